@@ -1,0 +1,1 @@
+//! The file formats that tracemill reads and writes.

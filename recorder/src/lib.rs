@@ -1,0 +1,1 @@
+//! The recorder behind tracemill record.

@@ -1,0 +1,1 @@
+//! The model and module interface of tracemill.
