@@ -1,1 +1,52 @@
-//! The model and module interface of tracemill.
+//! Teach tracemill what your event codes mean.
+//!
+//! A [`Module`] claims codes. It is handed each [`Event`] that has one, and says on the
+//! [`Timeline`] what happened.
+//!
+//! ```
+//! use tracemill_sdk::*;
+//!
+//! struct Solver {
+//!     step: State,
+//! }
+//!
+//! impl Module for Solver {
+//!     fn describe() -> Description {
+//!         Description::new("solver", "Steps of my solver").claim(Containers::Both, 0x101..=0x102)
+//!     }
+//!
+//!     fn new(timeline: &mut dyn Timeline) -> Self {
+//!         Self { step: timeline.state(&StateSpec::new("Solver step", Class::Work)) }
+//!     }
+//!
+//!     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
+//!         match event.code {
+//!             0x101 => timeline.push(event.at, self.step),
+//!             _ => timeline.pop(event.at),
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//! ```
+#![warn(missing_docs)]
+
+mod event;
+mod fact;
+mod handles;
+mod module;
+mod state;
+mod table;
+mod timeline;
+
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod internal;
+
+pub use event::{Encoding, Event, Params, Payload};
+pub use fact::{Command, Envelope, Fact, LockKind, Operation};
+pub use handles::{At, Communicator, Counter, Hold, Location, Name, Nanos, PerLocation, Span, State};
+pub use module::{Claim, Container, Containers, Description, Module, Outcome, Probe, Process};
+pub use state::{Class, Color, LocationKind, StateSpec};
+pub use table::{Table, Value};
+pub use timeline::{Arg, Timeline};

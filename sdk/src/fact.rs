@@ -1,0 +1,178 @@
+//! What modules report about synchronisation. The timeline matches the two sides.
+
+use crate::{Communicator, Location, Name, Nanos, State};
+
+/// A step of a synchronisation, tied to the state on top of the location's stack.
+///
+/// Requests, teams, tasks, threads, locks and objects are numbers of the module's choice. They
+/// mean something within one process. Ranks are those of the whole run (`MPI_COMM_WORLD`).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Fact {
+    /// The process has finished initialising MPI.
+    Initialized,
+    /// The process begins to finalize MPI.
+    Finalizing,
+    /// A message leaves. Without a request the send blocks until its state ends.
+    /// `stamped_late` says that the time was read after the call had returned.
+    Send { request: Option<u64>, envelope: Envelope, bytes: u64, stamped_late: bool },
+    /// A receive is posted: without a request, a blocking one. The envelope may have to wait for
+    /// [`Fact::Complete`].
+    Post { request: Option<u64>, envelope: Option<Envelope> },
+    /// A request, or the thread's blocking receive, is done. `received` is what really came, if
+    /// that is known. A blocking receive that was not posted counts from the start of the state.
+    Complete { request: Option<u64>, received: Option<Envelope> },
+    /// A request is given up.
+    Cancel { request: u64 },
+    /// The state is this rank's part in the next collective of the communicator. Report it when
+    /// the state begins, or keep a hold from then.
+    Collective { communicator: Communicator, operation: Operation, root: Option<u32>, bytes: u64 },
+    /// The primary thread starts a parallel region, which `region` names.
+    Fork { team: u64, region: State },
+    /// A member, the primary thread too, begins the body. `size` is 0 if it is not known.
+    /// Report it just after pushing the body's state, whose path then continues from the fork.
+    TeamBegin { team: u64, size: u32 },
+    /// A member has finished the body, and waits in this state for the others.
+    TeamEnd { team: u64 },
+    /// The primary thread leaves the region.
+    Join { team: u64 },
+    /// The state is the next barrier of the team.
+    TeamBarrier { team: u64 },
+    /// A pool thread has nothing to do until this state ends, because of the primary thread.
+    Idle { primary: Location },
+    /// The state is an arrival at a barrier whose members are not known in advance: those who
+    /// are inside it when the first one leaves met there.
+    Barrier { object: u64 },
+    /// The location starts a thread.
+    ThreadCreate { thread: u64 },
+    /// The location is that thread.
+    ThreadBegin { thread: u64 },
+    /// The state waited for that thread to end. Report it just before the state ends.
+    ThreadJoin { thread: u64 },
+    /// The location's current task, or its part of the region, creates a task.
+    TaskCreate { task: u64 },
+    /// The location starts or resumes a task.
+    TaskBegin { task: u64 },
+    /// The location suspends its current task, or finishes it.
+    TaskEnd { finished: bool },
+    /// The state waits for the children of the current task, or for all its descendants.
+    TaskWait { descendants: bool },
+    /// The state waits for a lock.
+    LockWait { lock: u64, kind: LockKind },
+    /// The location holds the lock. After a wait, report it before the waiting state ends.
+    LockAcquire { lock: u64, kind: LockKind },
+    /// The location lets go of the lock.
+    LockRelease { lock: u64, kind: LockKind },
+    /// A condition or semaphore is signalled, for one waiter or for all.
+    Signal { object: u64, broadcast: bool },
+    /// The state waited for a signal, and got it. Report it just before the state ends.
+    Woken { object: u64 },
+    /// A command starts on this queue. The timeline draws it as a span.
+    Command(Command),
+    /// The state waits for the commands that run on a device, or on one queue.
+    DeviceWait { device: Location },
+}
+
+/// What a message is matched by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Envelope {
+    /// Where it travels.
+    pub communicator: Communicator,
+    /// The rank at the other end; `None` is a receive from any source.
+    pub peer: Option<u32>,
+    /// `None` is a receive of any tag.
+    pub tag: Option<i32>,
+}
+
+/// A command of a device. It starts at the time of its fact.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Command {
+    /// Its name: a kernel's function, say.
+    pub state: State,
+    /// When it ends.
+    pub end: Nanos,
+    /// Its type, such as `READ_BUFFER`.
+    pub kind: Option<Name>,
+    /// When the host enqueued it.
+    pub queued: Option<Nanos>,
+    /// When it was handed to the device.
+    pub submit: Option<Nanos>,
+    /// What a transfer moves.
+    pub bytes: Option<u64>,
+    /// Its start on the device's own clock.
+    pub device_start: Option<Nanos>,
+}
+
+impl Command {
+    /// A command of which only the name and the end are known.
+    pub fn new(state: State, end: Nanos) -> Self {
+        Self { state, end, kind: None, queued: None, submit: None, bytes: None, device_start: None }
+    }
+}
+
+/// An enum whose variants have a name for people, and their position as a number for C.
+macro_rules! named {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+        #[non_exhaustive]
+        pub enum $name {
+            $(#[doc = $text] $variant,)*
+        }
+
+        impl $name {
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name in tables.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+        }
+    };
+}
+#[cfg(feature = "internal")]
+pub(crate) use named;
+
+named! {
+    /// A collective operation.
+    Operation {
+        Barrier = "barrier",
+        Broadcast = "broadcast",
+        Gather = "gather",
+        Gatherv = "gatherv",
+        Scatter = "scatter",
+        Scatterv = "scatterv",
+        Allgather = "allgather",
+        Allgatherv = "allgatherv",
+        Alltoall = "alltoall",
+        Alltoallv = "alltoallv",
+        Alltoallw = "alltoallw",
+        Allreduce = "allreduce",
+        Reduce = "reduce",
+        ReduceScatter = "reduce_scatter",
+        Scan = "scan",
+        Exscan = "exscan",
+        ReduceScatterBlock = "reduce_scatter_block",
+        Other = "other",
+    }
+}
+
+named! {
+    /// What is locked.
+    LockKind {
+        Critical = "critical",
+        Atomic = "atomic",
+        Ordered = "ordered",
+        Lock = "lock",
+        NestedLock = "nested_lock",
+        Mutex = "mutex",
+        Spinlock = "spinlock",
+        ReadWrite = "rwlock",
+    }
+}

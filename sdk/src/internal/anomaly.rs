@@ -1,0 +1,80 @@
+//! Repairs, counted by kind.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// A kind of repair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Anomaly<'a> {
+    /// A `snake_case` name.
+    pub kind: &'a str,
+    /// What happened, what was done about it, and what the user can do.
+    pub advice: &'a str,
+}
+
+/// A position in an input file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Place {
+    #[default]
+    WholeFile,
+    Byte(u64),
+    Line(u64),
+    End,
+}
+
+impl Place {
+    /// `trace.bin, byte 120`.
+    pub fn within(self, file: &str) -> impl fmt::Display {
+        match self {
+            Self::WholeFile => file.to_owned(),
+            Self::Byte(offset) => format!("{file}, byte {offset}"),
+            Self::Line(line) => format!("{file}, line {line}"),
+            Self::End => format!("{file}, at its end"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AnomalyCount {
+    pub count: u64,
+    /// The file and the place of the first one.
+    pub first: String,
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Anomalies(BTreeMap<String, AnomalyCount>);
+
+impl Anomalies {
+    #[cold]
+    pub fn record(&mut self, anomaly: Anomaly, count: u64, file: &str, place: Place) {
+        if let Some(known) = self.0.get_mut(anomaly.kind) {
+            known.count = known.count.saturating_add(count);
+        } else if count > 0 {
+            let first = place.within(file).to_string();
+            self.0.insert(anomaly.kind.into(), AnomalyCount { count, first, advice: anomaly.advice.into() });
+        }
+    }
+
+    /// Adds what was counted later, or elsewhere.
+    pub fn absorb(&mut self, other: Self) {
+        for (kind, more) in other.0 {
+            match self.0.get_mut(&kind) {
+                Some(known) => known.count = known.count.saturating_add(more.count),
+                None => drop(self.0.insert(kind, more)),
+            }
+        }
+    }
+
+    pub fn count(&self, kind: &str) -> u64 {
+        self.0.get(kind).map_or(0, |known| known.count)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &AnomalyCount)> {
+        self.0.iter().map(|(kind, count)| (kind.as_str(), count))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

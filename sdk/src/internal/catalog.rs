@@ -1,0 +1,129 @@
+//! What the ids in records stand for. It grows as the run is read, ahead of the records.
+
+use super::{LockId, PathId};
+use crate::*;
+use std::ops::Index;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// Processes come first, in numeric order. One that never has a `Begin` was not used.
+    pub locations: Vec<LocationInfo>,
+    /// Many are declared and never used.
+    pub states: Vec<StateInfo>,
+    pub counters: Vec<CounterInfo>,
+    pub names: Vec<Arc<str>>,
+    pub communicators: Vec<CommunicatorInfo>,
+    pub locks: Vec<LockInfo>,
+    /// A parent comes before its children. The first is the empty path.
+    pub paths: Vec<PathInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LocationInfo {
+    pub kind: LocationKind,
+    /// `None` for a process.
+    pub parent: Option<Location>,
+    /// The process that it is part of; itself for a process.
+    pub process_location: Location,
+    /// That process's number in tables: its rank, or else its position. Unique in the run.
+    pub process: u32,
+    /// Its position among the locations of its kind in the process, in order of first use.
+    pub number: u32,
+    /// Unique in the run, and with the label: `rank 2 thread 1 (OpenMP thread 1)`.
+    pub name: Arc<str>,
+    /// What a module or the file calls it, or empty.
+    pub label: Arc<str>,
+    /// The thread that started it, if a fact says so.
+    pub creator: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StateInfo {
+    /// Two states may have the same.
+    pub name: Arc<str>,
+    pub class: Class,
+    pub color: Color,
+    /// Empty, or 0, where unknown.
+    pub file: Arc<str>,
+    pub line: u32,
+    pub object: Arc<str>,
+    pub background: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CounterInfo {
+    pub name: Arc<str>,
+    pub unit: Arc<str>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CommunicatorInfo {
+    pub name: Arc<str>,
+    /// Its members in its own order, as [`LocationInfo::process`] numbers. Some may not be in the run.
+    pub processes: Arc<[u32]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LockInfo {
+    pub process: Location,
+    pub address: u64,
+    pub kind: LockKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PathInfo {
+    pub parent: PathId,
+    /// `None` for the empty path.
+    pub state: Option<State>,
+    pub depth: u32,
+}
+
+macro_rules! index_by {
+    ($($id:ty => $field:ident: $info:ty,)*) => {$(
+        impl Index<$id> for Catalog {
+            type Output = $info;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$info {
+                &self.$field[id.index()]
+            }
+        }
+    )*};
+}
+
+index_by! {
+    Location => locations: LocationInfo,
+    State => states: StateInfo,
+    Counter => counters: CounterInfo,
+    Name => names: str,
+    Communicator => communicators: CommunicatorInfo,
+    LockId => locks: LockInfo,
+    PathId => paths: PathInfo,
+}
+
+impl Catalog {
+    /// The states of a path, outermost first.
+    pub fn path_states(&self, path: PathId) -> Vec<State> {
+        let ancestors = std::iter::successors(Some(path), |&path| Some(self[path].parent));
+        let mut states: Vec<_> = ancestors.map_while(|path| self[path].state).collect();
+        states.reverse();
+        states
+    }
+
+    /// A path as a cell of a table.
+    pub fn path_value(&self, path: PathId) -> Value {
+        Value::Path(self.path_states(path).into_iter().map(|state| self[state].name.to_string()).collect())
+    }
+}
+
+impl StateInfo {
+    /// `file:line`, the file alone, or else the object.
+    pub fn source(&self) -> Option<String> {
+        match (&*self.file, self.line, &*self.object) {
+            ("", _, "") => None,
+            ("", _, place) | (place, 0, _) => Some(place.into()),
+            (file, line, _) => Some(format!("{file}:{line}")),
+        }
+    }
+}

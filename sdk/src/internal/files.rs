@@ -1,0 +1,170 @@
+//! Files that share a few handles and one budget of buffers: a run can have more streams than a
+//! process may open.
+
+use super::Place;
+use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+const OPEN_HANDLES: usize = 128;
+const BUFFER_BUDGET: usize = 16 << 20;
+
+/// Why nothing usable can be read from a file.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", place.within(file))]
+pub struct ReadError {
+    pub file: String,
+    pub place: Place,
+    pub cause: String,
+}
+
+#[derive(Clone, Default)]
+pub struct FilePool(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    handles: Mutex<Handles>,
+    streams: AtomicUsize,
+    bytes_read: AtomicU64,
+    bytes_known: AtomicU64,
+}
+
+/// The flag says that a handle appends.
+type HandleKey = (Arc<Path>, bool);
+
+#[derive(Default)]
+struct Handles {
+    open: HashMap<HandleKey, File>,
+    oldest_first: VecDeque<HandleKey>,
+}
+
+impl FilePool {
+    pub fn open(&self, path: &Path) -> Result<InputFile, ReadError> {
+        self.open_as(path, &path.display().to_string())
+    }
+
+    /// Opens a file that messages call by another name, such as the spool of a pipe.
+    pub fn open_as(&self, path: &Path, name: &str) -> Result<InputFile, ReadError> {
+        let mut file = InputFile { pool: self.clone(), path: path.into(), name: name.into(), size: 0 };
+        let metadata = self.with_handle(&file.path, false, |handle| handle.metadata());
+        file.size = metadata.map_err(|error| file.error(Place::WholeFile, error))?.len();
+        self.0.bytes_known.fetch_add(file.size, Relaxed);
+        Ok(file)
+    }
+
+    /// Adds to the end of a file, which is made if need be.
+    pub fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.with_handle(&path.into(), true, |handle| handle.write_all(bytes))
+    }
+
+    /// Announces streams that will each keep a buffer. Call it once per stream, not once per pass.
+    pub fn add_streams(&self, count: usize) {
+        self.0.streams.fetch_add(count, Relaxed);
+    }
+
+    /// The bytes that one stream may buffer.
+    pub fn buffer_size(&self) -> usize {
+        (BUFFER_BUDGET / self.0.streams.load(Relaxed).max(1)).clamp(512, 128 << 10)
+    }
+
+    /// The bytes read so far, and the size of all the files opened.
+    pub fn progress(&self) -> (u64, u64) {
+        (self.0.bytes_read.load(Relaxed), self.0.bytes_known.load(Relaxed))
+    }
+
+    fn with_handle<T>(
+        &self,
+        path: &Arc<Path>,
+        append: bool,
+        action: impl FnOnce(&mut File) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let mut handles = self.0.handles.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (path.clone(), append);
+        if let Some(handle) = handles.open.get_mut(&key) {
+            return action(handle);
+        }
+        if handles.open.len() >= OPEN_HANDLES
+            && let Some(oldest) = handles.oldest_first.pop_front()
+        {
+            handles.open.remove(&oldest);
+        }
+        let handle = File::options().read(!append).append(append).create(append).open(path)?;
+        handles.oldest_first.push_back(key.clone());
+        action(handles.open.entry(key).or_insert(handle))
+    }
+}
+
+/// A regular file to read from, cheap to clone.
+#[derive(Clone)]
+pub struct InputFile {
+    pool: FilePool,
+    path: Arc<Path>,
+    name: Arc<str>,
+    size: u64,
+}
+
+impl InputFile {
+    pub fn pool(&self) -> &FilePool {
+        &self.pool
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Its size when it was opened. Nothing past that is read, so all passes see the same.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn error(&self, place: Place, cause: impl ToString) -> ReadError {
+        ReadError { file: self.name.to_string(), place, cause: cause.to_string() }
+    }
+
+    /// Fills the buffer, or as much of it as the file has left, and returns how much that was.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
+        let length = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        if length > 0 {
+            let read = |handle: &mut File| {
+                handle.seek(SeekFrom::Start(offset))?;
+                handle.read_exact(&mut buffer[..length])
+            };
+            self.pool.with_handle(&self.path, false, read).map_err(|error| self.error(Place::Byte(offset), error))?;
+            self.pool.0.bytes_read.fetch_add(length as u64, Relaxed);
+        }
+        Ok(length)
+    }
+
+    /// Up to `length` bytes; never more than the file holds.
+    pub fn bytes_at(&self, offset: u64, length: usize) -> Result<Vec<u8>, ReadError> {
+        let mut bytes = vec![0; self.size.saturating_sub(offset).min(length as u64) as usize];
+        self.read_at(offset, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Reads from the start, unbuffered.
+    pub fn reader(&self) -> impl Read + Send + use<> {
+        Sequential { file: self.clone(), offset: 0 }
+    }
+}
+
+struct Sequential {
+    file: InputFile,
+    offset: u64,
+}
+
+impl Read for Sequential {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.read_at(self.offset, buffer).map_err(|error| io::Error::other(error.cause))?;
+        self.offset += length as u64;
+        Ok(length)
+    }
+}

@@ -1,0 +1,71 @@
+//! Importers: inputs that describe themselves, and so speak to the timeline with no module.
+
+use super::{Anomalies, Place, ReadError};
+use crate::{Location, Nanos, Timeline};
+use std::sync::Arc;
+
+/// What is known of a process before the first pass.
+#[derive(Clone, Debug, Default)]
+pub struct ProcessInfo {
+    /// The file that messages name.
+    pub file: Arc<str>,
+    /// The name that the file gives it, or empty.
+    pub label: String,
+    pub rank: Option<u32>,
+    /// The spawn group; 0 for the ranks that were launched.
+    pub group: u64,
+    /// The machine, or empty.
+    pub host: String,
+    /// The time of its first event, on its own clock.
+    pub first_time: Nanos,
+    /// A time that all ranks passed nearly together, such as the end of `MPI_Init`.
+    pub sync_time: Option<Nanos>,
+}
+
+/// An opened input, which can be played any number of times.
+pub trait Importer {
+    fn processes(&self) -> &[ProcessInfo];
+
+    /// All the processes share one clock and come in one stream. Only process 0 is played then,
+    /// for all of them, and they end together.
+    fn single_stream(&self) -> bool {
+        false
+    }
+
+    /// Starts a pass. `locations` has the location of each of [`Self::processes`].
+    fn start(
+        &self,
+        locations: &[Location],
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Box<dyn Player + '_>, ReadError>;
+}
+
+/// One pass over an input. The engine takes turns between processes to merge them by time.
+pub trait Player {
+    /// Plays the events of a process, in order of time, up to and including `until` on its own
+    /// clock. Returns the time of its next event, or `None` after its last; the timeline then
+    /// closes what is still open in the process. It must return once [`ImportTimeline::tick`]
+    /// has given `false`.
+    fn play(
+        &mut self,
+        process: usize,
+        until: Nanos,
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Option<Nanos>, ReadError>;
+
+    /// Ends the pass, after the last event of every process.
+    fn finish(&mut self, _timeline: &mut dyn ImportTimeline) {}
+}
+
+pub trait ImportTimeline: Timeline {
+    /// Announces the next event of the process being played, before anything is said about it.
+    /// This counts the event, and promises that nothing earlier follows, except under a hold.
+    /// `false` means that the run has failed or was interrupted.
+    fn tick(&mut self, time: Nanos, place: Place) -> bool;
+
+    /// Names the file that the following places are in, for a process of several files.
+    fn reading(&mut self, file: &Arc<str>);
+
+    /// For damage that is not at the current event.
+    fn anomalies(&mut self) -> &mut Anomalies;
+}

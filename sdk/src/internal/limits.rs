@@ -1,0 +1,14 @@
+//! Limits far above real use. A trace that passes one is refused with its name.
+
+pub const LOCATIONS: usize = 1 << 20;
+pub const STACK_DEPTH: usize = 1 << 20;
+/// States, counters, locks, communicators and other names, each on their own.
+pub const NAMES: usize = 1 << 22;
+pub const NAME_BYTES: usize = 1 << 16;
+/// The bytes of all names together.
+pub const ALL_NAME_BYTES: usize = 1 << 29;
+pub const CALL_PATHS: usize = 1 << 22;
+/// Frames deeper than this share the path of their ancestor. No refusal.
+pub const PATH_DEPTH: usize = 512;
+/// Spans, messages, arrows, teams or tasks that are open at once, each on their own.
+pub const OPEN_THINGS: usize = 1 << 23;

@@ -1,0 +1,23 @@
+//! What the crates of tracemill share beyond the module interface.
+
+mod anomaly;
+mod catalog;
+mod coded;
+mod factory;
+mod files;
+mod import;
+pub mod limits;
+mod record;
+mod reorder;
+mod sink;
+
+pub use crate::timeline::Sealed;
+pub use anomaly::{Anomalies, Anomaly, AnomalyCount, Place};
+pub use catalog::*;
+pub use coded::{CodedProcess, EventBatch, EventReader, RawEvent};
+pub use factory::{BuiltIn, ModuleFactory};
+pub use files::{FilePool, InputFile, ReadError};
+pub use import::{ImportTimeline, Importer, Player, ProcessInfo};
+pub use record::*;
+pub use reorder::{Reorder, Timed};
+pub use sink::{Analysis, Sink, Summary, Wants};

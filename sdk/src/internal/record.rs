@@ -1,0 +1,249 @@
+//! What sinks receive: matched, balanced and in order of time.
+//!
+//! A location's records lie between its `Begin` and its `End`. A parent begins before its
+//! children and ends after them. Every `Enter` has its `Leave`, and every begin of a span or an
+//! arrow has its end, later in the stream.
+
+use crate::fact::named;
+use crate::handles::handle;
+use crate::*;
+use serde::{Deserialize, Serialize};
+
+handle! {
+    /// A call path. Every path is [`PathId::ROOT`] unless a sink wants paths.
+    PathId(u32);
+    LockId(u32);
+    /// A set of locations that others may wait for, such as those yet to reach a barrier.
+    Gate(u64);
+}
+
+impl PathId {
+    /// The empty path.
+    pub const ROOT: Self = Self(0);
+}
+
+/// Boxed twice to keep records small.
+pub type Args = Option<Box<Vec<Arg>>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// Since the earliest instant of the run, after clock repair.
+    pub time: Nanos,
+    pub location: Location,
+    pub kind: Kind,
+}
+
+const _: () = assert!(size_of::<Record>() <= 48);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Begin,
+    End,
+    Enter {
+        state: State,
+        path: PathId,
+        args: Args,
+    },
+    /// `inner` is the time spent in deeper frames; `recursive` says that an outer frame has the
+    /// same state.
+    Leave {
+        state: State,
+        path: PathId,
+        start: Nanos,
+        inner: Nanos,
+        recursive: bool,
+    },
+    SpanBegin {
+        id: Span,
+        state: State,
+        args: Args,
+    },
+    SpanEnd {
+        id: Span,
+        state: State,
+        start: Nanos,
+    },
+    Instant {
+        name: Name,
+        args: Args,
+    },
+    Sample {
+        counter: Counter,
+        value: f64,
+    },
+    /// Ids count from 1, and are shared with messages.
+    ArrowBegin {
+        id: u64,
+        name: Name,
+        to: Location,
+    },
+    ArrowEnd {
+        id: u64,
+        name: Name,
+        from: Location,
+    },
+    /// A matched message, which is an arrow too. On one channel they are sent in order of id or
+    /// of time, but may be received in another order.
+    Send {
+        id: u64,
+        to: Location,
+        communicator: Communicator,
+        tag: i32,
+        bytes: u64,
+    },
+    Receive {
+        id: u64,
+        from: Location,
+        communicator: Communicator,
+        tag: i32,
+        bytes: u64,
+    },
+    /// A message that nobody in the run received. `to` is a number as in [`super::LocationInfo::process`].
+    UnmatchedSend {
+        to: u32,
+        bytes: u64,
+    },
+    /// A send or a receive is complete: `total` since it was posted, `waited` of that in a call.
+    RequestDone {
+        send: bool,
+        total: Nanos,
+        waited: Nanos,
+    },
+    /// These two lie inside the state of the call. `root` is a rank of the run.
+    CollectiveBegin {
+        communicator: Communicator,
+        operation: Operation,
+        root: Option<u32>,
+        bytes: u64,
+    },
+    CollectiveEnd {
+        communicator: Communicator,
+        operation: Operation,
+        root: Option<u32>,
+        start: Nanos,
+        bytes: u64,
+    },
+    /// Depth is 1 for an outermost region.
+    Fork {
+        region: State,
+        depth: u32,
+    },
+    Join {
+        region: State,
+        depth: u32,
+        threads: u32,
+        start: Nanos,
+        imbalance: Nanos,
+    },
+    /// `contended` says that another location held it during the wait.
+    LockAcquired {
+        lock: LockId,
+        waited: Nanos,
+        contended: bool,
+    },
+    LockReleased {
+        lock: LockId,
+        held: Nanos,
+    },
+    /// Follows the `SpanBegin` of a command.
+    Command(Box<CommandRecord>),
+    Initialized,
+    Finalizing,
+
+    /// Until its `WaitEnd`, the location waits for this culprit whenever its stack is `depth`
+    /// frames high. One frame may have several at once. Only for sinks that want waits.
+    WaitBegin {
+        id: u64,
+        depth: u32,
+        kind: WaitKind,
+        culprit: Culprit,
+    },
+    WaitEnd {
+        id: u64,
+    },
+    /// The location joins a gate. A command gives its own context; a thread's is its call path.
+    /// A location is never in a gate while it waits for that gate.
+    GateJoin {
+        gate: Gate,
+        context: Option<PathId>,
+    },
+    GateLeave {
+        gate: Gate,
+        context: Option<PathId>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandRecord {
+    pub state: State,
+    pub kind: Option<Name>,
+    pub queued: Option<Nanos>,
+    pub submit: Option<Nanos>,
+    /// Never before the start.
+    pub end: Nanos,
+    pub bytes: Option<u64>,
+    pub device_start: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Culprit {
+    Location(Location),
+    /// Whoever is in the gate. While it is empty, the time is overhead.
+    Gate(Gate),
+    /// No fact names anyone, or the culprit has no trace.
+    Unknown,
+}
+
+named! {
+    /// Why a location waits.
+    WaitKind {
+        Barrier = "barrier",
+        AllToAll = "all_to_all",
+        AllToOne = "all_to_one",
+        OneToAll = "one_to_all",
+        Scan = "scan",
+        RegionEnd = "region_end",
+        ThreadJoin = "thread_join",
+        TaskWait = "task_wait",
+        SerialIdleness = "serial_idleness",
+        LateSender = "late_sender",
+        LateReceiver = "late_receiver",
+        Lock = "lock",
+        Signal = "signal",
+        Device = "device",
+        Unknown = "unknown",
+    }
+}
+
+/// One end of an arrow or of a message.
+#[derive(Clone, Copy, Debug)]
+pub struct ArrowTip {
+    pub id: u64,
+    pub begins: bool,
+    /// `None` for a message.
+    pub name: Option<Name>,
+    pub from: Location,
+    pub to: Location,
+}
+
+impl Record {
+    #[inline]
+    pub fn arrow(&self) -> Option<ArrowTip> {
+        let here = self.location;
+        let (id, begins, name, from, to) = match self.kind {
+            Kind::ArrowBegin { id, name, to } => (id, true, Some(name), here, to),
+            Kind::ArrowEnd { id, name, from } => (id, false, Some(name), from, here),
+            Kind::Send { id, to, .. } => (id, true, None, here, to),
+            Kind::Receive { id, from, .. } => (id, false, None, from, here),
+            _ => return None,
+        };
+        Some(ArrowTip { id, begins, name, from, to })
+    }
+}
+
+impl super::Timed for Record {
+    #[inline]
+    fn time(&self) -> Nanos {
+        self.time
+    }
+}

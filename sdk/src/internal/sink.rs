@@ -1,0 +1,63 @@
+//! Where records go: writers and analyses.
+
+use super::{Anomalies, Catalog, Record};
+use crate::{Nanos, Table};
+use std::io;
+
+/// What costs time, and so is only made for a sink that asks. A sink may get more than it asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wants {
+    /// `ArrowBegin` and `ArrowEnd`. Messages always come.
+    pub arrows: bool,
+    pub paths: bool,
+    /// The records of waits and gates.
+    pub waits: bool,
+}
+
+impl Wants {
+    pub const NOTHING: Self = Self { arrows: false, paths: false, waits: false };
+    pub const ARROWS: Self = Self { arrows: true, ..Self::NOTHING };
+    pub const PATHS: Self = Self { paths: true, ..Self::NOTHING };
+    pub const WAITS: Self = Self { waits: true, ..Self::PATHS };
+
+    pub fn and(self, other: Self) -> Self {
+        Self { arrows: self.arrows || other.arrows, paths: self.paths || other.paths, waits: self.waits || other.waits }
+    }
+}
+
+/// What is known once the run has been read.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub events: u64,
+    /// The part of the run that the sinks were given: all of it, unless a window cut it.
+    pub begin: Nanos,
+    pub end: Nanos,
+    /// A sink adds what it had to clamp or leave out.
+    pub anomalies: Anomalies,
+}
+
+/// A writer of a timeline.
+pub trait Sink: Send {
+    fn wants(&self) -> Wants {
+        Wants::ARROWS
+    }
+
+    /// Takes the next records. The catalog has every id in them.
+    fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()>;
+
+    /// Completes and flushes the output.
+    fn finish(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> io::Result<()>;
+}
+
+/// Arithmetic on records.
+pub trait Analysis: Send {
+    fn wants(&self) -> Wants {
+        Wants::NOTHING
+    }
+
+    /// Takes the next records. The catalog has every id in them.
+    fn add(&mut self, catalog: &Catalog, records: &[Record]);
+
+    /// Every table that it makes, with rows or without.
+    fn tables(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> Vec<Table>;
+}

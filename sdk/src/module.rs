@@ -1,0 +1,146 @@
+//! The interface of a module, built in or not.
+
+use crate::{At, Event, Location, Nanos, Timeline};
+use std::ops::RangeInclusive;
+
+/// An error ends the run. Damage in a trace is no error: count it with [`Timeline::anomaly`].
+pub type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+/// Gives meaning to event codes.
+///
+/// A run may be read several times, and each pass makes a fresh module. One module sees all the
+/// processes of the run, merged by time; [`PerLocation`](crate::PerLocation) keeps them apart.
+#[allow(unused_variables)]
+pub trait Module {
+    /// Its name and its codes.
+    fn describe() -> Description
+    where
+        Self: Sized;
+
+    /// Looks at the first claimed events of each file, before any pass. They have no location yet.
+    fn probe(event: &Event, probe: &mut Probe)
+    where
+        Self: Sized,
+    {
+    }
+
+    /// Begins a pass. Declare states and counters here.
+    fn new(timeline: &mut dyn Timeline) -> Self
+    where
+        Self: Sized;
+
+    /// A process begins, in a container in which the module claims codes.
+    fn process_start(&mut self, process: &Process, timeline: &mut dyn Timeline) {}
+
+    /// A thread of such a process has its first event, of any code.
+    fn thread_start(&mut self, event: &Event, timeline: &mut dyn Timeline) {}
+
+    /// Handles an event with a claimed code.
+    fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome;
+
+    /// The process at `at.location` has had its last event.
+    fn process_end(&mut self, at: At, timeline: &mut dyn Timeline) {}
+
+    /// Ends a pass. Add tables here.
+    fn finish(&mut self, timeline: &mut dyn Timeline) {}
+}
+
+/// A file format that holds coded events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Container {
+    Fxt,
+    Litl,
+}
+
+/// The containers in which a claim holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Containers {
+    Fxt,
+    Litl,
+    Both,
+}
+
+impl Containers {
+    /// Whether that container is one of them.
+    pub fn contains(self, container: Container) -> bool {
+        matches!((self, container), (Self::Both, _) | (Self::Fxt, Container::Fxt) | (Self::Litl, Container::Litl))
+    }
+}
+
+/// Codes that a module handles.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Where the codes have this meaning.
+    pub containers: Containers,
+    /// The codes.
+    pub codes: RangeInclusive<u64>,
+}
+
+/// What `tracemill modules list` shows.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Description {
+    /// The name that `--disable` takes.
+    pub name: String,
+    /// One line on what it is for.
+    pub summary: String,
+    /// No two modules may claim one code.
+    pub claims: Vec<Claim>,
+}
+
+impl Description {
+    /// A description with no claims yet.
+    pub fn new(name: &str, summary: &str) -> Self {
+        Self { name: name.into(), summary: summary.into(), claims: Vec::new() }
+    }
+
+    /// Adds a claim.
+    pub fn claim(mut self, containers: Containers, codes: RangeInclusive<u64>) -> Self {
+        self.claims.push(Claim { containers, codes });
+        self
+    }
+}
+
+/// What a module finds out about a file before the first pass.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Probe {
+    /// The last part of the file's path.
+    pub file_name: String,
+    /// The rank of its process.
+    pub rank: Option<u32>,
+    /// 0 for the ranks that were launched; for spawned ones, any number that their group shares.
+    pub group: u64,
+    /// A time that all ranks passed nearly together: a first guess at how their clocks differ.
+    pub sync_time: Option<Nanos>,
+    /// The module's own note, which comes back as [`Process::dialect`].
+    pub dialect: u64,
+    /// While this is set, the probe goes on past the file's first 65,536 events.
+    pub wants_more: bool,
+}
+
+/// A process of the run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Process {
+    /// Its location, and the time of its first event.
+    pub at: At,
+    /// The format of its file.
+    pub container: Container,
+    /// Its rank, if a probe found one.
+    pub rank: Option<u32>,
+    /// What this module's probe left in [`Probe::dialect`].
+    pub dialect: u64,
+}
+
+impl Process {
+    #[doc(hidden)]
+    pub fn new(location: Location, time: Nanos, container: Container, rank: Option<u32>, dialect: u64) -> Self {
+        Self { at: At { location, time }, container, rank, dialect }
+    }
+}
