@@ -67,7 +67,12 @@ impl FilePool {
 
     /// The bytes that one stream may buffer.
     pub fn buffer_size(&self) -> usize {
-        (BUFFER_BUDGET / self.0.streams.load(Relaxed).max(1)).clamp(512, 128 << 10)
+        self.share_of(BUFFER_BUDGET).clamp(512, 128 << 10)
+    }
+
+    /// One stream's part of a budget for the whole run.
+    pub fn share_of(&self, budget: usize) -> usize {
+        budget / self.0.streams.load(Relaxed).max(1)
     }
 
     /// The bytes read so far, and the size of all the files opened.

@@ -1,0 +1,188 @@
+//! Writes records as the lines of a Paje file.
+
+use super::definitions::*;
+use crate::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full};
+use crate::lanes::{Lanes, lane_name};
+use std::io::{self, Write};
+use tracemill_sdk::internal::{Anomaly, Args, ArrowTip, Catalog, Kind, Place, Record, Sink, Summary};
+use tracemill_sdk::{Location, Nanos, PerLocation, State};
+
+const ALTERED: Anomaly = Anomaly {
+    kind: "name_altered",
+    advice: "Paje cannot hold double quotes, control characters, or empty or very long names, so these were changed. Other formats keep them.",
+};
+
+/// A writer of Paje text.
+pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
+    let file = Definitions::new();
+    Box::new(Writer {
+        out,
+        file,
+        clock: Milliseconds::default(),
+        lanes: Lanes::default(),
+        containers: PerLocation::default(),
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Container {
+    alias: Alias,
+    of_type: ContainerType,
+    /// The fields that every push and pop has: the state type and the container.
+    stack: Short<32>,
+}
+
+struct Writer {
+    out: Box<dyn Write + Send>,
+    file: Definitions,
+    clock: Milliseconds,
+    lanes: Lanes,
+    /// By lane.
+    containers: PerLocation<Vec<Container>>,
+}
+
+impl Writer {
+    #[inline(always)]
+    fn line(&mut self, event: &[u8; 2], time: Nanos) -> &mut Vec<u8> {
+        self.clock.append(time, self.file.text.text(event));
+        &mut self.file.text
+    }
+
+    #[inline(always)]
+    fn container(&mut self, catalog: &Catalog, record: &Record, lane: usize) -> Container {
+        match self.containers.of(record.location).get(lane) {
+            Some(&container) => container,
+            None => self.create(catalog, record.location, lane, record.time),
+        }
+    }
+
+    /// Creates the lanes of a location up to this one. They are its siblings, except for a process.
+    #[cold]
+    fn create(&mut self, catalog: &Catalog, location: Location, last: usize, time: Nanos) -> Container {
+        let info = &catalog[location];
+        for lane in self.containers.of(location).len()..=last {
+            let parent = info.parent.or((lane > 0).then_some(location));
+            let parent = parent.and_then(|parent| self.containers.of(parent).first().copied());
+            let of_type = match lane {
+                0 => self.file.type_of(catalog, location),
+                _ => self.file.child_type(parent.map_or(ROOT_TYPE, |parent| parent.of_type), None),
+            };
+            let (alias, state_type) = (self.file.new_alias(), self.file.state_type(of_type));
+            let type_alias = self.file.types[of_type as usize];
+            let parent_alias = parent.map_or(self.file.types[ROOT_TYPE as usize], |parent| parent.alias);
+            self.line(CREATE_CONTAINER, time).short(&alias).short(&type_alias).short(&parent_alias);
+            self.file.quote(&lane_name(&info.name, lane));
+            self.file.text.push(b'\n');
+            let stack = Short::new(&[state_type.bytes(), alias.bytes()]);
+            self.containers.of(location).push(Container { alias, of_type, stack });
+        }
+        self.containers.of(location)[last]
+    }
+
+    #[inline(always)]
+    fn push(&mut self, catalog: &Catalog, record: &Record, lane: usize, state: State, args: &Args) {
+        let container = self.container(catalog, record, lane);
+        let value = self.file.state_value(catalog, container.of_type, state);
+        self.line(if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH }, record.time)
+            .short(&container.stack)
+            .short(&value);
+        if let Some(args) = args {
+            self.file.quote(&arguments_text(catalog, args));
+        }
+        self.file.text.push(b'\n');
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, catalog: &Catalog, record: &Record, lane: usize) {
+        let container = self.container(catalog, record, lane);
+        self.line(POP, record.time).short(&container.stack).push(b'\n');
+    }
+
+    fn link(&mut self, catalog: &Catalog, record: &Record, tip: ArrowTip) {
+        let [link_type, value] = self.file.link(catalog, tip.from, tip.to, tip.name);
+        let container = self.container(catalog, record, 0);
+        let event = match record.kind {
+            Kind::Send { .. } => START_MESSAGE,
+            _ if tip.begins => START_LINK,
+            _ => END_LINK,
+        };
+        let line = self.line(event, record.time);
+        line.short(&link_type).text(" 0").short(&value).short(&container.alias).text(" ").decimal(tip.id);
+        if let Kind::Send { bytes, tag, .. } = record.kind {
+            line.text(" ").decimal(bytes).text(" ").decimal(tag);
+        }
+        line.push(b'\n');
+    }
+
+    #[inline(always)]
+    fn record(&mut self, catalog: &Catalog, record: &Record) {
+        let Record { time, location, .. } = *record;
+        match &record.kind {
+            Kind::Enter { state, args, .. } => {
+                let lane = self.lanes.of_stack(location);
+                self.push(catalog, record, lane, *state, args);
+            }
+            Kind::Leave { .. } => {
+                let lane = self.lanes.of_stack(location);
+                self.pop(catalog, record, lane);
+            }
+            Kind::SpanBegin { id, state, args } => {
+                let lane = self.lanes.begin(catalog, location, *id);
+                self.push(catalog, record, lane, *state, args);
+            }
+            Kind::SpanEnd { id, .. } => {
+                if let Some(lane) = self.lanes.end(location, *id) {
+                    self.pop(catalog, record, lane);
+                }
+            }
+            Kind::Instant { name, args } => {
+                let container = self.container(catalog, record, 0);
+                let event_type = self.file.event_type(container.of_type);
+                let value = args.is_none().then(|| self.file.event_value(catalog, container.of_type, *name));
+                self.line(NEW_EVENT, time).short(&event_type).short(&container.alias).short(&value.unwrap_or_default());
+                if let Some(args) = args {
+                    self.file.quote(&format!("{} {}", &catalog[*name], arguments_text(catalog, args)));
+                }
+                self.file.text.push(b'\n');
+            }
+            Kind::Sample { counter, value } => {
+                let container = self.container(catalog, record, 0);
+                let variable = self.file.variable(catalog, container.of_type, *counter);
+                self.line(SET_VARIABLE, time)
+                    .short(&variable)
+                    .short(&container.alias)
+                    .text(" ")
+                    .real(*value)
+                    .push(b'\n');
+            }
+            Kind::Begin => drop(self.container(catalog, record, 0)),
+            Kind::End => {
+                for container in std::mem::take(self.containers.of(location)).iter().rev() {
+                    let type_alias = self.file.types[container.of_type as usize];
+                    self.line(DESTROY_CONTAINER, time).short(&type_alias).short(&container.alias).push(b'\n');
+                }
+            }
+            _ => {
+                if let Some(tip) = record.arrow() {
+                    self.link(catalog, record, tip);
+                }
+            }
+        }
+    }
+}
+
+impl Sink for Writer {
+    fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
+        for record in records {
+            self.record(catalog, record);
+            drain_if_full(&mut self.file.text, &mut self.out)?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, _catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
+        summary.anomalies.record(ALTERED, self.file.altered, "the output", Place::WholeFile);
+        self.out.write_all(&self.file.text)?;
+        self.out.flush()
+    }
+}
