@@ -31,7 +31,7 @@ pub enum Fact {
     /// The primary thread starts a parallel region, which `region` names.
     Fork { team: u64, region: State },
     /// A member, the primary thread too, begins the body. `size` is 0 if it is not known.
-    /// Report it just after pushing the body's state, whose path then continues from the fork.
+    /// Report it just before pushing the body's state, whose path then continues from the fork.
     TeamBegin { team: u64, size: u32 },
     /// A member has finished the body, and waits in this state for the others.
     TeamEnd { team: u64 },

@@ -45,13 +45,14 @@ pub enum Kind {
         args: Args,
     },
     /// `inner` is the time spent in deeper frames; `recursive` says that an outer frame has the
-    /// same state.
+    /// same state, and `folded` that the frame is too deep for a path of its own.
     Leave {
         state: State,
         path: PathId,
         start: Nanos,
         inner: Nanos,
         recursive: bool,
+        folded: bool,
     },
     SpanBegin {
         id: Span,
@@ -162,7 +163,8 @@ pub enum Kind {
         id: u64,
     },
     /// The location joins a gate. A command gives its own context; a thread's is its call path.
-    /// A location is never in a gate while it waits for that gate.
+    /// A location is never in a gate while it waits for that gate. It may be in one before its
+    /// `Begin`, and a queue is in one once for each running command.
     GateJoin {
         gate: Gate,
         context: Option<PathId>,
