@@ -8,3 +8,5 @@ mod buffer;
 mod damage;
 mod lanes;
 mod layout;
+#[cfg(test)]
+mod testing;

@@ -14,6 +14,8 @@ const FLUSH_START: u64 = 0xfff5;
 const FLUSH_STOP: u64 = 0xfff4;
 /// A record this close to the one before needs no other proof that it is one.
 const NEAR: Nanos = 60_000_000_000;
+/// About ten hours. A new thread that leaps further, alone, is an address read as a time.
+const LONGEST_LEAP: Nanos = 1 << 45;
 /// How far back an event is moved into place at once. One that is later calls for a sort.
 const INSERTION_REACH: usize = 32;
 
@@ -76,6 +78,7 @@ pub struct Decoder {
     /// A thread takes its slot after it has timed its previous record, and reads the clock after
     /// that. So no record to come is older than any that has a successor in its thread.
     pub watermark: Nanos,
+    first_time: Option<Nanos>,
     previous_time: Option<Nanos>,
     in_hole: bool,
     /// The offsets of records whose leap ahead turned out to be damage.
@@ -123,7 +126,7 @@ impl Decoder {
             if !near || self.in_hole || head.length == 0 {
                 match self.is_record(layout, &bytes[at..], head, is_last) {
                     None => break,
-                    Some(true) => self.in_hole = false,
+                    Some(true) => (self.in_hole, self.first_time) = (false, self.first_time.or(Some(head.time))),
                     Some(false) => {
                         self.in_hole = true;
                         anomalies.record(HOLE, layout.word as u64, file.name(), Place::Byte(offset));
@@ -161,6 +164,10 @@ impl Decoder {
                 events[place] = event;
                 sorted = place > reach || place == 0;
             }
+        }
+        if is_last && self.in_hole {
+            anomalies.record(HOLE, (bytes.len() - at) as u64, file.name(), Place::End);
+            at = bytes.len();
         }
         if !sorted {
             events.sort_by_key(|event| event.time);
@@ -210,20 +217,24 @@ impl Decoder {
         if head.length == 0 {
             return Some(false);
         }
+        // Out of step, zeros and parameters can pass for a time and a tid.
+        let familiar = known(head) && (head.tid != 0 || near(head.time));
+        let too_early = head.time.saturating_add(NEAR) < self.watermark.max(self.first_time.unwrap_or(0));
+        if too_early && !familiar || self.in_hole && head.time == 0 && self.previous_time != Some(0) {
+            return Some(false);
+        }
         let Some(next) = head_at(layout, bytes, head.length) else {
             let fits = bytes.len() >= head.length;
             return is_last
-                .then_some(!self.in_hole || fits && near(head.time) && (known(head) || self.threads.is_empty()));
+                .then_some(!self.in_hole || fits && near(head.time) && (familiar || self.threads.is_empty()));
         };
         let goes_on = next.length > 0 && next.time.abs_diff(head.time) <= NEAR;
         Some(if self.in_hole {
-            // Inside a hole, zeros and parameters can pass for a time and a tid.
-            let blank = head.time == 0 && self.previous_time != Some(0);
-            let familiar = known(head) && (head.tid != 0 || near(head.time));
-            !blank && (goes_on && (near(head.time) || familiar) || near(head.time) && familiar && next.length == 0)
+            goes_on && (near(head.time) || familiar) || near(head.time) && familiar && next.length == 0
         } else {
-            let resumes = next.length > 0 && (near(next.time) || next.time > head.time && (known(head) || known(next)));
-            self.previous_time.is_none() || goes_on || resumes
+            let resumes = next.length > 0 && (near(next.time) || next.time > head.time);
+            let leap = self.previous_time.map(|previous| previous.abs_diff(head.time));
+            leap.is_none_or(|leap| goes_on || resumes && (known(head) || leap < LONGEST_LEAP))
         })
     }
 
