@@ -1,1 +1,90 @@
-//! The recorder behind tracemill record.
+//! Traces an unmodified program: OpenCL, OpenMP, instrumented functions and annotations.
+//!
+//! [`record`] runs the program with a library injected (the `inject` folder). Each process writes a
+//! *part* through shared mappings, which outlive a crash. When the program has ended, the parts
+//! become one LiTL file of the events in [`codes`].
+
+#![allow(unsafe_code)]
+
+pub mod codes;
+
+#[cfg(can_record)]
+#[allow(dead_code, reason = "shared with the injected library")]
+mod clock;
+#[cfg(can_record)]
+mod launch;
+#[cfg(can_record)]
+mod part;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+/// The C and C++ header for annotating a program.
+pub const HEADER: &str = include_str!("../include/tracemill.h");
+
+/// How a recorded run went.
+#[derive(Debug)]
+pub struct Outcome {
+    /// How the program ended.
+    pub status: ExitStatus,
+    /// The trace, or why the program ran but left none.
+    pub trace: Result<PathBuf, Error>,
+    /// What the user should know about the trace.
+    pub warnings: Vec<String>,
+}
+
+/// Why there is no trace.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// This build has no recorder.
+    #[error("recording needs 64-bit Linux with glibc")]
+    Unsupported,
+    /// The program could not be started.
+    #[error("cannot run {}: {cause}", program.display())]
+    Start {
+        /// The program as it was named.
+        program: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A file could not be written.
+    #[error("cannot write {}: {cause}", path.display())]
+    Write {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The program ran, but made no call that is traced.
+    #[error(
+        "nothing was recorded, so no trace was written. The likely reasons:
+  - the program enqueued no OpenCL command, ran no OpenMP construct and has no annotation
+  - it was not built with -finstrument-functions
+  - it is linked statically, is set-user-ID, or was started with a cleared environment
+  - its OpenCL loader has no layers (ocl-icd has them from 2.3), or it links to a driver directly"
+    )]
+    NothingRecorded,
+}
+
+/// Runs `program` to its end and writes what it did to `trace`.
+///
+/// Under an MPI launcher the rank is added to the file's name. Signals sent to this process are
+/// passed on to the program. Call it before starting any thread: it forks, and blocks signals.
+pub fn record(program: &Path, arguments: &[OsString], trace: &Path) -> Result<Outcome, Error> {
+    #[cfg(can_record)]
+    return launch::record(program, arguments, trace);
+    #[cfg(not(can_record))]
+    {
+        let _ = (program, arguments, trace);
+        Err(Error::Unsupported)
+    }
+}
+
+/// Ends this process as the program ended: with its exit code, or by its signal.
+pub fn exit_like(status: ExitStatus) -> ! {
+    #[cfg(can_record)]
+    launch::die_of_same_signal(status);
+    std::process::exit(status.code().unwrap_or(1))
+}

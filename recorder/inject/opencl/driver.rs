@@ -1,0 +1,88 @@
+//! Calls to the layer or the driver below us.
+
+use std::sync::OnceLock;
+
+/// The entries of the dispatch table up to OpenCL 3.0.
+pub const SLOTS: usize = 149;
+
+pub type Hooks = &'static [(usize, *const ())];
+
+pub mod slot {
+    pub const GET_DEVICE_INFO: usize = 3;
+    pub const CREATE_QUEUE: usize = 9;
+    pub const GET_QUEUE_INFO: usize = 12;
+    pub const GET_IMAGE_INFO: usize = 21;
+    pub const BUILD_PROGRAM: usize = 30;
+    pub const GET_KERNEL_INFO: usize = 39;
+    pub const WAIT_FOR_EVENTS: usize = 41;
+    pub const GET_EVENT_INFO: usize = 42;
+    pub const RETAIN_EVENT: usize = 43;
+    pub const RELEASE_EVENT: usize = 44;
+    pub const GET_PROFILING_INFO: usize = 45;
+    pub const FINISH: usize = 47;
+    pub const SET_EVENT_CALLBACK: usize = 81;
+    pub const COMPILE_PROGRAM: usize = 98;
+    pub const LINK_PROGRAM: usize = 99;
+    pub const CREATE_QUEUE_WITH_PROPERTIES: usize = 123;
+}
+
+static NEXT: OnceLock<Vec<usize>> = OnceLock::new();
+
+/// False if the table is too old to serve us, or we have one already.
+pub fn connect(next: &[usize]) -> bool {
+    next.len() > slot::SET_EVENT_CALLBACK && NEXT.set(next.to_vec()).is_ok()
+}
+
+pub fn entry(slot: usize) -> usize {
+    NEXT.get().map_or(0, |next| next[slot])
+}
+
+/// Calls a slot. The calling conventions of 64-bit Linux give every integer a whole word.
+macro_rules! call {
+    (@word $argument:expr) => { usize };
+    ($slot:expr, $($argument:expr),*) => {
+        std::mem::transmute::<usize, unsafe extern "C" fn($($crate::opencl::driver::call!(@word $argument)),*) -> usize>(
+            $crate::opencl::driver::entry($slot),
+        )($($argument as usize),*)
+    };
+}
+pub(crate) use call;
+
+/// Stores a result where the caller wants it, if it does.
+///
+/// # Safety
+/// The pointer is null or valid.
+pub unsafe fn give<T>(place: *mut T, value: T) {
+    if !place.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { place.write_unaligned(value) };
+    }
+}
+
+/// An integer property from one of the `clGet…Info` calls.
+///
+/// # Safety
+/// The object is alive, and of the kind that the slot takes.
+pub unsafe fn number<T: Default>(slot: usize, object: usize, property: u32) -> Option<T> {
+    let mut value = T::default();
+    // SAFETY: the caller's promise, and the size is the value's.
+    let status = unsafe { call!(slot, object, property, size_of::<T>(), &raw mut value, 0) };
+    (status as i32 == 0).then_some(value)
+}
+
+/// A string property, or nothing.
+///
+/// # Safety
+/// As for [`number`].
+pub unsafe fn text(slot: usize, object: usize, property: u32) -> Vec<u8> {
+    let mut size = 0usize;
+    // SAFETY: the caller's promise, and the size is the buffer's.
+    let mut text = unsafe {
+        call!(slot, object, property, 0, 0, &raw mut size);
+        let mut text = vec![0u8; size];
+        call!(slot, object, property, size, text.as_mut_ptr(), 0);
+        text
+    };
+    text.truncate(text.iter().position(|&byte| byte == 0).unwrap_or(text.len()));
+    text
+}

@@ -1,0 +1,86 @@
+//! The recorder's clock: `CLOCK_MONOTONIC_RAW`, read from the cycle counter where the kernel does so too.
+//!
+//! The counter costs a third of the kernel's call. The launcher measures its rate once, and every
+//! thread of every process uses that one straight line, so their times keep their true order.
+
+use std::time::Duration;
+
+unsafe extern "C" {
+    safe fn clock_gettime(clock: i32, time: &mut [i64; 2]) -> i32;
+}
+
+pub fn kernel_time() -> u64 {
+    const CLOCK_MONOTONIC_RAW: i32 = 4;
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_MONOTONIC_RAW, &mut time);
+    time[0] as u64 * 1_000_000_000 + time[1] as u64
+}
+
+#[inline(always)]
+fn cycles() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(target_arch = "x86_64"))]
+    kernel_time()
+}
+
+/// Keeps the next reading from being taken before the instructions above it have finished.
+#[inline(always)]
+pub fn settle() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction.
+    unsafe {
+        std::arch::x86_64::_mm_lfence();
+    }
+}
+
+/// A point on the line from cycles to nanoseconds, and its slope.
+pub struct Scale {
+    cycles: u64,
+    time: u64,
+    /// Nanoseconds per cycle, with 32 fractional bits.
+    rate: u64,
+}
+
+impl Scale {
+    /// `None` unless the kernel trusts the counter to be steady and alike on all cores.
+    pub fn measure() -> Option<Self> {
+        let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+        if std::fs::read_to_string(source).ok()?.trim() != "tsc" {
+            return None;
+        }
+        let (cycles, time) = paired_reading()?;
+        std::thread::sleep(Duration::from_millis(5));
+        let (later_cycles, later_time) = paired_reading()?;
+        let rate = (u128::from(later_time - time) << 32).checked_div(later_cycles.checked_sub(cycles)?.into())?;
+        Some(Self { cycles, time, rate: rate.try_into().ok()? })
+    }
+
+    pub fn to_text(&self) -> String {
+        format!("{},{},{}", self.cycles, self.time, self.rate)
+    }
+
+    pub fn from_text(text: &str) -> Option<Self> {
+        let mut numbers = text.split(',').map(|number| number.parse().ok());
+        Some(Self { cycles: numbers.next()??, time: numbers.next()??, rate: numbers.next()?? })
+    }
+
+    #[inline(always)]
+    pub fn now(&self) -> u64 {
+        let elapsed = u128::from(cycles().saturating_sub(self.cycles));
+        self.time + ((elapsed * u128::from(self.rate)) >> 32) as u64
+    }
+}
+
+/// Both clocks at one instant: the least disturbed of many tries.
+fn paired_reading() -> Option<(u64, u64)> {
+    let attempt = |_| {
+        settle();
+        let (before, time) = (cycles(), kernel_time());
+        settle();
+        let width = cycles().wrapping_sub(before);
+        (width, before.wrapping_add(width / 2), time)
+    };
+    (0..500).map(attempt).min().map(|(_, cycles, time)| (cycles, time))
+}

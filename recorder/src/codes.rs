@@ -1,0 +1,169 @@
+//! The events of a recording. `docs/recording-format.md` describes the file around them.
+//!
+//! An event is a list of 64-bit words, given here in order. One that has *text* is a packed event:
+//! its words, then its strings, each closed by a NUL. *Definitions* stand at the start of their
+//! process, whenever they were made.
+
+/// The version of this format. It changes only when an older reader would misread a recording.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// The codes that are the recorder's own. EZTrace's end at 24 bits.
+pub const RESERVED: std::ops::RangeInclusive<u32> = 0x544d_0000..=0x544d_ffff;
+
+/// The first event of every process: the format's version, process id, MPI rank or [`NO_RANK`].
+pub const VERSION: u32 = 0x544d_0000;
+/// The rank of a process that no MPI launcher started.
+pub const NO_RANK: u64 = u64::MAX;
+/// Definition of a code address: site, line or 0; text: name, source file, object file.
+pub const SITE: u32 = 0x544d_0001;
+/// Definition: a reason from [`loss`], and how often it applied.
+pub const LOSS: u32 = 0x544d_0002;
+/// The thread ends.
+pub const THREAD_END: u32 = 0x544d_0003;
+/// The process exits in good order.
+pub const PROCESS_END: u32 = 0x544d_0004;
+/// A function is entered: site.
+pub const FUNCTION_ENTER: u32 = 0x544d_0010;
+/// The innermost function is left, by return, exception or `longjmp`.
+pub const FUNCTION_EXIT: u32 = 0x544d_0011;
+
+/// Why a recording lacks events.
+pub mod loss {
+    /// A signal handler made them while its thread was recording another.
+    pub const INTERRUPTED: u64 = 1;
+    /// An annotation had an argument that cannot be recorded.
+    pub const BAD_ANNOTATION: u64 = 2;
+    /// Recording stopped before the process did.
+    pub const STOPPED: u64 = 3;
+}
+
+/// OpenMP, the same for both runtimes.
+pub mod openmp {
+    /// A region starts: region, site.
+    pub const FORK: u32 = 0x544d_0020;
+    /// A member starts the body: region, thread number, team size, implicit task.
+    pub const BODY_BEGIN: u32 = 0x544d_0021;
+    /// A member reaches the region's last barrier.
+    pub const BODY_END: u32 = 0x544d_0022;
+    /// The region is over: region.
+    pub const JOIN: u32 = 0x544d_0023;
+    /// A worksharing construct starts: [`LOOP`], [`SECTIONS`] or [`SINGLE`].
+    pub const WORK_BEGIN: u32 = 0x544d_0024;
+    /// It ends. libgomp gives no such event for `single`.
+    pub const WORK_END: u32 = 0x544d_0025;
+    /// A wait starts: [`BARRIER`], [`TASKWAIT`], [`TASKGROUP`] or [`DEPENDENCE`].
+    pub const WAIT_BEGIN: u32 = 0x544d_0026;
+    /// The innermost wait ends. That of a task group ends the group.
+    pub const WAIT_END: u32 = 0x544d_0027;
+    /// The thread asks for a lock: a word made by [`lock`].
+    pub const LOCK_WAIT: u32 = 0x544d_0028;
+    /// It gets the lock that it asked for.
+    pub const LOCK_ACQUIRED: u32 = 0x544d_0029;
+    /// It gives a lock back: a word made by [`lock`].
+    pub const LOCK_RELEASED: u32 = 0x544d_002a;
+    /// A task is made: task, parent task or 0, site.
+    pub const TASK_CREATE: u32 = 0x544d_002b;
+    /// A task starts or goes on: task.
+    pub const TASK_BEGIN: u32 = 0x544d_002c;
+    /// The innermost task stops: 1 if it is complete, 0 if it will go on.
+    pub const TASK_END: u32 = 0x544d_002d;
+    /// The current task opens a task group.
+    pub const TASKGROUP_BEGIN: u32 = 0x544d_002e;
+
+    /// Work: a loop.
+    pub const LOOP: u64 = 1;
+    /// Work: sections.
+    pub const SECTIONS: u64 = 2;
+    /// Work: the body of a `single`.
+    pub const SINGLE: u64 = 3;
+
+    /// Wait: for the team.
+    pub const BARRIER: u64 = 1;
+    /// Wait: for the current task's children.
+    pub const TASKWAIT: u64 = 2;
+    /// Wait: for the tasks of the innermost task group.
+    pub const TASKGROUP: u64 = 3;
+    /// Wait: for an iteration or a task named by a `depend` clause.
+    pub const DEPENDENCE: u64 = 4;
+
+    /// Lock: `omp_lock_t`, known by its address.
+    pub const LOCK: u64 = 1;
+    /// Lock: `omp_nest_lock_t`, known by its address.
+    pub const NEST_LOCK: u64 = 2;
+    /// Lock: a critical section, known by the site of its name, or 0.
+    pub const CRITICAL: u64 = 3;
+    /// Lock: the runtime's lock for atomic updates.
+    pub const ATOMIC: u64 = 4;
+    /// Lock: the turn in the team's ordered loop.
+    pub const ORDERED: u64 = 5;
+
+    /// A lock's kind and identity in one word.
+    pub const fn lock(kind: u64, identity: u64) -> u64 {
+        kind << 56 | lock_parts(identity).1
+    }
+
+    /// The kind and the identity in a word made by [`lock`].
+    pub const fn lock_parts(word: u64) -> (u64, u64) {
+        (word >> 56, word & (u64::MAX >> 8))
+    }
+}
+
+/// OpenCL. Devices, queues, labels and commands count from 1 in each process.
+pub mod opencl {
+    /// Definition: label; text: a name for commands or queues.
+    pub const LABEL: u32 = 0x544d_0100;
+    /// Definition: device; text: its name.
+    pub const DEVICE: u32 = 0x544d_0101;
+    /// Definition: queue, device, the properties that the program asked for.
+    pub const QUEUE: u32 = 0x544d_0102;
+    /// Definition: queue, label. The last one counts.
+    pub const QUEUE_NAME: u32 = 0x544d_0103;
+    /// Definition: nanoseconds that the process lived, or 0 if it did not exit in good order.
+    pub const LIFETIME: u32 = 0x544d_0104;
+    /// An enqueue call starts: command, queue, `cl_command_type`, bytes, label or 0, label of the
+    /// composite that it opens or 0, command that opens the composite that it closes or 0.
+    pub const ENQUEUE: u32 = 0x544d_0110;
+    /// The enqueue call failed, so there is no such command: command.
+    pub const REJECTED: u32 = 0x544d_0111;
+    /// A command is over: command, host time at which its enqueue call returned, and the device's
+    /// queued, submit, start and end times.
+    pub const COMPLETE: u32 = 0x544d_0112;
+    /// A command failed, or the driver has no times for it: command.
+    pub const FAILED: u32 = 0x544d_0113;
+    /// A blocking or build call starts: its slot in the dispatch table, the queue that it drains or 0.
+    pub const CALL_BEGIN: u32 = 0x544d_0114;
+    /// The call waits for a command: command.
+    pub const AWAITS: u32 = 0x544d_0115;
+    /// The call returns.
+    pub const CALL_END: u32 = 0x544d_0116;
+    /// The stopwatch starts.
+    pub const STOPWATCH_START: u32 = 0x544d_0117;
+    /// The stopwatch stops.
+    pub const STOPWATCH_STOP: u32 = 0x544d_0118;
+}
+
+/// Timers and counters. Ids belong to one process, and several may stand for one name.
+pub mod timers {
+    /// Definition: timer; text: context, name, description, parent's name.
+    pub const TIMER: u32 = 0x544d_0200;
+    /// Definition: counter; text: context, name, description.
+    pub const COUNTER: u32 = 0x544d_0201;
+    /// A timer starts: timer.
+    pub const START: u32 = 0x544d_0210;
+    /// A timer stops: timer.
+    pub const STOP: u32 = 0x544d_0211;
+    /// A counter changes: counter, signed amount.
+    pub const ADD: u32 = 0x544d_0212;
+    /// A counter goes back to 0: counter.
+    pub const ZERO: u32 = 0x544d_0213;
+    /// Text: a context, and the one that it links to.
+    pub const LINK: u32 = 0x544d_0214;
+    /// Text: the context to suspend.
+    pub const SUSPEND: u32 = 0x544d_0215;
+    /// Text: the context to resume.
+    pub const RESUME: u32 = 0x544d_0216;
+    /// Text: the context to reset.
+    pub const RESET: u32 = 0x544d_0217;
+    /// Text: the report's title.
+    pub const TITLE: u32 = 0x544d_0218;
+}

@@ -1,0 +1,128 @@
+//! Makes a LiTL file of a part in place, and joins such files.
+//!
+//! ```text
+//! | headers, first thread table | the process's chunks | definitions | further thread tables |
+//! ```
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+
+use super::parts::{self, Chunk, Part};
+use crate::part::{self, LARGEST_CHUNK, LINK_SIZE};
+
+const FILE_HEADER: usize = 138;
+const PROCESS_HEADER: usize = 280;
+/// Where the body starts in a file of one process. Positions in a body count from there.
+const BASE: u64 = (FILE_HEADER + PROCESS_HEADER) as u64;
+const PAIR: usize = 16;
+const FIRST_TABLE: usize = (part::BLOCK - BASE as usize) / PAIR - 1;
+/// liblitl reads this many threads from each further table.
+const FURTHER_TABLE: usize = 32;
+/// The most threads in a process, and processes in a file.
+pub const LIMIT: usize = u16::MAX as usize;
+
+/// The events that open a process, as the chunks of a thread of their own.
+pub struct Opening {
+    time: u64,
+    chunks: Vec<Vec<u8>>,
+}
+
+impl Opening {
+    pub fn at(time: u64) -> Self {
+        Self { time, chunks: Vec::new() }
+    }
+
+    pub fn words(&mut self, code: u32, words: &[u64]) {
+        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        self.push(&part::words_head(self.time, code, words.len()), &bytes);
+    }
+
+    pub fn packed(&mut self, code: u32, payload: &[u8]) {
+        self.push(&part::packed_head(self.time, code, payload.len()), payload);
+    }
+
+    fn push(&mut self, head: &[u8], body: &[u8]) {
+        match self.chunks.last_mut() {
+            Some(chunk) if chunk.len() < LARGEST_CHUNK / 2 => chunk.extend(head.iter().chain(body)),
+            _ => self.chunks.push([head, body].concat()),
+        }
+    }
+}
+
+/// A part that has become a LiTL file.
+pub struct Process {
+    name: String,
+    threads: usize,
+    body_size: u64,
+}
+
+pub fn complete(part: &Part, opening: &Opening, name: String) -> io::Result<Process> {
+    let file = parts::open(&part.path)?;
+    let last = part.threads.values().flatten().map(|chunk| chunk.end + LINK_SIZE as u64).max();
+    let mut end = last.unwrap_or(part::BLOCK as u64);
+    file.set_len(end)?;
+
+    let mut opening_chunks = Vec::new();
+    for bytes in &opening.chunks {
+        file.write_all_at(bytes, end)?;
+        opening_chunks.push(Chunk { start: end, end: end + bytes.len() as u64 });
+        end += (bytes.len() + LINK_SIZE) as u64;
+    }
+    let mut entries = Vec::new();
+    for chunks in [&opening_chunks].into_iter().chain(part.threads.values()).take(LIMIT) {
+        for (index, chunk) in chunks.iter().enumerate() {
+            let next = chunks.get(index + 1).map_or(0, |next| next.start - BASE);
+            let link = [&part::words_head(0, part::LINK_CODE, 1)[..], &next.to_le_bytes()].concat();
+            file.write_all_at(&link, chunk.end)?;
+        }
+        entries.extend(chunks.first().map(|first| [entries.len() as u64 + 1, first.start - BASE]));
+    }
+
+    let (first, further) = entries.split_at(entries.len().min(FIRST_TABLE));
+    let mut tables = [first].into_iter().chain(further.chunks(FURTHER_TABLE)).peekable();
+    let mut at = BASE;
+    while let Some(table) = tables.next() {
+        let closing = [0, tables.peek().map_or(0, |_| end - BASE)];
+        let bytes: Vec<u8> = table.iter().chain([&closing]).flatten().flat_map(|word| word.to_le_bytes()).collect();
+        file.write_all_at(&bytes, at)?;
+        if tables.peek().is_some() {
+            at = end;
+            end += ((FURTHER_TABLE + 1) * PAIR) as u64;
+        }
+    }
+    file.set_len(end)?;
+    let process = Process { name, threads: entries.len(), body_size: end - BASE };
+    file.write_all_at(&headers(std::slice::from_ref(&process)), 0)?;
+    Ok(process)
+}
+
+/// Writes the archive of completed parts.
+pub fn join(parts: &[Part], processes: &[Process], archive: &mut File) -> io::Result<()> {
+    archive.write_all(&headers(processes))?;
+    for part in parts {
+        let mut file = File::open(&part.path)?;
+        file.seek(SeekFrom::Start(BASE))?;
+        io::copy(&mut file, archive)?;
+    }
+    Ok(())
+}
+
+fn headers(processes: &[Process]) -> Vec<u8> {
+    let padded = |text: &str, size| text.bytes().chain(std::iter::repeat(0)).take(size).collect::<Vec<_>>();
+    let mut bytes = padded("0.1.9", 8);
+    // The place of `uname`'s text. A trace is often shared, so the host's name stays out of it.
+    bytes.extend(padded(&format!("Linux - - - {}", std::env::consts::ARCH), 128));
+    bytes.extend((processes.len() as u16).to_le_bytes());
+    let mut base = (FILE_HEADER + PROCESS_HEADER * processes.len()) as u64;
+    for process in processes {
+        bytes.extend(padded(&process.name, 256));
+        bytes.extend((process.threads as u16).to_le_bytes());
+        bytes.extend((process.threads.min(FIRST_TABLE) as u16).to_le_bytes());
+        bytes.extend((LARGEST_CHUNK as u32).to_le_bytes());
+        bytes.extend(process.body_size.to_le_bytes());
+        bytes.extend(base.to_le_bytes());
+        base += process.body_size;
+    }
+    bytes
+}
