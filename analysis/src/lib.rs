@@ -1,1 +1,57 @@
-//! The statistics of tracemill.
+//! The statistics of tracemill: records in, tables out.
+
+mod calls;
+mod collectives;
+mod counters;
+mod locks;
+mod messages;
+mod regions;
+mod run;
+mod states;
+mod tally;
+
+use tracemill_sdk::internal::Analysis;
+
+/// The choices of the command line that reach the analyses.
+#[derive(Clone, Debug, Default)]
+pub struct Options {}
+
+/// When an analysis runs without having been asked for by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    /// For any `--stats`.
+    Summary,
+    /// For `--stats --json` too.
+    Standard,
+    /// For `--stats=all` only.
+    Costly,
+    /// Never.
+    ByName,
+}
+
+/// An analysis, and the tables that it makes.
+pub struct Offer {
+    pub tables: &'static [&'static str],
+    pub tier: Tier,
+    pub create: fn(&Options) -> Box<dyn Analysis>,
+}
+
+fn fresh<A: Analysis + Default + 'static>(_: &Options) -> Box<dyn Analysis> {
+    Box::<A>::default()
+}
+
+/// In the order of the report.
+pub const OFFERS: &[Offer] = &[
+    Offer { tables: &["run"], tier: Tier::Summary, create: fresh::<run::Run> },
+    Offer { tables: &["states", "thread_states", "spans"], tier: Tier::Summary, create: fresh::<states::States> },
+    Offer { tables: &["calls"], tier: Tier::Standard, create: fresh::<calls::Calls> },
+    Offer { tables: &["regions", "process_regions"], tier: Tier::Summary, create: fresh::<regions::Regions> },
+    Offer { tables: &["locks"], tier: Tier::Summary, create: fresh::<locks::Locks> },
+    Offer { tables: &["counters"], tier: Tier::Summary, create: fresh::<counters::Counters> },
+    Offer {
+        tables: &["messages", "message_sizes", "process_messages"],
+        tier: Tier::Summary,
+        create: fresh::<messages::Messages>,
+    },
+    Offer { tables: &["collectives"], tier: Tier::Summary, create: fresh::<collectives::Collectives> },
+];

@@ -1,1 +1,20 @@
-//! The built-in modules of tracemill.
+//! The built-in modules of tracemill. They use the same interface as a plugin.
+
+mod core;
+mod held;
+mod openmp;
+
+use tracemill_sdk::internal::{BuiltIn, ModuleFactory};
+use tracemill_sdk::{Containers, Description};
+
+pub fn built_in() -> Vec<Box<dyn ModuleFactory>> {
+    vec![BuiltIn::<core::Core>::factory(), BuiltIn::<openmp::OpenMp>::factory()]
+}
+
+/// A module of EZTrace 0.8, with the first and last of each range of its event numbers. The codes
+/// of later releases, which record into LiTL, are not known.
+fn eztrace_description(name: &str, summary: &str, module: u64, numbers: &[(u64, u64)]) -> Description {
+    let claim =
+        |description: Description, &(first, last)| description.claim(Containers::Fxt, module + first..=module + last);
+    numbers.iter().fold(Description::new(name, summary), claim)
+}

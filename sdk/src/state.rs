@@ -65,7 +65,8 @@ pub struct StateSpec<'a> {
     pub object: &'a str,
     /// The name under `--eztrace-names`, or empty for the same.
     pub eztrace_name: &'a str,
-    /// It only says that the thread exists: no pop or replace removes it.
+    /// It fills the time between a thread's doings: it may be open when the thread ends, and only
+    /// [`leave`](crate::Timeline::leave) removes it.
     pub background: bool,
 }
 

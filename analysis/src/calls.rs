@@ -1,0 +1,72 @@
+//! Time in each call path.
+
+use crate::tally::{share, slot};
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    count: u64,
+    total: Nanos,
+    own: Nanos,
+}
+
+/// By path.
+#[derive(Default)]
+pub struct Calls(Vec<Node>);
+
+/// The paths for which `used` holds, and their ancestors, each before its descendants.
+/// The empty path comes first.
+pub fn depth_first(catalog: &Catalog, used: impl Fn(PathId) -> bool) -> Vec<PathId> {
+    let mut children = vec![Vec::new(); catalog.paths.len()];
+    for path in (1..catalog.paths.len() as u32).rev().map(PathId) {
+        if used(path) || !children[path.index()].is_empty() {
+            children[catalog[path].parent.index()].push(path);
+        }
+    }
+    let (mut order, mut pending) = (Vec::new(), vec![PathId::ROOT]);
+    while let Some(path) = pending.pop() {
+        order.push(path);
+        pending.append(&mut children[path.index()]);
+    }
+    order
+}
+
+impl Analysis for Calls {
+    fn wants(&self) -> Wants {
+        Wants::PATHS
+    }
+
+    fn add(&mut self, _: &Catalog, records: &[Record]) {
+        for record in records {
+            if let Kind::Leave { path, start, inner, folded, .. } = record.kind {
+                let (node, duration) = (slot(&mut self.0, path.index()), record.time - start);
+                node.own = node.own.saturating_add(duration - inner);
+                if !folded {
+                    (node.count, node.total) = (node.count + 1, node.total.saturating_add(duration));
+                }
+            }
+        }
+    }
+
+    fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+        let columns = ["path", "count", "total_ns", "self_ns", "source", "depth", "share"];
+        let mut table = Table::new("calls", "Calls", &columns).largest_first("total_ns").tree("depth").bar("share");
+        let node = |path: PathId| self.0.get(path.index()).copied().unwrap_or_default();
+        let whole = self.0.iter().fold(0, |sum: Nanos, node| sum.saturating_add(node.own));
+        for path in depth_first(catalog, |path| node(path).count > 0) {
+            let (Some(state), Node { count, total, own }) = (catalog[path].state, node(path)) else { continue };
+            let (source, depth) = (catalog[state].source(), catalog[path].depth - 1);
+            table.rows.push(row![
+                catalog.path_value(path),
+                count,
+                total,
+                own,
+                source,
+                depth,
+                share(total, whole).min(1.0)
+            ]);
+        }
+        vec![table]
+    }
+}

@@ -1,0 +1,33 @@
+//! Collective calls, by kind.
+
+use crate::tally::Tally;
+use std::collections::BTreeMap;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+/// The durations and the bytes of each operation's calls.
+#[derive(Default)]
+pub struct Collectives(BTreeMap<Operation, (Tally, u64)>);
+
+impl Analysis for Collectives {
+    fn add(&mut self, _: &Catalog, records: &[Record]) {
+        for record in records {
+            if let Kind::CollectiveEnd { operation, start, bytes, .. } = record.kind {
+                let (durations, all_bytes) = self.0.entry(operation).or_default();
+                durations.add(record.time.saturating_sub(start));
+                *all_bytes = all_bytes.saturating_add(bytes);
+            }
+        }
+    }
+
+    fn tables(self: Box<Self>, _: &Catalog, _: &mut Summary) -> Vec<Table> {
+        let columns = ["operation", "count", "bytes", "total_ns", "min_ns", "mean_ns", "max_ns"];
+        let mut table =
+            Table::new("collectives", "Collective calls", &columns).largest_first("total_ns").bar("total_ns");
+        for (operation, (durations, bytes)) in self.0 {
+            let [min, mean, max] = durations.spread();
+            table.rows.push(row![operation.name(), durations.count, bytes, durations.total(), min, mean, max]);
+        }
+        vec![table]
+    }
+}

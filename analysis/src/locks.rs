@@ -1,0 +1,52 @@
+//! Contention on each lock.
+
+use crate::tally::slot;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+#[derive(Default)]
+struct Lock {
+    acquisitions: u64,
+    contended: u64,
+    waited: Nanos,
+    longest_wait: Nanos,
+    held: Nanos,
+}
+
+/// By id.
+#[derive(Default)]
+pub struct Locks(Vec<Lock>);
+
+impl Analysis for Locks {
+    fn add(&mut self, _: &Catalog, records: &[Record]) {
+        for record in records {
+            match record.kind {
+                Kind::LockAcquired { lock, waited, contended } => {
+                    let lock = slot(&mut self.0, lock.index());
+                    (lock.acquisitions, lock.contended) =
+                        (lock.acquisitions + 1, lock.contended + u64::from(contended));
+                    (lock.waited, lock.longest_wait) =
+                        (lock.waited.saturating_add(waited), lock.longest_wait.max(waited));
+                }
+                Kind::LockReleased { lock, held } => {
+                    let lock = slot(&mut self.0, lock.index());
+                    lock.held = lock.held.saturating_add(held);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+        let columns = ["lock", "kind", "process", "acquisitions", "contended", "wait_ns", "max_wait_ns", "hold_ns"];
+        let mut table = Table::new("locks", "Locks", &columns).largest_first("wait_ns").bar("wait_ns").in_summary();
+        for (lock, info) in self.0.iter().zip(&catalog.locks).filter(|(lock, _)| lock.acquisitions > 0 || lock.held > 0)
+        {
+            let name = if info.address == 0 { "unnamed".into() } else { format!("{:#x}", info.address) };
+            let Lock { acquisitions, contended, waited, longest_wait, held } = *lock;
+            let process = catalog[info.process].process;
+            table.rows.push(row![name, info.kind.name(), process, acquisitions, contended, waited, longest_wait, held]);
+        }
+        vec![table]
+    }
+}

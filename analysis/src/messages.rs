@@ -1,0 +1,98 @@
+//! Point-to-point messages: by pair of ranks, by size, and their times at each end.
+
+use crate::tally::Tally;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+#[derive(Default)]
+struct Pair {
+    sizes: Tally,
+    unmatched: u64,
+}
+
+/// A rank's sends, or its receives.
+#[derive(Default)]
+struct End {
+    sizes: Tally,
+    total: Tally,
+    overlap: Tally,
+    waited: Tally,
+}
+
+#[derive(Default)]
+pub struct Messages {
+    pairs: FxHashMap<(u32, u32), Pair>,
+    /// By the number of bits in the size.
+    sizes: BTreeMap<u32, Tally>,
+    /// By process, then whether it receives.
+    ends: FxHashMap<(u32, bool), End>,
+}
+
+impl Messages {
+    fn sent(&mut self, from: u32, bytes: u64) {
+        self.sizes.entry(u64::BITS - bytes.leading_zeros()).or_default().add(bytes);
+        self.ends.entry((from, false)).or_default().sizes.add(bytes);
+    }
+}
+
+impl Analysis for Messages {
+    fn add(&mut self, catalog: &Catalog, records: &[Record]) {
+        for record in records {
+            let here = || catalog[record.location].process;
+            match record.kind {
+                Kind::Send { to, bytes, .. } => {
+                    self.pairs.entry((here(), catalog[to].process)).or_default().sizes.add(bytes);
+                    self.sent(here(), bytes);
+                }
+                Kind::UnmatchedSend { to, bytes } => {
+                    let pair = self.pairs.entry((here(), to)).or_default();
+                    pair.sizes.add(bytes);
+                    pair.unmatched += 1;
+                    self.sent(here(), bytes);
+                }
+                Kind::Receive { bytes, .. } => self.ends.entry((here(), true)).or_default().sizes.add(bytes),
+                Kind::RequestDone { send, total, waited } => {
+                    let end = self.ends.entry((here(), !send)).or_default();
+                    end.total.add(total);
+                    end.overlap.add(total.saturating_sub(waited));
+                    end.waited.add(waited);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn tables(self: Box<Self>, _: &Catalog, _: &mut Summary) -> Vec<Table> {
+        let columns = ["from", "to", "count", "bytes", "unmatched"];
+        let mut pairs = Table::new("messages", "Messages", &columns).largest_first("bytes").bar("bytes").in_summary();
+        for (&(from, to), pair) in &self.pairs {
+            pairs.rows.push(row![from, to, pair.sizes.count, pair.sizes.total(), pair.unmatched]);
+        }
+
+        let columns = ["min_bytes", "max_bytes", "count", "bytes"];
+        let mut sizes = Table::new("message_sizes", "Message sizes", &columns).bar("count");
+        for (&bits, tally) in &self.sizes {
+            let largest = u64::MAX.checked_shr(u64::BITS - bits).unwrap_or(0);
+            sizes.rows.push(row![largest.div_ceil(2), largest, tally.count, tally.total()]);
+        }
+
+        let mut columns = vec!["process".to_owned(), "direction".into(), "count".into()];
+        for unit in ["bytes", "time_ns", "overlap_ns", "wait_ns"] {
+            columns.extend([unit.into(), format!("min_{unit}"), format!("mean_{unit}"), format!("max_{unit}")]);
+        }
+        let mut processes = Table::new("process_messages", "Messages by process", &[]);
+        processes.columns = columns;
+        let ends: BTreeMap<_, _> = self.ends.into_iter().collect();
+        for ((process, receives), End { sizes, total, overlap, waited }) in ends {
+            let mut row = row![process, if receives { "receive" } else { "send" }, sizes.count.max(total.count)];
+            for tally in [sizes, total, overlap, waited] {
+                row.push(tally.total().into());
+                row.extend(tally.spread());
+            }
+            processes.rows.push(row);
+        }
+        vec![pairs, sizes, processes]
+    }
+}

@@ -1,0 +1,93 @@
+//! Parallel regions, by their place in the source and by process.
+
+use crate::tally::Tally;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+#[derive(Default)]
+struct Region {
+    durations: Tally,
+    threads: u32,
+    depth: u32,
+    imbalance: Nanos,
+}
+
+#[derive(Default)]
+struct InProcess {
+    started: u64,
+    durations: Tally,
+    depth: u32,
+}
+
+#[derive(Default)]
+pub struct Regions {
+    regions: FxHashMap<State, Region>,
+    processes: BTreeMap<u32, InProcess>,
+}
+
+impl Analysis for Regions {
+    fn add(&mut self, catalog: &Catalog, records: &[Record]) {
+        for record in records {
+            let process = || catalog[record.location].process;
+            match record.kind {
+                Kind::Begin => drop(self.processes.entry(process()).or_default()),
+                Kind::Fork { depth, .. } => {
+                    let process = self.processes.entry(process()).or_default();
+                    (process.started, process.depth) = (process.started + 1, process.depth.max(depth));
+                }
+                Kind::Join { region, depth, threads, start, imbalance } => {
+                    let region = self.regions.entry(region).or_default();
+                    region.durations.add(record.time - start);
+                    (region.threads, region.depth) = (region.threads.max(threads), region.depth.max(depth));
+                    region.imbalance = region.imbalance.saturating_add(imbalance);
+                    self.processes.entry(process()).or_default().durations.add(record.time - start);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+        let columns = [
+            "region",
+            "count",
+            "threads",
+            "depth",
+            "total_ns",
+            "min_ns",
+            "mean_ns",
+            "max_ns",
+            "imbalance_ns",
+            "source",
+        ];
+        let mut regions =
+            Table::new("regions", "Parallel regions", &columns).largest_first("total_ns").bar("total_ns").in_summary();
+        for (&state, Region { durations, threads, depth, imbalance }) in &self.regions {
+            let (info, [min, mean, max]) = (&catalog[state], durations.spread());
+            let (count, total) = (durations.count, durations.total());
+            regions.rows.push(row![
+                &*info.name,
+                count,
+                *threads,
+                *depth,
+                total,
+                min,
+                mean,
+                max,
+                *imbalance,
+                info.source()
+            ]);
+        }
+        let columns = ["process", "started", "finished", "min_ns", "mean_ns", "max_ns", "depth"];
+        let mut processes = Table::new("process_regions", "Parallel regions by process", &columns);
+        if self.processes.values().any(|process| process.started + process.durations.count > 0) {
+            for (&number, InProcess { started, durations, depth }) in &self.processes {
+                let [min, mean, max] = durations.spread();
+                processes.rows.push(row![number, *started, durations.count, min, mean, max, *depth]);
+            }
+        }
+        vec![regions, processes]
+    }
+}

@@ -1,0 +1,26 @@
+//! The size of the run.
+
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+#[derive(Default)]
+pub struct Run {
+    processes: u64,
+    threads: u64,
+}
+
+impl Analysis for Run {
+    fn add(&mut self, catalog: &Catalog, records: &[Record]) {
+        for record in records.iter().filter(|record| matches!(record.kind, Kind::Begin)) {
+            let kind = catalog[record.location].kind;
+            self.processes += u64::from(kind == LocationKind::Process);
+            self.threads += u64::from(kind == LocationKind::Thread);
+        }
+    }
+
+    fn tables(self: Box<Self>, _: &Catalog, summary: &mut Summary) -> Vec<Table> {
+        let mut table = Table::new("run", "Run", &["events", "processes", "threads", "duration_ns"]).in_summary();
+        table.rows.push(row![summary.events, self.processes, self.threads, summary.end.saturating_sub(summary.begin)]);
+        vec![table]
+    }
+}

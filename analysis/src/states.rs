@@ -1,0 +1,81 @@
+//! Time in each state, on the stack and in spans.
+
+use crate::tally::{Tally, place, share};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+const COLUMNS: [&str; 10] =
+    ["state", "class", "count", "total_ns", "self_ns", "min_ns", "mean_ns", "max_ns", "source", "share"];
+
+#[derive(Clone, Copy, Default)]
+struct Time {
+    durations: Tally,
+    /// Without the frames that lie inside another of the same state.
+    total: Nanos,
+    own: Nanos,
+}
+
+impl Time {
+    fn cells(&self, state: &StateInfo, whole: Nanos) -> Vec<Value> {
+        let [min, mean, max] = self.durations.spread();
+        let (class, count) = (state.class.name(), self.durations.count);
+        row![&*state.name, class, count, self.total, self.own, min, mean, max, state.source(), share(self.own, whole)]
+    }
+}
+
+#[derive(Default)]
+pub struct States {
+    on_stack: FxHashMap<(Location, State), Time>,
+    spans: FxHashMap<State, Tally>,
+}
+
+impl Analysis for States {
+    fn add(&mut self, _: &Catalog, records: &[Record]) {
+        for record in records {
+            match record.kind {
+                Kind::Leave { state, start, inner, recursive, .. } => {
+                    let (time, duration) =
+                        (self.on_stack.entry((record.location, state)).or_default(), record.time - start);
+                    time.durations.add(duration);
+                    time.total += if recursive { 0 } else { duration };
+                    time.own += duration - inner;
+                }
+                Kind::SpanEnd { state, start, .. } => self.spans.entry(state).or_default().add(record.time - start),
+                _ => {}
+            }
+        }
+    }
+
+    fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+        let (mut by_state, mut by_location) = (BTreeMap::<State, Time>::new(), PerLocation::<Nanos>::default());
+        let mut whole: Nanos = 0;
+        for (&(location, state), time) in &self.on_stack {
+            let sum = by_state.entry(state).or_default();
+            sum.durations.merge(&time.durations);
+            (sum.total, sum.own) = (sum.total.saturating_add(time.total), sum.own.saturating_add(time.own));
+            *by_location.of(location) += time.own;
+            whole = whole.saturating_add(time.own);
+        }
+        let mut states = Table::new("states", "States", &COLUMNS).largest_first("total_ns").bar("share").in_summary();
+        states.rows = by_state.iter().map(|(&state, time)| time.cells(&catalog[state], whole)).collect();
+
+        let columns = [&["process", "thread"], &COLUMNS[..]].concat();
+        let mut threads =
+            Table::new("thread_states", "States by thread", &columns).largest_first("total_ns").bar("share");
+        for (&(location, state), time) in &self.on_stack {
+            threads.rows.push(
+                [place(catalog, location).into(), time.cells(&catalog[state], *by_location.of(location))].concat(),
+            );
+        }
+
+        let columns = ["span", "count", "total_ns", "min_ns", "mean_ns", "max_ns"];
+        let mut spans = Table::new("spans", "Spans", &columns).largest_first("total_ns");
+        for (&state, tally) in &self.spans {
+            let [min, mean, max] = tally.spread();
+            spans.rows.push(row![&*catalog[state].name, tally.count, tally.total(), min, mean, max]);
+        }
+        vec![states, threads, spans]
+    }
+}

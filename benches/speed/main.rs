@@ -1,0 +1,29 @@
+//! Times tracemill beside its peers, and checks the ratios and the memory against their targets.
+//!
+//! `cargo bench` runs every case; `cargo bench -- openmp mpi` those whose names have these words.
+
+#[path = "../../tests/cli/support/fxt.rs"]
+mod fxt;
+mod harness;
+mod openmp;
+
+use harness::Bench;
+use std::process::ExitCode;
+
+type Case = (&'static str, fn(&mut Bench));
+
+const CASES: &[Case] = &[("openmp", openmp::speed), ("long-trace", openmp::memory)];
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let mut missed = 0;
+    for (name, case) in CASES.iter().filter(|case| wanted.is_empty() || wanted.iter().any(|word| case.0.contains(word)))
+    {
+        println!("\n{name}");
+        let mut bench = Bench::new();
+        case(&mut bench);
+        missed += bench.missed;
+    }
+    println!("\n{missed} targets missed");
+    ExitCode::from(u8::from(missed > 0))
+}

@@ -1,0 +1,96 @@
+//! The command line.
+
+use crate::output::OutputOptions;
+use crate::report::TableOptions;
+use crate::timeline::{ClassRule, Settings};
+use clap::{Args, Parser, Subcommand};
+use std::path::PathBuf;
+
+/// Converts traces of parallel programs to timelines and statistics.
+#[derive(Parser)]
+#[command(name = "tracemill", version, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a timeline, print statistics, or both
+    #[command(after_help = "Examples:
+  tracemill convert trace.bin -o out.trace --stats
+  tracemill convert run/ -o out.pftrace
+  tracemill convert trace.bin --stats=states,locks --json")]
+    Convert(Box<Convert>),
+    /// Print the raw events, and the module that takes each
+    #[command(after_help = "Example:\n  tracemill dump trace.bin | less")]
+    Dump(Box<Dump>),
+}
+
+#[derive(Args)]
+pub struct Convert {
+    /// The files of one run, or the folder that holds them
+    #[arg(value_name = "TRACE", required = true)]
+    pub traces: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputOptions,
+    /// Print statistics: a summary, `all`, or the tables named
+    #[arg(long, value_name = "TABLE,…", num_args = 0..=1, require_equals = true, value_delimiter = ',', help_heading = "Tables")]
+    pub stats: Option<Vec<String>>,
+    #[command(flatten)]
+    pub tables: TableOptions,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+#[derive(Args)]
+pub struct Dump {
+    /// FxT or LiTL files, or the folder that holds them
+    #[arg(value_name = "TRACE", required = true)]
+    pub traces: Vec<PathBuf>,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+/// What every command that reads a trace takes.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Reading")]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub modules: ModuleOptions,
+    /// Fail if anything in the trace had to be repaired or skipped
+    #[arg(long)]
+    pub strict: bool,
+    /// Name states and locations as eztrace_convert does
+    #[arg(long)]
+    pub eztrace_names: bool,
+    /// Count the states that match as `wait`, `runtime` or `work` (repeatable)
+    #[arg(long = "class", value_name = "CLASS:name|file|object=GLOB")]
+    pub classes: Vec<ClassRule>,
+    /// Use at most this many threads; the output is the same [default: all cores]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<std::num::NonZeroUsize>,
+    /// Tell what was loaded, read and written
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct ModuleOptions {
+    /// Turn a module off (repeatable)
+    #[arg(long, value_name = "NAME", global = true)]
+    pub disable: Vec<String>,
+}
+
+impl RunOptions {
+    pub fn settings(&self) -> Settings {
+        let mut settings =
+            Settings { eztrace_names: self.eztrace_names, classes: self.classes.clone(), ..Settings::default() };
+        settings.for_modules.extend(self.eztrace_names.then(|| ("eztrace-names".into(), "on".into())));
+        settings
+    }
+
+    pub fn threads(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
+}

@@ -1,0 +1,42 @@
+//! The map from one process's clock to another.
+
+use tracemill_sdk::Nanos;
+
+/// `time + offset + drift × (time − pivot)`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Clock {
+    pub offset: i128,
+    pub drift: f64,
+    pub pivot: Nanos,
+}
+
+impl Clock {
+    /// The corrected time, which may lie before zero.
+    #[inline]
+    pub fn correct(&self, time: Nanos) -> i128 {
+        let shifted = i128::from(time) + self.offset;
+        if self.drift == 0.0 { shifted } else { shifted + i128::from(self.drifted(time)) }
+    }
+
+    fn drifted(&self, time: Nanos) -> i64 {
+        let elapsed = time.saturating_sub(self.pivot) as f64 - self.pivot.saturating_sub(time) as f64;
+        (self.drift * elapsed).round() as i64
+    }
+
+    #[inline]
+    pub fn apply(&self, time: Nanos) -> Nanos {
+        self.correct(time).clamp(0, Nanos::MAX.into()) as Nanos
+    }
+
+    /// The latest reading of the process's own clock that is not corrected to after `time`.
+    pub fn invert(&self, time: Nanos) -> Nanos {
+        let mut own = (i128::from(time) - self.offset).clamp(0, Nanos::MAX.into()) as Nanos;
+        if self.drift != 0.0 {
+            let elapsed = own.saturating_sub(self.pivot) as f64 - self.pivot.saturating_sub(own) as f64;
+            let near = own.saturating_add_signed((-elapsed * self.drift / (1.0 + self.drift)) as i64);
+            let mut candidates = near.saturating_sub(2)..=near.saturating_add(2);
+            own = candidates.rfind(|&own| self.apply(own) <= time).unwrap_or(near);
+        }
+        own
+    }
+}

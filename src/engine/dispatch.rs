@@ -1,0 +1,176 @@
+//! Hands each coded event to the module that claims it.
+
+use crate::modules::ModuleSet;
+use crate::timeline::{Builder, Member};
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::sync::Arc;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+/// Unclaimed codes beyond these many are counted, but not told apart.
+const UNCLAIMED_CODES: usize = 1 << 16;
+
+/// How far a pass has got in one process.
+pub struct Tape<'a> {
+    source: &'a Arc<dyn CodedProcess>,
+    container: Container,
+    dialects: &'a [u64],
+    member: &'a Member,
+    process: Location,
+    reader: Option<Box<dyn EventReader>>,
+    batch: EventBatch,
+    position: usize,
+    last_time: Nanos,
+    /// By the reader's thread number.
+    threads: Vec<Option<Location>>,
+}
+
+impl<'a> Tape<'a> {
+    pub fn new(source: &'a Arc<dyn CodedProcess>, dialects: &'a [u64], member: &'a Member, index: usize) -> Self {
+        Self {
+            source,
+            container: source.container(),
+            dialects,
+            member,
+            process: Location(index as u32),
+            reader: None,
+            batch: EventBatch::default(),
+            position: 0,
+            last_time: member.info.first_time,
+            threads: Vec::new(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Unclaimed {
+    total: u64,
+    by_code: FxHashMap<u64, u64>,
+    first: Option<(Arc<str>, Place, Container)>,
+}
+
+pub struct Dispatcher<'a> {
+    set: &'a ModuleSet,
+    modules: Vec<Box<dyn Module>>,
+    unclaimed: Unclaimed,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(set: &'a ModuleSet, timeline: &mut Builder) -> Self {
+        let modules = set.entries.iter().map(|entry| {
+            let module = entry.factory.create(timeline);
+            timeline.blame_module(&entry.description.name);
+            module
+        });
+        Self { set, modules: modules.collect(), unclaimed: Unclaimed::default() }
+    }
+
+    /// Calls each module that reads this container, or every module.
+    fn each(
+        &mut self,
+        container: Option<Container>,
+        timeline: &mut Builder,
+        mut call: impl FnMut(&mut dyn Module, usize, &mut Builder),
+    ) {
+        for (index, (module, entry)) in self.modules.iter_mut().zip(&self.set.entries).enumerate() {
+            if container.is_none_or(|container| entry.reads(container)) && !timeline.has_failed() {
+                call(module.as_mut(), index, timeline);
+                timeline.blame_module(&entry.description.name);
+            }
+        }
+    }
+
+    /// Plays a process up to a time of its own clock, and returns the time of its next event.
+    pub fn play(&mut self, tape: &mut Tape, until: Nanos, timeline: &mut Builder) -> Result<Option<Nanos>> {
+        let (container, process) = (tape.container, tape.process);
+        timeline.set_symbols(tape.source);
+        if tape.reader.is_none() {
+            timeline.begin_process(process);
+            self.each(Some(container), timeline, |module, index, timeline| {
+                let info = &tape.member.info;
+                module.process_start(
+                    &Process::new(process, info.first_time, container, info.rank, tape.dialects[index]),
+                    timeline,
+                );
+            });
+        }
+        let codes = self.set.codes(container);
+        loop {
+            for raw in &tape.batch.events[tape.position..] {
+                if raw.time > until || !timeline.tick(raw.time, Place::Byte(raw.offset)) {
+                    return Ok(Some(raw.time));
+                }
+                tape.position += 1;
+                let known = tape
+                    .threads
+                    .get(raw.thread as usize)
+                    .copied()
+                    .flatten()
+                    .filter(|&thread| !timeline.has_ended(thread));
+                let thread = known.unwrap_or_else(|| timeline.add_thread(process, raw.tid, raw.time));
+                let event = Event::new(
+                    At { location: thread, time: raw.time },
+                    process,
+                    raw.code,
+                    raw.tid,
+                    tape.batch.payload(raw),
+                );
+                if known.is_none() {
+                    tape.threads.resize(tape.threads.len().max(raw.thread as usize + 1), None);
+                    tape.threads[raw.thread as usize] = Some(thread);
+                    self.each(Some(container), timeline, |module, _, timeline| module.thread_start(&event, timeline));
+                }
+                let Some(module) = codes.find(raw.code) else {
+                    self.unclaimed.count(raw, tape.source.as_ref());
+                    continue;
+                };
+                let outcome = self.modules[module].event(&event, timeline);
+                if outcome.is_err() || timeline.has_failed() {
+                    let name = &self.set.entries[module].description.name;
+                    outcome.unwrap_or_else(|cause| timeline.fail(format_args!("module {name}: {cause}")));
+                    timeline.blame_module(name);
+                    return Ok(Some(raw.time));
+                }
+            }
+            tape.last_time = tape.batch.events.last().map_or(tape.last_time, |last| last.time);
+            tape.position = 0;
+            tape.reader.get_or_insert_with(|| tape.source.read()).next_batch(&mut tape.batch, timeline.anomalies())?;
+            if tape.batch.events.is_empty() {
+                (tape.reader, tape.batch, tape.threads) = (None, EventBatch::default(), Vec::new());
+                let at = At { location: process, time: tape.last_time };
+                self.each(Some(container), timeline, |module, _, timeline| module.process_end(at, timeline));
+                return Ok(None);
+            }
+        }
+    }
+
+    pub fn finish(mut self, timeline: &mut Builder) {
+        self.each(None, timeline, |module, _, timeline| module.finish(timeline));
+        self.unclaimed.report(timeline.anomalies());
+    }
+}
+
+impl Unclaimed {
+    fn count(&mut self, event: &RawEvent, source: &dyn CodedProcess) {
+        self.total += 1;
+        self.first.get_or_insert_with(|| (source.file().name().clone(), Place::Byte(event.offset), source.container()));
+        if self.by_code.len() < UNCLAIMED_CODES || self.by_code.contains_key(&event.code) {
+            *self.by_code.entry(event.code).or_default() += 1;
+        }
+    }
+
+    fn report(self, anomalies: &mut Anomalies) {
+        let Some((file, place, container)) = self.first else { return };
+        let mut codes: Vec<_> = self.by_code.into_iter().collect();
+        codes.sort_by_key(|&(code, count)| (Reverse(count), code));
+        let commonest: Vec<_> = codes.iter().take(5).map(|(code, count)| format!("{code:#x} ({count})")).collect();
+        let hint = if container == Container::Litl { " EZTrace's own codes are only known for FxT." } else { "" };
+        let advice = format!(
+            "No module claims these events, so they were skipped. The commonest codes: {}.{hint} Describe them in a module and load it with -m.",
+            commonest.join(", ")
+        );
+        anomalies.record(Anomaly { kind: "unclaimed_code", advice: &advice }, self.total, &file, place);
+    }
+}

@@ -1,0 +1,116 @@
+//! Gives each batch of records to the writer and the analyses, on a thread of their own.
+
+use crate::timeline::Consumer;
+use anyhow::{Context, Result, anyhow};
+use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
+use tracemill_sdk::Location;
+use tracemill_sdk::internal::*;
+
+const BATCHES_IN_FLIGHT: usize = 8;
+
+#[derive(Default)]
+pub struct Sinks {
+    /// With the name of its output.
+    pub writer: Option<(Box<dyn Sink>, String)>,
+    pub analyses: Vec<Box<dyn Analysis>>,
+}
+
+impl Sinks {
+    pub fn wants(&self) -> Wants {
+        let of_writer = self.writer.as_ref().map_or(Wants::NOTHING, |(writer, _)| writer.wants());
+        self.analyses.iter().fold(of_writer, |wants, analysis| wants.and(analysis.wants()))
+    }
+
+    fn take(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        self.analyses.iter_mut().for_each(|analysis| analysis.add(catalog, records));
+        let Some((writer, name)) = &mut self.writer else { return Ok(()) };
+        writer.write(catalog, records).with_context(|| format!("cannot write {name}"))
+    }
+}
+
+impl Consumer for Sinks {
+    fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
+        self.take(catalog, records)
+    }
+}
+
+/// Runs a pass whose records reach the sinks.
+pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Consumer) -> Result<T>) -> Result<T> {
+    if threads < 2 {
+        return pass(sinks);
+    }
+    let (send, receive) = sync_channel::<Parcel>(BATCHES_IN_FLIGHT);
+    let (give_back, emptied) = channel();
+    std::thread::scope(|scope| {
+        let worker = scope.spawn(move || {
+            let mut catalog = Catalog::default();
+            for mut parcel in receive {
+                parcel.news.add_to(&mut catalog);
+                sinks.take(&catalog, &parcel.records)?;
+                parcel.records.clear();
+                // The pass may be over, and need no more vectors.
+                let _ = give_back.send(parcel.records);
+            }
+            anyhow::Ok(())
+        });
+        let outcome = pass(&mut Courier { send, emptied, sent: [0; 7] });
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        outcome
+    })
+}
+
+struct Parcel {
+    news: News,
+    records: Vec<Record>,
+}
+
+/// What the catalog has gained since the last parcel.
+struct News {
+    added: Catalog,
+    revised: Vec<(Location, LocationInfo)>,
+}
+
+impl News {
+    fn add_to(self, catalog: &mut Catalog) {
+        let Catalog { locations, states, counters, names, communicators, locks, paths } = self.added;
+        catalog.locations.extend(locations);
+        catalog.states.extend(states);
+        catalog.counters.extend(counters);
+        catalog.names.extend(names);
+        catalog.communicators.extend(communicators);
+        catalog.locks.extend(locks);
+        catalog.paths.extend(paths);
+        for (location, info) in self.revised {
+            catalog.locations[location.index()] = info;
+        }
+    }
+}
+
+struct Courier {
+    send: SyncSender<Parcel>,
+    emptied: Receiver<Vec<Record>>,
+    /// How much of each list of the catalog has been sent.
+    sent: [usize; 7],
+}
+
+impl Consumer for Courier {
+    fn consume(&mut self, catalog: &Catalog, revised: &[Location], records: &mut Vec<Record>) -> Result<()> {
+        fn unsent<T: Clone>(all: &[T], sent: &mut usize) -> Vec<T> {
+            all[std::mem::replace(sent, all.len())..].to_vec()
+        }
+        let [locations, states, counters, names, communicators, locks, paths] = &mut self.sent;
+        let revised = revised.iter().filter(|location| location.index() < *locations);
+        let revised = revised.map(|&location| (location, catalog[location].clone())).collect();
+        let added = Catalog {
+            locations: unsent(&catalog.locations, locations),
+            states: unsent(&catalog.states, states),
+            counters: unsent(&catalog.counters, counters),
+            names: unsent(&catalog.names, names),
+            communicators: unsent(&catalog.communicators, communicators),
+            locks: unsent(&catalog.locks, locks),
+            paths: unsent(&catalog.paths, paths),
+        };
+        let records = std::mem::replace(records, self.emptied.try_recv().unwrap_or_default());
+        self.send.send(Parcel { news: News { added, revised }, records }).map_err(|_| anyhow!("the writer stopped"))
+    }
+}

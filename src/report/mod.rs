@@ -1,0 +1,91 @@
+//! Tables on their way out: which ones, in what order, and in what form.
+
+mod data;
+mod selection;
+mod sort;
+pub mod text;
+pub mod units;
+
+pub use selection::Selection;
+
+use crate::{Usage, terminal};
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use sort::SortKey;
+use std::io::{self, BufWriter, Write};
+use tracemill_sdk::internal::Anomalies;
+use tracemill_sdk::{Table, row};
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Tables")]
+pub struct TableOptions {
+    /// Print the tables as JSON
+    #[arg(long, conflicts_with = "csv")]
+    pub json: bool,
+    /// Print one table as CSV
+    #[arg(long)]
+    pub csv: bool,
+    /// Order rows by a column (repeatable) [default: longest first, ties by name]
+    #[arg(long, value_name = "[TABLE.]COLUMN[:asc|:desc]")]
+    sort: Vec<SortKey>,
+    /// Rows of each table in text; JSON and CSV hold them all
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+}
+
+impl TableOptions {
+    pub fn is_given(&self) -> bool {
+        self.json || self.csv || !self.sort.is_empty() || self.top.is_some()
+    }
+
+    pub fn analysis(&self) -> tracemill_analysis::Options {
+        tracemill_analysis::Options::default()
+    }
+
+    /// What `--stats` with these names asks for.
+    pub fn select(&self, names: &[String]) -> Result<Selection> {
+        let mut names: Vec<String> =
+            names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+        let everything = names.iter().any(|name| name == "all");
+        names.retain(|name| name != "all");
+        Ok(match names.len() {
+            _ if self.csv && (everything || names.len() != 1) => {
+                bail!(Usage("--csv prints one table; name it, as in --stats=states".into()))
+            }
+            _ if everything => Selection::All(names),
+            0 if self.json => Selection::Standard,
+            0 => Selection::Summary,
+            _ => Selection::Named(names),
+        })
+    }
+
+    pub fn arrange(&self, tables: &mut [Table]) -> Result<()> {
+        if let Some(key) = self.sort.iter().find(|key| !tables.iter().any(|table| key.column_in(table).is_some())) {
+            bail!(Usage(format!("--sort {key}: no table that is printed has that column")));
+        }
+        tables.iter_mut().for_each(|table| sort::sort(table, &self.sort));
+        Ok(())
+    }
+
+    pub fn print(&self, tables: &[Table], selection: &Selection) -> Result<()> {
+        if self.top.is_some() && (self.json || self.csv) {
+            terminal::note("--top only shortens text; JSON and CSV hold every row");
+        }
+        to_stdout(|out| match tables {
+            _ if self.json => data::json(out, tables),
+            [table] if self.csv => data::csv(out, table),
+            _ => text::report(out, tables, selection, self.top),
+        })
+    }
+}
+
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    write(&mut out).and_then(|()| out.flush()).context("cannot write to stdout")
+}
+
+pub fn anomalies_table(anomalies: &Anomalies) -> Table {
+    let mut table = Table::new("anomalies", "Anomalies", &["kind", "count", "first", "advice"]).largest_first("count");
+    table.rows = anomalies.iter().map(|(kind, found)| row![kind, found.count, &*found.first, &*found.advice]).collect();
+    table
+}

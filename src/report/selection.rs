@@ -1,0 +1,70 @@
+//! Which tables a command is to make.
+
+use crate::Usage;
+use anyhow::{Result, bail};
+use tracemill_analysis::{OFFERS, Offer, Tier};
+use tracemill_sdk::Table;
+
+pub enum Selection {
+    Nothing,
+    /// What fits a screen.
+    Summary,
+    /// All that is cheap to make.
+    Standard,
+    /// Every table, with these among the ones that only come by name.
+    All(Vec<String>),
+    Named(Vec<String>),
+}
+
+impl Selection {
+    fn names(&self) -> &[String] {
+        match self {
+            Self::All(names) | Self::Named(names) => names,
+            _ => &[],
+        }
+    }
+
+    pub fn asks_by_name(&self, table: &str) -> bool {
+        self.names().iter().any(|name| name == table)
+    }
+
+    pub fn needs(&self, offer: &Offer) -> bool {
+        let by_tier = match self {
+            Self::Nothing | Self::Named(_) => false,
+            Self::Summary => offer.tier == Tier::Summary,
+            Self::Standard => offer.tier <= Tier::Standard,
+            Self::All(_) => offer.tier < Tier::ByName,
+        };
+        by_tier || offer.tables.iter().any(|table| self.asks_by_name(table))
+    }
+
+    /// Keeps what was asked for. Modules' tables are only known now, so a wrong name is too.
+    pub fn pick(&self, mut tables: Vec<Table>, of_modules: Vec<Table>) -> Result<Vec<Table>> {
+        let mut known: Vec<String> = OFFERS.iter().flat_map(|offer| offer.tables).map(|&name| name.into()).collect();
+        known.extend(tables.iter().map(|table| table.name.clone()));
+        for table in of_modules {
+            if known.contains(&table.name) {
+                bail!("a module adds a table named {}, but there is already one", table.name);
+            }
+            known.push(table.name.clone());
+            if !table.rows.is_empty() || matches!(self, Self::All(_) | Self::Named(_)) {
+                tables.push(table);
+            }
+        }
+        if let Some(name) = self.names().iter().find(|name| !known.contains(name)) {
+            known.sort();
+            known.dedup();
+            bail!(Usage(format!("--stats={name}: no such table; there are {}", known.join(", "))));
+        }
+        match self {
+            Self::Nothing => tables.clear(),
+            Self::Summary => tables.retain(|table| table.in_summary),
+            Self::Standard | Self::All(_) => {}
+            Self::Named(names) => {
+                tables.retain(|table| names.contains(&table.name));
+                tables.sort_by_key(|table| names.iter().position(|name| *name == table.name));
+            }
+        }
+        Ok(tables)
+    }
+}

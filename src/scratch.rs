@@ -1,0 +1,68 @@
+//! Named temporary files and folders, which go away on an error, on Ctrl-C and on SIGTERM.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::{fs, io};
+
+static LIVE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn live() -> MutexGuard<'static, Vec<PathBuf>> {
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A folder that is removed, with all in it, when this is dropped.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn new_in(parent: &Path) -> io::Result<Self> {
+        static WATCH: Once = Once::new();
+        WATCH.call_once(watch_signals);
+        let mut live = live();
+        // The kind alone: the error's own text names the temporary path, which means nothing to a user.
+        let folder =
+            tempfile::Builder::new().prefix(".tracemill-").tempdir_in(parent).map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => io::Error::other("no such folder"),
+                kind => kind.into(),
+            })?;
+        let path = folder.keep();
+        live.push(path.clone());
+        Ok(Self(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Runs the last renames of an output, which a signal must not cut in two.
+    pub fn uninterrupted<T>(&self, action: impl FnOnce() -> T) -> T {
+        let _signals_wait = live();
+        action()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let mut live = live();
+        let _ = fs::remove_dir_all(&self.0);
+        live.retain(|path| *path != self.0);
+    }
+}
+
+#[cfg(unix)]
+fn watch_signals() {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            let live = live();
+            // A writer may add a file while its folder is being emptied.
+            for path in live.iter() {
+                let _ = (0..100).any(|_| fs::remove_dir_all(path).is_ok());
+            }
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+}
+
+#[cfg(not(unix))]
+fn watch_signals() {}

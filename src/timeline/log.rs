@@ -1,0 +1,89 @@
+//! Where in the input the timeline is, and what went wrong there.
+
+use anyhow::{Result, anyhow};
+use std::fmt::Display;
+use std::sync::Arc;
+use tracemill_sdk::internal::{Anomalies, Anomaly, Place};
+
+#[derive(Default)]
+pub struct Log {
+    pub anomalies: Anomalies,
+    pub place: Place,
+    file: Arc<str>,
+    failure: Option<anyhow::Error>,
+    misuse: Option<&'static str>,
+}
+
+/// A place to report later, once it turns out that something there has no counterpart.
+#[derive(Clone)]
+pub struct Bookmark(Arc<str>, Place);
+
+impl Log {
+    #[inline]
+    pub fn reading(&mut self, file: &Arc<str>) {
+        if !Arc::ptr_eq(&self.file, file) {
+            self.file = file.clone();
+        }
+    }
+
+    pub fn at_end(&mut self) {
+        self.place = Place::End;
+    }
+
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark(self.file.clone(), self.place)
+    }
+
+    #[cold]
+    pub fn count(&mut self, anomaly: Anomaly) {
+        self.anomalies.record(anomaly, 1, &self.file, self.place);
+    }
+
+    #[cold]
+    pub fn count_at(&mut self, anomaly: Anomaly, bookmark: &Bookmark) {
+        self.anomalies.record(anomaly, 1, &bookmark.0, bookmark.1);
+    }
+
+    #[cold]
+    pub fn fail(&mut self, cause: impl Display) {
+        self.fail_with(anyhow!("{}: {cause}", self.place.within(&self.file)));
+    }
+
+    #[cold]
+    pub fn fail_with(&mut self, error: anyhow::Error) {
+        self.failure.get_or_insert(error);
+    }
+
+    /// Fails the run if `count` has reached a limit, and says whether there is still room.
+    #[inline]
+    pub fn within_limit(&mut self, count: usize, limit: usize, what: &str) -> bool {
+        if count >= limit {
+            self.fail(format_args!("the trace passes the limit of {limit} {what}"));
+        }
+        count < limit
+    }
+
+    #[cold]
+    pub fn bad_id(&mut self, what: &'static str) {
+        if self.failure.is_none() {
+            self.misuse = Some(what);
+            self.fail(format_args!("a module passed a {what} id that the timeline did not give it"));
+        }
+    }
+
+    pub fn blame_module(&mut self, name: &str) {
+        if let Some(what) = self.misuse.take() {
+            self.failure = None;
+            self.fail(format_args!("module {name} passed a {what} id that the timeline did not give it"));
+        }
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    pub fn check(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,189 @@
+//! The timeline: takes what modules and importers say, and gives balanced, matched records in order.
+
+mod api;
+mod arrows;
+mod classes;
+mod declarations;
+mod ledger;
+mod locations;
+mod log;
+mod palette;
+mod spans;
+mod stacks;
+mod stream;
+mod sync;
+
+pub use classes::ClassRule;
+pub use stream::Consumer;
+pub use sync::{Constraint, NeverMatched, Witness};
+
+use crate::clocks::Clock;
+use anyhow::Result;
+use ledger::Ledger;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use tracemill_sdk::internal::{Catalog, CodedProcess, ProcessInfo, Summary, Wants};
+use tracemill_sdk::{Location, Nanos, Table};
+
+/// The choices of the command line that reach the timeline and the modules.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub eztrace_names: bool,
+    pub classes: Vec<ClassRule>,
+    /// What [`tracemill_sdk::Timeline::setting`] answers.
+    pub for_modules: BTreeMap<String, String>,
+}
+
+/// A process as the whole run knows it. Its position is its [`Location`].
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub info: ProcessInfo,
+    /// Its number in tables.
+    pub number: u32,
+    /// The number of rank 0 of its spawn group.
+    pub first_of_group: u32,
+    /// 0 for launched ranks, then 1, 2, … for each group of spawned ones.
+    pub spawn: u32,
+}
+
+/// What one pass is to produce.
+pub struct Pass<'a> {
+    pub wants: Wants,
+    /// Without one, records are dropped as they are made.
+    pub consumer: Option<&'a mut dyn Consumer>,
+    pub witness: Option<&'a mut dyn Witness>,
+    pub never_matched: &'a NeverMatched,
+    /// One per process, from its own clock to the timeline's.
+    pub clocks: &'a [Clock],
+}
+
+/// What is left when a pass ends.
+pub struct Outcome {
+    pub catalog: Catalog,
+    pub summary: Summary,
+    pub tables: Vec<Table>,
+    pub never_matched: NeverMatched,
+}
+
+pub struct Builder<'a> {
+    ledger: Ledger<'a>,
+    sync: sync::Matchers<'a>,
+    spans: spans::Spans,
+    arrows: arrows::Arrows,
+    settings: &'a Settings,
+    tables: Vec<Table>,
+    /// The process whose events are being played, and its file if that has a symbol table.
+    playing: Location,
+    symbols: Option<Arc<dyn CodedProcess>>,
+    events: u64,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(members: &'a [Member], settings: &'a Settings, pass: Pass<'a>) -> Self {
+        let stream = stream::Stream::new(pass.consumer);
+        Self {
+            ledger: Ledger::new(members, settings, pass.clocks, pass.wants, stream),
+            sync: sync::Matchers::new(pass.witness, pass.never_matched),
+            spans: spans::Spans::default(),
+            arrows: arrows::Arrows::default(),
+            settings,
+            tables: Vec::new(),
+            playing: Location(0),
+            symbols: None,
+            events: 0,
+        }
+    }
+
+    /// Says whose events come next.
+    pub fn play(&mut self, process: Location) {
+        self.playing = process;
+        self.ledger.log.reading(&self.ledger.members[process.index()].info.file);
+    }
+
+    pub fn set_symbols(&mut self, file: &Arc<dyn CodedProcess>) {
+        if self.symbols.as_ref().is_none_or(|current| !Arc::ptr_eq(current, file)) {
+            self.symbols = Some(file.clone());
+        }
+    }
+
+    /// The timeline's time of the latest event.
+    pub fn now(&self) -> Nanos {
+        self.ledger.stream.now()
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.ledger.log.has_failed()
+    }
+
+    /// Ends the run with an error, at the current event.
+    pub fn fail(&mut self, cause: impl std::fmt::Display) {
+        self.ledger.log.fail(cause);
+    }
+
+    /// Names the module that is being called, in case it makes a mistake.
+    pub fn blame_module(&mut self, name: &str) {
+        self.ledger.log.blame_module(name);
+    }
+
+    pub fn check(&mut self) -> Result<()> {
+        self.ledger.log.check()
+    }
+
+    /// Makes a process appear even if nothing is ever said about it.
+    pub fn begin_process(&mut self, process: Location) {
+        self.ledger.wake(process, Nanos::MAX);
+    }
+
+    /// Adds the thread that recorded an event. One with a `tid` appears at once.
+    pub fn add_thread(&mut self, process: Location, tid: u64, time: Nanos) -> Location {
+        let thread = self.ledger.add_location(process, tracemill_sdk::LocationKind::Thread, "", tid);
+        if tid != 0 {
+            self.ledger.resolve(tracemill_sdk::At { location: thread, time });
+        }
+        thread
+    }
+
+    #[inline]
+    pub fn has_ended(&self, location: Location) -> bool {
+        self.ledger.tracks[location.index()].end.is_some()
+    }
+
+    /// Closes what is open in a process that has no more events.
+    pub fn end_process(&mut self, process: Location) {
+        self.ledger.log.at_end();
+        self.end_tree(process, self.now());
+        self.sync.end_process(&mut self.ledger, process);
+    }
+
+    pub fn finish(mut self) -> Result<Outcome> {
+        self.ledger.log.at_end();
+        self.arrows.finish(&mut self.ledger);
+        let never_matched = self.sync.finish(&mut self.ledger);
+        self.check()?;
+        let end = self.ledger.stream.finish(&mut self.ledger.declared)?;
+        let summary = Summary { events: self.events, begin: 0, end, anomalies: self.ledger.log.anomalies };
+        Ok(Outcome { catalog: self.ledger.declared.catalog, summary, tables: self.tables, never_matched })
+    }
+
+    /// Ends a location and all below it, children first.
+    fn end_tree(&mut self, root: Location, time: Nanos) {
+        let mut family = vec![root];
+        let mut visited = 0;
+        while let Some(&location) = family.get(visited) {
+            family.append(&mut self.ledger.tracks[location.index()].children);
+            visited += 1;
+        }
+        for location in family.into_iter().rev() {
+            let track = &self.ledger.tracks[location.index()];
+            if track.end.is_some() {
+                continue;
+            }
+            let time = time.max(track.latest);
+            self.close_stack(location, time);
+            self.spans.close_all(&mut self.ledger, location, time);
+            self.sync.end_location(&mut self.ledger, location, time);
+            self.ledger.end(location, time);
+        }
+    }
+}

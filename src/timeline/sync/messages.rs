@@ -1,0 +1,448 @@
+//! Point-to-point messages, from their posts to their delivery.
+//!
+//! Both halves are kept, under a hold, until the receive is complete. Only then are the records
+//! emitted, so sinks never see half a message.
+
+use super::Testimony;
+use super::mailbox::{Channel, Mailbox};
+use super::waits::Window;
+use crate::timeline::ledger::Ledger;
+use crate::timeline::log::Bookmark;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+const UNMATCHED_SEND: Anomaly = Anomaly {
+    kind: "unmatched_send",
+    advice: "A message is not seen to arrive, and has no arrow. Give the files of all ranks; some recorders also miss receives.",
+};
+const UNMATCHED_RECEIVE: Anomaly = Anomaly {
+    kind: "unmatched_receive",
+    advice: "A message is received that is not seen to leave, so the wait for it is unattributed. Give the files of all ranks.",
+};
+const GUESSED_SENDER: Anomaly = Anomaly {
+    kind: "guessed_sender",
+    advice: "A receive from any source does not record who sent, and was given the oldest message that fits. Its arrow may be wrong.",
+};
+const BACKWARD_MESSAGE: Anomaly = Anomaly {
+    kind: "receive_before_send",
+    advice: "A message arrives before it is sent, and is drawn as taking no time. The clocks disagree, or events were lost.",
+};
+
+/// How many later receives wait for the source of an earlier one before they overtake it.
+const PATIENCE: usize = 1024;
+
+/// The sends and receives that an earlier pass saw no counterpart for, so that they hold nothing
+/// back. Each is its process and its position among that process's.
+#[derive(Default)]
+pub struct NeverMatched(FxHashSet<(Location, u64)>);
+
+pub struct Outgoing {
+    pub request: Option<u64>,
+    pub envelope: Envelope,
+    pub bytes: u64,
+    pub stamped_late: bool,
+}
+
+/// What both halves have.
+struct Half {
+    ordinal: (Location, u64),
+    bookmark: Bookmark,
+    hold: Option<Hold>,
+    window: Option<Window>,
+}
+
+struct Sending {
+    half: Half,
+    at: At,
+    entered: Nanos,
+    channel: Channel,
+    bytes: u64,
+    stamped_late: bool,
+    /// A blocking call that has not returned.
+    blocked: bool,
+    /// The post of its receive, once matched.
+    receiver: Option<At>,
+    settled: bool,
+}
+
+struct Receiving {
+    half: Half,
+    posted: At,
+    channel: Option<Channel>,
+    completed: Option<At>,
+    send: Option<u64>,
+    /// It waits its turn behind a receive whose source is not known yet.
+    queued: bool,
+    /// It will never be matched, or never be seen to complete.
+    hopeless: bool,
+    abandoned: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Request {
+    Send { id: u64, posted: Nanos },
+    Receive { id: u64 },
+}
+
+#[derive(Default)]
+struct Poster {
+    ordinals: u64,
+    queue: VecDeque<u64>,
+    known_in_queue: usize,
+}
+
+pub struct Messages<'a> {
+    mailbox: Mailbox,
+    sends: FxHashMap<u64, Sending>,
+    receives: FxHashMap<u64, Receiving>,
+    /// By process and request; a blocking receive by its thread and `None`.
+    requests: FxHashMap<(Location, Option<u64>), Request>,
+    posters: PerLocation<Poster>,
+    /// After one guess, every later match at that receiver may be off by one.
+    guessed_at: FxHashSet<(u32, Communicator)>,
+    never_matched: &'a NeverMatched,
+}
+
+fn request_key(ledger: &Ledger, location: Location, request: Option<u64>) -> (Location, Option<u64>) {
+    (if request.is_some() { ledger.process_of(location) } else { location }, request)
+}
+
+fn channel_into(ledger: &mut Ledger, location: Location, envelope: Envelope) -> Option<Channel> {
+    let Envelope { communicator, peer, tag } = envelope;
+    let from = peer.map(|peer| ledger.number_of_rank(location, peer));
+    ledger.knows_communicator(communicator).then(|| Channel {
+        to: ledger.member_of(location).number,
+        communicator,
+        from,
+        tag,
+    })
+}
+
+impl<'a> Messages<'a> {
+    pub fn new(never_matched: &'a NeverMatched) -> Self {
+        Self {
+            mailbox: Mailbox::default(),
+            sends: FxHashMap::default(),
+            receives: FxHashMap::default(),
+            requests: FxHashMap::default(),
+            posters: PerLocation::default(),
+            guessed_at: FxHashSet::default(),
+            never_matched,
+        }
+    }
+
+    fn half(&mut self, ledger: &mut Ledger, location: Location) -> Half {
+        let pending = self.sends.len().max(self.receives.len()).max(self.requests.len());
+        ledger.log.within_limit(pending, limits::OPEN_THINGS, "pending messages");
+        let process = ledger.process_of(location);
+        let ordinals = &mut self.posters.of(process).ordinals;
+        *ordinals += 1;
+        Half { ordinal: (process, *ordinals), bookmark: ledger.log.bookmark(), hold: None, window: None }
+    }
+
+    /// Returns the id of a send that blocks until its frame ends.
+    pub fn send(&mut self, ledger: &mut Ledger, witness: &mut Testimony, at: At, send: Outgoing) -> Option<u64> {
+        let Outgoing { request, envelope: Envelope { communicator, peer, tag }, bytes, stamped_late } = send;
+        let to = ledger.number_of_rank(at.location, peer?);
+        if !ledger.knows_communicator(communicator) {
+            return None;
+        }
+        let channel =
+            Channel { to, communicator, from: Some(ledger.member_of(at.location).number), tag: tag.or(Some(0)) };
+        let (id, entered) = (ledger.fresh_id(), ledger.call_start(at));
+        let half = Half { hold: Some(ledger.stream.hold(at.time)), ..self.half(ledger, at.location) };
+        let hopeless = self.never_matched.0.contains(&half.ordinal);
+        let blocked = request.is_none() && ledger.top_mut(at.location).is_some_and(|top| top.waits);
+        if request.is_some() {
+            self.replace_request(ledger, at, request, Request::Send { id, posted: entered });
+        } else if !blocked {
+            ledger.stream.emit(at.time, at.location, Kind::RequestDone { send: true, total: 0, waited: 0 });
+        }
+        let sending =
+            Sending { half, at, entered, channel, bytes, stamped_late, blocked, receiver: None, settled: false };
+        self.sends.insert(id, sending);
+        match (!hopeless).then(|| self.mailbox.take_receive_for(channel)).flatten() {
+            Some(receive) => self.pair(ledger, witness, id, receive),
+            None if hopeless || ledger.live_process(to).is_none() => self.lose_send(ledger, id),
+            None => self.mailbox.file_send(channel, id),
+        }
+        blocked.then_some(id)
+    }
+
+    pub fn send_returns(&mut self, ledger: &mut Ledger, at: At, id: u64) {
+        let Some(send) = self.sends.get_mut(&id) else { return };
+        (send.blocked, send.half.window) = (false, ledger.window(at));
+        let total = at.time.saturating_sub(send.entered);
+        ledger.stream.emit(at.time, at.location, Kind::RequestDone { send: true, total, waited: total });
+        self.forget_send(ledger, id);
+    }
+
+    /// Drops a send that has returned and whose fate is known.
+    fn forget_send(&mut self, ledger: &mut Ledger, id: u64) {
+        if self.sends.get(&id).is_some_and(|send| send.settled && !send.blocked)
+            && let Some(Sending { half: Half { window: Some(window), .. }, receiver, .. }) = self.sends.remove(&id)
+        {
+            match receiver.filter(|post| post.time <= window.until) {
+                Some(post) => {
+                    ledger.close_window(window, post.time, WaitKind::LateReceiver, Culprit::Location(post.location))
+                }
+                None => ledger.drop_window(Some(window)),
+            }
+        }
+    }
+
+    fn settle_send(&mut self, ledger: &mut Ledger, id: u64) {
+        if let Some(send) = self.sends.get_mut(&id) {
+            send.settled = true;
+            ledger.release(send.half.hold.take());
+            self.forget_send(ledger, id);
+        }
+    }
+
+    fn lose_send(&mut self, ledger: &mut Ledger, id: u64) {
+        if let Some(send) = self.sends.get(&id).filter(|send| !send.settled) {
+            ledger.log.count_at(UNMATCHED_SEND, &send.half.bookmark);
+            ledger.stream.emit(
+                send.at.time,
+                send.at.location,
+                Kind::UnmatchedSend { to: send.channel.to, bytes: send.bytes },
+            );
+            self.settle_send(ledger, id);
+        }
+    }
+
+    fn lose_receive(&mut self, ledger: &mut Ledger, id: u64) {
+        let Some(receive) = self.receives.remove(&id) else { return };
+        if receive.completed.is_some() {
+            ledger.log.count_at(UNMATCHED_RECEIVE, &receive.half.bookmark);
+        }
+        if let Some(window) = receive.half.window {
+            ledger.close_window(window, Nanos::MAX, WaitKind::LateSender, Culprit::Unknown);
+        }
+        ledger.release(receive.half.hold);
+    }
+
+    /// The latest post of a request owns it.
+    fn replace_request(&mut self, ledger: &mut Ledger, at: At, request: Option<u64>, new: Request) {
+        if let Some(Request::Receive { id }) = self.requests.insert(request_key(ledger, at.location, request), new)
+            && let Some(receive) = self.receives.get_mut(&id)
+        {
+            receive.abandoned = true;
+            if let Some(send) = receive.send {
+                self.lose_send(ledger, send);
+            }
+            if self
+                .receives
+                .get(&id)
+                .is_some_and(|receive| receive.send.is_some() || receive.hopeless || receive.channel.is_none())
+            {
+                self.receives.remove(&id);
+            }
+        }
+    }
+
+    pub fn post(
+        &mut self,
+        ledger: &mut Ledger,
+        witness: &mut Testimony,
+        at: At,
+        request: Option<u64>,
+        envelope: Option<Envelope>,
+    ) {
+        let (id, half) = (ledger.fresh_id(), self.half(ledger, at.location));
+        let (process, hopeless) = (half.ordinal.0, self.never_matched.0.contains(&half.ordinal));
+        let channel = envelope.and_then(|envelope| channel_into(ledger, at.location, envelope));
+        let posted = at.when(ledger.call_start(at));
+        let receive = Receiving {
+            half,
+            posted,
+            channel,
+            completed: None,
+            send: None,
+            queued: !hopeless,
+            hopeless,
+            abandoned: false,
+        };
+        self.receives.insert(id, receive);
+        self.replace_request(ledger, at, request, Request::Receive { id });
+        if !hopeless {
+            let poster = self.posters.of(process);
+            poster.queue.push_back(id);
+            poster.known_in_queue += usize::from(channel.is_some());
+            self.admit(ledger, witness, process, PATIENCE);
+        }
+    }
+
+    /// Lets a process's receives into the mailbox in the order of their posts.
+    fn admit(&mut self, ledger: &mut Ledger, witness: &mut Testimony, process: Location, patience: usize) {
+        while let Some(&id) = self.posters.of(process).queue.front() {
+            let poster = self.posters.of(process);
+            let receive = self.receives.get_mut(&id);
+            if receive.as_ref().is_some_and(|receive| receive.channel.is_none()) && poster.known_in_queue < patience {
+                return;
+            }
+            poster.queue.pop_front();
+            if let Some(receive) = receive {
+                receive.queued = false;
+                poster.known_in_queue -= usize::from(receive.channel.is_some());
+                self.seek_send(ledger, witness, id);
+            }
+        }
+    }
+
+    fn seek_send(&mut self, ledger: &mut Ledger, witness: &mut Testimony, id: u64) {
+        let Some(receive) = self.receives.get_mut(&id) else { return };
+        let Some(channel) = receive.channel else { return };
+        match self.mailbox.oldest_send_for(channel) {
+            Some(send) => {
+                if let Some(sending) = self.sends.get(&send) {
+                    self.mailbox.withdraw_send(sending.channel, send);
+                }
+                self.pair(ledger, witness, send, id);
+            }
+            None if channel.from.is_none_or(|from| ledger.live_process(from).is_some()) => {
+                self.mailbox.file_receive(channel, id)
+            }
+            None if receive.completed.is_some() || receive.abandoned => self.lose_receive(ledger, id),
+            None => receive.hopeless = true,
+        }
+    }
+
+    fn pair(&mut self, ledger: &mut Ledger, witness: &mut Testimony, send_id: u64, receive_id: u64) {
+        let (Some(send), Some(receive)) = (self.sends.get_mut(&send_id), self.receives.get_mut(&receive_id)) else {
+            return;
+        };
+        (send.receiver, receive.send) = (Some(receive.posted), Some(send_id));
+        if receive.channel.is_some_and(|channel| channel.from.is_none()) {
+            ledger.log.count_at(GUESSED_SENDER, &receive.half.bookmark);
+            self.guessed_at.insert((send.channel.to, send.channel.communicator));
+        }
+        if receive.abandoned {
+            self.receives.remove(&receive_id);
+            self.lose_send(ledger, send_id);
+        } else if receive.completed.is_some() {
+            self.deliver(ledger, witness, receive_id);
+        }
+    }
+
+    pub fn complete(
+        &mut self,
+        ledger: &mut Ledger,
+        witness: &mut Testimony,
+        at: At,
+        request: Option<u64>,
+        received: Option<Envelope>,
+    ) {
+        let key = request_key(ledger, at.location, request);
+        if received.is_some() && !self.requests.contains_key(&key) {
+            self.post(ledger, witness, at, request, received);
+        }
+        let done = |ledger: &mut Ledger, send, posted: Nanos| {
+            let waited = at.time.saturating_sub(ledger.call_start(at).max(posted));
+            ledger.stream.emit(
+                at.time,
+                at.location,
+                Kind::RequestDone { send, total: at.time.saturating_sub(posted), waited },
+            );
+        };
+        let window = ledger.window(at);
+        let (id, receive) = match self.requests.remove(&key) {
+            Some(Request::Receive { id }) => (id, self.receives.get_mut(&id)),
+            Some(Request::Send { id, posted }) => {
+                done(ledger, true, posted);
+                (id, None)
+            }
+            None => (0, None),
+        };
+        let Some(receive) = receive else { return ledger.drop_window(window) };
+        done(ledger, false, receive.posted.time);
+        (receive.completed, receive.half.window) = (Some(at), window);
+        receive.half.hold = Some(ledger.stream.hold(at.time));
+        let (process, was_blind) = (receive.half.ordinal.0, receive.channel.is_none());
+        if was_blind {
+            receive.channel = received.and_then(|envelope| channel_into(ledger, at.location, envelope));
+        }
+        if receive.hopeless || receive.channel.is_none() {
+            self.lose_receive(ledger, id);
+        } else if receive.send.is_some() {
+            self.deliver(ledger, witness, id);
+        } else if was_blind && receive.queued {
+            self.posters.of(process).known_in_queue += 1;
+        } else if was_blind {
+            self.seek_send(ledger, witness, id);
+        }
+        self.admit(ledger, witness, process, PATIENCE);
+    }
+
+    fn deliver(&mut self, ledger: &mut Ledger, witness: &mut Testimony, receive_id: u64) {
+        let Some(Receiving { half, completed: Some(mut to), send: Some(send_id), .. }) =
+            self.receives.remove(&receive_id)
+        else {
+            return;
+        };
+        let Some(send) = self.sends.get(&send_id) else { return };
+        let Sending { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *send;
+        if !send.stamped_late && !self.guessed_at.contains(&(receiver, communicator)) {
+            witness.observe(ledger, from, to);
+        }
+        if let Some(window) = half.window {
+            ledger.close_window(window, send.entered, WaitKind::LateSender, Culprit::Location(from.location));
+        }
+        if to.time < from.time && !send.stamped_late {
+            ledger.log.count_at(BACKWARD_MESSAGE, &half.bookmark);
+        }
+        if from.time <= to.time || ledger.straighten(&mut from, &mut to) {
+            let (id, tag) = (ledger.fresh_arrow(), tag.unwrap_or(0));
+            ledger.stream.emit(from.time, from.location, Kind::Send { id, to: to.location, communicator, tag, bytes });
+            ledger.stream.emit(
+                to.time,
+                to.location,
+                Kind::Receive { id, from: from.location, communicator, tag, bytes },
+            );
+            self.settle_send(ledger, send_id);
+        } else {
+            self.lose_send(ledger, send_id);
+        }
+        ledger.release(half.hold);
+    }
+
+    pub fn cancel(&mut self, ledger: &mut Ledger, witness: &mut Testimony, at: At, request: u64) {
+        match self.requests.remove(&request_key(ledger, at.location, Some(request))) {
+            Some(Request::Send { id, .. }) => {
+                if self.sends.get(&id).is_some_and(|send| self.mailbox.withdraw_send(send.channel, id)) {
+                    self.settle_send(ledger, id);
+                }
+            }
+            Some(Request::Receive { id }) => {
+                let Some(receive) = self.receives.remove(&id) else { return };
+                let process = receive.half.ordinal.0;
+                match (receive.channel, receive.send) {
+                    (_, Some(send)) => self.lose_send(ledger, send),
+                    (Some(_), _) if receive.queued => self.posters.of(process).known_in_queue -= 1,
+                    (Some(channel), _) => drop(self.mailbox.withdraw_receive(channel, id)),
+                    (None, _) => {}
+                }
+                self.admit(ledger, witness, process, PATIENCE);
+            }
+            None => {}
+        }
+    }
+
+    pub fn end_process(&mut self, ledger: &mut Ledger, witness: &mut Testimony, process: Location) {
+        self.admit(ledger, witness, process, 0);
+    }
+
+    pub fn finish(&mut self, ledger: &mut Ledger) -> NeverMatched {
+        let sends = self.sends.iter().map(|(&id, send)| (id, send.half.ordinal));
+        let mut left: Vec<_> =
+            sends.chain(self.receives.iter().map(|(&id, receive)| (id, receive.half.ordinal))).collect();
+        left.sort_unstable();
+        for &(id, _) in &left {
+            self.lose_send(ledger, id);
+            self.lose_receive(ledger, id);
+        }
+        NeverMatched(left.into_iter().map(|(_, ordinal)| ordinal).chain(self.never_matched.0.iter().copied()).collect())
+    }
+}
