@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use tracemill_sdk::internal::Catalog;
-use tracemill_sdk::{Arg, Nanos};
+use tracemill_sdk::{Arg, Nanos, Value};
 
 /// Up to `N` bytes, appended by a copy of fixed size, which needs no call.
 #[derive(Clone, Copy)]
@@ -124,4 +124,28 @@ impl Milliseconds {
 /// `name=value name=value`.
 pub fn arguments_text(catalog: &Catalog, args: &[Arg]) -> String {
     args.iter().map(|(name, value)| format!("{}={value}", &catalog[*name])).collect::<Vec<_>>().join(" ")
+}
+
+/// At most so many bytes of a text.
+pub fn shortened(text: &str, bytes: usize) -> &str {
+    let end = (0..=text.len().min(bytes)).rfind(|&end| text.is_char_boundary(end));
+    &text[..end.unwrap_or(0)]
+}
+
+/// Arguments as a JSON object. Numbers that JSON lacks become text.
+pub fn arguments_json(catalog: &Catalog, args: &[Arg]) -> serde_json::Value {
+    let json = |value: &Value| match *value {
+        Value::Null => serde_json::Value::Null,
+        Value::Int(number) => number.into(),
+        Value::Uint(number) => number.into(),
+        Value::Float(number) if number.is_finite() => number.into(),
+        _ => value.to_string().into(),
+    };
+    args.iter().map(|(name, value)| (&catalog[*name], json(value))).collect()
+}
+
+/// Appends a time as microseconds with three decimals.
+#[inline]
+pub fn microseconds(time: Nanos, out: &mut Vec<u8>) -> &mut Vec<u8> {
+    out.decimal(time / 1000).text(".").text(THREE_DIGITS[(time % 1000) as usize])
 }

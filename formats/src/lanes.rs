@@ -9,7 +9,7 @@
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use tracemill_sdk::internal::Catalog;
+use tracemill_sdk::internal::{Catalog, Kind, Record};
 use tracemill_sdk::{Location, LocationKind, PerLocation, Span};
 
 #[derive(Default)]
@@ -54,8 +54,17 @@ impl Lanes {
         lane
     }
 
+    /// The lane of a state or a span that ends.
+    #[inline]
+    pub fn leave(&mut self, record: &Record) -> usize {
+        match record.kind {
+            Kind::SpanEnd { id, .. } => self.end(record.location, id).unwrap_or(0),
+            _ => self.of_stack(record.location),
+        }
+    }
+
     /// Frees a span's lane, and returns it.
-    pub fn end(&mut self, location: Location, span: Span) -> Option<usize> {
+    fn end(&mut self, location: Location, span: Span) -> Option<usize> {
         let lane = self.open.remove(&span)?;
         self.locations.of(location).free.push(Reverse(lane));
         Some(lane)

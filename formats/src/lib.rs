@@ -1,12 +1,21 @@
 //! The file formats that tracemill reads and writes, a folder for each.
 
+pub mod compression;
 pub mod fxt;
 pub mod litl;
+pub mod otf;
+pub mod otf2;
 pub mod paje;
+pub mod perfetto;
+pub mod table;
 
+mod archive;
 mod buffer;
 mod damage;
 mod lanes;
 mod layout;
+mod numbering;
+mod own;
+mod roles;
 #[cfg(test)]
 mod testing;

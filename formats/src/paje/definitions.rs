@@ -1,6 +1,6 @@
 //! The header of a written file, and the types and values, each defined at its first use.
 
-use crate::buffer::{Append, Short};
+use crate::buffer::{Append, Short, shortened};
 use rustc_hash::FxHashMap;
 use tracemill_sdk::internal::Catalog;
 use tracemill_sdk::{Color, Counter, Location, LocationKind, Name, PerLocation, State};
@@ -49,6 +49,9 @@ const DEFINE_VALUE: &str = "15";
 /// With the blank before it.
 pub type Alias = Short<16>;
 
+/// A state, and whether it is drawn as a span.
+pub type Drawn = (State, bool);
+
 /// A position in [`Definitions::types`].
 pub type ContainerType = u32;
 pub const ROOT_TYPE: ContainerType = 0;
@@ -85,7 +88,7 @@ pub struct Definitions {
     child_types: FxHashMap<(ContainerType, Option<LocationKind>), ContainerType>,
     location_types: PerLocation<Option<ContainerType>>,
     members: FxHashMap<(ContainerType, Member), Alias>,
-    state_values: FxHashMap<(ContainerType, State), Alias>,
+    state_values: FxHashMap<(ContainerType, Drawn), Alias>,
 }
 
 impl Definitions {
@@ -118,13 +121,12 @@ impl Definitions {
 
     /// Appends a blank and a name. The format has no escapes, so some names must change.
     pub fn quote(&mut self, name: &str) {
-        let end = (0..=name.len().min(LONGEST_TEXT)).rfind(|&end| name.is_char_boundary(end)).unwrap_or(0);
         let safe = |c: char| match c {
             '"' => '\'',
             _ if c.is_control() => ' ',
             _ => c,
         };
-        let mut text: String = name[..end].chars().map(safe).collect();
+        let mut text: String = shortened(name, LONGEST_TEXT).chars().map(safe).collect();
         if text.is_empty() || text.strip_prefix(ALIAS_MARK).is_some_and(|rest| u64::from_str_radix(rest, 16).is_ok()) {
             text.push(' ');
         }
@@ -199,7 +201,7 @@ impl Definitions {
     }
 
     #[inline]
-    pub fn state_value(&mut self, catalog: &Catalog, owner: ContainerType, state: State) -> Alias {
+    pub fn state_value(&mut self, catalog: &Catalog, owner: ContainerType, state: Drawn) -> Alias {
         match self.state_values.get(&(owner, state)) {
             Some(&known) => known,
             None => self.define_state_value(catalog, owner, state),
@@ -207,9 +209,9 @@ impl Definitions {
     }
 
     #[cold]
-    fn define_state_value(&mut self, catalog: &Catalog, owner: ContainerType, state: State) -> Alias {
-        let (info, state_type) = (&catalog[state], self.state_type(owner));
-        let class = if info.background { "background" } else { info.class.name() };
+    fn define_state_value(&mut self, catalog: &Catalog, owner: ContainerType, state: Drawn) -> Alias {
+        let (info, state_type) = (&catalog[state.0], self.state_type(owner));
+        let class = crate::own::class_word(info, state.1);
         let alias =
             self.define(DEFINE_VALUE, &[state_type], &info.name, &format!("{} {class}", color_text(info.color)));
         *self.state_values.entry((owner, state)).or_insert(alias)

@@ -2,10 +2,11 @@
 
 use super::definitions::*;
 use crate::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full};
+use crate::damage::report_changes;
 use crate::lanes::{Lanes, lane_name};
 use std::io::{self, Write};
-use tracemill_sdk::internal::{Anomaly, Args, ArrowTip, Catalog, Kind, Place, Record, Sink, Summary};
-use tracemill_sdk::{Location, Nanos, PerLocation, State};
+use tracemill_sdk::internal::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
+use tracemill_sdk::{Location, Nanos, PerLocation};
 
 const ALTERED: Anomaly = Anomaly {
     kind: "name_altered",
@@ -80,7 +81,7 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn push(&mut self, catalog: &Catalog, record: &Record, lane: usize, state: State, args: &Args) {
+    fn push(&mut self, catalog: &Catalog, record: &Record, lane: usize, state: Drawn, args: &Args) {
         let container = self.container(catalog, record, lane);
         let value = self.file.state_value(catalog, container.of_type, state);
         self.line(if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH }, record.time)
@@ -120,21 +121,17 @@ impl Writer {
         match &record.kind {
             Kind::Enter { state, args, .. } => {
                 let lane = self.lanes.of_stack(location);
-                self.push(catalog, record, lane, *state, args);
+                self.push(catalog, record, lane, (*state, false), args);
             }
-            Kind::Leave { .. } => {
-                let lane = self.lanes.of_stack(location);
+            Kind::Leave { .. } | Kind::SpanEnd { .. } => {
+                let lane = self.lanes.leave(record);
                 self.pop(catalog, record, lane);
             }
             Kind::SpanBegin { id, state, args } => {
                 let lane = self.lanes.begin(catalog, location, *id);
-                self.push(catalog, record, lane, *state, args);
+                self.push(catalog, record, lane, (*state, true), args);
             }
-            Kind::SpanEnd { id, .. } => {
-                if let Some(lane) = self.lanes.end(location, *id) {
-                    self.pop(catalog, record, lane);
-                }
-            }
+
             Kind::Instant { name, args } => {
                 let container = self.container(catalog, record, 0);
                 let event_type = self.file.event_type(container.of_type);
@@ -181,7 +178,7 @@ impl Sink for Writer {
     }
 
     fn finish(mut self: Box<Self>, _catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
-        summary.anomalies.record(ALTERED, self.file.altered, "the output", Place::WholeFile);
+        report_changes(summary, &[(ALTERED, self.file.altered)]);
         self.out.write_all(&self.file.text)?;
         self.out.flush()
     }

@@ -1,0 +1,32 @@
+//! OTF 1, the text archives of older Vampir and of `otfprofile`.
+//!
+//! ```text
+//! NAME.otf         which stream has which locations
+//! NAME.0.def       definitions
+//! NAME.0.marker    instants
+//! NAME.N.events    the events of one process of the run
+//! ```
+//! OTF calls every location and lane a process. Numbers are hexadecimal, and ids start at 1.
+
+mod definitions;
+mod write;
+
+pub use write::writer;
+
+use crate::archive::with_suffix;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+/// The files that the archive with this master file may have: those of the streams that it lists.
+pub fn files(master: &Path) -> Vec<PathBuf> {
+    let Ok(file) = std::fs::File::open(master) else {
+        return Vec::new();
+    };
+    let stream = |line: std::io::Result<String>| u32::from_str_radix(line.ok()?.split_once(':')?.0, 16).ok();
+    let streams = BufReader::new(file).lines().map_while(stream).chain([0]);
+    let stem = master.with_extension("");
+    let parts = streams.flat_map(|stream| {
+        ["def", "events", "marker", "snaps", "stats"].map(|kind| with_suffix(&stem, &format!(".{stream:x}.{kind}")))
+    });
+    parts.flat_map(|path| [with_suffix(&path, ".z"), path]).chain([master.into()]).collect()
+}

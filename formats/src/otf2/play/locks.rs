@@ -1,0 +1,124 @@
+//! Locks: from their records where there are some, and else from the regions round them.
+
+use super::Step;
+use super::regions::{AtLeave, Region};
+use crate::otf2::codes::{PARADIGM_PTHREAD, event};
+use crate::roles::Role;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tracemill_sdk::{Fact, LockKind, Nanos};
+
+#[derive(Default)]
+pub struct OfProcess {
+    /// A release does not say what kind of lock it is. By paradigm and id.
+    kinds: FxHashMap<(u64, u64), LockKind>,
+    /// Of the locks that only regions tell of.
+    held: FxHashSet<u64>,
+    /// When each critical section that has no records was last left.
+    left: FxHashMap<u64, Nanos>,
+}
+
+impl Step<'_, '_> {
+    fn kind_of_recorded(&mut self, paradigm: u64, lock: u64, role: Option<Role>) -> LockKind {
+        *self.process.locks.kinds.entry((paradigm, lock)).or_insert(match role {
+            Some(Role::Critical) => LockKind::Critical,
+            Some(Role::Lock(kind) | Role::TryLock(kind)) => kind,
+            _ if paradigm == u64::from(PARADIGM_PTHREAD) => LockKind::Mutex,
+            _ => LockKind::Lock,
+        })
+    }
+
+    pub fn lock_record(&mut self) {
+        let [paradigm, lock, ..] = self.event.fields;
+        let inside = self.thread.open.regions.last().copied();
+        let kind = self.kind_of_recorded(paradigm, lock, inside.map(|(region, _)| region.role));
+        match inside {
+            _ if self.event.id == event::RELEASE_LOCK => self.fact(Fact::LockRelease { lock, kind }),
+            Some((_, AtLeave::Acquire(..))) => {}
+            _ => self.fact(Fact::LockAcquire { lock, kind }),
+        }
+    }
+
+    /// `object` is the region's first attribute, which is the address of what it works on.
+    pub fn begin_locking(&mut self, region: Region, object: Option<u64>) -> AtLeave {
+        let (next, [first, second, ..]) = (self.thread.next.id, self.thread.next.fields);
+        if matches!(next, event::ACQUIRE_LOCK | event::RELEASE_LOCK) {
+            if next == event::ACQUIRE_LOCK && matches!(region.role, Role::Lock(_) | Role::Critical) {
+                let kind = self.kind_of_recorded(first, second, Some(region.role));
+                self.fact(Fact::LockWait { lock: second, kind });
+                // EZTrace writes the record when the wait begins.
+                if self.by_eztrace() && region.role != Role::Critical {
+                    return AtLeave::Acquire(second, kind);
+                }
+            }
+            return AtLeave::Nothing;
+        }
+        match (region.role, object) {
+            (Role::Critical, _) => {
+                let lock = region.state.index() as u64;
+                self.fact(Fact::LockWait { lock, kind: LockKind::Critical });
+                if next == event::ENTER && self.region(first).role == Role::CriticalBody {
+                    AtLeave::Release(lock, LockKind::Critical)
+                } else {
+                    AtLeave::WholeCritical { lock, start: self.at.time, hold: self.timeline.hold(self.at) }
+                }
+            }
+            (Role::Lock(kind), _) => {
+                let lock = object.unwrap_or(0);
+                self.fact(Fact::LockWait { lock, kind });
+                AtLeave::Acquire(lock, kind)
+            }
+            (Role::TryLock(kind), Some(lock)) => AtLeave::TryAcquire(lock, kind),
+            (Role::Unlock(kind), _) => {
+                self.release(object.unwrap_or(0), kind);
+                AtLeave::Nothing
+            }
+            (Role::ConditionWait, Some(condition)) => {
+                let mutex = self.event.attributes.get(1).map(|attribute| attribute.bits);
+                mutex.inspect(|&mutex| self.release(mutex, LockKind::Mutex));
+                AtLeave::Wake(condition, mutex)
+            }
+            _ => AtLeave::Nothing,
+        }
+    }
+
+    /// Called just before the body of a critical section is entered, while its wait is on top.
+    pub fn begin_critical_body(&mut self) {
+        if let Some(&(_, AtLeave::Release(lock, kind))) = self.thread.open.regions.last() {
+            self.acquire(lock, kind);
+        }
+    }
+
+    pub fn end_locking(&mut self, at_leave: AtLeave) {
+        match at_leave {
+            AtLeave::Acquire(lock, kind) => self.acquire(lock, kind),
+            AtLeave::Release(lock, kind) => self.release(lock, kind),
+            AtLeave::TryAcquire(lock, kind) => {
+                let returned = self.event.attributes.first().map(|attribute| attribute.bits == 0);
+                if returned.unwrap_or(!self.process.locks.held.contains(&lock)) {
+                    self.acquire(lock, kind);
+                }
+            }
+            AtLeave::Wake(object, mutex) => {
+                self.fact(Fact::Woken { object });
+                mutex.inspect(|&mutex| self.acquire(mutex, LockKind::Mutex));
+            }
+            // Only one thread is in the body at a time, so it began when the previous one left.
+            AtLeave::WholeCritical { lock, start, .. } => {
+                let taken = self.process.locks.left.insert(lock, self.at.time).unwrap_or(0).max(start);
+                self.timeline.fact(self.at.when(taken), Fact::LockAcquire { lock, kind: LockKind::Critical });
+                self.fact(Fact::LockRelease { lock, kind: LockKind::Critical });
+            }
+            _ => {}
+        }
+    }
+
+    fn acquire(&mut self, lock: u64, kind: LockKind) {
+        self.process.locks.held.insert(lock);
+        self.fact(Fact::LockAcquire { lock, kind });
+    }
+
+    fn release(&mut self, lock: u64, kind: LockKind) {
+        self.process.locks.held.remove(&lock);
+        self.fact(Fact::LockRelease { lock, kind });
+    }
+}

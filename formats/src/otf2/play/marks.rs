@@ -1,0 +1,158 @@
+//! Events that become counters and instants, and the arguments of any event.
+
+use super::{Step, UNDEFINED_REFERENCE};
+use crate::otf2::codes::{event::*, *};
+use crate::otf2::import::Recorder;
+use crate::otf2::read::Attribute;
+use rustc_hash::FxHashMap;
+use tracemill_sdk::internal::Anomaly;
+use tracemill_sdk::{Arg, Class, Counter, Name, StateSpec, Value};
+
+const UNKNOWN_EVENT: Anomaly =
+    Anomaly { kind: "unknown_event", advice: "An event is of a kind that came after OTF2 3.2, and was skipped." };
+
+/// The names of events 35 to 52.
+const RMA_EVENTS: &str = "create window,destroy window,begin collective,end collective,group sync,request lock,acquire lock,\
+    try lock,release lock,sync,wait for change,put,get,atomic,complete,complete,test,complete remotely";
+/// The names of events 69 to 82.
+const IO_EVENTS: &str = "open,close,duplicate,seek,change flags,delete,,test,issue,,cancel,lock,unlock,try lock";
+
+#[derive(Default)]
+pub struct Names {
+    attributes: FxHashMap<u64, Name>,
+    counters: FxHashMap<u64, Counter>,
+}
+
+fn nth(names: &str, index: u8) -> &str {
+    names.split(',').nth(index.into()).unwrap_or_default()
+}
+
+impl Step<'_, '_> {
+    fn value(&self, Attribute { of_type, bits, .. }: Attribute) -> Value {
+        match of_type {
+            5..=TYPE_I64 => Value::Int(bits as i64),
+            9..=TYPE_F64 => Value::Float(f64::from_bits(bits)),
+            TYPE_STRING => self.archive.definitions.text(bits).into(),
+            _ => Value::Uint(bits),
+        }
+    }
+
+    pub fn arguments(&mut self) -> Vec<Arg> {
+        let (definitions, event) = (&self.archive.definitions, self.event);
+        let argument = |&attribute: &Attribute| {
+            let name = *self.declared.marks.attributes.entry(attribute.id).or_insert_with(|| {
+                match definitions.attributes.get(&attribute.id) {
+                    Some(&name) => self.timeline.name(definitions.text(name)),
+                    None => self.timeline.name(&format!("attribute {}", attribute.id)),
+                }
+            });
+            (name, self.value(attribute))
+        };
+        event.attributes.iter().map(argument).collect()
+    }
+
+    fn instant<const N: usize>(&mut self, name: &str, more: [(&str, Value); N]) {
+        let mut args: Vec<Arg> = more.into_iter().map(|(name, value)| (self.timeline.name(name), value)).collect();
+        args.extend(self.arguments());
+        let name = self.timeline.name(name);
+        self.timeline.instant(self.at, name, &args);
+    }
+
+    fn metric(&mut self) {
+        let definitions = &self.archive.definitions;
+        let members = definitions.metric_members(self.event.fields[0]).unwrap_or_default();
+        for (index, &sample) in self.event.attributes.iter().enumerate() {
+            let Some((&member, metric)) =
+                members.get(index).and_then(|member| definitions.metrics.get_key_value(member))
+            else {
+                return self.count(UNDEFINED_REFERENCE);
+            };
+            let declare = || self.timeline.counter(definitions.text(metric.name), definitions.text(metric.unit));
+            let counter = *self.declared.marks.counters.entry(member).or_insert_with(declare);
+            let stored = match sample.of_type {
+                TYPE_F64 => f64::from_bits(sample.bits),
+                TYPE_I64 => sample.bits as i64 as f64,
+                _ => sample.bits as f64,
+            };
+            if metric.relative {
+                self.timeline.add(self.at, counter, stored * metric.scale);
+            } else {
+                self.timeline.set(self.at, counter, stored * metric.scale);
+            }
+        }
+    }
+
+    fn input_output(&mut self) {
+        let [handle, second, third, fourth, fifth, _] = self.event.fields;
+        let definitions = &self.archive.definitions;
+        let id = self.event.id;
+        let file =
+            || ("file", if id == 74 { definitions.file_name(second) } else { definitions.handle_name(handle) }.into());
+        let name = format!("file {}", nth(IO_EVENTS, id - 69));
+        match id {
+            IO_BEGIN => drop(self.process.transfers.insert((handle, fifth), second)),
+            IO_COMPLETE => {
+                let (name, counter) = match self.process.transfers.remove(&(handle, third)) {
+                    Some(0) => ("file read", Some("Bytes read")),
+                    Some(1) => ("file write", Some("Bytes written")),
+                    Some(_) => ("file flush", None),
+                    None => return self.count(UNDEFINED_REFERENCE),
+                };
+                // A call that failed has a result of -1.
+                let bytes = i64::try_from(second).ok();
+                self.instant(name, [file(), ("bytes", bytes.into())]);
+                if let Some((counter, bytes)) = counter.zip(bytes) {
+                    let counter = self.timeline.counter(counter, "bytes");
+                    self.timeline.add(self.at.on(self.process.location), counter, bytes as f64);
+                }
+            }
+            IO_CANCELLED => {
+                self.process.transfers.remove(&(handle, second));
+                self.instant(&name, [file()]);
+            }
+            72 => self.instant(&name, [file(), ("offset", fourth.into())]),
+            _ => self.instant(&name, [file()]),
+        }
+    }
+
+    pub fn mark(&mut self) {
+        let [first, second, third, ..] = self.event.fields;
+        let definitions = &self.archive.definitions;
+        let parameter = || definitions.parameters.get(&first).map_or("parameter", |&name| definitions.text(name));
+        match self.event.id {
+            METRIC => self.metric(),
+            BUFFER_FLUSH => {
+                let state = self.timeline.state(&StateSpec::new("Trace buffer flush", Class::Runtime));
+                let span = self.timeline.span_begin(self.at, state, &[]);
+                self.timeline.span_end(self.archive.nanos(first).unwrap_or(0).max(self.at.time), span);
+            }
+            PARAMETER_STRING if self.archive.recorder == Recorder::Tracemill => {
+                self.instant(definitions.text(second), [])
+            }
+            PARAMETER_STRING => self.instant(parameter(), [("value", definitions.text(second).into())]),
+            PARAMETER_INT => self.instant(parameter(), [("value", (second as i64).into())]),
+            PARAMETER_UINT => self.instant(parameter(), [("value", second.into())]),
+            CONTEXT_SAMPLE => {
+                let region = definitions.context_regions.get(&first).and_then(|region| definitions.regions.get(region));
+                self.instant("sample", [("region", region.map(|region| definitions.text(region.name)).into())]);
+            }
+            11 => self.instant(if first == 1 { "measurement on" } else { "measurement off" }, []),
+            id @ (46 | 47) => self.instant(
+                &format!("RMA {}", nth(RMA_EVENTS, id - 35)),
+                [("remote", second.into()), ("bytes", third.into())],
+            ),
+            id @ 35..=52 => self.instant(&format!("RMA {}", nth(RMA_EVENTS, id - 35)), []),
+            69..=82 => self.input_output(),
+            83 => self.instant("program begin", [("program", definitions.text(first).into())]),
+            84 => self.instant("program end", []),
+            85 => self.instant("collective request", []),
+            86 => self.instant(
+                "collective complete",
+                [("operation", OPERATIONS.get(first as usize).map(|operation| operation.name()).into())],
+            ),
+            87 => self.instant("create communicator", []),
+            88 => self.instant("destroy communicator", []),
+            _ => self.count(UNKNOWN_EVENT),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! One pass over an archive: merges the locations of each process, and tells the timeline.
+
+mod locks;
+mod marks;
+mod mpi;
+mod places;
+mod regions;
+mod teams;
+
+use super::codes::event::*;
+use super::import::{Archive, Recorder, Source};
+use super::read::{Event, Events};
+use crate::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use tracemill_sdk::internal::{Anomaly, ImportTimeline, Place, Player, ReadError};
+use tracemill_sdk::{At, Location, LocationKind, Nanos};
+
+/// How many events are read ahead for one that completes the meaning of the current one.
+const LOOK_AHEAD: usize = 4096;
+
+const UNDEFINED_REFERENCE: Anomaly = Anomaly {
+    kind: "undefined_reference",
+    advice: "An event refers to something that the archive does not define. A region is shown by its number, and anything else is left out.",
+};
+
+/// A location of the archive.
+struct Thread<'a> {
+    source: &'a Source,
+    location: Location,
+    /// It ends with the last stream that draws on it.
+    ends_location: bool,
+    events: Events<'a>,
+    next: Event,
+    open: regions::Open,
+    teams: teams::OfThread,
+}
+
+impl Thread<'_> {
+    /// Reads the next event. Returns its time, which is never before `now`.
+    #[inline(always)]
+    fn advance(
+        &mut self,
+        archive: &Archive,
+        now: Nanos,
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Option<Nanos>, ReadError> {
+        if let Err(stop) = self.events.next(&mut self.next) {
+            stop.report(self.source.file.name(), timeline.anomalies())?;
+        }
+        let anomaly = match archive.nanos(self.next.ticks) {
+            _ if self.next.id == 0 => return Ok(None),
+            Some(time) if time >= now => return Ok(Some(time)),
+            Some(_) => TIME_GOES_BACK,
+            None => TIME_TOO_LARGE,
+        };
+        timeline.anomalies().record(anomaly, 1, self.source.file.name(), Place::Byte(self.next.offset));
+        Ok(Some(now))
+    }
+
+    /// The id and the fields of the events to come.
+    fn ahead(&self) -> impl Iterator<Item = (u8, [u64; 6])> {
+        let later = std::iter::once_with(|| self.events.ahead()).flatten().map(|(id, fields, _)| (id, fields));
+        std::iter::once((self.next.id, self.next.fields)).chain(later).take(LOOK_AHEAD)
+    }
+}
+
+/// What the threads of a process share.
+struct Process {
+    location: Location,
+    rank: u32,
+    requests: mpi::Requests,
+    teams: teams::OfProcess,
+    locks: locks::OfProcess,
+    /// The mode of each I/O operation under way, by handle and matching id.
+    transfers: FxHashMap<(u64, u64), u64>,
+}
+
+struct Merge<'a> {
+    process: Process,
+    threads: Vec<Option<Thread<'a>>>,
+    turns: BinaryHeap<Reverse<(Nanos, usize)>>,
+    streams_left: FxHashMap<Location, usize>,
+}
+
+/// The ids that the timeline has given to definitions.
+#[derive(Default)]
+struct Declared {
+    regions: FxHashMap<u64, regions::Region>,
+    comms: mpi::Comms,
+    marks: marks::Names,
+}
+
+pub struct Pass<'a> {
+    archive: &'a Archive,
+    merges: Vec<Merge<'a>>,
+    declared: Declared,
+    event: Event,
+}
+
+/// One event, and all that it may touch. `thread.next` is the one after it.
+struct Step<'s, 'a> {
+    archive: &'a Archive,
+    timeline: &'s mut dyn ImportTimeline,
+    declared: &'s mut Declared,
+    process: &'s mut Process,
+    thread: &'s mut Thread<'a>,
+    event: &'s Event,
+    at: At,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        archive: &'a Archive,
+        locations: &[Location],
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Self, ReadError> {
+        let mut merges = Vec::new();
+        for ((sources, info), &location) in archive.sources.iter().zip(&archive.processes).zip(locations) {
+            let (requests, teams, locks, transfers) = Default::default();
+            let process = Process { location, rank: info.rank.unwrap_or(0), requests, teams, locks, transfers };
+            let mut merge =
+                Merge { process, threads: Vec::new(), turns: BinaryHeap::new(), streams_left: FxHashMap::default() };
+            let mut places = places::Places::new(archive, location);
+            for (index, source) in sources.iter().enumerate() {
+                let (location, kind) = places.of(source.id, timeline);
+                let (next, open, teams) = Default::default();
+                let ends_location = kind == LocationKind::Thread;
+                let mut thread =
+                    Thread { source, location, ends_location, events: archive.events(source), next, open, teams };
+                if let Some(time) = thread.advance(archive, 0, timeline)? {
+                    merge.turns.push(Reverse((time, index)));
+                    *merge.streams_left.entry(location).or_default() += 1;
+                }
+                merge.threads.push(Some(thread));
+            }
+            merges.push(merge);
+        }
+        Ok(Self { archive, merges, declared: Declared::default(), event: Event::default() })
+    }
+}
+
+impl Player for Pass<'_> {
+    fn play(
+        &mut self,
+        process: usize,
+        until: Nanos,
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Option<Nanos>, ReadError> {
+        let Merge { process, threads, turns, streams_left } = &mut self.merges[process];
+        let mut reading = usize::MAX;
+        while let Some(&Reverse((time, index))) = turns.peek() {
+            let Some(thread) = threads[index].as_mut().filter(|_| time <= until) else {
+                return Ok(Some(time));
+            };
+            if std::mem::replace(&mut reading, index) != index {
+                timeline.reading(thread.source.file.name());
+            }
+            if !timeline.tick(time, Place::Byte(thread.next.offset)) {
+                return Ok(Some(time));
+            }
+            std::mem::swap(&mut self.event, &mut thread.next);
+            let next_time = thread.advance(self.archive, time, timeline)?;
+            let at = At { location: thread.location, time };
+            let mut step = Step {
+                archive: self.archive,
+                timeline,
+                declared: &mut self.declared,
+                process,
+                thread,
+                event: &self.event,
+                at,
+            };
+            step.dispatch();
+            if let Some((next_time, mut turn)) = next_time.zip(turns.peek_mut()) {
+                turn.0.0 = next_time;
+                continue;
+            }
+            step.forget_open_regions(0);
+            let left = streams_left.entry(at.location).or_insert(1);
+            *left -= 1;
+            if *left == 0 && thread.ends_location {
+                timeline.end_location(at);
+            }
+            turns.pop();
+            threads[index] = None;
+        }
+        Ok(None)
+    }
+}
+
+impl Step<'_, '_> {
+    #[inline(always)]
+    fn dispatch(&mut self) {
+        let first = self.event.fields[0];
+        match self.event.id {
+            ENTER => self.enter(first),
+            LEAVE => self.leave(first),
+            CONTEXT_ENTER | CONTEXT_LEAVE => match self.archive.definitions.context_regions.get(&first) {
+                Some(&region) if self.event.id == CONTEXT_ENTER => self.enter(region),
+                Some(&region) => self.leave(region),
+                None => self.count(UNDEFINED_REFERENCE),
+            },
+            SEND..=COLLECTIVE_END | PROBE..=IMRECV => self.communicate(),
+            ACQUIRE_LOCK | RELEASE_LOCK => self.lock_record(),
+            FORK..=THREAD_END => self.thread_record(),
+            _ => self.mark(),
+        }
+    }
+
+    fn fact(&mut self, fact: tracemill_sdk::Fact) {
+        self.timeline.fact(self.at, fact);
+    }
+
+    fn count(&mut self, anomaly: Anomaly) {
+        self.timeline.anomaly(anomaly.kind, anomaly.advice);
+    }
+
+    fn by_eztrace(&self) -> bool {
+        self.archive.recorder == Recorder::Eztrace
+    }
+}

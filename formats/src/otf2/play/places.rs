@@ -1,0 +1,50 @@
+//! Where in the timeline's tree each location of a process draws.
+
+use crate::otf2::codes::{LOCATION_METRIC, LOCATION_STREAM};
+use crate::otf2::import::{Archive, Recorder};
+use crate::own;
+use rustc_hash::FxHashMap;
+use tracemill_sdk::internal::ImportTimeline;
+use tracemill_sdk::{Location, LocationKind};
+
+pub struct Places<'a> {
+    archive: &'a Archive,
+    process: Location,
+    /// By location group.
+    devices: FxHashMap<u64, Location>,
+    /// In our own archives, a location and its lanes are one.
+    by_name: FxHashMap<&'a str, (Location, LocationKind)>,
+}
+
+impl<'a> Places<'a> {
+    pub fn new(archive: &'a Archive, process: Location) -> Self {
+        Self { archive, process, devices: FxHashMap::default(), by_name: FxHashMap::default() }
+    }
+
+    pub fn of(&mut self, id: u64, timeline: &mut dyn ImportTimeline) -> (Location, LocationKind) {
+        let definitions = &self.archive.definitions;
+        let location = &definitions.locations[&id];
+        let group_name =
+            definitions.location_groups.get(&location.group).map_or("", |group| definitions.text(group.name));
+        let name = definitions.text(location.name);
+        let ours = self.archive.recorder == Recorder::Tracemill;
+        let (name, label) =
+            if ours { (own::lane_owner(name), own::label(own::lane_owner(name))) } else { (name, name) };
+        if let Some(&known) = self.by_name.get(name).filter(|_| ours) {
+            return known;
+        }
+        let place = match location.kind {
+            LOCATION_METRIC if ours && name == group_name => (self.process, LocationKind::Process),
+            LOCATION_METRIC => (timeline.location(self.process, LocationKind::Device, label), LocationKind::Device),
+            LOCATION_STREAM => {
+                let add_device =
+                    || timeline.location(self.process, LocationKind::Device, if ours { "" } else { group_name });
+                let device = *self.devices.entry(location.group).or_insert_with(add_device);
+                (timeline.location(device, LocationKind::Queue, label), LocationKind::Queue)
+            }
+            _ => (timeline.location(self.process, LocationKind::Thread, label), LocationKind::Thread),
+        };
+        self.by_name.insert(name, place);
+        place
+    }
+}

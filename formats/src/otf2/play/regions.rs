@@ -1,0 +1,190 @@
+//! Entering and leaving regions, and the facts that follow from a region's role.
+
+use super::{Step, UNDEFINED_REFERENCE};
+use crate::otf2::codes::{PARADIGM_MPI, PARADIGM_OPENMP, event};
+use crate::otf2::import::Recorder;
+use crate::otf2::read::RegionDef;
+use crate::roles::{self, Role};
+use tracemill_sdk::{Class, Fact, Hold, LockKind, Nanos, Span, State, StateSpec};
+
+/// How far down a leave looks for the region that it ends.
+const SEARCHED_REGIONS: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Region {
+    pub state: State,
+    pub role: Role,
+    is_span: bool,
+}
+
+/// What is left to report when a region ends.
+#[derive(Clone, Copy)]
+pub enum AtLeave {
+    Nothing,
+    Report(Fact),
+    TeamEnd,
+    Acquire(u64, LockKind),
+    TryAcquire(u64, LockKind),
+    Release(u64, LockKind),
+    /// The condition, and the mutex that is taken again.
+    Wake(u64, Option<u64>),
+    /// The region covers the wait for this lock and its body.
+    WholeCritical {
+        lock: u64,
+        start: Nanos,
+        hold: Hold,
+    },
+}
+
+#[derive(Default)]
+pub struct Open {
+    /// Only the regions that have a role, innermost last.
+    pub regions: Vec<(Region, AtLeave)>,
+    spans: Vec<Span>,
+    /// The collective that begins next was reported with its region.
+    pub collective_reported: bool,
+}
+
+/// What the definition says, for a region whose name says nothing.
+fn by_definition(region: &RegionDef) -> (Class, Role) {
+    match (region.role, region.paradigm) {
+        (15 | 23..=26, PARADIGM_MPI) | (23..=26 | 33, _) => (Class::Wait, Role::Plain),
+        (12, _) => (Class::Wait, Role::Critical),
+        (13, _) => (Class::Work, Role::CriticalBody),
+        (15, PARADIGM_OPENMP) => (Class::Wait, Role::TeamBarrier),
+        (15, _) => (Class::Wait, Role::Barrier),
+        (16, _) => (Class::Wait, Role::ImplicitBarrier),
+        (22, _) => (Class::Wait, Role::TaskWait { descendants: false }),
+        (21 | 28 | 29 | 32, _) | (_, PARADIGM_MPI) => (Class::Runtime, Role::Plain),
+        _ => (Class::Work, Role::Plain),
+    }
+}
+
+impl Step<'_, '_> {
+    #[inline(always)]
+    pub fn region(&mut self, id: u64) -> Region {
+        match self.declared.regions.get(&id) {
+            Some(&region) => region,
+            None => self.declare_region(id),
+        }
+    }
+
+    #[cold]
+    fn declare_region(&mut self, id: u64) -> Region {
+        let definitions = &self.archive.definitions;
+        let by_number = format!("region {id}");
+        let (spec, role, is_span) = match definitions
+            .regions
+            .get(&id)
+            .and_then(|region| Some((region, definitions.strings.get(&region.name)?)))
+        {
+            Some((region, name)) => {
+                let ours = self.archive.recorder == Recorder::Tracemill;
+                let own = crate::own::state_of(name, definitions.text(region.description)).filter(|_| ours);
+                let (spec, role, is_span) = match (own, roles::by_name(name)) {
+                    (Some((spec, is_span)), _) => (spec, Role::Plain, is_span),
+                    (None, (class, Role::Life)) if self.by_eztrace() => {
+                        (StateSpec::new(name, class).background(), Role::Plain, false)
+                    }
+                    (None, (Class::Work, Role::Plain | Role::Life)) => {
+                        let (class, role) = by_definition(region);
+                        (StateSpec::new(name, class), role, false)
+                    }
+                    (None, (class, role)) => (StateSpec::new(name, class), role, false),
+                };
+                (spec.source(definitions.text(region.file), region.line), role, is_span)
+            }
+            None => {
+                self.count(UNDEFINED_REFERENCE);
+                (StateSpec::new(&by_number, Class::Work), Role::Plain, false)
+            }
+        };
+        let region = Region { state: self.timeline.state(&spec), role, is_span };
+        *self.declared.regions.entry(id).or_insert(region)
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, id: u64) {
+        let region = self.region(id);
+        match region.role {
+            Role::ImplicitTask => self.begin_implicit_task(),
+            Role::CriticalBody => self.begin_critical_body(),
+            _ => {}
+        }
+        if region.is_span {
+            let args = self.arguments();
+            return self.thread.open.spans.push(self.timeline.span_begin(self.at, region.state, &args));
+        } else if self.event.attributes.is_empty() {
+            self.timeline.push(self.at, region.state);
+        } else {
+            let args = self.arguments();
+            self.timeline.push_with(self.at, region.state, &args);
+        }
+        if region.role != Role::Plain {
+            let at_leave = self.begin_role(region);
+            self.thread.open.regions.push((region, at_leave));
+        }
+        // These records come later than the start of the call that they describe.
+        match self.thread.next.id {
+            event::RECV => self.fact(Fact::Post { request: None, envelope: None }),
+            event::COLLECTIVE_BEGIN => {
+                self.begin_collective(1);
+                self.thread.open.collective_reported = true;
+            }
+            _ => {}
+        }
+    }
+
+    fn begin_role(&mut self, region: Region) -> AtLeave {
+        let object = self.event.attributes.first().map(|attribute| attribute.bits);
+        match (region.role, object) {
+            (Role::MpiInit, _) => return AtLeave::Report(Fact::Initialized),
+            (Role::ImplicitTask, _) => return AtLeave::TeamEnd,
+            (Role::MpiFinalize, _) => self.fact(Fact::Finalizing),
+            (Role::TeamBarrier | Role::ImplicitBarrier, _) => self.team_barrier(region),
+            (Role::Barrier, _) => self.fact(Fact::Barrier { object: object.unwrap_or(region.state.index() as u64) }),
+            (Role::TaskWait { descendants }, _) => self.fact(Fact::TaskWait { descendants }),
+            (Role::Signal { broadcast }, Some(object)) => self.fact(Fact::Signal { object, broadcast }),
+            (Role::SemaphoreWait, Some(object)) => return AtLeave::Wake(object, None),
+            _ => return self.begin_locking(region, object),
+        }
+        AtLeave::Nothing
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, id: u64) {
+        let region = self.region(id);
+        if region.is_span
+            && let Some(span) = self.thread.open.spans.pop()
+        {
+            return self.timeline.span_end(self.at.time, span);
+        }
+        if region.role != Role::Plain {
+            self.end_role(region);
+        }
+        self.timeline.leave(self.at, region.state);
+    }
+
+    fn end_role(&mut self, region: Region) {
+        let open = &self.thread.open.regions;
+        let Some(above) = open.iter().rev().take(SEARCHED_REGIONS).position(|(open, _)| open.state == region.state)
+        else {
+            return;
+        };
+        let depth = open.len() - 1 - above;
+        match open[depth].1 {
+            AtLeave::Report(fact) => self.fact(fact),
+            AtLeave::TeamEnd => self.end_implicit_task(),
+            at_leave => self.end_locking(at_leave),
+        }
+        self.forget_open_regions(depth);
+    }
+
+    pub fn forget_open_regions(&mut self, depth: usize) {
+        for (_, at_leave) in self.thread.open.regions.drain(depth..) {
+            if let AtLeave::WholeCritical { hold, .. } = at_leave {
+                self.timeline.release(hold);
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The global definitions. Ids are sparse and in any order, and the first definition of one wins.
+
+use super::fields::Fields;
+use super::records::Records;
+use crate::otf2::codes::{definition::*, *};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use tracemill_sdk::internal::{Anomalies, InputFile, ReadError};
+
+type ById<T> = FxHashMap<u64, T>;
+
+pub struct GroupOfLocations {
+    pub name: u64,
+    pub node: u64,
+    /// For an accelerator, the process that uses it.
+    pub creator: u64,
+}
+
+pub struct LocationDef {
+    pub name: u64,
+    pub kind: u8,
+    pub group: u64,
+}
+
+pub struct RegionDef {
+    pub name: u64,
+    pub description: u64,
+    pub file: u64,
+    pub line: u32,
+    pub role: u8,
+    pub paradigm: u8,
+}
+
+pub struct Group {
+    pub members: Vec<u64>,
+    pub paradigm: u8,
+    /// Ranks index all the locations of the paradigm, and not the members.
+    pub global_ranks: bool,
+}
+
+pub struct Comm {
+    pub name: u64,
+    /// Two for an inter-communicator.
+    pub groups: Vec<u64>,
+}
+
+pub struct Metric {
+    pub name: u64,
+    pub unit: u64,
+    pub scale: f64,
+    /// A value is the change since the previous one.
+    pub relative: bool,
+}
+
+#[derive(Default)]
+pub struct Definitions {
+    pub ticks_per_second: Option<u64>,
+    pub strings: ById<String>,
+    /// These three give the id of the name.
+    pub attributes: ById<u64>,
+    pub nodes: ById<u64>,
+    pub parameters: ById<u64>,
+    pub location_groups: ById<GroupOfLocations>,
+    pub locations: BTreeMap<u64, LocationDef>,
+    pub regions: ById<RegionDef>,
+    /// By id and kind, since EZTrace gives two groups the same id.
+    pub groups: FxHashMap<(u64, u8), Group>,
+    /// The key of the group that lists all the ranks of a paradigm.
+    pub worlds: FxHashMap<u8, (u64, u8)>,
+    pub comms: ById<Comm>,
+    pub metrics: ById<Metric>,
+    metric_classes: ById<Vec<u64>>,
+    metric_instances: ById<u64>,
+    pub context_regions: ById<u64>,
+    io_files: ById<u64>,
+    /// The name and the file.
+    io_handles: ById<[u64; 2]>,
+}
+
+fn define<T>(map: &mut ById<T>, id: u64, value: T) {
+    map.entry(id).or_insert(value);
+}
+
+impl Definitions {
+    pub fn read(file: InputFile, chunk_size: u64, anomalies: &mut Anomalies) -> Result<Self, ReadError> {
+        let mut definitions = Self::default();
+        Records::new(file, chunk_size).definitions(anomalies, |id, fields| definitions.add(id, fields))?;
+        Ok(definitions)
+    }
+
+    fn add(&mut self, record: u8, mut fields: Fields) -> Option<()> {
+        match record {
+            CLOCK => self.ticks_per_second = self.ticks_per_second.or(Some(fields.number()?).filter(|&rate| rate > 0)),
+            STRING => define(&mut self.strings, fields.number()?, fields.text()?),
+            ATTRIBUTE => define(&mut self.attributes, fields.number()?, fields.number()?),
+            NODE => define(&mut self.nodes, fields.number()?, fields.number()?),
+            PARAMETER => define(&mut self.parameters, fields.number()?, fields.number()?),
+            LOCATION_GROUP => {
+                let ([id, name], _kind, node) = (fields.numbers()?, fields.byte()?, fields.number()?);
+                define(
+                    &mut self.location_groups,
+                    id,
+                    GroupOfLocations { name, node, creator: fields.number().unwrap_or(UNDEFINED) },
+                );
+            }
+            LOCATION => {
+                let ([id, name], kind, [_events, group]) = (fields.numbers()?, fields.byte()?, fields.numbers()?);
+                self.locations.entry(id).or_insert(LocationDef { name, kind, group });
+            }
+            REGION => {
+                let ([id, name, description], _legacy, [file, line, _last]) =
+                    (fields.numbers()?, fields.byte()?, fields.numbers()?);
+                let (_canonical, role, paradigm) =
+                    (fields.number(), fields.byte().unwrap_or(0), fields.byte().unwrap_or(0));
+                let line = u32::try_from(line).unwrap_or(0);
+                define(&mut self.regions, id, RegionDef { name, description, file, line, role, paradigm });
+            }
+            GROUP => {
+                let ([id, _name], _legacy, count) = (fields.numbers()?, fields.byte()?, fields.number()?);
+                let (members, kind, paradigm) =
+                    (fields.list(count)?, fields.byte().unwrap_or(0), fields.byte().unwrap_or(0));
+                let global_ranks = fields.number().is_some_and(|flags| flags & 1 == 1);
+                self.groups.entry((id, kind)).or_insert(Group { members, paradigm, global_ranks });
+                if matches!(kind, GROUP_COMM_LOCATIONS | GROUP_COMM_PROCESSES) {
+                    self.worlds.entry(paradigm).or_insert((id, kind));
+                }
+            }
+            METRIC_MEMBER => {
+                let [id, name, _description] = fields.numbers()?;
+                let (_source, mode, _type, base) = (fields.byte()?, fields.byte()?, fields.byte()?, fields.byte()?);
+                let [exponent, unit] = fields.numbers()?;
+                let scale = if base == 0 { 2f64 } else { 10f64 }.powi((exponent as i64).clamp(-2000, 2000) as i32);
+                define(&mut self.metrics, id, Metric { name, unit, scale, relative: mode & 0xf == 2 });
+            }
+            METRIC_CLASS => {
+                let (id, count) = (fields.number()?, fields.byte()?);
+                define(&mut self.metric_classes, id, fields.list(count.into())?);
+            }
+            METRIC_INSTANCE => define(&mut self.metric_instances, fields.number()?, fields.number()?),
+            COMM | INTER_COMM => {
+                let [id, name] = fields.numbers()?;
+                define(&mut self.comms, id, Comm { name, groups: fields.list(if record == COMM { 1 } else { 2 })? });
+            }
+            CALLING_CONTEXT => define(&mut self.context_regions, fields.number()?, fields.number()?),
+            IO_FILE => define(&mut self.io_files, fields.number()?, fields.number()?),
+            IO_HANDLE => define(&mut self.io_handles, fields.number()?, fields.numbers()?),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Empty if it is not defined.
+    pub fn text(&self, string: u64) -> &str {
+        self.strings.get(&string).map_or("", String::as_str)
+    }
+
+    pub fn metric_members(&self, metric: u64) -> Option<&[u64]> {
+        self.metric_classes.get(self.metric_instances.get(&metric).unwrap_or(&metric)).map(Vec::as_slice)
+    }
+
+    pub fn file_name(&self, file: u64) -> &str {
+        self.io_files.get(&file).map_or("", |&name| self.text(name))
+    }
+
+    /// The name of a handle's file, or else its own.
+    pub fn handle_name(&self, handle: u64) -> &str {
+        let names = self.io_handles.get(&handle).map(|&[name, file]| [self.file_name(file), self.text(name)]);
+        names.into_iter().flatten().find(|name| !name.is_empty()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,144 @@
+//! The events of one location, with global ids and corrected times.
+
+use super::fields::Fields;
+use super::local::Local;
+use super::records::{Record, Records, Stop};
+use crate::otf2::codes::{event::*, *};
+use tracemill_sdk::internal::InputFile;
+
+const ATTRIBUTE_IDS: u8 = 1;
+const REGION_IDS: u8 = 3;
+
+/// The leading fields of an event: `b` is a byte and `n` a number. A capital is a reference to a
+/// String, Metric, Comm, Parameter, conteXt, File or Handle.
+fn layout(id: u8) -> &'static [u8] {
+    match id {
+        SEND | RECV => b"nCnn",
+        ISEND | IRECV => b"nCnnn",
+        PROBE => b"nCnn",
+        COLLECTIVE_END => b"bCnnn",
+        86 => b"bCnnnn",
+        11 | JOIN => b"b",
+        16 | 17 | 20 | 21 | 24 | 28..=30 | 84 | 85 => b"n",
+        26 | 27 | MRECV..=IMRECV => b"nn",
+        METRIC => b"M",
+        PARAMETER_STRING => b"PS",
+        PARAMETER_INT | PARAMETER_UINT => b"Pn",
+        46 | 47 => b"nnn",
+        FORK => b"bn",
+        TEAM_BEGIN | TEAM_END => b"C",
+        ACQUIRE_LOCK | RELEASE_LOCK => b"bnn",
+        TASK_CREATE..=TASK_COMPLETE => b"Cnn",
+        THREAD_CREATE..=THREAD_END => b"Cn",
+        CONTEXT_ENTER..=CONTEXT_SAMPLE => b"X",
+        72 => b"Hnbn",
+        74 => b"bF",
+        IO_BEGIN => b"Hbnnn",
+        IO_COMPLETE => b"Hnn",
+        IO_CANCELLED => b"Hn",
+        69..=82 => b"H",
+        83 => b"S",
+        _ => b"",
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Attribute {
+    pub id: u64,
+    pub of_type: u8,
+    pub bits: u64,
+}
+
+#[derive(Default)]
+pub struct Event {
+    /// 0 after the last one.
+    pub id: u8,
+    pub ticks: u64,
+    pub offset: u64,
+    pub fields: [u64; 6],
+    /// For a metric, its values instead.
+    pub attributes: Vec<Attribute>,
+}
+
+pub struct Events<'a> {
+    records: Records,
+    local: &'a Local,
+    ticks: u64,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(file: InputFile, chunk_size: u64, local: &'a Local) -> Self {
+        Self { records: Records::new(file, chunk_size), local, ticks: 0 }
+    }
+
+    /// Reads the next event into `event`.
+    #[inline(always)]
+    pub fn next(&mut self, event: &mut Event) -> Result<(), Stop> {
+        event.id = 0;
+        event.attributes.clear();
+        while let Some(Record { id, offset, mut fields }) = self.records.next(true)? {
+            match id {
+                TIMESTAMP => self.ticks = self.local.global_time(fields.fixed(8).ok_or(Stop::Invalid(offset))?),
+                ATTRIBUTES => read_attributes(fields, self.local, event).ok_or(Stop::Invalid(offset))?,
+                ENTER | LEAVE => {
+                    event.fields[0] = self.local.global_id(REGION_IDS, fields.number().ok_or(Stop::Invalid(offset))?);
+                    (event.id, event.ticks, event.offset) = (id, self.ticks, offset);
+                    break;
+                }
+                _ => {
+                    event.id = read_fields(id, fields, self.local, event).ok_or(Stop::Invalid(offset))?;
+                    (event.ticks, event.offset) = (self.ticks, offset);
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The id and the fields of each event to come, up to the end or to any damage.
+    pub fn ahead(&self) -> impl Iterator<Item = (u8, [u64; 6], u64)> + use<'a> {
+        let (mut events, mut event) = (Self { records: self.records.fork(), ..*self }, Event::default());
+        std::iter::from_fn(move || {
+            (events.next(&mut event).is_ok() && event.id != 0).then_some((event.id, event.fields, event.ticks))
+        })
+    }
+}
+
+fn read_attributes(mut fields: Fields, local: &Local, event: &mut Event) -> Option<()> {
+    event.attributes.clear();
+    for _ in 0..fields.number()? {
+        let (id, of_type) = (local.global_id(ATTRIBUTE_IDS, fields.number()?), fields.byte()?);
+        let bits = fields.value(of_type)?;
+        let bits = of_type.checked_sub(TYPE_STRING).map_or(bits, |kind| local.global_id(kind, bits));
+        event.attributes.push(Attribute { id, of_type, bits });
+    }
+    Some(())
+}
+
+/// Returns the id, which for the events of OTF2 1 is that of their successors.
+fn read_fields(id: u8, mut fields: Fields, local: &Local, event: &mut Event) -> Option<u8> {
+    for (field, kind) in event.fields.iter_mut().zip(layout(id)) {
+        *field = match kind {
+            b'b' => fields.byte()?.into(),
+            b'n' => fields.number()?,
+            _ => local.global_id(b"S....MCP..X.FH".iter().position(|table| table == kind)? as u8, fields.number()?),
+        };
+    }
+    let [first, second, ..] = event.fields;
+    let (successor, modern) = match id {
+        BUFFER_FLUSH => (id, [local.global_time(fields.fixed(8)?), 0, 0]),
+        24..=25 => (id - 24 + FORK, [PARADIGM_OPENMP.into(), first, 0]),
+        26..=27 => (id - 26 + ACQUIRE_LOCK, [PARADIGM_OPENMP.into(), first, second]),
+        28..=30 => (id - 28 + TASK_CREATE, [UNDEFINED, 0, first]),
+        METRIC => {
+            event.attributes.clear();
+            for _ in 0..fields.byte()? {
+                event.attributes.push(Attribute { id: 0, of_type: fields.byte()?, bits: fields.number()? });
+            }
+            return Some(id);
+        }
+        _ => return Some(id),
+    };
+    event.fields[..3].copy_from_slice(&modern);
+    Some(successor)
+}

@@ -1,0 +1,165 @@
+//! Writes records as Chrome's trace events, in JSON.
+//!
+//! Ids of processes and threads are made up, from 1: Perfetto takes 0 for the idle task.
+
+use super::Limits;
+use crate::buffer::{Append, Short, arguments_json, drain_if_full, microseconds};
+use crate::damage::report_changes;
+use crate::lanes::{Lanes, lane_name};
+use rustc_hash::FxHashMap;
+use serde_json::{Value as Json, json};
+use std::io::{self, Write};
+use tracemill_sdk::internal::{Anomaly, Args, Catalog, Kind, Record, Sink, Summary};
+use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, State};
+
+/// Above every pid, since a thread whose id is a pid counts as the main thread of that process.
+const FIRST_TID: u32 = 10_000_000;
+
+const NOT_FINITE: Anomaly = Anomaly {
+    kind: "sample_not_finite",
+    advice: "JSON cannot hold a counter's value that is infinite or not a number, so it was left out. Other formats keep it.",
+};
+
+/// A writer of Chrome JSON.
+pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
+    // An event opens the list, so that every later one can start with a comma.
+    let text = br#"{"displayTimeUnit":"ns","traceEvents":[
+{"ph":"M","pid":1,"name":"process_sort_index","args":{"sort_index":0}}"#;
+    let (limits, lanes, threads, titles) = Default::default();
+    Box::new(Writer { out, text: text.to_vec(), limits, lanes, threads, titles, last_tid: FIRST_TID, not_finite: 0 })
+}
+
+struct Writer {
+    out: Box<dyn Write + Send>,
+    text: Vec<u8>,
+    limits: Limits,
+    lanes: Lanes,
+    /// The `pid` and `tid` members of each lane.
+    threads: PerLocation<Vec<Short<40>>>,
+    /// The `name` and `cat` members of each state.
+    titles: FxHashMap<State, String>,
+    last_tid: u32,
+    not_finite: u64,
+}
+
+fn title(name: &str, category: &str) -> String {
+    // Perfetto takes an empty name for none.
+    format!(r#","name":{},"cat":"{category}""#, Json::from(if name.is_empty() { " " } else { name }))
+}
+
+impl Writer {
+    fn metadata(&mut self, ids: &str, name: &str, args: Json) {
+        self.text.text(format!(",\n{{\"ph\":\"M\"{ids},\"name\":\"{name}\",\"args\":{args}}}"));
+    }
+
+    #[cold]
+    fn add_lanes(&mut self, catalog: &Catalog, location: Location, last: usize) {
+        let info = &catalog[location];
+        for lane in self.threads.of(location).len()..=last {
+            self.last_tid += 1;
+            let ids = format!(r#","pid":{},"tid":{}"#, info.process_location.0 + 1, self.last_tid);
+            self.metadata(&ids, "thread_name", json!({ "name": lane_name(&info.name, lane) }));
+            self.metadata(&ids, "thread_sort_index", json!({ "sort_index": (info.kind as u32) << 22 | info.number }));
+            self.threads.of(location).push(Short::new(&[ids.as_bytes()]));
+        }
+    }
+
+    /// Opens an event, and leaves it open for more members.
+    #[inline]
+    fn event(
+        &mut self,
+        catalog: &Catalog,
+        phase: &str,
+        (location, lane): (Location, usize),
+        time: Nanos,
+    ) -> &mut Vec<u8> {
+        if self.threads.of(location).len() <= lane {
+            self.add_lanes(catalog, location, lane);
+        }
+        microseconds(time, self.text.text(",\n{\"ph\":\"").text(phase).text("\",\"ts\":"))
+            .short(&self.threads.of(location)[lane])
+    }
+
+    fn close_with(&mut self, catalog: &Catalog, args: &Args) {
+        if let Some(args) = args {
+            self.text.text(",\"args\":").text(arguments_json(catalog, args).to_string());
+        }
+        self.text.push(b'}');
+    }
+
+    fn begin(&mut self, catalog: &Catalog, place: (Location, usize), time: Nanos, state: State, args: &Args) {
+        self.event(catalog, "B", place, time);
+        self.text
+            .text(self.titles.entry(state).or_insert_with(|| title(&catalog[state].name, catalog[state].class.name())));
+        self.close_with(catalog, args);
+    }
+
+    fn record(&mut self, catalog: &Catalog, record: &Record, time: Nanos) {
+        let (location, here) = (record.location, &catalog[record.location]);
+        let (own, pid) = ((location, 0), here.process_location.0 + 1);
+        match &record.kind {
+            Kind::Enter { state, args, .. } => {
+                let lane = self.lanes.of_stack(location);
+                self.begin(catalog, (location, lane), time, *state, args);
+            }
+            Kind::SpanBegin { id, state, args } => {
+                let lane = self.lanes.begin(catalog, location, *id);
+                self.begin(catalog, (location, lane), time, *state, args);
+            }
+            Kind::Leave { .. } | Kind::SpanEnd { .. } => {
+                let lane = self.lanes.leave(record);
+                self.event(catalog, "E", (location, lane), time).push(b'}');
+            }
+            Kind::Instant { name, args } => {
+                self.event(catalog, "i", own, time).text(title(&catalog[*name], "instant")).text(",\"s\":\"t\"");
+                self.close_with(catalog, args);
+            }
+            Kind::Sample { value, .. } if !value.is_finite() => self.not_finite += 1,
+            // Counters belong to processes, so one of a thread says which in its name.
+            Kind::Sample { counter, value } => {
+                let name = &catalog[*counter].name;
+                let name = if here.parent.is_some() { format!("{name} ({})", here.name) } else { name.to_string() };
+                microseconds(time, self.text.text(",\n{\"ph\":\"C\",\"ts\":")).text(",\"pid\":").decimal(pid);
+                self.text.text(title(&name, "counter")).text(",\"args\":{\"value\":").real(*value).text("}}");
+            }
+            Kind::Begin if here.kind == LocationKind::Process => {
+                self.metadata(&format!(",\"pid\":{pid}"), "process_name", json!({ "name": &*here.name }));
+                self.metadata(&format!(",\"pid\":{pid}"), "process_sort_index", json!({ "sort_index": location.0 }));
+            }
+            Kind::Begin if here.kind == LocationKind::Thread => self.add_lanes(catalog, location, 0),
+            // A flow takes its direction from the starts of the slices round its ends, so each gets one of its own.
+            _ => {
+                let Some(tip) = record.arrow() else { return };
+                let name = tip.name.map(|name| &catalog[name]);
+                let text = self
+                    .event(catalog, "B", own, time)
+                    .text(title(name.unwrap_or(if tip.begins { "send" } else { "receive" }), "arrow"));
+                if let Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } = record.kind {
+                    text.text(",\"args\":{\"bytes\":").decimal(bytes).text(",\"tag\":").decimal(tag).push(b'}');
+                }
+                text.push(b'}');
+                let flow = self
+                    .event(catalog, if tip.begins { "s" } else { "f" }, own, time)
+                    .text(title(name.unwrap_or("message"), "arrow"));
+                flow.text(",\"id\":").decimal(tip.id).text(if tip.begins { "}" } else { ",\"bp\":\"e\"}" });
+                self.event(catalog, "E", own, time).push(b'}');
+            }
+        }
+    }
+}
+
+impl Sink for Writer {
+    fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
+        records.iter().try_for_each(|record| {
+            self.limits.admit(record).inspect(|&time| self.record(catalog, record, time));
+            drain_if_full(&mut self.text, &mut self.out)
+        })
+    }
+
+    fn finish(mut self: Box<Self>, _catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
+        self.limits.report(summary);
+        report_changes(summary, &[(NOT_FINITE, self.not_finite)]);
+        self.out.write_all(self.text.text("\n]}\n"))?;
+        self.out.flush()
+    }
+}

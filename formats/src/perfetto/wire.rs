@@ -1,0 +1,87 @@
+//! The encoding of protocol buffers, as far as a writer needs it.
+
+pub trait Wire {
+    fn varint(&mut self, value: u64) -> &mut Self;
+    fn uint(&mut self, field: u64, value: impl Into<u64>) -> &mut Self;
+    fn fixed64(&mut self, field: u64, value: u64) -> &mut Self;
+    fn string(&mut self, field: u64, text: &str) -> &mut Self;
+    fn message(&mut self, field: u64, content: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self;
+}
+
+impl Wire for Vec<u8> {
+    #[inline(always)]
+    fn varint(&mut self, value: u64) -> &mut Self {
+        if value < 1 << 7 {
+            self.push(value as u8);
+        } else if value < 1 << 56 {
+            // Spreads the groups of seven bits over eight bytes, with no loop.
+            let spread = (value & 0xfff_ffff) | (value & 0xff_ffff_f000_0000) << 4;
+            let spread = (spread & 0x3fff_0000_3fff) | (spread & 0xfff_c000_0fff_c000) << 2;
+            let spread = (spread & 0x7f_007f_007f_007f) | (spread & 0x3f80_3f80_3f80_3f80) << 1;
+            let unused = spread.leading_zeros() as usize / 8;
+            self.extend_from_slice(&(spread | 0x80_8080_8080_8080 >> (8 * unused)).to_le_bytes());
+            self.truncate(self.len() - unused);
+        } else {
+            let groups = value.ilog2() / 7;
+            self.extend((0..=groups).map(|group| (value >> (7 * group)) as u8 & 0x7f | u8::from(group < groups) << 7));
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn uint(&mut self, field: u64, value: impl Into<u64>) -> &mut Self {
+        self.varint(field << 3).varint(value.into())
+    }
+
+    #[inline]
+    fn fixed64(&mut self, field: u64, value: u64) -> &mut Self {
+        self.varint(field << 3 | 1).extend_from_slice(&value.to_le_bytes());
+        self
+    }
+
+    fn string(&mut self, field: u64, text: &str) -> &mut Self {
+        self.varint(field << 3 | 2).varint(text.len() as u64).extend_from_slice(text.as_bytes());
+        self
+    }
+
+    #[inline(always)]
+    fn message(&mut self, field: u64, content: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        self.varint(field << 3 | 2).push(0);
+        let start = self.len();
+        match content(self).len() - start {
+            length @ ..128 => self[start - 1] = length as u8,
+            length => widen_length(self, start - 1, length),
+        }
+        self
+    }
+}
+
+#[cold]
+fn widen_length(bytes: &mut Vec<u8>, at: usize, length: usize) {
+    bytes.splice(at..=at, Vec::new().varint(length as u64).drain(..));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn varints_of_every_width() {
+        for value in (0..64).flat_map(|bit| [1 << bit, (1 << bit) - 1, 0xdead_beef_1234_5678 >> bit]) {
+            let (mut expected, mut rest) = (Vec::new(), value);
+            while rest >= 128 {
+                expected.push(rest as u8 | 128);
+                rest >>= 7;
+            }
+            expected.push(rest as u8);
+            assert_eq!(*Vec::new().varint(value), expected);
+        }
+    }
+
+    #[test]
+    fn a_long_message_gets_a_longer_length() {
+        let mut bytes = Vec::new();
+        bytes.message(1, |out| out.string(2, &"x".repeat(297)));
+        assert_eq!((&bytes[..6], bytes.len()), (&[0x0a, 0xac, 0x02, 0x12, 0xa9, 0x02][..], 303));
+    }
+}

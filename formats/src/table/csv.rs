@@ -1,0 +1,44 @@
+//! Rows as CSV.
+
+use super::rows::{COLUMNS, Cell, Encoder, Rows};
+use std::io::{self, Write};
+use tracemill_sdk::internal::Sink;
+
+/// A writer of CSV.
+pub fn writer(out: Box<dyn Write + Send>) -> io::Result<Box<dyn Sink>> {
+    let mut out = csv::WriterBuilder::new().buffer_capacity(128 << 10).from_writer(out);
+    out.write_record(COLUMNS.map(|(name, _)| name))?;
+    Ok(Box::new(Rows::new(Csv { out, record: csv::ByteRecord::new() })))
+}
+
+struct Csv {
+    out: csv::Writer<Box<dyn Write + Send>>,
+    record: csv::ByteRecord,
+}
+
+impl Encoder for Csv {
+    fn row(&mut self, cells: &[Cell; COLUMNS.len()]) -> io::Result<()> {
+        self.record.clear();
+        for &cell in cells {
+            match cell {
+                Cell::Null => self.record.push_field(b""),
+                // A spreadsheet would run these as formulas.
+                Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+                    self.record.push_field(format!("'{text}").as_bytes())
+                }
+                Cell::Text(text) => self.record.push_field(text.as_bytes()),
+                Cell::Integer(number) => self.record.push_field(itoa::Buffer::new().format(number).as_bytes()),
+                Cell::Real(number) => self.record.push_field(format!("{number:?}").as_bytes()),
+            }
+        }
+        // The kind of a failure, such as a closed pipe, must stay visible.
+        self.out.write_byte_record(&self.record).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        })
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
