@@ -44,9 +44,8 @@ extern "C" fn on_load() {
 }
 
 extern "C" fn on_exit() {
-    if let Some(head) = existing_head() {
+    if ALLOCATED.load(Relaxed) > 0 {
         stream::emit(codes::PROCESS_END, []);
-        head.ended.store(now(), Relaxed);
     }
 }
 

@@ -118,15 +118,12 @@ pub mod opencl {
     pub const QUEUE: u32 = 0x544d_0102;
     /// Definition: queue, label. The last one counts.
     pub const QUEUE_NAME: u32 = 0x544d_0103;
-    /// Definition: nanoseconds that the process lived, or 0 if it did not exit in good order.
-    pub const LIFETIME: u32 = 0x544d_0104;
     /// An enqueue call starts: command, queue, `cl_command_type`, bytes, label or 0, label of the
     /// composite that it opens or 0, command that opens the composite that it closes or 0.
     pub const ENQUEUE: u32 = 0x544d_0110;
-    /// The enqueue call failed, so there is no such command: command.
-    pub const REJECTED: u32 = 0x544d_0111;
-    /// A command is over: command, host time at which its enqueue call returned, and the device's
-    /// queued, submit, start and end times.
+    /// The enqueue call returns: command, and 0 if the call failed and there is no such command.
+    pub const ENQUEUED: u32 = 0x544d_0111;
+    /// A command is over: command, and the device's queued, submit, start and end times.
     pub const COMPLETE: u32 = 0x544d_0112;
     /// A command failed, or the driver has no times for it: command.
     pub const FAILED: u32 = 0x544d_0113;

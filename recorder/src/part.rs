@@ -31,8 +31,6 @@ pub const UNNAMED_SITE: u32 = 0x544d_ffff;
 pub struct Head {
     pub pid: AtomicU64,
     pub started: AtomicU64,
-    /// 0 until the process exits in good order.
-    pub ended: AtomicU64,
     pub interrupted: AtomicU64,
     pub bad_annotations: AtomicU64,
     /// The error number that stopped the recording, or 0.

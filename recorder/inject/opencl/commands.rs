@@ -31,7 +31,6 @@ pub const HOOKS: Hooks = &[
 /// Our reference to an event whose times are still to come.
 pub struct Pending {
     event: usize,
-    enqueue_returned: u64,
 }
 
 impl Drop for Pending {
@@ -63,7 +62,7 @@ pub struct Visible {
 ///
 /// # Safety
 /// The event is new. If it is not `visible` to the program, its one reference becomes ours.
-pub unsafe fn follow(command: Command, event: usize, visible: bool, enqueue_returned: u64) {
+pub unsafe fn follow(command: Command, event: usize, visible: bool) {
     // Registered after the driver's own handlers, so that it runs while the driver still works.
     static AT_EXIT: Once = Once::new();
     AT_EXIT.call_once(|| _ = sys::atexit(collect_at_exit));
@@ -71,7 +70,7 @@ pub unsafe fn follow(command: Command, event: usize, visible: bool, enqueue_retu
         // SAFETY: the caller's promise.
         unsafe { driver::call!(slot::RETAIN_EVENT, event) };
     }
-    let pending = Arc::new(Pending { event, enqueue_returned });
+    let pending = Arc::new(Pending { event });
     let mut state = state::lock();
     state.pending.insert((command.queue, command.id), pending.clone());
     if visible {
@@ -102,7 +101,7 @@ fn collect(key: (u64, u64), pending: &Pending) {
     if state.pending.remove(&key).is_some() {
         match times {
             [Some(queued), Some(submit), Some(start), Some(end)] => {
-                stream::emit(COMPLETE, [key.1, pending.enqueue_returned, queued, submit, start, end]);
+                stream::emit(COMPLETE, [key.1, queued, submit, start, end]);
             }
             _ => stream::emit(FAILED, [key.1]),
         }

@@ -3,7 +3,7 @@
 use super::commands::{self, Command};
 use super::driver::{self, Hooks, slot};
 use super::{host_call, queues, state};
-use crate::codes::opencl::{ENQUEUE, REJECTED};
+use crate::codes::opencl::{ENQUEUE, ENQUEUED};
 use crate::{process, stream};
 
 const KERNEL_FUNCTION_NAME: u32 = 0x1190;
@@ -66,14 +66,13 @@ unsafe fn enqueue(
     let run = || {
         let mut event = 0;
         let result = call(&raw mut event);
-        let returned = process::now();
+        stream::emit_after_wait(ENQUEUED, [command.id, (event != 0).into()]);
         if event == 0 {
-            stream::emit(REJECTED, [command.id]);
             return result;
         }
         // SAFETY: the caller's promise, and the driver has just made the event.
         unsafe {
-            commands::follow(command, event, !event_out.is_null(), returned);
+            commands::follow(command, event, !event_out.is_null());
             driver::give(event_out, event);
         }
         if blocking {

@@ -10,7 +10,7 @@ use std::path::Path;
 use super::litl::{self, LIMIT, Opening};
 use super::names::Names;
 use super::parts::{self, Definition, Part, word_at};
-use crate::codes::{self, loss, opencl};
+use crate::codes::{self, loss};
 use crate::{Error, part};
 
 const SPARE_FILE: &str = "spare";
@@ -99,7 +99,6 @@ fn opening(part: &Part, rank: Option<u64>, names: &mut Names) -> io::Result<Open
     for (reason, count) in losses.into_iter().filter(|&(_, count)| count > 0) {
         opening.words(codes::LOSS, &[reason, count]);
     }
-    let mut uses_opencl = false;
     for definition in parts::definitions(&part.read_definitions()?) {
         match definition {
             Definition::Packed { code: part::UNNAMED_SITE, payload } => {
@@ -113,14 +112,10 @@ fn opening(part: &Part, rank: Option<u64>, names: &mut Names) -> io::Result<Open
             }
             Definition::Packed { code, payload } => opening.packed(code, payload),
             Definition::Words { code, words } => {
-                uses_opencl |= code == opencl::QUEUE;
                 let words: Vec<u64> = words.chunks(8).map(|word| word_at(word, 0)).collect();
                 opening.words(code, &words);
             }
         }
-    }
-    if uses_opencl {
-        opening.words(opencl::LIFETIME, &[part.ended.saturating_sub(part.started)]);
     }
     Ok(opening)
 }

@@ -30,7 +30,7 @@ impl Names {
     pub fn of(&mut self, object: &Path, address: u64) -> Name {
         let symbols = self.objects.entry(object.to_owned()).or_insert_with(|| Symbols::load(object)).as_ref();
         let place = symbols.and_then(|symbols| symbols.debug.as_ref()?.find_location(address).ok()?);
-        let name = symbols.and_then(|symbols| symbols.covering(address)).map(demangled);
+        let name = symbols.and_then(|symbols| symbols.covering(address));
         let name = name.unwrap_or_else(|| match object.file_name() {
             Some(file) => format!("{}+{address:#x}", file.display()),
             None => format!("{address:#x}"),
@@ -60,10 +60,13 @@ impl Symbols {
     }
 
     /// The nearest symbol below is not enough: a stripped library keeps only its exported ones.
-    fn covering(&self, address: u64) -> Option<&str> {
+    fn covering(&self, address: u64) -> Option<String> {
         let after = self.table.partition_point(|&(start, ..)| start <= address);
         let (start, size, name) = self.table.get(after.checked_sub(1)?)?;
-        (address - start < (*size).max(1)).then_some(name)
+        match address - start {
+            0 => Some(demangled(name)),
+            offset => (offset < *size).then(|| format!("{}+{offset:#x}", demangled(name))),
+        }
     }
 }
 

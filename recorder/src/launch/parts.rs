@@ -20,7 +20,6 @@ pub struct Part {
     pub path: PathBuf,
     pub pid: u64,
     pub started: u64,
-    pub ended: u64,
     pub interrupted: u64,
     pub bad_annotations: u64,
     pub stopped_by: Option<io::Error>,
@@ -49,7 +48,7 @@ impl Part {
         let mut head = [0; size_of::<Head>()];
         let whole = open(&path)?.read_exact_at(&mut head, 0).is_ok();
         let field = |offset| word_at(&head, offset);
-        let (pid, ended) = (field(offset_of!(Head, pid)), field(offset_of!(Head, ended)));
+        let pid = field(offset_of!(Head, pid));
         if !whole || pid == 0 {
             return Ok(None);
         }
@@ -66,7 +65,6 @@ impl Part {
             path,
             pid,
             started: field(offset_of!(Head, started)),
-            ended,
             interrupted: field(offset_of!(Head, interrupted)),
             bad_annotations: field(offset_of!(Head, bad_annotations)),
             stopped_by: (error != 0).then(|| io::Error::from_raw_os_error(error)),

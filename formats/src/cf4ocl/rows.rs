@@ -1,0 +1,125 @@
+//! The rows of a table, as cf4ocl writes it or as a spreadsheet saves it again.
+
+use csv::{ByteRecord, Terminator};
+use encoding_rs_io::DecodeReaderBytes;
+use std::borrow::Cow;
+use std::io::{self, Read};
+use tracemill_sdk::Nanos;
+
+/// A title and a header may come before the first command.
+const HEADINGS: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    separator: u8,
+    newline: u8,
+}
+
+pub struct Row<'a> {
+    pub queue: Cow<'a, str>,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub name: Cow<'a, str>,
+}
+
+pub struct Rows<'a> {
+    reader: csv::Reader<Box<dyn Read + 'a>>,
+    record: ByteRecord,
+    dialect: Dialect,
+    headings_left: usize,
+    /// The header puts the name first and the queue last.
+    swapped: bool,
+    /// The header has columns after ours.
+    wide: bool,
+}
+
+pub fn recognize(head: &[u8]) -> bool {
+    dialect(head).is_some()
+}
+
+/// The separator with which the most lines of a file's start are commands.
+pub fn dialect(head: &[u8]) -> Option<Dialect> {
+    let newline = if head.contains(&b'\n') { b'\n' } else { b'\r' };
+    let commands = |&dialect: &Dialect| {
+        let (mut rows, mut good, mut bad) = (Rows::new(head, dialect), 0, 0);
+        while let Ok(true) = rows.advance() {
+            *(if rows.row().is_ok() { &mut good } else { &mut bad }) += 1;
+        }
+        if 2 * good >= bad { good } else { 0 }
+    };
+    let dialects = [b';', b',', b'\t'].map(|separator| Dialect { separator, newline });
+    dialects.into_iter().max_by_key(commands).filter(|dialect| commands(dialect) > 0)
+}
+
+fn time(field: &[u8]) -> Option<Nanos> {
+    str::from_utf8(field.trim_ascii()).ok()?.parse().ok()
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(bytes: impl Read + 'a, dialect: Dialect) -> Self {
+        // With every line closed, the reader is always one line past the row that it gave.
+        let text: Box<dyn Read> = Box::new(DecodeReaderBytes::new(bytes).chain(io::repeat(dialect.newline).take(1)));
+        let reader = csv::ReaderBuilder::new()
+            .delimiter(dialect.separator)
+            .terminator(Terminator::Any(dialect.newline))
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text);
+        Self { reader, record: ByteRecord::new(), dialect, headings_left: HEADINGS, swapped: false, wide: false }
+    }
+
+    /// Moves to the next row that is neither blank nor a heading.
+    pub fn advance(&mut self) -> csv::Result<bool> {
+        while self.reader.read_byte_record(&mut self.record)? {
+            if self.record.as_slice().trim_ascii().is_empty() {
+                continue;
+            }
+            let has_number = |field: &[u8]| field.trim_ascii().first().is_some_and(u8::is_ascii_digit);
+            if self.headings_left == 0 || self.record.iter().skip(1).take(2).any(has_number) || self.runs_over_lines() {
+                self.headings_left = 0;
+                return Ok(true);
+            }
+            self.headings_left -= 1;
+            let is_queue = |field: &[u8]| field.trim_ascii().to_ascii_lowercase().starts_with(b"queue");
+            (self.swapped, self.wide) = (self.record.get(3).is_some_and(is_queue), self.record.len() > 4);
+        }
+        Ok(false)
+    }
+
+    /// A quote that is never closed takes in the rows after it.
+    pub fn runs_over_lines(&self) -> bool {
+        self.record.as_slice().contains(&self.dialect.newline)
+    }
+
+    /// The line on which the row starts.
+    pub fn line(&self) -> u64 {
+        let position = self.reader.position();
+        if self.dialect.newline != b'\n' {
+            return position.record();
+        }
+        let inside = self.record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
+        position.line().saturating_sub(inside + u64::from(!self.reader.is_done())).max(1)
+    }
+
+    pub fn row(&self) -> Result<Row<'_>, &'static str> {
+        let field = |index| self.record.get(index).ok_or("it has fewer than four fields");
+        let (mut queue, start, end, mut name) = (field(0)?, field(1)?, field(2)?, field(3)?);
+        if self.swapped {
+            (queue, name) = (name, queue);
+        }
+        let start = time(start).ok_or("its start is not a whole number of nanoseconds")?;
+        let end = time(end).ok_or("its end is not a whole number of nanoseconds")?;
+        let text = |bytes| String::from_utf8_lossy(<[u8]>::trim_ascii(bytes));
+        let last = self.record.iter().rposition(|field| !field.trim_ascii().is_empty()).unwrap_or(0);
+        let name = match self.dialect.separator {
+            _ if last <= 3 || self.wide => text(name),
+            b'\t' => return Err("it has more than four fields"),
+            // cf4ocl escapes nothing, so a name may hold the separator.
+            separator => {
+                let pieces: Vec<_> = self.record.iter().take(last + 1).skip(3).collect();
+                String::from_utf8_lossy(pieces.join(&separator).trim_ascii()).into_owned().into()
+            }
+        };
+        if name.is_empty() { Err("it has no name") } else { Ok(Row { queue: text(queue), start, end, name }) }
+    }
+}

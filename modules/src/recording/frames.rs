@@ -1,0 +1,65 @@
+//! A thread's open frames, with what opened each.
+
+use tracemill_sdk::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frame {
+    Function,
+    /// A region's body. Its states belong to the fork and join logic.
+    Body,
+    /// A worksharing construct. Not every one has an event for its end, so anything may close it.
+    Work,
+    Wait,
+    LockWait,
+    Section,
+    Task,
+}
+
+#[derive(Default)]
+pub struct Frames(Vec<(Frame, Option<State>)>);
+
+impl Frames {
+    #[inline]
+    pub fn enter(&mut self, timeline: &mut dyn Timeline, at: At, frame: Frame, state: State) {
+        self.0.push((frame, Some(state)));
+        timeline.push(at, state);
+    }
+
+    /// Notes a frame whose state, if any, the caller has pushed.
+    pub fn note(&mut self, frame: Frame, state: Option<State>) {
+        self.0.push((frame, state));
+    }
+
+    pub fn leave_work(&mut self, timeline: &mut dyn Timeline, at: At) {
+        self.leave_top_if(timeline, at, Frame::Work);
+    }
+
+    #[inline]
+    pub fn leave(&mut self, timeline: &mut dyn Timeline, at: At, frame: Frame) {
+        /// How far below the top a frame is looked for.
+        const REACH: usize = 64;
+        self.leave_work(timeline, at);
+        let Some(above) = self.0.iter().rev().take(REACH).position(|open| open.0 == frame) else {
+            return timeline.anomaly(
+                "exit_without_entry",
+                "A state is left that was never entered, and the event was skipped. Events were lost.",
+            );
+        };
+        // The timeline closes and counts the frames above.
+        self.0.truncate(self.0.len() - above);
+        self.leave_top_if(timeline, at, frame);
+    }
+
+    pub fn leave_functions(&mut self, timeline: &mut dyn Timeline, at: At) {
+        while self.leave_top_if(timeline, at, Frame::Function) || self.leave_top_if(timeline, at, Frame::Work) {}
+    }
+
+    #[inline]
+    fn leave_top_if(&mut self, timeline: &mut dyn Timeline, at: At, frame: Frame) -> bool {
+        let top = self.0.pop_if(|top| top.0 == frame);
+        if let Some((_, Some(state))) = top {
+            timeline.leave(at, state);
+        }
+        top.is_some()
+    }
+}
