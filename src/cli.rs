@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::input::InputOptions;
 use crate::output::OutputOptions;
 use crate::report::TableOptions;
 use crate::timeline::{ClassRule, Settings};
@@ -58,6 +59,8 @@ pub struct Dump {
 pub struct RunOptions {
     #[command(flatten)]
     pub modules: ModuleOptions,
+    #[command(flatten)]
+    pub input: InputOptions,
     /// Fail if anything in the trace had to be repaired or skipped
     #[arg(long)]
     pub strict: bool,

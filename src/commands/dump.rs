@@ -6,7 +6,7 @@ use crate::engine::{Run, Source};
 use crate::terminal::printable;
 use anyhow::{Context, Result, bail};
 use std::io::{self, BufWriter, Write};
-use tracemill_sdk::internal::{Anomalies, EventBatch, RawEvent};
+use tracemill_sdk::internal::{EventBatch, RawEvent};
 use tracemill_sdk::{Encoding, Payload};
 
 const CANNOT_WRITE: &str = "cannot write to stdout";
@@ -18,7 +18,7 @@ pub fn run(arguments: &Dump) -> Result<()> {
     }
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     writeln!(out, "process\ttime\ttid\tcode\tmodule\tkind\tparameters").context(CANNOT_WRITE)?;
-    let (mut anomalies, mut batch) = (Anomalies::default(), EventBatch::default());
+    let (mut anomalies, mut batch) = (run.inputs.damage.clone(), EventBatch::default());
     for (member, source) in run.members.iter().zip(&run.sources) {
         let Source::Coded { process, .. } = source else { continue };
         let (mut reader, codes) = (process.read(), run.modules.codes(process.container()));

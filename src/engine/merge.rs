@@ -8,6 +8,7 @@ use anyhow::Result;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use tracemill_sdk::internal::ImportTimeline;
 use tracemill_sdk::{Location, Nanos};
 
 enum Turn<'a> {
@@ -21,6 +22,7 @@ impl Run {
         let clocks = pass.clocks;
         let mut timeline = Builder::new(&self.members, &self.settings, pass);
         timeline.play(Location(0));
+        timeline.anomalies().absorb(self.inputs.damage.clone());
         let mut dispatcher = Dispatcher::new(&self.modules, &mut timeline);
 
         let described = &self.inputs.described;

@@ -32,7 +32,7 @@ pub struct Run {
 impl Run {
     pub fn open(traces: &[PathBuf], options: &RunOptions) -> Result<Self> {
         let modules = ModuleSet::load(&options.modules)?;
-        let inputs = Inputs::open(traces)?;
+        let inputs = Inputs::open(traces, &options.input)?;
         let (members, sources) = roster::draw_up(&inputs, &modules)?;
         if options.verbose {
             for module in &modules.entries {

@@ -2,47 +2,132 @@
 
 use crate::scratch::Scratch;
 use anyhow::{Context, Result, bail};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-const STAGED: &str = "output";
+/// Lists the files that exist of the archive with this main file.
+pub type FilesOf = fn(&Path) -> Vec<PathBuf>;
 
 pub struct Destination {
     /// What messages call it.
     pub name: String,
-    /// Where it is written, and where it goes then. A device or a pipe is written directly.
-    staging: Option<(Scratch, PathBuf)>,
+    /// A device or a pipe has none, and is written directly.
+    staging: Option<Staging>,
+}
+
+struct Staging {
+    scratch: Scratch,
+    target: PathBuf,
+    archive: Option<FilesOf>,
+}
+
+/// Whether it is stdout, a device or a pipe.
+pub fn is_stream(path: &Path) -> bool {
+    path == Path::new("-") || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 impl Destination {
-    pub fn open(path: &Path, extension: &str, inputs: &[PathBuf]) -> Result<(Self, Box<dyn Write + Send>)> {
+    pub fn file(path: &Path, inputs: &[PathBuf]) -> Result<(Self, Box<dyn Write + Send>)> {
         if path == Path::new("-") {
             return Ok((Self { name: "stdout".into(), staging: None }, Box::new(io::stdout())));
         }
-        let is_stream = |path: &Path| path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir());
-        let path =
-            if path.extension().is_none() && !is_stream(path) { path.with_extension(extension) } else { path.into() };
+        let (destination, file) = if is_stream(path) {
+            (Self { name: path.display().to_string(), staging: None }, File::options().write(true).open(path))
+        } else {
+            let (destination, staged) = Self::stage(path, None, inputs)?;
+            (destination, File::create(staged))
+        };
+        let file = file.with_context(|| destination.cannot_write())?;
+        Ok((destination, Box::new(file)))
+    }
+
+    /// Also returns where the archive's main file is to be written meanwhile.
+    pub fn archive(path: &Path, files_of: FilesOf, inputs: &[PathBuf]) -> Result<(Self, PathBuf)> {
+        Self::stage(path, Some(files_of), inputs)
+    }
+
+    fn stage(path: &Path, archive: Option<FilesOf>, inputs: &[PathBuf]) -> Result<(Self, PathBuf)> {
         let name = path.display().to_string();
         let cannot_write = || format!("cannot write {name}");
-        if is_stream(&path) {
-            let stream = File::options().write(true).open(&path).with_context(cannot_write)?;
-            return Ok((Self { name, staging: None }, Box::new(stream)));
-        }
-        let target = path.canonicalize().or_else(|_| std::path::absolute(&path)).with_context(cannot_write)?;
+        let target = path.canonicalize().or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
+        let replaced = archive.map_or_else(|| vec![target.clone()], |files_of| files_of(&target));
+        let replaced: HashSet<_> =
+            replaced.iter().chain([&target]).filter_map(|path| path.canonicalize().ok()).collect();
         if target.is_dir() {
             bail!("cannot write {name}: it is a folder");
-        } else if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        } else if !replaced.is_empty()
+            && inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| replaced.contains(&input)))
+        {
             bail!("cannot write {name}: it is one of the inputs");
         }
         let scratch = Scratch::new_in(target.parent().unwrap_or(&target)).with_context(cannot_write)?;
-        let file = File::create(scratch.path().join(STAGED)).with_context(cannot_write)?;
-        Ok((Self { name, staging: Some((scratch, target)) }, Box::new(file)))
+        let staging = Staging { scratch, target, archive };
+        fs::create_dir(staging.folder()).with_context(cannot_write)?;
+        let staged = staging.main_file();
+        Ok((Self { name, staging: Some(staging) }, staged))
+    }
+
+    pub fn cannot_write(&self) -> String {
+        format!("cannot write {}", self.name)
     }
 
     pub fn commit(self) -> Result<()> {
-        let Some((scratch, target)) = &self.staging else { return Ok(()) };
-        let renamed = scratch.uninterrupted(|| fs::rename(scratch.path().join(STAGED), target));
-        renamed.with_context(|| format!("cannot write {}", self.name))
+        let Some(staging) = &self.staging else { return Ok(()) };
+        let committed = staging.scratch.uninterrupted(|| match staging.archive {
+            None => Ok(fs::rename(staging.main_file(), &staging.target)?),
+            Some(files_of) => staging.replace_archive(files_of),
+        });
+        committed.with_context(|| self.cannot_write())
     }
+}
+
+impl Staging {
+    fn folder(&self) -> PathBuf {
+        self.scratch.path().join("new")
+    }
+
+    fn main_file(&self) -> PathBuf {
+        self.folder().join(self.target.file_name().unwrap_or_default())
+    }
+
+    /// Moves the old archive out and the new one in. A failure puts everything back.
+    fn replace_archive(&self, files_of: FilesOf) -> Result<()> {
+        let mut old = files_of(&self.target);
+        if self.target.exists() && !old.contains(&self.target) {
+            old.push(self.target.clone());
+        }
+        let mut moves: Vec<_> =
+            (0..).zip(old).map(|(index, path)| (path, self.scratch.path().join(format!("old-{index}")))).collect();
+        plan_moves(&self.folder(), self.target.parent().unwrap_or(&self.target), &mut moves)?;
+        for (done, (from, to)) in moves.iter().enumerate() {
+            let moved = match to.symlink_metadata() {
+                Ok(_) => Err(anyhow::anyhow!(
+                    "{} is in the way, and is no part of an archive; choose another name",
+                    to.display()
+                )),
+                Err(_) => fs::rename(from, to).with_context(|| to.display().to_string()),
+            };
+            if moved.is_err() {
+                moves[..done].iter().rev().for_each(|(from, to)| drop(fs::rename(to, from)));
+                return moved;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What goes where, for one folder to be merged into another.
+fn plan_moves(from: &Path, into: &Path, moves: &mut Vec<(PathBuf, PathBuf)>) -> io::Result<()> {
+    for entry in from.read_dir()? {
+        let entry = entry?;
+        let to = into.join(entry.file_name());
+        if entry.path().is_dir() && to.is_dir() {
+            plan_moves(&entry.path(), &to, moves)?;
+        } else {
+            moves.push((entry.path(), to));
+        }
+    }
+    Ok(())
 }

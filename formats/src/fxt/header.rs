@@ -130,10 +130,8 @@ impl Header {
                     self.pid = layout.uint(&pid, 0, 4).map(|pid| pid as u32).filter(|&pid| pid != 0);
                 }
                 UNAME => self.host = host_name(read(1024)?.get(4..).unwrap_or_default()),
-                ADDRS => {
-                    if self.read_symbols(&read(MOST_SYMBOL_BYTES)?).is_none() {
-                        self.damage.push((BAD_SYMBOLS, Place::Byte(payload.start)));
-                    }
+                ADDRS if self.read_symbols(&read(MOST_SYMBOL_BYTES)?).is_none() => {
+                    self.damage.push((BAD_SYMBOLS, Place::Byte(payload.start)));
                 }
                 _ => {}
             }

@@ -14,19 +14,24 @@ mod write;
 pub use write::writer;
 
 use crate::archive::with_suffix;
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-/// The files that the archive with this master file may have: those of the streams that it lists.
+/// The files that exist of the archive with this master file: those of the streams that it lists.
 pub fn files(master: &Path) -> Vec<PathBuf> {
     let Ok(file) = std::fs::File::open(master) else {
         return Vec::new();
     };
     let stream = |line: std::io::Result<String>| u32::from_str_radix(line.ok()?.split_once(':')?.0, 16).ok();
-    let streams = BufReader::new(file).lines().map_while(stream).chain([0]);
+    let streams: BTreeSet<_> = BufReader::new(file).lines().map_while(stream).chain([0]).collect();
     let stem = master.with_extension("");
-    let parts = streams.flat_map(|stream| {
+    let parts = streams.into_iter().flat_map(|stream| {
         ["def", "events", "marker", "snaps", "stats"].map(|kind| with_suffix(&stem, &format!(".{stream:x}.{kind}")))
     });
-    parts.flat_map(|path| [with_suffix(&path, ".z"), path]).chain([master.into()]).collect()
+    parts
+        .flat_map(|path| [with_suffix(&path, ".z"), path])
+        .chain([master.into()])
+        .filter(|path| path.is_file())
+        .collect()
 }

@@ -7,7 +7,6 @@ mod definitions;
 mod encode;
 
 use super::codes::{event::*, *};
-use super::read::{Anchor, Definitions as Existing};
 use crate::archive::{Parts, with_suffix};
 use crate::damage::report_changes;
 use crate::lanes::{Lanes, lane_name};
@@ -27,21 +26,6 @@ const ALTERED: Anomaly = Anomaly {
 /// A writer of the archive with this anchor, none of whose files may exist yet.
 pub fn writer(anchor: &Path, pool: &FilePool) -> Box<dyn Sink> {
     Box::new(Unstarted { anchor: anchor.into(), pool: pool.clone(), writer: None })
-}
-
-/// The files that the archive with this anchor may have: those of the locations that it defines.
-pub fn files(anchor: &Path) -> Vec<PathBuf> {
-    let (pool, stem) = (FilePool::default(), anchor.with_extension(""));
-    let Ok(header) = pool.open(anchor).and_then(|file| Anchor::read(&file)) else {
-        return Vec::new();
-    };
-    let global = with_suffix(&stem, ".def");
-    let read =
-        pool.open(&global).and_then(|file| Existing::read(file, header.definition_chunk, &mut Anomalies::default()));
-    let locations = read.unwrap_or_default().locations.into_keys();
-    let local = locations.flat_map(|id| ["evt", "def", "snap"].map(|extension| stem.join(format!("{id}.{extension}"))));
-    let thumbnails = (0..).map(|index| with_suffix(&stem, &format!(".{index}.thumb"))).take_while(|path| path.exists());
-    local.chain(thumbnails).chain([with_suffix(&stem, ".marker"), global, anchor.into()]).collect()
 }
 
 /// The size of a chunk of definitions depends on the number of processes, which comes with the catalog.
