@@ -23,6 +23,12 @@ pub enum Command {
   tracemill convert run/ -o out.pftrace
   tracemill convert trace.bin --stats=states,locks --json")]
     Convert(Box<Convert>),
+    /// Trace an unmodified program: OpenCL, OpenMP, instrumented functions and annotations
+    #[command(after_help = "Example:\n  tracemill record -o trace.bin -- clpeak --kernel-latency")]
+    Record(crate::commands::Record),
+    /// Print the C and C++ header for annotating a program
+    #[command(after_help = "Example:\n  tracemill header > tracemill.h")]
+    Header,
     /// Print the raw events, and the module that takes each
     #[command(after_help = "Example:\n  tracemill dump trace.bin | less")]
     Dump(Box<Dump>),
@@ -70,6 +76,9 @@ pub struct RunOptions {
     /// Count the states that match as `wait`, `runtime` or `work` (repeatable)
     #[arg(long = "class", value_name = "CLASS:name|file|object=GLOB")]
     pub classes: Vec<ClassRule>,
+    /// Report the timers and counters of this context, and of all that it links to
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
     /// Use at most this many threads; the output is the same [default: all cores]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<std::num::NonZeroUsize>,
@@ -90,6 +99,7 @@ impl RunOptions {
         let mut settings =
             Settings { eztrace_names: self.eztrace_names, classes: self.classes.clone(), ..Settings::default() };
         settings.for_modules.extend(self.eztrace_names.then(|| ("eztrace-names".into(), "on".into())));
+        settings.for_modules.extend(self.context.clone().map(|name| ("context".into(), name)));
         settings
     }
 

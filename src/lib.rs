@@ -3,6 +3,7 @@
 mod cli;
 mod clocks;
 mod commands;
+mod device_options;
 mod engine;
 mod input;
 mod modules;

@@ -3,6 +3,7 @@
 mod calls;
 mod collectives;
 mod counters;
+mod device;
 mod locks;
 mod messages;
 mod regions;
@@ -10,11 +11,14 @@ mod run;
 mod states;
 mod tally;
 
-use tracemill_sdk::internal::Analysis;
+use tracemill_sdk::internal::{Analysis, CommandFilter};
 
 /// The choices of the command line that reach the analyses.
 #[derive(Clone, Debug, Default)]
-pub struct Options {}
+pub struct Options {
+    pub commands: CommandFilter,
+    pub commands_by_type: bool,
+}
 
 /// When an analysis runs without having been asked for by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,4 +58,9 @@ pub const OFFERS: &[Offer] = &[
         create: fresh::<messages::Messages>,
     },
     Offer { tables: &["collectives"], tier: Tier::Summary, create: fresh::<collectives::Collectives> },
+    Offer { tables: &["commands"], tier: Tier::Summary, create: device::commands },
+    Offer { tables: &["overlaps"], tier: Tier::Summary, create: device::overlaps },
+    Offer { tables: &["device_time"], tier: Tier::Summary, create: device::time },
+    Offer { tables: &["command_list"], tier: Tier::ByName, create: device::list },
+    Offer { tables: &["command_instants"], tier: Tier::ByName, create: device::instants },
 ];

@@ -1,5 +1,6 @@
 //! The file formats that tracemill reads and writes, a folder for each.
 
+pub mod cf4ocl;
 pub mod compression;
 pub mod fxt;
 pub mod litl;

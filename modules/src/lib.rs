@@ -2,13 +2,21 @@
 
 mod core;
 mod held;
+mod opencl;
 mod openmp;
+mod recording;
+mod timers;
 
 use tracemill_sdk::internal::{BuiltIn, ModuleFactory};
 use tracemill_sdk::{Containers, Description};
 
 pub fn built_in() -> Vec<Box<dyn ModuleFactory>> {
-    vec![BuiltIn::<core::Core>::factory(), BuiltIn::<openmp::OpenMp>::factory()]
+    vec![
+        BuiltIn::<core::Core>::factory(),
+        BuiltIn::<openmp::OpenMp>::factory(),
+        BuiltIn::<recording::Recording>::factory(),
+        BuiltIn::<opencl::OpenCl>::factory(),
+    ]
 }
 
 /// A module of EZTrace 0.8, with the first and last of each range of its event numbers. The codes

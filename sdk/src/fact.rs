@@ -72,6 +72,8 @@ pub enum Fact {
     Command(Command),
     /// The state waits for the commands that run on a device, or on one queue.
     DeviceWait { device: Location },
+    /// The stopwatch starts or stops. Where there is one, it sets the time of which devices get a share.
+    Stopwatch { running: bool },
 }
 
 /// What a message is matched by.

@@ -91,12 +91,21 @@ pub struct Description {
     pub summary: String,
     /// No two modules may claim one code.
     pub claims: Vec<Claim>,
+    /// See [`Self::passive`].
+    pub passive: Vec<RangeInclusive<u64>>,
 }
 
 impl Description {
     /// A description with no claims yet.
     pub fn new(name: &str, summary: &str) -> Self {
-        Self { name: name.into(), summary: summary.into(), claims: Vec::new() }
+        Self { name: name.into(), summary: summary.into(), claims: Vec::new(), passive: Vec::new() }
+    }
+
+    /// Marks claimed codes that say nothing about the thread that recorded them, such as a driver's
+    /// reports. A thread that starts with one appears only if something is put on it.
+    pub fn passive(mut self, codes: RangeInclusive<u64>) -> Self {
+        self.passive.push(codes);
+        self
     }
 
     /// Adds a claim.

@@ -1,5 +1,9 @@
 //! The tables of a report.
 
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
 /// A cell of a table, or an argument of a state, span or instant.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
@@ -78,6 +82,58 @@ pub struct Table {
     pub tree: Option<String>,
     /// A plain `--stats` prints it, if it has rows.
     pub in_summary: bool,
+    later_rows: LaterRows,
+}
+
+type MakeRow = Arc<dyn Fn(usize) -> Vec<Value> + Send + Sync>;
+
+/// The rows after [`Table::rows`], which are made only while they are printed.
+#[derive(Clone, Default)]
+struct LaterRows(Option<(Range<usize>, MakeRow)>);
+
+impl LaterRows {
+    fn iter(&self) -> impl Iterator<Item = Vec<Value>> {
+        self.0.iter().flat_map(|(indices, make)| indices.clone().map(&**make))
+    }
+}
+
+impl PartialEq for LaterRows {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl std::fmt::Debug for LaterRows {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.as_ref().map(|later| &later.0).fmt(out)
+    }
+}
+
+/// For tables that can have millions of rows.
+#[doc(hidden)]
+impl Table {
+    /// `make` gives the rows in the table's own order. Only the first few are kept in `rows`.
+    pub fn with_rows_on_demand(self, count: usize, make: impl Fn(usize) -> Vec<Value> + Send + Sync + 'static) -> Self {
+        let kept = count.min(1000);
+        Self {
+            rows: (0..kept).map(&make).collect(),
+            later_rows: LaterRows(Some((kept..count, Arc::new(make)))),
+            ..self
+        }
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len() + self.later_rows.0.as_ref().map_or(0, |later| later.0.len())
+    }
+
+    pub fn all_rows(&self) -> impl Iterator<Item = Cow<'_, [Value]>> {
+        self.rows.iter().map(Cow::from).chain(self.later_rows.iter().map(Cow::from))
+    }
+
+    /// Puts every row in `rows`.
+    pub fn unfold(&mut self) {
+        self.rows.extend(std::mem::take(&mut self.later_rows).iter());
+    }
 }
 
 impl Table {

@@ -3,6 +3,9 @@
 mod convert;
 mod digest;
 mod dump;
+mod record;
+
+pub use record::Record;
 
 use crate::cli::Command;
 use anyhow::Result;
@@ -11,6 +14,8 @@ use std::process::ExitCode;
 pub fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Convert(arguments) => convert::run(&arguments)?,
+        Command::Record(arguments) => return record::run(&arguments),
+        Command::Header => record::header()?,
         Command::Dump(arguments) => dump::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)

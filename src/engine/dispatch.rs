@@ -109,7 +109,12 @@ impl<'a> Dispatcher<'a> {
                     .copied()
                     .flatten()
                     .filter(|&thread| !timeline.has_ended(thread));
-                let thread = known.unwrap_or_else(|| timeline.add_thread(process, raw.tid, raw.time));
+                let thread = known.unwrap_or_else(|| {
+                    let claimant = codes.find(raw.code).map(|module| &self.set.entries[module].description);
+                    let passive =
+                        claimant.is_some_and(|module| module.passive.iter().any(|codes| codes.contains(&raw.code)));
+                    timeline.add_thread(process, if passive { 0 } else { raw.tid }, raw.time)
+                });
                 let event = Event::new(
                     At { location: thread, time: raw.time },
                     process,

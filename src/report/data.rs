@@ -22,7 +22,7 @@ pub fn json(out: &mut dyn Write, tables: &[Table]) -> io::Result<()> {
     write!(out, "{{\"format\": {FORMAT}, \"tables\": {{")?;
     for (index, table) in tables.iter().enumerate() {
         write!(out, "{}\n  {}: [", if index == 0 { "" } else { "," }, serde_json::Value::from(table.name.as_str()))?;
-        for (index, row) in table.rows.iter().enumerate() {
+        for (index, row) in table.all_rows().enumerate() {
             let cells: serde_json::Map<_, _> = table.columns.iter().cloned().zip(row.iter().map(json_value)).collect();
             write!(out, "{}\n    {}", if index == 0 { "" } else { "," }, serde_json::Value::Object(cells))?;
         }
@@ -38,7 +38,7 @@ pub fn csv(out: &mut dyn Write, table: &Table) -> io::Result<()> {
         other => io::Error::other(format!("{other:?}")),
     };
     writer.write_record(&table.columns).map_err(as_io)?;
-    for row in &table.rows {
+    for row in table.all_rows() {
         writer.write_record(row.iter().map(csv_cell)).map_err(as_io)?;
     }
     writer.flush()

@@ -8,6 +8,7 @@ pub mod units;
 
 pub use selection::Selection;
 
+use crate::device_options::CommandOptions;
 use crate::{Usage, terminal};
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -31,6 +32,8 @@ pub struct TableOptions {
     /// Rows of each table in text; JSON and CSV hold them all
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
+    #[command(flatten)]
+    pub commands: CommandOptions,
 }
 
 impl TableOptions {
@@ -39,7 +42,7 @@ impl TableOptions {
     }
 
     pub fn analysis(&self) -> tracemill_analysis::Options {
-        tracemill_analysis::Options::default()
+        tracemill_analysis::Options { commands: self.commands.filter(), commands_by_type: self.commands.by_type() }
     }
 
     /// What `--stats` with these names asks for.
@@ -48,6 +51,9 @@ impl TableOptions {
             names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
         let everything = names.iter().any(|name| name == "all");
         names.retain(|name| name != "all");
+        if !self.json && !self.csv && names.iter().any(|name| name == "timers") {
+            names.push("counter_totals".into());
+        }
         Ok(match names.len() {
             _ if self.csv && (everything || names.len() != 1) => {
                 bail!(Usage("--csv prints one table; name it, as in --stats=states".into()))
@@ -63,7 +69,12 @@ impl TableOptions {
         if let Some(key) = self.sort.iter().find(|key| !tables.iter().any(|table| key.column_in(table).is_some())) {
             bail!(Usage(format!("--sort {key}: no table that is printed has that column")));
         }
-        tables.iter_mut().for_each(|table| sort::sort(table, &self.sort));
+        for table in tables {
+            if self.top > Some(table.rows.len()) || self.sort.iter().any(|key| key.column_in(table).is_some()) {
+                table.unfold();
+            }
+            sort::sort(table, &self.sort);
+        }
         Ok(())
     }
 

@@ -124,9 +124,9 @@ pub fn one_table(out: &mut dyn Write, table: &Table, count: usize, brief: bool) 
     }
     let numeric: Vec<bool> = columns.iter().map(|&c| table.rows.iter().any(|row| number(&row[c]).is_some())).collect();
     aligned(out, lines, &numeric)?;
-    match table.rows.len() - rows.len() {
+    match table.row_count() - rows.len() {
         0 => Ok(()),
-        left_out => writeln!(out, "  … and {left_out} more (--top {} shows all)", table.rows.len()),
+        left_out => writeln!(out, "  … and {left_out} more (--top {} shows all)", table.row_count()),
     }
 }
 

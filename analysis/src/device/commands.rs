@@ -44,15 +44,38 @@ impl Analysis for Commands {
     }
 
     fn tables(self: Box<Self>, _: &Catalog, _: &mut Summary) -> Vec<Table> {
-        let columns = ["command", "count", "total_ns", "share", "min_ns", "mean_ns", "max_ns", "queued_ns", "bytes", "bytes_per_s"];
-        let mut table = Table::new("commands", "Device commands", &columns).largest_first("total_ns").bar("share").in_summary();
+        let columns = [
+            "command",
+            "count",
+            "total_ns",
+            "share",
+            "min_ns",
+            "mean_ns",
+            "max_ns",
+            "queued_ns",
+            "bytes",
+            "bytes_per_s",
+        ];
+        let mut table =
+            Table::new("commands", "Device commands", &columns).largest_first("total_ns").bar("share").in_summary();
         let total = self.sums.iter().map(|group| group.ran.total()).fold(0, u64::saturating_add);
         for (name, Group { ran, queued, bytes, moving }) in self.groups.names.iter().zip(&self.sums) {
             let known = |tally: &Tally| (tally.count > 0).then(|| tally.total());
             let rate = (moving.total() > 0).then(|| bytes.total() as f64 * 1e9 / moving.total() as f64);
             let [min, mean, max] = ran.spread();
             let share = share(ran.total(), total);
-            table.rows.push(row![&**name, ran.count, ran.total(), share, min, mean, max, known(queued), known(bytes), rate]);
+            table.rows.push(row![
+                &**name,
+                ran.count,
+                ran.total(),
+                share,
+                min,
+                mean,
+                max,
+                known(queued),
+                known(bytes),
+                rate
+            ]);
         }
         vec![table]
     }

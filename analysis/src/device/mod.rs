@@ -23,8 +23,12 @@ pub fn time(options: &Options) -> Box<dyn Analysis> {
     Box::new(time::DeviceTime::new(options))
 }
 
-pub fn listing(options: &Options) -> Box<dyn Analysis> {
-    Box::new(listing::Listing::new(options))
+pub fn list(options: &Options) -> Box<dyn Analysis> {
+    Box::new(listing::Listing::new(options, listing::list))
+}
+
+pub fn instants(options: &Options) -> Box<dyn Analysis> {
+    Box::new(listing::Listing::new(options, listing::instants))
 }
 
 /// Numbers the names under which commands are summed: their own, or their types'.
@@ -52,7 +56,8 @@ impl Groups {
         };
         match command.kind.filter(|_| self.by_type) {
             Some(kind) => number(&catalog.names[kind.index()]),
-            None => *slot(&mut self.of_state, command.state.index()).get_or_insert_with(|| number(&catalog[command.state].name)),
+            None => *slot(&mut self.of_state, command.state.index())
+                .get_or_insert_with(|| number(&catalog[command.state].name)),
         }
     }
 }

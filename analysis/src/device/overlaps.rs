@@ -87,7 +87,9 @@ impl Overlaps {
 impl Analysis for Overlaps {
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
-            if let Some(command) = self.filter.command(catalog, record).filter(|it| it.end > record.time && !self.gave_up) {
+            if let Some(command) =
+                self.filter.command(catalog, record).filter(|it| it.end > record.time && !self.gave_up)
+            {
                 let group = self.groups.of(catalog, command);
                 self.end_until(record.time);
                 self.change(group, record.time, 1);
@@ -112,9 +114,12 @@ impl Analysis for Overlaps {
             let [a, b] = pair.map(|group| ranks[group as usize]);
             *pair = [u32::min(a, b), u32::max(a, b)];
         }
-        pieces.sort_unstable_by_key(|&([a, b], overlap)| u128::from(!overlap) << 64 | u128::from(a) << 32 | u128::from(b));
+        pieces.sort_unstable_by_key(|&([a, b], overlap)| {
+            u128::from(!overlap) << 64 | u128::from(a) << 32 | u128::from(b)
+        });
 
-        let table = Table::new("overlaps", "Overlaps", &["a", "b", "overlap_ns"]).largest_first("overlap_ns").in_summary();
+        let table =
+            Table::new("overlaps", "Overlaps", &["a", "b", "overlap_ns"]).largest_first("overlap_ns").in_summary();
         vec![table.with_rows_on_demand(pieces.len(), move |index| {
             let ([a, b], overlap) = pieces[index];
             row![&*names[a as usize].0, &*names[b as usize].0, overlap]

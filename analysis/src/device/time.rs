@@ -92,10 +92,19 @@ impl DeviceTime {
 
     /// `watched` is the time on the stopwatch, if one was used.
     fn cells(scope: &Scope, watched: Option<Nanos>, lifetime: Option<Nanos>) -> Vec<Value> {
-        let (elapsed, busy) = (watched.or(lifetime), watched.map_or(scope.effective, |_| scope.effective_while_watched));
+        let (elapsed, busy) =
+            (watched.or(lifetime), watched.map_or(scope.effective, |_| scope.effective_while_watched));
         let device_share = elapsed.map(|elapsed| share(busy, elapsed).min(1.0));
         let saved = scope.total.saturating_sub(scope.effective);
-        row![scope.commands, scope.total, scope.effective, saved, elapsed, device_share, device_share.map(|share| 1.0 - share)]
+        row![
+            scope.commands,
+            scope.total,
+            scope.effective,
+            saved,
+            elapsed,
+            device_share,
+            device_share.map(|share| 1.0 - share)
+        ]
     }
 }
 
@@ -114,9 +123,12 @@ impl Analysis for DeviceTime {
                 Kind::Stopwatch { running } => {
                     self.end_until(catalog, time);
                     self.stopwatch_changed = Some(self.moment(time));
-                    self.stopwatches_running = self.stopwatches_running.saturating_add_signed(if running { 1 } else { -1 });
+                    self.stopwatches_running =
+                        self.stopwatches_running.saturating_add_signed(if running { 1 } else { -1 });
                 }
-                Kind::Begin if catalog[location].parent.is_none() => slot(&mut self.lives, location.index()).begin = time,
+                Kind::Begin if catalog[location].parent.is_none() => {
+                    slot(&mut self.lives, location.index()).begin = time
+                }
                 Kind::End if catalog[location].parent.is_none() => slot(&mut self.lives, location.index()).end = time,
                 _ => {}
             }
@@ -125,8 +137,18 @@ impl Analysis for DeviceTime {
 
     fn tables(mut self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> Vec<Table> {
         self.end_until(catalog, Nanos::MAX);
-        let columns =
-            ["scope", "kind", "process", "count", "total_ns", "effective_ns", "saved_ns", "elapsed_ns", "device_share", "host_share"];
+        let columns = [
+            "scope",
+            "kind",
+            "process",
+            "count",
+            "total_ns",
+            "effective_ns",
+            "saved_ns",
+            "elapsed_ns",
+            "device_share",
+            "host_share",
+        ];
         let mut table = Table::new("device_time", "Device time", &columns).in_summary();
         if self.run.commands == 0 {
             return vec![table];
@@ -136,13 +158,18 @@ impl Analysis for DeviceTime {
             let known = || lives.iter().filter(|life| life.known);
             Some(known().map(|life| life.end).max()?.saturating_sub(known().map(|life| life.begin).min()?))
         };
-        table.rows.push([row!["run", "run", Value::Null], Self::cells(&self.run, watched, length(&self.lives))].concat());
-        let mut scopes: Vec<_> = catalog.locations.iter().zip(&self.scopes).filter(|(_, scope)| scope.commands > 0).collect();
+        table
+            .rows
+            .push([row!["run", "run", Value::Null], Self::cells(&self.run, watched, length(&self.lives))].concat());
+        let mut scopes: Vec<_> =
+            catalog.locations.iter().zip(&self.scopes).filter(|(_, scope)| scope.commands > 0).collect();
         scopes.sort_by_key(|(info, _)| (info.kind, info.process, info.number));
         for (info, scope) in scopes {
             let kind = if info.kind == LocationKind::Device { "device" } else { "queue" };
             let lifetime = length(std::slice::from_ref(&self.lives[info.process_location.index()]));
-            table.rows.push([row![info.short_name(), kind, info.process], Self::cells(scope, watched, lifetime)].concat());
+            table
+                .rows
+                .push([row![info.short_name(), kind, info.process], Self::cells(scope, watched, lifetime)].concat());
         }
         vec![table]
     }

@@ -16,7 +16,8 @@ struct CommandTable {
 
 pub fn open(file: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
     let dialect = rows::dialect(&file.bytes_at(0, HEAD_BYTES)?);
-    let dialect = dialect.ok_or_else(|| file.error(Place::WholeFile, "no row has a queue, a start, an end and a name"))?;
+    let dialect =
+        dialect.ok_or_else(|| file.error(Place::WholeFile, "no row has a queue, a start, an end and a name"))?;
     let mut rows = Rows::new(file.reader(), dialect);
     let (mut first_time, mut previous, mut in_order) = (Nanos::MAX, 0, true);
     while advance(&mut rows, file)? {

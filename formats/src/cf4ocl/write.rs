@@ -60,7 +60,11 @@ impl Sink for Writer {
         for record in records {
             let Some(command) = self.options.filter.command(catalog, record) else { continue };
             let origin = *self.origin.get_or_insert(record.time);
-            let start = if self.options.zero_start { record.time - origin } else { command.device_start.unwrap_or(record.time) };
+            let start = if self.options.zero_start {
+                record.time - origin
+            } else {
+                command.device_start.unwrap_or(record.time)
+            };
             let end = start.saturating_add(command.end - record.time);
             let queue = self.field(catalog[record.location].short_name(), true);
             let name = self.field(&catalog[command.state].name, false);

@@ -63,7 +63,12 @@ impl Commands {
         Some(self.in_flight.get(&command)?.queue.location)
     }
 
-    pub fn enqueue(&mut self, call: At, [id, queue, kind, bytes, label, opens, closes]: [u64; 7], timeline: &mut dyn Timeline) {
+    pub fn enqueue(
+        &mut self,
+        call: At,
+        [id, queue, kind, bytes, label, opens, closes]: [u64; 7],
+        timeline: &mut dyn Timeline,
+    ) {
         let Some(&queue) = self.queues.get(&queue).filter(|_| !self.in_flight.contains_key(&id)) else {
             return undefined(timeline);
         };
@@ -200,5 +205,8 @@ fn arrow(id: u64, command: &InFlight, timeline: &mut dyn Timeline) -> (Name, u64
 }
 
 fn broken_composite(timeline: &mut dyn Timeline) {
-    timeline.anomaly("composite_without_times", "One of a composite's two commands has no times, so all three are in no statistic.");
+    timeline.anomaly(
+        "composite_without_times",
+        "One of a composite's two commands has no times, so all three are in no statistic.",
+    );
 }

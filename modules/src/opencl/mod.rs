@@ -68,7 +68,9 @@ impl OpenCl {
                 match program.devices.get(&device) {
                     Some(&device) => {
                         let location = timeline.location(device, LocationKind::Queue, "");
-                        commands.queues.insert(id, Queue { location, device, in_order: properties & OUT_OF_ORDER == 0 });
+                        commands
+                            .queues
+                            .insert(id, Queue { location, device, in_order: properties & OUT_OF_ORDER == 0 });
                     }
                     None => undefined(timeline),
                 }

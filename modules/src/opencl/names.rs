@@ -22,7 +22,8 @@ const COMMAND_TYPES: [(u64, &str); 5] = [
 ];
 
 pub fn command_type(code: u64) -> Cow<'static, str> {
-    let in_run = |&(first, names): &(u64, &'static str)| names.split(' ').nth(code.checked_sub(first)?.try_into().ok()?);
+    let in_run =
+        |&(first, names): &(u64, &'static str)| names.split(' ').nth(code.checked_sub(first)?.try_into().ok()?);
     COMMAND_TYPES.iter().find_map(in_run).map_or_else(|| format!("COMMAND_{code:#x}").into(), Cow::from)
 }
 

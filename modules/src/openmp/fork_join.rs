@@ -75,7 +75,8 @@ impl ForkJoin {
         let thread = self.threads.of(at.location);
         if std::mem::take(&mut thread.idle) {
             timeline.leave(at, self.idle);
-        } else if thread.waits_for.take().is_some() {
+        } else if thread.waits_for.take_if(|_| timeline.top(at.location) == Some(self.join_wait)).is_some() {
+            // With a task above the wait, this is a region that the task starts.
             timeline.leave(at, self.join_wait);
         }
         let known = self.teams.get(&(process, team));

@@ -3,9 +3,11 @@
 mod eztrace;
 mod eztrace_regions;
 mod fork_join;
+mod recorded;
 mod states;
 
 pub use eztrace::OpenMp;
+pub use recorded::Recorded;
 
 use fork_join::ForkJoin;
 use states::{States, region};

@@ -34,7 +34,8 @@ pub fn code_range(first: u32, last: u32) -> RangeInclusive<u64> {
 
 impl Module for Recording {
     fn describe() -> Description {
-        let claim = |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
+        let claim =
+            |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
         let claims = [
             (codes::VERSION, codes::PROCESS_END),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
@@ -66,7 +67,9 @@ impl Module for Recording {
             && let Some([version]) = event.words().filter(|&[version]| version != codes::FORMAT_VERSION)
         {
             let known = codes::FORMAT_VERSION;
-            return Err(format!("the recording has format {version}, and this tracemill reads {known}; upgrade it").into());
+            return Err(
+                format!("the recording has format {version}, and this tracemill reads {known}; upgrade it").into()
+            );
         }
         if self.decode(event, timeline).is_none() {
             timeline.short_event();
@@ -128,9 +131,14 @@ fn report_loss([reason, count]: [u64; 2], timeline: &mut dyn Timeline) {
         ),
         loss::BAD_ANNOTATION => (
             "bad_annotation",
-            format!("{count} annotations were not recorded: an unknown queue or event, no name, a reserved code or too large a payload."),
+            format!(
+                "{count} annotations were not recorded: an unknown queue or event, no name, a reserved code or too large a payload."
+            ),
         ),
-        _ => ("recording_stopped", "The recording stopped before the process did, as on a full disk. Its end is missing.".into()),
+        _ => (
+            "recording_stopped",
+            "The recording stopped before the process did, as on a full disk. Its end is missing.".into(),
+        ),
     };
     timeline.anomaly(kind, &advice);
 }

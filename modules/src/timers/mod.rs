@@ -69,7 +69,10 @@ impl Timers {
             SUSPEND => book.contexts.suspend(&params.text(), at.time),
             RESUME => {
                 if !book.contexts.resume(&params.text(), at.time) {
-                    timeline.anomaly("resume_without_suspend", "A context is resumed that is not suspended. Check the program's annotations.");
+                    timeline.anomaly(
+                        "resume_without_suspend",
+                        "A context is resumed that is not suspended. Check the program's annotations.",
+                    );
                 }
             }
             RESET => book.reset(&params.text(), at.on(event.process), timeline),
@@ -158,7 +161,8 @@ impl Book {
 
     fn reset(&mut self, context: &str, at: At, timeline: &mut dyn Timeline) {
         for context in self.contexts.reset(context, at.time) {
-            for (_, &meter) in self.by_name.range((context, false, String::new())..(context + 1, false, String::new())) {
+            for (_, &meter) in self.by_name.range((context, false, String::new())..(context + 1, false, String::new()))
+            {
                 let meter = &mut self.meters[meter];
                 if let (Shown::Counter(counter), true) = (meter.shown, meter.value != 0) {
                     timeline.set(at, counter, 0.0);

@@ -51,7 +51,10 @@ fn scope(timers: &Timers, name: &str, timeline: &mut dyn Timeline) -> BTreeSet<S
     timers.books.iter().for_each(|(_, book)| contexts.absorb(&book.contexts));
     if contexts.find(name).is_none() {
         let known = contexts.names().take(20).collect::<Vec<_>>().join(", ");
-        let advice = format!("--context {name}: the run has no such context. It has: {}.", unless_empty(&known).unwrap_or("none"));
+        let advice = format!(
+            "--context {name}: the run has no such context. It has: {}.",
+            unless_empty(&known).unwrap_or("none")
+        );
         timeline.anomaly("unknown_context", &advice);
     }
     contexts.scope(name).into_iter().map(|context| contexts.name(context).into()).collect()
@@ -77,8 +80,21 @@ fn timer_table(timers: Vec<Sum>, title: &str) -> Table {
     }
     children.iter_mut().for_each(|siblings| siblings.sort_by_key(|&timer| (timers[timer].total, Reverse(timer))));
 
-    let columns = ["timer", "parent", "context", "count", "total_ns", "self_ns", "max_ns", "share", "description", "note", "depth"];
-    let mut table = Table::new("timers", title, &columns).largest_first("total_ns").tree("depth").bar("share").in_summary();
+    let columns = [
+        "timer",
+        "parent",
+        "context",
+        "count",
+        "total_ns",
+        "self_ns",
+        "max_ns",
+        "share",
+        "description",
+        "note",
+        "depth",
+    ];
+    let mut table =
+        Table::new("timers", title, &columns).largest_first("total_ns").tree("depth").bar("share").in_summary();
     let mut pending: Vec<_> = children[timers.len()].iter().map(|&root| (root, 0u64, timers[root].total)).collect();
     while let Some((index, depth, root_total)) = pending.pop() {
         let Sum { context, first, count, total, slowest, .. } = timers[index];
@@ -90,7 +106,19 @@ fn timer_table(timers: Vec<Sum>, title: &str) -> Table {
         let share = if root_total == 0 { 0.0 } else { total as f64 / root_total as f64 };
         let note = notes[index].join("; ");
         let [parent, description, note] = [&first.parent, &first.description, &note].map(|text| unless_empty(text));
-        table.rows.push(row![&*first.name, parent, context, count, total, own, slowest, share, description, note, depth]);
+        table.rows.push(row![
+            &*first.name,
+            parent,
+            context,
+            count,
+            total,
+            own,
+            slowest,
+            share,
+            description,
+            note,
+            depth
+        ]);
         pending.extend(children[index].iter().map(|&child| (child, depth + 1, root_total)));
     }
     table
@@ -99,7 +127,8 @@ fn timer_table(timers: Vec<Sum>, title: &str) -> Table {
 /// The timer of the parent's name in the child's own context, or else in the least one.
 fn parent_of(child: &Sum, timers: &[Sum]) -> Option<usize> {
     let name = unless_empty(&child.first.parent)?;
-    let position = |context: &str| timers.binary_search_by(|timer| (&*timer.first.name, timer.context).cmp(&(name, context)));
+    let position =
+        |context: &str| timers.binary_search_by(|timer| (&*timer.first.name, timer.context).cmp(&(name, context)));
     let index = position(child.context).or_else(|_| position("")).unwrap_or_else(|next| next);
     timers.get(index).filter(|timer| timer.first.name == name).map(|_| index)
 }

@@ -117,6 +117,13 @@ impl Catalog {
     }
 }
 
+impl LocationInfo {
+    /// Its label, or its name if it has none.
+    pub fn short_name(&self) -> &str {
+        if self.label.is_empty() { &self.name } else { &self.label }
+    }
+}
+
 impl StateInfo {
     /// `file:line`, the file alone, or else the object.
     pub fn source(&self) -> Option<String> {

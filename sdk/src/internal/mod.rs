@@ -3,6 +3,7 @@
 mod anomaly;
 mod catalog;
 mod coded;
+mod command_filter;
 mod factory;
 mod files;
 mod import;
@@ -15,6 +16,7 @@ pub use crate::timeline::Sealed;
 pub use anomaly::{Anomalies, Anomaly, AnomalyCount, Place};
 pub use catalog::*;
 pub use coded::{CodedProcess, EventBatch, EventReader, RawEvent};
+pub use command_filter::CommandFilter;
 pub use factory::{BuiltIn, ModuleFactory};
 pub use files::{FilePool, InputFile, ReadError};
 pub use import::{ImportTimeline, Importer, Player, ProcessInfo};

@@ -150,6 +150,9 @@ pub enum Kind {
     Command(Box<CommandRecord>),
     Initialized,
     Finalizing,
+    Stopwatch {
+        running: bool,
+    },
 
     /// Until its `WaitEnd`, the location waits for this culprit whenever its stack is `depth`
     /// frames high. One frame may have several at once. Only for sinks that want waits.

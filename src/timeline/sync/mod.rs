@@ -110,6 +110,7 @@ impl<'a> Matchers<'a> {
     fn report_rarer(&mut self, ledger: &mut Ledger, at: At, fact: &Fact) {
         match *fact {
             Fact::Initialized => ledger.stream.emit(at.time, at.location, Kind::Initialized),
+            Fact::Stopwatch { running } => ledger.stream.emit(at.time, at.location, Kind::Stopwatch { running }),
             Fact::Finalizing => ledger.stream.emit(at.time, at.location, Kind::Finalizing),
             Fact::Send { request, envelope, bytes, stamped_late } => {
                 let send = messages::Outgoing { request, envelope, bytes, stamped_late };
