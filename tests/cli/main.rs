@@ -4,4 +4,8 @@ mod support;
 
 mod command_line;
 mod conformance;
+mod files;
 mod openmp;
+mod otf2_input;
+mod paje_input;
+mod writers;

@@ -38,7 +38,8 @@ impl Definitions {
     }
 
     pub fn write(&mut self, catalog: &Catalog, summary: &Summary, out: &mut Vec<u8>) -> io::Result<()> {
-        writeln!(out, "DV1.c.5\"salmon\"\nDCR\"tracemill\"\nDTR3b9aca00\nDTRG{:x}T{:x}", summary.begin, summary.end)?;
+        // The version and the creator are optional, and ViTE warns of both.
+        writeln!(out, "DTR3b9aca00\nDTRG{:x}T{:x}", summary.begin, summary.end)?;
         let tokens: Vec<_> = self.tokens.take().map(|(id, token)| (id + 1, token)).collect();
         let ids: BTreeMap<_, _> = tokens
             .iter()

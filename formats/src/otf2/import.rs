@@ -244,7 +244,12 @@ impl Archive {
             let sync_ticks = if several && !ours { self.sync_ticks(&sources[0]) } else { None };
             self.processes.push(ProcessInfo {
                 file: anchor.name().clone(),
-                label: if ours { crate::own::label(name) } else { name }.into(),
+                label: if ours || name.eq_ignore_ascii_case(&format!("rank {rank}")) {
+                    crate::own::label(name)
+                } else {
+                    name
+                }
+                .into(),
                 rank: (several || rank > 0 || definitions.worlds.contains_key(&PARADIGM_MPI)).then_some(rank),
                 host: host.into(),
                 first_time: self.nanos(first.unwrap_or(origin)).unwrap_or(Nanos::MAX),

@@ -1,7 +1,9 @@
 //! Running the command, and reading what it gives.
 
 pub mod fxt;
+pub mod otf2;
 pub mod paje;
+pub mod readers;
 
 use serde_json::Value;
 use std::ffi::OsStr;

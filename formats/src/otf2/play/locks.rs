@@ -2,10 +2,11 @@
 
 use super::Step;
 use super::regions::{AtLeave, Region};
+use crate::numbering::Numbering;
 use crate::otf2::codes::{PARADIGM_PTHREAD, event};
 use crate::roles::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracemill_sdk::{Fact, LockKind, Nanos};
+use tracemill_sdk::{Fact, LockKind, Nanos, State};
 
 #[derive(Default)]
 pub struct OfProcess {
@@ -15,6 +16,7 @@ pub struct OfProcess {
     held: FxHashSet<u64>,
     /// When each critical section that has no records was last left.
     left: FxHashMap<u64, Nanos>,
+    criticals: Numbering<State>,
 }
 
 impl Step<'_, '_> {
@@ -53,8 +55,10 @@ impl Step<'_, '_> {
             return AtLeave::Nothing;
         }
         match (region.role, object) {
+            // While it starts up, EZTrace records locks of its own, and not their release.
+            (Role::Lock(LockKind::Mutex), _) if self.by_eztrace() && !self.thread.teams.begun => AtLeave::Nothing,
             (Role::Critical, _) => {
-                let lock = region.state.index() as u64;
+                let lock = self.process.locks.criticals.of(region.state).into();
                 self.fact(Fact::LockWait { lock, kind: LockKind::Critical });
                 if next == event::ENTER && self.region(first).role == Role::CriticalBody {
                     AtLeave::Release(lock, LockKind::Critical)

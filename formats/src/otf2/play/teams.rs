@@ -34,6 +34,7 @@ pub struct OfThread {
     /// For each open `TeamBegin`, whether it stood for a fork.
     begins: Vec<bool>,
     key: Option<u64>,
+    pub begun: bool,
 }
 
 impl Step<'_, '_> {
@@ -43,6 +44,7 @@ impl Step<'_, '_> {
         // EZTrace's tasks have no team, and each thread calls itself their creator.
         let task =
             if comm == UNDEFINED { generation } else { comm.rotate_left(48) ^ second.rotate_left(32) ^ generation };
+        self.thread.teams.begun = true;
         match self.event.id {
             FORK => self.fork(),
             JOIN => self.join(),

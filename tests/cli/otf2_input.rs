@@ -1,0 +1,201 @@
+//! Reading OTF2.
+
+use crate::support::otf2::{Archive, Field::*};
+use crate::support::*;
+use serde_json::json;
+use std::collections::BTreeMap;
+
+const SECOND: u64 = 1_000_000_000;
+
+fn tables(archive: Archive, names: &str) -> Tables {
+    let sandbox = Sandbox::new();
+    archive.save(&sandbox.path("a.otf2"));
+    sandbox.tables(&format!("convert a.otf2 --strict --stats={names}"), &[])
+}
+
+/// Three ranks, each with calls of 100 ns at 0 and at 200.
+fn three_ranks(sandbox: &Sandbox) {
+    let mut archive = Archive::new(SECOND, 3, 1);
+    let work = archive.region("work", 1, 1);
+    for events in &mut archive.events {
+        events.call(0, 100, work).call(200, 300, work);
+    }
+    archive.save(&sandbox.path("run/a.otf2"));
+}
+
+#[test]
+fn an_archive_is_given_by_its_anchor_or_either_folder() {
+    let sandbox = Sandbox::new();
+    three_ranks(&sandbox);
+    for path in ["run/a.otf2", "run", "run/a"] {
+        let finished = sandbox.tracemill(&format!("convert {path} --stats=run --csv"), &[]);
+        assert_eq!(finished.stderr, "");
+        assert!(finished.ok().contains("12,3,3,300"));
+    }
+}
+
+#[test]
+fn a_missing_or_cut_file_costs_only_its_location() {
+    let sandbox = Sandbox::new();
+    three_ranks(&sandbox);
+    let whole = std::fs::read(sandbox.path("run/a/1.evt")).unwrap();
+    std::fs::remove_file(sandbox.path("run/a/0.evt")).unwrap();
+    // After a header of 18 bytes each event takes 11, and the end mark is the first of two more.
+    for length in 0..whole.len() - 1 {
+        sandbox.write("run/a/1.evt", &whole[..length]);
+        let tables = sandbox.tables("convert run --stats=run,thread_states,anomalies", &[]);
+        assert_eq!(tables.row("thread_states", json!({"process": 2}))["total_ns"], 200);
+        assert_eq!(tables.rows("run")[0]["events"], 4 + length.saturating_sub(18) / 11);
+        assert!(
+            tables.anomalies().contains(&("missing_location", 1))
+                && tables.anomalies().contains(&("truncated_file", 1))
+        );
+    }
+}
+
+#[test]
+fn no_damage_makes_it_crash() {
+    let sandbox = Sandbox::new();
+    sandbox.tracemill("convert -o a.otf2", &[&repository("samples/openmp.bin")]).ok();
+    let mut random = fastrand::Rng::with_seed(7);
+    for name in ["a.otf2", "a.def", "a/0.evt"].repeat(40) {
+        let whole = std::fs::read(sandbox.path(name)).unwrap();
+        let mut bytes = whole.clone();
+        (0..3).for_each(|_| bytes[random.usize(..whole.len())] = [0xff, random.u8(..93)][random.usize(..2)]);
+        sandbox.write(name, bytes);
+        let finished = sandbox.tracemill("convert a.otf2 -o out.otf2 --stats=all", &[]);
+        assert!(matches!(finished.status, Some(0 | 1)), "{}", finished.stderr);
+        sandbox.write(name, whole);
+    }
+}
+
+#[test]
+fn mapping_tables_and_clock_offsets_apply() {
+    let mut archive = Archive::new(SECOND, 1, 2);
+    let [first, second] = ["first", "second"].map(|name| archive.region(name, 1, 1));
+    archive.local[0].define(5, &[Byte(3), Number(2), Byte(0), Number(second), Number(first)]);
+    archive.local[1].define(5, &[Byte(3), Number(1), Byte(1), Number(77), Number(first)]);
+    // The clock loses a tenth, also past the last offset.
+    for (time, offset) in [(1000, 0), (2000, 100)] {
+        archive.local[1].define(6, &[Fixed(time), Number(offset), Fixed(0)]);
+    }
+    archive.events[0].call(0, 50, 0);
+    archive.events[1].call(1000, 3000, 77);
+    let tables = tables(archive, "states");
+    assert_eq!(tables.row("states", json!({"state": "second"}))["total_ns"], 50);
+    assert_eq!(tables.row("states", json!({"state": "first"}))["total_ns"], 2200);
+}
+
+#[test]
+fn teams_and_locks_fill_their_tables() {
+    let mut archive = Archive::new(SECOND, 1, 2);
+    let [body, critical, block, barrier] =
+        [("body", 5), ("crit", 12), ("block", 13), ("end", 16)].map(|(name, role)| archive.region(name, role, 3));
+    let (team, lock) = ([Number(0)], [Byte(3), Number(9), Number(1)]);
+    archive.events[0].event(100, 53, &[Byte(3), Number(2)]);
+    for (events, [taken, freed, done]) in archive.events.iter_mut().zip([[200, 300, 400], [300, 450, 800]]) {
+        events
+            .event(110, 55, &team)
+            .enter(110, body)
+            .enter(200, critical)
+            .event(taken, 57, &lock)
+            .call(taken, freed, block);
+        events
+            .event(freed, 58, &lock)
+            .leave(freed, critical)
+            .call(done, 810, barrier)
+            .leave(810, body)
+            .event(810, 56, &team);
+    }
+    archive.events[0].event(820, 54, &[Byte(3)]);
+    let tables = tables(archive, "regions,locks,states");
+    // Members work for 290 and 690.
+    tables.row("regions", json!({"region": "body", "count": 1, "threads": 2, "total_ns": 720, "imbalance_ns": 200}));
+    tables.row("locks", json!({"kind": "critical", "acquisitions": 2, "wait_ns": 100, "hold_ns": 250}));
+    tables.row("states", json!({"state": "end", "class": "wait"}));
+}
+
+#[test]
+fn a_critical_region_without_records_is_split_into_wait_and_body() {
+    let mut archive = Archive::new(SECOND, 1, 2);
+    let critical = archive.region("OpenMP critical", 1, 1);
+    archive.events[0].call(0, 500, critical);
+    archive.events[1].call(10, 200, critical);
+    tables(archive, "locks").row("locks", json!({"acquisitions": 2, "wait_ns": 200, "hold_ns": 490}));
+}
+
+/// For each region of `otf2-print`'s output: how often it was entered, and the ticks in its calls.
+/// A region that is ever closed by another, or never, has no ticks.
+fn calls_in(printed: &str) -> BTreeMap<&str, (u64, Option<u64>)> {
+    let (mut calls, mut stacks) = (BTreeMap::<_, (u64, Option<u64>)>::new(), BTreeMap::<_, Vec<(&str, u64)>>::new());
+    for line in printed.lines().filter(|line| line.starts_with("ENTER") || line.starts_with("LEAVE")) {
+        let (words, name) = (line.split_whitespace().collect::<Vec<_>>(), line.split('"').nth(1).unwrap());
+        let (stack, time) = (stacks.entry(words[1]).or_default(), words[2].parse::<u64>().unwrap());
+        if words[0] == "ENTER" {
+            calls.entry(name).or_insert((0, Some(0))).0 += 1;
+            stack.push((name, time));
+        } else if let Some(depth) = stack.iter().rposition(|frame| frame.0 == name) {
+            stack.drain(depth + 1..).for_each(|(closed, _)| calls.get_mut(closed).unwrap().1 = None);
+            let start = stack.pop().unwrap().1;
+            let is_recursive = stack.iter().any(|frame| frame.0 == name);
+            calls
+                .get_mut(name)
+                .unwrap()
+                .1
+                .iter_mut()
+                .filter(|_| !is_recursive)
+                .for_each(|ticks| *ticks += time - start);
+        }
+    }
+    stacks.values().flatten().for_each(|(open, _)| calls.get_mut(open).unwrap().1 = None);
+    calls
+}
+
+#[test]
+#[ignore = "needs the reference corpus and otf2-print"]
+fn agrees_with_otf2_print_on_the_corpus() {
+    let sandbox = Sandbox::new();
+    for case in entries(&corpus("otf2")) {
+        let anchor = entries(&case)
+            .into_iter()
+            .find(|path| path.extension().is_some_and(|extension| extension == "otf2"))
+            .unwrap();
+        let print = |options: &[&str]| finish(sandbox.command("otf2-print").args(options).arg(&anchor)).stdout;
+        let printed = std::fs::read_to_string(case.join("expected.txt")).unwrap_or_else(|_| print(&[]));
+        let rate: f64 =
+            print(&["-G"]).split("Ticks per Seconds: ").nth(1).unwrap().split(',').next().unwrap().parse().unwrap();
+        let tables = sandbox.tables("convert --stats=run,states,messages", &[&case]);
+
+        let is_event = |line: &&str| line.split_whitespace().nth(2).is_some_and(|time| time.parse::<u64>().is_ok());
+        assert_eq!(tables.rows("run")[0]["events"], printed.lines().filter(is_event).count(), "{}", case.display());
+        let calls = calls_in(&printed);
+        assert_eq!(tables.rows("states").len(), calls.len());
+        for (name, (count, ticks)) in calls {
+            let total = tables.row("states", json!({"state": name, "count": count}))["total_ns"].as_f64().unwrap();
+            let slack = if rate > 1e9 { count as f64 } else { 0.5 };
+            assert!(
+                ticks.is_none_or(|ticks| (total - ticks as f64 * 1e9 / rate).abs() <= slack),
+                "{name} in {}",
+                case.display()
+            );
+        }
+        let sends = printed.lines().filter(|line| line.starts_with("MPI_SEND ") || line.starts_with("MPI_ISEND "));
+        let sent: u64 = sends
+            .map(|line| line.split("Length: ").nth(1).unwrap().split(',').next().unwrap().parse::<u64>().unwrap())
+            .sum();
+        assert_eq!(tables.rows("messages").iter().map(|row| row["bytes"].as_u64().unwrap()).sum::<u64>(), sent);
+    }
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn eztrace_archives_give_regions_and_locks() {
+    let tables = |case: &str| {
+        Sandbox::new().tables("convert --stats=regions,locks", &[&corpus(&format!("otf2/eztrace-{case}"))])
+    };
+    for case in ["openmp", "openmp-gomp", "ompt"] {
+        tables(case).row("regions", json!({"count": 5, "threads": 4}));
+        tables(case).row("locks", json!({"acquisitions": 20}));
+    }
+    assert_eq!(tables("pthread").row("locks", json!({"kind": "mutex"}))["acquisitions"], 40);
+}

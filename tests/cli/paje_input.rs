@@ -1,0 +1,107 @@
+//! Reading Paje.
+
+use crate::support::*;
+use serde_json::json;
+use std::collections::BTreeMap;
+
+/// With the old names of fields.
+pub fn header() -> String {
+    let events = [
+        "DefineContainerType Alias ContainerType Name",
+        "DefineStateType Alias ContainerType Name",
+        "DefineEntityValue Alias EntityType Name",
+        "CreateContainer Time Alias Type Container Name",
+        "SetState Time Container Type Value",
+        "PushState Time Container Type Value",
+        "PopState Time Container Type",
+        "DestroyContainer Time Name Type",
+        "DefineEntityValue Alias Type Name Class",
+    ];
+    let define = |(id, event): (usize, &str)| {
+        let (name, fields) = event.split_once(' ').unwrap();
+        format!(
+            "%EventDef Paje{name} {id}\n{}%EndEventDef\n",
+            fields.split(' ').map(|field| format!("%\t{field} string\n")).collect::<String>()
+        )
+    };
+    events.into_iter().enumerate().map(define).collect()
+}
+
+const SETUP: &str =
+    "0 P 0 Process\n0 T P Thread\n1 S T State\n1 U T Other\n2 a S \"solve #1\"\n3 0 p P 0 p\n3 0 t T p main\n";
+const BODY: &str =
+    "4 0 t S a\n5 1 t S inner\n6 1.5 t S\n5 2 t S inner\n4 3 t S idle\n5 1 t U a\n6 3.5 t U\n7 4e0 t T\n";
+
+#[test]
+fn a_set_ends_the_stack_and_each_type_has_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", header() + SETUP + BODY);
+    let tables = sandbox.tables("convert in --strict --stats=states", &[]);
+    tables.row("states", json!({"state": "solve #1", "total_ns": 3_000_000, "self_ns": 1_500_000}));
+    tables.row("states", json!({"state": "inner", "count": 2, "total_ns": 1_500_000}));
+    tables.row("states", json!({"state": "idle", "total_ns": 1_000_000, "class": "wait"}));
+    // An alias belongs to its type.
+    tables.row("states", json!({"state": "a", "total_ns": 2_500_000}));
+    sandbox.tables("convert in --time-unit us --stats=run", &[]).row("run", json!({"duration_ns": 4000}));
+    sandbox.tracemill("convert in --time-unit hours", &[]).fails(2, &["s, ms, us or ns"]);
+}
+
+#[test]
+fn the_way_it_was_saved_does_not_matter() {
+    let sandbox = Sandbox::new();
+    let clean = header() + SETUP + BODY;
+    let reversed = header() + &BODY.lines().rev().map(|line| format!("{line}\n")).collect::<String>() + SETUP;
+    let banner = "# a long banner\n".repeat(400);
+    let forms = [
+        clean.clone(),
+        clean.replace('\n', " \r\n\n"),
+        format!("\u{feff}{clean}"),
+        banner + &clean,
+        clean.replace(" t ", "\tt\t"),
+        clean.trim_end().into(),
+        reversed,
+    ];
+    let results = forms.map(|form| {
+        sandbox.write("in", form);
+        sandbox.tables("convert in --strict --stats=run,states", &[])
+    });
+    results.iter().for_each(|result| assert_eq!(*result, results[0]));
+}
+
+#[test]
+fn bad_lines_are_counted_and_a_cut_never_crashes() {
+    let sandbox = Sandbox::new();
+    let text =
+        header() + SETUP + "5 1,5 t S x\n5 1 t S\n5 1 t S \"open\n99 1\n5 1 nobody S x\n" + BODY + "5 9 t S late\n";
+    sandbox.write("in", &text);
+    assert_eq!(
+        sandbox.tables("convert in --stats=anomalies", &[]).anomalies(),
+        [("invalid_line", 4), ("unknown_container", 2)]
+    );
+    for length in (0..text.len()).rev().step_by(3).take(90) {
+        sandbox.write("in", &text[..length]);
+        assert!(matches!(sandbox.tracemill("convert in --stats", &[]).status, Some(0 | 1)), "cut at {length}");
+    }
+}
+
+#[test]
+#[ignore = "needs the reference corpus and pj_dump"]
+fn agrees_with_pj_dump_on_other_writers_files() {
+    let sandbox = Sandbox::new();
+    let summary = |file: &str| {
+        let (states, links) = paje::states_and_links(&sandbox, file);
+        let mut totals = BTreeMap::<_, (u64, u64)>::new();
+        for state in states {
+            let total = totals.entry(state.value).or_default();
+            *total = (total.0 + 1, total.1 + state.end - state.start);
+        }
+        let mut lengths: Vec<_> = links.iter().map(|link| link.end - link.start).collect();
+        lengths.sort();
+        (totals, lengths)
+    };
+    for case in ["poti-links", "simgrid", "starpu"] {
+        let original = corpus(&format!("paje/public-{case}/trace.paje"));
+        sandbox.tracemill("convert -o ours.trace", &[&original]).ok();
+        assert_eq!(summary("ours.trace"), summary(original.to_str().unwrap()), "{case}");
+    }
+}
