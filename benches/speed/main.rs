@@ -2,17 +2,21 @@
 //!
 //! `cargo bench` runs every case; `cargo bench -- openmp mpi` those whose names have these words.
 
+mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
 mod harness;
 mod openmp;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/otf2.rs"]
+mod otf2;
 
 use harness::Bench;
 use std::process::ExitCode;
 
 type Case = (&'static str, fn(&mut Bench));
 
-const CASES: &[Case] = &[("openmp", openmp::speed), ("long-trace", openmp::memory)];
+const CASES: &[Case] = &[("openmp", openmp::speed), ("long-trace", openmp::memory), ("formats", formats::speed)];
 
 fn main() -> ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
