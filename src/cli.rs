@@ -1,5 +1,7 @@
 //! The command line.
 
+use crate::clocks::ClockPolicy;
+use crate::filter::FilterOptions;
 use crate::input::InputOptions;
 use crate::output::OutputOptions;
 use crate::report::TableOptions;
@@ -67,6 +69,9 @@ pub struct RunOptions {
     pub modules: ModuleOptions,
     #[command(flatten)]
     pub input: InputOptions,
+    /// What to do about clocks that disagree
+    #[arg(long, value_name = "POLICY", default_value = "repair", ignore_case = true)]
+    pub clocks: ClockPolicy,
     /// Fail if anything in the trace had to be repaired or skipped
     #[arg(long)]
     pub strict: bool,
@@ -85,6 +90,8 @@ pub struct RunOptions {
     /// Tell what was loaded, read and written
     #[arg(short, long)]
     pub verbose: bool,
+    #[command(flatten)]
+    pub filters: FilterOptions,
 }
 
 #[derive(Args, Clone, Default)]
@@ -96,8 +103,12 @@ pub struct ModuleOptions {
 
 impl RunOptions {
     pub fn settings(&self) -> Settings {
-        let mut settings =
-            Settings { eztrace_names: self.eztrace_names, classes: self.classes.clone(), ..Settings::default() };
+        let mut settings = Settings {
+            eztrace_names: self.eztrace_names,
+            classes: self.classes.clone(),
+            filters: self.filters.clone(),
+            ..Settings::default()
+        };
         settings.for_modules.extend(self.eztrace_names.then(|| ("eztrace-names".into(), "on".into())));
         settings.for_modules.extend(self.context.clone().map(|name| ("context".into(), name)));
         settings

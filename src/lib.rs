@@ -5,6 +5,7 @@ mod clocks;
 mod commands;
 mod device_options;
 mod engine;
+mod filter;
 mod input;
 mod modules;
 mod output;

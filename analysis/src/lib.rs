@@ -53,7 +53,7 @@ pub const OFFERS: &[Offer] = &[
     Offer { tables: &["locks"], tier: Tier::Summary, create: fresh::<locks::Locks> },
     Offer { tables: &["counters"], tier: Tier::Summary, create: fresh::<counters::Counters> },
     Offer {
-        tables: &["messages", "message_sizes", "process_messages"],
+        tables: &["messages", "unmatched_messages", "message_sizes", "process_messages"],
         tier: Tier::Summary,
         create: fresh::<messages::Messages>,
     },

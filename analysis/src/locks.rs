@@ -45,6 +45,7 @@ impl Analysis for Locks {
             let name = if info.address == 0 { "unnamed".into() } else { format!("{:#x}", info.address) };
             let Lock { acquisitions, contended, waited, longest_wait, held } = *lock;
             let process = catalog[info.process].process;
+            let (contended, held) = info.kind.is_held().then_some((contended, held)).unzip();
             table.rows.push(row![name, info.kind.name(), process, acquisitions, contended, waited, longest_wait, held]);
         }
         vec![table]

@@ -6,12 +6,6 @@ use std::collections::BTreeMap;
 use tracemill_sdk::internal::*;
 use tracemill_sdk::*;
 
-#[derive(Default)]
-struct Pair {
-    sizes: Tally,
-    unmatched: u64,
-}
-
 /// A rank's sends, or its receives.
 #[derive(Default)]
 struct End {
@@ -23,7 +17,8 @@ struct End {
 
 #[derive(Default)]
 pub struct Messages {
-    pairs: FxHashMap<(u32, u32), Pair>,
+    /// By sender, receiver and whether they were matched.
+    pairs: FxHashMap<(u32, u32, bool), Tally>,
     /// By the number of bits in the size.
     sizes: BTreeMap<u32, Tally>,
     /// By process, then whether it receives.
@@ -31,7 +26,8 @@ pub struct Messages {
 }
 
 impl Messages {
-    fn sent(&mut self, from: u32, bytes: u64) {
+    fn sent(&mut self, from: u32, to: u32, matched: bool, bytes: u64) {
+        self.pairs.entry((from, to, matched)).or_default().add(bytes);
         self.sizes.entry(u64::BITS - bytes.leading_zeros()).or_default().add(bytes);
         self.ends.entry((from, false)).or_default().sizes.add(bytes);
     }
@@ -42,16 +38,8 @@ impl Analysis for Messages {
         for record in records {
             let here = || catalog[record.location].process;
             match record.kind {
-                Kind::Send { to, bytes, .. } => {
-                    self.pairs.entry((here(), catalog[to].process)).or_default().sizes.add(bytes);
-                    self.sent(here(), bytes);
-                }
-                Kind::UnmatchedSend { to, bytes } => {
-                    let pair = self.pairs.entry((here(), to)).or_default();
-                    pair.sizes.add(bytes);
-                    pair.unmatched += 1;
-                    self.sent(here(), bytes);
-                }
+                Kind::Send { to, bytes, .. } => self.sent(here(), catalog[to].process, true, bytes),
+                Kind::UndrawnSend { to, bytes, matched } => self.sent(here(), to, matched, bytes),
                 Kind::Receive { bytes, .. } => self.ends.entry((here(), true)).or_default().sizes.add(bytes),
                 Kind::RequestDone { send, total, waited } => {
                     let end = self.ends.entry((here(), !send)).or_default();
@@ -65,10 +53,13 @@ impl Analysis for Messages {
     }
 
     fn tables(self: Box<Self>, _: &Catalog, _: &mut Summary) -> Vec<Table> {
-        let columns = ["from", "to", "count", "bytes", "unmatched"];
+        let columns = ["from", "to", "count", "bytes"];
         let mut pairs = Table::new("messages", "Messages", &columns).largest_first("bytes").bar("bytes").in_summary();
-        for (&(from, to), pair) in &self.pairs {
-            pairs.rows.push(row![from, to, pair.sizes.count, pair.sizes.total(), pair.unmatched]);
+        let mut unmatched =
+            Table::new("unmatched_messages", "Messages not seen to arrive", &columns).largest_first("bytes");
+        for (&(from, to, matched), sizes) in &self.pairs {
+            let table = if matched { &mut pairs } else { &mut unmatched };
+            table.rows.push(row![from, to, sizes.count, sizes.total()]);
         }
 
         let columns = ["min_bytes", "max_bytes", "count", "bytes"];
@@ -93,6 +84,6 @@ impl Analysis for Messages {
             }
             processes.rows.push(row);
         }
-        vec![pairs, sizes, processes]
+        vec![pairs, unmatched, sizes, processes]
     }
 }

@@ -2,9 +2,14 @@
 
 mod core;
 mod held;
+mod memory;
+mod mpi;
 mod opencl;
 mod openmp;
+mod papi;
+mod pthread;
 mod recording;
+mod stdio;
 mod timers;
 
 use tracemill_sdk::internal::{BuiltIn, ModuleFactory};
@@ -16,6 +21,11 @@ pub fn built_in() -> Vec<Box<dyn ModuleFactory>> {
         BuiltIn::<openmp::OpenMp>::factory(),
         BuiltIn::<recording::Recording>::factory(),
         BuiltIn::<opencl::OpenCl>::factory(),
+        BuiltIn::<pthread::Pthread>::factory(),
+        BuiltIn::<stdio::Stdio>::factory(),
+        BuiltIn::<mpi::Mpi>::factory(),
+        BuiltIn::<memory::Memory>::factory(),
+        BuiltIn::<papi::Papi>::factory(),
     ]
 }
 

@@ -166,7 +166,7 @@ named! {
 }
 
 named! {
-    /// What is locked.
+    /// What is locked. The last three are passed and not held: acquiring one only counts the wait.
     LockKind {
         Critical = "critical",
         Atomic = "atomic",
@@ -176,5 +176,15 @@ named! {
         Mutex = "mutex",
         Spinlock = "spinlock",
         ReadWrite = "rwlock",
+        Semaphore = "semaphore",
+        Condition = "condition",
+        Barrier = "barrier",
+    }
+}
+
+impl LockKind {
+    #[doc(hidden)]
+    pub fn is_held(self) -> bool {
+        !matches!(self, Self::Semaphore | Self::Condition | Self::Barrier)
     }
 }

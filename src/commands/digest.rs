@@ -1,11 +1,12 @@
 //! What the commands that read a whole run share: the passes, the tables and the warnings.
 
 use crate::cli::RunOptions;
-use crate::clocks::Clock;
+use crate::clocks;
 use crate::engine::{Run, Sinks};
+use crate::filter::Filter;
 use crate::report::{self, Selection};
 use crate::terminal;
-use crate::timeline::{NeverMatched, Outcome};
+use crate::timeline::Outcome;
 use anyhow::{Context, Result, bail};
 use tracemill_sdk::Table;
 use tracemill_sdk::internal::{Anomalies, Sink};
@@ -19,20 +20,40 @@ pub fn digest(
     analysis_options: &tracemill_analysis::Options,
 ) -> Result<Vec<Table>> {
     let offers = tracemill_analysis::OFFERS.iter().filter(|offer| selection.needs(offer));
-    let mut sinks = Sinks { writer, analyses: offers.map(|offer| (offer.create)(analysis_options)).collect() };
-    let corrections = vec![Clock::default(); run.members.len()];
-    let Outcome { catalog, mut summary, tables: of_modules, .. } =
-        run.play_into(&mut sinks, &corrections, &NeverMatched::default())?;
+    let mut sinks = Sinks {
+        filter: Filter::new(&options.filters),
+        writer,
+        analyses: offers.map(|offer| (offer.create)(analysis_options)).collect(),
+    };
+    let survey = clocks::survey(run, options.clocks, false)?;
+    let Outcome { catalog, mut summary, tables: mut of_modules, .. } =
+        run.play_into(&mut sinks, &survey.corrections, &survey.never_matched)?;
+    sinks.drain(&catalog)?;
+    let mut clocks = survey.report(&run.members, &mut summary.anomalies);
+    if let Some(filter) = &sinks.filter {
+        filter.conclude(&catalog, &mut summary);
+        of_modules.iter_mut().chain([&mut clocks]).for_each(|table| filter.hide_rows(table));
+    }
 
     let mut tables = Vec::new();
     for analysis in sinks.analyses {
-        tables.extend(analysis.tables(&catalog, &mut summary));
+        let filter = sinks.filter.as_ref().filter(|_| analysis.wants().waits);
+        for mut table in analysis.tables(&catalog, &mut summary) {
+            filter.into_iter().for_each(|filter| filter.hide_rows(&mut table));
+            tables.push(table);
+        }
     }
     if let Some((writer, name)) = sinks.writer {
         writer.finish(&catalog, &mut summary).with_context(|| format!("cannot write {name}"))?;
     }
     tables.insert(tables.len().min(1), report::anomalies_table(&summary.anomalies));
+    tables.push(clocks);
+    let whole_run: Vec<String> =
+        of_modules.iter().filter(|table| !table.rows.is_empty()).map(|table| table.name.clone()).collect();
     let tables = selection.pick(tables, of_modules)?;
+    for table in tables.iter().filter(|table| options.filters.window().is_some() && whole_run.contains(&table.name)) {
+        terminal::note(format_args!("table {} is its module's own, and covers the whole run", table.name));
+    }
     if options.verbose {
         terminal::say(format_args!("read {} events", summary.events));
     }

@@ -1,5 +1,6 @@
 //! Gives each batch of records to the writer and the analyses, on a thread of their own.
 
+use crate::filter::Filter;
 use crate::timeline::Consumer;
 use anyhow::{Context, Result, anyhow};
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
@@ -8,27 +9,50 @@ use tracemill_sdk::internal::*;
 
 const BATCHES_IN_FLIGHT: usize = 8;
 
-#[derive(Default)]
-pub struct Sinks {
+pub struct Sinks<'a> {
+    pub filter: Option<Filter<'a>>,
     /// With the name of its output.
     pub writer: Option<(Box<dyn Sink>, String)>,
+    /// Those that want waits see the whole run: a filter must not hide a culprit.
     pub analyses: Vec<Box<dyn Analysis>>,
 }
 
-impl Sinks {
+impl Sinks<'_> {
     pub fn wants(&self) -> Wants {
         let of_writer = self.writer.as_ref().map_or(Wants::NOTHING, |(writer, _)| writer.wants());
         self.analyses.iter().fold(of_writer, |wants, analysis| wants.and(analysis.wants()))
     }
 
     fn take(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
-        self.analyses.iter_mut().for_each(|analysis| analysis.add(catalog, records));
-        let Some((writer, name)) = &mut self.writer else { return Ok(()) };
-        writer.write(catalog, records).with_context(|| format!("cannot write {name}"))
+        if records.is_empty() { Ok(()) } else { self.pass_on(catalog, records) }
+    }
+
+    /// Empties the filter, after the last records.
+    pub fn drain(&mut self, catalog: &Catalog) -> Result<()> {
+        self.pass_on(catalog, &[])
+    }
+
+    fn pass_on(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        let analyse = |analyses: &mut [Box<dyn Analysis>], whole_run: bool, records: &[Record]| {
+            let chosen = analyses.iter_mut().filter(|analysis| analysis.wants().waits == whole_run);
+            chosen.for_each(|analysis| analysis.add(catalog, records));
+        };
+        analyse(&mut self.analyses, true, records);
+        let mut show = |records: &[Record]| {
+            analyse(&mut self.analyses, false, records);
+            self.writer.as_mut().map_or(Ok(()), |(writer, _)| writer.write(catalog, records))
+        };
+        let shown = match &mut self.filter {
+            Some(filter) => filter.apply(catalog, records, show),
+            None => show(records),
+        };
+        shown.with_context(|| {
+            format!("cannot write {}", self.writer.as_ref().map_or("a temporary file", |writer| &writer.1))
+        })
     }
 }
 
-impl Consumer for Sinks {
+impl Consumer for Sinks<'_> {
     fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
         self.take(catalog, records)
     }

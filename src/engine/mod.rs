@@ -31,6 +31,7 @@ pub struct Run {
 
 impl Run {
     pub fn open(traces: &[PathBuf], options: &RunOptions) -> Result<Self> {
+        options.filters.check()?;
         let modules = ModuleSet::load(&options.modules)?;
         let inputs = Inputs::open(traces, &options.input)?;
         let (members, sources) = roster::draw_up(&inputs, &modules)?;

@@ -26,6 +26,9 @@ pub fn report(out: &mut dyn Write, tables: &[Table], selection: &Selection, top:
             "run" if brief => headline(out, table)?,
             "messages" => {
                 let fits = matrix(out, table)?;
+                if fits && !brief {
+                    writeln!(out)?;
+                }
                 if !(fits && brief) {
                     one_table(out, table, rows, brief)?;
                 }

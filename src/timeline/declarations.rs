@@ -18,6 +18,7 @@ pub struct Traits {
     pub waits: bool,
     pub works: bool,
     pub background: bool,
+    pub mpi: bool,
 }
 
 pub struct Declarations<'a> {
@@ -91,12 +92,14 @@ impl<'a> Declarations<'a> {
             color: own_color.unwrap_or_else(|| palette::color_for(spec.name, class, spec.background)),
             file: self.text(file),
             line: spec.line,
+            mpi: is_mpi_call(spec.name),
             object: self.text(object),
             background: spec.background,
         });
         self.traits.push(Traits {
             waits: class == Class::Wait,
             works: class == Class::Work,
+            mpi: is_mpi_call(spec.name),
             background: spec.background,
         });
         self.states.insert(key, state);
@@ -144,4 +147,10 @@ impl<'a> Declarations<'a> {
         self.revised.push(location);
         &mut self.catalog.locations[location.index()]
     }
+}
+
+/// Fortran's names are in lower case, and the profiling interface's start with a P.
+fn is_mpi_call(name: &str) -> bool {
+    let name = name.strip_prefix(['P', 'p']).unwrap_or(name);
+    name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("MPI_"))
 }

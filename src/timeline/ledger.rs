@@ -4,8 +4,9 @@ use super::declarations::Declarations;
 use super::locations::{Naming, Track};
 use super::log::Log;
 use super::stream::Stream;
-use super::{Member, Settings};
+use super::{Member, Milestones, Settings};
 use crate::clocks::Clock;
+use crate::filter::FilterOptions;
 use rustc_hash::FxHashMap;
 use tracemill_sdk::internal::*;
 use tracemill_sdk::*;
@@ -29,6 +30,9 @@ pub struct Ledger<'a> {
     /// By [`Location`].
     pub tracks: Vec<Track>,
     pub naming: Naming,
+    /// By process.
+    pub milestones: Vec<Milestones>,
+    filters: Option<&'a FilterOptions>,
     by_number: FxHashMap<u32, Location>,
     last_id: u64,
     last_arrow: u64,
@@ -51,6 +55,8 @@ impl<'a> Ledger<'a> {
             log: Log::default(),
             tracks: Vec::new(),
             naming: Naming::new(settings.eztrace_names),
+            milestones: vec![Milestones::default(); members.len()],
+            filters: Some(&settings.filters).filter(|filters| filters.is_given()),
             by_number: members.iter().zip(0..).map(|(member, index)| (member.number, Location(index))).collect(),
             last_id: 0,
             last_arrow: 0,
@@ -157,9 +163,24 @@ impl<'a> Ledger<'a> {
         self.last_arrow
     }
 
+    /// Whether the filters leave this end of an arrow in. Later on, nobody sees both ends at once.
+    #[inline]
+    pub fn shows(&self, at: At) -> bool {
+        self.filters.is_none_or(|filters| filters.shows(self.member_of(at.location).number, at.time))
+    }
+
+    /// The milestones of a location's process, and a time on that process's own clock.
+    pub fn milestone(&mut self, at: At) -> (&mut Milestones, Option<Nanos>) {
+        let process = self.process_of(at.location).index();
+        (&mut self.milestones[process], Some(self.clocks[process].invert(at.time)))
+    }
+
     /// Draws an arrow between two held times, the first no later than the second.
     #[inline]
     pub fn arrow(&mut self, name: Name, from: At, to: At) {
+        if !(self.shows(from) && self.shows(to)) {
+            return;
+        }
         let id = self.fresh_arrow();
         self.stream.emit(from.time, from.location, Kind::ArrowBegin { id, name, to: to.location });
         self.stream.emit(to.time, to.location, Kind::ArrowEnd { id, name, from: from.location });

@@ -18,6 +18,7 @@ pub use stream::Consumer;
 pub use sync::{Constraint, NeverMatched, Witness};
 
 use crate::clocks::Clock;
+use crate::filter::FilterOptions;
 use anyhow::Result;
 use ledger::Ledger;
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ use tracemill_sdk::{Location, Nanos, Table};
 pub struct Settings {
     pub eztrace_names: bool,
     pub classes: Vec<ClassRule>,
+    pub filters: FilterOptions,
     /// What [`tracemill_sdk::Timeline::setting`] answers.
     pub for_modules: BTreeMap<String, String>,
 }
@@ -44,6 +46,14 @@ pub struct Member {
     pub first_of_group: u32,
     /// 0 for launched ranks, then 1, 2, … for each group of spawned ones.
     pub spawn: u32,
+}
+
+/// The bounds of a process's use of MPI, on its own clock.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Milestones {
+    pub initialized: Option<Nanos>,
+    pub finalizing: Option<Nanos>,
+    pub last_call_end: Option<Nanos>,
 }
 
 /// What one pass is to produce.
@@ -63,6 +73,7 @@ pub struct Outcome {
     pub summary: Summary,
     pub tables: Vec<Table>,
     pub never_matched: NeverMatched,
+    pub milestones: Vec<Milestones>,
 }
 
 pub struct Builder<'a> {
@@ -163,7 +174,13 @@ impl<'a> Builder<'a> {
         self.check()?;
         let end = self.ledger.stream.finish(&mut self.ledger.declared)?;
         let summary = Summary { events: self.events, begin: 0, end, anomalies: self.ledger.log.anomalies };
-        Ok(Outcome { catalog: self.ledger.declared.catalog, summary, tables: self.tables, never_matched })
+        Ok(Outcome {
+            catalog: self.ledger.declared.catalog,
+            summary,
+            tables: self.tables,
+            never_matched,
+            milestones: self.ledger.milestones,
+        })
     }
 
     /// Ends a location and all below it, children first.

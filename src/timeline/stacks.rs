@@ -31,6 +31,7 @@ pub struct Frame {
     recursive: bool,
     folded: bool,
     background: bool,
+    mpi: bool,
     /// Its class is `wait`.
     pub waits: bool,
     /// A fact has said what it waits for.
@@ -91,6 +92,7 @@ impl Builder<'_> {
             recursive,
             folded,
             background: traits.background,
+            mpi: traits.mpi,
             waits: traits.waits,
             explained: false,
             hold,
@@ -108,12 +110,16 @@ impl Builder<'_> {
             self.sync.leave_frame(&mut self.ledger, At { location, time });
         }
         let track = &mut self.ledger.tracks[location.index()];
-        let Some(Frame { state, path, start, inner, recursive, folded, .. }) = track.stack.pop() else { return };
+        let Some(Frame { state, path, start, inner, recursive, folded, mpi, .. }) = track.stack.pop() else { return };
         if track.stack.len() >= SEARCHED_FRAMES {
             track.deep_states.entry(state).and_modify(|count| *count -= 1);
         }
         if let Some(outer) = track.stack.last_mut() {
             outer.inner += time - start;
+        }
+        if mpi {
+            let (milestones, time) = self.ledger.milestone(At { location, time });
+            milestones.last_call_end = time;
         }
         self.ledger.stream.emit(time, location, Kind::Leave { state, path, start, inner, recursive, folded });
     }

@@ -150,7 +150,7 @@ impl<E: Encoder> Rows<E> {
                     },
                 ));
             }
-            Kind::UnmatchedSend { to, bytes } => {
+            Kind::UndrawnSend { to, bytes, matched: false } => {
                 Row { kind: "unmatched_send", end: None, to_process: Some(to.into()), bytes: Some(bytes), ..point }
             }
             _ => {

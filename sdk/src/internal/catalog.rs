@@ -49,6 +49,8 @@ pub struct StateInfo {
     pub line: u32,
     pub object: Arc<str>,
     pub background: bool,
+    /// It is a call of MPI, under whatever name it is shown.
+    pub mpi: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

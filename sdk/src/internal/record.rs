@@ -99,10 +99,12 @@ pub enum Kind {
         tag: i32,
         bytes: u64,
     },
-    /// A message that nobody in the run received. `to` is a number as in [`super::LocationInfo::process`].
-    UnmatchedSend {
+    /// A message that is not drawn: nobody in the run received it, or a filter hides its other end.
+    /// `to` is a number as in [`super::LocationInfo::process`].
+    UndrawnSend {
         to: u32,
         bytes: u64,
+        matched: bool,
     },
     /// A send or a receive is complete: `total` since it was posted, `waited` of that in a call.
     RequestDone {

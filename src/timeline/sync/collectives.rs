@@ -157,6 +157,10 @@ impl Collectives {
     }
 }
 
+fn recorded_entry(ledger: &Ledger, part: &Part) -> Nanos {
+    ledger.clocks[ledger.process_of(part.location).index()].invert(part.entered)
+}
+
 impl Instance {
     fn resolve(&self, ledger: &mut Ledger, witness: &mut Testimony) {
         use Operation::*;
@@ -202,15 +206,18 @@ impl Instance {
             Scan | Exscan => {
                 let mut by_rank: Vec<usize> = (0..parts.len()).collect();
                 by_rank.sort_by_key(|&i| self.calls[i].1);
-                let mut latest = by_rank[0];
+                let (mut latest, mut latest_as_recorded) = (by_rank[0], by_rank[0]);
                 for (position, &member) in by_rank.iter().enumerate() {
                     let lower = by_rank[..position].iter().map(|&i| &parts[i]);
                     let lower_missing = position < self.calls[member].1 as usize;
                     meeting::wait_for(ledger, parts[member..=member].iter(), lower, WaitKind::Scan, lower_missing);
                     if position > 0 {
                         depends(ledger, member, latest, true);
+                        depends(ledger, member, latest_as_recorded, false);
                     }
                     latest = std::cmp::max_by_key(latest, member, |&i| parts[i].entered);
+                    latest_as_recorded =
+                        std::cmp::max_by_key(latest_as_recorded, member, |&i| recorded_entry(ledger, &parts[i]));
                 }
             }
             operation => {
@@ -221,11 +228,15 @@ impl Instance {
                     return;
                 };
                 let last_but_one = latest_but(Some(last));
+                let last_as_recorded =
+                    (0..parts.len()).max_by_key(|&i| recorded_entry(ledger, &parts[i])).filter(|&i| i != last);
                 for member in 0..parts.len() {
                     if let Some(on) = if member == last { last_but_one } else { Some(last) } {
                         depends(ledger, member, on, true);
                     }
-                    // Every pair would be too many; these tie each clock to one reference.
+                    // Every pair would be too many. This one tells whether the clocks as recorded
+                    // hold, and the next two tie each clock to one reference.
+                    last_as_recorded.into_iter().for_each(|on| depends(ledger, member, on, false));
                     if member != lowest {
                         depends(ledger, member, lowest, false);
                         depends(ledger, lowest, member, false);
@@ -248,7 +259,8 @@ impl Instance {
             _ => true,
         };
         if certain {
-            witness.observe(ledger, entry, exit);
+            let rooted = matches!(own.operation, Broadcast | Scatter | Scatterv | Gather | Gatherv | Reduce);
+            witness.observe(ledger, entry, exit, !rooted && self.parts.len() > 2);
         }
         if draw && entry.time > exit.time && certain {
             ledger.log.count(LEFT_EARLY);

@@ -75,6 +75,10 @@ impl Locks {
 
     pub fn acquire(&mut self, ledger: &mut Ledger, at: At, address: u64, kind: LockKind) {
         let lock = self.id(ledger, at.location, address, kind);
+        if !kind.is_held() {
+            let waited = at.time - ledger.call_start(at);
+            return ledger.stream.emit(at.time, at.location, Kind::LockAcquired { lock, waited, contended: false });
+        }
         if ledger.top_mut(at.location).is_some_and(|top| top.waits && !top.explained) {
             self.wait(ledger, at, address, kind);
         }

@@ -207,7 +207,7 @@ impl<'a> Messages<'a> {
             ledger.stream.emit(
                 send.at.time,
                 send.at.location,
-                Kind::UnmatchedSend { to: send.channel.to, bytes: send.bytes },
+                Kind::UndrawnSend { to: send.channel.to, bytes: send.bytes, matched: false },
             );
             self.settle_send(ledger, id);
         }
@@ -385,7 +385,7 @@ impl<'a> Messages<'a> {
         let Some(send) = self.sends.get(&send_id) else { return };
         let Sending { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *send;
         if !send.stamped_late && !self.guessed_at.contains(&(receiver, communicator)) {
-            witness.observe(ledger, from, to);
+            witness.observe(ledger, from, to, false);
         }
         if let Some(window) = half.window {
             ledger.close_window(window, send.entered, WaitKind::LateSender, Culprit::Location(from.location));
@@ -393,7 +393,8 @@ impl<'a> Messages<'a> {
         if to.time < from.time && !send.stamped_late {
             ledger.log.count_at(BACKWARD_MESSAGE, &half.bookmark);
         }
-        if from.time <= to.time || ledger.straighten(&mut from, &mut to) {
+        let drawable = from.time <= to.time || ledger.straighten(&mut from, &mut to);
+        if drawable && ledger.shows(from) && ledger.shows(to) {
             let (id, tag) = (ledger.fresh_arrow(), tag.unwrap_or(0));
             ledger.stream.emit(from.time, from.location, Kind::Send { id, to: to.location, communicator, tag, bytes });
             ledger.stream.emit(
@@ -401,10 +402,10 @@ impl<'a> Messages<'a> {
                 to.location,
                 Kind::Receive { id, from: from.location, communicator, tag, bytes },
             );
-            self.settle_send(ledger, send_id);
         } else {
-            self.lose_send(ledger, send_id);
+            ledger.stream.emit(from.time, from.location, Kind::UndrawnSend { to: receiver, bytes, matched: true });
         }
+        self.settle_send(ledger, send_id);
         ledger.release(half.hold);
     }
 

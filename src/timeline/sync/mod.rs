@@ -27,6 +27,8 @@ use tracemill_sdk::{At, Communicator, Fact, Location};
 pub struct Constraint {
     pub earlier: At,
     pub later: At,
+    /// It stands for many pairs of a collective, which other clocks might choose differently from.
+    pub one_of_many: bool,
 }
 
 /// Gathers the constraints of a pass.
@@ -60,11 +62,11 @@ pub struct Matchers<'a> {
 struct Testimony<'a>(Option<&'a mut dyn Witness>);
 
 impl Testimony<'_> {
-    fn observe(&mut self, ledger: &Ledger, earlier: At, later: At) {
+    fn observe(&mut self, ledger: &Ledger, earlier: At, later: At, one_of_many: bool) {
         let Some(witness) = &mut self.0 else { return };
         let [earlier, later] = [earlier, later].map(|at| at.on(ledger.process_of(at.location)));
         if earlier.location != later.location {
-            witness.observe(Constraint { earlier, later });
+            witness.observe(Constraint { earlier, later, one_of_many });
         }
     }
 }
@@ -109,9 +111,17 @@ impl<'a> Matchers<'a> {
 
     fn report_rarer(&mut self, ledger: &mut Ledger, at: At, fact: &Fact) {
         match *fact {
-            Fact::Initialized => ledger.stream.emit(at.time, at.location, Kind::Initialized),
+            Fact::Initialized => {
+                let (milestones, time) = ledger.milestone(at);
+                milestones.initialized = milestones.initialized.or(time);
+                ledger.stream.emit(at.time, at.location, Kind::Initialized);
+            }
+            Fact::Finalizing => {
+                let (milestones, time) = ledger.milestone(at);
+                milestones.finalizing = milestones.finalizing.or(time);
+                ledger.stream.emit(at.time, at.location, Kind::Finalizing);
+            }
             Fact::Stopwatch { running } => ledger.stream.emit(at.time, at.location, Kind::Stopwatch { running }),
-            Fact::Finalizing => ledger.stream.emit(at.time, at.location, Kind::Finalizing),
             Fact::Send { request, envelope, bytes, stamped_late } => {
                 let send = messages::Outgoing { request, envelope, bytes, stamped_late };
                 if let Some(id) = self.messages.send(ledger, &mut self.witness, at, send) {
