@@ -10,13 +10,22 @@ mod openmp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/otf2.rs"]
 mod otf2;
+mod recording;
 
 use harness::Bench;
 use std::process::ExitCode;
 
 type Case = (&'static str, fn(&mut Bench));
 
-const CASES: &[Case] = &[("openmp", openmp::speed), ("long-trace", openmp::memory), ("formats", formats::speed)];
+const CASES: &[Case] = &[
+    ("openmp", openmp::speed),
+    ("long-trace", openmp::memory),
+    ("formats", formats::speed),
+    ("device-statistics", recording::statistics),
+    ("record-critical", recording::openmp),
+    ("record-kernels", recording::opencl),
+    ("record-annotation", recording::annotation),
+];
 
 fn main() -> ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

@@ -16,7 +16,9 @@ pub fn run(arguments: &Convert) -> Result<()> {
     }
     let selection = stats.as_ref().map_or(Ok(Selection::Nothing), |names| table_options.select(names))?;
     let run = Run::open(traces, options)?;
-    let opened = (stats.is_none() || output.is_given()).then(|| output.open(&run.inputs)).transpose()?;
+    let opened = (stats.is_none() || output.is_given())
+        .then(|| output.open(&run.inputs, table_options.commands.filter()))
+        .transpose()?;
     let (destination, writer) = opened.unzip();
     let writer = writer.zip(destination.as_ref().map(|destination| destination.name.clone()));
 

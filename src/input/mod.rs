@@ -8,7 +8,7 @@ use clap::Args;
 use spool::Spools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::{fxt, litl, otf2, paje};
+use tracemill_formats::{cf4ocl, fxt, litl, otf2, paje};
 use tracemill_sdk::internal::{Anomalies, CodedProcess, FilePool, Importer, InputFile};
 
 const HEAD_BYTES: usize = 4096;
@@ -26,6 +26,7 @@ enum Format {
     Litl,
     Otf2,
     Paje,
+    Cf4ocl,
 }
 
 impl Format {
@@ -35,6 +36,7 @@ impl Format {
             () if litl::recognize(head) => Self::Litl,
             () if otf2::recognize(head) => Self::Otf2,
             () if paje::recognize(head) => Self::Paje,
+            () if cf4ocl::recognize(head) => Self::Cf4ocl,
             () => return None,
         })
     }
@@ -45,6 +47,7 @@ impl Format {
             Self::Fxt | Self::Litl => 0,
             Self::Otf2 => 1,
             Self::Paje => 2,
+            Self::Cf4ocl => 3,
         }
     }
 }
@@ -131,6 +134,7 @@ impl Inputs {
                 self.described.push(otf2::open(file)?);
                 self.paths.extend(otf2::files(path));
             }
+            Format::Cf4ocl => self.described.push(cf4ocl::open(file)?),
             Format::Paje => self.described.push(paje::open(file, options.time_unit.unwrap_or_default())?),
         }
         Ok(())

@@ -4,6 +4,7 @@ mod destination;
 
 pub use destination::Destination;
 
+use crate::device_options::ExportOptions;
 use crate::input::Inputs;
 use crate::{Usage, terminal};
 use anyhow::{Context, Result, bail};
@@ -12,8 +13,8 @@ use destination::is_stream;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use tracemill_formats::compression::Compression;
-use tracemill_formats::{otf, otf2, paje, perfetto, table};
-use tracemill_sdk::internal::Sink;
+use tracemill_formats::{cf4ocl, otf, otf2, paje, perfetto, table};
+use tracemill_sdk::internal::{CommandFilter, Sink};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -27,6 +28,8 @@ pub struct OutputOptions {
     /// Compress it; a name that ends in .gz or .zst does so too
     #[arg(short = 'z', long)]
     pub compress: bool,
+    #[command(flatten)]
+    export: ExportOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -38,6 +41,7 @@ pub enum Format {
     Chrome,
     Csv,
     Parquet,
+    Cf4ocl,
 }
 
 impl Format {
@@ -50,6 +54,7 @@ impl Format {
             Self::Perfetto => &["pftrace", "perfetto-trace"],
             Self::Chrome => &["json"],
             Self::Csv => &["csv"],
+            Self::Cf4ocl => &["tsv"],
             Self::Parquet => &["parquet"],
         }
     }
@@ -127,7 +132,7 @@ impl OutputOptions {
         Ok((path, format, packing))
     }
 
-    pub fn open(&self, inputs: &Inputs) -> Result<(Destination, Box<dyn Sink>)> {
+    pub fn open(&self, inputs: &Inputs, commands: CommandFilter) -> Result<(Destination, Box<dyn Sink>)> {
         let (path, format, packing) = self.resolve()?;
         if format == Format::Otf {
             let (destination, master) = Destination::archive(&path, otf::files, &inputs.paths)?;
@@ -148,6 +153,7 @@ impl OutputOptions {
             Format::Chrome => Ok(perfetto::chrome_writer(out)),
             Format::Csv => table::csv_writer(out),
             Format::Parquet => table::parquet_writer(out, self.compress),
+            Format::Cf4ocl => Ok(cf4ocl::writer(out, self.export.with(commands))),
             _ => Ok(paje::writer(out)),
         };
         let sink = sink.with_context(|| destination.cannot_write())?;

@@ -2,10 +2,19 @@
 
 mod support;
 
+mod cf4ocl;
 mod command_line;
 mod conformance;
 mod files;
+mod opencl;
 mod openmp;
 mod otf2_input;
 mod paje_input;
+#[cfg(target_os = "linux")]
+mod record;
+#[cfg(target_os = "linux")]
+mod record_opencl;
+#[cfg(target_os = "linux")]
+mod record_openmp;
+mod timers;
 mod writers;

@@ -98,7 +98,8 @@ impl<'a> Rows<'a> {
             return position.record();
         }
         let inside = self.record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
-        position.line().saturating_sub(inside + u64::from(!self.reader.is_done())).max(1)
+        let closed = self.record.as_slice().last() != Some(&b'\n');
+        position.line().saturating_sub(inside + u64::from(closed)).max(1)
     }
 
     pub fn row(&self) -> Result<Row<'_>, &'static str> {

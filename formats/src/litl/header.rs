@@ -143,8 +143,10 @@ impl Body {
             };
             let target = base.saturating_add(offset);
             let overflows = table > base && (at - table) / pair as u64 >= PAIRS_IN_LATER_TABLE;
+            // Links go forward, but a later table may list chunks that came before it.
+            let floor = self.tables.first().filter(|_| tid != 0 && !overflows).map_or(at, |first| first.end - 1);
             // Past its room, a table shares its bytes with a chunk.
-            if offset != 0 && (target <= at || overflows && target >= end) {
+            if offset != 0 && (target <= floor || overflows && target >= end) {
                 break Some(BAD_TABLE);
             }
             if overflows && self.damage.is_empty() {

@@ -11,8 +11,8 @@ struct Site {
     object: String,
     /// The first site of this name and object. Threads that race each number an address.
     original: u64,
-    /// A site is a function, a region or a task, never two of them.
-    state: Option<State>,
+    /// By the start of their names. After a tail call, one address can stand for a region and a task.
+    states: Vec<(&'static str, State)>,
 }
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Sites {
         let (id, line) = (params.word()?, params.word()? as u32);
         let [name, file, object] = [(); 3].map(|()| params.text().into_owned());
         let original = *self.originals.entry((name.clone(), object.clone())).or_insert(id);
-        self.by_id.insert(id, Site { name, file, line, object, original, state: None });
+        self.by_id.insert(id, Site { name, file, line, object, original, states: Vec::new() });
         Some(())
     }
 
@@ -37,7 +37,7 @@ impl Sites {
 
     /// The state `like`, with the site's name after its own, and the site's place in the source.
     #[inline]
-    pub fn state(&mut self, id: u64, like: StateSpec, timeline: &mut dyn Timeline) -> State {
+    pub fn state(&mut self, id: u64, like: StateSpec<'static>, timeline: &mut dyn Timeline) -> State {
         let site = self.by_id.entry(id).or_insert_with(|| {
             // A runtime may give no address, which is site 0.
             if id != 0 {
@@ -45,14 +45,14 @@ impl Sites {
             }
             Site { name: "(unknown)".into(), original: id, ..Site::default() }
         });
-        let mut declare = || {
-            let name = format!("{} {}", like.name, site.name);
-            let mut spec = like.source(&site.file, site.line).object(&site.object);
-            spec.name = name.trim_start();
-            timeline.state(&spec)
-        };
-        let state = site.state.unwrap_or_else(&mut declare);
-        site.state = Some(state).filter(|_| id != 0);
+        if let Some(&(_, state)) = site.states.iter().find(|known| known.0 == like.name) {
+            return state;
+        }
+        let name = format!("{} {}", like.name, site.name);
+        let mut spec = like.source(&site.file, site.line).object(&site.object);
+        spec.name = name.trim_start();
+        let state = timeline.state(&spec);
+        site.states.push((like.name, state));
         state
     }
 

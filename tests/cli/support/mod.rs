@@ -4,6 +4,7 @@ pub mod fxt;
 pub mod otf2;
 pub mod paje;
 pub mod readers;
+pub mod recording;
 
 use serde_json::Value;
 use std::ffi::OsStr;

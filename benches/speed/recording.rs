@@ -1,0 +1,78 @@
+//! What recording costs a program, and the statistics of many device commands.
+
+use crate::harness::Bench;
+use std::fmt::Write;
+use std::process::Command;
+
+const SECTIONS: f64 = 2.5e6;
+
+/// Runs a shell line in the case's folder, and gives what it prints.
+fn shell(bench: &Bench, line: &str) -> String {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]).current_dir(bench.path("")).env("TRACEMILL", env!("CARGO_BIN_EXE_tracemill"));
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn compile(bench: &Bench, name: &str, flags: &str) {
+    let source = format!("{}/benches/programs/{name}.c", env!("CARGO_MANIFEST_DIR"));
+    shell(bench, &format!("\"$TRACEMILL\" header > tracemill.h && cc -O2 -I. '{source}' -o {name} {flags}"));
+}
+
+pub fn openmp(bench: &mut Bench) {
+    compile(bench, "critical", "-fopenmp");
+    let run = |tool: &str| bench.measure_times(&format!("{tool} ./critical {SECTIONS}"), 5);
+    let plain = run("");
+    let eztrace = run("eztrace -t openmp -o out");
+    let their_events: f64 =
+        shell(bench, "otf2-print out/*/*.otf2 | grep -cE '^[A-Z_]+ +[0-9]+ +[0-9]+ '").trim().parse().unwrap();
+    let ours = run("tracemill record -o out.bin --");
+    let our_events: f64 = shell(bench, "\"$TRACEMILL\" convert out.bin --stats=run --csv | tail -1 | cut -d, -f1")
+        .trim()
+        .parse()
+        .unwrap();
+    let [theirs, own] = [(eztrace, their_events), (ours, our_events)]
+        .map(|(cost, events)| (cost.seconds - plain.seconds) / events * 1e9);
+    println!("  added per event: {own:.1} ns on {our_events} events; EZTrace {theirs:.1} ns on {their_events}");
+    let longer = bench.measure_times(&format!("tracemill record -o out.bin -- ./critical {}", 4.0 * SECTIONS), 1);
+    bench.at_most("added time per event, against EZTrace", own / theirs, 0.6);
+    bench.at_most("memory of a run four times as long", longer.mebibytes / ours.mebibytes, 1.1);
+}
+
+pub fn annotation(bench: &mut Bench) {
+    compile(bench, "annotation", "");
+    let [branch, annotation] =
+        ["branch", "annotation"].map(|mode| bench.measure(&format!("./annotation {mode}")).seconds);
+    bench.at_most("an annotation outside a recording, against a test of a flag", annotation / branch, 1.5);
+}
+
+/// The program times its own loop, since starting OpenCL takes longer and varies more.
+pub fn opencl(bench: &mut Bench) {
+    compile(bench, "kernels", "-lOpenCL");
+    let (mut plain, mut recorded) = (f64::MAX, f64::MAX);
+    for _ in 0..7 {
+        let microseconds = |tool| shell(bench, &format!("{tool} ./kernels")).trim().parse::<f64>().unwrap();
+        (plain, recorded) = (plain.min(microseconds("")), recorded.min(microseconds("\"$TRACEMILL\" record --")));
+    }
+    println!("  an empty kernel takes {plain:.2} µs, and {recorded:.2} µs when it is recorded");
+    bench.at_most("microseconds added to a command", recorded - plain, 2.0);
+}
+
+/// Four queues that are busy nine tenths of the time, with 10,000 names at random.
+pub fn statistics(bench: &mut Bench) {
+    let [small, large] = [100_000, 1_000_000].map(|commands| {
+        let (mut random, mut free_at, mut table) = (fastrand::Rng::with_seed(1), [0u64; 4], String::new());
+        for _ in 0..commands {
+            let queue = (0..4).min_by_key(|&queue| free_at[queue]).unwrap();
+            let (start, length) = (free_at[queue], random.u64(1..18_000));
+            free_at[queue] += length + random.u64(..2_000);
+            writeln!(table, "queue {queue}\t{start}\t{}\tkernel_{}", start + length, random.u32(..10_000)).unwrap();
+        }
+        std::fs::write(bench.path(&format!("{commands}.tsv")), table).unwrap();
+        bench.measure(&format!("tracemill convert {commands}.tsv --stats"))
+    });
+    let whole = bench.measure_times("tracemill convert 1000000.tsv --stats --json", 1);
+    bench.at_most("time per command of a million, against 100,000", large.seconds / small.seconds / 10.0, 1.5);
+    bench.at_most("MiB for a million", large.mebibytes.max(whole.mebibytes), 256.0);
+}

@@ -1,0 +1,184 @@
+//! `record` as a launcher, and the function calls that it records.
+
+use crate::support::recording::*;
+use crate::support::*;
+use serde_json::json;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+fn endings() -> Sandbox {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "cc -g -finstrument-functions", "tests/programs/endings.c");
+    sandbox
+}
+
+fn calls(tables: &Tables, path: &[&str]) -> u64 {
+    tables.row("calls", json!({"path": path}))["count"].as_u64().unwrap()
+}
+
+#[test]
+fn however_a_program_ends_its_status_and_its_events_are_kept() {
+    let sandbox = endings();
+    let cases = [("return", true), ("exit", true), ("_exit", false), ("crash", false), ("kill", false)];
+    for (mode, in_good_order) in cases {
+        let plain = sandbox.command("./program").arg(mode).output().unwrap();
+        let traced = record_command(&sandbox, &format!("./program {mode}")).output().unwrap();
+        assert_eq!((traced.status.code(), traced.status.signal()), (plain.status.code(), plain.status.signal()));
+        assert_eq!((&traced.stdout[..], &traced.stderr[..]), (&b"errno kept\n"[..], &b""[..]), "{mode}");
+        let tables = all_tables(&sandbox);
+        assert_eq!(calls(&tables, &["main", "step"]), 10, "{mode}");
+        assert_eq!(tables.anomalies(), if in_good_order { vec![] } else { vec![("unfinished_state", 1)] }, "{mode}");
+        assert!(!sandbox.listing().iter().any(|name| name.starts_with('.')));
+    }
+}
+
+#[test]
+fn names_are_stored_and_a_stripped_program_gives_offsets() {
+    let sandbox = endings();
+    record(&sandbox, "./program").ok();
+    compile(&sandbox, "cc -s -finstrument-functions", "tests/programs/endings.c");
+    let source = std::fs::read_to_string(repository("tests/programs/endings.c")).unwrap();
+    let line = source.lines().position(|line| line.starts_with("static void step")).unwrap() + 1;
+    let tables = all_tables(&sandbox);
+    let place = tables.row("states", json!({"state": "step"}))["source"].as_str().unwrap();
+    assert!(place.ends_with(&format!("endings.c:{line}")), "{place}");
+
+    record(&sandbox, "./program").ok();
+    assert_eq!(sum(&all_tables(&sandbox), "states", ("state", "program+0x"), "count"), 11);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_call_after_longjmp_is_not_filed_under_the_skipped_frames() {
+    let sandbox = endings();
+    record(&sandbox, "./program jump").ok();
+    let tables = all_tables(&sandbox);
+    assert_eq!([calls(&tables, &["main", "middle", "thrower"]), calls(&tables, &["main", "after_jump"])], [1, 1]);
+    assert_eq!(tables.anomalies(), []);
+}
+
+#[test]
+fn threads_and_children_end_up_in_one_file() {
+    let sandbox = endings();
+    record(&sandbox, "./program threads").ok();
+    let tables = all_tables(&sandbox);
+    tables.row("run", json!({"processes": 1, "threads": 301}));
+    assert_eq!((calls(&tables, &["in_thread"]), tables.anomalies()), (300, vec![]));
+
+    record(&sandbox, "./program children").ok();
+    let tables = all_tables(&sandbox);
+    tables.row("run", json!({"processes": 3, "threads": 3}));
+    tables.row("thread_states", json!({"process": 0, "state": "step", "count": 11}));
+    tables.row("thread_states", json!({"process": 1, "state": "in_child", "count": 1}));
+    tables.row("thread_states", json!({"process": 2, "state": "step", "count": 10}));
+    assert_eq!(tables.anomalies(), []);
+}
+
+#[test]
+fn instrumented_signal_handlers_damage_nothing() {
+    let sandbox = endings();
+    record(&sandbox, "./program alarms").ok();
+    let tables = all_tables(&sandbox);
+    let lost = tables.anomalies().iter().map(|(kind, _)| assert_eq!(*kind, "events_in_signal_handler")).count();
+    assert!(lost > 0 || sum(&tables, "states", ("state", "on_alarm"), "count") >= 100);
+}
+
+/// A recording whose program has got as far as its first line of output, sent a signal.
+fn signalled(sandbox: &Sandbox, signal: &str) -> Child {
+    let mut child = record_command(sandbox, "./program handle").stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    finish(sandbox.command("sh").args(["-c", &format!("kill -{signal} {}", child.id())])).ok();
+    child
+}
+
+#[test]
+fn signals_are_passed_on_and_even_a_killed_launcher_leaves_the_trace() {
+    let sandbox = endings();
+    assert_eq!(signalled(&sandbox, "KILL").wait().unwrap().signal(), Some(9));
+    for _ in (0..600).take_while(|_| !sandbox.path("trace.bin").exists()) {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    assert_eq!(calls(&all_tables(&sandbox), &["main", "step"]), 10);
+
+    assert_eq!(signalled(&sandbox, "TERM").wait().unwrap().code(), Some(42));
+    assert_eq!(calls(&all_tables(&sandbox), &["main", "on_term"]), 1);
+}
+
+#[test]
+fn running_out_of_room_stops_the_recording_and_spares_the_program() {
+    let sandbox = endings();
+    let line = format!("ulimit -f 3000; exec '{}' record -- ./program long", env!("CARGO_BIN_EXE_tracemill"));
+    let finished = finish(sandbox.command("sh").args(["-c", &line]).env("XDG_CACHE_HOME", sandbox.path("cache")));
+    assert!(finished.stderr.contains("recording stopped early"), "{}", finished.stderr);
+    assert_eq!(finished.ok(), "errno kept\n");
+    let tables = all_tables(&sandbox);
+    assert!((10_000..400_000).contains(&calls(&tables, &["main", "step"])));
+    assert!(tables.anomalies().contains(&("recording_stopped", 1)));
+}
+
+#[test]
+fn a_rank_goes_into_the_name_and_into_the_trace() {
+    let sandbox = endings();
+    for (variable, rank) in [("OMPI_COMM_WORLD_RANK", "5"), ("PMI_RANK", "2")] {
+        finish(record_command(&sandbox, "./program").env(variable, rank)).ok();
+    }
+    let tables = sandbox.tables("convert trace.rank5.bin trace.rank2.bin --stats=thread_states", &[]);
+    for rank in [2, 5] {
+        tables.row("thread_states", json!({"process": rank, "state": "step", "count": 10}));
+    }
+}
+
+#[test]
+fn a_run_with_nothing_to_record_says_so_and_keeps_an_earlier_trace() {
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.bin", "earlier");
+    let finished = record(&sandbox, "false");
+    assert_eq!(finished.status, Some(1));
+    assert!(finished.stderr.contains("nothing was recorded") && finished.stderr.contains("statically"));
+    record(&sandbox, "./absent").fails(127, &["cannot run ./absent"]);
+    sandbox.tracemill("record -o absent/trace.bin -- true", &[]).fails(1, &["cannot write absent/trace.bin"]);
+    assert_eq!((sandbox.read("trace.bin"), sandbox.listing().len()), ("earlier".into(), 2));
+}
+
+fn check_annotations(compiler: &str) {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, compiler, "tests/programs/annotated.c");
+    assert_eq!(finish(&mut sandbox.command("./program")).ok(), "clock off\n");
+    assert_eq!(record(&sandbox, "./program").ok(), "clock runs\n");
+    let tables = all_tables(&sandbox);
+    tables.row("timers", json!({"timer": "Descent", "count": 400, "description": "Calls itself"}));
+    tables.row("counter_totals", json!({"counter": "Visits", "context": "solver", "total": 1200}));
+    tables.row("counter_totals", json!({"counter": "Ignored", "context": "Main loop", "total": 0}));
+    assert_eq!(tables.anomalies(), [("bad_annotation", 1), ("unclaimed_code", 1)]);
+    let dump = sandbox.tracemill("dump trace.bin", &[]).ok();
+    let own: String = dump.lines().filter(|line| line.contains("\t0x101\t")).collect();
+    assert!(own.replace(' ', "").contains("07000000ffffffff"), "{own}");
+}
+
+#[test]
+fn annotations_need_no_linking_and_do_nothing_outside_a_recording() {
+    check_annotations("cc -O2 -std=c99 -pedantic -Wconversion");
+    check_annotations("cc -fno-pie -no-pie -finstrument-functions");
+}
+
+#[test]
+#[ignore = "needs g++ and clang"]
+fn the_header_is_cpp_too() {
+    check_annotations("g++ -O2 -std=c++11 -pedantic");
+    check_annotations("clang++ -O2 -std=c++20 -pedantic");
+}
+
+#[test]
+#[ignore = "needs litl_print"]
+fn litl_print_reads_every_event_and_the_first_is_the_version() {
+    let sandbox = endings();
+    for mode in ["threads", "children", "long", "kill"] {
+        record(&sandbox, &format!("./program {mode}"));
+        let printed = finish(sandbox.command("litl_print").args(["-f", "trace.bin"])).ok();
+        let events: Vec<_> = printed.lines().filter(|line| line.contains(" 544d")).collect();
+        assert!(events[0].contains("544d0000 \t 3\t 1\t"), "{}", events[0]);
+        all_tables(&sandbox).row("run", json!({"events": events.len()}));
+    }
+}

@@ -1,0 +1,70 @@
+//! Builds programs and records them, or writes a recording with exact times.
+
+use super::{Finished, Sandbox, Tables, finish, repository};
+use std::process::Command;
+
+/// Compiles a file of the repository into `program`. `line` is the compiler and its flags.
+#[track_caller]
+pub fn compile(sandbox: &Sandbox, line: &str, source: &str) {
+    sandbox.write("tracemill.h", sandbox.tracemill("header", &[]).ok());
+    let (compiler, flags) = line.split_once(' ').unwrap_or((line, ""));
+    let mut command = sandbox.command(compiler);
+    if compiler.ends_with("++") {
+        command.args(["-x", "c++"]);
+    }
+    command.arg(repository(source)).args(["-I.", "-o", "program", "-pthread", "-Wall", "-Wextra", "-Werror"]);
+    finish(command.args(flags.split_whitespace())).ok();
+}
+
+/// `tracemill record` of a command line into `trace.bin`, with its caches in the sandbox.
+pub fn record_command(sandbox: &Sandbox, line: &str) -> Command {
+    let mut command = sandbox.tracemill_command(&format!("record -- {line}"), &[]);
+    command.env("XDG_CACHE_HOME", sandbox.path("cache"));
+    command
+}
+
+pub fn record(sandbox: &Sandbox, line: &str) -> Finished {
+    finish(&mut record_command(sandbox, line))
+}
+
+#[track_caller]
+pub fn all_tables(sandbox: &Sandbox) -> Tables {
+    sandbox.tables("convert trace.bin --stats=all", &[])
+}
+
+/// The sum of a column over the rows whose `key` starts with `prefix`.
+pub fn sum(tables: &Tables, table: &str, (key, prefix): (&str, &str), column: &str) -> u64 {
+    let rows = tables.rows(table).iter().filter(|row| row[key].as_str().unwrap().starts_with(prefix));
+    rows.map(|row| row[column].as_u64().unwrap()).sum()
+}
+
+/// A LiTL file of one process. Each thread's events must be added in order of time.
+#[derive(Clone, Default)]
+pub struct Recording(Vec<Vec<u8>>);
+
+impl Recording {
+    pub fn event(&mut self, thread: usize, time: u64, code: u32, words: &[u64], texts: &[&str]) -> &mut Self {
+        let words = words.iter().flat_map(|word| word.to_le_bytes());
+        let payload: Vec<u8> = words.chain(texts.iter().flat_map(|text| text.bytes().chain([0]))).collect();
+        self.0.resize(self.0.len().max(thread + 1), Vec::new());
+        let size = (payload.len() as u32).to_le_bytes();
+        self.0[thread].extend([&time.to_le_bytes()[..], &code.to_le_bytes(), &[2], &size, &payload].concat());
+        self
+    }
+
+    pub fn save(&self, sandbox: &Sandbox) {
+        let mut link = [0; 22];
+        (link[8], link[13]) = (13, 1);
+        let (mut table, mut chunks) = (Vec::new(), Vec::new());
+        for (events, tid) in self.0.iter().zip(1u64..) {
+            let offset = 16 * (self.0.len() + 1) + chunks.len();
+            table.extend([tid, offset as u64].map(u64::to_le_bytes).concat());
+            chunks.extend(events.iter().chain(&link));
+        }
+        let mut headers = vec![0; 418];
+        headers[..5].copy_from_slice(b"0.1.9");
+        (headers[136], headers[394], headers[396], headers[401]) = (1, self.0.len() as u8, self.0.len() as u8, 1);
+        headers[410..].copy_from_slice(&418u64.to_le_bytes());
+        sandbox.write("trace.bin", [headers, table, vec![0; 16], chunks].concat());
+    }
+}
