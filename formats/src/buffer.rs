@@ -70,6 +70,51 @@ impl Append for Vec<u8> {
     }
 }
 
+/// Space at the end of a buffer for one short item. Its length stays in a register, which that
+/// of a `Vec` cannot.
+pub struct Room<'a, const N: usize> {
+    bytes: &'a mut [u8; N],
+    pub length: usize,
+}
+
+/// Appends what `fill` puts into `N` bytes of room, in which each piece counts at its full size.
+#[inline(always)]
+pub fn with_room<const N: usize>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Room<N>)) {
+    let start = out.len();
+    out.extend_from_slice(&[0; N]);
+    if let Some(bytes) = out.last_chunk_mut() {
+        let mut room = Room { bytes, length: 0 };
+        fill(&mut room);
+        let end = start + room.length;
+        out.truncate(end);
+    }
+}
+
+impl<const N: usize> Room<'_, N> {
+    /// Keeps the first `length` of the bytes.
+    #[inline(always)]
+    pub fn part<const M: usize>(&mut self, bytes: &[u8; M], length: usize) -> &mut Self {
+        self.bytes[self.length..self.length + M].copy_from_slice(bytes);
+        self.length += length;
+        self
+    }
+
+    #[inline(always)]
+    pub fn put<const M: usize>(&mut self, bytes: &[u8; M]) -> &mut Self {
+        self.part(bytes, M)
+    }
+
+    #[inline(always)]
+    pub fn short<const M: usize>(&mut self, short: &Short<M>) -> &mut Self {
+        self.part(&short.bytes, short.length.into())
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, at: usize, byte: u8) {
+        self.bytes[at] = byte;
+    }
+}
+
 /// The number as an integer, if it is one.
 #[inline]
 pub fn whole(number: f64) -> Option<i64> {
@@ -110,14 +155,18 @@ impl Default for Milliseconds {
 
 impl Milliseconds {
     #[inline(always)]
-    pub fn append(&mut self, time: Nanos, out: &mut Vec<u8>) {
+    pub fn append<const N: usize>(&mut self, time: Nanos, out: &mut Room<N>) {
         if time < self.start || time - self.start >= 1_000_000 {
-            self.start = time - time % 1_000_000;
-            self.whole = Short::new(&[itoa::Buffer::new().format(time / 1_000_000).as_bytes(), b"."]);
+            self.move_to(time);
         }
         let nanos = (time - self.start) as u32;
-        let ([a, b, c], [d, e, f]) = (THREE_DIGITS[(nanos / 1000) as usize], THREE_DIGITS[(nanos % 1000) as usize]);
-        out.short(&self.whole).text([a, b, c, d, e, f]);
+        out.short(&self.whole).put(&THREE_DIGITS[(nanos / 1000) as usize]).put(&THREE_DIGITS[(nanos % 1000) as usize]);
+    }
+
+    #[cold]
+    fn move_to(&mut self, time: Nanos) {
+        self.start = time - time % 1_000_000;
+        self.whole = Short::new(&[itoa::Buffer::new().format(time / 1_000_000).as_bytes(), b"."]);
     }
 }
 
@@ -148,4 +197,37 @@ pub fn arguments_json(catalog: &Catalog, args: &[Arg]) -> serde_json::Value {
 #[inline]
 pub fn microseconds(time: Nanos, out: &mut Vec<u8>) -> &mut Vec<u8> {
     out.decimal(time / 1000).text(".").text(THREE_DIGITS[(time % 1000) as usize])
+}
+
+/// The digits of a number in base 16, and how many they are.
+#[inline(always)]
+pub fn hexadecimal(number: u64) -> ([u8; 16], usize) {
+    // Gives each of eight digits a byte of its own, then its character, with no loop.
+    let characters = |half: u64| {
+        let digits = (half | half << 16) & 0x0000_ffff_0000_ffff;
+        let digits = (digits | digits << 8) & 0x00ff_00ff_00ff_00ff;
+        let digits = (digits | digits << 4) & 0x0f0f_0f0f_0f0f_0f0f;
+        let letters = (digits + 0x0606_0606_0606_0606) >> 4 & 0x0101_0101_0101_0101;
+        u128::from(digits + 0x3030_3030_3030_3030 + letters * 39)
+    };
+    let unused = (number | 1).leading_zeros() / 4;
+    let number = number << (4 * unused);
+    ((characters(number >> 32) << 64 | characters(number & 0xffff_ffff)).to_be_bytes(), 16 - unused as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_print_as_the_standard_library_prints_them() {
+        let mut clock = Milliseconds::default();
+        for number in (0..64).flat_map(|bit| [1 << bit, (1 << bit) - 1, 0xfedc_ba98_7654_3210 >> bit]) {
+            let (digits, length) = hexadecimal(number);
+            assert_eq!(digits[..length], *format!("{number:x}").as_bytes());
+            let mut text = Vec::new();
+            with_room::<24>(&mut text, |room| clock.append(number, room));
+            assert_eq!(text, format!("{}.{:06}", number / 1_000_000, number % 1_000_000).as_bytes());
+        }
+    }
 }

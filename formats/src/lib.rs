@@ -17,6 +17,8 @@ mod lanes;
 mod layout;
 mod numbering;
 mod own;
+mod recent;
 mod roles;
 #[cfg(test)]
 mod testing;
+mod tournament;

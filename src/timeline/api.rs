@@ -200,8 +200,13 @@ impl ImportTimeline for Builder<'_> {
         !self.has_failed()
     }
 
-    fn reading(&mut self, file: &Arc<str>) {
-        self.ledger.log.reading(file);
+    fn add_file(&mut self, name: &Arc<str>) -> usize {
+        self.ledger.log.parts.push(name.clone());
+        self.ledger.log.parts.len() - 1
+    }
+
+    fn reading(&mut self, file: usize) {
+        self.ledger.log.part = Some(file);
     }
 
     fn anomalies(&mut self) -> &mut Anomalies {

@@ -10,6 +10,9 @@ pub struct Log {
     pub anomalies: Anomalies,
     pub place: Place,
     file: Arc<str>,
+    /// The files of processes that have several, and the one being read.
+    pub parts: Vec<Arc<str>>,
+    pub part: Option<usize>,
     failure: Option<anyhow::Error>,
     misuse: Option<&'static str>,
 }
@@ -21,9 +24,14 @@ pub struct Bookmark(Arc<str>, Place);
 impl Log {
     #[inline]
     pub fn reading(&mut self, file: &Arc<str>) {
+        self.part = None;
         if !Arc::ptr_eq(&self.file, file) {
             self.file = file.clone();
         }
+    }
+
+    fn file(&self) -> &Arc<str> {
+        self.part.map_or(&self.file, |part| &self.parts[part])
     }
 
     pub fn at_end(&mut self) {
@@ -31,12 +39,12 @@ impl Log {
     }
 
     pub fn bookmark(&self) -> Bookmark {
-        Bookmark(self.file.clone(), self.place)
+        Bookmark(self.file().clone(), self.place)
     }
 
     #[cold]
     pub fn count(&mut self, anomaly: Anomaly) {
-        self.anomalies.record(anomaly, 1, &self.file, self.place);
+        self.count_at(anomaly, &self.bookmark());
     }
 
     #[cold]
@@ -46,7 +54,7 @@ impl Log {
 
     #[cold]
     pub fn fail(&mut self, cause: impl Display) {
-        self.fail_with(anyhow!("{}: {cause}", self.place.within(&self.file)));
+        self.fail_with(anyhow!("{}: {cause}", self.place.within(self.file())));
     }
 
     #[cold]

@@ -103,6 +103,8 @@ fn names_survive_every_format() {
         let as_held = |name: &str| match (extension, name.replace('"', "'").replace('\n', " ")) {
             ("trace", plain) => plain.replace("~1", "~1 ").chars().take(3600).collect(),
             ("otf", plain) => plain,
+            // Perfetto 52 undoes the escapes of JSON only in a name that has a quote.
+            ("json", _) => name.replace('\\', "\\\\").replace('\n', "\\n"),
             ("csv", _) => name.replace("=1", "'=1"),
             _ => name.into(),
         };
@@ -164,8 +166,15 @@ fn assert_every_format_agrees(inputs: Vec<PathBuf>) {
     assert!(!inputs.is_empty());
     for input in inputs {
         let sandbox = Sandbox::new();
-        let [reference, others @ ..] = EXTENSIONS.map(|extension| written(&sandbox, &input, extension));
-        let tables = sandbox.tables("convert --stats=states", &[&input]);
+        let tables = sandbox.tables("convert --stats=run,states", &[&input]);
+        let [reference, others @ ..] = EXTENSIONS.map(|extension| {
+            let mut found = written(&sandbox, &input, extension);
+            // Some readers keep times in doubles, so in a run of months only the names can agree.
+            if tables.rows("run")[0]["duration_ns"].as_u64().unwrap() > 1 << 52 {
+                found.states.iter_mut().for_each(|state| (state.1, state.2) = (0, 0));
+            }
+            found
+        });
         for row in tables.rows("states") {
             let drawn = reference.states.iter().filter(|state| row["state"] == state.0);
             let same_name = tables.rows("states").iter().filter(|other| other["state"] == row["state"]);

@@ -4,9 +4,7 @@ use super::chunks::Chunks;
 use super::cursor::{Cursor, Head, Next};
 use super::header::Body;
 use crate::damage::{CUT, TIME_GOES_BACK};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
+use crate::tournament::Tournament;
 use std::sync::Arc;
 use tracemill_sdk::internal::{Anomalies, Anomaly, EventBatch, EventReader, Place, RawEvent, ReadError};
 use tracemill_sdk::{Encoding, Nanos};
@@ -46,7 +44,7 @@ impl Reader {
 struct Merge {
     threads: Threads,
     /// The time of each thread's next event.
-    turns: BinaryHeap<Reverse<(Nanos, usize)>>,
+    turns: Tournament,
 }
 
 #[derive(Default)]
@@ -61,7 +59,7 @@ impl Merge {
         for &(anomaly, count, place) in &body.damage {
             anomalies.record(anomaly, count, body.file.name(), place);
         }
-        let mut merge = Self::default();
+        let mut merge = Self { turns: Tournament::new(body.threads.len()), ..Self::default() };
         let threads = &mut merge.threads;
         threads.cursors.resize_with(body.threads.len(), Cursor::default);
         threads.heads.resize(body.threads.len(), None);
@@ -77,7 +75,7 @@ impl Merge {
                     anomalies.record(WRAPPED, 1, body.file.name(), Place::Byte(threads.cursors[thread].position));
                     time += WRAP;
                 }
-                merge.turns.push(Reverse((time, thread)));
+                merge.turns.set(thread, Some(time));
             }
         }
         Ok(merge)
@@ -160,9 +158,8 @@ impl EventReader for Reader {
         (batch.word_size, batch.big_endian) = (body.variant.layout.word as u8, body.variant.layout.big_endian);
         let size = body.file.pool().buffer_size().saturating_mul(body.threads.len()).min(128 << 10);
         while batch.bytes.len() + batch.events.len() * size_of::<RawEvent>() < size
-            && let Some(mut turn) = turns.peek_mut()
+            && let Some((time, index)) = turns.first()
         {
-            let Reverse((time, index)) = *turn;
             let cursor = &mut threads.cursors[index];
             // Another thread may have claimed these bytes since they were looked at.
             if let Some(head) = threads.heads[index].filter(|head| u64::from(head.length) <= cursor.room()) {
@@ -187,15 +184,13 @@ impl EventReader for Reader {
                     anomalies.record(CLIPPED_TEXT, 1, body.file.name(), Place::Byte(offset));
                 }
             }
-            match threads.advance(body, index, anomalies)? {
-                Some(next) if next >= time => turn.0.0 = next,
-                Some(next) => {
-                    turn.0.0 = later_time(body, time, next, Place::Byte(threads.cursors[index].position), anomalies)
-                }
-                None => drop(PeekMut::pop(turn)),
-            }
+            let next = threads.advance(body, index, anomalies)?.map(|next| match next {
+                next if next >= time => next,
+                next => later_time(body, time, next, Place::Byte(threads.cursors[index].position), anomalies),
+            });
+            turns.set(index, next);
         }
-        if turns.is_empty() {
+        if turns.first().is_none() {
             self.merge = Some(Merge::default());
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::definitions::{Definitions, Token};
 use crate::archive::{Part, Parts, with_suffix};
-use crate::buffer::{Append, arguments_text};
+use crate::buffer::{Append, arguments_text, hexadecimal, with_room};
 use crate::damage::report_changes;
 use crate::lanes::Lanes;
 use crate::numbering::Numbering;
@@ -73,10 +73,10 @@ trait Hex {
 impl Hex for Vec<u8> {
     #[inline(always)]
     fn field(&mut self, keyword: &str, value: impl Into<u64>) -> &mut Self {
-        let value = value.into();
-        let digits = (value | 1).ilog2() / 4 + 1;
-        self.text(keyword)
-            .extend((0..digits).rev().map(|digit| b"0123456789abcdef"[(value >> (4 * digit)) as usize & 15]));
+        let (digits, length) = hexadecimal(value.into());
+        with_room::<16>(self.text(keyword), |room| {
+            room.part(&digits, length);
+        });
         self
     }
 }

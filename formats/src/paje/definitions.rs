@@ -1,6 +1,7 @@
 //! The header of a written file, and the types and values, each defined at its first use.
 
 use crate::buffer::{Append, Short, shortened};
+use crate::recent::Recent;
 use rustc_hash::FxHashMap;
 use tracemill_sdk::internal::Catalog;
 use tracemill_sdk::{Color, Counter, Location, LocationKind, Name, PerLocation, State};
@@ -83,12 +84,14 @@ pub struct Definitions {
     pub text: Vec<u8>,
     /// How many names had to be changed.
     pub altered: u64,
-    aliases: u64,
+    aliases: u32,
     pub types: Vec<Alias>,
     child_types: FxHashMap<(ContainerType, Option<LocationKind>), ContainerType>,
     location_types: PerLocation<Option<ContainerType>>,
     members: FxHashMap<(ContainerType, Member), Alias>,
     state_values: FxHashMap<(ContainerType, Drawn), Alias>,
+    recent_values: Recent<Alias>,
+    recent_links: Recent<Short<24>>,
 }
 
 impl Definitions {
@@ -111,6 +114,8 @@ impl Definitions {
             location_types: PerLocation::default(),
             members: FxHashMap::default(),
             state_values: FxHashMap::default(),
+            recent_values: Recent::default(),
+            recent_links: Recent::default(),
         }
     }
 
@@ -155,11 +160,13 @@ impl Definitions {
     }
 
     /// An arrow needs this for a location that may not have begun.
-    #[inline]
+    #[inline(always)]
     pub fn type_of(&mut self, catalog: &Catalog, location: Location) -> ContainerType {
-        if let Some(known) = *self.location_types.of(location) {
-            return known;
-        }
+        self.location_types.of(location).unwrap_or_else(|| self.define_types_down_to(catalog, location))
+    }
+
+    #[cold]
+    fn define_types_down_to(&mut self, catalog: &Catalog, location: Location) -> ContainerType {
         let ancestors = std::iter::successors(Some(location), |&location| catalog[location].parent);
         let untyped: Vec<_> = ancestors.take_while(|&location| self.location_types.of(location).is_none()).collect();
         let mut latest = ROOT_TYPE;
@@ -200,16 +207,23 @@ impl Definitions {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn state_value(&mut self, catalog: &Catalog, owner: ContainerType, state: Drawn) -> Alias {
-        match self.state_values.get(&(owner, state)) {
+        let key = u64::from(owner) << 33 | u64::from(state.1) << 32 | u64::from(state.0.0);
+        match self.recent_values.get(key) {
             Some(&known) => known,
-            None => self.define_state_value(catalog, owner, state),
+            None => {
+                let value = self.define_state_value(catalog, owner, state);
+                self.recent_values.put(key, value)
+            }
         }
     }
 
     #[cold]
     fn define_state_value(&mut self, catalog: &Catalog, owner: ContainerType, state: Drawn) -> Alias {
+        if let Some(&known) = self.state_values.get(&(owner, state)) {
+            return known;
+        }
         let (info, state_type) = (&catalog[state.0], self.state_type(owner));
         let class = crate::own::class_word(info, state.1);
         let alias =
@@ -228,16 +242,35 @@ impl Definitions {
         })
     }
 
-    /// The type and the value of a link. A message has no name.
-    pub fn link(&mut self, catalog: &Catalog, from: Location, to: Location, name: Option<Name>) -> [Alias; 2] {
+    /// The type, the owner and the value of a link. A message has no name.
+    #[inline(always)]
+    pub fn link(&mut self, catalog: &Catalog, from: Location, to: Location, name: Option<Name>) -> Short<24> {
         let (from, to) = (self.type_of(catalog, from), self.type_of(catalog, to));
+        let key = u64::from(from) << 44 | u64::from(to) << 23 | name.map_or(0, |name| u64::from(name.0) + 1);
+        match self.recent_links.get(key) {
+            Some(&known) => known,
+            None => {
+                let link = self.define_link(catalog, from, to, name);
+                self.recent_links.put(key, link)
+            }
+        }
+    }
+
+    #[cold]
+    fn define_link(
+        &mut self,
+        catalog: &Catalog,
+        from: ContainerType,
+        to: ContainerType,
+        name: Option<Name>,
+    ) -> Short<24> {
         let link_type = self.member(from, Member::LinkTypeTo(to), |this, from| {
             this.define(DEFINE_LINK_TYPE, &[this.types[ROOT_TYPE as usize], from, this.types[to as usize]], "Link", "")
         });
         let value = self.member(from, Member::LinkValue(to, name), |this, _| {
             this.plain_value(link_type, name.map_or("message", |name| &catalog[name]))
         });
-        [link_type, value]
+        Short::new(&[link_type.bytes(), b" 0", value.bytes()])
     }
 }
 

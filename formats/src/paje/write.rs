@@ -1,7 +1,7 @@
 //! Writes records as the lines of a Paje file.
 
 use super::definitions::*;
-use crate::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full};
+use crate::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full, hexadecimal, with_room};
 use crate::damage::report_changes;
 use crate::lanes::{Lanes, lane_name};
 use std::io::{self, Write};
@@ -30,7 +30,7 @@ struct Container {
     alias: Alias,
     of_type: ContainerType,
     /// The fields that every push and pop has: the state type and the container.
-    stack: Short<32>,
+    stack: Short<24>,
 }
 
 struct Writer {
@@ -45,7 +45,7 @@ struct Writer {
 impl Writer {
     #[inline(always)]
     fn line(&mut self, event: &[u8; 2], time: Nanos) -> &mut Vec<u8> {
-        self.clock.append(time, self.file.text.text(event));
+        with_room::<32>(&mut self.file.text, |room| self.clock.append(time, room.put(event)));
         &mut self.file.text
     }
 
@@ -80,39 +80,55 @@ impl Writer {
         self.containers.of(location)[last]
     }
 
+    /// Pushes a state, or with `None` pops one.
     #[inline(always)]
-    fn push(&mut self, catalog: &Catalog, record: &Record, lane: usize, state: Drawn, args: &Args) {
-        let container = self.container(catalog, record, lane);
-        let value = self.file.state_value(catalog, container.of_type, state);
-        self.line(if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH }, record.time)
-            .short(&container.stack)
-            .short(&value);
+    fn change_stack(&mut self, catalog: &Catalog, record: &Record, lane: usize, pushed: Option<(Drawn, &Args)>) {
+        if self.containers.of(record.location).len() <= lane {
+            self.create(catalog, record.location, lane, record.time);
+        }
+        let container = &self.containers.of(record.location)[lane];
+        let (event, value, args) = match pushed {
+            None => (POP, Alias::default(), None),
+            Some((state, args)) => {
+                let value = self.file.state_value(catalog, container.of_type, state);
+                (if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH }, value, args.as_ref())
+            }
+        };
+        with_room::<80>(
+            &mut self.file.text,
+            #[inline(always)]
+            |line| {
+                self.clock.append(record.time, line.put(event));
+                line.short(&container.stack).short(&value).part(b"\n", args.is_none().into());
+            },
+        );
         if let Some(args) = args {
             self.file.quote(&arguments_text(catalog, args));
+            self.file.text.push(b'\n');
         }
-        self.file.text.push(b'\n');
-    }
-
-    #[inline(always)]
-    fn pop(&mut self, catalog: &Catalog, record: &Record, lane: usize) {
-        let container = self.container(catalog, record, lane);
-        self.line(POP, record.time).short(&container.stack).push(b'\n');
     }
 
     fn link(&mut self, catalog: &Catalog, record: &Record, tip: ArrowTip) {
-        let [link_type, value] = self.file.link(catalog, tip.from, tip.to, tip.name);
-        let container = self.container(catalog, record, 0);
+        let kind = self.file.link(catalog, tip.from, tip.to, tip.name);
+        let container = self.container(catalog, record, 0).alias;
         let event = match record.kind {
             Kind::Send { .. } => START_MESSAGE,
             _ if tip.begins => START_LINK,
             _ => END_LINK,
         };
-        let line = self.line(event, record.time);
-        line.short(&link_type).text(" 0").short(&value).short(&container.alias).text(" ").decimal(tip.id);
+        with_room::<96>(
+            &mut self.file.text,
+            #[inline(always)]
+            |line| {
+                self.clock.append(record.time, line.put(event));
+                let (key, length) = hexadecimal(tip.id);
+                line.short(&kind).short(&container).put(b" ").part(&key, length);
+            },
+        );
         if let Kind::Send { bytes, tag, .. } = record.kind {
-            line.text(" ").decimal(bytes).text(" ").decimal(tag);
+            self.file.text.text(" ").decimal(bytes).text(" ").decimal(tag);
         }
-        line.push(b'\n');
+        self.file.text.push(b'\n');
     }
 
     #[inline(always)]
@@ -121,15 +137,15 @@ impl Writer {
         match &record.kind {
             Kind::Enter { state, args, .. } => {
                 let lane = self.lanes.of_stack(location);
-                self.push(catalog, record, lane, (*state, false), args);
+                self.change_stack(catalog, record, lane, Some(((*state, false), args)));
             }
             Kind::Leave { .. } | Kind::SpanEnd { .. } => {
                 let lane = self.lanes.leave(record);
-                self.pop(catalog, record, lane);
+                self.change_stack(catalog, record, lane, None);
             }
             Kind::SpanBegin { id, state, args } => {
                 let lane = self.lanes.begin(catalog, location, *id);
-                self.push(catalog, record, lane, (*state, true), args);
+                self.change_stack(catalog, record, lane, Some(((*state, true), args)));
             }
 
             Kind::Instant { name, args } => {

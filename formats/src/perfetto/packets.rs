@@ -4,10 +4,11 @@
 //! A flow takes its direction from the starts of its slices, so each end of an arrow is an instant.
 
 use super::Limits;
-use super::wire::Wire;
-use crate::buffer::{drain_if_full, whole};
+use super::wire::{Wire, put_varint};
+use crate::buffer::{Append, Room, Short, drain_if_full, whole, with_room};
 use crate::lanes::Lanes;
 use crate::numbering::Numbering;
+use crate::recent::Recent;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use tracemill_sdk::internal::{Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
@@ -63,7 +64,8 @@ const ARROW_CATEGORY: u8 = 5;
 /// A writer of a Perfetto trace.
 pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
     let (bytes, limits, lanes, tracks, counters, names) = Default::default();
-    let mut writer = Writer { out, bytes, limits, lanes, tracks, counters, names, last_track: 0 };
+    let mut writer =
+        Writer { out, bytes, limits, lanes, tracks, counters, names, recent_titles: Recent::default(), last_track: 0 };
     packet(&mut writer.bytes, |out| {
         out.uint(packet::FLAGS, packet::STATE_CLEARED).message(packet::INTERNED, |out| {
             (1u8..).zip(CATEGORIES).fold(out, |out, (id, name)| out.message(1, |out| out.uint(1, id).string(2, name)))
@@ -76,7 +78,8 @@ pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Title {
     State(State),
-    Name(Name),
+    Instant(Name),
+    Arrow(Name),
     Send,
     Receive,
 }
@@ -90,32 +93,37 @@ struct Writer {
     tracks: PerLocation<Vec<u64>>,
     counters: FxHashMap<(Location, Counter), u64>,
     names: Numbering<Title>,
+    recent_titles: Recent<Short<8>>,
     last_track: u64,
 }
 
-#[inline(always)]
 fn packet(bytes: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
-    bytes.message(
-        TRACE_PACKET,
-        #[inline(always)]
-        |out| content(out.uint(packet::SEQUENCE, 1u8)),
-    );
+    bytes.message(TRACE_PACKET, |out| content(out.uint(packet::SEQUENCE, 1u8)));
 }
 
-#[inline(always)]
 fn event(bytes: &mut Vec<u8>, time: Nanos, kind: u8, track: u64, rest: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
-    packet(
+    packet(bytes, |out| {
+        out.uint(packet::FLAGS, packet::NEEDS_STATE).uint(packet::TIMESTAMP, time);
+        out.message(packet::EVENT, |out| rest(out.uint(event::TYPE, kind).uint(event::TRACK, track)))
+    });
+}
+
+/// The same as [`event`], but faster, since each length is known to take one byte.
+#[inline(always)]
+fn short_event(bytes: &mut Vec<u8>, time: Nanos, kind: u8, track: u64, rest: impl FnOnce(&mut Room<64>)) {
+    let (number, message) = (|field: u64| (field << 3) as u8, |field: u64| (field << 3) as u8 | 2);
+    with_room(
         bytes,
         #[inline(always)]
-        |out| {
-            if matches!(kind, event::BEGIN | event::INSTANT) {
-                out.uint(packet::FLAGS, packet::NEEDS_STATE);
-            }
-            out.uint(packet::TIMESTAMP, time).message(
-                packet::EVENT,
-                #[inline(always)]
-                |out| rest(out.uint(event::TYPE, kind).uint(event::TRACK, track)),
-            )
+        |room| {
+            room.put(&[message(TRACE_PACKET), 0, number(packet::SEQUENCE), 1]);
+            room.part(&[number(packet::FLAGS), packet::NEEDS_STATE], if kind == event::END { 0 } else { 2 });
+            put_varint(room.put(&[number(packet::TIMESTAMP)]), time);
+            let event = room.length + 2;
+            put_varint(room.put(&[message(packet::EVENT), 0, number(event::TYPE), kind, number(event::TRACK)]), track);
+            rest(room);
+            room.set(event - 1, (room.length - event) as u8);
+            room.set(1, (room.length - 2) as u8);
         },
     );
 }
@@ -129,14 +137,6 @@ fn annotation<'a>(out: &'a mut Vec<u8>, name: &str, value: &Value) -> &'a mut Ve
         Value::Text(text) => out.string(10, name).string(6, text),
         other => out.string(10, name).string(6, &other.to_string()),
     })
-}
-
-#[inline(always)]
-fn annotations<'a>(out: &'a mut Vec<u8>, catalog: &Catalog, args: &Args) -> &'a mut Vec<u8> {
-    match args {
-        Some(args) => args.iter().fold(out, |out, (name, value)| annotation(out, &catalog[*name], value)),
-        None => out,
-    }
 }
 
 impl Writer {
@@ -185,29 +185,42 @@ impl Writer {
         self.tracks.of(location)[last]
     }
 
+    /// The fields of an event that give its name and its category.
     #[inline(always)]
-    fn name(&mut self, catalog: &Catalog, title: Title) -> u32 {
-        let (index, is_new) = self.names.get_or_add(title);
-        if is_new {
-            self.intern(catalog, title, index + 1);
+    fn title(&mut self, catalog: &Catalog, title: Title) -> Short<8> {
+        let key = match title {
+            Title::State(state) => state.0.into(),
+            Title::Instant(name) => 1 << 32 | u64::from(!name.0),
+            Title::Arrow(name) => 2 << 32 | u64::from(!name.0),
+            Title::Send => 3 << 32 | 512,
+            Title::Receive => 3 << 32 | 513,
+        };
+        match self.recent_titles.get(key) {
+            Some(&known) => known,
+            None => self.intern(catalog, title, key),
         }
-        index + 1
     }
 
     #[cold]
-    fn intern(&mut self, catalog: &Catalog, title: Title, id: u32) {
-        let text = match title {
-            Title::State(state) => &catalog[state].name,
-            Title::Name(name) => &catalog[name],
-            Title::Send => "send",
-            Title::Receive => "receive",
+    fn intern(&mut self, catalog: &Catalog, title: Title, key: u64) -> Short<8> {
+        let (text, category) = match title {
+            Title::State(state) => (&*catalog[state].name, catalog[state].class as u8 + 1),
+            Title::Instant(name) => (&catalog[name], INSTANT_CATEGORY),
+            Title::Arrow(name) => (&catalog[name], ARROW_CATEGORY),
+            Title::Send => ("send", ARROW_CATEGORY),
+            Title::Receive => ("receive", ARROW_CATEGORY),
         };
-        // Perfetto takes an empty name for none.
-        let text = if text.is_empty() { " " } else { text };
-        packet(&mut self.bytes, |out| {
-            out.uint(packet::FLAGS, packet::NEEDS_STATE)
-                .message(packet::INTERNED, |out| out.message(2, |out| out.uint(1, id).string(2, text)))
-        });
+        let (index, is_new) = self.names.get_or_add(title);
+        if is_new {
+            // Perfetto takes an empty name for none.
+            let text = if text.is_empty() { " " } else { text };
+            packet(&mut self.bytes, |out| {
+                out.uint(packet::FLAGS, packet::NEEDS_STATE)
+                    .message(packet::INTERNED, |out| out.message(2, |out| out.uint(1, index + 1).string(2, text)))
+            });
+        }
+        self.recent_titles
+            .put(key, Short::new(&[Vec::new().uint(event::NAME, index + 1).uint(event::CATEGORY, category)]))
     }
 
     fn sample(&mut self, catalog: &Catalog, location: Location, time: Nanos, counter: Counter, value: f64) {
@@ -230,16 +243,30 @@ impl Writer {
     }
 
     fn arrow(&mut self, catalog: &Catalog, record: &Record, time: Nanos, tip: ArrowTip) {
-        let title = tip.name.map_or(if tip.begins { Title::Send } else { Title::Receive }, Title::Name);
-        let (name, track) = (self.name(catalog, title), self.track(catalog, record.location, 0));
-        event(&mut self.bytes, time, event::INSTANT, track, |out| {
-            if let Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } = record.kind {
-                annotation(annotation(out, "bytes", &bytes.into()), "tag", &tag.into());
-            }
-            out.uint(event::NAME, name)
-                .uint(event::CATEGORY, ARROW_CATEGORY)
-                .fixed64(if tip.begins { event::FLOW } else { event::FLOW_END }, tip.id)
-        });
+        let title = tip.name.map_or(if tip.begins { Title::Send } else { Title::Receive }, Title::Arrow);
+        let (title, track) = (self.title(catalog, title), self.track(catalog, record.location, 0));
+        let flow = if tip.begins { event::FLOW } else { event::FLOW_END };
+        if let Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } = record.kind {
+            event(&mut self.bytes, time, event::INSTANT, track, |out| {
+                annotation(
+                    annotation(out.short(&title).fixed64(flow, tip.id), "bytes", &bytes.into()),
+                    "tag",
+                    &tag.into(),
+                )
+            });
+        } else {
+            short_event(
+                &mut self.bytes,
+                time,
+                event::INSTANT,
+                track,
+                #[inline(always)]
+                |room| {
+                    put_varint(room.short(&title), flow << 3 | 1);
+                    room.put(&tip.id.to_le_bytes());
+                },
+            );
+        }
     }
 
     #[inline(always)]
@@ -251,22 +278,27 @@ impl Writer {
         state: State,
         args: &Args,
     ) {
-        let (name, track) = (self.name(catalog, Title::State(state)), self.track(catalog, location, lane));
-        let category = catalog[state].class as u8 + 1;
-        event(
-            &mut self.bytes,
-            time,
-            event::BEGIN,
-            track,
-            #[inline(always)]
-            |out| annotations(out.uint(event::NAME, name).uint(event::CATEGORY, category), catalog, args),
-        );
+        let (title, track) = (self.title(catalog, Title::State(state)), self.track(catalog, location, lane));
+        self.titled_event(catalog, time, event::BEGIN, (track, title), args);
     }
 
     #[inline(always)]
-    fn end(&mut self, catalog: &Catalog, location: Location, lane: usize, time: Nanos) {
-        let track = self.track(catalog, location, lane);
-        event(&mut self.bytes, time, event::END, track, |out| out);
+    fn titled_event(&mut self, catalog: &Catalog, time: Nanos, kind: u8, (track, title): (u64, Short<8>), args: &Args) {
+        match args {
+            None => short_event(
+                &mut self.bytes,
+                time,
+                kind,
+                track,
+                #[inline(always)]
+                |room| {
+                    room.short(&title);
+                },
+            ),
+            Some(args) => event(&mut self.bytes, time, kind, track, |out| {
+                args.iter().fold(out.short(&title), |out, (name, value)| annotation(out, &catalog[*name], value))
+            }),
+        }
     }
 
     #[inline(always)]
@@ -283,13 +315,12 @@ impl Writer {
             }
             Kind::Leave { .. } | Kind::SpanEnd { .. } => {
                 let lane = self.lanes.leave(record);
-                self.end(catalog, location, lane, time);
+                let track = self.track(catalog, location, lane);
+                short_event(&mut self.bytes, time, event::END, track, |_| {});
             }
             Kind::Instant { name, args } => {
-                let (name, track) = (self.name(catalog, Title::Name(*name)), self.track(catalog, location, 0));
-                event(&mut self.bytes, time, event::INSTANT, track, |out| {
-                    annotations(out.uint(event::NAME, name).uint(event::CATEGORY, INSTANT_CATEGORY), catalog, args)
-                });
+                let (title, track) = (self.title(catalog, Title::Instant(*name)), self.track(catalog, location, 0));
+                self.titled_event(catalog, time, event::INSTANT, (track, title), args);
             }
             Kind::Sample { counter, value } => self.sample(catalog, location, time, *counter, *value),
             Kind::Begin => drop(self.track(catalog, location, 0)),

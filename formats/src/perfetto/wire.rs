@@ -1,5 +1,23 @@
 //! The encoding of protocol buffers, as far as a writer needs it.
 
+use crate::buffer::{Room, with_room};
+
+/// Takes up to ten bytes of room.
+#[inline(always)]
+pub fn put_varint<const N: usize>(room: &mut Room<N>, value: u64) {
+    // Spreads the groups of seven bits over eight bytes, with no loop.
+    let spread = (value & 0xfff_ffff) | (value & 0xff_ffff_f000_0000) << 4;
+    let spread = (spread & 0x3fff_0000_3fff) | (spread & 0xfff_c000_0fff_c000) << 2;
+    let spread = (spread & 0x7f_007f_007f_007f) | (spread & 0x3f80_3f80_3f80_3f80) << 1;
+    match (value >> 56) as u8 {
+        0 => {
+            let unused = (spread | 1).leading_zeros() as usize / 8;
+            room.part(&(spread | 0x80_8080_8080_8080 >> (8 * unused)).to_le_bytes(), 8 - unused)
+        }
+        top => room.put(&(spread | 0x8080_8080_8080_8080).to_le_bytes()).part(&[top, 1], 1 + usize::from(top >> 7)),
+    };
+}
+
 pub trait Wire {
     fn varint(&mut self, value: u64) -> &mut Self;
     fn uint(&mut self, field: u64, value: impl Into<u64>) -> &mut Self;
@@ -13,17 +31,8 @@ impl Wire for Vec<u8> {
     fn varint(&mut self, value: u64) -> &mut Self {
         if value < 1 << 7 {
             self.push(value as u8);
-        } else if value < 1 << 56 {
-            // Spreads the groups of seven bits over eight bytes, with no loop.
-            let spread = (value & 0xfff_ffff) | (value & 0xff_ffff_f000_0000) << 4;
-            let spread = (spread & 0x3fff_0000_3fff) | (spread & 0xfff_c000_0fff_c000) << 2;
-            let spread = (spread & 0x7f_007f_007f_007f) | (spread & 0x3f80_3f80_3f80_3f80) << 1;
-            let unused = spread.leading_zeros() as usize / 8;
-            self.extend_from_slice(&(spread | 0x80_8080_8080_8080 >> (8 * unused)).to_le_bytes());
-            self.truncate(self.len() - unused);
         } else {
-            let groups = value.ilog2() / 7;
-            self.extend((0..=groups).map(|group| (value >> (7 * group)) as u8 & 0x7f | u8::from(group < groups) << 7));
+            with_room::<10>(self, |room| put_varint(room, value));
         }
         self
     }

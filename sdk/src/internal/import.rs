@@ -63,8 +63,11 @@ pub trait ImportTimeline: Timeline {
     /// `false` means that the run has failed or was interrupted.
     fn tick(&mut self, time: Nanos, place: Place) -> bool;
 
-    /// Names the file that the following places are in, for a process of several files.
-    fn reading(&mut self, file: &Arc<str>);
+    /// Gives a number to one of the files of a process that has several.
+    fn add_file(&mut self, name: &Arc<str>) -> usize;
+
+    /// Says which of those files the following places are in.
+    fn reading(&mut self, file: usize);
 
     /// For damage that is not at the current event.
     fn anomalies(&mut self) -> &mut Anomalies;

@@ -115,10 +115,11 @@ fn perfetto(sandbox: &Sandbox, file: &str) -> Found {
         serde_json::from_str::<Value>(&sandbox.read(file)).unwrap();
     }
     let flows = "select a.ts, b.ts from flow join slice a on a.id = slice_out join slice b on b.id = slice_in where";
+    // The tool prints larger numbers as text.
     let queries = [
         "select name, value from stats where value > 0 and (severity != 'info' or name glob '*tokenizer*' or name = 'flow_end_without_start')",
         "select id from slice where name is null or dur < 0",
-        "select name, ts, ts + dur from slice where category in ('work', 'runtime', 'wait')",
+        "select name, min(ts, 1 << 52), min(ts + dur, 1 << 52) from slice where category in ('work', 'runtime', 'wait')",
         &format!("{flows} a.name = 'send' and b.name = 'receive'"),
         &format!("{flows} a.name = b.name"),
         "select count(*) from counter",

@@ -11,9 +11,9 @@ use super::codes::event::*;
 use super::import::{Archive, Recorder, Source};
 use super::read::{Event, Events};
 use crate::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
+use crate::recent::Recent;
+use crate::tournament::Tournament;
 use rustc_hash::FxHashMap;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use tracemill_sdk::internal::{Anomaly, ImportTimeline, Place, Player, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos};
 
@@ -28,6 +28,8 @@ const UNDEFINED_REFERENCE: Anomaly = Anomaly {
 /// A location of the archive.
 struct Thread<'a> {
     source: &'a Source,
+    /// The timeline's number for its file.
+    file: usize,
     location: Location,
     /// It ends with the last stream that draws on it.
     ends_location: bool,
@@ -80,7 +82,7 @@ struct Process {
 struct Merge<'a> {
     process: Process,
     threads: Vec<Option<Thread<'a>>>,
-    turns: BinaryHeap<Reverse<(Nanos, usize)>>,
+    turns: Tournament,
     streams_left: FxHashMap<Location, usize>,
 }
 
@@ -88,6 +90,7 @@ struct Merge<'a> {
 #[derive(Default)]
 struct Declared {
     regions: FxHashMap<u64, regions::Region>,
+    recent_regions: Recent<regions::Region>,
     comms: mpi::Comms,
     marks: marks::Names,
 }
@@ -120,17 +123,29 @@ impl<'a> Pass<'a> {
         for ((sources, info), &location) in archive.sources.iter().zip(&archive.processes).zip(locations) {
             let (requests, teams, locks, transfers) = Default::default();
             let process = Process { location, rank: info.rank.unwrap_or(0), requests, teams, locks, transfers };
-            let mut merge =
-                Merge { process, threads: Vec::new(), turns: BinaryHeap::new(), streams_left: FxHashMap::default() };
+            let mut merge = Merge {
+                process,
+                threads: Vec::new(),
+                turns: Tournament::new(sources.len()),
+                streams_left: FxHashMap::default(),
+            };
             let mut places = places::Places::new(archive, location);
             for (index, source) in sources.iter().enumerate() {
                 let (location, kind) = places.of(source.id, timeline);
                 let (next, open, teams) = Default::default();
                 let ends_location = kind == LocationKind::Thread;
-                let mut thread =
-                    Thread { source, location, ends_location, events: archive.events(source), next, open, teams };
+                let mut thread = Thread {
+                    source,
+                    file: timeline.add_file(source.file.name()),
+                    location,
+                    ends_location,
+                    events: archive.events(source),
+                    next,
+                    open,
+                    teams,
+                };
                 if let Some(time) = thread.advance(archive, 0, timeline)? {
-                    merge.turns.push(Reverse((time, index)));
+                    merge.turns.set(index, Some(time));
                     *merge.streams_left.entry(location).or_default() += 1;
                 }
                 merge.threads.push(Some(thread));
@@ -149,19 +164,17 @@ impl Player for Pass<'_> {
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Option<Nanos>, ReadError> {
         let Merge { process, threads, turns, streams_left } = &mut self.merges[process];
-        let mut reading = usize::MAX;
-        while let Some(&Reverse((time, index))) = turns.peek() {
+        while let Some((time, index)) = turns.first() {
             let Some(thread) = threads[index].as_mut().filter(|_| time <= until) else {
                 return Ok(Some(time));
             };
-            if std::mem::replace(&mut reading, index) != index {
-                timeline.reading(thread.source.file.name());
-            }
+            timeline.reading(thread.file);
             if !timeline.tick(time, Place::Byte(thread.next.offset)) {
                 return Ok(Some(time));
             }
-            std::mem::swap(&mut self.event, &mut thread.next);
+            self.event.take_from(&mut thread.next);
             let next_time = thread.advance(self.archive, time, timeline)?;
+            turns.set(index, next_time);
             let at = At { location: thread.location, time };
             let mut step = Step {
                 archive: self.archive,
@@ -173,8 +186,7 @@ impl Player for Pass<'_> {
                 at,
             };
             step.dispatch();
-            if let Some((next_time, mut turn)) = next_time.zip(turns.peek_mut()) {
-                turn.0.0 = next_time;
+            if next_time.is_some() {
                 continue;
             }
             step.forget_open_regions(0);
@@ -183,7 +195,7 @@ impl Player for Pass<'_> {
             if *left == 0 && thread.ends_location {
                 timeline.end_location(at);
             }
-            turns.pop();
+
             threads[index] = None;
         }
         Ok(None)

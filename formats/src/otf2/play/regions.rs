@@ -63,10 +63,16 @@ fn by_definition(region: &RegionDef) -> (Class, Role) {
 impl Step<'_, '_> {
     #[inline(always)]
     pub fn region(&mut self, id: u64) -> Region {
-        match self.declared.regions.get(&id) {
+        match self.declared.recent_regions.get(id) {
             Some(&region) => region,
-            None => self.declare_region(id),
+            None => self.find_region(id),
         }
+    }
+
+    #[cold]
+    fn find_region(&mut self, id: u64) -> Region {
+        let region = self.declared.regions.get(&id).copied().unwrap_or_else(|| self.declare_region(id));
+        self.declared.recent_regions.put(id, region)
     }
 
     #[cold]

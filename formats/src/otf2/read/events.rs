@@ -60,6 +60,21 @@ pub struct Event {
     pub attributes: Vec<Attribute>,
 }
 
+impl Event {
+    /// Takes what another event says, so that the next can be read into that one.
+    #[inline(always)]
+    pub fn take_from(&mut self, other: &mut Self) {
+        (self.id, self.fields[0]) = (other.id, other.fields[0]);
+        if !matches!(other.id, ENTER | LEAVE) {
+            self.fields = other.fields;
+        }
+        self.attributes.clear();
+        if !other.attributes.is_empty() {
+            std::mem::swap(&mut self.attributes, &mut other.attributes);
+        }
+    }
+}
+
 pub struct Events<'a> {
     records: Records,
     local: &'a Local,
@@ -74,8 +89,18 @@ impl<'a> Events<'a> {
     /// Reads the next event into `event`.
     #[inline(always)]
     pub fn next(&mut self, event: &mut Event) -> Result<(), Stop> {
-        event.id = 0;
         event.attributes.clear();
+        let Some((ticks, id, region, offset)) = self.records.timed_region() else {
+            return self.next_of_any_kind(event);
+        };
+        self.ticks = self.local.global_time(ticks);
+        (event.id, event.ticks, event.offset) = (id, self.ticks, offset);
+        event.fields[0] = self.local.global_id(REGION_IDS, region);
+        Ok(())
+    }
+
+    fn next_of_any_kind(&mut self, event: &mut Event) -> Result<(), Stop> {
+        event.id = 0;
         while let Some(Record { id, offset, mut fields }) = self.records.next(true)? {
             match id {
                 TIMESTAMP => self.ticks = self.local.global_time(fields.fixed(8).ok_or(Stop::Invalid(offset))?),

@@ -117,6 +117,29 @@ impl Records {
         Ok(())
     }
 
+    /// Takes what most of a trace is, if it comes next: a timestamp, then an enter or a leave.
+    /// Returns the time, the id, the region and the event's offset.
+    #[inline(always)]
+    pub fn timed_region(&mut self) -> Option<(u64, u8, u64, u64)> {
+        let &[event::TIMESTAMP, ref time @ .., id @ (event::ENTER | event::LEAVE), size @ 0..=4, a, b, c, d] =
+            self.buffer.get(self.used..)?.first_chunk::<15>()?
+        else {
+            return None;
+        };
+        let (offset, length) = (self.position + 9, 11 + usize::from(size));
+        if self.big_endian || self.position + 15 > self.chunk_end {
+            return None;
+        }
+        self.position += length as u64;
+        self.used += length;
+        Some((
+            u64::from_le_bytes(*time),
+            id,
+            u64::from(u32::from_le_bytes([a, b, c, d])) & ((1 << (8 * size)) - 1),
+            offset,
+        ))
+    }
+
     /// The next record. Some of those in event files have no length.
     #[inline(always)]
     pub fn next(&mut self, of_events: bool) -> Result<Option<Record<'_>>, Stop> {

@@ -1,6 +1,7 @@
 //! Writes fields, records and chunks.
 
 use crate::archive::{Part, Parts};
+use crate::buffer::with_room;
 use crate::otf2::codes::*;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::PathBuf;
@@ -121,6 +122,20 @@ impl Chunks {
         }
         self.events += 1;
         Ok(&mut self.part.bytes)
+    }
+
+    /// The same as [`Self::event`] and then an enter or a leave, but faster.
+    #[inline(always)]
+    pub fn region_event(&mut self, parts: &mut Parts, time: u64, id: u8, region: u32) -> io::Result<()> {
+        self.make_room(parts, 16)?;
+        let timestamp = if self.time.replace(time) == Some(time) { 0 } else { 1 };
+        let size = 4 - region.leading_zeros() as usize / 8;
+        with_room::<16>(&mut self.part.bytes, |room| {
+            room.part(&[event::TIMESTAMP], timestamp).part(&time.to_le_bytes(), 8 * timestamp);
+            room.put(&[id, size as u8]).part(&region.to_le_bytes(), size);
+        });
+        self.events += 1;
+        Ok(())
     }
 
     pub fn close(&mut self, parts: &mut Parts) -> io::Result<()> {

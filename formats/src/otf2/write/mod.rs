@@ -10,6 +10,7 @@ use super::codes::{event::*, *};
 use crate::archive::{Parts, with_suffix};
 use crate::damage::report_changes;
 use crate::lanes::{Lanes, lane_name};
+use crate::recent::Recent;
 use definitions::{Definitions, LocationDef};
 use encode::{Chunks, Encode, SMALLEST_CHUNK};
 use rustc_hash::FxHashMap;
@@ -80,6 +81,7 @@ struct Writer {
     /// By id.
     streams: Vec<Option<Stream>>,
     lanes: Lanes,
+    recent_regions: Recent<u32>,
     /// The id of each lane.
     ids: PerLocation<Vec<usize>>,
 }
@@ -95,8 +97,20 @@ impl Writer {
         let definition_chunk = SMALLEST_CHUNK.max(1024 + 5 * processes);
         let definitions = Definitions::new(Chunks::new(&mut parts, with_suffix(&folder, ".def"), definition_chunk));
         let (ranks, streams) = (numbers.zip(0..).collect(), (0..processes).map(|_| None).collect());
-        let (comm_ranks, lanes, ids) = Default::default();
-        Ok(Self { folder, parts, definitions, definition_chunk, ranks, comm_ranks, processes, streams, lanes, ids })
+        let (comm_ranks, lanes, recent_regions, ids) = Default::default();
+        Ok(Self {
+            folder,
+            parts,
+            definitions,
+            definition_chunk,
+            ranks,
+            comm_ranks,
+            processes,
+            streams,
+            lanes,
+            recent_regions,
+            ids,
+        })
     }
 
     fn stream(&mut self, id: usize, location: Location, lane: usize) -> &mut Stream {
@@ -127,7 +141,6 @@ impl Writer {
         self.ids.of(location)[last]
     }
 
-    #[inline(always)]
     fn event(&mut self, catalog: &Catalog, record: &Record, lane: usize, args: &Args) -> io::Result<&mut Vec<u8>> {
         let id = match self.ids.of(record.location).get(lane) {
             Some(&id) => id,
@@ -151,7 +164,16 @@ impl Writer {
         region: (State, bool),
         args: &Args,
     ) -> io::Result<()> {
-        let region = self.definitions.regions.of(region);
+        let key = u64::from(region.1) << 32 | u64::from(region.0.0);
+        let region = match self.recent_regions.get(key) {
+            Some(&known) => known,
+            None => self.recent_regions.put(key, self.definitions.regions.of(region)),
+        };
+        if let (None, Some(&stream)) = (args, self.ids.of(record.location).get(lane))
+            && let Some(stream) = &mut self.streams[stream]
+        {
+            return stream.file.region_event(&mut self.parts, record.time, id, region);
+        }
         self.event(catalog, record, lane, args)?.byte(id).number(region);
         Ok(())
     }
