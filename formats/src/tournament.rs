@@ -2,6 +2,7 @@
 //!
 //! Unlike a heap it has no branch that depends on the times, which no processor could predict.
 
+use std::hint::select_unpredictable;
 use tracemill_sdk::Nanos;
 
 const ENDED: u128 = u128::MAX;
@@ -29,7 +30,9 @@ impl Tournament {
         while node > 1 {
             self.0[node] = key;
             let rival = self.0[node ^ 1];
-            key = std::hint::select_unpredictable(rival < key, rival, key);
+            // By halves, since the compiler turns a choice between 128-bit numbers into a branch.
+            let half = |shift: u32| select_unpredictable(rival < key, (rival >> shift) as u64, (key >> shift) as u64);
+            key = u128::from(half(64)) << 64 | u128::from(half(0));
             node /= 2;
         }
         self.0[1] = key;

@@ -179,11 +179,11 @@ fn agrees_with_otf2_print_on_the_corpus() {
                 case.display()
             );
         }
-        let sends = printed.lines().filter(|line| line.starts_with("MPI_SEND ") || line.starts_with("MPI_ISEND "));
-        let sent: u64 = sends
+        let receives = printed.lines().filter(|line| line.starts_with("MPI_RECV ") || line.starts_with("MPI_IRECV "));
+        let received: u64 = receives
             .map(|line| line.split("Length: ").nth(1).unwrap().split(',').next().unwrap().parse::<u64>().unwrap())
             .sum();
-        assert_eq!(tables.rows("messages").iter().map(|row| row["bytes"].as_u64().unwrap()).sum::<u64>(), sent);
+        assert_eq!(tables.rows("messages").iter().map(|row| row["bytes"].as_u64().unwrap()).sum::<u64>(), received);
     }
 }
 
