@@ -160,7 +160,7 @@ pub fn count_interruption() {
 pub fn allocate(size: usize) -> Option<(*mut u8, u64)> {
     head()?;
     let offset = sys::page_size() as u64 + ALLOCATED.fetch_add(size as u64, AcqRel);
-    with_file("part", 0, |file| Ok((file.map(offset, size)?, offset)))
+    with_file("part", 0, |file| Ok((file.map_fresh(offset, size)?, offset)))
 }
 
 /// Changes a word of an event that is already in the part.

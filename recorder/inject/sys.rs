@@ -2,6 +2,9 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicU8;
+
+use crate::part::LARGEST_CHUNK;
 
 pub const RTLD_NEXT: *mut c_void = usize::MAX as *mut c_void;
 pub const ENOENT: i32 = 2;
@@ -113,16 +116,24 @@ impl File {
 
     /// Maps a stretch after reserving it: touching a page that the disk has no room for is fatal.
     pub fn map(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
-        const SHARED: i32 = 1;
-        const POPULATE_WRITE: i32 = 23;
+        self.reserve(offset, size)?;
+        self.map_reserved(offset, size)
+    }
+
+    fn reserve(&self, offset: u64, size: usize) -> Result<(), Errno> {
         check_size_limit(offset + size as u64)?;
         loop {
             match posix_fallocate(self.0, offset, size as u64) {
-                0 => break,
+                0 => return Ok(()),
                 EINTR => {}
                 error => return Err(error),
             }
         }
+    }
+
+    fn map_reserved(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
+        const SHARED: i32 = 1;
+        const POPULATE_WRITE: i32 = 23;
         // SAFETY: a new mapping disturbs nothing.
         let memory = unsafe { mmap(null_mut(), size, 3, SHARED, self.0, offset) };
         if memory as isize == -1 {
@@ -131,6 +142,17 @@ impl File {
         // SAFETY: the range was just mapped. One call is cheaper than a fault for every page.
         unsafe { madvise(memory, size, POPULATE_WRITE) };
         Ok(memory)
+    }
+
+    /// Like [`Self::map`], for a stretch that nobody has written to. Writing zeroes first fills the
+    /// page cache in bulk, at half the cost of letting the mapping read each page.
+    pub fn map_fresh(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
+        // Atomics keep the zeroes out of the library's file.
+        static ZEROES: [AtomicU8; LARGEST_CHUNK] = [const { AtomicU8::new(0) }; LARGEST_CHUNK];
+        self.reserve(offset, size)?;
+        // SAFETY: the size is at most the array's. If this fails, the mapping is only slower.
+        unsafe { pwrite(self.0, ZEROES.as_ptr().cast(), size.min(LARGEST_CHUNK), offset) };
+        self.map_reserved(offset, size)
     }
 
     pub fn append(&self, bytes: &[u8]) -> Result<(), Errno> {

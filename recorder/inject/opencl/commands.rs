@@ -3,7 +3,8 @@
 //! The times are taken by the driver's callback, or when a blocking call returns if that comes
 //! first. Neither is enough alone: callbacks may come late, or never for a failed command.
 
-use std::sync::{Arc, Once};
+use std::ops::RangeInclusive;
+use std::sync::Once;
 
 use super::driver::{self, Hooks, slot};
 use super::state;
@@ -27,18 +28,6 @@ pub const HOOKS: Hooks = &[
     (slot::RELEASE_EVENT, release as _),
     (slot::GET_PROFILING_INFO, get_profiling_info as _),
 ];
-
-/// Our reference to an event whose times are still to come.
-pub struct Pending {
-    event: usize,
-}
-
-impl Drop for Pending {
-    fn drop(&mut self) {
-        // SAFETY: we own one reference.
-        unsafe { driver::call!(slot::RELEASE_EVENT, self.event) };
-    }
-}
 
 /// An enqueued command.
 #[derive(Clone, Copy)]
@@ -70,76 +59,75 @@ pub unsafe fn follow(command: Command, event: usize, visible: bool) {
         // SAFETY: the caller's promise.
         unsafe { driver::call!(slot::RETAIN_EVENT, event) };
     }
-    let pending = Arc::new(Pending { event });
     let mut state = state::lock();
-    state.pending.insert((command.queue, command.id), pending.clone());
+    state.pending.insert((command.queue, command.id), event);
     if visible {
         let entry = Visible { command, references: 1, opens_composite: false, closes_composite: false };
         state.visible.insert(event, entry);
     }
     drop(state);
     let key = command.queue << QUEUE_SHIFT | command.id;
-    // SAFETY: `pending` keeps the event alive, and the callback has the standard's signature.
+    // SAFETY: our reference lasts until the callback releases it, and that has the standard's signature.
     unsafe { driver::call!(slot::SET_EVENT_CALLBACK, event, 0, on_complete as *const (), key) };
 }
 
-extern "C" fn on_complete(_event: usize, _status: i32, key: u64) {
-    let key = (key >> QUEUE_SHIFT, key & ((1 << QUEUE_SHIFT) - 1));
-    let pending = state::lock().pending.get(&key).cloned();
-    if let Some(pending) = pending {
-        collect(key, &pending);
+unsafe extern "C" fn on_complete(event: usize, _status: i32, key: u64) {
+    // SAFETY: the reference that `follow` took is ours to release.
+    unsafe {
+        collect((key >> QUEUE_SHIFT, key & ((1 << QUEUE_SHIFT) - 1)), event);
+        driver::call!(slot::RELEASE_EVENT, event);
     }
 }
 
-/// Records the times of a command that is over, unless another thread just has.
-fn collect(key: (u64, u64), pending: &Pending) {
-    // SAFETY: `pending` keeps the event alive.
-    let times = QUEUED_SUBMIT_START_END
-        .map(|instant| unsafe { driver::number(slot::GET_PROFILING_INFO, pending.event, instant) });
+/// Records the times of a command that is over, unless another thread has.
+///
+/// # Safety
+/// The event is alive.
+unsafe fn collect(key: (u64, u64), event: usize) {
+    // SAFETY: the caller's promise.
+    let times =
+        QUEUED_SUBMIT_START_END.map(|instant| unsafe { driver::number(slot::GET_PROFILING_INFO, event, instant) });
     // Recorded under the lock, so that a thread which finds nothing pending may exit at once.
     let mut state = state::lock();
     if state.pending.remove(&key).is_some() {
         match times {
             [Some(queued), Some(submit), Some(start), Some(end)] => {
-                stream::emit(COMPLETE, [key.1, queued, submit, start, end]);
+                stream::emit(COMPLETE, [key.1, queued, submit, start, end])
             }
             _ => stream::emit(FAILED, [key.1]),
         }
     }
 }
 
-fn collect_if_over(key: (u64, u64), pending: &Pending) -> bool {
-    // SAFETY: `pending` keeps the event alive.
-    let status = unsafe { driver::number::<i32>(slot::GET_EVENT_INFO, pending.event, EXECUTION_STATUS) };
-    let over = status.is_some_and(|status| status <= 0);
-    if over {
-        collect(key, pending);
+/// Collects the first pending command in a range, if it is over. Gives its key, and whether it was.
+fn collect_first(keys: RangeInclusive<(u64, u64)>) -> Option<((u64, u64), bool)> {
+    let state = state::lock();
+    let (&key, &event) = state.pending.range(keys).next()?;
+    // SAFETY: the callback cannot release a pending event while we hold the lock, and then we
+    // have a reference of our own.
+    unsafe {
+        driver::call!(slot::RETAIN_EVENT, event);
+        drop(state);
+        let over =
+            driver::number::<i32>(slot::GET_EVENT_INFO, event, EXECUTION_STATUS).is_some_and(|status| status <= 0);
+        if over {
+            collect(key, event);
+        }
+        driver::call!(slot::RELEASE_EVENT, event);
+        Some((key, over))
     }
-    over
 }
 
 /// Collects a queue's commands from the oldest up to the first that is not over.
 pub fn collect_finished(queue: u64) {
-    loop {
-        let state = state::lock();
-        let oldest = state.pending.range((queue, 0)..=(queue, u64::MAX)).next();
-        let Some((key, pending)) = oldest.map(|(key, pending)| (*key, pending.clone())) else {
-            return;
-        };
-        drop(state);
-        if !collect_if_over(key, &pending) {
-            return;
-        }
-    }
+    while let Some((_, true)) = collect_first((queue, 0)..=(queue, u64::MAX)) {}
 }
 
 extern "C" fn collect_at_exit() {
-    let pending = state::lock().pending.clone();
-    for (key, pending) in &pending {
-        collect_if_over(*key, pending);
+    let mut next = (0, 0);
+    while let Some(((queue, command), _)) = collect_first(next..=(u64::MAX, u64::MAX)) {
+        next = (queue, command + 1);
     }
-    // A last release could start to tear the driver down from inside `exit`.
-    std::mem::forget(pending);
 }
 
 /// The queue and the command behind each of the program's events that has one.

@@ -1,5 +1,6 @@
 //! Calls to the layer or the driver below us.
 
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 /// The entries of the dispatch table up to OpenCL 3.0.
@@ -70,19 +71,19 @@ pub unsafe fn number<T: Default>(slot: usize, object: usize, property: u32) -> O
     (status as i32 == 0).then_some(value)
 }
 
-/// A string property, or nothing.
+/// Room for a string property.
+pub type TextBuffer = MaybeUninit<[u8; 4096]>;
+
+/// A string property. It is empty if the driver has none, or one that does not fit.
 ///
 /// # Safety
 /// As for [`number`].
-pub unsafe fn text(slot: usize, object: usize, property: u32) -> Vec<u8> {
+pub unsafe fn text(slot: usize, object: usize, property: u32, buffer: &mut TextBuffer) -> &[u8] {
     let mut size = 0usize;
-    // SAFETY: the caller's promise, and the size is the buffer's.
-    let mut text = unsafe {
-        call!(slot, object, property, 0, 0, &raw mut size);
-        let mut text = vec![0u8; size];
-        call!(slot, object, property, size, text.as_mut_ptr(), 0);
-        text
+    // SAFETY: the caller's promise. On success the driver has written `size` bytes of the buffer.
+    let text = unsafe {
+        let status = call!(slot, object, property, size_of::<TextBuffer>(), buffer.as_mut_ptr(), &raw mut size);
+        std::slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), if status as i32 == 0 { size } else { 0 })
     };
-    text.truncate(text.iter().position(|&byte| byte == 0).unwrap_or(text.len()));
-    text
+    text.split(|&byte| byte == 0).next().unwrap_or_default()
 }

@@ -89,14 +89,15 @@ unsafe fn announce(command_type: u64, queue: usize, request: &Request) -> Option
     if process::stopped() {
         return None;
     }
+    let mut buffer = driver::TextBuffer::uninit();
     // SAFETY: the caller's promise.
     let (queue, name) = unsafe {
-        let name =
-            (request.kernel != 0).then(|| driver::text(slot::GET_KERNEL_INFO, request.kernel, KERNEL_FUNCTION_NAME));
+        let name = (request.kernel != 0)
+            .then(|| driver::text(slot::GET_KERNEL_INFO, request.kernel, KERNEL_FUNCTION_NAME, &mut buffer));
         (queues::find_or_adopt(queue)?, name.filter(|name| !name.is_empty()))
     };
     let mut state = state::lock();
-    let label = name.map_or(0, |name| state.label(&name));
+    let label = name.map_or(0, |name| state.label(name));
     state.commands_made += 1;
     let id = state.commands_made;
     drop(state);

@@ -57,12 +57,13 @@ pub fn name_queue(handle: usize, name: &[u8]) -> Option<()> {
 /// # Safety
 /// The device is alive.
 unsafe fn register(handle: usize, device: usize, properties: u64, list: Option<Arc<[u64]>>) -> Queue {
+    let mut buffer = driver::TextBuffer::uninit();
     // SAFETY: the caller's promise.
-    let name = unsafe { driver::text(slot::GET_DEVICE_INFO, device, DEVICE_NAME) };
+    let name = unsafe { driver::text(slot::GET_DEVICE_INFO, device, DEVICE_NAME, &mut buffer) };
     let mut state = state::lock();
     let next_device = state.devices.len() as u64 + 1;
     let device = *state.devices.entry(device).or_insert_with(|| {
-        process::define(DEVICE, &[next_device], &[&name]);
+        process::define(DEVICE, &[next_device], &[name]);
         next_device
     });
     state.queues_made += 1;

@@ -1,29 +1,29 @@
-//! What the layer remembers. The driver is never called with it locked: a driver's thread may hold
-//! a lock of its own while its callback waits for ours.
+//! What the layer remembers. With it locked, the driver is asked for nothing but to retain an event:
+//! a driver's thread may hold a lock of its own while its callback waits for ours.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::commands::{Pending, Visible};
+use super::commands::Visible;
 use super::queues::Queue;
 use crate::codes::opencl::LABEL;
 use crate::process;
 
 #[derive(Default)]
 pub struct State {
-    pub devices: HashMap<usize, u64>,
+    pub devices: BTreeMap<usize, u64>,
     /// By handle. A new queue at an old address replaces the old one.
-    pub queues: HashMap<usize, Queue>,
+    pub queues: BTreeMap<usize, Queue>,
     pub queues_made: u64,
     pub commands_made: u64,
-    /// Commands whose times are still to come, by queue and command.
-    pub pending: BTreeMap<(u64, u64), Arc<Pending>>,
+    /// The events of the commands whose times are still to come, by queue and command.
+    pub pending: BTreeMap<(u64, u64), usize>,
     /// The events that the program holds, by handle.
     pub visible: BTreeMap<usize, Visible>,
-    labels: HashMap<Vec<u8>, u64>,
+    labels: BTreeMap<Vec<u8>, u64>,
 }
 
 static STATE: AtomicPtr<Mutex<State>> = AtomicPtr::new(null_mut());

@@ -27,7 +27,10 @@ struct Tool {
 #[derive(PartialEq)]
 enum Scope {
     /// A region that it started, from this address.
-    Fork(usize),
+    Fork {
+        region: u64,
+        from: usize,
+    },
     Body {
         over: bool,
     },
@@ -93,20 +96,22 @@ extern "C" fn thread_end(_thread: Data) {
 }
 
 extern "C" fn parallel_begin(_task: Data, _frame: usize, region: Data, _size: u32, _flags: u32, from: usize) {
-    scopes(|scopes| scopes.push(Scope::Fork(from)));
-    stream::emit(FORK, [assign_id(region, 0), call_site(from)]);
+    let region = assign_id(region, 0);
+    scopes(|scopes| scopes.push(Scope::Fork { region, from }));
+    stream::emit(FORK, [region, call_site(from)]);
 }
 
-extern "C" fn parallel_end(region: Data, _task: Data, _flags: u32, _from: usize) {
-    scopes(|scopes| {
-        let fork = scopes.iter().rposition(|scope| matches!(scope, Scope::Fork(_)));
-        scopes.truncate(fork.unwrap_or(0));
-    });
-    stream::emit_after_wait(JOIN, [value(region)]);
+/// The runtime has freed the team by now, so its data may already be that of another thread's region.
+extern "C" fn parallel_end(_region: usize, _task: usize, _flags: u32, _from: usize) {
+    while let Some(scope) = scopes(Vec::pop) {
+        if let Scope::Fork { region, .. } = scope {
+            return stream::emit_after_wait(JOIN, [region]);
+        }
+    }
 }
 
 extern "C" fn implicit_task(endpoint: u32, region: Data, task: Data, size: u32, number: u32, flags: u32) {
-    if flags & INITIAL_TASK != 0 && value(region) == 0 && value(task) == 0 {
+    if flags & INITIAL_TASK != 0 {
         return;
     }
     if endpoint == BEGIN {
@@ -160,7 +165,7 @@ fn barrier(kind: u32, endpoint: u32, from: usize) {
     scopes(|scopes| {
         // Older runtimes have one kind for all implicit barriers. The last has no address on a
         // worker, and the region's own on the primary thread.
-        let from_region = from == 0 || scopes.iter().rev().nth(1) == Some(&Scope::Fork(from));
+        let from_region = from == 0 || matches!(scopes[..], [.., Scope::Fork { from: fork, .. }, _] if fork == from);
         let last = endpoint == BEGIN && (kind == END_OF_REGION || (kind == IMPLICIT && from_region));
         match scopes.last_mut() {
             Some(Scope::Body { over: true }) => {}
