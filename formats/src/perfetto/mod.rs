@@ -13,6 +13,8 @@ use tracemill_sdk::{Nanos, PerLocation};
 
 /// Perfetto miscounts from 512 levels on, and an instant takes one.
 const DEEPEST: u32 = 510;
+/// Times are signed, and those in JSON pass through a double, which may round them up.
+const LATEST: Nanos = 9_000_000_000_000_000_000;
 
 const TOO_DEEP: Anomaly = Anomaly {
     kind: "stack_too_deep",
@@ -44,7 +46,7 @@ impl Limits {
             }
             _ => 0,
         };
-        let time = record.time.min(i64::MAX as u64);
+        let time = record.time.min(LATEST);
         self.too_late += u64::from(time < record.time);
         (depth <= DEEPEST).then_some(time)
     }
