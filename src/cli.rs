@@ -34,6 +34,12 @@ pub enum Command {
     /// Print the raw events, and the module that takes each
     #[command(after_help = "Example:\n  tracemill dump trace.bin | less")]
     Dump(Box<Dump>),
+    /// List, check or start the modules that give meaning to event codes
+    #[command(after_help = "Examples:
+  tracemill modules list
+  tracemill modules new solver --lang xml
+  tracemill modules check solver/solver.xml")]
+    Modules(Modules),
 }
 
 #[derive(Args)]
@@ -59,6 +65,29 @@ pub struct Dump {
     pub traces: Vec<PathBuf>,
     #[command(flatten)]
     pub run: RunOptions,
+}
+
+#[derive(Args)]
+pub struct Modules {
+    #[command(subcommand)]
+    pub action: Option<ModulesAction>,
+    #[command(flatten)]
+    pub modules: ModuleOptions,
+}
+
+#[derive(Subcommand)]
+pub enum ModulesAction {
+    /// Show each module's name, description, origin and codes (the default)
+    List,
+    /// Validate a plugin, an XML module or a .tpl file
+    Check { file: PathBuf },
+    /// Write a folder NAME with a working module
+    New {
+        name: PathBuf,
+        /// What to write it in
+        #[arg(long, default_value = "xml", ignore_case = true)]
+        lang: crate::modules::Language,
+    },
 }
 
 /// What every command that reads a trace takes.
@@ -96,6 +125,9 @@ pub struct RunOptions {
 
 #[derive(Args, Clone, Default)]
 pub struct ModuleOptions {
+    /// Load a plugin, an XML module or a .tpl file (repeatable); see also TRACEMILL_MODULE_PATH
+    #[arg(short = 'm', long = "module", value_name = "FILE", global = true)]
+    pub modules: Vec<PathBuf>,
     /// Turn a module off (repeatable)
     #[arg(long, value_name = "NAME", global = true)]
     pub disable: Vec<String>,

@@ -9,8 +9,14 @@ mod openmp;
 mod papi;
 mod pthread;
 mod recording;
+mod rules;
+mod starpu;
 mod stdio;
 mod timers;
+pub mod tpl;
+pub mod xml;
+
+pub use rules::{MOST_SOURCE_BYTES, Mistake};
 
 use tracemill_sdk::internal::{BuiltIn, ModuleFactory};
 use tracemill_sdk::{Containers, Description};
@@ -26,6 +32,7 @@ pub fn built_in() -> Vec<Box<dyn ModuleFactory>> {
         BuiltIn::<mpi::Mpi>::factory(),
         BuiltIn::<memory::Memory>::factory(),
         BuiltIn::<papi::Papi>::factory(),
+        BuiltIn::<starpu::StarPu>::factory(),
     ]
 }
 

@@ -8,6 +8,7 @@ macro_rules! handle {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+        #[repr(transparent)]
         pub struct $name(#[doc(hidden)] pub $raw);
 
         impl $name {
@@ -41,6 +42,7 @@ handle! {
 
 /// Where and when something happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct At {
     /// Where.
     pub location: Location,

@@ -38,6 +38,9 @@ mod state;
 mod table;
 mod timeline;
 
+#[doc(hidden)]
+#[allow(missing_docs, unsafe_code)]
+pub mod abi;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
 #[allow(missing_docs)]

@@ -11,23 +11,15 @@ pub type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 /// A run may be read several times, and each pass makes a fresh module. One module sees all the
 /// processes of the run, merged by time; [`PerLocation`](crate::PerLocation) keeps them apart.
 #[allow(unused_variables)]
-pub trait Module {
+pub trait Module: Sized {
     /// Its name and its codes.
-    fn describe() -> Description
-    where
-        Self: Sized;
+    fn describe() -> Description;
 
     /// Looks at the first claimed events of each file, before any pass. They have no location yet.
-    fn probe(event: &Event, probe: &mut Probe)
-    where
-        Self: Sized,
-    {
-    }
+    fn probe(event: &Event, probe: &mut Probe) {}
 
     /// Begins a pass. Declare states and counters here.
-    fn new(timeline: &mut dyn Timeline) -> Self
-    where
-        Self: Sized;
+    fn new(timeline: &mut dyn Timeline) -> Self;
 
     /// A process begins, in a container in which the module claims codes.
     fn process_start(&mut self, process: &Process, timeline: &mut dyn Timeline) {}

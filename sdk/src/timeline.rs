@@ -79,6 +79,8 @@ pub trait Timeline: Sealed {
     fn symbol(&mut self, address: u64) -> Option<String>;
     /// The value of a setting from the command line: `context` for `--context`, say.
     fn setting(&mut self, name: &str) -> Option<String>;
+    /// Ends the run with an error, once the module returns.
+    fn fail(&mut self, cause: &str);
 }
 
 impl dyn Timeline + '_ {
@@ -86,7 +88,7 @@ impl dyn Timeline + '_ {
     pub fn short_event(&mut self) {
         self.anomaly(
             "short_event",
-            "An event has fewer parameters than its code calls for, and was skipped. Check that the module fits the recorder.",
+            "An event has fewer parameters than its code calls for, and what needs them was skipped. Check that the module fits the recorder.",
         );
     }
 }

@@ -3,6 +3,7 @@
 mod convert;
 mod digest;
 mod dump;
+mod modules;
 mod record;
 
 pub use record::Record;
@@ -17,6 +18,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Header => record::header()?,
         Command::Dump(arguments) => dump::run(&arguments)?,
+        Command::Modules(arguments) => modules::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -53,7 +53,7 @@ struct Unclaimed {
 
 pub struct Dispatcher<'a> {
     set: &'a ModuleSet,
-    modules: Vec<Box<dyn Module>>,
+    modules: Vec<Box<dyn Handler>>,
     unclaimed: Unclaimed,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Dispatcher<'a> {
     pub fn new(set: &'a ModuleSet, timeline: &mut Builder) -> Self {
         let modules = set.entries.iter().map(|entry| {
             let module = entry.factory.create(timeline);
-            timeline.blame_module(&entry.description.name);
+            timeline.blame_module(entry);
             module
         });
         Self { set, modules: modules.collect(), unclaimed: Unclaimed::default() }
@@ -72,12 +72,12 @@ impl<'a> Dispatcher<'a> {
         &mut self,
         container: Option<Container>,
         timeline: &mut Builder,
-        mut call: impl FnMut(&mut dyn Module, usize, &mut Builder),
+        mut call: impl FnMut(&mut dyn Handler, usize, &mut Builder),
     ) {
         for (index, (module, entry)) in self.modules.iter_mut().zip(&self.set.entries).enumerate() {
             if container.is_none_or(|container| entry.reads(container)) && !timeline.has_failed() {
                 call(module.as_mut(), index, timeline);
-                timeline.blame_module(&entry.description.name);
+                timeline.blame_module(entry);
             }
         }
     }
@@ -90,7 +90,7 @@ impl<'a> Dispatcher<'a> {
             timeline.begin_process(process);
             self.each(Some(container), timeline, |module, index, timeline| {
                 let info = &tape.member.info;
-                module.process_start(
+                module.on_process_start(
                     &Process::new(process, info.first_time, container, info.rank, tape.dialects[index]),
                     timeline,
                 );
@@ -125,17 +125,17 @@ impl<'a> Dispatcher<'a> {
                 if known.is_none() {
                     tape.threads.resize(tape.threads.len().max(raw.thread as usize + 1), None);
                     tape.threads[raw.thread as usize] = Some(thread);
-                    self.each(Some(container), timeline, |module, _, timeline| module.thread_start(&event, timeline));
+                    self.each(Some(container), timeline, |module, _, timeline| {
+                        module.on_thread_start(&event, timeline)
+                    });
                 }
                 let Some(module) = codes.find(raw.code) else {
                     self.unclaimed.count(raw, tape.source.as_ref());
                     continue;
                 };
-                let outcome = self.modules[module].event(&event, timeline);
-                if outcome.is_err() || timeline.has_failed() {
-                    let name = &self.set.entries[module].description.name;
-                    outcome.unwrap_or_else(|cause| timeline.fail(format_args!("module {name}: {cause}")));
-                    timeline.blame_module(name);
+                self.modules[module].on_event(&event, timeline);
+                if timeline.has_failed() {
+                    timeline.blame_module(&self.set.entries[module]);
                     return Ok(Some(raw.time));
                 }
             }
@@ -145,14 +145,14 @@ impl<'a> Dispatcher<'a> {
             if tape.batch.events.is_empty() {
                 (tape.reader, tape.batch, tape.threads) = (None, EventBatch::default(), Vec::new());
                 let at = At { location: process, time: tape.last_time };
-                self.each(Some(container), timeline, |module, _, timeline| module.process_end(at, timeline));
+                self.each(Some(container), timeline, |module, _, timeline| module.on_process_end(at, timeline));
                 return Ok(None);
             }
         }
     }
 
     pub fn finish(mut self, timeline: &mut Builder) {
-        self.each(None, timeline, |module, _, timeline| module.finish(timeline));
+        self.each(None, timeline, |module, _, timeline| module.on_finish(timeline));
         self.unclaimed.report(timeline.anomalies());
     }
 }

@@ -34,10 +34,13 @@ impl Run {
         options.filters.check()?;
         let modules = ModuleSet::load(&options.modules)?;
         let inputs = Inputs::open(traces, &options.input)?;
+        if inputs.coded.iter().any(|process| process.container() == tracemill_sdk::Container::Fxt) {
+            modules.narrowing.iter().for_each(terminal::note);
+        }
         let (members, sources) = roster::draw_up(&inputs, &modules)?;
         if options.verbose {
             for module in &modules.entries {
-                terminal::say(format_args!("loaded module {} ({})", module.description.name, module.origin));
+                terminal::say(format_args!("loaded module {module}"));
             }
             for member in &members {
                 terminal::say(format_args!("reading {} as process {}", member.info.file, member.number));

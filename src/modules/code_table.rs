@@ -38,14 +38,7 @@ impl CodeTable {
         if let Some([(_, first), (codes, second)]) = claims.windows(2).find(|pair| pair[1].0.start() <= pair[0].0.end())
         {
             let [first, second] = [first.min(second), first.max(second)].map(|&index| &modules[usize::from(index)]);
-            bail!(
-                "modules {} ({}) and {} ({}) both claim code {:#x}; turn one off with --disable",
-                first.description.name,
-                first.origin,
-                second.description.name,
-                second.origin,
-                codes.start()
-            );
+            bail!("modules {first} and {second} both claim code {:#x}; turn one off with --disable", codes.start());
         }
         let mut table = Self { pages: Vec::new(), claims: Vec::new() };
         for (codes, module) in &claims {

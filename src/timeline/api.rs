@@ -171,7 +171,7 @@ impl Timeline for Builder<'_> {
 
     fn table(&mut self, table: Table) {
         if table.rows.iter().any(|row| row.len() != table.columns.len()) {
-            return self.fail(format_args!("a row of table {} does not have one cell per column", table.name));
+            return self.fail(&format!("a row of table {} does not have one cell per column", table.name));
         }
         self.tables.push(table);
     }
@@ -182,6 +182,10 @@ impl Timeline for Builder<'_> {
 
     fn symbol(&mut self, address: u64) -> Option<String> {
         self.symbols.as_ref()?.symbol(address).map(String::from)
+    }
+
+    fn fail(&mut self, cause: &str) {
+        self.ledger.log.module_fails(cause);
     }
 
     fn setting(&mut self, name: &str) -> Option<String> {

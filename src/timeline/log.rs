@@ -14,7 +14,8 @@ pub struct Log {
     pub parts: Vec<Arc<str>>,
     pub part: Option<usize>,
     failure: Option<anyhow::Error>,
-    misuse: Option<&'static str>,
+    /// The failure, while it is a module's and the module has not been named.
+    misuse: Option<String>,
 }
 
 /// A place to report later, once it turns out that something there has no counterpart.
@@ -72,17 +73,21 @@ impl Log {
     }
 
     #[cold]
-    pub fn bad_id(&mut self, what: &'static str) {
+    pub fn bad_id(&mut self, what: &str) {
+        self.module_fails(&format!("passed a {what} id that the timeline did not give it"));
+    }
+
+    pub fn module_fails(&mut self, cause: &str) {
         if self.failure.is_none() {
-            self.misuse = Some(what);
-            self.fail(format_args!("a module passed a {what} id that the timeline did not give it"));
+            self.misuse = Some(cause.into());
+            self.fail(cause);
         }
     }
 
-    pub fn blame_module(&mut self, name: &str) {
-        if let Some(what) = self.misuse.take() {
+    pub fn blame_module(&mut self, name: impl Display) {
+        if let Some(cause) = self.misuse.take() {
             self.failure = None;
-            self.fail(format_args!("module {name} passed a {what} id that the timeline did not give it"));
+            self.fail(format_args!("module {name}: {cause}"));
         }
     }
 

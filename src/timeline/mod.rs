@@ -127,13 +127,8 @@ impl<'a> Builder<'a> {
         self.ledger.log.has_failed()
     }
 
-    /// Ends the run with an error, at the current event.
-    pub fn fail(&mut self, cause: impl std::fmt::Display) {
-        self.ledger.log.fail(cause);
-    }
-
-    /// Names the module that is being called, in case it makes a mistake.
-    pub fn blame_module(&mut self, name: &str) {
+    /// Names the module that was just called, in case it made a mistake.
+    pub fn blame_module(&mut self, name: impl std::fmt::Display) {
         self.ledger.log.blame_module(name);
     }
 

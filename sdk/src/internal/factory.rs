@@ -1,13 +1,45 @@
 //! How the engine makes modules, whatever they are written in.
 
-use crate::{Description, Event, Module, Probe, Timeline};
+use crate::{At, Description, Event, Module, Probe, Process, Timeline};
 use std::marker::PhantomData;
 
 pub trait ModuleFactory {
     fn describe(&self) -> Description;
     fn probe(&self, _event: &Event, _probe: &mut Probe) {}
     /// A fresh module for one pass.
-    fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn Module>;
+    fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn Handler>;
+}
+
+/// What is left of a [`Module`] once it is made, so that one can also be made from a file.
+#[allow(unused_variables)]
+pub trait Handler {
+    fn on_process_start(&mut self, process: &Process, timeline: &mut dyn Timeline);
+    fn on_thread_start(&mut self, event: &Event, timeline: &mut dyn Timeline) {}
+    fn on_event(&mut self, event: &Event, timeline: &mut dyn Timeline);
+    fn on_process_end(&mut self, at: At, timeline: &mut dyn Timeline) {}
+    fn on_finish(&mut self, timeline: &mut dyn Timeline) {}
+}
+
+impl<M: Module> Handler for M {
+    fn on_process_start(&mut self, process: &Process, timeline: &mut dyn Timeline) {
+        self.process_start(process, timeline);
+    }
+
+    fn on_thread_start(&mut self, event: &Event, timeline: &mut dyn Timeline) {
+        self.thread_start(event, timeline);
+    }
+
+    fn on_event(&mut self, event: &Event, timeline: &mut dyn Timeline) {
+        self.event(event, timeline).unwrap_or_else(|cause| timeline.fail(&cause.to_string()));
+    }
+
+    fn on_process_end(&mut self, at: At, timeline: &mut dyn Timeline) {
+        self.process_end(at, timeline);
+    }
+
+    fn on_finish(&mut self, timeline: &mut dyn Timeline) {
+        self.finish(timeline);
+    }
 }
 
 /// The factory of a module that is a Rust type.
@@ -28,7 +60,7 @@ impl<M: Module + 'static> ModuleFactory for BuiltIn<M> {
         M::probe(event, probe);
     }
 
-    fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn Module> {
+    fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn Handler> {
         Box::new(M::new(timeline))
     }
 }

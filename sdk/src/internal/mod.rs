@@ -11,15 +11,17 @@ pub mod limits;
 mod record;
 mod reorder;
 mod sink;
+mod sources;
 
 pub use crate::timeline::Sealed;
 pub use anomaly::{Anomalies, Anomaly, AnomalyCount, Place};
 pub use catalog::*;
 pub use coded::{CodedProcess, EventBatch, EventReader, RawEvent};
 pub use command_filter::CommandFilter;
-pub use factory::{BuiltIn, ModuleFactory};
+pub use factory::{BuiltIn, Handler, ModuleFactory};
 pub use files::{FilePool, InputFile, ReadError};
 pub use import::{ImportTimeline, Importer, Player, ProcessInfo};
 pub use record::*;
 pub use reorder::{Reorder, Timed};
 pub use sink::{Analysis, Sink, Summary, Wants};
+pub use sources::{C_HEADER, RUST_SOURCES};
