@@ -26,7 +26,7 @@ static SETTINGS: OnceLock<Option<Settings>> = OnceLock::new();
 static STARTED: AtomicU64 = AtomicU64::new(0);
 static HEAD: AtomicPtr<Head> = AtomicPtr::new(null_mut());
 static STOPPED: AtomicBool = AtomicBool::new(false);
-/// Bytes of the part after its head that have been given out.
+/// The end of the last chunk that was given out.
 static ALLOCATED: AtomicU64 = AtomicU64::new(0);
 
 #[used]
@@ -159,7 +159,9 @@ pub fn count_interruption() {
 /// Maps a fresh stretch of the part, and gives its position there too.
 pub fn allocate(size: usize) -> Option<(*mut u8, u64)> {
     head()?;
-    let offset = sys::page_size() as u64 + ALLOCATED.fetch_add(size as u64, AcqRel);
+    let alignment = if size == part::LARGEST_CHUNK { size } else { sys::page_size() } as u64;
+    let after = |end: u64| end.max(1).next_multiple_of(alignment);
+    let offset = after(ALLOCATED.fetch_update(AcqRel, Acquire, |end| Some(after(end) + size as u64)).ok()?);
     with_file("part", 0, |file| Ok((file.map_fresh(offset, size)?, offset)))
 }
 

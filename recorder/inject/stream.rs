@@ -24,6 +24,7 @@ pub struct Stream {
     thread: Cell<u64>,
     ids_given: Cell<u64>,
     latest: Cell<u64>,
+    last_lock: Cell<u64>,
 }
 
 thread_local! {
@@ -38,6 +39,7 @@ thread_local! {
             thread: Cell::new(0),
             ids_given: Cell::new(0),
             latest: Cell::new(0),
+            last_lock: Cell::new(0),
         }
     };
 }
@@ -73,6 +75,18 @@ pub fn emit<const N: usize>(code: u32, words: [u64; N]) {
 pub fn emit_after_wait<const N: usize>(code: u32, words: [u64; N]) {
     clock::settle();
     emit(code, words);
+}
+
+/// Leaves the lock out if it is that of the thread's previous such event. Writing is what costs most.
+#[inline(always)]
+pub fn emit_lock(code: u32, lock: u64) {
+    with(|stream| {
+        let time = process::now();
+        match stream.last_lock.replace(lock) == lock {
+            true => stream.words(time, code, []),
+            false => stream.words(time, code, [lock]),
+        }
+    });
 }
 
 /// A number that no other call in this process gives, and never 0.
@@ -186,6 +200,7 @@ impl Stream {
 
     fn unmap(&self) {
         self.room.set(0);
+        self.last_lock.set(0);
         self.used.set(0);
         let (chunk, size) = (self.chunk.replace(null_mut()), self.size.replace(0));
         if !chunk.is_null() {

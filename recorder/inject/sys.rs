@@ -184,12 +184,13 @@ fn written(result: isize, bytes: &[u8]) -> Result<(), Errno> {
     }
 }
 
-/// Passing the limit on file size would kill the program with SIGXFSZ.
+/// Passing the limit on file size would kill the program with SIGXFSZ. Some room is left for the
+/// names and tables that the launcher adds.
 fn check_size_limit(size: u64) -> Result<(), Errno> {
     const RLIMIT_FSIZE: i32 = 1;
     let mut limits = [u64::MAX; 2];
     getrlimit(RLIMIT_FSIZE, &mut limits);
-    if size > limits[0] { Err(EFBIG) } else { Ok(()) }
+    if size > limits[0] - limits[0] / 16 { Err(EFBIG) } else { Ok(()) }
 }
 
 /// A loaded executable or library.

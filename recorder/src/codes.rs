@@ -55,11 +55,11 @@ pub mod openmp {
     pub const WAIT_BEGIN: u32 = 0x544d_0026;
     /// The innermost wait ends. That of a task group ends the group.
     pub const WAIT_END: u32 = 0x544d_0027;
-    /// The thread asks for a lock: a word made by [`lock`].
+    /// The thread asks for a lock: a word made by [`lock`], or none for the lock that it named last.
     pub const LOCK_WAIT: u32 = 0x544d_0028;
     /// It gets the lock that it asked for.
     pub const LOCK_ACQUIRED: u32 = 0x544d_0029;
-    /// It gives a lock back: a word made by [`lock`].
+    /// It gives a lock back: as for [`LOCK_WAIT`].
     pub const LOCK_RELEASED: u32 = 0x544d_002a;
     /// A task is made: task, parent task or 0, site.
     pub const TASK_CREATE: u32 = 0x544d_002b;

@@ -15,7 +15,8 @@ pub const CLOCK_VARIABLE: &str = "TRACEMILL_CLOCK";
 
 /// Chunks start and end at multiples of this.
 pub const BLOCK: usize = 4096;
-pub const LARGEST_CHUNK: usize = 1 << 20;
+/// A huge page: where the file system can, it then maps a chunk in one step.
+pub const LARGEST_CHUNK: usize = 2 << 20;
 pub const CHUNK_MAGIC: u64 = u64::from_le_bytes(*b"tm-chunk");
 
 /// The LiTL event that closes a chunk, for which each chunk keeps room.

@@ -9,8 +9,8 @@ use tracemill_sdk::*;
 
 #[derive(Default)]
 struct Thread {
-    /// The word of the lock that it has asked for.
-    wanted: Option<u64>,
+    /// The word of the lock that it named last.
+    lock: Option<u64>,
     /// Implicit and explicit, outermost first. An explicit one has its state.
     tasks: Vec<(u64, Option<State>)>,
 }
@@ -169,11 +169,8 @@ impl Recorded {
         timeline: &mut dyn Timeline,
     ) -> Option<()> {
         let (at, code, states) = (event.at, event.code as u32, self.states);
-        let wanted = &mut self.threads.of(at.location).wanted;
-        let word = if code == LOCK_ACQUIRED { wanted.take()? } else { event.params().word()? };
-        if code == LOCK_WAIT {
-            *wanted = Some(word);
-        }
+        let named = &mut self.threads.of(at.location).lock;
+        let word = *named.insert(event.params().word().filter(|_| code != LOCK_ACQUIRED).or(*named)?);
         let (kind, mut lock) = lock_parts(word);
         let mut name = None;
         let (kind, waiting, holding) = match kind {

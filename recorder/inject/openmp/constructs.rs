@@ -3,7 +3,7 @@
 use super::runtime::{self, Call, hooks};
 use super::waiting;
 use crate::codes::openmp::*;
-use crate::{process, sites, stream};
+use crate::{clock, process, sites, stream};
 
 hooks! {
     group 0;
@@ -152,7 +152,7 @@ fn section_lock<const N: usize>(call: &Call<N>, kind: u64) -> u64 {
 
 #[inline(always)]
 fn acquire(lock: u64, real: impl FnOnce() -> usize) -> usize {
-    stream::emit(LOCK_WAIT, [lock]);
+    stream::emit_lock(LOCK_WAIT, lock);
     let result = real();
     stream::emit_after_wait(LOCK_ACQUIRED, []);
     result
@@ -169,7 +169,7 @@ unsafe fn enter<const N: usize>(call: Call<N>, kind: u64) -> usize {
 unsafe fn leave<const N: usize>(call: Call<N>, kind: u64) -> usize {
     let lock = section_lock(&call, kind);
     let release = |real: &dyn Fn() -> usize| {
-        stream::emit(LOCK_RELEASED, [lock]);
+        stream::emit_lock(LOCK_RELEASED, lock);
         real()
     };
     // SAFETY: the caller's promise.
@@ -187,14 +187,15 @@ unsafe fn test(call: Call<1>, kind: u64) -> usize {
     // SAFETY: the caller's promise.
     let result = unsafe { call.pass_to(runtime::current()) };
     if result as u32 != 0 {
-        stream::emit_after_wait(LOCK_WAIT, [lock(kind, call.arguments[0] as u64)]);
+        clock::settle();
+        stream::emit_lock(LOCK_WAIT, lock(kind, call.arguments[0] as u64));
         stream::emit(LOCK_ACQUIRED, []);
     }
     result
 }
 
 unsafe fn unset(call: Call<1>, kind: u64) -> usize {
-    stream::emit(LOCK_RELEASED, [lock(kind, call.arguments[0] as u64)]);
+    stream::emit_lock(LOCK_RELEASED, lock(kind, call.arguments[0] as u64));
     // SAFETY: the caller's promise.
     unsafe { call.pass_to(runtime::current()) }
 }

@@ -220,7 +220,7 @@ fn section_lock(kind: u32, address: usize) -> Option<u64> {
 
 extern "C" fn mutex_acquire(kind: u32, _hint: u32, _method: u32, address: usize, _from: usize) {
     if let Some(lock) = section_lock(kind, address) {
-        stream::emit(LOCK_WAIT, [lock]);
+        stream::emit_lock(LOCK_WAIT, lock);
     }
 }
 
@@ -232,6 +232,6 @@ extern "C" fn mutex_acquired(kind: u32, address: usize, _from: usize) {
 
 extern "C" fn mutex_released(kind: u32, address: usize, _from: usize) {
     if let Some(lock) = section_lock(kind, address) {
-        stream::emit(LOCK_RELEASED, [lock]);
+        stream::emit_lock(LOCK_RELEASED, lock);
     }
 }
