@@ -87,6 +87,7 @@ fn a_table_as_people_save_it_gives_the_same_statistics() {
         TABLE.replace('\n', "\r"),
         format!("\u{feff}My run\n\nQueue\tStart\tEnd\tEvent\r\n{}", TABLE.replace('\n', "\t\r\n\t\t\t\r\n\n")),
         TABLE.trim_end().into(),
+        TABLE.replace("00\t", "00.0\t"),
         "name;start;end;queue\nA;1000;1100;q0\nread, β;1020;1080;q 1\nC;1050;1130;q0\n".into(),
     ];
     for variant in variants {
@@ -100,6 +101,8 @@ fn a_table_as_people_save_it_gives_the_same_statistics() {
 #[test]
 fn a_bad_row_is_reported_with_its_line() {
     let sandbox = Sandbox::new();
+    sandbox.write("in.tsv", "\nq0\t1.000\t1.2E+03\tA\n");
+    sandbox.tracemill("convert in.tsv --stats", &[]).fails(1, &["in.tsv, line 2", "plain digits"]);
     for bad in
         ["q0\t12", "q0\t1.5\t2\tA", "q0\t1\t-2\tA", "q0\t1\t18446744073709551616\tA", "q0\t1\t2\tA\tB", "q0\t1\t2\t\"A"]
     {

@@ -119,6 +119,41 @@ fn running_out_of_room_stops_the_recording_and_spares_the_program() {
 }
 
 #[test]
+#[ignore = "needs unshare, to mount a small disk"]
+fn a_full_disk_still_gives_one_trace_of_all_processes() {
+    let sandbox = endings();
+    let script = "mkdir disk && mount -t tmpfs -o size=3m none disk \
+        && \"$0\" record -o disk/trace.bin -- sh -c './program; ./program long' && cp disk/trace.bin .";
+    let mut command = sandbox.command("unshare");
+    command.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_tracemill")]);
+    let finished = finish(command.env("XDG_CACHE_HOME", sandbox.path("cache")));
+    assert!(finished.stderr.contains("No space left"), "{}", finished.stderr);
+    assert_eq!(finished.ok(), "errno kept\n".repeat(2));
+    let tables = all_tables(&sandbox);
+    tables.row("thread_states", json!({"process": 0, "state": "step", "count": 10}));
+    assert!(calls(&tables, &["main", "step"]) > 10_000);
+    assert!(tables.anomalies().iter().all(|(kind, _)| ["recording_stopped", "unfinished_state"].contains(kind)));
+}
+
+#[test]
+fn the_program_inherits_the_same_signals_and_descriptors() {
+    let sandbox = Sandbox::new();
+    for traps in ["", "trap '' PIPE INT;"] {
+        let seen = |tool: &str| {
+            let line = format!("{traps} {tool} grep -E 'Sig(Ign|Blk)' /proc/self/status; {tool} ls /proc/self/fd");
+            let mut command = sandbox.command("sh");
+            finish(
+                command
+                    .args(["-c", &line, env!("CARGO_BIN_EXE_tracemill")])
+                    .env("XDG_CACHE_HOME", sandbox.path("cache")),
+            )
+            .ok()
+        };
+        assert_eq!(seen("\"$0\" record --"), seen(""));
+    }
+}
+
+#[test]
 fn a_rank_goes_into_the_name_and_into_the_trace() {
     let sandbox = endings();
     for (variable, rank) in [("OMPI_COMM_WORLD_RANK", "5"), ("PMI_RANK", "2")] {

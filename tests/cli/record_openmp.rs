@@ -66,6 +66,17 @@ fn every_construct_a_hundred_times_on_both_runtimes() {
 }
 
 #[test]
+#[ignore = "needs libomp"]
+fn a_gcc_binary_on_llvms_runtime_is_recorded_once() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "gcc -fopenmp", "benches/programs/critical.c");
+    finish(record_command(&sandbox, "./program 10").env("LD_PRELOAD", "libomp.so.5")).ok();
+    let tables = all_tables(&sandbox);
+    tables.row("states", json!({"state": "OpenMP critical", "count": 10}));
+    assert_eq!((sum(&tables, "regions", ("region", "OpenMP region main+"), "count"), tables.anomalies()), (1, vec![]));
+}
+
+#[test]
 #[ignore = "needs g++"]
 fn task_data_survives_and_cpp_names_are_demangled() {
     let sandbox = Sandbox::new();

@@ -20,13 +20,21 @@ pub fn open(file: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
         dialect.ok_or_else(|| file.error(Place::WholeFile, "no row has a queue, a start, an end and a name"))?;
     let mut rows = Rows::new(file.reader(), dialect);
     let (mut first_time, mut previous, mut in_order) = (Nanos::MAX, 0, true);
+    let (mut usable, mut first_fault) = (false, None);
     while advance(&mut rows, file)? {
         if rows.runs_over_lines() {
             return Err(file.error(Place::Line(rows.line()), "a quote is not closed on its line"));
-        } else if let Ok(row) = rows.row() {
-            (first_time, in_order) = (first_time.min(row.start), in_order && previous <= row.start);
-            previous = row.start;
         }
+        match rows.row() {
+            Ok(row) => {
+                (first_time, in_order) = (first_time.min(row.start), in_order && previous <= row.start);
+                (previous, usable) = (row.start, true);
+            }
+            Err(cause) => first_fault = first_fault.or(Some((rows.line(), cause))),
+        }
+    }
+    if let Some((line, cause)) = first_fault.filter(|_| !usable) {
+        return Err(file.error(Place::Line(line), format!("no row is a command of a cf4ocl table: {cause}")));
     }
     let process = [ProcessInfo { file: file.name().clone(), first_time, ..ProcessInfo::default() }];
     Ok(Box::new(CommandTable { file: file.clone(), dialect, process, in_order }))

@@ -37,13 +37,17 @@ pub fn recognize(head: &[u8]) -> bool {
     dialect(head).is_some()
 }
 
-/// The separator with which the most lines of a file's start are commands.
+/// The separator with which the most lines of a file's start look like commands.
 pub fn dialect(head: &[u8]) -> Option<Dialect> {
     let newline = if head.contains(&b'\n') { b'\n' } else { b'\r' };
     let commands = |&dialect: &Dialect| {
         let (mut rows, mut good, mut bad) = (Rows::new(head, dialect), 0, 0);
         while let Ok(true) = rows.advance() {
-            *(if rows.row().is_ok() { &mut good } else { &mut bad }) += 1;
+            *(if rows.record.len() >= 4 && rows.record.iter().skip(1).take(2).all(starts_with_digit) {
+                &mut good
+            } else {
+                &mut bad
+            }) += 1;
         }
         if 2 * good >= bad { good } else { 0 }
     };
@@ -51,8 +55,14 @@ pub fn dialect(head: &[u8]) -> Option<Dialect> {
     dialects.into_iter().max_by_key(commands).filter(|dialect| commands(dialect) > 0)
 }
 
+fn starts_with_digit(field: &[u8]) -> bool {
+    field.trim_ascii().first().is_some_and(u8::is_ascii_digit)
+}
+
+/// A spreadsheet may add `.0` or `.00`. With three zeroes, the point could be separating thousands.
 fn time(field: &[u8]) -> Option<Nanos> {
-    str::from_utf8(field.trim_ascii()).ok()?.parse().ok()
+    let text = str::from_utf8(field.trim_ascii()).ok()?;
+    text.strip_suffix(".0").or(text.strip_suffix(".00")).unwrap_or(text).parse().ok()
 }
 
 impl<'a> Rows<'a> {
@@ -74,8 +84,10 @@ impl<'a> Rows<'a> {
             if self.record.as_slice().trim_ascii().is_empty() {
                 continue;
             }
-            let has_number = |field: &[u8]| field.trim_ascii().first().is_some_and(u8::is_ascii_digit);
-            if self.headings_left == 0 || self.record.iter().skip(1).take(2).any(has_number) || self.runs_over_lines() {
+            if self.headings_left == 0
+                || self.record.iter().skip(1).take(2).any(starts_with_digit)
+                || self.runs_over_lines()
+            {
                 self.headings_left = 0;
                 return Ok(true);
             }
@@ -108,8 +120,8 @@ impl<'a> Rows<'a> {
         if self.swapped {
             (queue, name) = (name, queue);
         }
-        let start = time(start).ok_or("its start is not a whole number of nanoseconds")?;
-        let end = time(end).ok_or("its end is not a whole number of nanoseconds")?;
+        let start = time(start).ok_or("its start is not a whole number of nanoseconds in plain digits")?;
+        let end = time(end).ok_or("its end is not a whole number of nanoseconds in plain digits")?;
         let text = |bytes| String::from_utf8_lossy(<[u8]>::trim_ascii(bytes));
         let last = self.record.iter().rposition(|field| !field.trim_ascii().is_empty()).unwrap_or(0);
         let name = match self.dialect.separator {

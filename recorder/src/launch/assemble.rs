@@ -83,8 +83,13 @@ fn write(parts: &[Part], folder: &Path, trace: &Path, rank: Option<u64>) -> io::
         return fs::rename(&only.path, trace);
     }
     let archive = folder.join("archive");
-    let joined = litl::join(parts, &processes, &mut File::create(&archive)?);
-    joined.and_then(|()| fs::rename(&archive, trace)).inspect_err(|_| _ = fs::remove_file(&archive))
+    match litl::join(parts, &processes, &mut File::create(&archive)?) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
+            litl::join_consuming(parts, &processes, &File::create(&archive)?)?;
+        }
+        joined => joined.inspect_err(|_| _ = fs::remove_file(&archive))?,
+    }
+    fs::rename(&archive, trace)
 }
 
 fn opening(part: &Part, rank: Option<u64>, names: &mut Names) -> io::Result<Opening> {

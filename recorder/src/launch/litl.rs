@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
 use super::parts::{self, Chunk, Part};
@@ -106,6 +107,31 @@ pub fn join(parts: &[Part], processes: &[Process], archive: &mut File) -> io::Re
         io::copy(&mut file, archive)?;
     }
     Ok(())
+}
+
+/// Like [`join`], for a full disk: each piece of a part is given up as soon as it has been copied.
+pub fn join_consuming(parts: &[Part], processes: &[Process], archive: &File) -> io::Result<()> {
+    const PIECE: u64 = 1 << 16;
+    let headers = headers(processes);
+    archive.write_all_at(&headers, 0)?;
+    let mut end = headers.len() as u64;
+    for (part, process) in parts.iter().zip(processes) {
+        let (file, size) = (parts::open(&part.path)?, BASE + process.body_size);
+        for start in (0..size).step_by(PIECE as usize) {
+            let mut piece = vec![0; ((start + PIECE).min(size) - start.max(BASE)) as usize];
+            file.read_exact_at(&mut piece, start.max(BASE))?;
+            if piece.iter().any(|&byte| byte != 0) {
+                archive.write_all_at(&piece, end)?;
+            }
+            end += piece.len() as u64;
+            let punch = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+            // SAFETY: the descriptor is open.
+            if unsafe { libc::fallocate(file.as_raw_fd(), punch, start as i64, PIECE as i64) } != 0 {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
+        }
+    }
+    archive.set_len(end)
 }
 
 fn headers(processes: &[Process]) -> Vec<u8> {

@@ -5,9 +5,28 @@ use std::mem::zeroed;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use libc::{SIG_BLOCK, SIG_DFL, SIG_IGN, SIG_SETMASK, SIG_UNBLOCK, SIGCHLD, c_int, sigset_t};
+
+/// Whether we were started with SIGPIPE ignored. Rust's runtime changes that before `main`.
+static PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_pipe() {
+        // SAFETY: this only reads the disposition, into a valid place.
+        let action = unsafe {
+            let mut action: libc::sigaction = zeroed();
+            libc::sigaction(libc::SIGPIPE, null_mut(), &mut action);
+            action
+        };
+        PIPE_IGNORED.store(action.sa_sigaction == SIG_IGN, Relaxed);
+    }
+    note_pipe
+};
 
 fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: the set is initialised before anything is added to it.
@@ -35,6 +54,7 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
         let on_child = libc::signal(SIGCHLD, SIG_DFL);
         command.pre_exec(move || {
             libc::signal(SIGCHLD, if on_child == SIG_IGN { SIG_IGN } else { SIG_DFL });
+            libc::signal(libc::SIGPIPE, if PIPE_IGNORED.load(Relaxed) { SIG_IGN } else { SIG_DFL });
             libc::sigprocmask(SIG_SETMASK, &mask, null_mut());
             // SIGKILL cannot be caught, so the kernel passes that one on.
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
