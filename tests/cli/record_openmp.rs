@@ -73,7 +73,10 @@ fn a_gcc_binary_on_llvms_runtime_is_recorded_once() {
     finish(record_command(&sandbox, "./program 10").env("LD_PRELOAD", "libomp.so.5")).ok();
     let tables = all_tables(&sandbox);
     tables.row("states", json!({"state": "OpenMP critical", "count": 10}));
-    assert_eq!((sum(&tables, "regions", ("region", "OpenMP region main+"), "count"), tables.anomalies()), (1, vec![]));
+    assert_eq!(
+        (sum(&tables, "regions", ("region", "OpenMP region main._omp_fn.0"), "count"), tables.anomalies()),
+        (1, vec![])
+    );
 }
 
 #[test]

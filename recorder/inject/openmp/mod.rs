@@ -14,6 +14,8 @@ use crate::stream;
 thread_local! {
     /// The libgomp task that this thread is running, or 0.
     static CURRENT_TASK: Cell<u64> = const { Cell::new(0) };
+    /// The body that a hook is passing on to LLVM's runtime, which would name it after the hook.
+    static PASSED_ON: Cell<usize> = const { Cell::new(0) };
 }
 
 fn waiting<T>(kind: u64, wait: impl FnOnce() -> T) -> T {

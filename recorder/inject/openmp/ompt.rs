@@ -56,9 +56,10 @@ fn assign_id(data: Data, mark: u64) -> u64 {
     id
 }
 
-/// The site of the call that returns to `address`.
+/// The site of the body, if a hook saw it, or else of the call that returns to `address`.
 fn call_site(address: usize) -> u64 {
-    address.checked_sub(1).map_or(0, sites::site)
+    let body = Some(super::PASSED_ON.take()).filter(|&body| body != 0);
+    body.or(address.checked_sub(1)).map_or(0, sites::site)
 }
 
 #[unsafe(no_mangle)]

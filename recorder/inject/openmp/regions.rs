@@ -38,6 +38,7 @@ unsafe fn region<const N: usize>(mut call: Call<N>, work: Option<u64>, has_reduc
     // SAFETY: the caller's promise. `region` outlives the call, which ends after every member has.
     unsafe {
         if runtime.is_some_and(|runtime| runtime.is_llvm) {
+            super::PASSED_ON.set(body);
             return call.pass_to(runtime);
         }
         let reductions = if has_reductions { *(data as *const usize) } else { 0 };

@@ -48,6 +48,7 @@ unsafe fn spawn<const N: usize>(mut call: Call<N>, is_loop: bool) -> usize {
     let flags = call.arguments[if is_loop { 5 } else { 6 }];
     let runtime = runtime::of_body(body);
     if runtime.is_some_and(|runtime| runtime.is_llvm) {
+        super::PASSED_ON.set(body);
         // SAFETY: the caller's promise.
         return unsafe { call.pass_to(runtime) };
     }
