@@ -6,6 +6,8 @@ mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
 mod harness;
+mod modules;
+mod mpi;
 mod openmp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/otf2.rs"]
@@ -20,6 +22,9 @@ type Case = (&'static str, fn(&mut Bench));
 const CASES: &[Case] = &[
     ("openmp", openmp::speed),
     ("long-trace", openmp::memory),
+    ("modules", modules::speed),
+    ("mpi", mpi::length),
+    ("many-ranks", mpi::width),
     ("formats", formats::speed),
     ("device-statistics", recording::statistics),
     ("record-critical", recording::openmp),

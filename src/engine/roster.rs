@@ -68,9 +68,10 @@ fn same_process((a, a_source): &(ProcessInfo, Source), (b, b_source): &(ProcessI
         (Source::Coded { process: one, .. }, Source::Coded { process: other, .. }) => {
             // The processes of one archive are different by construction.
             let one_archive = Arc::ptr_eq(one.file().name(), other.file().name());
-            let same_pid = one.pid().is_some() && one.pid() == other.pid();
-            let same_size = one.pid().is_none() && one.file().size() == other.file().size();
-            !one_archive && (a.first_time, &a.host) == (b.first_time, &b.host) && (same_pid || same_size)
+            let length = one.file().size().min(other.file().size()).min(1 << 20) as usize;
+            let start_of = |process: &Arc<dyn CodedProcess>| process.file().bytes_at(0, length).ok();
+            let identity = |info: &ProcessInfo, process: &Arc<dyn CodedProcess>| (info.first_time, process.pid());
+            !one_archive && identity(a, one) == identity(b, other) && start_of(one) == start_of(other)
         }
         _ => false,
     }

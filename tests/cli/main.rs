@@ -3,18 +3,24 @@
 mod support;
 
 mod cf4ocl;
+mod clocks;
 mod command_line;
 mod conformance;
+mod eztrace_modules;
 mod files;
+mod filters;
+mod mpi;
 mod opencl;
 mod openmp;
 mod otf2_input;
 mod paje_input;
+mod plugins;
 #[cfg(target_os = "linux")]
 mod record;
 #[cfg(target_os = "linux")]
 mod record_opencl;
 #[cfg(target_os = "linux")]
 mod record_openmp;
+mod text_modules;
 mod timers;
 mod writers;

@@ -76,10 +76,11 @@ impl<'a> Element<'a> {
         let mut element =
             Self { source, offset, name: tag.name().as_ref().into(), attributes: Vec::new(), children: Vec::new() };
         for attribute in tag.attributes() {
-            let attribute = attribute.map_err(|error| element.mistake(error))?;
+            let attribute = attribute.map_err(|error| element.mistake(causes(&error)))?;
             let (name, offset) = (attribute.key.as_ref().into(), source.offset_of(attribute.key.as_ref()));
-            let value =
-                attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| source.mistake(offset, error))?;
+            let value = attribute
+                .normalized_value(XmlVersion::Implicit1_0)
+                .map_err(|error| source.mistake(offset, causes(&error)))?;
             element.attributes.push(Attribute { source, offset, name, value: value.into() });
             if element.attributes.len() > MOST_ATTRIBUTES {
                 return Err(element.mistake(format!("an element passes the limit of {MOST_ATTRIBUTES} attributes")));
@@ -94,35 +95,37 @@ pub fn parse(source: &Source) -> Result<Element<'_>, Mistake> {
     let (mut open, mut root) = (Vec::<Element>::new(), None);
     loop {
         let offset = reader.buffer_position() as usize;
-        let complete =
-            match reader.read_event().map_err(|error| source.mistake(reader.error_position() as usize, error))? {
-                Event::Start(_) | Event::Empty(_) if open.len() >= MOST_DEPTH => {
-                    return Err(source.mistake(offset, format!("elements pass the limit of {MOST_DEPTH} levels")));
-                }
-                Event::Start(tag) => {
-                    open.push(Element::new(source, offset, &tag)?);
-                    None
-                }
-                Event::Empty(tag) => Some(Element::new(source, offset, &tag)?),
-                Event::End(_) => open.pop(),
-                Event::Comment(_) | Event::Decl(_) | Event::PI(_) => None,
-                Event::Text(text) if text.trim().is_empty() => None,
-                Event::DocType(_) => {
-                    return Err(source.mistake(offset, "a DOCTYPE, and so any entity of its own, is not allowed"));
-                }
-                Event::Eof => {
-                    return match (open.last(), root) {
-                        (Some(element), _) => Err(element.mistake(format!("<{}> is never closed", element.name))),
-                        (None, root) => root.ok_or_else(|| source.mistake(offset, "there is no <module>")),
-                    };
-                }
-                _ => {
-                    let text = source.0.get(offset..).unwrap_or("").trim_start();
-                    return Err(
-                        source.mistake(source.offset_of(text), "text has no meaning here; use <!-- --> for a comment")
-                    );
-                }
-            };
+        let complete = match reader
+            .read_event()
+            .map_err(|error| source.mistake(reader.error_position() as usize, causes(&error)))?
+        {
+            Event::Start(_) | Event::Empty(_) if open.len() >= MOST_DEPTH => {
+                return Err(source.mistake(offset, format!("elements pass the limit of {MOST_DEPTH} levels")));
+            }
+            Event::Start(tag) => {
+                open.push(Element::new(source, offset, &tag)?);
+                None
+            }
+            Event::Empty(tag) => Some(Element::new(source, offset, &tag)?),
+            Event::End(_) => open.pop(),
+            Event::Comment(_) | Event::Decl(_) | Event::PI(_) => None,
+            Event::Text(text) if text.trim().is_empty() => None,
+            Event::DocType(_) => {
+                return Err(source.mistake(offset, "a DOCTYPE, and so any entity of its own, is not allowed"));
+            }
+            Event::Eof => {
+                return match (open.last(), root) {
+                    (Some(element), _) => Err(element.mistake(format!("<{}> is never closed", element.name))),
+                    (None, root) => root.ok_or_else(|| source.mistake(offset, "there is no <module>")),
+                };
+            }
+            _ => {
+                let text = source.0.get(offset..).unwrap_or("").trim_start();
+                return Err(
+                    source.mistake(source.offset_of(text), "text has no meaning here; use <!-- --> for a comment")
+                );
+            }
+        };
         match (complete, open.last_mut()) {
             (Some(element), Some(parent)) => parent.children.push(element),
             (Some(element), None) if root.is_some() => return Err(element.mistake("a file holds one <module>")),
@@ -130,4 +133,8 @@ pub fn parse(source: &Source) -> Result<Element<'_>, Mistake> {
             (None, _) => {}
         }
     }
+}
+
+fn causes(error: &dyn std::error::Error) -> String {
+    error.source().map_or(error.to_string(), |cause| format!("{error}: {}", causes(cause)))
 }

@@ -13,7 +13,6 @@ use std::panic::{self, AssertUnwindSafe};
 macro_rules! export_module {
     ($module:ty) => {
         // The name is that of the one symbol which tracemill looks for, so nothing else has it.
-        #[allow(unsafe_code)]
         #[unsafe(no_mangle)]
         extern "C" fn tracemill_module_entry() -> *const $crate::abi::RawModule {
             $crate::abi::descriptor::<$module>()

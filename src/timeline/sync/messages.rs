@@ -154,7 +154,7 @@ impl<'a> Messages<'a> {
         let (id, entered) = (ledger.fresh_id(), ledger.call_start(at));
         let half = Half { hold: Some(ledger.stream.hold(at.time)), ..self.half(ledger, at.location) };
         let hopeless = self.never_matched.0.contains(&half.ordinal);
-        let blocked = request.is_none() && ledger.top_mut(at.location).is_some_and(|top| top.waits);
+        let blocked = request.is_none() && ledger.open_call(at.location).is_some();
         if request.is_some() {
             self.replace_request(ledger, at, request, Request::Send { id, posted: entered });
         } else if !blocked {

@@ -100,7 +100,7 @@ impl<'a> Matchers<'a> {
             Fact::LockAcquire { lock, kind } => self.locks.acquire(ledger, at, lock, kind),
             Fact::LockRelease { lock, kind } => self.locks.release(ledger, at, lock, kind),
             Fact::Idle { primary } => {
-                if ledger.wants.waits && ledger.knows_location(primary) && primary != at.location {
+                if ledger.knows_location(primary) && ledger.wants.waits && primary != at.location {
                     self.retie(ledger, at, Tie::Idle(primary));
                     ledger.wait_from_start(at, WaitKind::SerialIdleness, Culprit::Location(primary));
                 }

@@ -33,10 +33,13 @@ impl Ledger<'_> {
         self.tracks[location.index()].stack.last_mut()
     }
 
-    /// When the call that a fact is tied to began. A fact inside plain work has no such call.
+    /// The call that a fact is tied to. A fact inside plain work has none.
+    pub(super) fn open_call(&self, location: Location) -> Option<&Frame> {
+        self.tracks[location.index()].stack.last().filter(|top| !self.declared.traits[top.state.index()].works)
+    }
+
     pub(super) fn call_start(&self, at: At) -> Nanos {
-        let top = self.tracks[at.location.index()].stack.last();
-        top.filter(|top| !self.declared.traits[top.state.index()].works).map_or(at.time, |top| top.start)
+        self.open_call(at.location).map_or(at.time, |call| call.start)
     }
 
     /// The top frame from its start until now, if it is a wait and waits are wanted. The frame

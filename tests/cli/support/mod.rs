@@ -5,6 +5,7 @@ pub mod otf2;
 pub mod paje;
 pub mod readers;
 pub mod recording;
+pub mod script;
 
 use serde_json::Value;
 use std::ffi::OsStr;
@@ -96,7 +97,8 @@ impl Sandbox {
     /// The tables that a command line prints, once `--json` is added.
     #[track_caller]
     pub fn tables(&self, line: &str, paths: &[&Path]) -> Tables {
-        let report: Value = serde_json::from_str(&self.tracemill(&format!("{line} --json"), paths).ok()).unwrap();
+        let report: Value =
+            serde_json::from_str(&finish(self.tracemill_command(line, paths).arg("--json")).ok()).unwrap();
         assert_eq!(report["format"], 1);
         Tables(report["tables"].clone())
     }

@@ -49,3 +49,110 @@ pub fn states_and_links(sandbox: &Sandbox, file: &str) -> (Vec<Interval>, Vec<In
     links.sort();
     (states, links)
 }
+
+/// A Paje file's lines, each with the name of its event and its fields by name.
+pub fn lines(text: &str) -> Vec<(String, std::collections::HashMap<String, String>)> {
+    let mut definitions = std::collections::HashMap::<String, (String, Vec<String>)>::new();
+    let (mut current, mut lines) = (String::new(), Vec::new());
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
+        let pieces = line.trim_start_matches('%').split('"').enumerate();
+        let words: Vec<&str> = pieces
+            .flat_map(|(i, piece)| if i % 2 == 1 { vec![piece] } else { piece.split_whitespace().collect() })
+            .collect();
+        match words[..] {
+            [] | ["EndEventDef"] => {}
+            ["EventDef", name, number] => {
+                current = number.into();
+                definitions.insert(number.into(), (name.into(), Vec::new()));
+            }
+            _ if line.starts_with('%') => definitions.get_mut(&current).unwrap().1.push(words[0].into()),
+            _ => lines.extend(definitions.get(words[0]).map(|(name, fields)| {
+                (name.clone(), fields.iter().cloned().zip(words[1..].iter().map(|&word| word.into())).collect())
+            })),
+        }
+    }
+    lines
+}
+
+/// What a viewer draws, for any writer's file: the top of each container's stack, with equal
+/// neighbours merged and nothing of no length; and the links. The last state of a container that
+/// is never destroyed ends at `u64::MAX`.
+pub fn drawn(text: &str) -> (Vec<Interval>, Vec<Interval>) {
+    use std::collections::HashMap;
+    let (mut names, mut stacks) = (HashMap::<String, String>::new(), HashMap::<String, Vec<String>>::new());
+    let (mut changes, mut links) = (Vec::new(), HashMap::<String, Interval>::new());
+    for (kind, fields) in lines(text) {
+        let field = |name: &str| fields.get(name).cloned().unwrap_or_default();
+        // The alias of a value is local to its type.
+        let key = |name: &str, is_value: bool| {
+            format!("{} {}", if is_value { field("Type") } else { String::new() }, field(name))
+        };
+        let named = |name: &str| names.get(&key(name, name == "Value")).cloned().unwrap_or(field(name));
+        let time = (field("Time").parse::<f64>().unwrap_or(0.0) * 1e6).round() as u64;
+        let container = named(if kind == "PajeDestroyContainer" { "Name" } else { "Container" });
+        let stack = stacks.entry(container.clone()).or_default();
+        match &kind["Paje".len()..] {
+            "CreateContainer" | "DefineEntityValue" => {
+                drop(names.insert(key("Alias", kind.ends_with("Value")), field("Name")))
+            }
+            "PushState" => stack.push(named("Value")),
+            "PopState" => drop(stack.pop()),
+            "SetState" => drop(stack.splice(stack.len().saturating_sub(1).., [named("Value")])),
+            "DestroyContainer" => stack.clear(),
+            "StartLink" => {
+                let link = Interval {
+                    container: named("StartContainer"),
+                    start: time,
+                    end: 0,
+                    value: named("Value"),
+                    target: String::new(),
+                };
+                links.insert(field("Key"), link);
+            }
+            "EndLink" => drop(
+                links.entry(field("Key")).and_modify(|link| (link.end, link.target) = (time, named("EndContainer"))),
+            ),
+            _ => {}
+        }
+        if kind.ends_with("State") || kind == "PajeDestroyContainer" {
+            changes.push((container, time, stack.last().cloned()));
+        }
+    }
+    changes.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
+    let mut states: Vec<Interval> = Vec::new();
+    for (index, (container, start, value)) in changes.iter().cloned().enumerate() {
+        let end = changes.get(index + 1).filter(|next| next.0 == container).map_or(u64::MAX, |next| next.1);
+        match (value.filter(|_| end > start), states.last_mut()) {
+            (Some(value), Some(last)) if (&last.container, last.end, &last.value) == (&container, start, &value) => {
+                last.end = end
+            }
+            (Some(value), _) => states.push(Interval { container, start, end, value, target: String::new() }),
+            (None, _) => {}
+        }
+    }
+    let mut links: Vec<_> = links.into_values().collect();
+    links.sort();
+    (states, links)
+}
+
+/// The states and the links that `convert` draws with these arguments, as `container start-end name`
+/// and `container start > target end`.
+#[track_caller]
+pub fn picture(sandbox: &Sandbox, arguments: &str) -> (Vec<String>, Vec<String>) {
+    let (states, links) = drawn(&sandbox.tracemill(&format!("convert {arguments} -o -"), &[]).ok());
+    let short = |name: &str| {
+        name.split(" (")
+            .next()
+            .unwrap()
+            .replace("process 0 ", "")
+            .replace("rank ", "r")
+            .replace("thread ", "t")
+            .replace(' ', "")
+    };
+    let states =
+        states.iter().map(|state| format!("{} {}-{} {}", short(&state.container), state.start, state.end, state.value));
+    let links = links
+        .iter()
+        .map(|link| format!("{} {} > {} {}", short(&link.container), link.start, short(&link.target), link.end));
+    (states.collect(), links.collect())
+}
