@@ -14,6 +14,7 @@ enum Key {
     Frame(Location, usize),
     Span(Span),
     Command(Span),
+    Stopwatch(Location),
     Value(Location, Counter),
     Once(u64),
 }
@@ -119,6 +120,7 @@ impl Window {
                 command.device_start = command.device_start.map(|start| start.saturating_add(end.saturating_sub(time)));
                 (time, Some(Key::Command(self.last_span)), false)
             }
+            Kind::Stopwatch { running } => (time, Some(Key::Stopwatch(location)), !*running),
             Kind::Sample { counter, .. } => (time, Some(Key::Value(location, *counter)), false),
             Kind::Join { start, imbalance, .. } => {
                 let began = std::mem::replace(start, clamp(*start));

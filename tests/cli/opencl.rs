@@ -75,6 +75,10 @@ fn the_stopwatch_clips_the_devices_share() {
     let run =
         json!({"scope": "run", "effective_ns": 140, "elapsed_ns": 160, "device_share": 0.3125, "host_share": 0.6875});
     all_tables(&sandbox).row("device_time", run);
+    for (window, elapsed, share) in [("--begin 200ns", 50, 0.2), ("--begin 120ns --end 160ns", 40, 0.25)] {
+        let tables = sandbox.tables(&format!("convert trace.bin --stats=device_time {window}"), &[]);
+        tables.row("device_time", json!({"scope": "run", "elapsed_ns": elapsed, "device_share": share}));
+    }
 }
 
 #[test]
