@@ -39,3 +39,6 @@ pub fn lane_owner(name: &str) -> &str {
 pub fn is_process(name: &str) -> bool {
     rank(name).is_some() || name.starts_with("spawn ")
 }
+
+/// Ends the name of an OTF2 location that stands for its whole process. ViTE aborts if the two have one name.
+pub const WHOLE_PROCESS: &str = " overall";

@@ -99,6 +99,7 @@ fn otfprint(sandbox: &Sandbox, file: &str) -> Found {
 fn python_otf2(sandbox: &Sandbox, file: &str) -> Found {
     assert_eq!(finish(sandbox.command("otf2-print").args(["-Werror", "--silent", file])).stderr, "");
     finish(sandbox.command("otf2-print").args(["-Werror", file])).ok();
+    finish(sandbox.command("vite").env("QT_QPA_PLATFORM", "offscreen").args([file, "-e", "picture.svg"])).ok();
     let mut read = python(sandbox, &["otf2", file]);
     let (states, messages) = (from_value(read["states"].take()).unwrap(), from_value(read["messages"].take()).unwrap());
     Found {

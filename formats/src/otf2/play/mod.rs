@@ -15,7 +15,7 @@ use crate::recent::Recent;
 use crate::tournament::Tournament;
 use rustc_hash::FxHashMap;
 use tracemill_sdk::internal::{Anomaly, ImportTimeline, Place, Player, ReadError};
-use tracemill_sdk::{At, Location, LocationKind, Nanos};
+use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
 
 /// How many events are read ahead for one that completes the meaning of the current one.
 const LOOK_AHEAD: usize = 4096;
@@ -51,14 +51,39 @@ impl Thread<'_> {
         if let Err(stop) = self.events.next(&mut self.next) {
             stop.report(self.source.file.name(), timeline.anomalies())?;
         }
+        Ok((self.next.id != 0).then(|| self.next_time(archive, now, timeline)))
+    }
+
+    #[inline(always)]
+    fn next_time(&self, archive: &Archive, now: Nanos, timeline: &mut dyn ImportTimeline) -> Nanos {
         let anomaly = match archive.nanos(self.next.ticks) {
-            _ if self.next.id == 0 => return Ok(None),
-            Some(time) if time >= now => return Ok(Some(time)),
+            Some(time) if time >= now => return time,
             Some(_) => TIME_GOES_BACK,
             None => TIME_TOO_LARGE,
         };
         timeline.anomalies().record(anomaly, 1, self.source.file.name(), Place::Byte(self.next.offset));
-        Ok(Some(now))
+        now
+    }
+
+    /// Takes the next event if neither it nor the one after it needs more than a push or a leave,
+    /// as most do not. Returns its id and its state, and the time of the one after.
+    #[inline(always)]
+    fn take_plain(
+        &mut self,
+        archive: &Archive,
+        declared: &Declared,
+        time: Nanos,
+        timeline: &mut dyn ImportTimeline,
+    ) -> Option<(u8, State, Nanos)> {
+        let id = self.next.id;
+        let state = declared.recent_regions.get(self.next.fields[0])?.plain_state()?;
+        if !(matches!(id, ENTER | LEAVE)
+            && self.next.attributes.is_empty()
+            && self.events.next_if_region(&mut self.next))
+        {
+            return None;
+        }
+        Some((id, state, self.next_time(archive, time, timeline)))
     }
 
     /// The id and the fields of the events to come.
@@ -156,6 +181,43 @@ impl<'a> Pass<'a> {
     }
 }
 
+impl Pass<'_> {
+    /// Plays the next event of a thread, whatever it is. Returns the time of the one after.
+    #[inline(never)]
+    fn play_any(
+        &mut self,
+        (process, index): (usize, usize),
+        time: Nanos,
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Option<Nanos>, ReadError> {
+        let Merge { process, threads, streams_left, .. } = &mut self.merges[process];
+        let Some(thread) = &mut threads[index] else { return Ok(None) };
+        self.event.take_from(&mut thread.next);
+        let next_time = thread.advance(self.archive, time, timeline)?;
+        let at = At { location: thread.location, time };
+        let mut step = Step {
+            archive: self.archive,
+            timeline,
+            declared: &mut self.declared,
+            process,
+            thread,
+            event: &self.event,
+            at,
+        };
+        step.dispatch();
+        if next_time.is_none() {
+            step.forget_open_regions(0);
+            let left = streams_left.entry(at.location).or_insert(1);
+            *left -= 1;
+            if *left == 0 && thread.ends_location {
+                timeline.end_location(at);
+            }
+            threads[index] = None;
+        }
+        Ok(next_time)
+    }
+}
+
 impl Player for Pass<'_> {
     fn play(
         &mut self,
@@ -163,40 +225,24 @@ impl Player for Pass<'_> {
         until: Nanos,
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Option<Nanos>, ReadError> {
-        let Merge { process, threads, turns, streams_left } = &mut self.merges[process];
-        while let Some((time, index)) = turns.first() {
-            let Some(thread) = threads[index].as_mut().filter(|_| time <= until) else {
+        let mut merge = &mut self.merges[process];
+        while let Some((time, index)) = merge.turns.first() {
+            let Some(thread) = merge.threads[index].as_mut().filter(|_| time <= until) else {
                 return Ok(Some(time));
             };
             timeline.reading(thread.file);
             if !timeline.tick(time, Place::Byte(thread.next.offset)) {
                 return Ok(Some(time));
             }
-            self.event.take_from(&mut thread.next);
-            let next_time = thread.advance(self.archive, time, timeline)?;
-            turns.set(index, next_time);
-            let at = At { location: thread.location, time };
-            let mut step = Step {
-                archive: self.archive,
-                timeline,
-                declared: &mut self.declared,
-                process,
-                thread,
-                event: &self.event,
-                at,
-            };
-            step.dispatch();
-            if next_time.is_some() {
-                continue;
+            if let Some((id, state, next_time)) = thread.take_plain(self.archive, &self.declared, time, timeline) {
+                merge.turns.set(index, Some(next_time));
+                let at = At { location: thread.location, time };
+                if id == ENTER { timeline.push(at, state) } else { timeline.leave(at, state) }
+            } else {
+                let next_time = self.play_any((process, index), time, timeline)?;
+                merge = &mut self.merges[process];
+                merge.turns.set(index, next_time);
             }
-            step.forget_open_regions(0);
-            let left = streams_left.entry(at.location).or_insert(1);
-            *left -= 1;
-            if *left == 0 && thread.ends_location {
-                timeline.end_location(at);
-            }
-
-            threads[index] = None;
         }
         Ok(None)
     }

@@ -34,7 +34,9 @@ impl<'a> Places<'a> {
             return known;
         }
         let place = match location.kind {
-            LOCATION_METRIC if ours && name == group_name => (self.process, LocationKind::Process),
+            LOCATION_METRIC if ours && name.strip_suffix(own::WHOLE_PROCESS) == Some(group_name) => {
+                (self.process, LocationKind::Process)
+            }
             LOCATION_METRIC => (timeline.location(self.process, LocationKind::Device, label), LocationKind::Device),
             LOCATION_STREAM => {
                 let add_device =

@@ -17,6 +17,14 @@ pub struct Region {
     is_span: bool,
 }
 
+impl Region {
+    /// Its state, if there is no more to it than that.
+    #[inline(always)]
+    pub fn plain_state(&self) -> Option<State> {
+        (matches!(self.role, Role::Plain) && !self.is_span).then_some(self.state)
+    }
+}
+
 /// What is left to report when a region ends.
 #[derive(Clone, Copy)]
 pub enum AtLeave {

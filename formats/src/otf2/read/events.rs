@@ -90,13 +90,19 @@ impl<'a> Events<'a> {
     #[inline(always)]
     pub fn next(&mut self, event: &mut Event) -> Result<(), Stop> {
         event.attributes.clear();
+        if self.next_if_region(event) { Ok(()) } else { self.next_of_any_kind(event) }
+    }
+
+    /// Reads the next event if it is a plain enter or leave with a time of its own.
+    #[inline(always)]
+    pub fn next_if_region(&mut self, event: &mut Event) -> bool {
         let Some((ticks, id, region, offset)) = self.records.timed_region() else {
-            return self.next_of_any_kind(event);
+            return false;
         };
         self.ticks = self.local.global_time(ticks);
         (event.id, event.ticks, event.offset) = (id, self.ticks, offset);
         event.fields[0] = self.local.global_id(REGION_IDS, region);
-        Ok(())
+        true
     }
 
     fn next_of_any_kind(&mut self, event: &mut Event) -> Result<(), Stop> {

@@ -272,8 +272,9 @@ impl Writer {
                 LocationKind::Queue => LOCATION_STREAM,
                 _ => LOCATION_METRIC,
             };
+            let suffix = if info.parent.is_none() { crate::own::WHOLE_PROCESS } else { "" };
             locations.push(LocationDef {
-                name: lane_name(&info.name, lane),
+                name: lane_name(&format!("{}{suffix}", info.name), lane),
                 kind,
                 process: info.process_location.0,
                 events: file.events,
