@@ -25,6 +25,12 @@ pub enum Command {
   tracemill convert run/ -o out.pftrace
   tracemill convert trace.bin --stats=states,locks --json")]
     Convert(Box<Convert>),
+    /// Name who made the others wait
+    #[command(after_help = "Examples:
+  tracemill explain run/
+  tracemill explain trace.bin --begin 2s --end 5s --json
+  tracemill explain run/ --stats=balance --class 'wait:name=poll_*'")]
+    Explain(Box<Explain>),
     /// Trace an unmodified program: OpenCL, OpenMP, instrumented functions and annotations
     #[command(after_help = "Example:\n  tracemill record -o trace.bin -- clpeak --kernel-latency")]
     Record(crate::commands::Record),
@@ -51,6 +57,20 @@ pub struct Convert {
     pub output: OutputOptions,
     /// Print statistics: a summary, `all`, or the tables named
     #[arg(long, value_name = "TABLE,…", num_args = 0..=1, require_equals = true, value_delimiter = ',', help_heading = "Tables")]
+    pub stats: Option<Vec<String>>,
+    #[command(flatten)]
+    pub tables: TableOptions,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// The files of one run, or the folder that holds them
+    #[arg(value_name = "TRACE", required = true)]
+    pub traces: Vec<PathBuf>,
+    /// Print these tables instead of the verdict
+    #[arg(long, value_name = "TABLE,…", require_equals = true, value_delimiter = ',', help_heading = "Tables")]
     pub stats: Option<Vec<String>>,
     #[command(flatten)]
     pub tables: TableOptions,

@@ -4,6 +4,7 @@ mod calls;
 mod collectives;
 mod counters;
 mod device;
+mod explain;
 mod locks;
 mod messages;
 mod regions;
@@ -11,6 +12,10 @@ mod run;
 mod states;
 mod tally;
 
+pub use explain::TABLES as EXPLAIN_TABLES;
+
+use std::ops::Range;
+use tracemill_sdk::Nanos;
 use tracemill_sdk::internal::{Analysis, CommandFilter};
 
 /// The choices of the command line that reach the analyses.
@@ -18,6 +23,9 @@ use tracemill_sdk::internal::{Analysis, CommandFilter};
 pub struct Options {
     pub commands: CommandFilter,
     pub commands_by_type: bool,
+    /// What `explain` charges.
+    pub window: Option<Range<Nanos>>,
+    pub balance_floor: Option<f64>,
 }
 
 /// When an analysis runs without having been asked for by name.
@@ -63,4 +71,5 @@ pub const OFFERS: &[Offer] = &[
     Offer { tables: &["device_time"], tier: Tier::Summary, create: device::time },
     Offer { tables: &["command_list"], tier: Tier::ByName, create: device::list },
     Offer { tables: &["command_instants"], tier: Tier::ByName, create: device::instants },
+    Offer { tables: EXPLAIN_TABLES, tier: Tier::Costly, create: explain::Explain::create },
 ];

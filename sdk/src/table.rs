@@ -82,6 +82,9 @@ pub struct Table {
     pub tree: Option<String>,
     /// A plain `--stats` prints it, if it has rows.
     pub in_summary: bool,
+    /// Columns that text leaves out, to fit a screen.
+    #[doc(hidden)]
+    pub details: Vec<String>,
     later_rows: LaterRows,
 }
 

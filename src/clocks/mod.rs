@@ -51,7 +51,8 @@ pub fn survey(run: &Run, policy: ClockPolicy, needs_milestones: bool) -> Result<
     }
     let mut evidence = Evidence::default();
     for round in 0..MOST_SURVEYS {
-        let clocks = run.from_origin(&if round == 0 { aligned_at_init(members) } else { survey.corrections.clone() });
+        let clocks =
+            run.shifted_to_origin(&if round == 0 { aligned_at_init(members) } else { survey.corrections.clone() });
         evidence.begin_pass(&clocks);
         let pass = Pass {
             wants: Wants::NOTHING,

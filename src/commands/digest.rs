@@ -1,15 +1,16 @@
 //! What the commands that read a whole run share: the passes, the tables and the warnings.
 
 use crate::cli::RunOptions;
-use crate::clocks;
+use crate::clocks::{self, Survey};
 use crate::engine::{Run, Sinks};
-use crate::filter::Filter;
+use crate::filter::{Filter, FilterOptions};
 use crate::report::{self, Selection};
 use crate::terminal;
-use crate::timeline::Outcome;
+use crate::timeline::{Milestones, Outcome};
 use anyhow::{Context, Result, bail};
-use tracemill_sdk::Table;
+use std::ops::Range;
 use tracemill_sdk::internal::{Anomalies, Sink};
+use tracemill_sdk::{Nanos, Table};
 
 /// Reads a run into a writer, if there is one, and returns the tables that were asked for.
 pub fn digest(
@@ -20,12 +21,16 @@ pub fn digest(
     analysis_options: &tracemill_analysis::Options,
 ) -> Result<Vec<Table>> {
     let offers = tracemill_analysis::OFFERS.iter().filter(|offer| selection.needs(offer));
+    let explains = offers.clone().any(|offer| offer.tables == tracemill_analysis::EXPLAIN_TABLES);
+    let survey = clocks::survey(run, options.clocks, explains)?;
+    let window = Some(window_to_explain(run, &survey, &options.filters));
+    let analysis_options = &tracemill_analysis::Options { window, ..analysis_options.clone() };
     let mut sinks = Sinks {
         filter: Filter::new(&options.filters),
         writer,
         analyses: offers.map(|offer| (offer.create)(analysis_options)).collect(),
     };
-    let survey = clocks::survey(run, options.clocks, false)?;
+
     let Outcome { catalog, mut summary, tables: mut of_modules, .. } =
         run.play_into(&mut sinks, &survey.corrections, &survey.never_matched)?;
     sinks.drain(&catalog)?;
@@ -59,6 +64,19 @@ pub fn digest(
     }
     judge(&summary.anomalies, options.strict)?;
     Ok(tables)
+}
+
+/// For MPI, from the last initialisation to the first finalize, or else to the end of the last
+/// call. `--begin` and `--end` each replace their own edge.
+fn window_to_explain(run: &Run, survey: &Survey, filters: &FilterOptions) -> Range<Nanos> {
+    let clocks = run.shifted_to_origin(&survey.corrections);
+    let times = |pick: fn(&Milestones) -> Option<Nanos>| {
+        survey.milestones.iter().zip(&clocks).filter_map(move |(own, clock)| Some(clock.apply(pick(own)?)))
+    };
+    let begin = times(|own| own.initialized).max().unwrap_or(0);
+    let end = times(|own| own.finalizing).min().or_else(|| times(|own| own.last_call_end).max()).unwrap_or(Nanos::MAX);
+    let window = filters.begin.unwrap_or(begin)..filters.end.unwrap_or(end);
+    if window.is_empty() { filters.window().unwrap_or(0..Nanos::MAX) } else { window }
 }
 
 /// Prints one warning for each kind of repair, and fails if none is allowed.

@@ -3,6 +3,7 @@
 mod convert;
 mod digest;
 mod dump;
+mod explain;
 mod modules;
 mod record;
 
@@ -18,6 +19,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Header => record::header()?,
         Command::Dump(arguments) => dump::run(&arguments)?,
+        Command::Explain(arguments) => explain::run(&arguments)?,
         Command::Modules(arguments) => modules::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -50,7 +50,7 @@ impl Run {
     }
 
     /// The same corrections, shifted so that the run's earliest instant is 0.
-    pub fn from_origin(&self, corrections: &[Clock]) -> Vec<Clock> {
+    pub fn shifted_to_origin(&self, corrections: &[Clock]) -> Vec<Clock> {
         let firsts = self.members.iter().zip(corrections).map(|(member, clock)| clock.correct(member.info.first_time));
         let origin = firsts.min().unwrap_or(0);
         corrections.iter().map(|clock| Clock { offset: clock.offset - origin, ..*clock }).collect()
@@ -58,7 +58,7 @@ impl Run {
 
     /// Reads the run once, into the sinks.
     pub fn play_into(&self, sinks: &mut Sinks, corrections: &[Clock], never_matched: &NeverMatched) -> Result<Outcome> {
-        let (wants, clocks) = (sinks.wants(), &self.from_origin(corrections));
+        let (wants, clocks) = (sinks.wants(), &self.shifted_to_origin(corrections));
         fanout::feed(sinks, self.threads, |consumer| {
             self.play(Pass { wants, consumer: Some(consumer), witness: None, never_matched, clocks }, "converting")
         })

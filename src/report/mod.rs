@@ -5,8 +5,10 @@ mod selection;
 mod sort;
 pub mod text;
 pub mod units;
+mod verdict;
 
 pub use selection::Selection;
+pub use verdict::Verdict;
 
 use crate::device_options::CommandOptions;
 use crate::{Usage, terminal};
@@ -32,6 +34,9 @@ pub struct TableOptions {
     /// Rows of each table in text; JSON and CSV hold them all
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
+    /// In `balance`, a call is balanced if its time varies less than this between ranks [default: 0.05]
+    #[arg(long, value_name = "RATIO", value_parser = parse_ratio)]
+    balance_floor: Option<f64>,
     #[command(flatten)]
     pub commands: CommandOptions,
 }
@@ -42,7 +47,12 @@ impl TableOptions {
     }
 
     pub fn analysis(&self) -> tracemill_analysis::Options {
-        tracemill_analysis::Options { commands: self.commands.filter(), commands_by_type: self.commands.by_type() }
+        tracemill_analysis::Options {
+            commands: self.commands.filter(),
+            commands_by_type: self.commands.by_type(),
+            window: None,
+            balance_floor: self.balance_floor,
+        }
     }
 
     /// What `--stats` with these names asks for.
@@ -88,6 +98,13 @@ impl TableOptions {
             _ => text::report(out, tables, selection, self.top),
         })
     }
+}
+
+fn parse_ratio(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|ratio| (0.0..f64::INFINITY).contains(ratio))
+        .ok_or("write a number from 0 up, such as 0.05")
 }
 
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {

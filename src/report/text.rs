@@ -98,7 +98,8 @@ pub fn one_table(out: &mut dyn Write, table: &Table, count: usize, brief: bool) 
     let [bar, tree, order] = [&table.bar, &table.tree, &table.order].map(|name| table.column(name.as_ref()?));
     let rows = top_rows(table, count.min(table.rows.len()), order.or(bar));
     let has_values = |column: usize| table.rows.iter().any(|row| row[column] != Value::Null);
-    let is_detail = |column: usize| brief && table.columns[column] == "source";
+    let is_detail =
+        |column: usize| (brief && table.columns[column] == "source") || table.details.contains(&table.columns[column]);
     let columns: Vec<usize> =
         (0..table.columns.len()).filter(|&c| Some(c) != tree && has_values(c) && !is_detail(c)).collect();
     let bar_scale = bar.map(|bar| match table.columns[bar].ends_with("share") {

@@ -254,6 +254,7 @@ fn statistics_agree_with_eztrace_stats() {
             .rows("mpi_calls")
             .iter()
             .map(|row| (row["call"].as_str().unwrap().to_uppercase(), row["count"].as_u64().unwrap()));
-        assert_eq!(calls.collect::<BTreeMap<_, u64>>(), expected, "{case}");
+        // The original does not count the calls that make persistent requests.
+        assert_eq!(calls.filter(|call| !call.0.ends_with("_INIT")).collect::<BTreeMap<_, u64>>(), expected, "{case}");
     }
 }

@@ -56,7 +56,7 @@ fn every_language_gives_the_same_timeline() {
     compile(&sandbox, "kitchen", &repository("modules/examples/kitchen.c"), &[]);
     build_rust(&sandbox, Some(&format!("#![forbid(unsafe_code)]\n{}", example("kitchen.rs"))));
     let kitchen = convert("kitchen.bin", "--strict -m kitchen.tpl");
-    assert_eq!(kitchen.matches("table=16").count(), 3, "{kitchen}");
+    assert!(["id=0 table=16", "id=1 table=17", "id=2 table=18"].iter().all(|order| kitchen.contains(order)));
     for module in ["kitchen.xml", "libkitchen.so", "built/debug/libplugin.so"] {
         assert_eq!(convert("kitchen.bin", &format!("--strict -m {module}")), kitchen, "{module}");
     }

@@ -422,7 +422,7 @@ impl<'a> Messages<'a> {
                 match (receive.channel, receive.send) {
                     (_, Some(send)) => self.lose_send(ledger, send),
                     (Some(_), _) if receive.queued => self.posters.of(process).known_in_queue -= 1,
-                    (Some(channel), _) => drop(self.mailbox.withdraw_receive(channel, id)),
+                    (Some(channel), _) => _ = self.mailbox.withdraw_receive(channel, id),
                     (None, _) => {}
                 }
                 self.admit(ledger, witness, process, PATIENCE);

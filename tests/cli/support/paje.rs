@@ -85,7 +85,7 @@ pub fn drawn(text: &str) -> (Vec<Interval>, Vec<Interval>) {
         let field = |name: &str| fields.get(name).cloned().unwrap_or_default();
         // The alias of a value is local to its type.
         let key = |name: &str, is_value: bool| {
-            format!("{} {}", if is_value { field("Type") } else { String::new() }, field(name))
+            format!("{} {}", if is_value { field("Type") + &field("EntityType") } else { String::new() }, field(name))
         };
         let named = |name: &str| names.get(&key(name, name == "Value")).cloned().unwrap_or(field(name));
         let time = (field("Time").parse::<f64>().unwrap_or(0.0) * 1e6).round() as u64;

@@ -1,0 +1,202 @@
+//! The critical path: from the end of the run backwards, moving to the culprit at every wait.
+
+use super::accounts::{AccountId, NOBODY};
+use super::gates::GateId;
+use super::history::{Change, History};
+use super::{Findings, rank_of};
+use crate::tally::{place, share, slot};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use tracemill_sdk::internal::*;
+use tracemill_sdk::*;
+
+/// Past this many, short stretches of the path are merged with their neighbours.
+const MOST_SEGMENTS: usize = 8192;
+
+#[derive(Default)]
+pub struct CriticalPath {
+    /// By account.
+    times: Vec<Nanos>,
+    /// The latest first.
+    segments: Vec<(Location, Range<Nanos>)>,
+    shortest_segment: Nanos,
+}
+
+/// Its place in the order of locations, the location, and the account of one that is no thread.
+type Member = (u32, u32, Option<AccountId>);
+
+/// The members of a gate with how often each is in it. Most gates have one, kept apart.
+#[derive(Default)]
+struct Members {
+    first: Option<Member>,
+    others: BTreeMap<Member, u32>,
+}
+
+impl Members {
+    fn lowest(&self) -> Option<Member> {
+        self.first.into_iter().chain(self.others.keys().next().copied()).min()
+    }
+
+    fn change(&mut self, member: Member, enters: bool) {
+        match self.first {
+            None if enters => self.first = Some(member),
+            _ if enters => *self.others.entry(member).or_default() += 1,
+            Some(first) if first == member => self.first = None,
+            _ if *self.others.entry(member).and_modify(|count| *count -= 1).or_default() == 0 => {
+                _ = self.others.remove(&member)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The run, as it is wound back.
+struct Scene<'a> {
+    catalog: &'a Catalog,
+    findings: &'a Findings,
+    /// By location.
+    states: Vec<(AccountId, Option<GateId>)>,
+    gates: Vec<Members>,
+    current: Option<Location>,
+}
+
+impl Scene<'_> {
+    fn lives(&self, location: Location) -> bool {
+        self.states[location.index()].0 != NOBODY
+    }
+
+    fn creator(&self, thread: Location) -> Option<Location> {
+        let info = &self.catalog[thread];
+        let threads = &self.findings.threads;
+        let first_of_process =
+            || threads[threads.partition_point(|other| self.catalog[other.0].process < info.process)..].first();
+        let fallback =
+            || first_of_process().map(|first| first.0).filter(|&first| self.catalog[first].process == info.process);
+        info.creator.filter(|&creator| self.lives(creator)).or_else(fallback).filter(|&creator| self.lives(creator))
+    }
+
+    /// Moves to whoever is on the path now, and returns the account that it is in.
+    #[inline]
+    fn step(&mut self) -> Option<AccountId> {
+        let start =
+            self.current.and_then(|current| if self.lives(current) { Some(current) } else { self.creator(current) });
+        self.current = start;
+        let (mut here, mut milestone) = (start?, start?);
+        for hops in 1usize.. {
+            let (account, gate) = self.states[here.index()];
+            let culprit = gate.and_then(|gate| self.gates.get(gate as usize)?.lowest());
+            match culprit {
+                Some((_, next, None)) if self.lives(Location(next)) => here = Location(next),
+                // A command has no past of its own, so the path comes back to its waiter.
+                _ => {
+                    self.current = Some(here);
+                    return Some(
+                        culprit.and_then(|culprit| culprit.2).filter(|&command| command != NOBODY).unwrap_or(account),
+                    );
+                }
+            }
+            if here == milestone {
+                break;
+            } else if hops.is_power_of_two() {
+                milestone = here;
+            }
+        }
+        // A cycle: the time counts as the wait of where the path was.
+        Some(self.states[start?.index()].0)
+    }
+}
+
+pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::Result<CriticalPath> {
+    let mut path = CriticalPath { times: vec![0; findings.accounts.all.len()], ..CriticalPath::default() };
+    let Some((last, life)) = findings.threads.iter().min_by_key(|(_, life)| Reverse(life.end)) else { return Ok(path) };
+    let mut in_order: Vec<u32> = (0..catalog.locations.len() as u32).collect();
+    in_order.sort_by_key(|&location| rank_of(catalog, Location(location)));
+    let mut positions = vec![0; in_order.len()];
+    in_order.into_iter().zip(0..).for_each(|(location, position)| positions[location as usize] = position);
+
+    let mut scene = Scene {
+        catalog,
+        findings,
+        states: vec![(NOBODY, None); positions.len()],
+        gates: Vec::new(),
+        current: Some(*last),
+    };
+    let mut later = life.end;
+    let mut go_back = |scene: &mut Scene, time: Nanos| {
+        if time < later {
+            if let Some(account) = scene.step() {
+                path.add(findings, account, time..later);
+            }
+            later = time;
+        }
+    };
+    history.rewind(|time, change| {
+        go_back(&mut scene, time);
+        match change {
+            Change::Location { location, account, gate } => scene.states[location as usize] = (account, gate),
+            Change::Member { joins, gate, location, account } => {
+                let position = if account == Some(NOBODY) { u32::MAX } else { positions[location as usize] };
+                slot(&mut scene.gates, gate as usize).change((position, location, account), !joins);
+            }
+        }
+    })?;
+    go_back(&mut scene, findings.window.start);
+    Ok(path)
+}
+
+impl CriticalPath {
+    #[inline]
+    fn add(&mut self, findings: &Findings, account: AccountId, stretch: Range<Nanos>) {
+        self.times[account as usize] += stretch.end - stretch.start;
+        let Some((location, _)) = findings.accounts.all[account as usize].owner else { return };
+        self.extend(location, stretch);
+        if self.segments.len() > MOST_SEGMENTS && self.shortest_segment == 0 {
+            self.shortest_segment = (findings.window.end - findings.window.start) / MOST_SEGMENTS as u64 + 1;
+            std::mem::take(&mut self.segments)
+                .into_iter()
+                .for_each(|(location, stretch)| self.extend(location, stretch));
+        }
+    }
+
+    #[inline]
+    fn extend(&mut self, location: Location, stretch: Range<Nanos>) {
+        match self.segments.last_mut() {
+            Some((owner, last)) if *owner == location || last.end - last.start < self.shortest_segment => {
+                if stretch.end - stretch.start > last.end - last.start {
+                    *owner = location;
+                }
+                last.start = stretch.start;
+            }
+            _ => self.segments.push((location, stretch)),
+        }
+    }
+
+    pub fn tables(&self, catalog: &Catalog, findings: &Findings) -> [Table; 2] {
+        let mut counts = PerLocation::<bool>::default();
+        findings.threads.iter().for_each(|thread| *counts.of(thread.0) = true);
+        // For each call path, its time on the critical path, and all threads' time in it.
+        let mut paths = BTreeMap::<PathId, (Nanos, u128)>::new();
+        for (account, &time) in findings.accounts.all.iter().zip(&self.times) {
+            let Some((location, path)) = account.owner else { continue };
+            let (critical, busy) = paths.entry(path).or_default();
+            *critical += time;
+            *busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
+        }
+        let (length, threads) = (self.times.iter().sum(), findings.threads.len().max(1) as u128);
+        let columns = ["path", "time_ns", "imbalance_ns", "share"];
+        let mut profile = Table::new("critical_path", "Critical path", &columns).largest_first("time_ns").bar("share");
+        for (path, (time, busy)) in paths.into_iter().filter(|path| path.1.0 > 0) {
+            let imbalance = ((u128::from(time) * threads).saturating_sub(busy) + threads / 2) / threads;
+            profile.rows.push(row![catalog.path_value(path), time, imbalance as Nanos, share(time, length)]);
+        }
+        let columns = ["process", "thread", "location", "begin_ns", "end_ns"];
+        let mut segments = Table::new("critical_segments", "Course of the critical path", &columns);
+        for (location, stretch) in self.segments.iter().rev() {
+            let [process, thread] = place(catalog, *location);
+            segments.rows.push(row![process, thread, &*catalog[*location].name, stretch.start, stretch.end]);
+        }
+        [profile, segments]
+    }
+}
