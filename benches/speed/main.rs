@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every case; `cargo bench -- openmp mpi` those whose names have these words.
 
+mod explain;
 mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
@@ -25,6 +26,8 @@ const CASES: &[Case] = &[
     ("modules", modules::speed),
     ("mpi", mpi::length),
     ("many-ranks", mpi::width),
+    ("explain", explain::speed),
+    ("barriers", explain::barriers),
     ("formats", formats::speed),
     ("device-statistics", recording::statistics),
     ("record-critical", recording::openmp),

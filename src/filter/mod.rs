@@ -101,8 +101,11 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// Hides rows of a table that was made from the whole run.
+    /// Hides rows of a table that was made from the whole run. A culprit is never hidden.
     pub fn hide_rows(&self, table: &mut Table) {
+        if table.name == "blame" {
+            return;
+        }
         let (process, path) = (table.column("process"), table.column("path").filter(|_| table.tree.is_none()));
         table.rows.retain(|row| {
             let shown_process = match process.map(|column| &row[column]) {

@@ -2,10 +2,12 @@
 
 mod support;
 
+mod blame_laws;
 mod cf4ocl;
 mod clocks;
 mod command_line;
 mod conformance;
+mod explain;
 mod eztrace_modules;
 mod files;
 mod filters;

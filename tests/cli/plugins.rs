@@ -70,7 +70,10 @@ fn every_language_gives_the_same_timeline() {
         convert("starpu.bin", "--strict")
     );
 
-    build_rust(&sandbox, Some(&example("kitchen.rs").replace("timeline.push(at, self.cooking)", "panic!(\"burnt\")")));
+    build_rust(
+        &sandbox,
+        Some(&example("kitchen.rs").replace("timeline.push(at, self.cooking)", "panic!(\"burnt {:?}\", self.cooking)")),
+    );
     let finished = sandbox.tracemill("convert -m built/debug/libplugin.so", &[&repository("samples/kitchen.bin")]);
     assert_eq!(finished.stderr.lines().count(), 1);
     finished.fails(1, &["kitchen.bin, byte", "module kitchen", "burnt"]);

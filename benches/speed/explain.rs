@@ -1,0 +1,38 @@
+//! `explain` against `--stats`, against itself on a longer run, and on wider barriers.
+
+use crate::harness::Bench;
+use crate::{mpi, openmp};
+
+pub fn speed(bench: &mut Bench) {
+    openmp::generate(bench, "short.bin", 500_000);
+    openmp::generate(bench, "long.bin", 5_000_000);
+    mpi::generate(bench, "ranks", 4, 2_000_000 / 4 / mpi::EVENTS_IN_STEP);
+    let short = bench.measure("tracemill explain short.bin");
+    let [long, _] = ["long.bin", "ranks"].map(|run| {
+        let (stats, explain) = (
+            bench.measure(&format!("tracemill convert {run} --stats")),
+            bench.measure(&format!("tracemill explain {run}")),
+        );
+        bench.at_most("explain against --stats", explain.seconds / stats.seconds, 4.0);
+        explain
+    });
+    bench.at_most("time at 10 times the events", long.seconds / short.seconds, 12.0);
+    bench.at_most("memory at 10 times the events", long.mebibytes / short.mebibytes, 1.1);
+}
+
+pub fn barriers(bench: &mut Bench) {
+    const ARRIVALS: u64 = 1 << 21;
+    let [narrow, wide] = [64, 4096].map(|ranks| {
+        for rank in 0..ranks {
+            let (mut trace, mut random) = (bench.fxt(&format!("{ranks}/{rank}.bin")), fastrand::Rng::with_seed(rank));
+            trace.event(0, 1, 0x40010, &[rank, ranks, u64::MAX, u64::MAX, 0]).event(0, 1, 0x40011, &[1, 2]);
+            for start in (0..ARRIVALS / ranks).map(|barrier| barrier * 1_000_000) {
+                trace.event(start + random.u64(1..900_000), 1, 0x4300e, &[1, rank, ranks]);
+                trace.event(start + random.u64(900_000..910_000), 1, 0x4301e, &[1, rank, ranks]);
+            }
+            trace.close();
+        }
+        bench.measure_times(&format!("tracemill explain {ranks} --strict"), 2)
+    });
+    bench.at_most("an event at barriers of 4,096 against 64", wide.seconds / narrow.seconds, 2.0);
+}
