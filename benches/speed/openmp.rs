@@ -40,7 +40,12 @@ pub fn generate(bench: &Bench, name: &str, events: u64) {
 pub fn speed(bench: &mut Bench) {
     generate(bench, "trace.bin", 5_000_000);
     let peer = bench.measure("fxt_print -f trace.bin");
-    for (job, options, target) in [("Paje", "-o out.trace", 0.15), ("--stats", "--stats", 0.08)] {
+    for (job, options, target) in [
+        ("Paje", "-o out.trace", 0.15),
+        ("--stats", "--stats", 0.08),
+        ("Perfetto", "-o out.pftrace", 0.15),
+        ("OTF2", "-o out.otf2", 0.15),
+    ] {
         let ours = bench.measure(&format!("tracemill convert trace.bin --strict {options}"));
         bench.at_most(&format!("{job} against fxt_print"), ours.seconds / peer.seconds, target);
         bench.at_most(&format!("{job}, MiB"), ours.mebibytes, 64.0);

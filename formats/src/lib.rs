@@ -21,4 +21,3 @@ mod recent;
 mod roles;
 #[cfg(test)]
 mod testing;
-mod tournament;

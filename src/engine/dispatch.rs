@@ -1,5 +1,6 @@
 //! Hands each coded event to the module that claims it.
 
+use super::prefetch::Prefetch;
 use crate::modules::ModuleSet;
 use crate::timeline::{Builder, Member};
 use anyhow::Result;
@@ -55,16 +56,18 @@ pub struct Dispatcher<'a> {
     set: &'a ModuleSet,
     modules: Vec<Box<dyn Handler>>,
     unclaimed: Unclaimed,
+    /// Each file is read on a thread of its own.
+    prefetches: bool,
 }
 
 impl<'a> Dispatcher<'a> {
-    pub fn new(set: &'a ModuleSet, timeline: &mut Builder) -> Self {
+    pub fn new(set: &'a ModuleSet, prefetches: bool, timeline: &mut Builder) -> Self {
         let modules = set.entries.iter().map(|entry| {
             let module = entry.factory.create(timeline);
             timeline.blame_module(entry);
             module
         });
-        Self { set, modules: modules.collect(), unclaimed: Unclaimed::default() }
+        Self { set, modules: modules.collect(), unclaimed: Unclaimed::default(), prefetches }
     }
 
     /// Calls each module that reads this container, or every module.
@@ -85,8 +88,8 @@ impl<'a> Dispatcher<'a> {
     /// Plays a process up to a time of its own clock, and returns the time of its next event.
     pub fn play(&mut self, tape: &mut Tape, until: Nanos, timeline: &mut Builder) -> Result<Option<Nanos>> {
         let (container, process) = (tape.container, tape.process);
-        timeline.set_symbols(tape.source);
         if tape.reader.is_none() {
+            timeline.set_symbols(tape.source);
             timeline.begin_process(process);
             self.each(Some(container), timeline, |module, index, timeline| {
                 let info = &tape.member.info;
@@ -141,7 +144,9 @@ impl<'a> Dispatcher<'a> {
             }
             tape.last_time = tape.batch.events.last().map_or(tape.last_time, |last| last.time);
             tape.position = 0;
-            tape.reader.get_or_insert_with(|| tape.source.read()).next_batch(&mut tape.batch, timeline.anomalies())?;
+            let open =
+                || if self.prefetches { Box::new(Prefetch::start(tape.source.read())) } else { tape.source.read() };
+            tape.reader.get_or_insert_with(open).next_batch(&mut tape.batch, timeline.anomalies())?;
             if tape.batch.events.is_empty() {
                 (tape.reader, tape.batch, tape.threads) = (None, EventBatch::default(), Vec::new());
                 let at = At { location: process, time: tape.last_time };

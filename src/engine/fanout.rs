@@ -20,6 +20,7 @@ pub struct Sinks<'a> {
 impl Sinks<'_> {
     pub fn wants(&self) -> Wants {
         let of_writer = self.writer.as_ref().map_or(Wants::NOTHING, |(writer, _)| writer.wants());
+        let of_writer = Wants { entries: self.writer.is_some() || self.filter.is_some(), ..of_writer };
         self.analyses.iter().fold(of_writer, |wants, analysis| wants.and(analysis.wants()))
     }
 
@@ -71,7 +72,7 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
             for mut parcel in receive {
                 parcel.news.add_to(&mut catalog);
                 sinks.take(&catalog, &parcel.records)?;
-                parcel.records.clear();
+                clear(&mut parcel.records);
                 // The pass may be over, and need no more vectors.
                 let _ = give_back.send(parcel.records);
             }
@@ -81,6 +82,13 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         outcome
     })
+}
+
+/// Few records own anything, and a call to drop each of the others would cost more than its analysis.
+fn clear(records: &mut Vec<Record>) {
+    for record in records.drain(..) {
+        if record.owns_memory() { drop(record) } else { std::mem::forget(record) }
+    }
 }
 
 struct Parcel {

@@ -5,11 +5,12 @@ use super::progress::Progress;
 use super::{Run, Source};
 use crate::timeline::{Builder, Outcome, Pass};
 use anyhow::Result;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use tracemill_sdk::internal::ImportTimeline;
+use tracemill_sdk::internal::Tournament;
 use tracemill_sdk::{Location, Nanos};
+
+/// Each costs a thread and a few megabytes.
+const MOST_PREFETCHED_FILES: usize = 8;
 
 enum Turn<'a> {
     Coded(Tape<'a>),
@@ -23,12 +24,13 @@ impl Run {
         let mut timeline = Builder::new(&self.members, &self.settings, pass);
         timeline.play(Location(0));
         timeline.anomalies().absorb(self.inputs.damage.clone());
-        let mut dispatcher = Dispatcher::new(&self.modules, &mut timeline);
+        let prefetches = self.threads > 1 && self.inputs.coded.len() <= MOST_PREFETCHED_FILES;
+        let mut dispatcher = Dispatcher::new(&self.modules, prefetches, &mut timeline);
 
         let described = &self.inputs.described;
         let mut locations: Vec<_> =
             described.iter().map(|importer| vec![Location(0); importer.processes().len()]).collect();
-        let (mut turns, mut queue) = (Vec::new(), BinaryHeap::new());
+        let (mut turns, mut queue, mut due) = (Vec::new(), Tournament::new(self.members.len()), Vec::new());
         for (index, (source, member)) in self.sources.iter().zip(&self.members).enumerate() {
             let mut first = Some(member.info.first_time);
             turns.push(match *source {
@@ -42,7 +44,8 @@ impl Run {
                     Turn::Described { importer, process }
                 }
             });
-            queue.extend(first.map(|time| Reverse((clocks[index].apply(time), index, time))));
+            queue.set(index, first.map(|time| clocks[index].apply(time)));
+            due.push(first.unwrap_or(0));
         }
         let mut players = Vec::new();
         for (importer, locations) in described.iter().zip(&locations) {
@@ -50,12 +53,16 @@ impl Run {
             players.push(importer.start(locations, &mut timeline)?);
         }
 
-        let mut current = queue.pop();
-        while let Some(Reverse((_, index, due))) = current {
-            let location = Location(index as u32);
-            let until = queue.peek().map_or(Nanos::MAX, |&Reverse((time, rival, _))| {
-                clocks[index].invert(if rival < index { time.saturating_sub(1) } else { time }).max(due)
-            });
+        let mut previous = None;
+        while let Some((_, index)) = queue.first() {
+            let (location, mut until) = (Location(index as u32), due[index]);
+            // Finding the runner-up only pays for a process that has several turns in a row.
+            if previous.replace(index) == Some(index) {
+                queue.set(index, None);
+                let limit =
+                    |(time, rival): (Nanos, usize)| clocks[index].invert(time.saturating_sub((rival < index).into()));
+                until = until.max(queue.first().map_or(Nanos::MAX, limit));
+            }
             timeline.play(location);
             let (next, ending) = match &mut turns[index] {
                 Turn::Coded(tape) => (dispatcher.play(tape, until, &mut timeline)?, std::slice::from_ref(&location)),
@@ -68,18 +75,11 @@ impl Run {
                 }
             };
             timeline.check()?;
-            current = match next.map(|time| Reverse((clocks[index].apply(time), index, time))) {
-                Some(mut entry) => {
-                    if let Some(mut rival) = queue.peek_mut().filter(|rival: &PeekMut<_>| **rival > entry) {
-                        std::mem::swap(&mut *rival, &mut entry);
-                    }
-                    Some(entry)
-                }
-                None => {
-                    ending.iter().for_each(|&process| timeline.end_process(process));
-                    queue.pop()
-                }
-            };
+            queue.set(index, next.map(|time| clocks[index].apply(time)));
+            match next {
+                Some(time) => due[index] = time,
+                None => ending.iter().for_each(|&process| timeline.end_process(process)),
+            }
         }
         players.iter_mut().for_each(|player| player.finish(&mut timeline));
         dispatcher.finish(&mut timeline);

@@ -3,6 +3,7 @@
 mod dispatch;
 mod fanout;
 mod merge;
+mod prefetch;
 mod probe;
 mod progress;
 mod roster;

@@ -1,6 +1,7 @@
 //! The calls of modules and importers. Ids and times are checked here, and trusted further in.
 
 use super::Builder;
+use super::ledger::NO_EVENT;
 use std::sync::Arc;
 use tracemill_sdk::internal::*;
 use tracemill_sdk::*;
@@ -112,7 +113,7 @@ impl Timeline for Builder<'_> {
             && self.ledger.knows_name(name)
         {
             let args = self.ledger.args(args);
-            self.ledger.stream.emit(at.time, at.location, Kind::Instant { name, args });
+            self.ledger.stream.emit(at.time, at.location, || Kind::Instant { name, args });
         }
     }
 
@@ -181,7 +182,7 @@ impl Timeline for Builder<'_> {
     }
 
     fn symbol(&mut self, address: u64) -> Option<String> {
-        self.symbols.as_ref()?.symbol(address).map(String::from)
+        self.symbols[self.playing.index()].as_ref()?.symbol(address).map(String::from)
     }
 
     fn fail(&mut self, cause: &str) {
@@ -198,19 +199,22 @@ impl ImportTimeline for Builder<'_> {
     fn tick(&mut self, time: Nanos, place: Place) -> bool {
         self.events += 1;
         self.ledger.log.place = place;
-        if self.ledger.stream.advance(self.ledger.clocks[self.playing.index()].apply(time)) {
+        let corrected = self.ledger.clocks[self.playing.index()].apply(time);
+        let is_due = self.ledger.stream.advance(corrected);
+        self.ledger.event = if corrected == self.now() { At { location: self.playing, time } } else { NO_EVENT };
+        if is_due {
             self.flush();
         }
         !self.has_failed()
     }
 
     fn add_file(&mut self, name: &Arc<str>) -> usize {
-        self.ledger.log.parts.push(name.clone());
-        self.ledger.log.parts.len() - 1
+        self.ledger.log.files.push(name.clone());
+        self.ledger.log.files.len() - 1
     }
 
     fn reading(&mut self, file: usize) {
-        self.ledger.log.part = Some(file);
+        self.ledger.log.file = file;
     }
 
     fn anomalies(&mut self) -> &mut Anomalies {

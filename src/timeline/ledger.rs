@@ -20,6 +20,8 @@ const AFTER_END: Anomaly = Anomaly {
     advice: "Something happens on a location that has already ended, and was left out.",
 };
 
+pub const NO_EVENT: At = At { location: Location(u32::MAX), time: 0 };
+
 pub struct Ledger<'a> {
     pub members: &'a [Member],
     pub clocks: &'a [Clock],
@@ -27,6 +29,8 @@ pub struct Ledger<'a> {
     pub stream: Stream<'a>,
     pub declared: Declarations<'a>,
     pub log: Log,
+    /// The process of the current event, and its own clock's reading of the stream's `now`.
+    pub event: At,
     /// By [`Location`].
     pub tracks: Vec<Track>,
     pub naming: Naming,
@@ -52,7 +56,8 @@ impl<'a> Ledger<'a> {
             wants,
             stream,
             declared: Declarations::new(settings),
-            log: Log::default(),
+            log: Log::new(members.iter().map(|member| member.info.file.clone()).collect()),
+            event: NO_EVENT,
             tracks: Vec::new(),
             naming: Naming::new(settings.eztrace_names),
             milestones: vec![Milestones::default(); members.len()],
@@ -69,6 +74,16 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub fn time_on(&self, location: Location, time: Nanos) -> Nanos {
         self.clocks[self.tracks[location.index()].process.index()].apply(time)
+    }
+
+    /// The usual case, and a short way for it: a living location, at the time of the current event.
+    #[inline(always)]
+    pub fn at_present(&mut self, at: At) -> Option<Nanos> {
+        let (track, now) = (self.tracks.get_mut(at.location.index())?, self.stream.now());
+        (track.alive && at.on(track.process) == self.event && track.latest <= now).then(|| {
+            (track.latest, track.stack_time) = (now, now);
+            now
+        })
     }
 
     /// Checks a place and a time that a module gave, and returns the time on the timeline.
@@ -182,8 +197,8 @@ impl<'a> Ledger<'a> {
             return;
         }
         let id = self.fresh_arrow();
-        self.stream.emit(from.time, from.location, Kind::ArrowBegin { id, name, to: to.location });
-        self.stream.emit(to.time, to.location, Kind::ArrowEnd { id, name, from: from.location });
+        self.stream.emit(from.time, from.location, || Kind::ArrowBegin { id, name, to: to.location });
+        self.stream.emit(to.time, to.location, || Kind::ArrowEnd { id, name, from: from.location });
     }
 
     /// Moves one end of a backward arrow to the time of the other, keeping both within the life

@@ -157,7 +157,7 @@ impl Ledger<'_> {
             *begun += 1;
             self.rename(location);
         }
-        self.stream.emit(begin, location, Kind::Begin);
+        self.stream.emit(begin, location, || Kind::Begin);
         begin
     }
 

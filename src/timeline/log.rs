@@ -9,30 +9,21 @@ use tracemill_sdk::internal::{Anomalies, Anomaly, Place};
 pub struct Log {
     pub anomalies: Anomalies,
     pub place: Place,
-    file: Arc<str>,
-    /// The files of processes that have several, and the one being read.
-    pub parts: Vec<Arc<str>>,
-    pub part: Option<usize>,
+    /// The file of each process, then those that importers add; and the one being read.
+    pub files: Vec<Arc<str>>,
+    pub file: usize,
     failure: Option<anyhow::Error>,
     /// The failure, while it is a module's and the module has not been named.
     misuse: Option<String>,
 }
 
 /// A place to report later, once it turns out that something there has no counterpart.
-#[derive(Clone)]
-pub struct Bookmark(Arc<str>, Place);
+#[derive(Clone, Copy)]
+pub struct Bookmark(usize, Place);
 
 impl Log {
-    #[inline]
-    pub fn reading(&mut self, file: &Arc<str>) {
-        self.part = None;
-        if !Arc::ptr_eq(&self.file, file) {
-            self.file = file.clone();
-        }
-    }
-
-    fn file(&self) -> &Arc<str> {
-        self.part.map_or(&self.file, |part| &self.parts[part])
+    pub fn new(files: Vec<Arc<str>>) -> Self {
+        Self { files, ..Self::default() }
     }
 
     pub fn at_end(&mut self) {
@@ -40,7 +31,7 @@ impl Log {
     }
 
     pub fn bookmark(&self) -> Bookmark {
-        Bookmark(self.file().clone(), self.place)
+        Bookmark(self.file, self.place)
     }
 
     #[cold]
@@ -50,12 +41,12 @@ impl Log {
 
     #[cold]
     pub fn count_at(&mut self, anomaly: Anomaly, bookmark: &Bookmark) {
-        self.anomalies.record(anomaly, 1, &bookmark.0, bookmark.1);
+        self.anomalies.record(anomaly, 1, &self.files[bookmark.0], bookmark.1);
     }
 
     #[cold]
     pub fn fail(&mut self, cause: impl Display) {
-        self.fail_with(anyhow!("{}: {cause}", self.place.within(self.file())));
+        self.fail_with(anyhow!("{}: {cause}", self.place.within(&self.files[self.file])));
     }
 
     #[cold]
@@ -96,6 +87,7 @@ impl Log {
         self.failure.is_some()
     }
 
+    #[inline]
     pub fn check(&mut self) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err)
     }

@@ -83,9 +83,10 @@ pub struct Builder<'a> {
     arrows: arrows::Arrows,
     settings: &'a Settings,
     tables: Vec<Table>,
-    /// The process whose events are being played, and its file if that has a symbol table.
+    /// The process whose events are being played.
     playing: Location,
-    symbols: Option<Arc<dyn CodedProcess>>,
+    /// By process, its file if that may have a symbol table.
+    symbols: Vec<Option<Arc<dyn CodedProcess>>>,
     events: u64,
 }
 
@@ -100,7 +101,7 @@ impl<'a> Builder<'a> {
             settings,
             tables: Vec::new(),
             playing: Location(0),
-            symbols: None,
+            symbols: vec![None; members.len()],
             events: 0,
         }
     }
@@ -108,13 +109,11 @@ impl<'a> Builder<'a> {
     /// Says whose events come next.
     pub fn play(&mut self, process: Location) {
         self.playing = process;
-        self.ledger.log.reading(&self.ledger.members[process.index()].info.file);
+        self.ledger.log.file = process.index();
     }
 
     pub fn set_symbols(&mut self, file: &Arc<dyn CodedProcess>) {
-        if self.symbols.as_ref().is_none_or(|current| !Arc::ptr_eq(current, file)) {
-            self.symbols = Some(file.clone());
-        }
+        self.symbols[self.playing.index()] = Some(file.clone());
     }
 
     /// The timeline's time of the latest event.

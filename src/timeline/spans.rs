@@ -39,7 +39,7 @@ impl Spans {
         let id = self.fresh(at.location);
         if ledger.knows_state(state) && ledger.log.within_limit(self.open.len(), limits::OPEN_THINGS, "open spans") {
             self.open.insert((at.location, id), (state, at.time));
-            ledger.stream.emit(at.time, at.location, Kind::SpanBegin { id, state, args });
+            ledger.stream.emit(at.time, at.location, || Kind::SpanBegin { id, state, args });
         }
         id
     }
@@ -57,7 +57,7 @@ impl Spans {
         if time < start {
             ledger.log.count(TIME_BACKWARDS);
         }
-        ledger.stream.emit(time.max(start), location, Kind::SpanEnd { id, state, start });
+        ledger.stream.emit(time.max(start), location, || Kind::SpanEnd { id, state, start });
     }
 
     pub fn close_all(&mut self, ledger: &mut Ledger, location: Location, time: Nanos) {
@@ -65,7 +65,7 @@ impl Spans {
         while let Some((&key, &(state, start))) = self.open.range(all.clone()).next() {
             self.open.remove(&key);
             ledger.log.count(UNFINISHED_SPAN);
-            ledger.stream.emit(time, location, Kind::SpanEnd { id: key.1, state, start });
+            ledger.stream.emit(time, location, || Kind::SpanEnd { id: key.1, state, start });
         }
     }
 
@@ -84,14 +84,14 @@ impl Spans {
         track.latest = track.latest.max(end);
         let [queued, submit] = [command.queued, command.submit].map(|time| Some(ledger.time_on(queue, time?)));
         let record = CommandRecord { state, kind, queued, submit, end, bytes, device_start };
-        ledger.stream.emit(start, queue, Kind::SpanBegin { id, state, args: None });
-        ledger.stream.emit(start, queue, Kind::Command(Box::new(record)));
-        ledger.stream.emit(end, queue, Kind::SpanEnd { id, state, start });
+        ledger.stream.emit(start, queue, || Kind::SpanBegin { id, state, args: None });
+        ledger.stream.emit(start, queue, || Kind::Command(Box::new(record)));
+        ledger.stream.emit(end, queue, || Kind::SpanEnd { id, state, start });
         if ledger.wants.waits && end > start {
             let context = ledger.declared.path(PathId::ROOT, state, &mut ledger.log);
             for gate in [Some(queue), ledger.declared.catalog[queue].parent].into_iter().flatten().map(gate_of_device) {
-                ledger.stream.emit(start, queue, Kind::GateJoin { gate, context });
-                ledger.stream.emit(end, queue, Kind::GateLeave { gate, context });
+                ledger.stream.emit(start, queue, || Kind::GateJoin { gate, context });
+                ledger.stream.emit(end, queue, || Kind::GateLeave { gate, context });
             }
         }
     }
@@ -103,7 +103,7 @@ impl Spans {
         {
             let value = self.totals.entry((at.location, counter)).or_default();
             *value = change(*value);
-            ledger.stream.emit(at.time, at.location, Kind::Sample { counter, value: *value });
+            ledger.stream.emit(at.time, at.location, || Kind::Sample { counter, value: *value });
         }
     }
 }

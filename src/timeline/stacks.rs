@@ -45,8 +45,13 @@ pub struct Frame {
 
 impl Builder<'_> {
     /// Like [`Ledger::resolve`](super::ledger::Ledger::resolve), but a stack never goes back in time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stack_time(&mut self, at: At) -> Option<Nanos> {
+        self.ledger.at_present(at).or_else(|| self.other_stack_time(at))
+    }
+
+    #[inline(never)]
+    fn other_stack_time(&mut self, at: At) -> Option<Nanos> {
         let time = self.ledger.resolve(at)?;
         let track = &mut self.ledger.tracks[at.location.index()];
         if time < track.stack_time {
@@ -56,7 +61,7 @@ impl Builder<'_> {
         Some(track.stack_time)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&mut self, location: Location, time: Nanos, state: State, args: Args) {
         if !self.ledger.knows_state(state) {
             return;
@@ -84,7 +89,7 @@ impl Builder<'_> {
             (path, folded) = (own.unwrap_or(parent), own.is_none());
             hold = (traits.waits && ledger.wants.waits).then(|| ledger.stream.hold(time));
         }
-        track.stack.push(Frame {
+        track.stack.extend(std::iter::once_with(|| Frame {
             state,
             path,
             start: time,
@@ -98,19 +103,22 @@ impl Builder<'_> {
             hold,
             tie: Tie::None,
             open_wait: 0,
-        });
-        ledger.stream.emit(time, location, Kind::Enter { state, path, args });
+        }));
+        if ledger.wants.entries {
+            ledger.stream.emit(time, location, || Kind::Enter { state, path, args });
+        }
     }
 
     /// Leaves the top frame, whatever it is.
-    #[inline]
+    #[inline(always)]
     fn leave_top(&mut self, location: Location, time: Nanos) {
         let Some(top) = self.ledger.tracks[location.index()].stack.last() else { return };
         if top.hold.is_some() || top.open_wait != 0 || !matches!(top.tie, Tie::None | Tie::Lock(_)) {
             self.sync.leave_frame(&mut self.ledger, At { location, time });
         }
         let track = &mut self.ledger.tracks[location.index()];
-        let Some(Frame { state, path, start, inner, recursive, folded, mpi, .. }) = track.stack.pop() else { return };
+        let Some(&Frame { state, path, start, inner, recursive, folded, mpi, .. }) = track.stack.last() else { return };
+        track.stack.truncate(track.stack.len() - 1);
         if track.stack.len() >= SEARCHED_FRAMES {
             track.deep_states.entry(state).and_modify(|count| *count -= 1);
         }
@@ -121,7 +129,7 @@ impl Builder<'_> {
             let (milestones, time) = self.ledger.milestone(At { location, time });
             milestones.last_call_end = time;
         }
-        self.ledger.stream.emit(time, location, Kind::Leave { state, path, start, inner, recursive, folded });
+        self.ledger.stream.emit(time, location, || Kind::Leave { state, path, start, inner, recursive, folded });
     }
 
     /// Leaves the top frame unless it is a background, and says whether it did.

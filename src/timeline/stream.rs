@@ -69,13 +69,16 @@ impl<'a> Stream<'a> {
         self.released
     }
 
+    /// The record is made in its place in the queue. Made elsewhere and copied, it would stall
+    /// the processor, which cannot read in one piece what it has just written in several.
     #[inline(always)]
-    pub fn emit(&mut self, time: Nanos, location: Location, kind: Kind) {
+    pub fn emit(&mut self, time: Nanos, location: Location, kind: impl FnOnce() -> Kind) {
         if self.consumer.is_none() {
             return;
         }
-        let record = Record { time: time.max(self.released), location, kind };
-        if time <= self.now { self.queue.push(record) } else { self.postpone(record) }
+        let time = time.max(self.released);
+        let record = || Record { time, location, kind: kind() };
+        if time <= self.now { self.queue.push_with(time, record) } else { self.postpone(record()) }
     }
 
     #[cold]

@@ -4,8 +4,8 @@ use super::chunks::Chunks;
 use super::cursor::{Cursor, Head, Next};
 use super::header::Body;
 use crate::damage::{CUT, TIME_GOES_BACK};
-use crate::tournament::Tournament;
 use std::sync::Arc;
+use tracemill_sdk::internal::Tournament;
 use tracemill_sdk::internal::{Anomalies, Anomaly, EventBatch, EventReader, Place, RawEvent, ReadError};
 use tracemill_sdk::{Encoding, Nanos};
 

@@ -12,6 +12,7 @@ mod record;
 mod reorder;
 mod sink;
 mod sources;
+mod tournament;
 
 pub use crate::timeline::Sealed;
 pub use anomaly::{Anomalies, Anomaly, AnomalyCount, Place};
@@ -25,3 +26,4 @@ pub use record::*;
 pub use reorder::{Reorder, Timed};
 pub use sink::{Analysis, Sink, Summary, Wants};
 pub use sources::{C_HEADER, RUST_SOURCES};
+pub use tournament::Tournament;

@@ -235,6 +235,14 @@ pub struct ArrowTip {
 
 impl Record {
     #[inline]
+    pub fn owns_memory(&self) -> bool {
+        match &self.kind {
+            Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.is_some(),
+            kind => matches!(kind, Kind::Command(_)),
+        }
+    }
+
+    #[inline]
     pub fn arrow(&self) -> Option<ArrowTip> {
         let here = self.location;
         let (id, begins, name, from, to) = match self.kind {

@@ -43,20 +43,28 @@ impl<T: Timed> Reorder<T> {
     /// Adds an item, which must not be earlier than the last `until` released.
     #[inline]
     pub fn push(&mut self, item: T) {
-        if self.sorted.last().is_none_or(|last| last.time() <= item.time()) {
-            self.sorted.push(item);
-        } else {
-            self.push_late(item);
+        self.push_with(item.time(), || item);
+    }
+
+    /// The same for an item of this time, which is made where it will lie.
+    #[inline(always)]
+    pub fn push_with(&mut self, time: Nanos, item: impl FnOnce() -> T) {
+        let is_late = self.sorted.last().is_some_and(|last| last.time() > time);
+        self.sorted.extend(std::iter::once_with(item));
+        if is_late {
+            self.move_last_back(time);
         }
     }
 
-    fn push_late(&mut self, item: T) {
-        let later = self.sorted.iter().rev().take(NEAR).take_while(|other| other.time() > item.time()).count();
+    #[inline(never)]
+    fn move_last_back(&mut self, time: Nanos) {
+        let later = self.sorted.iter().rev().skip(1).take(NEAR).take_while(|other| other.time() > time).count();
+        let Some(item) = self.sorted.pop() else { return };
         if later < NEAR {
             self.sorted.insert(self.sorted.len() - later, item);
         } else {
             self.arrivals += 1;
-            self.late.push(Late { key: Reverse((item.time(), self.arrivals)), item });
+            self.late.push(Late { key: Reverse((time, self.arrivals)), item });
         }
     }
 

@@ -10,18 +10,25 @@ pub struct Wants {
     /// `ArrowBegin` and `ArrowEnd`. Messages always come.
     pub arrows: bool,
     pub paths: bool,
+    /// `Enter`. Its `Leave` says all that a sum needs.
+    pub entries: bool,
     /// The records of waits and gates.
     pub waits: bool,
 }
 
 impl Wants {
-    pub const NOTHING: Self = Self { arrows: false, paths: false, waits: false };
-    pub const ARROWS: Self = Self { arrows: true, ..Self::NOTHING };
+    pub const NOTHING: Self = Self { arrows: false, paths: false, entries: false, waits: false };
+    pub const ARROWS: Self = Self { arrows: true, entries: true, ..Self::NOTHING };
     pub const PATHS: Self = Self { paths: true, ..Self::NOTHING };
-    pub const WAITS: Self = Self { waits: true, ..Self::PATHS };
+    pub const WAITS: Self = Self { waits: true, entries: true, ..Self::PATHS };
 
     pub fn and(self, other: Self) -> Self {
-        Self { arrows: self.arrows || other.arrows, paths: self.paths || other.paths, waits: self.waits || other.waits }
+        Self {
+            arrows: self.arrows || other.arrows,
+            paths: self.paths || other.paths,
+            entries: self.entries || other.entries,
+            waits: self.waits || other.waits,
+        }
     }
 }
 

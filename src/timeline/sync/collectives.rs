@@ -95,11 +95,12 @@ impl Collectives {
         call.root = call.root.map(|root| ledger.number_of_rank(at.location, root));
         instance.parts.push(Part::entering(at.location, entered));
         instance.calls.push((call, seat.rank));
-        ledger.stream.emit(
-            at.time,
-            at.location,
-            Kind::CollectiveBegin { communicator, operation, root: call.root, bytes },
-        );
+        ledger.stream.emit(at.time, at.location, || Kind::CollectiveBegin {
+            communicator,
+            operation,
+            root: call.root,
+            bytes,
+        });
         Some(Tie::Collective { communicator, instance: index, part: instance.parts.len() as u32 - 1 })
     }
 
@@ -118,11 +119,13 @@ impl Collectives {
         let (Call { operation, root, bytes, .. }, _) = instance.calls[part as usize];
         let part = &mut instance.parts[part as usize];
         part.leave(ledger, at);
-        ledger.stream.emit(
-            at.time,
-            at.location,
-            Kind::CollectiveEnd { communicator, operation, root, start: part.entered, bytes },
-        );
+        ledger.stream.emit(at.time, at.location, || Kind::CollectiveEnd {
+            communicator,
+            operation,
+            root,
+            start: part.entered,
+            bytes,
+        });
         self.expect_one_less(ledger, witness, communicator, index);
     }
 

@@ -77,7 +77,7 @@ impl Locks {
         let lock = self.id(ledger, at.location, address, kind);
         if !kind.is_held() {
             let waited = at.time - ledger.call_start(at);
-            return ledger.stream.emit(at.time, at.location, Kind::LockAcquired { lock, waited, contended: false });
+            return ledger.stream.emit(at.time, at.location, || Kind::LockAcquired { lock, waited, contended: false });
         }
         if ledger.top_mut(at.location).is_some_and(|top| top.waits && !top.explained) {
             self.wait(ledger, at, address, kind);
@@ -103,7 +103,7 @@ impl Locks {
             }
             ledger.join_gate(at, gate_of_lock(lock));
         }
-        ledger.stream.emit(at.time, at.location, Kind::LockAcquired { lock, waited, contended });
+        ledger.stream.emit(at.time, at.location, || Kind::LockAcquired { lock, waited, contended });
     }
 
     pub fn release(&mut self, ledger: &mut Ledger, at: At, address: u64, kind: LockKind) {
@@ -135,6 +135,6 @@ impl Locks {
         let state = &mut self.locks[lock.index()];
         (state.holders, state.last_release) = (state.holders - 1, Some(at));
         ledger.leave_gate(at, gate_of_lock(lock));
-        ledger.stream.emit(at.time, at.location, Kind::LockReleased { lock, held: at.time - since });
+        ledger.stream.emit(at.time, at.location, || Kind::LockReleased { lock, held: at.time - since });
     }
 }

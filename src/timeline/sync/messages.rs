@@ -158,7 +158,7 @@ impl<'a> Messages<'a> {
         if request.is_some() {
             self.replace_request(ledger, at, request, Request::Send { id, posted: entered });
         } else if !blocked {
-            ledger.stream.emit(at.time, at.location, Kind::RequestDone { send: true, total: 0, waited: 0 });
+            ledger.stream.emit(at.time, at.location, || Kind::RequestDone { send: true, total: 0, waited: 0 });
         }
         let sending =
             Sending { half, at, entered, channel, bytes, stamped_late, blocked, receiver: None, settled: false };
@@ -175,7 +175,7 @@ impl<'a> Messages<'a> {
         let Some(send) = self.sends.get_mut(&id) else { return };
         (send.blocked, send.half.window) = (false, ledger.window(at));
         let total = at.time.saturating_sub(send.entered);
-        ledger.stream.emit(at.time, at.location, Kind::RequestDone { send: true, total, waited: total });
+        ledger.stream.emit(at.time, at.location, || Kind::RequestDone { send: true, total, waited: total });
         self.forget_send(ledger, id);
     }
 
@@ -204,11 +204,11 @@ impl<'a> Messages<'a> {
     fn lose_send(&mut self, ledger: &mut Ledger, id: u64) {
         if let Some(send) = self.sends.get(&id).filter(|send| !send.settled) {
             ledger.log.count_at(UNMATCHED_SEND, &send.half.bookmark);
-            ledger.stream.emit(
-                send.at.time,
-                send.at.location,
-                Kind::UndrawnSend { to: send.channel.to, bytes: send.bytes, matched: false },
-            );
+            ledger.stream.emit(send.at.time, send.at.location, || Kind::UndrawnSend {
+                to: send.channel.to,
+                bytes: send.bytes,
+                matched: false,
+            });
             self.settle_send(ledger, id);
         }
     }
@@ -341,11 +341,11 @@ impl<'a> Messages<'a> {
         }
         let done = |ledger: &mut Ledger, send, posted: Nanos| {
             let waited = at.time.saturating_sub(ledger.call_start(at).max(posted));
-            ledger.stream.emit(
-                at.time,
-                at.location,
-                Kind::RequestDone { send, total: at.time.saturating_sub(posted), waited },
-            );
+            ledger.stream.emit(at.time, at.location, || Kind::RequestDone {
+                send,
+                total: at.time.saturating_sub(posted),
+                waited,
+            });
         };
         let window = ledger.window(at);
         let (id, receive) = match self.requests.remove(&key) {
@@ -396,14 +396,22 @@ impl<'a> Messages<'a> {
         let drawable = from.time <= to.time || ledger.straighten(&mut from, &mut to);
         if drawable && ledger.shows(from) && ledger.shows(to) {
             let (id, tag) = (ledger.fresh_arrow(), tag.unwrap_or(0));
-            ledger.stream.emit(from.time, from.location, Kind::Send { id, to: to.location, communicator, tag, bytes });
-            ledger.stream.emit(
-                to.time,
-                to.location,
-                Kind::Receive { id, from: from.location, communicator, tag, bytes },
-            );
+            ledger.stream.emit(from.time, from.location, || Kind::Send {
+                id,
+                to: to.location,
+                communicator,
+                tag,
+                bytes,
+            });
+            ledger.stream.emit(to.time, to.location, || Kind::Receive {
+                id,
+                from: from.location,
+                communicator,
+                tag,
+                bytes,
+            });
         } else {
-            ledger.stream.emit(from.time, from.location, Kind::UndrawnSend { to: receiver, bytes, matched: true });
+            ledger.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
         }
         self.settle_send(ledger, send_id);
         ledger.release(half.hold);

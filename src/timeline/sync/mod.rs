@@ -114,14 +114,14 @@ impl<'a> Matchers<'a> {
             Fact::Initialized => {
                 let (milestones, time) = ledger.milestone(at);
                 milestones.initialized = milestones.initialized.or(time);
-                ledger.stream.emit(at.time, at.location, Kind::Initialized);
+                ledger.stream.emit(at.time, at.location, || Kind::Initialized);
             }
             Fact::Finalizing => {
                 let (milestones, time) = ledger.milestone(at);
                 milestones.finalizing = milestones.finalizing.or(time);
-                ledger.stream.emit(at.time, at.location, Kind::Finalizing);
+                ledger.stream.emit(at.time, at.location, || Kind::Finalizing);
             }
-            Fact::Stopwatch { running } => ledger.stream.emit(at.time, at.location, Kind::Stopwatch { running }),
+            Fact::Stopwatch { running } => ledger.stream.emit(at.time, at.location, || Kind::Stopwatch { running }),
             Fact::Send { request, envelope, bytes, stamped_late } => {
                 let send = messages::Outgoing { request, envelope, bytes, stamped_late };
                 if let Some(id) = self.messages.send(ledger, &mut self.witness, at, send) {

@@ -104,7 +104,7 @@ impl Teams {
             ledger.log.count(UNFINISHED_REGION);
             self.retire(ledger, key, replaced);
         }
-        ledger.stream.emit(at.time, at.location, Kind::Fork { region, depth: nesting });
+        ledger.stream.emit(at.time, at.location, || Kind::Fork { region, depth: nesting });
     }
 
     pub fn begin(&mut self, ledger: &mut Ledger, at: At, key: u64, size: u32) {
@@ -195,11 +195,13 @@ impl Teams {
         let mean = u64::try_from(sum)
             .map_or_else(|_| (sum / u128::from(threads)) as u64, |sum| sum / u64::from(threads.max(1)));
         let (region, depth, start) = (team.region, team.nesting, team.fork.time.min(at.time));
-        ledger.stream.emit(
-            at.time,
-            at.location,
-            Kind::Join { region, depth, threads, start, imbalance: longest - mean },
-        );
+        ledger.stream.emit(at.time, at.location, || Kind::Join {
+            region,
+            depth,
+            threads,
+            start,
+            imbalance: longest - mean,
+        });
         Some(self.retire(ledger, key, team))
     }
 

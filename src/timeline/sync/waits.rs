@@ -64,8 +64,8 @@ impl Ledger<'_> {
         let (from, until) = (from.max(window.from), until.min(window.until));
         if from < until && culprit != Culprit::Location(window.location) {
             let id = self.fresh_id();
-            self.stream.emit(from, window.location, Kind::WaitBegin { id, depth: window.depth, kind, culprit });
-            self.stream.emit(until, window.location, Kind::WaitEnd { id });
+            self.stream.emit(from, window.location, || Kind::WaitBegin { id, depth: window.depth, kind, culprit });
+            self.stream.emit(until, window.location, || Kind::WaitEnd { id });
         }
     }
 
@@ -91,7 +91,7 @@ impl Ledger<'_> {
         self.end_open_wait(at);
         let Some(window) = self.window(at) else { return };
         let id = self.fresh_id();
-        self.stream.emit(window.from, at.location, Kind::WaitBegin { id, depth: window.depth, kind, culprit });
+        self.stream.emit(window.from, at.location, || Kind::WaitBegin { id, depth: window.depth, kind, culprit });
         let hold = self.top_mut(at.location).and_then(|top| {
             top.open_wait = id;
             top.hold.take()
@@ -103,21 +103,21 @@ impl Ledger<'_> {
     pub(super) fn end_open_wait(&mut self, at: At) {
         let id = self.top_mut(at.location).map_or(0, |top| std::mem::take(&mut top.open_wait));
         if id != 0 {
-            self.stream.emit(at.time, at.location, Kind::WaitEnd { id });
+            self.stream.emit(at.time, at.location, || Kind::WaitEnd { id });
         }
     }
 
     #[inline]
     pub(super) fn join_gate(&mut self, at: At, gate: Gate) {
         if self.wants.waits {
-            self.stream.emit(at.time, at.location, Kind::GateJoin { gate, context: None });
+            self.stream.emit(at.time, at.location, || Kind::GateJoin { gate, context: None });
         }
     }
 
     #[inline]
     pub(super) fn leave_gate(&mut self, at: At, gate: Gate) {
         if self.wants.waits {
-            self.stream.emit(at.time, at.location, Kind::GateLeave { gate, context: None });
+            self.stream.emit(at.time, at.location, || Kind::GateLeave { gate, context: None });
         }
     }
 }

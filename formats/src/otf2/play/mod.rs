@@ -12,8 +12,8 @@ use super::import::{Archive, Recorder, Source};
 use super::read::{Event, Events};
 use crate::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
 use crate::recent::Recent;
-use crate::tournament::Tournament;
 use rustc_hash::FxHashMap;
+use tracemill_sdk::internal::Tournament;
 use tracemill_sdk::internal::{Anomaly, ImportTimeline, Place, Player, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
 
