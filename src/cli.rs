@@ -46,6 +46,14 @@ pub enum Command {
   tracemill modules new solver --lang xml
   tracemill modules check solver/solver.xml")]
     Modules(Modules),
+    /// Print the completion script of a shell
+    #[command(
+        after_help = "Example:\n  tracemill completions bash > ~/.local/share/bash-completion/completions/tracemill"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(after_help = "Example:\n  tracemill manual ~/.local/share/man/man1")]
+    Manual { folder: PathBuf },
 }
 
 #[derive(Args)]
@@ -133,7 +141,7 @@ pub struct RunOptions {
     /// Report the timers and counters of this context, and of all that it links to
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
-    /// Use at most this many threads; the output is the same [default: all cores]
+    /// Cores to use: 1 keeps all work on one thread. The output is the same [default: all]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<std::num::NonZeroUsize>,
     /// Tell what was loaded, read and written

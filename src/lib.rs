@@ -27,7 +27,14 @@ struct Usage(String);
 /// Runs a command line. Only for the binary and the fuzzers.
 #[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let error = match commands::run(cli::Cli::parse_from(arguments).command) {
+    let command = match cli::Cli::try_parse_from(arguments) {
+        Ok(cli) => cli.command,
+        Err(help_or_mistake) => {
+            let _ = help_or_mistake.print();
+            return ExitCode::from(help_or_mistake.exit_code() as u8);
+        }
+    };
+    let error = match commands::run(command) {
         Ok(status) => return status,
         Err(error) => error,
     };

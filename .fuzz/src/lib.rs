@@ -25,7 +25,8 @@ const JOBS: [&str; 11] = [
 ];
 
 fn run(job: &str, folder: &Path, paths: &[&Path]) {
-    let mut arguments: Vec<OsString> = ["tracemill"].into_iter().chain(job.split(' ')).chain(["-j1"]).map(Into::into).collect();
+    let mut arguments: Vec<OsString> =
+        ["tracemill"].into_iter().chain(job.split(' ')).chain(["-j1"]).map(Into::into).collect();
     arguments.extend(paths.iter().map(Into::into));
     if job.starts_with("convert") {
         arguments.extend(["-o".into(), folder.join("out").into()]);

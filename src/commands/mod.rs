@@ -4,6 +4,7 @@ mod convert;
 mod digest;
 mod dump;
 mod explain;
+mod manual;
 mod modules;
 mod record;
 
@@ -19,6 +20,8 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Header => record::header()?,
         Command::Dump(arguments) => dump::run(&arguments)?,
+        Command::Completions { shell } => manual::completions(shell)?,
+        Command::Manual { folder } => manual::pages(&folder)?,
         Command::Explain(arguments) => explain::run(&arguments)?,
         Command::Modules(arguments) => modules::run(&arguments)?,
     }

@@ -179,3 +179,13 @@ fn recursion_counts_once_and_the_opening_entry_is_no_call() {
         (3, vec![("deep_call_path", 91), ("missing_exit", 1)])
     );
 }
+
+#[test]
+fn completions_and_man_pages_cover_the_commands() {
+    let sandbox = Sandbox::new();
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(sandbox.tracemill(&format!("completions {shell}"), &[]).ok().contains("eztrace-names"));
+    }
+    sandbox.tracemill("manual man1", &[]).ok();
+    assert!(sandbox.read("man1/tracemill-explain.1").contains("balance\\-floor"));
+}

@@ -11,6 +11,7 @@ mod explain;
 mod eztrace_modules;
 mod files;
 mod filters;
+mod hostile;
 mod mpi;
 mod opencl;
 mod openmp;

@@ -1,0 +1,307 @@
+//! Damaged, huge and interrupted runs: no panic, no hang, and a clear error or a valid output.
+
+use crate::support::paje;
+use crate::support::script::{Script, WORLD, save_run};
+use crate::support::*;
+use fastrand::Rng;
+use serde_json::json;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+fn damage(random: &mut Rng, bytes: &mut Vec<u8>) {
+    // Mostly past the header, where damage gets further.
+    let start = if random.u8(0..8) == 0 { 0 } else { bytes.len() / 2 };
+    let place = |random: &mut Rng, bytes: &[u8]| random.usize(start..bytes.len());
+    match random.u8(0..4) {
+        0 => bytes.truncate(place(random, bytes)),
+        1 | 2 => (0..random.usize(1..12)).for_each(|_| {
+            let index = place(random, bytes);
+            bytes[index] ^= 1 << random.u8(0..8);
+        }),
+        _ => {
+            let piece = 8 * random.usize(1..12);
+            let mut pieces: Vec<Vec<u8>> = bytes[start..].chunks(piece).map(Vec::from).collect();
+            let count = pieces.len();
+            (0..random.usize(1..6)).for_each(|_| pieces.swap(random.usize(0..count), random.usize(0..count)));
+            bytes.splice(start.., pieces.concat());
+        }
+    }
+}
+
+/// The rules of Paje that its readers do not all check.
+#[track_caller]
+fn assert_well_formed(text: &str, context: &str) {
+    let (mut depths, mut links, mut destroyed, mut latest) = (HashMap::new(), HashSet::new(), HashSet::new(), 0);
+    for (kind, fields) in paje::lines(text).into_iter().filter(|line| line.1.contains_key("Time")) {
+        let time = paje::nanos(&fields["Time"]);
+        assert!(time >= std::mem::replace(&mut latest, time), "{context}: time goes backwards");
+        let container = fields.get("Container").unwrap_or_else(|| &fields["Name"]).clone();
+        assert!(!destroyed.contains(&container), "{context}: {kind} on a destroyed container");
+        let depth: &mut u32 = depths.entry(container.clone()).or_default();
+        let fits = match &kind["Paje".len()..] {
+            "PushState" => depth.checked_add(1).map(|deeper| *depth = deeper).is_some(),
+            "PopState" => depth.checked_sub(1).map(|shallower| *depth = shallower).is_some(),
+            "StartLink" => links.insert(fields["Key"].clone()),
+            "EndLink" => links.remove(&fields["Key"]),
+            "DestroyContainer" => *depth == 0 && destroyed.insert(container),
+            _ => true,
+        };
+        assert!(fits, "{context}: unbalanced {kind} {fields:?}");
+    }
+    assert!(links.is_empty() && depths.values().all(|&depth| depth == 0), "{context}: something never ends");
+}
+
+#[track_caller]
+fn assert_survives(sandbox: &Sandbox, input: &str, seed: u64, context: &str) {
+    let filters = ["", "", "--begin 150ns --end 200ms", "--min-duration 30ns"][seed as usize % 4];
+    let finished = sandbox.tracemill(&format!("convert {input} -o out.trace --stats=all --json {filters}"), &[]);
+    let context = format!("{context}, seed {seed}");
+    if finished.status != Some(0) {
+        assert!(!sandbox.path("out.trace").exists(), "{context}");
+        assert_eq!(finished.status, Some(1), "{context}: {}", finished.stderr);
+        return finished.fails(1, &[input]);
+    }
+    let tables = Tables(serde_json::from_str::<serde_json::Value>(&finished.stdout).unwrap()["tables"].take());
+    let sum =
+        |column: &str| tables.rows("blame").iter().map(|row| u128::from(row[column].as_u64().unwrap())).sum::<u128>();
+    let waited = tables.rows("waits").iter().map(|row| u128::from(row["wait_ns"].as_u64().unwrap())).sum::<u128>();
+    // Past 2^53, times are damage, and the shares of a relayed wait are rounded.
+    assert!(
+        waited > 1 << 50 || [sum("direct_ns"), sum("root_cause_ns")] == [waited; 2],
+        "{context}: blame does not add up"
+    );
+    assert_well_formed(&sandbox.read("out.trace"), &context);
+    std::fs::remove_file(sandbox.path("out.trace")).unwrap();
+}
+
+fn files_under(path: &Path) -> Vec<PathBuf> {
+    if path.is_dir() { entries(path).iter().flat_map(|entry| files_under(entry)).collect() } else { vec![path.into()] }
+}
+
+#[test]
+fn samples_that_are_cut_flipped_or_shuffled_give_an_error_or_a_valid_file() {
+    let sample = |name: &str| repository("samples").join(name);
+    for (name, format) in [
+        ("openmp.bin", ""),
+        ("starpu.bin", ""),
+        ("opencl.bin", ""),
+        ("timers.bin", ""),
+        ("mpi-collectives", ""),
+        ("mpi-collectives", "otf2"),
+        ("openmp.bin", "paje"),
+        ("opencl.bin", "cf4ocl"),
+    ] {
+        let sandbox = Sandbox::new();
+        std::fs::create_dir(sandbox.path("in")).unwrap();
+        match format {
+            "" => files_under(&sample(name))
+                .iter()
+                .for_each(|file| _ = std::fs::copy(file, sandbox.path("in").join(file.file_name().unwrap())).unwrap()),
+            _ => _ = sandbox.tracemill(&format!("convert -o in/t -t {format}"), &[&sample(name)]).ok(),
+        }
+        let files = files_under(&sandbox.path("in"));
+        for seed in 0..40 {
+            let mut random = Rng::with_seed(seed);
+            let file = &files[random.usize(0..files.len())];
+            let whole = std::fs::read(file).unwrap();
+            let mut damaged = whole.clone();
+            damage(&mut random, &mut damaged);
+            std::fs::write(file, damaged).unwrap();
+            assert_survives(&sandbox, "in", seed, &format!("{name} as {format}"));
+            std::fs::write(file, whole).unwrap();
+        }
+    }
+}
+
+/// Well-formed records in no sensible order reach further into the modules than damaged bytes do.
+#[test]
+fn any_order_of_eztrace_events_gives_a_valid_file() {
+    let families: [&[(u64, u64)]; 4] = [
+        &[
+            (0x10001, 0x10007),
+            (0x10001, 0x10004),
+            (0x10020, 0x10021),
+            (0x10070, 0x10073),
+            (0x100b0, 0x100b9),
+            (0x10101, 0x10104),
+        ],
+        &[(0x20010, 0x20012), (0x20033, 0x20035), (0x20040, 0x20043), (0x20060, 0x20061), (0x4, 0x5), (0xf000, 0xf001)],
+        &[
+            (0x40001, 0x4000d),
+            (0x40101, 0x40101),
+            (0x41003, 0x41005),
+            (0x42001, 0x4200b),
+            (0x49999, 0x49999),
+            (0x45100, 0x45100),
+            (0x44001, 0x44001),
+        ],
+        &[(0x43001, 0x4300e), (0x43011, 0x4301e), (0x4300e, 0x4300e), (0x4301e, 0x4301e), (0x40012, 0x40013)],
+    ];
+    for seed in 0..160 {
+        let mut random = Rng::with_seed(seed);
+        let ranges = [families[seed as usize / 4 % 4], families[random.usize(0..4)]].concat();
+        let ranks = [0, 1, 2].map(|rank| {
+            let mut script = Script::default();
+            script.at(0, 0x40010, &[rank, 3, 2, 2, 0]).at(0, 0x40011, &[0, 1]);
+            for _ in 0..random.usize(1..150) {
+                let (first, last) = if random.u8(0..40) == 0 { (1, 2) } else { ranges[random.usize(0..ranges.len())] };
+                let params = [0; 5].map(|_| random.u64(0..3) * random.u64(0..2));
+                script.on(random.u64(1..4), random.u64(1..400), random.u64(first..=last), &params);
+            }
+            script
+        });
+        let sandbox = Sandbox::new();
+        save_run(&sandbox, &ranks);
+        assert_survives(&sandbox, "run", seed, "random events");
+    }
+}
+
+/// Fails if the command needs more memory, or far more processor time than linear work does.
+#[cfg(unix)]
+fn limited(sandbox: &Sandbox, line: &str) -> Finished {
+    let line = format!("ulimit -v 3000000; ulimit -t 150; exec {} {line}", env!("CARGO_BIN_EXE_tracemill"));
+    finish(sandbox.command("sh").args(["-c", &line]))
+}
+
+fn many(count: u64, mut events: impl FnMut(&mut Script, u64)) -> Script {
+    let mut script = Script::rank(0, 1, 0);
+    script.at(0, 0xffff, &[]);
+    (1..=count).for_each(|index| events(&mut script, index));
+    script
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "slow in a debug build"]
+fn large_runs_below_the_limits_take_linear_time() {
+    const END: u64 = 10_000_000;
+    let cases: [(Script, &str, serde_json::Value); 5] = [
+        (
+            many(100_000, |script, i| _ = script.on(1 + i, i, 0x20030, &[i]).on(1 + i, END + i, 0x20035, &[i])),
+            "run",
+            json!({"threads": 100_001}),
+        ),
+        (
+            many(100_000, |script, i| _ = script.at(i, 0x320, &[i]).at(END - i, 0x420, &[i])),
+            "states",
+            json!({"state": "0x1", "self_ns": 2}),
+        ),
+        (
+            many(1_000_000, |script, i| _ = script.at(2 * i, 0x320, &[i]).at(2 * i + 1, 0x420, &[i])),
+            "states",
+            json!({"state": "0xf4240"}),
+        ),
+        (
+            many(1_000_000, |script, i| _ = script.at(i, 0x20030, &[i]).at(END + i, 0x20035, &[i])),
+            "spans",
+            json!({"count": 1_000_000}),
+        ),
+        (
+            many(1_000_000, |script, i| _ = script.send((i, i), 0, i, 1).receive((END - i, END - i), 0, i)),
+            "messages",
+            json!({"count": 1_000_000}),
+        ),
+    ];
+    for (script, table, cells) in cases {
+        let sandbox = Sandbox::new();
+        script.save(&sandbox, "in.bin");
+        let report = limited(&sandbox, &format!("convert in.bin -o out.trace --stats={table},efficiency --json")).ok();
+        Tables(serde_json::from_str::<serde_json::Value>(&report).unwrap()["tables"].take()).row(table, cells);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "slow in a debug build"]
+fn past_a_limit_the_refusal_names_it() {
+    const PAST: u64 = (1 << 20) + 5;
+    let sandbox = Sandbox::new();
+    let refused = |script: Script, symbols: &[(u64, &str)], table: &str, limit: &str| {
+        sandbox.write("in.bin", script.bytes("node", symbols));
+        limited(&sandbox, &format!("convert in.bin --stats={table}")).fails(1, &["in.bin", limit]);
+    };
+    refused(many(PAST, |script, i| _ = script.at(i, 0x320, &[1])), &[], "run", "1048576 frames");
+    refused(many(PAST, |script, i| _ = script.on(i, i, 0xffff, &[])), &[], "run", "1048576");
+    refused(many(4 * PAST, |script, i| _ = script.at(i, 0x420, &[i])), &[], "run", "4194304 distinct names");
+    refused(
+        many(1, |script, _| _ = script.at(1, 0x320, &[1])),
+        &[(1, &"x".repeat(70_000))],
+        "run",
+        "65536 bytes in a name",
+    );
+    let tree = many(2100, |script, outer| {
+        script.at(outer, 0x320, &[outer]);
+        (1..=2100).for_each(|inner| _ = script.at(outer, 0x320, &[inner]).at(outer, 0x420, &[inner]));
+        script.at(outer, 0x420, &[outer]);
+    });
+    refused(tree, &[], "calls", "4194304 call paths");
+}
+
+#[test]
+fn a_count_in_a_file_allocates_nothing() {
+    let sandbox = Sandbox::new();
+    let mut script = Script::default();
+    script.at(0, 0x40010, &[0, i32::MAX as u64, 0, 0, 0]).at(0, 0x40011, &[WORLD, 1]).at(
+        1,
+        0x40012,
+        &[5, i32::MAX as u64],
+    );
+    script
+        .at(2, 0x4200a, &[i32::MAX as u64])
+        .at(3, 0x10002, &[0, 1, u32::MAX.into()])
+        .at(4, 0xf000, &[11, u32::MAX.into()])
+        .save(&sandbox, "in.bin");
+    #[cfg(unix)]
+    limited(&sandbox, "convert in.bin --stats=all").ok();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_leaves_no_file_behind() {
+    use std::os::unix::process::ExitStatusExt;
+    let sandbox = Sandbox::new();
+    many(300_000, |script, i| _ = script.at(i, 0x320, &[1]).at(i, 0x420, &[1])).save(&sandbox, "in.bin");
+    for (signal, number, output) in [("INT", 2, "out.trace"), ("TERM", 15, "out.otf2")] {
+        let mut child = sandbox.tracemill_command(&format!("convert in.bin -o {output}"), &[]).spawn().unwrap();
+        while sandbox.listing().len() == 1 && child.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        finish(sandbox.command("sh").args(["-c", &format!("kill -{signal} {}", child.id())])).ok();
+        assert_eq!((child.wait().unwrap().signal(), sandbox.listing()), (Some(number), vec!["in.bin".into()]));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn paths_may_hold_spaces_and_any_bytes() {
+    use std::os::unix::ffi::OsStrExt;
+    let sandbox = Sandbox::new();
+    let path = |suffix: &str| sandbox.path(std::ffi::OsStr::from_bytes(&[b"a b\xff", suffix.as_bytes()].concat()));
+    std::fs::copy(repository("samples/kitchen.bin"), path(".bin")).unwrap();
+    std::fs::copy(repository("modules/examples/kitchen.tpl"), path(".tpl")).unwrap();
+    for output in [".trace", ".otf2"].map(path) {
+        sandbox.tracemill("convert --strict -m", &[&path(".tpl"), &path(".bin"), Path::new("-o"), &output]).ok();
+        sandbox.tables("convert --stats", &[&output]).row("states", json!({"state": "cooking", "count": 3}));
+    }
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_bytes() {
+    let sandbox = Sandbox::new();
+    let ranks = [0, 1].map(|rank| {
+        let mut script = Script::rank(rank, 2, 0);
+        (1..4000).map(|step| 100 * step + 1_000_000 * rank).for_each(|time| {
+            _ = script.send((time, time + 5), 1 - rank, 0, 8).receive((time + 6, time + 50), 1 - rank, 0)
+        });
+        script
+    });
+    save_run(&sandbox, &ranks);
+    for output in ["out.trace", "out.pftrace", "out.csv.zst"] {
+        let [one, several] = [1, 8].map(|threads| {
+            let tables =
+                sandbox.tracemill(&format!("convert run -o {output} --stats=all --json -j {threads}"), &[]).ok();
+            (tables, std::fs::read(sandbox.path(output)).unwrap())
+        });
+        assert!(one == several, "{output}");
+    }
+}
