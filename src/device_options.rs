@@ -1,7 +1,10 @@
 //! The options about device commands: which to show, how to sum them, and how to export them.
 
+use crate::terminal;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgAction, Args, ValueEnum};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tracemill_formats::cf4ocl;
 use tracemill_sdk::internal::CommandFilter;
 use wildmatch::WildMatch;
@@ -18,6 +21,9 @@ pub struct CommandOptions {
     /// Likewise, keep only the commands whose names match (repeatable)
     #[arg(long = "command", value_name = "GLOB")]
     commands: Vec<String>,
+    /// Whether any of the filters handed out has kept a command.
+    #[arg(skip)]
+    matched: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -38,7 +44,29 @@ impl CommandOptions {
         let [queues, commands] =
             [&self.queues, &self.commands].map(|globs| Vec::from_iter(globs.iter().map(|glob| WildMatch::new(glob))));
         let fits = |globs: &[WildMatch], name: &str| globs.is_empty() || globs.iter().any(|glob| glob.matches(name));
-        CommandFilter::new(move |queue, command| fits(&queues, queue) && fits(&commands, command))
+        let matched = self.matched.clone();
+        CommandFilter::new(move |queue, command| {
+            let kept = fits(&queues, queue) && fits(&commands, command);
+            if kept {
+                matched.store(true, Relaxed);
+            }
+            kept
+        })
+    }
+
+    /// To be called once the run has been read.
+    pub fn warn_if_unmatched(&self) {
+        let options = match (self.queues.is_empty(), self.commands.is_empty()) {
+            (true, true) => return,
+            (false, true) => "--queue",
+            (true, false) => "--command",
+            (false, false) => "--queue with --command",
+        };
+        if !self.matched.load(Relaxed) {
+            terminal::warn(format_args!(
+                "{options} matches nothing: it applies to whole names, in the tables of commands and in -t cf4ocl"
+            ));
+        }
     }
 }
 

@@ -23,6 +23,7 @@ pub fn run(arguments: &Convert) -> Result<()> {
     let writer = writer.zip(destination.as_ref().map(|destination| destination.name.clone()));
 
     let mut tables = digest(&run, options, writer, &selection, &table_options.analysis())?;
+    table_options.commands.warn_if_unmatched();
     table_options.arrange(&mut tables)?;
     if let Some(destination) = destination {
         let name = destination.name.clone();

@@ -53,10 +53,14 @@ pub fn digest(
     }
     tables.insert(tables.len().min(1), report::anomalies_table(&summary.anomalies));
     tables.push(clocks);
-    let whole_run: Vec<String> =
-        of_modules.iter().filter(|table| !table.rows.is_empty()).map(|table| table.name.clone()).collect();
+    let ignores_a_filter = |table: &&Table| {
+        let sums_processes = table.columns.iter().all(|column| column != "process");
+        !table.rows.is_empty()
+            && (options.filters.window().is_some() || (sums_processes && !options.filters.ranks.is_empty()))
+    };
+    let whole_run: Vec<String> = of_modules.iter().filter(ignores_a_filter).map(|table| table.name.clone()).collect();
     let tables = selection.pick(tables, of_modules)?;
-    for table in tables.iter().filter(|table| options.filters.window().is_some() && whole_run.contains(&table.name)) {
+    for table in tables.iter().filter(|table| whole_run.contains(&table.name)) {
         terminal::note(format_args!("table {} is its module's own, and covers the whole run", table.name));
     }
     if options.verbose {

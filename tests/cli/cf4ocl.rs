@@ -168,3 +168,19 @@ fn each_case_of_the_corpus_gives_its_numbers_and_keeps_every_duration() {
         assert_eq!(drawn, true_lengths, "{case:?}");
     }
 }
+
+#[test]
+fn a_pattern_that_matches_no_command_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.tsv", TABLE);
+    for (options, warns) in [
+        ("--stats=commands --queue q", true),
+        ("--stats=commands --queue q0 --command read*", true),
+        ("-o out.json --command A", true),
+        ("--stats=commands --queue q0", false),
+        ("-o out.tsv --command A", false),
+    ] {
+        let said = sandbox.tracemill(&format!("convert in.tsv {options}"), &[]).stderr;
+        assert_eq!(said.contains("matches nothing"), warns, "{options}: {said}");
+    }
+}

@@ -105,3 +105,13 @@ fn agrees_with_pj_dump_on_other_writers_files() {
         assert_eq!(summary("ours.trace"), summary(original.to_str().unwrap()), "{case}");
     }
 }
+
+#[test]
+fn every_line_ending_gives_the_same_tables() {
+    let sandbox = Sandbox::new();
+    let [lf, crlf, cr] = ["\n", "\r\n", "\r"].map(|ending| {
+        sandbox.write("in", (header() + SETUP + BODY).replace('\n', ending));
+        sandbox.tracemill("convert in --strict --stats=run,states", &[]).ok()
+    });
+    assert_eq!([&crlf, &cr], [&lf, &lf]);
+}

@@ -195,3 +195,10 @@ fn the_samples_program_still_records_that_tree() {
     record(&sandbox, "./program").ok();
     check_player(&sandbox, "trace.bin".as_ref());
 }
+
+#[test]
+fn timers_say_that_they_cover_every_rank() {
+    let said =
+        Sandbox::new().tracemill("convert --ranks 0 --stats=timers", &[&repository("samples/timers.bin")]).stderr;
+    assert!(said.contains("covers the whole run"), "{said}");
+}

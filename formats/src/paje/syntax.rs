@@ -165,6 +165,8 @@ fn tokenize(text: &str, tokens: &mut Vec<Range<usize>>) -> bool {
 pub struct Lines {
     file: InputFile,
     input: BufReader<Box<dyn Read>>,
+    /// LF, or CR in a file that starts with no other line ending.
+    line_end: u8,
     pub number: u64,
     text: String,
     tokens: Vec<Range<usize>>,
@@ -176,9 +178,12 @@ pub struct Lines {
 impl Lines {
     pub fn new(file: &InputFile) -> Self {
         let input = BufReader::with_capacity(file.pool().buffer_size(), Box::new(file.reader()) as _);
+        // A failure to read comes again, and is reported, with the first line.
+        let only_cr = file.bytes_at(0, 4096).is_ok_and(|head| head.contains(&b'\r') && !head.contains(&b'\n'));
         Self {
             file: file.clone(),
             input,
+            line_end: if only_cr { b'\r' } else { b'\n' },
             number: 0,
             text: String::new(),
             tokens: Vec::new(),
@@ -196,12 +201,12 @@ impl Lines {
             let fail = |cause: String| self.file.error(Place::Line(self.number), cause);
             match (&mut self.input)
                 .take(LONGEST_LINE)
-                .read_until(b'\n', &mut bytes)
+                .read_until(self.line_end, &mut bytes)
                 .map_err(|error| fail(error.to_string()))? as u64
             {
                 0 => return Ok(None),
                 LONGEST_LINE => {
-                    self.input.skip_until(b'\n').map_err(|error| fail(error.to_string()))?;
+                    self.input.skip_until(self.line_end).map_err(|error| fail(error.to_string()))?;
                     return Ok(Some(None));
                 }
                 _ => {
