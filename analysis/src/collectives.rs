@@ -22,8 +22,10 @@ impl Analysis for Collectives {
 
     fn tables(self: Box<Self>, _: &Catalog, _: &mut Summary) -> Vec<Table> {
         let columns = ["operation", "count", "bytes", "total_ns", "min_ns", "mean_ns", "max_ns"];
-        let mut table =
-            Table::new("collectives", "Collective calls", &columns).largest_first("total_ns").bar("total_ns");
+        let mut table = Table::new("collectives", "Collective calls", &columns)
+            .largest_first("total_ns")
+            .bar("total_ns")
+            .in_summary();
         for (operation, (durations, bytes)) in self.0 {
             let [min, mean, max] = durations.spread();
             table.rows.push(row![operation.name(), durations.count, bytes, durations.total(), min, mean, max]);

@@ -61,8 +61,14 @@ pub fn cell(column: &str, value: &Value) -> String {
     }
 }
 
-/// Keeps both ends of a long name: the start of a symbol, and the innermost part of a path.
-fn shortened(text: String, width: usize) -> String {
+/// A long path loses its outer frames, and a long name its middle.
+fn shortened(mut text: String, width: usize) -> String {
+    if text.chars().count() > width
+        && let Some((start, _)) =
+            text.rmatch_indices(" > ").take_while(|(start, _)| text[*start..].chars().count() < width).last()
+    {
+        text = format!("…{}", &text[start..]);
+    }
     let length = text.chars().count();
     if length <= width {
         return text;

@@ -24,6 +24,7 @@ mod record;
 mod record_opencl;
 #[cfg(target_os = "linux")]
 mod record_openmp;
+mod starpu;
 mod text_modules;
 mod timers;
 mod writers;
