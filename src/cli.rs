@@ -23,6 +23,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   tracemill convert trace.bin -o out.trace --stats
   tracemill convert run/ -o out.pftrace
+  tracemill convert run/ -o report.html
   tracemill convert trace.bin --stats=states,locks --json")]
     Convert(Box<Convert>),
     /// Name who made the others wait
@@ -31,6 +32,11 @@ pub enum Command {
   tracemill explain trace.bin --begin 2s --end 5s --json
   tracemill explain run/ --stats=balance --class 'wait:name=poll_*'")]
     Explain(Box<Explain>),
+    /// Show what grew, shrank, appeared and vanished between two runs
+    #[command(after_help = "Examples:
+  tracemill compare before.bin after.bin
+  tracemill compare baseline.json run/ --fail-above 10%")]
+    Compare(Box<Compare>),
     /// Trace an unmodified program: OpenCL, OpenMP, instrumented functions and annotations
     #[command(after_help = "Example:\n  tracemill record -o trace.bin -- clpeak --kernel-latency")]
     Record(crate::commands::Record),
@@ -84,6 +90,28 @@ pub struct Explain {
     pub tables: TableOptions,
     #[command(flatten)]
     pub run: RunOptions,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// The earlier run: a trace, a folder, or a report saved with --stats=all --json
+    pub old: PathBuf,
+    /// The later run, likewise
+    pub new: PathBuf,
+    /// Exit with status 3 if the run, or anything that takes 5% of it, slowed by more than this: `10%`
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub fail_above: Option<f64>,
+    #[command(flatten)]
+    pub tables: TableOptions,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+/// The sign is required, since 0.1 could mean a tenth or a thousandth.
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    let percent = percent.filter(|percent| (0.0..f64::INFINITY).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or("write a percentage with its sign, as in 10%")
 }
 
 #[derive(Args)]

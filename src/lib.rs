@@ -3,9 +3,11 @@
 mod cli;
 mod clocks;
 mod commands;
+mod compare;
 mod device_options;
 mod engine;
 mod filter;
+mod html;
 mod input;
 mod modules;
 mod output;
@@ -27,14 +29,15 @@ struct Usage(String);
 /// Runs a command line. Only for the binary and the fuzzers.
 #[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let command = match cli::Cli::try_parse_from(arguments) {
+    let command_line = Vec::from_iter(arguments);
+    let command = match cli::Cli::try_parse_from(&command_line) {
         Ok(cli) => cli.command,
         Err(help_or_mistake) => {
             let _ = help_or_mistake.print();
             return ExitCode::from(help_or_mistake.exit_code() as u8);
         }
     };
-    let error = match commands::run(command) {
+    let error = match commands::run(command, &command_line) {
         Ok(status) => return status,
         Err(error) => error,
     };

@@ -1,22 +1,26 @@
 //! A file for each subcommand.
 
+mod compare;
 mod convert;
 mod digest;
 mod dump;
 mod explain;
 mod manual;
 mod modules;
+mod origin;
 mod record;
 
 pub use record::Record;
 
 use crate::cli::Command;
 use anyhow::Result;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-pub fn run(command: Command) -> Result<ExitCode> {
+pub fn run(command: Command, command_line: &[OsString]) -> Result<ExitCode> {
     match command {
-        Command::Convert(arguments) => convert::run(&arguments)?,
+        Command::Convert(arguments) => convert::run(&arguments, command_line)?,
+        Command::Compare(arguments) => return compare::run(&arguments),
         Command::Record(arguments) => return record::run(&arguments),
         Command::Header => record::header()?,
         Command::Dump(arguments) => dump::run(&arguments)?,

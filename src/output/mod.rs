@@ -5,6 +5,7 @@ mod destination;
 pub use destination::Destination;
 
 use crate::device_options::ExportOptions;
+use crate::html::Page;
 use crate::input::Inputs;
 use crate::{Usage, terminal};
 use anyhow::{Context, Result, bail};
@@ -42,6 +43,14 @@ pub enum Format {
     Csv,
     Parquet,
     Cf4ocl,
+    Html,
+}
+
+pub struct Opened {
+    pub destination: Destination,
+    pub sink: Box<dyn Sink>,
+    /// For HTML, what is left to write once the tables are made.
+    pub page: Option<Page>,
 }
 
 impl Format {
@@ -56,6 +65,7 @@ impl Format {
             Self::Csv => &["csv"],
             Self::Cf4ocl => &["tsv"],
             Self::Parquet => &["parquet"],
+            Self::Html => &["html", "htm"],
         }
     }
 
@@ -132,23 +142,27 @@ impl OutputOptions {
         Ok((path, format, packing))
     }
 
-    pub fn open(&self, inputs: &Inputs, commands: CommandFilter) -> Result<(Destination, Box<dyn Sink>)> {
+    pub fn open(&self, inputs: &Inputs, commands: CommandFilter) -> Result<Opened> {
         let (path, format, packing) = self.resolve()?;
         if format == Format::Otf {
             let (destination, master) = Destination::archive(&path, otf::files, &inputs.paths)?;
-            return Ok((destination, otf::writer(&master, &inputs.pool, self.compress)));
+            return Ok(Opened { destination, sink: otf::writer(&master, &inputs.pool, self.compress), page: None });
         } else if format == Format::Otf2 {
             if self.compress {
                 terminal::note("OTF2 has no compression that its readers accept, so -z does nothing");
             }
             let (destination, anchor) = Destination::archive(&path, otf2::files, &inputs.paths)?;
-            return Ok((destination, otf2::writer(&anchor, &inputs.pool)));
+            return Ok(Opened { destination, sink: otf2::writer(&anchor, &inputs.pool), page: None });
         }
         let (destination, mut out) = Destination::file(&path, &inputs.paths)?;
         if let Some(packing) = packing {
             out = packing.packer(out);
         }
         let sink = match format {
+            Format::Html => {
+                let (page, sink) = Page::new(out);
+                return Ok(Opened { destination, sink, page: Some(page) });
+            }
             Format::Perfetto => Ok(perfetto::writer(out)),
             Format::Chrome => Ok(perfetto::chrome_writer(out)),
             Format::Csv => table::csv_writer(out),
@@ -157,6 +171,6 @@ impl OutputOptions {
             _ => Ok(paje::writer(out)),
         };
         let sink = sink.with_context(|| destination.cannot_write())?;
-        Ok((destination, sink))
+        Ok(Opened { destination, sink, page: None })
     }
 }

@@ -7,7 +7,9 @@ pub mod text;
 pub mod units;
 mod verdict;
 
+pub use data::{FORMAT, json_value};
 pub use selection::Selection;
+pub use sort::number;
 pub use verdict::Verdict;
 
 use crate::device_options::CommandOptions;
@@ -43,7 +45,11 @@ pub struct TableOptions {
 
 impl TableOptions {
     pub fn is_given(&self) -> bool {
-        self.json || self.csv || !self.sort.is_empty() || self.top.is_some()
+        self.json || self.csv || self.sorts() || self.top.is_some()
+    }
+
+    pub fn sorts(&self) -> bool {
+        !self.sort.is_empty()
     }
 
     pub fn analysis(&self) -> tracemill_analysis::Options {

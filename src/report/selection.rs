@@ -47,7 +47,7 @@ impl Selection {
                 bail!("a module adds a table named {}, but there is already one", table.name);
             }
             known.push(table.name.clone());
-            if !table.rows.is_empty() || matches!(self, Self::All(_) | Self::Named(_)) {
+            if self.lists(&table) {
                 tables.push(table);
             }
         }
@@ -56,6 +56,30 @@ impl Selection {
             known.dedup();
             bail!(Usage(format!("--stats={name}: no such table; there are {}", known.join(", "))));
         }
+        self.keep(&mut tables);
+        Ok(tables)
+    }
+
+    /// Every table, and those of this selection that only come by name.
+    pub fn widened(&self) -> Self {
+        Self::All(self.names().into())
+    }
+
+    /// Of the tables of [`Self::widened`], those that this selection would have made.
+    pub fn narrow(&self, tables: &mut Vec<Table>) {
+        tables.retain(|table| match OFFERS.iter().find(|offer| offer.tables.contains(&&*table.name)) {
+            Some(offer) => self.needs(offer),
+            None => self.lists(table) || ["anomalies", "clocks"].contains(&&*table.name),
+        });
+        self.keep(tables);
+    }
+
+    /// Whether a module's table is in the report.
+    fn lists(&self, table: &Table) -> bool {
+        !table.rows.is_empty() || matches!(self, Self::All(_) | Self::Named(_))
+    }
+
+    fn keep(&self, tables: &mut Vec<Table>) {
         match self {
             Self::Nothing => tables.clear(),
             Self::Summary => tables.retain(|table| table.in_summary),
@@ -65,6 +89,5 @@ impl Selection {
                 tables.sort_by_key(|table| names.iter().position(|name| *name == table.name));
             }
         }
-        Ok(tables)
     }
 }

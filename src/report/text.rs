@@ -62,7 +62,7 @@ pub fn cell(column: &str, value: &Value) -> String {
 }
 
 /// A long path loses its outer frames, and a long name its middle.
-fn shortened(mut text: String, width: usize) -> String {
+pub fn shortened(mut text: String, width: usize) -> String {
     if text.chars().count() > width
         && let Some((start, _)) =
             text.rmatch_indices(" > ").take_while(|(start, _)| text[*start..].chars().count() < width).last()
@@ -78,7 +78,7 @@ fn shortened(mut text: String, width: usize) -> String {
 }
 
 /// The rows to show. In a tree they are the largest ones, with their ancestors.
-fn top_rows(table: &Table, count: usize, weight: Option<usize>) -> Vec<usize> {
+pub fn top_rows(table: &Table, count: usize, weight: Option<usize>) -> Vec<usize> {
     let (Some(parents), Some(weight)) = (parents(table), weight) else {
         return (0..table.rows.len().min(count)).collect();
     };

@@ -1,0 +1,78 @@
+// Zooming and panning, by mouse, keyboard and button.
+
+import { timeline } from "./data.js";
+import { byId, showTip, withTip } from "./dom.js";
+import { describe, markAt } from "./hover.js";
+import { focusOn, pan, plot, redraw, scroller, show, view, wholeLength, zoom } from "./view.js";
+
+const ZOOM_STEP = 1.6;
+const SCROLL_STEP = 60;
+
+function showWholeRun() {
+  view.focus = null;
+  show(timeline.begin, wholeLength);
+}
+
+/** @param {WheelEvent} event */
+function turnWheel(event) {
+  const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
+  if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+    pan((event.deltaX || event.deltaY) * pixels);
+  } else if (event.cancelable && (event.ctrlKey || event.deltaY < 0 || view.end - view.begin < wholeLength)) {
+    zoom(Math.exp((event.deltaY * pixels) / 300), event.offsetX);
+  } else {
+    // With nothing left to zoom out of, or in the middle of a scroll, the wheel is the page's.
+    return;
+  }
+  event.preventDefault();
+  showTip(event, []);
+}
+
+/** @type {[keys: string[], action: () => void][]} */
+const KEYS = [
+  [["+", "=", "w"], () => zoom(1 / ZOOM_STEP)],
+  [["-", "s"], () => zoom(ZOOM_STEP)],
+  [["ArrowLeft", "a"], () => pan(-view.width / 8)],
+  [["ArrowRight", "d"], () => pan(view.width / 8)],
+  [["0"], showWholeRun],
+  [["/"], () => byId("search").focus()],
+];
+
+/** @param {KeyboardEvent} event */
+function pressKey(event) {
+  if (event.target === byId("search") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const action = KEYS.find(([keys]) => keys.includes(event.key))?.[1];
+  if (action) action();
+  else if (event.target === plot && event.key === "ArrowUp") scroller.scrollTop -= SCROLL_STEP;
+  else if (event.target === plot && event.key === "ArrowDown") scroller.scrollTop += SCROLL_STEP;
+  else return;
+  event.preventDefault();
+}
+
+export function connectControls() {
+  let last = { x: 0, y: 0 };
+  plot.addEventListener("pointerdown", (event) => {
+    last = { x: event.clientX, y: event.clientY };
+    if (event.button === 0) plot.setPointerCapture(event.pointerId);
+  });
+  plot.addEventListener("pointermove", (event) => {
+    if (!plot.hasPointerCapture(event.pointerId)) return;
+    pan(last.x - event.clientX);
+    scroller.scrollTop += last.y - event.clientY;
+    last = { x: event.clientX, y: event.clientY };
+  });
+  plot.addEventListener("dblclick", (event) => {
+    const found = markAt(event);
+    if (found) focusOn(found.lane, found.mark.start, found.mark.end);
+  });
+  plot.addEventListener("wheel", turnWheel, { passive: false });
+  withTip(plot, (event) => (event.buttons === 0 ? describe(event) : []));
+  addEventListener("keydown", pressKey);
+  addEventListener("resize", redraw);
+  scroller.addEventListener("scroll", redraw);
+  byId("zoom-in").addEventListener("click", () => zoom(1 / ZOOM_STEP));
+  byId("zoom-out").addEventListener("click", () => zoom(ZOOM_STEP));
+  byId("reset").addEventListener("click", showWholeRun);
+  byId("show-path").addEventListener("change", redraw);
+  byId("show-arrows").addEventListener("change", redraw);
+}

@@ -1,0 +1,165 @@
+//! The timeline as the page reads it: `Timeline` in `page/data.js`.
+
+use super::pieces::{Cargo, Label, Mark, Meaning};
+use super::sketch::{FIRST_SPAN_LANE, INSTANT_LANE, Sketch};
+use super::{Gathered, embedded, rows, shortened};
+use crate::report::units;
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+use std::hash::Hash;
+use tracemill_sdk::internal::Catalog;
+use tracemill_sdk::{Counter, Location, Table};
+
+const MOST_ROWS: usize = 256;
+const MOST_MARKS: usize = 200_000;
+/// Below this, a timeline that is still too large loses rows as well as detail.
+const FEW_MARKS: usize = 30_000;
+const COUNTERS_IN_ROW: usize = 12;
+
+/// The finest timeline that fits in `room` bytes.
+pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
+    let Gathered { mut sketch, catalog, window } = gathered;
+    let all = rows::all(&sketch, &catalog);
+    let counter_count = sketch.levels.lists.len();
+    let (mut shown, mut most_rows, mut most_marks) = (all.clone(), MOST_ROWS, MOST_MARKS);
+    loop {
+        shown = rows::choose(&shown, most_rows, &sketch, &catalog, tables);
+        let places: FxHashMap<Location, usize> = shown.iter().copied().zip(0..).collect();
+        keep_only(&mut sketch, &places, most_marks);
+        let mut encoder = Encoder::new(&sketch, &catalog);
+        let rows: Vec<_> = shown.iter().map(|&location| encoder.row(location)).collect();
+        let arrows: Vec<_> = shown.iter().flat_map(|&location| encoder.arrows(location, &places)).collect();
+        let mut timeline = json!({
+            "begin": window.start, "end": window.end,
+            "slice": sketch.marks.slice(), "counterSlice": sketch.levels.slice(),
+            "rowCount": all.len(), "arrowCount": sketch.arrow_count, "counterCount": counter_count,
+            "lacksDetails": sketch.lacks_details,
+            "labels": Vec::from_iter(encoder.labels.items.iter().map(|&label| encoder.label(label))),
+            "texts": encoder.texts.items,
+        });
+        (timeline["rows"], timeline["arrows"]) = (rows.into(), arrows.into());
+        let text = embedded(&timeline);
+        if text.len() <= room || shown.is_empty() {
+            return text;
+        }
+        most_marks = most_marks * 2 / 3;
+        if most_marks < FEW_MARKS {
+            most_rows = shown.len() / 2;
+        }
+    }
+}
+
+fn keep_only(sketch: &mut Sketch, rows: &FxHashMap<Location, usize>, most_marks: usize) {
+    let mut counters: Vec<_> = sketch.levels.lists.keys().copied().filter(|key| rows.contains_key(&key.0)).collect();
+    counters.sort();
+    let by_row = counters.chunk_by(|a, b| a.0 == b.0);
+    let counters: Vec<_> = by_row.flat_map(|row| row.iter().take(COUNTERS_IN_ROW).copied()).collect();
+    sketch.marks.retain(|key, _| rows.contains_key(&key.0));
+    sketch.levels.retain(|key, _| counters.binary_search(&key).is_ok());
+    sketch.arrows.retain(|key, arrows| {
+        arrows.retain(|arrow| rows.contains_key(&arrow.to));
+        rows.contains_key(&key.0)
+    });
+    sketch.marks.shrink_to(most_marks, &sketch.counts);
+    sketch.levels.shrink_to(most_marks / 8, &[]);
+    sketch.arrows.shrink_to(most_marks / 10, &[]);
+}
+
+/// Numbers things in order of first use.
+struct Numbered<T> {
+    items: Vec<T>,
+    numbers: FxHashMap<T, usize>,
+}
+
+impl<T: Clone + Eq + Hash> Numbered<T> {
+    fn starting_with(first: T) -> Self {
+        Self { items: vec![first.clone()], numbers: [(first, 0)].into_iter().collect() }
+    }
+
+    fn number(&mut self, item: T) -> usize {
+        *self.numbers.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() - 1
+        })
+    }
+}
+
+struct Encoder<'a> {
+    sketch: &'a Sketch,
+    catalog: &'a Catalog,
+    details: FxHashMap<u32, &'a str>,
+    labels: Numbered<Label>,
+    texts: Numbered<String>,
+}
+
+impl<'a> Encoder<'a> {
+    fn new(sketch: &'a Sketch, catalog: &'a Catalog) -> Self {
+        let details = sketch.details.iter().map(|(text, &number)| (number, text.as_str())).collect();
+        let (labels, texts) = (Numbered::starting_with(Label::OTHERS), Numbered::starting_with(String::new()));
+        Self { sketch, catalog, details, labels, texts }
+    }
+
+    fn row(&mut self, location: Location) -> Value {
+        let (sketch, catalog) = (self.sketch, self.catalog);
+        let lanes = (0..=INSTANT_LANE).filter_map(|lane| Some((lane, sketch.marks.lists.get(&(location, lane))?)));
+        let lanes: Vec<_> = lanes.map(|(lane, marks)| self.lane(lane, marks)).collect();
+        let mut counters: Vec<_> = sketch.levels.lists.iter().filter(|(key, _)| key.0 == location).collect();
+        counters.sort_by_key(|counter| counter.0);
+        let counters = counters.into_iter().map(|(&(_, counter), levels)| {
+            let info = &catalog[Counter(counter)];
+            let levels = Vec::from_iter(levels.iter().map(|level| (level.start, level.least, level.most, level.last)));
+            json!({"name": shortened(&info.name), "unit": shortened(&info.unit), "levels": levels})
+        });
+        let info = &catalog[location];
+        let (name, process) = (shortened(&info.name), shortened(&catalog[info.process_location].name));
+        let mut row = json!({"name": name, "process": process, "counters": Vec::from_iter(counters)});
+        row["lanes"] = lanes.into();
+        row
+    }
+
+    fn lane(&mut self, lane: u32, marks: &[Mark]) -> Value {
+        let mut marks = marks.to_vec();
+        marks.sort_by_key(|mark| (mark.start, std::cmp::Reverse(mark.end)));
+        let (mut numbers, mut previous) = (String::new(), 0);
+        for mark in marks {
+            let extra = match mark.count {
+                1 => self.texts.number(self.details.get(&mark.detail).copied().unwrap_or("").into()) as u64,
+                _ => mark.busy,
+            };
+            let (gap, label) =
+                (mark.start - std::mem::replace(&mut previous, mark.start), self.labels.number(mark.label));
+            numbers += &format!("{gap} {} {label} {} {extra} ", mark.end - mark.start, mark.count);
+        }
+        let kind = match lane {
+            ..FIRST_SPAN_LANE => "states",
+            INSTANT_LANE => "instants",
+            _ => "spans",
+        };
+        json!({"kind": kind, "marks": numbers.trim_end()})
+    }
+
+    fn arrows(&mut self, from: Location, rows: &FxHashMap<Location, usize>) -> Vec<Value> {
+        let arrows = self.sketch.arrows.lists.get(&(from, 0)).into_iter().flatten();
+        let encoded = arrows.map(|arrow| {
+            let text = match arrow.cargo {
+                Cargo::Named(name) => shortened(&self.catalog[name]),
+                Cargo::Message { tag, bytes } => format!("Message of {}, tag {tag}", units::bytes(bytes as f64)),
+            };
+            json!([rows[&from], rows[&arrow.to], arrow.start, arrow.end - arrow.start, self.texts.number(text)])
+        });
+        encoded.collect()
+    }
+
+    fn label(&self, label: Label) -> Value {
+        let (name, class, color, source) = match label.meaning() {
+            Meaning::Others => ("others", "", None, None),
+            Meaning::Instant(name) => (&self.catalog[name], "instant", None, None),
+            Meaning::State(state) => {
+                let info = &self.catalog[state];
+                (&*info.name, info.class.name(), Some(info.color.0), info.source())
+            }
+        };
+        let (source, count) = (shortened(&source.unwrap_or_default()), self.sketch.counts[label.0 as usize]);
+        json!({"name": shortened(name), "class": class, "color": color, "source": source, "count": count})
+    }
+}
