@@ -28,6 +28,8 @@ impl Analysis for Collectives {
             .in_summary();
         for (operation, (durations, bytes)) in self.0 {
             let [min, mean, max] = durations.spread();
+            // Only a barrier is known to pass nothing. Elsewhere, no bytes means that none were recorded.
+            let bytes = (bytes > 0 || operation == Operation::Barrier).then_some(bytes);
             table.rows.push(row![operation.name(), durations.count, bytes, durations.total(), min, mean, max]);
         }
         vec![table]

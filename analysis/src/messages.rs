@@ -78,7 +78,11 @@ impl Analysis for Messages {
         let ends: BTreeMap<_, _> = self.ends.into_iter().collect();
         for ((process, receives), End { sizes, total, overlap, waited }) in ends {
             let mut row = row![process, if receives { "receive" } else { "send" }, sizes.count.max(total.count)];
-            for tally in [sizes, total, overlap, waited] {
+            // A receive has a size only if its send is seen and kept, and a sum of some would mislead.
+            let is_partial = receives && sizes.count < total.count;
+            row.push((!is_partial).then(|| sizes.total()).into());
+            row.extend(if is_partial { Tally::default() } else { sizes }.spread());
+            for tally in [total, overlap, waited] {
                 row.push(tally.total().into());
                 row.extend(tally.spread());
             }

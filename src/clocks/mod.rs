@@ -12,6 +12,7 @@ mod offsets;
 pub use clock::Clock;
 
 use crate::engine::Run;
+use crate::terminal;
 use crate::timeline::{Member, Milestones, NeverMatched, Pass};
 use anyhow::Result;
 use clap::ValueEnum;
@@ -133,7 +134,23 @@ impl Survey {
                 &first.info.file,
                 Place::WholeFile,
             );
+        } else if let Some((early, late)) = self.far_apart(members) {
+            terminal::note(format_args!(
+                "by the clocks of their machines, process {} made its last MPI call before process {} began. Nothing in the run contradicts this, so the clocks are left alone; times across ranks, and explain, may mislead",
+                early.number, late.number
+            ));
         }
         table
+    }
+
+    /// Two launched ranks of different machines, of which one seems to be done before the other begins.
+    fn far_apart<'a>(&self, members: &'a [Member]) -> Option<(&'a Member, &'a Member)> {
+        let launched = || members.iter().zip(&self.milestones).filter(|(member, _)| member.spawn == members[0].spawn);
+        let ends = launched().filter_map(|(member, own)| Some((own.last_call_end.or(own.initialized)?, member)));
+        let (end, early) = ends.min_by_key(|(end, _)| *end)?;
+        let others =
+            launched().filter(|(member, own)| own.initialized.is_some() && member.info.host != early.info.host);
+        let (late, _) = others.max_by_key(|(member, _)| member.info.first_time)?;
+        (late.info.first_time > end).then_some((early, late))
     }
 }

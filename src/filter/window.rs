@@ -130,6 +130,10 @@ impl Window {
             Kind::LockAcquired { waited: duration, .. } | Kind::LockReleased { held: duration, .. } => {
                 (lasting(duration), None, true)
             }
+            Kind::RequestDone { total, waited, .. } => {
+                lasting(waited);
+                (lasting(total), None, true)
+            }
             Kind::CollectiveBegin { .. } => (time, Some(Key::Frame(location, usize::MAX)), false),
             Kind::CollectiveEnd { start, .. } => {
                 (std::mem::replace(start, clamp(*start)), Some(Key::Frame(location, usize::MAX)), true)

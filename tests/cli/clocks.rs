@@ -149,3 +149,17 @@ fn a_free_rank_of_another_host_is_placed_by_its_initialisation_unless_clocks_are
     assert_eq!(offsets(""), [0, 1_000_000, -6_000_000]);
     assert_eq!(offsets("--clocks keep"), [0, 0, 0]);
 }
+
+#[test]
+fn clocks_that_are_far_apart_but_not_contradicted_are_left_alone_with_a_note() {
+    for shift in [0, 1_000_000_000] {
+        let [mut a, mut b] = [(0, 0), (1, shift)].map(|(rank, time)| Script::rank(rank, 2, time));
+        a.send((100, 101), 1, 0, 8);
+        b.receive((shift + 50, shift + 110), 0, 0);
+        let sandbox = Sandbox::new();
+        save_run(&sandbox, &[a, b]);
+        let finished = sandbox.tracemill("explain run --strict", &[]);
+        assert_eq!(finished.stderr.contains("before process 1 began"), shift > 0, "{}", finished.stderr);
+        finished.ok();
+    }
+}

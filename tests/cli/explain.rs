@@ -298,3 +298,13 @@ fn a_recorded_program_is_blamed_by_function_and_line() {
     let first = verdict.split("1. ").nth(1).unwrap().split(" made ").next().unwrap();
     assert!(first.contains("> refine_mesh (") && first.contains(&format!("uneven.c:{line})")), "{verdict}");
 }
+
+#[test]
+fn a_wait_that_the_critical_path_cannot_leave_is_no_imbalance() {
+    let mut all: [Script; 2] = ranks();
+    all[0].at(10, 0x42004, &[]).at(90, 0x42005, &[1, 0, 8]).receive((90, 100), 1, 0);
+    all[1].send((85, 86), 0, 0, 8);
+    let sandbox = saved(&all);
+    assert!(digest(&sandbox.tables("explain run", &[]), "critical_path", PATH).contains(&"MPI_Probe 80 0".into()));
+    assert!(!sandbox.tracemill("explain run", &[]).ok().contains("mean thread in MPI_Probe"));
+}

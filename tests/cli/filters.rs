@@ -106,3 +106,17 @@ fn a_filter_that_matches_nothing_says_so() {
         finished.ok();
     }
 }
+
+#[test]
+fn a_message_s_time_is_clipped_and_a_size_that_is_hidden_is_null() {
+    let sandbox = ring();
+    // Rank 1 receives from 80 to 130 what rank 0 sends at 100.
+    for (filter, bytes, time) in
+        [("--begin 90ns", json!(8), 40), ("--end 120ns", json!(null), 40), ("--ranks 1", json!(null), 50)]
+    {
+        let tables = sandbox.tables(&format!("convert run --stats {filter}"), &[]);
+        let cells =
+            json!({"process": 1, "direction": "receive", "count": 1, "bytes": bytes, "time_ns": time, "wait_ns": time});
+        tables.row("process_messages", cells);
+    }
+}

@@ -195,3 +195,11 @@ fn more_ranks_than_file_handles_convert() {
     );
     assert!(finish(run_of(&all).command("sh").args(["-c", &line])).ok().contains("barrier,600,0,6000,"));
 }
+
+#[test]
+fn bytes_that_a_collective_does_not_record_are_null() {
+    let tables = Sandbox::new().tables("convert --stats=collectives", &[&repository("samples/mpi-collectives")]);
+    for (operation, bytes) in [("barrier", json!(0)), ("broadcast", json!(256)), ("allreduce", json!(null))] {
+        tables.row("collectives", json!({"operation": operation, "bytes": bytes}));
+    }
+}

@@ -19,6 +19,8 @@ const MOST_SEGMENTS: usize = 8192;
 pub struct CriticalPath {
     /// By account.
     times: Vec<Nanos>,
+    /// The part of each that is waiting with no culprit to move to. It is no work to spread.
+    stuck: Vec<Nanos>,
     /// The latest first.
     segments: Vec<(Location, Range<Nanos>)>,
     shortest_segment: Nanos,
@@ -77,9 +79,9 @@ impl Scene<'_> {
         info.creator.filter(|&creator| self.lives(creator)).or_else(fallback).filter(|&creator| self.lives(creator))
     }
 
-    /// Moves to whoever is on the path now, and returns the account that it is in.
+    /// Moves to whoever is on the path now, and returns the account that it is in and whether it still waits.
     #[inline]
-    fn step(&mut self) -> Option<AccountId> {
+    fn step(&mut self) -> Option<(AccountId, bool)> {
         let start =
             self.current.and_then(|current| if self.lives(current) { Some(current) } else { self.creator(current) });
         self.current = start;
@@ -92,9 +94,8 @@ impl Scene<'_> {
                 // A command has no past of its own, so the path comes back to its waiter.
                 _ => {
                     self.current = Some(here);
-                    return Some(
-                        culprit.and_then(|culprit| culprit.2).filter(|&command| command != NOBODY).unwrap_or(account),
-                    );
+                    let command = culprit.and_then(|culprit| culprit.2).filter(|&command| command != NOBODY);
+                    return Some(command.map_or((account, culprit.is_some()), |command| (command, false)));
                 }
             }
             if here == milestone {
@@ -104,12 +105,13 @@ impl Scene<'_> {
             }
         }
         // A cycle: the time counts as the wait of where the path was.
-        Some(self.states[start?.index()].0)
+        Some((self.states[start?.index()].0, true))
     }
 }
 
 pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::Result<CriticalPath> {
-    let mut path = CriticalPath { times: vec![0; findings.accounts.all.len()], ..CriticalPath::default() };
+    let zeros = vec![0; findings.accounts.all.len()];
+    let mut path = CriticalPath { times: zeros.clone(), stuck: zeros, ..CriticalPath::default() };
     let Some((last, life)) = findings.threads.iter().min_by_key(|(_, life)| Reverse(life.end)) else { return Ok(path) };
     let mut in_order: Vec<u32> = (0..catalog.locations.len() as u32).collect();
     in_order.sort_by_key(|&location| rank_of(catalog, Location(location)));
@@ -126,7 +128,8 @@ pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::R
     let mut later = life.end;
     let mut go_back = |scene: &mut Scene, time: Nanos| {
         if time < later {
-            if let Some(account) = scene.step() {
+            if let Some((account, waits)) = scene.step() {
+                path.stuck[account as usize] += if waits { later - time } else { 0 };
                 path.add(findings, account, time..later);
             }
             later = time;
@@ -176,19 +179,20 @@ impl CriticalPath {
     pub fn tables(&self, catalog: &Catalog, findings: &Findings) -> [Table; 2] {
         let mut counts = PerLocation::<bool>::default();
         findings.threads.iter().for_each(|thread| *counts.of(thread.0) = true);
-        // For each call path, its time on the critical path, and all threads' time in it.
-        let mut paths = BTreeMap::<PathId, (Nanos, u128)>::new();
-        for (account, &time) in findings.accounts.all.iter().zip(&self.times) {
+        // For each call path, its time on the critical path, that time less its waiting, and all threads' time in it.
+        let mut paths = BTreeMap::<PathId, (Nanos, Nanos, u128)>::new();
+        for ((account, &time), &stuck) in findings.accounts.all.iter().zip(&self.times).zip(&self.stuck) {
             let Some((location, path)) = account.owner else { continue };
-            let (critical, busy) = paths.entry(path).or_default();
+            let (critical, active, busy) = paths.entry(path).or_default();
+            *active += time - stuck;
             *critical += time;
             *busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
         }
         let (length, threads) = (self.times.iter().sum(), findings.threads.len().max(1) as u128);
         let columns = ["path", "time_ns", "imbalance_ns", "share"];
         let mut profile = Table::new("critical_path", "Critical path", &columns).largest_first("time_ns").bar("share");
-        for (path, (time, busy)) in paths.into_iter().filter(|path| path.1.0 > 0) {
-            let imbalance = ((u128::from(time) * threads).saturating_sub(busy) + threads / 2) / threads;
+        for (path, (time, active, busy)) in paths.into_iter().filter(|path| path.1.0 > 0) {
+            let imbalance = ((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads;
             profile.rows.push(row![catalog.path_value(path), time, imbalance as Nanos, share(time, length)]);
         }
         let columns = ["process", "thread", "location", "begin_ns", "end_ns"];
