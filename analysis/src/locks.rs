@@ -42,7 +42,11 @@ impl Analysis for Locks {
         let mut table = Table::new("locks", "Locks", &columns).largest_first("wait_ns").bar("wait_ns").in_summary();
         for (lock, info) in self.0.iter().zip(&catalog.locks).filter(|(lock, _)| lock.acquisitions > 0 || lock.held > 0)
         {
-            let name = if info.address == 0 { "unnamed".into() } else { format!("{:#x}", info.address) };
+            let name = match (info.name, info.address) {
+                (Some(name), _) => catalog[name].into(),
+                (None, 0) => "unnamed".into(),
+                (None, address) => format!("{address:#x}"),
+            };
             let Lock { acquisitions, contended, waited, longest_wait, held } = *lock;
             let process = catalog[info.process].process;
             let (contended, held) = info.kind.is_held().then_some((contended, held)).unzip();

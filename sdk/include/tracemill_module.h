@@ -194,7 +194,8 @@ enum {
     TRACEMILL_COMMAND,
     TRACEMILL_DEVICE_WAIT, /* target = a device or a queue */
     TRACEMILL_STOPWATCH_START,
-    TRACEMILL_STOPWATCH_STOP
+    TRACEMILL_STOPWATCH_STOP,
+    TRACEMILL_LOCK_NAME /* id = lock, detail = its kind, target = the name that tables give it */
 };
 
 enum {

@@ -64,6 +64,8 @@ pub enum Fact {
     LockAcquire { lock: u64, kind: LockKind },
     /// The location lets go of the lock.
     LockRelease { lock: u64, kind: LockKind },
+    /// What tables call a lock, instead of its number.
+    LockName { lock: u64, kind: LockKind, name: Name },
     /// A condition or semaphore is signalled, for one waiter or for all.
     Signal { object: u64, broadcast: bool },
     /// The state waited for a signal, and got it. Report it just before the state ends.

@@ -85,8 +85,15 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    /// Plays a process up to a time of its own clock, and returns the time of its next event.
-    pub fn play(&mut self, tape: &mut Tape, until: Nanos, timeline: &mut Builder) -> Result<Option<Nanos>> {
+    /// Plays at least some events of a process, and all up to a time of its own clock. Returns
+    /// the time of its next event.
+    pub fn play(
+        &mut self,
+        tape: &mut Tape,
+        until: Nanos,
+        mut least: usize,
+        timeline: &mut Builder,
+    ) -> Result<Option<Nanos>> {
         let (container, process) = (tape.container, tape.process);
         if tape.reader.is_none() {
             timeline.set_symbols(tape.source);
@@ -102,10 +109,10 @@ impl<'a> Dispatcher<'a> {
         let codes = self.set.codes(container);
         loop {
             for raw in &tape.batch.events[tape.position..] {
-                if raw.time > until || !timeline.tick(raw.time, Place::Byte(raw.offset)) {
+                if (raw.time > until && least == 0) || !timeline.tick(raw.time, Place::Byte(raw.offset)) {
                     return Ok(Some(raw.time));
                 }
-                tape.position += 1;
+                (tape.position, least) = (tape.position + 1, least.saturating_sub(1));
                 let known = tape
                     .threads
                     .get(raw.thread as usize)

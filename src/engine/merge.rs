@@ -12,6 +12,9 @@ use tracemill_sdk::{Location, Nanos};
 /// Each costs a thread and a few megabytes.
 const MOST_PREFETCHED_FILES: usize = 8;
 
+/// Matching needs no exact order between processes, and a longer turn keeps one in the cache.
+const SURVEY_TURN: usize = 32;
+
 enum Turn<'a> {
     Coded(Tape<'a>),
     Described { importer: usize, process: usize },
@@ -20,7 +23,7 @@ enum Turn<'a> {
 impl Run {
     pub fn play<'a>(&'a self, pass: Pass<'a>, activity: &'static str) -> Result<Outcome> {
         let _progress = Progress::show(&self.inputs.pool, activity);
-        let clocks = pass.clocks;
+        let (clocks, least) = (pass.clocks, if pass.consumer.is_some() { 0 } else { SURVEY_TURN });
         let mut timeline = Builder::new(&self.members, &self.settings, pass);
         timeline.play(Location(0));
         timeline.anomalies().absorb(self.inputs.damage.clone());
@@ -65,7 +68,9 @@ impl Run {
             }
             timeline.play(location);
             let (next, ending) = match &mut turns[index] {
-                Turn::Coded(tape) => (dispatcher.play(tape, until, &mut timeline)?, std::slice::from_ref(&location)),
+                Turn::Coded(tape) => {
+                    (dispatcher.play(tape, until, least, &mut timeline)?, std::slice::from_ref(&location))
+                }
                 &mut Turn::Described { importer, process } if described[importer].single_stream() => {
                     (players[importer].play(process, until, &mut timeline)?, &locations[importer][..])
                 }

@@ -142,7 +142,8 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn args(&mut self, args: &[Arg]) -> Args {
-        (!args.is_empty() && args.iter().all(|arg| self.knows_name(arg.0))).then(|| Box::new(args.to_vec()))
+        (!args.is_empty() && self.stream.keeps_records() && args.iter().all(|arg| self.knows_name(arg.0)))
+            .then(|| Box::new(args.to_vec()))
     }
 
     #[inline]

@@ -63,6 +63,11 @@ impl<'a> Stream<'a> {
         self.now
     }
 
+    #[inline]
+    pub fn keeps_records(&self) -> bool {
+        self.consumer.is_some()
+    }
+
     /// Nothing can be emitted before this time any more.
     #[inline]
     pub fn released(&self) -> Nanos {
@@ -97,7 +102,8 @@ impl<'a> Stream<'a> {
     /// Moves on to the next event, and says whether a batch is due.
     #[inline]
     pub fn advance(&mut self, time: Nanos) -> bool {
-        self.now = self.now.max(time);
+        // With no records to put in order, processes may take long turns and time may go back.
+        self.now = if self.keeps_records() { self.now.max(time) } else { time };
         if self.next_future <= self.now {
             self.admit_future();
         }

@@ -51,7 +51,7 @@ fn true_run(random: &mut fastrand::Rng, size: u64, shape: Shape, pause: u64) -> 
 fn shifted_and_skewed_clocks_are_recovered() {
     for seed in 0..36 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (size, shape) = (random.u64(2..7), [Shape::Chain, Shape::Ring, Shape::Barriers][seed as usize % 3]);
+        let (size, shape) = (random.u64(2..14), [Shape::Chain, Shape::Ring, Shape::Barriers][seed as usize % 3]);
         let truth = true_run(&mut random, size, shape, [1_000_000, 2_000_000_000][seed as usize / 3 % 2]);
         let clocks = Vec::from_iter(
             (0..size)

@@ -4,9 +4,27 @@ use crate::support::script::{Script, WORLD};
 use crate::support::*;
 use serde_json::{Value, json};
 
-const FUNCTIONS: [&str; 17] = [
-    "solve", "io", "read", "pack", "prep", "calc", "update", "rest", "insert", "a", "b", "main", "step", "compute",
-    "output", "write", "poll",
+const FUNCTIONS: [&str; 20] = [
+    "solve",
+    "io",
+    "read",
+    "pack",
+    "prep",
+    "calc",
+    "update",
+    "rest",
+    "insert",
+    "a",
+    "b",
+    "main",
+    "step",
+    "compute",
+    "output",
+    "write",
+    "poll",
+    "MPI_Allreduce",
+    "mpi_barrier_",
+    "MPID_Progress_wait",
 ];
 const BARRIER: u64 = 0x4300e;
 
@@ -191,9 +209,47 @@ fn balance_example(times: [[u64; 5]; 4], arguments: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_progress_engine_is_the_wait_inside_an_mpi_call() {
+    let mut all: [Script; 4] = ranks();
+    // The ends of compute, step, write and main, and the waits in the reduction and the barrier.
+    let example =
+        [[40, 80, 80, 100, 36, 18], [50, 80, 80, 100, 26, 18], [64, 84, 84, 110, 16, 24], [74, 84, 108, 110, 6, 0]];
+    for (script, [computed, stepped, written, end, first_wait, second_wait]) in all.iter_mut().zip(example) {
+        let calls = [
+            ("main", 0, end),
+            ("step", 0, stepped),
+            ("compute", 0, computed),
+            ("MPI_Allreduce", computed, stepped),
+            ("MPID_Progress_wait", computed, computed + first_wait),
+            ("output", stepped, end),
+            ("write", stepped, written),
+            ("mpi_barrier_", written, end),
+            ("MPID_Progress_wait", written, written + second_wait),
+        ];
+        // The order of these events in the file is that of a walk round the tree.
+        for step in [1, 2, 3, -3, 4, 5, -5, -4, -2, 6, 7, -7, 8, 9, -9, -8, -6, -1i32] {
+            let (name, begin, end) = calls[step.unsigned_abs() as usize - 1];
+            script.at(if step > 0 { begin } else { end }, if step > 0 { 0x320 } else { 0x420 }, &[address(name)]);
+        }
+    }
+    let tables = saved(&all).tables("explain run --strict", &[]);
+    let rows = digest(&tables, "balance", &["path", "variation", "idleness_ns", "self_imbalance_ns", "imbalance_ns"]);
+    for expected in [
+        "main 0.0476 144 60 144",
+        "step 0.0244 84 84 84",
+        "compute 0.2281 0 0 0",
+        "MPI_Allreduce 0.4472 84 0 0",
+        "output 0.1304 60 0 0",
+        "write 1.7321 0 0 0",
+        "mpi_barrier_ 0.5294 60 0 0",
+    ] {
+        assert!(rows.contains(&expected.into()), "{expected} is not in {rows:#?}");
+    }
+}
+
+#[test]
 fn idleness_shifts_to_the_deepest_balanced_call() {
-    // No run has exactly the waits of the worked example, so its calls are taken whole: the last
-    // rank enters the barrier after two have left, which the clocks cannot explain.
+    // The last rank enters the barrier after two have left, so the calls are taken whole.
     let example = [[40, 40, 0, 20, 100], [50, 30, 0, 20, 100], [64, 20, 0, 26, 110], [74, 10, 24, 2, 110]];
     let rows = balance_example(example, "--clocks keep");
     let expected = [

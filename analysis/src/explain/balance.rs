@@ -105,14 +105,8 @@ pub fn table(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bo
         let times =
             [node.work + node.overhead, node.work, node.overhead, node.idleness, node.imbalance, node.own_imbalance];
         let times = times.map(|time| Nanos::try_from(time).unwrap_or(Nanos::MAX).into());
-        table.rows.push(
-            [
-                &[catalog.path_value(path)],
-                &times[..],
-                &row![variation(&node.by_rank, spans.len()), catalog[path].depth],
-            ]
-            .concat(),
-        );
+        let extras = [variation(&node.by_rank, spans.len()).into(), catalog[path].depth.into()];
+        table.rows.push([&[catalog.path_value(path)], &times[..], &extras].concat());
     }
     table
 }

@@ -61,6 +61,8 @@ pub struct Mpi {
     communicators: Communicators,
     requests: Requests,
     spawns: Spawns,
+    /// Of the instant of each probe, then of its arguments.
+    probe_names: [Name; 6],
     threads: PerLocation<Thread>,
 }
 
@@ -196,18 +198,13 @@ impl Mpi {
     }
 
     fn probe(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) {
-        let name = match number {
-            0x2004 => return self.calls.enter(timeline, event.at, Call::Probe),
-            0x2005 => "MPI_Probe found",
-            0x2006 => "MPI_Iprobe found",
-            _ => "MPI_Iprobe found nothing",
-        };
-        let mut params = event.params();
-        let args = Vec::from_iter(
-            ["source", "tag", "bytes"].into_iter().map_while(|arg| Some((timeline.name(arg), params.i32()?.into()))),
-        );
-        let name = timeline.name(name);
-        timeline.instant(event.at, name, &args);
+        if number == 0x2004 {
+            return self.calls.enter(timeline, event.at, Call::Probe);
+        }
+        let (mut params, [found @ .., source, tag, bytes]) = (event.params(), self.probe_names);
+        let values = [(); 3].map(|()| params.i32());
+        let args = [(source, values[0].into()), (tag, values[1].into()), (bytes, values[2].into())];
+        timeline.instant(event.at, found[number as usize - 0x2005], &args[..values.iter().flatten().count()]);
         match number {
             0x2005 => self.calls.leave(timeline, event.at, Call::Probe),
             0x2006 => self.calls.count(Call::Iprobe),
@@ -362,7 +359,16 @@ impl Module for Mpi {
 
     fn new(timeline: &mut dyn Timeline) -> Self {
         let (communicators, spawns, threads) = Default::default();
-        Self { calls: Calls::new(timeline), requests: Requests::new(timeline), communicators, spawns, threads }
+        let names = ["MPI_Probe found", "MPI_Iprobe found", "MPI_Iprobe found nothing", "source", "tag", "bytes"];
+        let probe_names = names.map(|name| timeline.name(name));
+        Self {
+            calls: Calls::new(timeline),
+            requests: Requests::new(timeline),
+            communicators,
+            spawns,
+            probe_names,
+            threads,
+        }
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {

@@ -32,7 +32,7 @@ pub struct Recorded {
     primaries: FxHashMap<Key, Location>,
     tasks_to_run: FxHashMap<Key, State>,
     running_tasks: FxHashMap<Key, Location>,
-    section_holders: FxHashMap<(Key, LockKind), Location>,
+    section_holders: FxHashMap<(Key, LockKind), Option<Location>>,
 }
 
 impl Recorded {
@@ -198,8 +198,13 @@ impl Recorded {
             }
             LOCK_ACQUIRED if is_section => {
                 // LLVM's runtime reports a release after it, so the next holder can come first.
-                if let Some(former) = self.section_holders.insert(key, at.location) {
-                    timeline.fact(at.on(former), Fact::LockRelease { lock, kind });
+                match self.section_holders.insert(key, Some(at.location)) {
+                    Some(Some(former)) => timeline.fact(at.on(former), Fact::LockRelease { lock, kind }),
+                    Some(None) => {}
+                    None => {
+                        let name = timeline.name(name.unwrap_or("unnamed"));
+                        timeline.fact(at, Fact::LockName { lock, kind, name });
+                    }
                 }
                 timeline.fact(at, Fact::LockAcquire { lock, kind });
                 frames.leave(timeline, at, Frame::LockWait);
@@ -211,8 +216,12 @@ impl Recorded {
                 frames.leave(timeline, at, Frame::LockWait);
             }
             _ if is_section => {
-                if self.section_holders.get(&key) == Some(&at.location) {
-                    self.section_holders.remove(&key);
+                if self
+                    .section_holders
+                    .get_mut(&key)
+                    .and_then(|holder| holder.take_if(|holder| *holder == at.location))
+                    .is_some()
+                {
                     timeline.fact(at, Fact::LockRelease { lock, kind });
                 }
                 frames.leave(timeline, at, Frame::Section);

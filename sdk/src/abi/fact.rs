@@ -95,6 +95,7 @@ impl RawFact {
             Fact::LockWait { lock, kind } => of_lock(22, lock, kind),
             Fact::LockAcquire { lock, kind } => of_lock(23, lock, kind),
             Fact::LockRelease { lock, kind } => of_lock(24, lock, kind),
+            Fact::LockName { lock, kind, name } => Self { target: name.0, ..of_lock(31, lock, kind) },
             Fact::Signal { object, broadcast } => raw(25, object).flag(BROADCAST, broadcast),
             Fact::Woken { object } => raw(26, object),
             Fact::Command(command) => raw(27, 0).command(command),
@@ -156,6 +157,7 @@ impl RawFact {
             }),
             28 => Fact::DeviceWait { device: Location(target) },
             29 | 30 => Fact::Stopwatch { running: self.kind == 29 },
+            31 => Fact::LockName { lock: id, kind: lock_kind?, name: Name(target) },
             _ => return None,
         })
     }

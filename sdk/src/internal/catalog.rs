@@ -71,6 +71,8 @@ pub struct LockInfo {
     pub process: Location,
     pub address: u64,
     pub kind: LockKind,
+    /// It may be set after the entry was made, so only the final catalog is sure to have it.
+    pub name: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -46,7 +46,7 @@ impl Locks {
         }
         ledger.log.within_limit(self.locks.len(), limits::NAMES, "distinct locks");
         let id = *self.ids.entry(key).or_insert_with(|| {
-            ledger.declared.catalog.locks.push(LockInfo { process: key.0, address, kind });
+            ledger.declared.catalog.locks.push(LockInfo { process: key.0, address, kind, name: None });
             self.locks.push(Lock::default());
             LockId(self.locks.len() as u32 - 1)
         });
@@ -61,6 +61,11 @@ impl Locks {
             _ if self.others.is_empty() => None,
             _ => self.others.get_mut(&(location, lock)),
         }
+    }
+
+    pub fn name(&mut self, ledger: &mut Ledger, at: At, address: u64, kind: LockKind, name: Name) {
+        let lock = self.id(ledger, at.location, address, kind);
+        ledger.declared.catalog.locks[lock.index()].name = ledger.knows_name(name).then_some(name);
     }
 
     pub fn wait(&mut self, ledger: &mut Ledger, at: At, address: u64, kind: LockKind) {

@@ -420,7 +420,8 @@ impl<'a> Messages<'a> {
     pub fn cancel(&mut self, ledger: &mut Ledger, witness: &mut Testimony, at: At, request: u64) {
         match self.requests.remove(&request_key(ledger, at.location, Some(request))) {
             Some(Request::Send { id, .. }) => {
-                if self.sends.get(&id).is_some_and(|send| self.mailbox.withdraw_send(send.channel, id)) {
+                let was_waiting = self.sends.get(&id).is_some_and(|send| self.mailbox.withdraw_send(send.channel, id));
+                if was_waiting {
                     self.settle_send(ledger, id);
                 }
             }
@@ -444,14 +445,22 @@ impl<'a> Messages<'a> {
     }
 
     pub fn finish(&mut self, ledger: &mut Ledger) -> NeverMatched {
-        let sends = self.sends.iter().map(|(&id, send)| (id, send.half.ordinal));
-        let mut left: Vec<_> =
-            sends.chain(self.receives.iter().map(|(&id, receive)| (id, receive.half.ordinal))).collect();
+        // Where a sender was guessed, another pass may guess otherwise.
+        let certain = |half: &Half, channel: Option<Channel>| {
+            Some(half.ordinal).filter(|_| {
+                channel.is_none_or(|channel| !self.guessed_at.contains(&(channel.to, channel.communicator)))
+            })
+        };
+        let sends = self.sends.iter().map(|(&id, send)| (id, certain(&send.half, Some(send.channel))));
+        let receives = self.receives.iter().map(|(&id, receive)| (id, certain(&receive.half, receive.channel)));
+        let mut left: Vec<_> = sends.chain(receives).collect();
         left.sort_unstable();
         for &(id, _) in &left {
             self.lose_send(ledger, id);
             self.lose_receive(ledger, id);
         }
-        NeverMatched(left.into_iter().map(|(_, ordinal)| ordinal).chain(self.never_matched.0.iter().copied()).collect())
+        NeverMatched(
+            left.into_iter().filter_map(|(_, ordinal)| ordinal).chain(self.never_matched.0.iter().copied()).collect(),
+        )
     }
 }

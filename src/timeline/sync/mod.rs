@@ -4,6 +4,7 @@
 
 mod barriers;
 mod collectives;
+mod instance;
 mod locks;
 mod mailbox;
 mod meeting;
@@ -62,6 +63,10 @@ pub struct Matchers<'a> {
 struct Testimony<'a>(Option<&'a mut dyn Witness>);
 
 impl Testimony<'_> {
+    fn is_present(&self) -> bool {
+        self.0.is_some()
+    }
+
     fn observe(&mut self, ledger: &Ledger, earlier: At, later: At, one_of_many: bool) {
         let Some(witness) = &mut self.0 else { return };
         let [earlier, later] = [earlier, later].map(|at| at.on(ledger.process_of(at.location)));
@@ -111,6 +116,7 @@ impl<'a> Matchers<'a> {
 
     fn report_rarer(&mut self, ledger: &mut Ledger, at: At, fact: &Fact) {
         match *fact {
+            Fact::LockName { lock, kind, name } => self.locks.name(ledger, at, lock, kind, name),
             Fact::Initialized => {
                 let (milestones, time) = ledger.milestone(at);
                 milestones.initialized = milestones.initialized.or(time);
@@ -135,7 +141,7 @@ impl<'a> Matchers<'a> {
             Fact::Cancel { request } => self.messages.cancel(ledger, &mut self.witness, at, request),
             Fact::Collective { communicator, operation, root, bytes } => {
                 self.retie(ledger, at, Tie::None);
-                let call = collectives::Call { communicator, operation, root, bytes };
+                let call = instance::Call { communicator, operation, root, bytes };
                 if let Some(tie) = self.collectives.enter(ledger, at, call) {
                     self.retie(ledger, at, tie);
                 }
