@@ -7,6 +7,7 @@ mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
 mod harness;
+mod html;
 mod modules;
 mod mpi;
 mod openmp;
@@ -28,6 +29,8 @@ const CASES: &[Case] = &[
     ("many-ranks", mpi::width),
     ("explain", explain::speed),
     ("barriers", explain::barriers),
+    ("html-long", html::length),
+    ("html-wide", html::width),
     ("formats", formats::speed),
     ("device-statistics", recording::statistics),
     ("record-critical", recording::openmp),

@@ -30,6 +30,7 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
             "{file} has no table {table}, so that is not compared; --stats=all --json saves it"
         ));
     }
+    arguments.tables.commands.warn_if_unmatched();
     let comparison = Comparison::new(&old, &new);
     let options = &arguments.tables;
     let mut tables = comparison.tables();

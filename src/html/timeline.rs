@@ -43,7 +43,7 @@ pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
             return text;
         }
         most_marks = most_marks * 2 / 3;
-        if most_marks < FEW_MARKS {
+        if most_marks < FEW_MARKS && (shown.len() > 1 || most_marks == 0) {
             most_rows = shown.len() / 2;
         }
     }

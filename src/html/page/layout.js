@@ -56,7 +56,8 @@ export function layOut() {
     const height = isHeading ? 0 : Math.max(HEADING_HEIGHT, bottom + ROW_PADDING - top);
     bands.push({ row, top, height });
     const own = !isAlone && name.startsWith(`${process} `) ? name.slice(process.length + 1) : name;
-    if (!isHeading) addName(isAlone ? "first single" : "first", own, height);
+    if (!isHeading)
+      addName(isAlone ? "first single" : "first", own === process && !isAlone ? "whole process" : own, height);
     for (const counter of counters) {
       const least = counter.levels.reduce((least, level) => Math.min(least, level[1]), 0);
       const most = counter.levels.reduce((most, level) => Math.max(most, level[2]), 0);

@@ -186,7 +186,7 @@ function paintPath() {
     for (const [begin, end] of [...(stretches.get(band) ?? []), [Infinity, Infinity]]) {
       if (end < view.begin) continue;
       const [left, width] = begin > view.end ? [view.width, 0] : extent(begin, end);
-      [pen.globalAlpha, pen.fillStyle] = [0.7, card];
+      [pen.globalAlpha, pen.fillStyle] = [0.6, card];
       pen.fillRect(veiled, band.top, Math.max(0, left - veiled), band.height - 1);
       [pen.globalAlpha, pen.fillStyle, veiled] = [1, color, left + width];
       for (const top of [band.top, band.top + band.height - 4]) pen.fillRect(left, top, width, 3);
@@ -231,7 +231,7 @@ export function paint() {
   paintArrows();
   if (view.focus) {
     const [left, width] = extent(view.focus.begin, view.focus.end, 2);
-    [pen.globalAlpha, pen.lineWidth, pen.strokeStyle] = [1, 2.5, themeColor("path")];
+    [pen.globalAlpha, pen.lineWidth, pen.strokeStyle] = [1, 2, themeColor("text")];
     pen.strokeRect(left, view.focus.top, width, view.focus.height - 1);
   }
 }

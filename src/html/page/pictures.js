@@ -34,7 +34,10 @@ function addThreadTime({ count, bars }) {
     const bar = withTip(make("div", "bar", ...pieces), () => [name, ...lines]);
     return [make("div", "cut", name), bar, make("div", "quiet", `${percent(times[0] / whole)} work`)];
   });
-  const key = parts.map((part) => make("span", "key", swatch(`var(--${part})`), part));
+  const key = [
+    ...parts.map((part) => make("span", "key", swatch(`var(--${part})`), part)),
+    "within the verdict’s window",
+  ];
   const note = `Summarised: the ${bars.length} of ${plain(count)} threads that worked most and least.`;
   addPicture("threads", "Time by thread", key, count > bars.length ? note : null, make("div", "bars", ...cells));
 }

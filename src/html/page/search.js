@@ -4,7 +4,7 @@ import { timeline } from "./data.js";
 import { byId, cssColor, inputById, make, swatch } from "./dom.js";
 import { lanes } from "./layout.js";
 import { counted, plain } from "./units.js";
-import { focusOn, redraw, view } from "./view.js";
+import { focusOn, redraw, scrollToAny, view } from "./view.js";
 
 const LEGEND_ENTRIES = 20;
 
@@ -20,6 +20,7 @@ function search(fits) {
     lane.marks.filter((mark) => view.matches?.[mark.label]).map((mark) => ({ lane, mark })),
   );
   hits.sort((a, b) => a.mark.start - b.mark.start);
+  scrollToAny(hits.map((hit) => hit.lane));
   [currentHit, view.focus] = [-1, null];
   const count = timeline.labels.reduce((sum, label, index) => sum + (matches[index] ? label.count : 0), 0);
   const found = count === 0 ? "no match" : `${counted(count, "match", "matches")}; Enter goes to the next`;

@@ -72,8 +72,15 @@ export function focusOn(strip, begin, end) {
   const margin = end > begin ? (end - begin) / 2 : wholeLength / 1000;
   view.focus = strip ? { top: strip.top, height: strip.height, begin, end } : null;
   show(begin - margin, end - begin + 2 * margin);
+  if (strip) scrollToAny([strip]);
+}
+
+/**
+ * Scrolls to the first of these, unless one is in sight.
+ * @param {import("./layout.js").Strip[]} strips
+ */
+export function scrollToAny(strips) {
   const { scrollTop, clientHeight } = scroller;
-  if (strip && (strip.top < scrollTop || strip.top + strip.height > scrollTop + clientHeight)) {
-    scroller.scrollTop = strip.top - clientHeight / 3;
-  }
+  const inSight = strips.some(({ top, height }) => top >= scrollTop && top + height <= scrollTop + clientHeight);
+  if (strips.length > 0 && !inSight) scroller.scrollTop = strips[0].top - clientHeight / 3;
 }

@@ -1,0 +1,156 @@
+//! `tracemill compare`.
+
+use crate::support::script::Script;
+use crate::support::*;
+use serde_json::{Value, json};
+
+/// Four threads run each region ten times. `base` is where the program was loaded.
+fn regions(sandbox: &Sandbox, name: &str, base: u64, lengths: &[u64]) {
+    let (mut script, mut time) = (Script::default(), 0);
+    for ((region, length), id) in (0..10).flat_map(|_| (0..).zip(lengths)).zip(0..) {
+        script.at(time, 0x10001, &[base + 64 * region, 0, 4, id]);
+        for member in 0..4 {
+            script.on(member + 1, time, 0x10002, &[id, member, 4]).on(member + 1, time + length, 0x10003, &[member]);
+        }
+        script.at(time + length, 0x10004, &[]);
+        time += length;
+    }
+    script.save(sandbox, name);
+}
+
+/// A report of a run of 1000 ns on one thread.
+fn save_report(sandbox: &Sandbox, name: &str, mut tables: Value) {
+    tables["run"] = json!([{"duration_ns": 1000, "processes": 1, "threads": 1}]);
+    sandbox.write(name, json!({"format": 1, "tables": tables}).to_string());
+}
+
+fn states(times: &[(&str, u64)]) -> Value {
+    json!({"states": Vec::from_iter(times.iter().map(|(name, time)| json!({"state": name, "self_ns": time})))})
+}
+
+fn changes(sandbox: &Sandbox) -> Vec<String> {
+    let tables = sandbox.tables("compare old new", &[]);
+    let line = |row: &Value| ["kind", "name", "status", "change_ns"].map(|column| row[column].to_string()).join(" ");
+    tables.rows("changes").iter().map(|row| line(row).replace('"', "")).collect()
+}
+
+#[test]
+fn a_planted_slowdown_comes_first_and_fails_the_build() {
+    let sandbox = Sandbox::new();
+    regions(&sandbox, "old", 0x4000, &[60_000, 20_000, 20_000]);
+    regions(&sandbox, "new", 0x9000, &[60_100, 24_000, 19_900]);
+    let tables = sandbox.tables("compare old new", &[]);
+    let planted =
+        json!({"kind": "region", "name": "OpenMP region 2", "old_ns": 200_000, "new_ns": 240_000, "ratio": 0.2});
+    assert_eq!(tables.row("changes", planted), &tables.rows("changes")[0]);
+    tables.row("duration", json!({"old_ns": 1_000_000, "change_ns": 40_000}));
+
+    // The run itself is only 4% slower.
+    let failed = sandbox.tracemill("compare old new --fail-above 10%", &[]);
+    assert!(failed.status == Some(3) && failed.stderr.contains("region OpenMP region 2 slowed"), "{}", failed.stderr);
+    let first = failed.stdout.lines().nth(4).unwrap();
+    assert!(first.contains("OpenMP region 2") && first.contains("+20.0%"), "{}", failed.stdout);
+    sandbox.tracemill("compare old new --fail-above 20%", &[]).ok();
+    sandbox.tracemill("compare new old --fail-above 10%", &[]).ok();
+    assert!(sandbox.tracemill("compare old new --fail-above 3%", &[]).stderr.contains("the run slowed"));
+    assert!(sandbox.tracemill("compare old new --csv", &[]).ok().starts_with("kind,name,status,"));
+    sandbox.tracemill("compare old new --fail-above 0.1", &[]).fails(2, &["10%"]);
+}
+
+#[test]
+fn a_run_does_not_differ_from_itself_or_its_report() {
+    let sandbox = Sandbox::new();
+    for sample in ["openmp.bin", "opencl.bin", "timers.bin", "mpi-collectives"] {
+        let trace = repository("samples").join(sample);
+        let saved = sandbox.write("saved", sandbox.tracemill("convert --stats=all --json", &[&trace]).ok());
+        for old in [&trace, &saved] {
+            assert!(sandbox.tracemill("compare --fail-above 0%", &[old, &trace]).ok().starts_with("No change"));
+        }
+    }
+}
+
+#[test]
+fn a_report_of_format_1_stays_readable() {
+    let (sandbox, saved) = (Sandbox::new(), repository("tests/fixtures/report-format-1.json"));
+    let compared = sandbox.tracemill("compare", &[&saved, &repository("samples/openmp.bin")]);
+    assert_eq!(compared.stderr, "");
+    assert!(compared.ok().starts_with("No change"));
+
+    // As Windows' shells save it.
+    let text = format!("\u{feff}{}", std::fs::read_to_string(&saved).unwrap().replace('\n', "\r\n"));
+    for bytes in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        assert!(sandbox.tracemill("compare", &[&saved, &sandbox.write("copy", bytes)]).ok().starts_with("No change"));
+    }
+}
+
+#[test]
+fn every_kind_is_compared_largest_first() {
+    let sandbox = Sandbox::new();
+    let tables = |state: &str, time: u64| {
+        json!({
+            "states": [{"state": state, "self_ns": 7}],
+            "commands": [{"command": "kernel", "total_ns": 3 * time}],
+            "timers": [{"timer": "inner", "parent": "outer", "context": "app", "self_ns": 500 - 2 * time}],
+            "blame": [{"path": ["main", "f"], "root_cause_ns": time}, {"path": ["main", "f"], "root_cause_ns": 4}],
+        })
+    };
+    save_report(&sandbox, "old", tables("before", 100));
+    save_report(&sandbox, "new", tables("after", 110));
+    let expected = [
+        "command kernel grew 30",
+        "timer app > outer > inner shrank -20",
+        "blame main > f grew 10",
+        "state after appeared 7",
+        "state before vanished -7",
+    ];
+    assert_eq!(changes(&sandbox), expected);
+}
+
+#[test]
+fn only_what_is_noticeable_fails() {
+    let sandbox = Sandbox::new();
+    save_report(&sandbox, "old", states(&[("f", 10)]));
+    for (time, status) in [(49, 0), (50, 3)] {
+        save_report(&sandbox, "new", states(&[("f", time), ("renamed", 900)]));
+        assert_eq!(sandbox.tracemill("compare old new --fail-above 10%", &[]).status, Some(status));
+    }
+}
+
+#[test]
+fn addresses_do_not_tell_things_apart() {
+    let sandbox = Sandbox::new();
+    save_report(&sandbox, "old", states(&[("0xf0", 1), ("0x100", 20), ("main+0x10", 5), ("grid10x10", 3)]));
+    save_report(
+        &sandbox,
+        "new",
+        states(&[("0x7f0", 1), ("0x800", 30), ("main+0x20", 5), ("main+0x40", 4), ("grid10x20", 3)]),
+    );
+    let expected = [
+        "state (address 2) grew 10",
+        "state main+(any address) grew 4",
+        "state grid10x10 vanished -3",
+        "state grid10x20 appeared 3",
+    ];
+    assert_eq!(changes(&sandbox), expected);
+}
+
+#[test]
+fn a_bad_or_partial_report_is_named() {
+    let sandbox = Sandbox::new();
+    save_report(&sandbox, "old", states(&[("f\u{1b}[2J", 10)]));
+    for (content, cause) in [
+        (r#"{"format": 1, "tables": {"run": ["#, "line 1"),
+        (r#"{"traceEvents": []}"#, "not a report"),
+        (r#"{"format": 99, "tables": {}}"#, "format 99"),
+        (r#"{"format": 1, "tables": {}}"#, "no table run"),
+    ] {
+        sandbox.write("new", content);
+        sandbox.tracemill("compare old new", &[]).fails(1, &["new", cause]);
+    }
+    save_report(&sandbox, "new", json!({"states": [{"state": "f", "self_ns": -1}]}));
+    sandbox.tracemill("compare old new", &[]).fails(1, &["new", "table states, row 1", "self_ns"]);
+    save_report(&sandbox, "new", json!({}));
+    assert!(sandbox.tracemill("compare old new", &[]).stderr.contains("new has no table states"));
+    save_report(&sandbox, "new", states(&[]));
+    assert!(sandbox.tracemill("compare old new", &[]).ok().contains("f\\u{1b}[2J"));
+}
