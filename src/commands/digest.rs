@@ -34,6 +34,8 @@ pub fn digest(
     let Outcome { catalog, mut summary, tables: mut of_modules, .. } =
         run.play_into(&mut sinks, &survey.corrections, &survey.never_matched)?;
     sinks.drain(&catalog)?;
+    // Rules see a state's own name, which the catalog no longer has under the other names.
+    options.classes.iter().filter(|_| !options.eztrace_names).for_each(|rule| rule.check_use(&catalog.states));
     let mut clocks = survey.report(&run.members, &mut summary.anomalies);
     if let Some(filter) = &sinks.filter {
         filter.conclude(&catalog, &mut summary);

@@ -68,6 +68,11 @@ impl Verdict {
         }
         let is_balanced = run.number("wait_ns") < BALANCED * available && run.number("load_balance") > 1.0 - BALANCED;
         verdict.overview = overview(run, available, is_balanced);
+        if let Some(path) =
+            run.frames("overhead_in", FRAMES_SHOWN).filter(|_| run.number("overhead_ns") >= BALANCED * available)
+        {
+            verdict.remarks.push(format!("The largest part of the overhead is in {path}."));
+        }
         if is_balanced {
             return verdict;
         }
@@ -115,7 +120,7 @@ fn overview(run: Row, available: f64, is_balanced: bool) -> Vec<String> {
         format!("The run was {parallel} efficient: load balance {balance}, communication {communication}."),
         format!("{window}, {threads} spent {wait} waiting and {overhead} in overhead."),
     ];
-    if is_balanced {
+    if is_balanced && run.number("threads") > 1.0 {
         sentences.insert(0, "The run is balanced: nobody made the others wait for long.".into());
     }
     sentences

@@ -1,6 +1,8 @@
 //! Rules that change the class of a state.
 
+use crate::terminal;
 use std::str::FromStr;
+use tracemill_sdk::internal::StateInfo;
 use tracemill_sdk::{Class, StateSpec};
 use wildmatch::WildMatch;
 
@@ -38,6 +40,15 @@ impl FromStr for ClassRule {
 }
 
 impl ClassRule {
+    /// Warns if the rule applies to none of these states.
+    pub fn check_use(&self, states: &[StateInfo]) {
+        if !states.iter().any(|state| {
+            self.matches(&StateSpec::new(&state.name, state.class).source(&state.file, 0).object(&state.object))
+        }) {
+            terminal::warn(format_args!("--class with {} matches nothing", self.pattern));
+        }
+    }
+
     fn matches(&self, spec: &StateSpec) -> bool {
         let path = |path: &str| {
             let last_part = path.rsplit('/').next().unwrap_or(path);

@@ -297,6 +297,12 @@ fn time_in_the_runtime_is_overhead_until_it_calls_back() {
         ["compute 60 5", "main 70 30", "prep 0 22", "pthread_mutex_lock 0 5", "root 70 30", "step 0 25"]
     );
     assert!(split("--class runtime:name=step").contains(&"step 22 3".into()));
+    assert!(
+        sandbox
+            .tracemill("explain run --class runtime:name=prep", &[])
+            .ok()
+            .contains("overhead is in main > step > prep.")
+    );
 }
 
 #[test]

@@ -100,7 +100,14 @@ fn an_arrow_needs_both_its_ends_and_a_counter_keeps_its_value() {
 #[test]
 fn a_filter_that_matches_nothing_says_so() {
     let sandbox = ring();
-    for filter in ["--begin 1s", "--ranks 0,7", "--states nonsense", "--hide-states nonsense", "--min-duration 1h"] {
+    for filter in [
+        "--begin 1s",
+        "--ranks 0,7",
+        "--states nonsense",
+        "--hide-states nonsense",
+        "--min-duration 1h",
+        "--class wait:name=nonsense",
+    ] {
         let finished = sandbox.tracemill(&format!("convert run {filter}"), &[]);
         assert!(finished.stderr.contains("matches nothing"), "{filter}: {}", finished.stderr);
         finished.ok();

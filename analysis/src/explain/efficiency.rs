@@ -1,13 +1,14 @@
 //! Each thread's useful time, overhead and wait, and the POP efficiencies that follow.
 
 use super::Findings;
-use crate::tally::{place, share};
+use crate::tally::{place, share, slot};
 use tracemill_sdk::internal::*;
 use tracemill_sdk::*;
 
 pub fn tables(catalog: &Catalog, findings: &Findings) -> [Table; 2] {
-    let mut times = PerLocation::<[Nanos; 3]>::default();
-    for (location, _, account) in findings.accounts.owned() {
+    let (mut times, mut overheads) = (PerLocation::<[Nanos; 3]>::default(), Vec::<u128>::new());
+    for (location, path, account) in findings.accounts.owned() {
+        *slot(&mut overheads, path.index()) += u128::from(account.overhead);
         let own = [account.useful, account.overhead, account.waited()];
         times.of(location).iter_mut().zip(own).for_each(|(sum, time)| *sum += time);
     }
@@ -43,6 +44,7 @@ pub fn tables(catalog: &Catalog, findings: &Findings) -> [Table; 2] {
         "useful_ns",
         "overhead_ns",
         "wait_ns",
+        "overhead_in",
     ];
     let mut efficiency = Table::new("efficiency", "Efficiency", &columns);
     let count = findings.threads.len() as u64;
@@ -51,6 +53,8 @@ pub fn tables(catalog: &Catalog, findings: &Findings) -> [Table; 2] {
     let [useful, overhead, wait] = totals.map(|total| Nanos::try_from(total).unwrap_or(Nanos::MAX));
     let (balance, communication, parallel) =
         (ratio(mean, most_useful), ratio(most_useful as f64, length), ratio(mean, length));
+    let costliest = (0..).map(PathId).zip(overheads).filter(|path| path.1 > 0).max_by_key(|path| path.1);
+    let overhead_in = costliest.map(|path| catalog.path_value(path.0));
     let (begin, end) = (findings.window.start, findings.window.end);
     efficiency.rows.push(row![
         balance,
@@ -62,7 +66,8 @@ pub fn tables(catalog: &Catalog, findings: &Findings) -> [Table; 2] {
         end,
         useful,
         overhead,
-        wait
+        wait,
+        overhead_in
     ]);
     [efficiency, threads]
 }
