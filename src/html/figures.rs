@@ -78,8 +78,9 @@ fn thread_time(table: &Table) -> Json {
     let mut threads: Vec<_> = cells(table, columns).collect();
     if threads.len() > THREAD_BARS {
         threads.drain(THREAD_BARS / 2..threads.len() - THREAD_BARS / 2);
+    } else {
+        threads.sort_by_key(|row| (real(row[0]) as u64, real(row[1]) as u64));
     }
-    threads.sort_by_key(|row| (real(row[0]) as u64, real(row[1]) as u64));
     let bars = Vec::from_iter(threads.iter().map(|row| Vec::from_iter(row[2..].iter().copied().map(cell))));
     json!({"count": table.rows.len(), "bars": bars})
 }

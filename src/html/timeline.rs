@@ -128,14 +128,15 @@ impl<'a> Encoder<'a> {
             };
             let (gap, label) =
                 (mark.start - std::mem::replace(&mut previous, mark.start), self.labels.number(mark.label));
-            numbers += &format!("{gap} {} {label} {} {extra} ", mark.end - mark.start, mark.count);
+            numbers += &format!("{gap},{},{label},{},{extra},", mark.end - mark.start, mark.count);
         }
         let kind = match lane {
             ..FIRST_SPAN_LANE => "states",
             INSTANT_LANE => "instants",
             _ => "spans",
         };
-        json!({"kind": kind, "marks": numbers.trim_end()})
+        // As text, since a JSON value for each number would take far more memory.
+        json!({"kind": kind, "marks": numbers.trim_end_matches(',')})
     }
 
     fn arrows(&mut self, from: Location, rows: &FxHashMap<Location, usize>) -> Vec<Value> {

@@ -26,7 +26,7 @@ fn data(sandbox: &Sandbox, name: &str) -> Value {
 /// Each mark of a row as its label's name, its length and its count.
 fn marks<'a>(timeline: &'a Value, row: &Value) -> Vec<(&'a str, u64, u64)> {
     let lanes = row["lanes"].as_array().unwrap().iter();
-    let numbers = lanes.flat_map(|lane| lane["marks"].as_str().unwrap().split(' '));
+    let numbers = lanes.flat_map(|lane| lane["marks"].as_str().unwrap().split(','));
     let numbers: Vec<u64> = numbers.map(|number| number.parse().unwrap()).collect();
     let name = |label: u64| timeline["labels"][label as usize]["name"].as_str().unwrap();
     numbers.chunks(5).map(|mark| (name(mark[2]), mark[1], mark[3])).collect()
@@ -62,6 +62,32 @@ fn the_mpi_sample_works_in_a_browser() {
 #[ignore = "needs Chromium and npm ci"]
 fn the_opencl_sample_works_in_a_browser() {
     check_sample("samples/opencl.bin", "render", &["threads", "flame", "overlaps"]);
+}
+
+#[test]
+fn a_small_run_has_all_that_the_csv_output_has() {
+    for sample in ["samples/starpu.bin", "samples/opencl.bin", "samples/mpi-collectives"] {
+        let (sandbox, trace) = (Sandbox::new(), repository(sample));
+        sandbox.tracemill("convert -o report.html", &[&trace]).ok();
+        let table = sandbox.tracemill("convert -t csv -o -", &[&trace]).ok();
+        let lines = Vec::from_iter(table.lines().map(|line| Vec::from_iter(line.split(','))));
+        let of_kind = |kinds: &[&str]| Vec::from_iter(lines.iter().filter(|line| kinds.contains(&line[0])));
+        let timeline = data(&sandbox, "timeline");
+        let rows = timeline["rows"].as_array().unwrap();
+
+        let expected = of_kind(&["state", "span", "instant"]).into_iter();
+        let mut expected = Vec::from_iter(expected.map(|line| (line[4], (line[1], line[7].parse().unwrap_or(0), 1))));
+        let mut found = Vec::new();
+        for row in rows {
+            found.extend(marks(&timeline, row).into_iter().map(|mark| (row["name"].as_str().unwrap(), mark)));
+        }
+        expected.sort();
+        found.sort();
+        assert_eq!(found, expected, "{sample}");
+        let counters = rows.iter().flat_map(|row| row["counters"].as_array().unwrap());
+        let levels: usize = counters.map(|counter| counter["levels"].as_array().unwrap().len()).sum();
+        assert_eq!(levels, of_kind(&["counter"]).len(), "{sample}");
+    }
 }
 
 /// Every rank makes short steps. One has a single short `checkpoint`, and the last ends with a long step.

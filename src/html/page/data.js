@@ -59,23 +59,26 @@ export const timeline = embedded("timeline-data");
 /**
  * Five numbers to a mark: the time since the last start, the length, the label, the count, and
  * then the text of a single one or the busy time of several.
- * @param {PackedLane} lane
+ * @param {PackedLane} packed
  * @returns {Mark[]}
  */
-export function unpack(lane) {
-  const numbers = JSON.parse(`[${lane.marks.replaceAll(" ", ",")}]`);
+export function unpack(packed) {
+  /** @type {number[]} */
+  const numbers = JSON.parse(`[${packed.marks}]`);
   const marks = [];
   for (let at = 0, start = 0, reach = 0; at < numbers.length; at += 5) {
-    const [gap, length, label, count, extra] = numbers.slice(at, at + 5);
-    start += gap;
-    reach = Math.max(reach, start + length);
+    start += numbers[at];
+    const end = start + numbers[at + 1];
+    const count = numbers[at + 3];
+    const extra = numbers[at + 4];
+    reach = Math.max(reach, end);
     marks.push({
       start,
-      end: start + length,
+      end,
       reach,
-      label,
+      label: numbers[at + 2],
       count,
-      busy: count > 1 ? extra : length,
+      busy: count > 1 ? extra : end - start,
       text: count > 1 ? 0 : extra,
     });
   }

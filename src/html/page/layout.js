@@ -13,6 +13,7 @@ export const HEADING_HEIGHT = 22;
 const GRAPH_HEIGHT = 30;
 const INSTANTS_HEIGHT = 9;
 const ROW_PADDING = 3;
+const MANY_ROWS = 48;
 
 /** @type {Lane[]} */
 export const lanes = [];
@@ -23,12 +24,22 @@ export const bands = [];
 /** @type {number[]} The tops of the processes' headings. */
 export const headings = [];
 
+const laneCount = timeline.rows.reduce((sum, row) => sum + row.lanes.length, 0);
+
+/**
+ * With many rows, seeing more of them matters more than the names on their states.
+ * @param {number} lanesInRow
+ */
+function laneHeight(lanesInRow) {
+  if (timeline.rows.length > MANY_ROWS) return Math.max(7, Math.floor(16 / lanesInRow));
+  return laneCount > MANY_ROWS ? 14 : 18;
+}
+
 /**
  * Fills the lists above, and returns the names to go beside them.
  * @returns {HTMLElement[]}
  */
 export function layOut() {
-  const laneHeight = timeline.rows.reduce((sum, row) => sum + row.lanes.length, 0) > 48 ? 14 : 18;
   /** @type {HTMLElement[]} */
   const names = [];
   let top = 0;
@@ -48,7 +59,7 @@ export function layOut() {
     }
     let bottom = top + ROW_PADDING;
     for (const lane of packed) {
-      const height = lane.kind === "instants" ? INSTANTS_HEIGHT : laneHeight;
+      const height = lane.kind === "instants" ? INSTANTS_HEIGHT : laneHeight(packed.length);
       lanes.push({ row, top: bottom, height, kind: lane.kind, marks: unpack(lane) });
       bottom += height;
     }

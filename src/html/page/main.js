@@ -9,7 +9,7 @@ import { addPictures } from "./pictures.js";
 import { connectSearch } from "./search.js";
 import { addTables } from "./tables.js";
 import { counted, duration, plain } from "./units.js";
-import { focusOn, redraw, scroller, view } from "./view.js";
+import { focusOn, redraw, scroller, scrollToAny, view } from "./view.js";
 
 /** With more than this, arrows would hide the states, so they start switched off. */
 const READABLE_ARROWS = 2000;
@@ -60,6 +60,7 @@ function tellWhatIsSummarised() {
     arrows.length < arrowCount && `${plain(arrows.length)} of ${plain(arrowCount)} arrows are kept`,
     counters < counterCount && `${plain(counters)} of ${plain(counterCount)} counters are shown`,
     counterSlice > 0 && `counters give their range in each ${duration(counterSlice)}`,
+    slice > 0 && report.path && "short stretches of the critical path may be merged",
     lacksDetails && "only the earliest arguments are kept",
   ].filter(Boolean);
   byId("summarised").hidden = parts.length === 0;
@@ -73,6 +74,8 @@ function addTimeline() {
   inputById("show-arrows").checked = timeline.arrows.length <= READABLE_ARROWS;
   byId("show-arrows").parentElement?.toggleAttribute("hidden", timeline.arrows.length === 0);
   byId("show-path").parentElement?.toggleAttribute("hidden", report.path === null);
+  const culprit = bandOf(report.verdict.causes[0]?.location);
+  if (culprit) scrollToAny([culprit]);
   tellWhatIsSummarised();
   connectControls();
   connectSearch();

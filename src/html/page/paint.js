@@ -16,6 +16,7 @@ const MOST_ARROWS_DRAWN = 3000;
 
 const pen = /** @type {CanvasRenderingContext2D} */ (plot.getContext("2d"));
 const fills = timeline.labels.map((label) => cssColor(label.color));
+const stackOrder = timeline.labels.map((label) => ["work", "runtime", "wait", ""].indexOf(label.class));
 
 /** @param {string} name */
 const themeColor = (name) => getComputedStyle(plot).getPropertyValue(`--${name}`);
@@ -47,7 +48,7 @@ function paintBox(lane, mark, narrowest = 1) {
   const [left, width] = extent(mark.start, mark.end, narrowest);
   takeColor(mark.label);
   pen.fillRect(left, lane.top, width > 4 ? width - 1 : width, lane.height - 1);
-  if (width < 36) return;
+  if (width < 36 || lane.height < 12) return;
   const { name, color } = timeline.labels[mark.label];
   const [start, room] = [Math.max(left, 0) + 4, width - 10];
   const fitting = Math.floor((name.length * room) / pen.measureText(name).width);
@@ -78,7 +79,7 @@ function paintShares(lane, marks) {
   const [left, width] = extent(marks[0].start, end);
   const scale = (lane.height - 1) / Math.max(busy, end - marks[0].start);
   let top = lane.top;
-  for (const [label, time] of [...times].sort(([a], [b]) => a - b)) {
+  for (const [label, time] of [...times].sort(([a], [b]) => stackOrder[a] - stackOrder[b] || a - b)) {
     takeColor(label);
     pen.fillRect(left, top, width, Math.max(time * scale, view.matches?.[label] ? 3 : 0.5));
     top += time * scale;

@@ -38,7 +38,7 @@ function addThreadTime({ count, bars }) {
     ...parts.map((part) => make("span", "key", swatch(`var(--${part})`), part)),
     "within the verdict’s window",
   ];
-  const note = `Summarised: the ${bars.length} of ${plain(count)} threads that worked most and least.`;
+  const note = `Summarised: the ${bars.length} of ${plain(count)} threads that worked most and least, the busiest first.`;
   addPicture("threads", "Time by thread", key, count > bars.length ? note : null, make("div", "bars", ...cells));
 }
 
