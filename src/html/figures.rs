@@ -40,7 +40,6 @@ pub fn report(tables: &[Table], catalog: &Catalog) -> Json {
     let listed: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).collect();
     json!({
         "verdict": verdict(tables),
-        "path": filled("critical_segments").map(critical_path),
         "threads": filled("thread_time").map(thread_time),
         "flame": filled("calls").map(|calls| flame(calls, catalog)),
         "messages": filled("messages").map(messages),
@@ -59,18 +58,6 @@ fn verdict(tables: &[Table]) -> Json {
     });
     let remarks = Vec::from_iter(remarks.iter().map(cut));
     json!({"overview": overview, "causes": Vec::from_iter(causes), "remarks": remarks, "trust": trust})
-}
-
-/// By location, the begin and the end of each stretch.
-fn critical_path(segments: &Table) -> Json {
-    let mut stretches = BTreeMap::<String, Vec<Json>>::new();
-    for [location, begin, end] in cells(segments, ["location", "begin_ns", "end_ns"]) {
-        stretches
-            .entry(shortened(&location.to_string()))
-            .or_default()
-            .push(json!([json_value(begin), json_value(end)]));
-    }
-    json!(Vec::from_iter(stretches))
 }
 
 fn thread_time(table: &Table) -> Json {

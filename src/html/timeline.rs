@@ -1,9 +1,10 @@
 //! The timeline as the page reads it: `Timeline` in `page/data.js`.
 
+use super::figures::{cells, named};
 use super::pieces::{Cargo, Label, Mark, Meaning};
 use super::sketch::{FIRST_SPAN_LANE, INSTANT_LANE, Sketch};
 use super::{Gathered, embedded, rows, shortened};
-use crate::report::units;
+use crate::report::{json_value, units};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::hash::Hash;
@@ -20,6 +21,7 @@ const COUNTERS_IN_ROW: usize = 12;
 pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
     let Gathered { mut sketch, catalog, window } = gathered;
     let all = rows::all(&sketch, &catalog);
+    let path = critical_path(tables);
     let counter_count = sketch.levels.lists.len();
     let (mut shown, mut most_rows, mut most_marks) = (all.clone(), MOST_ROWS, MOST_MARKS);
     loop {
@@ -27,7 +29,10 @@ pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
         let places: FxHashMap<Location, usize> = shown.iter().copied().zip(0..).collect();
         keep_only(&mut sketch, &places, most_marks);
         let mut encoder = Encoder::new(&sketch, &catalog);
-        let rows: Vec<_> = shown.iter().map(|&location| encoder.row(location)).collect();
+        let rows: Vec<_> = shown
+            .iter()
+            .map(|&location| encoder.row(location, path.get(&*catalog[location].name).map_or(&[], Vec::as_slice)))
+            .collect();
         let arrows: Vec<_> = shown.iter().flat_map(|&location| encoder.arrows(location, &places)).collect();
         let mut timeline = json!({
             "begin": window.start, "end": window.end,
@@ -47,6 +52,16 @@ pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
             most_rows = shown.len() / 2;
         }
     }
+}
+
+/// By the name of a location, the begin and the end of each of its stretches.
+fn critical_path(tables: &[Table]) -> FxHashMap<String, Vec<[Value; 2]>> {
+    let mut stretches = FxHashMap::<String, Vec<_>>::default();
+    let segments = named(tables, "critical_segments").into_iter();
+    for [location, begin, end] in segments.flat_map(|table| cells(table, ["location", "begin_ns", "end_ns"])) {
+        stretches.entry(location.to_string()).or_default().push([begin, end].map(json_value));
+    }
+    stretches
 }
 
 fn keep_only(sketch: &mut Sketch, rows: &FxHashMap<Location, usize>, most_marks: usize) {
@@ -99,7 +114,7 @@ impl<'a> Encoder<'a> {
         Self { sketch, catalog, details, labels, texts }
     }
 
-    fn row(&mut self, location: Location) -> Value {
+    fn row(&mut self, location: Location, path: &[[Value; 2]]) -> Value {
         let (sketch, catalog) = (self.sketch, self.catalog);
         let lanes = (0..=INSTANT_LANE).filter_map(|lane| Some((lane, sketch.marks.lists.get(&(location, lane))?)));
         let lanes: Vec<_> = lanes.map(|(lane, marks)| self.lane(lane, marks)).collect();
@@ -112,7 +127,7 @@ impl<'a> Encoder<'a> {
         });
         let info = &catalog[location];
         let (name, process) = (shortened(&info.name), shortened(&catalog[info.process_location].name));
-        let mut row = json!({"name": name, "process": process, "counters": Vec::from_iter(counters)});
+        let mut row = json!({"name": name, "process": process, "path": path, "counters": Vec::from_iter(counters)});
         row["lanes"] = lanes.into();
         row
     }

@@ -16,7 +16,8 @@
  * @property {Arrow[]} arrows
  *
  * @typedef {{name: string, class: string, color: number | null, source: string, count: number}} Label
- * @typedef {{name: string, process: string, lanes: PackedLane[], counters: Counter[]}} Row
+ * @typedef {{name: string, process: string, lanes: PackedLane[], counters: Counter[], path: [number, number][]}} Row
+ *   `path` has the begin and the end of each of its stretches of the critical path.
  * @typedef {{kind: "states" | "spans" | "instants", marks: string}} PackedLane
  * @typedef {{name: string, unit: string, levels: [start: number, least: number, most: number, last: number][]}} Counter
  * @typedef {[from: number, to: number, start: number, duration: number, text: number]} Arrow
@@ -27,7 +28,6 @@
  * @property {string} title
  * @property {string} command
  * @property {{overview: string[], causes: Cause[], remarks: string[], trust: string}} verdict
- * @property {[location: string, stretches: [number, number][]][] | null} path
  * @property {{count: number, bars: [name: string, work: number, overhead: number, wait: number][]} | null} threads
  * @property {{count: number, frames: Frame[]} | null} flame
  * @property {Matrix | null} messages

@@ -14,6 +14,8 @@ import { focusOn, redraw, scroller, scrollToAny, view } from "./view.js";
 /** With more than this, arrows would hide the states, so they start switched off. */
 const READABLE_ARROWS = 2000;
 
+const hasPath = timeline.rows.some((row) => row.path.length > 0);
+
 function addHeader() {
   document.title = `${report.title} · tracemill`;
   byId("title").textContent = report.title;
@@ -60,7 +62,7 @@ function tellWhatIsSummarised() {
     arrows.length < arrowCount && `${plain(arrows.length)} of ${plain(arrowCount)} arrows are kept`,
     counters < counterCount && `${plain(counters)} of ${plain(counterCount)} counters are shown`,
     counterSlice > 0 && `counters give their range in each ${duration(counterSlice)}`,
-    slice > 0 && report.path && "short stretches of the critical path may be merged",
+    slice > 0 && hasPath && "short stretches of the critical path may be merged",
     lacksDetails && "only the earliest arguments are kept",
   ].filter(Boolean);
   byId("summarised").hidden = parts.length === 0;
@@ -73,7 +75,7 @@ function addTimeline() {
   byId("names").append(...(names.length > 0 ? names : [make("div", "quiet", "Nothing to draw")]));
   inputById("show-arrows").checked = timeline.arrows.length <= READABLE_ARROWS;
   byId("show-arrows").parentElement?.toggleAttribute("hidden", timeline.arrows.length === 0);
-  byId("show-path").parentElement?.toggleAttribute("hidden", report.path === null);
+  byId("show-path").parentElement?.toggleAttribute("hidden", !hasPath);
   const culprit = bandOf(report.verdict.causes[0]?.location);
   if (culprit) scrollToAny([culprit]);
   tellWhatIsSummarised();

@@ -1,8 +1,8 @@
 // Draws the part of the timeline that is in sight.
 
-import { firstIndex, marksBetween, report, timeline } from "./data.js";
+import { firstIndex, marksBetween, timeline } from "./data.js";
 import { byId, cssColor, inkOn, inputById, make, styled } from "./dom.js";
-import { HEADING_HEIGHT, arrowHeights, bandOf, bands, graphs, headings, lanes } from "./layout.js";
+import { HEADING_HEIGHT, arrowHeights, bands, graphs, headings, lanes } from "./layout.js";
 import { instant } from "./units.js";
 import { plot, scroller, view, xOf } from "./view.js";
 
@@ -181,10 +181,9 @@ function paintArrows() {
 /** Veils all but the critical path, and underlines that. */
 function paintPath() {
   const [card, color] = [themeColor("card"), themeColor("path")];
-  const stretches = new Map((report.path ?? []).map(([location, own]) => [bandOf(location), own]));
   for (const band of bands) {
     let veiled = 0;
-    for (const [begin, end] of [...(stretches.get(band) ?? []), [Infinity, Infinity]]) {
+    for (const [begin, end] of [...timeline.rows[band.row].path, [Infinity, Infinity]]) {
       if (end < view.begin) continue;
       const [left, width] = begin > view.end ? [view.width, 0] : extent(begin, end);
       [pen.globalAlpha, pen.fillStyle] = [0.6, card];
