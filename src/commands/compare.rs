@@ -43,8 +43,9 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
 
     let limit = arguments.fail_above.unwrap_or(f64::INFINITY);
     let slower: Vec<_> = comparison.slower_than(limit).collect();
-    for Change { kind, name, .. } in &slower {
-        terminal::say(format_args!("{kind} {name} slowed by more than {}", percent(limit)));
+    for change @ Change { kind, name, .. } in &slower {
+        let (limit, ratio) = (percent(limit), percent(change.ratio().unwrap_or(0.0)));
+        terminal::say(format_args!("{kind} {name} slowed by more than {limit}: by {ratio}"));
     }
     // A closed pipe must not hide a slowdown.
     if slower.is_empty() { printed.map(|()| ExitCode::SUCCESS) } else { Ok(SLOWER.into()) }

@@ -40,7 +40,7 @@ pub fn report(tables: &[Table], catalog: &Catalog) -> Json {
     let listed: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).collect();
     json!({
         "verdict": verdict(tables),
-        "threads": filled("thread_time").map(thread_time),
+        "threads": filled("thread_time").map(|table| thread_time(table, tables)),
         "flame": filled("calls").map(|calls| flame(calls, catalog)),
         "messages": filled("messages").map(messages),
         "overlaps": filled("overlaps").map(overlaps),
@@ -60,7 +60,9 @@ fn verdict(tables: &[Table]) -> Json {
     json!({"overview": overview, "causes": Vec::from_iter(causes), "remarks": remarks, "trust": trust})
 }
 
-fn thread_time(table: &Table) -> Json {
+fn thread_time(table: &Table, tables: &[Table]) -> Json {
+    let edges =
+        named(tables, "efficiency").into_iter().flat_map(|table| cells(table, ["begin_ns", "end_ns"])).flatten();
     let columns = ["process", "thread", "location", "useful_ns", "overhead_ns", "wait_ns"];
     let mut threads: Vec<_> = cells(table, columns).collect();
     if threads.len() > THREAD_BARS {
@@ -69,7 +71,7 @@ fn thread_time(table: &Table) -> Json {
         threads.sort_by_key(|row| (real(row[0]) as u64, real(row[1]) as u64));
     }
     let bars = Vec::from_iter(threads.iter().map(|row| Vec::from_iter(row[2..].iter().copied().map(cell))));
-    json!({"count": table.rows.len(), "bars": bars})
+    json!({"count": table.rows.len(), "bars": bars, "window": Vec::from_iter(edges.map(cell))})
 }
 
 fn flame(calls: &Table, catalog: &Catalog) -> Json {

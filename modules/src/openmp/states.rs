@@ -64,5 +64,5 @@ impl States {
 
 /// The state of a parallel region's body, which also names the region.
 pub const fn region(name: &str) -> StateSpec<'_> {
-    StateSpec::new(name, Work).eztrace_name("GOMP_Section_State").color(0x0072b2)
+    StateSpec::new(name, Work).eztrace_name("GOMP_Section_State")
 }

@@ -28,7 +28,7 @@
  * @property {string} title
  * @property {string} command
  * @property {{overview: string[], causes: Cause[], remarks: string[], trust: string}} verdict
- * @property {{count: number, bars: [name: string, work: number, overhead: number, wait: number][]} | null} threads
+ * @property {{count: number, window: number[], bars: [name: string, work: number, overhead: number, wait: number][]} | null} threads
  * @property {{count: number, frames: Frame[]} | null} flame
  * @property {Matrix | null} messages
  * @property {Matrix | null} overlaps

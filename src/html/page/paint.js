@@ -34,6 +34,17 @@ function extent(begin, end, narrowest = 1) {
   ];
 }
 
+/**
+ * Names often share their first word, so that goes first.
+ * @param {string} name
+ * @param {number} length
+ */
+function fitted(name, length) {
+  if (name.length <= length) return name;
+  const rest = name.replace(/^(OpenMP |MPI_|pthread_)/, "");
+  return rest.length <= length ? rest : `${rest.slice(0, Math.max(0, length - 2))}…`;
+}
+
 /** @param {number} label */
 function takeColor(label) {
   pen.fillStyle = fills[label];
@@ -54,12 +65,7 @@ function paintBox(lane, mark, narrowest = 1) {
   const fitting = Math.floor((name.length * room) / pen.measureText(name).width);
   pen.fillStyle = pen.globalAlpha < 1 ? themeColor("text") : inkOn(color);
   pen.globalAlpha = Math.max(pen.globalAlpha, 0.45);
-  pen.fillText(
-    fitting >= name.length ? name : `${name.slice(0, Math.max(0, fitting - 2))}…`,
-    start,
-    lane.top + lane.height / 2,
-    room,
-  );
+  pen.fillText(fitted(name, fitting), start, lane.top + lane.height / 2, room);
 }
 
 /**

@@ -22,13 +22,12 @@ function addPicture(id, title, caption, note, content) {
 }
 
 /** @param {NonNullable<typeof report.threads>} threads */
-function addThreadTime({ count, bars }) {
+function addThreadTime({ count, bars, window: [begin, end] }) {
   const parts = ["work", "overhead", "wait"];
-  const longest = Math.max(1, ...bars.map(([, work, overhead, wait]) => work + overhead + wait));
+  const whole = end - begin || 1;
   const cells = bars.flatMap(([name, ...times]) => {
-    const whole = times[0] + times[1] + times[2] || 1;
     const pieces = parts.map((part, index) =>
-      styled(make("span", ""), { width: percent(times[index] / longest), background: `var(--${part})` }),
+      styled(make("span", ""), { width: percent(times[index] / whole), background: `var(--${part})` }),
     );
     const lines = parts.map((part, index) => `${part}: ${duration(times[index])} (${percent(times[index] / whole)})`);
     const bar = withTip(make("div", "bar", ...pieces), () => [name, ...lines]);
@@ -36,7 +35,7 @@ function addThreadTime({ count, bars }) {
   });
   const key = [
     ...parts.map((part) => make("span", "key", swatch(`var(--${part})`), part)),
-    "within the verdict’s window",
+    `as shares of the verdict’s window, from ${duration(begin)} to ${duration(end)}`,
   ];
   const note = `Summarised: the ${bars.length} of ${plain(count)} threads that worked most and least, the busiest first.`;
   addPicture("threads", "Time by thread", key, count > bars.length ? note : null, make("div", "bars", ...cells));
