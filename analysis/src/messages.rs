@@ -40,7 +40,9 @@ impl Analysis for Messages {
             match record.kind {
                 Kind::Send { to, bytes, .. } => self.sent(here(), catalog[to].process, true, bytes),
                 Kind::UndrawnSend { to, bytes, matched } => self.sent(here(), to, matched, bytes),
-                Kind::Receive { bytes, .. } => self.ends.entry((here(), true)).or_default().sizes.add(bytes),
+                Kind::Receive { bytes, .. } | Kind::UndrawnReceive { bytes } => {
+                    self.ends.entry((here(), true)).or_default().sizes.add(bytes)
+                }
                 Kind::RequestDone { send, total, waited } => {
                     let end = self.ends.entry((here(), !send)).or_default();
                     end.total.add(total);

@@ -2,12 +2,17 @@
 
 use super::{Format, HEAD_BYTES};
 use crate::scratch::Scratch;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use tracemill_formats::compression::Compression;
 use tracemill_sdk::internal::{Anomalies, Anomaly, FilePool, InputFile, Place};
+
+/// Real traces shrink to between a third and a fiftieth.
+const MOST_GROWTH: u64 = 500;
+const ANY_FILE_MAY_GIVE: u64 = 256 << 20;
 
 const DAMAGED: Anomaly = Anomaly {
     kind: "damaged_compression",
@@ -20,16 +25,30 @@ pub struct Spools {
     count: usize,
 }
 
+/// Each byte that is read allows some more to be written.
+struct Metered<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| self.1.set(self.1.get().saturating_add(MOST_GROWTH * length as u64)))
+    }
+}
+
 /// Stops a copy as soon as it is seen to be no trace, since a pipe may never end.
-struct Copy {
+struct Copy<'a> {
+    allowance: &'a Cell<u64>,
+    is_too_large: bool,
     file: File,
     head: Vec<u8>,
     is_no_trace: bool,
     cannot_write: bool,
 }
 
-impl Write for Copy {
+impl Write for Copy<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let left = self.allowance.get().checked_sub(bytes.len() as u64);
+        self.is_too_large = left.is_none();
+        self.allowance.set(left.ok_or(io::ErrorKind::FileTooLarge)?);
         self.file.write_all(bytes).inspect_err(|_| self.cannot_write = true)?;
         if self.head.len() < HEAD_BYTES {
             self.head.extend(bytes.iter().take(HEAD_BYTES - self.head.len()));
@@ -60,13 +79,18 @@ impl Spools {
         let cannot_copy = || format!("{name}: cannot copy it to {}", std::env::temp_dir().display());
         let spool = self.new_path().with_context(cannot_copy)?;
         let file = File::create(&spool).with_context(cannot_copy)?;
-        let mut copy = Copy { file, head: Vec::new(), is_no_trace: false, cannot_write: false };
-        let mut input = BufReader::with_capacity(1 << 16, magic.chain(input));
+        let allowance = &Cell::new(ANY_FILE_MAY_GIVE);
+        let mut copy =
+            Copy { allowance, is_too_large: false, file, head: Vec::new(), is_no_trace: false, cannot_write: false };
+        let mut input = BufReader::with_capacity(1 << 16, Metered(magic.chain(input), allowance));
         let copied = match compression {
             Some(compression) => compression.unpack(input, &mut copy),
             None => io::copy(&mut input, &mut copy).map(drop),
         };
         match copied {
+            Err(_) if copy.is_too_large => bail!(
+                "{name}: unpacked, it passes the limit of 256 MiB plus {MOST_GROWTH} times its size; unpack it yourself"
+            ),
             Err(error) if copy.cannot_write => return Err(error).with_context(cannot_copy),
             Err(error) if !copy.is_no_trace => match (compression, Format::recognize(&copy.head)) {
                 (Some(_), Some(_)) => damage.record(DAMAGED, 1, &name, Place::End),

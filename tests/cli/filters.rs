@@ -115,11 +115,11 @@ fn a_filter_that_matches_nothing_says_so() {
 }
 
 #[test]
-fn a_message_s_time_is_clipped_and_a_size_that_is_hidden_is_null() {
+fn a_message_s_time_is_clipped_and_a_size_outside_the_window_is_null() {
     let sandbox = ring();
     // Rank 1 receives from 80 to 130 what rank 0 sends at 100.
     for (filter, bytes, time) in
-        [("--begin 90ns", json!(8), 40), ("--end 120ns", json!(null), 40), ("--ranks 1", json!(null), 50)]
+        [("--begin 90ns", json!(8), 40), ("--end 120ns", json!(null), 40), ("--ranks 1", json!(8), 50)]
     {
         let tables = sandbox.tables(&format!("convert run --stats {filter}"), &[]);
         let cells =

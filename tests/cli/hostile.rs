@@ -205,7 +205,9 @@ fn large_runs_below_the_limits_take_linear_time() {
     for (script, table, cells) in cases {
         let sandbox = Sandbox::new();
         script.save(&sandbox, "in.bin");
-        let report = limited(&sandbox, &format!("convert in.bin -o out.trace --stats={table},efficiency --json")).ok();
+        // With a million names, the tables of `explain` alone would take gigabytes.
+        let also = if script.0.len() < 1_000_000 { "efficiency" } else { "run" };
+        let report = limited(&sandbox, &format!("convert in.bin -o out.trace --stats={table},{also} --json")).ok();
         Tables(serde_json::from_str::<serde_json::Value>(&report).unwrap()["tables"].take()).row(table, cells);
     }
 }
@@ -235,6 +237,17 @@ fn past_a_limit_the_refusal_names_it() {
         script.at(outer, 0x420, &[outer]);
     });
     refused(tree, &[], "calls", "4194304 call paths");
+
+    // A zstd frame: one raw block, then blocks that each repeat a line end 131,072 times.
+    let block =
+        |kind: usize, length: usize, content: &[u8]| [&(length << 3 | kind << 1).to_le_bytes()[..3], content].concat();
+    let start = b"%EventDef PajePopState 1\n";
+    sandbox.write(
+        "bomb.zst",
+        [b"\x28\xb5\x2f\xfd\x00\x38".to_vec(), block(0, start.len(), start), block(1, 1 << 17, b"\n").repeat(10_000)]
+            .concat(),
+    );
+    limited(&sandbox, "convert bomb.zst --stats").fails(1, &["bomb.zst", "limit of 256 MiB"]);
 }
 
 #[test]

@@ -106,6 +106,10 @@ pub enum Kind {
         bytes: u64,
         matched: bool,
     },
+    /// The other end of such a message, if it was matched.
+    UndrawnReceive {
+        bytes: u64,
+    },
     /// A send or a receive is complete: `total` since it was posted, `waited` of that in a call.
     RequestDone {
         send: bool,

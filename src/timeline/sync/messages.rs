@@ -412,6 +412,7 @@ impl<'a> Messages<'a> {
             });
         } else {
             ledger.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
+            ledger.stream.emit(to.time, to.location, || Kind::UndrawnReceive { bytes });
         }
         self.settle_send(ledger, send_id);
         ledger.release(half.hold);
