@@ -108,7 +108,16 @@ impl Witness for Evidence {
             return;
         }
         let hull = self.hulls.entry(key).or_default();
-        hull.points.push((own_earlier, own_later));
+        // A point above the line between its neighbours can go at once, and most do.
+        let point = (own_earlier, own_later);
+        while let [.., left, middle] = hull.points[..]
+            && left.0 < middle.0
+            && middle.0 < point.0
+            && !lies_below(left, middle, point)
+        {
+            hull.points.pop();
+        }
+        hull.points.push(point);
         if hull.points.len() >= 2 * hull.reduced + 8 {
             self.is_partial |= hull.reduce();
         }

@@ -26,6 +26,8 @@ pub struct Tape<'a> {
     last_time: Nanos,
     /// By the reader's thread number.
     threads: Vec<Option<Location>>,
+    /// That of the first, kept here too: most ranks have one busy thread.
+    first_thread: Option<Location>,
 }
 
 impl<'a> Tape<'a> {
@@ -41,6 +43,7 @@ impl<'a> Tape<'a> {
             position: 0,
             last_time: member.info.first_time,
             threads: Vec::new(),
+            first_thread: None,
         }
     }
 }
@@ -113,12 +116,12 @@ impl<'a> Dispatcher<'a> {
                     return Ok(Some(raw.time));
                 }
                 (tape.position, least) = (tape.position + 1, least.saturating_sub(1));
-                let known = tape
-                    .threads
-                    .get(raw.thread as usize)
-                    .copied()
-                    .flatten()
-                    .filter(|&thread| !timeline.has_ended(thread));
+                let known = if raw.thread == 0 {
+                    tape.first_thread
+                } else {
+                    tape.threads.get(raw.thread as usize).copied().flatten()
+                };
+                let known = known.filter(|&thread| !timeline.has_ended(thread));
                 let thread = known.unwrap_or_else(|| {
                     let claimant = codes.find(raw.code).map(|module| &self.set.entries[module].description);
                     let passive =
@@ -135,6 +138,7 @@ impl<'a> Dispatcher<'a> {
                 if known.is_none() {
                     tape.threads.resize(tape.threads.len().max(raw.thread as usize + 1), None);
                     tape.threads[raw.thread as usize] = Some(thread);
+                    tape.first_thread = tape.threads[0];
                     self.each(Some(container), timeline, |module, _, timeline| {
                         module.on_thread_start(&event, timeline)
                     });

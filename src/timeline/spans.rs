@@ -99,6 +99,7 @@ impl Spans {
     /// Gives a counter the value that `change` makes of its last one.
     pub fn sample(&mut self, ledger: &mut Ledger, at: At, counter: Counter, change: impl FnOnce(f64) -> f64) {
         if ledger.knows(counter.index(), ledger.declared.catalog.counters.len(), "counter")
+            && ledger.stream.keeps_records()
             && ledger.log.within_limit(self.totals.len(), limits::OPEN_THINGS, "counters on locations")
         {
             let value = self.totals.entry((at.location, counter)).or_default();

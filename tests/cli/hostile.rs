@@ -159,7 +159,8 @@ fn any_order_of_eztrace_events_gives_a_valid_file() {
 /// Fails if the command needs more memory, or far more processor time than linear work does.
 #[cfg(unix)]
 fn limited(sandbox: &Sandbox, line: &str) -> Finished {
-    let line = format!("ulimit -v 3000000; ulimit -t 150; exec {} {line}", env!("CARGO_BIN_EXE_tracemill"));
+    let seconds = if cfg!(debug_assertions) { 1500 } else { 90 };
+    let line = format!("ulimit -v 3000000; ulimit -t {seconds}; exec {} {line}", env!("CARGO_BIN_EXE_tracemill"));
     finish(sandbox.command("sh").args(["-c", &line]))
 }
 
@@ -172,8 +173,8 @@ fn many(count: u64, mut events: impl FnMut(&mut Script, u64)) -> Script {
 
 #[test]
 #[cfg(unix)]
-#[ignore = "slow in a debug build"]
-fn large_runs_below_the_limits_take_linear_time() {
+#[ignore = "takes many minutes without --release"]
+fn huge_runs_below_the_limits_take_linear_time() {
     const END: u64 = 10_000_000;
     let cases: [(Script, &str, serde_json::Value); 5] = [
         (
@@ -214,8 +215,8 @@ fn large_runs_below_the_limits_take_linear_time() {
 
 #[test]
 #[cfg(unix)]
-#[ignore = "slow in a debug build"]
-fn past_a_limit_the_refusal_names_it() {
+#[ignore = "takes many minutes without --release"]
+fn huge_runs_past_a_limit_are_refused_with_its_name() {
     const PAST: u64 = (1 << 20) + 5;
     let sandbox = Sandbox::new();
     let refused = |script: Script, symbols: &[(u64, &str)], table: &str, limit: &str| {

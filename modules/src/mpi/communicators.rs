@@ -23,6 +23,8 @@ struct Library {
     parent: Option<u64>,
     /// A handle's latest definition holds.
     handles: FxHashMap<u64, Group>,
+    /// The one that it used last, which saves a look at the map.
+    recent: Option<(u64, Group)>,
     /// How many communicators it has made with the same members as this first one.
     made: FxHashMap<Communicator, u32>,
 }
@@ -70,6 +72,7 @@ impl Communicators {
         let id = if *nth == 1 { first } else { timeline.communicator(&format!("communicator {nth}"), &ranks) };
         let ranks = self.lists.entry(first).or_insert_with(|| ranks.into()).clone();
         library.handles.insert(handle, Group { id, ranks });
+        library.recent = None;
     }
 
     /// A communicator, and the rank in the run of one of its members.
@@ -80,7 +83,11 @@ impl Communicators {
         handle: u64,
         rank: Option<i32>,
     ) -> Option<(Communicator, Option<u32>)> {
-        let found = self.libraries.of(process).handles.get(&handle).and_then(|group| match rank {
+        let library = self.libraries.of(process);
+        if library.recent.as_ref().is_none_or(|recent| recent.0 != handle) {
+            library.recent = library.handles.get(&handle).map(|group| (handle, group.clone()));
+        }
+        let found = library.recent.as_ref().and_then(|(_, group)| match rank {
             Some(rank) => Some((group.id, Some(*group.ranks.get(usize::try_from(rank).ok()?)?))),
             None => Some((group.id, None)),
         });
