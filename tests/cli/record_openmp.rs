@@ -22,7 +22,6 @@ fn check_constructs(sandbox: &Sandbox, threads: u64, rounds: usize) -> Tables {
         let acquired = |kind| sum(&tables, "locks", ("kind", kind), "acquisitions");
         assert_eq!(["critical", "lock", "nested_lock"].map(acquired), [40, 21, 40]);
         assert_eq!(tables.rows("locks").iter().filter(|row| row["kind"] == "critical").count(), 2);
-        tables.row("locks", json!({"lock": "ledger", "kind": "critical", "acquisitions": 20}));
         tables.row("states", json!({"state": "OpenMP task wait", "count": 12}));
         // An untied task may run in several pieces.
         let tasks = count("OpenMP task ") - count("OpenMP task wait") - count("OpenMP task group wait");
@@ -41,6 +40,7 @@ fn a_plain_gcc_binary_gives_a_complete_named_timeline() {
         tables.row("regions", json!({"region": "OpenMP region loops._omp_fn.0", "count": 1, "threads": threads}));
         tables.row("states", json!({"state": "OpenMP loop", "count": 8 * threads}));
         tables.row("states", json!({"state": "OpenMP single body", "count": 5}));
+        tables.row("locks", json!({"lock": "ledger", "kind": "critical", "acquisitions": 20}));
     }
 }
 

@@ -202,8 +202,9 @@ impl Recorded {
                     Some(Some(former)) => timeline.fact(at.on(former), Fact::LockRelease { lock, kind }),
                     Some(None) => {}
                     None => {
-                        let name = timeline.name(name.unwrap_or("unnamed"));
-                        timeline.fact(at, Fact::LockName { lock, kind, name });
+                        if let Some(name) = name.map(|name| timeline.name(name)) {
+                            timeline.fact(at, Fact::LockName { lock, kind, name });
+                        }
                     }
                 }
                 timeline.fact(at, Fact::LockAcquire { lock, kind });
