@@ -59,5 +59,6 @@ pub fn speed(bench: &mut Bench) {
             bench.measure_times(&format!("tracemill convert {trace} --strict -o out.trace {options}"), 5)
         });
         bench.at_most(&format!("{kind} against built in"), loaded.seconds / built_in.seconds, target);
+        bench.at_most(&format!("{kind}, MiB"), loaded.mebibytes, 64.0);
     }
 }

@@ -4,6 +4,8 @@ use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 use tracemill_sdk::internal::{Anomalies, EventBatch, EventReader, ReadError};
 
 const BATCHES_AHEAD: usize = 8;
+/// A file that is sorted within a wide window has batches this large, and gets only one ahead.
+const LARGE_BATCH_BYTES: usize = 1 << 20;
 
 /// The thread ends when this is dropped.
 pub struct Prefetch {
@@ -15,10 +17,12 @@ impl Prefetch {
     pub fn start(mut reader: Box<dyn EventReader>) -> Self {
         let ((send, filled), (emptied, spare)) = (sync_channel(BATCHES_AHEAD), channel());
         std::thread::spawn(move || {
+            let mut is_large = false;
             loop {
-                let (mut batch, mut anomalies): (EventBatch, _) =
-                    (spare.try_recv().unwrap_or_default(), Anomalies::default());
+                let returned: Option<EventBatch> = if is_large { spare.recv().ok() } else { spare.try_recv().ok() };
+                let (mut batch, mut anomalies) = (returned.unwrap_or_default(), Anomalies::default());
                 let outcome = reader.next_batch(&mut batch, &mut anomalies);
+                is_large = batch.bytes.len() > LARGE_BATCH_BYTES;
                 let is_last = outcome.is_err() || batch.events.is_empty();
                 if send.send(outcome.map(|()| (batch, anomalies))).is_err() || is_last {
                     return;

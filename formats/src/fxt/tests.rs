@@ -118,7 +118,8 @@ fn without_thread_ids_nothing_is_dropped_and_memory_is_bounded() {
     let mut events: Vec<_> = (0..20_000).map(|step| event(USUAL, 10 * (step ^ 5), 0, 1, &[step])).collect();
     let outcome = read_among(open, &file(USUAL, &events), 4096).unwrap();
     assert!(outcome.anomalies.is_empty() && outcome.events == sorted(events.clone()));
-    assert!(outcome.largest_batch < 8 << 10);
+    // One read of 16 KiB, and what the window holds back.
+    assert!(outcome.largest_batch < (16 + 4) << 10);
 
     events.push(event(USUAL, 0, 0, 2, &[]));
     let outcome = read_among(open, &file(USUAL, &events), 4096).unwrap();

@@ -11,6 +11,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 const OPEN_HANDLES: usize = 128;
 const BUFFER_BUDGET: usize = 16 << 20;
+/// With thousands of files every read also opens one, so small buffers may take more than the budget.
+const WORTHWHILE_READ: usize = 16 << 10;
+const CROWDED_BUDGET: usize = 64 << 20;
 
 /// Why nothing usable can be read from a file.
 #[derive(Debug, thiserror::Error)]
@@ -67,7 +70,7 @@ impl FilePool {
 
     /// The bytes that one stream may buffer.
     pub fn buffer_size(&self) -> usize {
-        self.share_of(BUFFER_BUDGET).clamp(512, 128 << 10)
+        self.share_of(BUFFER_BUDGET).max(self.share_of(CROWDED_BUDGET).min(WORTHWHILE_READ)).clamp(512, 128 << 10)
     }
 
     /// One stream's part of a budget for the whole run.
