@@ -20,7 +20,7 @@ pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
     let selection = stats.as_ref().map_or(Ok(Selection::Nothing), |names| table_options.select(names))?;
     let run = Run::open(traces, options)?;
     let opened = (stats.is_none() || output.is_given())
-        .then(|| output.open(&run.inputs, table_options.commands.filter()))
+        .then(|| output.open(&run.inputs, table_options.commands.filter(), options.threads()))
         .transpose()?;
     let (destination, writer, page) = match opened {
         Some(Opened { destination, sink, page }) => {

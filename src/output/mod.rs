@@ -142,7 +142,7 @@ impl OutputOptions {
         Ok((path, format, packing))
     }
 
-    pub fn open(&self, inputs: &Inputs, commands: CommandFilter) -> Result<Opened> {
+    pub fn open(&self, inputs: &Inputs, commands: CommandFilter, threads: usize) -> Result<Opened> {
         let (path, format, packing) = self.resolve()?;
         if format == Format::Otf {
             let (destination, master) = Destination::archive(&path, otf::files, &inputs.paths)?;
@@ -156,7 +156,7 @@ impl OutputOptions {
         }
         let (destination, mut out) = Destination::file(&path, &inputs.paths)?;
         if let Some(packing) = packing {
-            out = packing.packer(out);
+            out = packing.packer(out, threads);
         }
         let sink = match format {
             Format::Html => {
