@@ -1,15 +1,17 @@
 //! The codes of EZTrace 0.8's `mpi` module.
 //!
-//! A record has at most five parameters. The rest comes in follow-ups: the same thread's next
-//! records of this module, whatever else lies between.
+//! A handler gives `None` for an event that is too short.
 
 mod calls;
 mod communicators;
+mod follow_ups;
+mod point_to_point;
 mod requests;
 mod spawn;
 
 use calls::{COLLECTIVES, Call, Calls};
 use communicators::{Address, Communicators};
+use follow_ups::{Expected, lost_follow_up};
 use requests::{Post, Requests};
 use spawn::Spawns;
 use tracemill_sdk::*;
@@ -20,34 +22,6 @@ const PREDEFINED: u64 = 0x0011;
 const MEMBER: u64 = 0x0013;
 const SPAWNED: u64 = 0x4002;
 const INFO: u64 = 0x9999;
-
-const SENDS: [Call; 4] = [Call::Send, Call::Bsend, Call::Ssend, Call::Rsend];
-const ISENDS: [Call; 4] = [Call::Isend, Call::Ibsend, Call::Issend, Call::Irsend];
-const SEND_INITS: [Call; 4] = [Call::SendInit, Call::BsendInit, Call::RsendInit, Call::SsendInit];
-
-/// What a thread's follow-ups are for.
-enum Expected {
-    Members {
-        handle: u64,
-        size: usize,
-        ranks: Vec<u32>,
-    },
-    SendHalf {
-        handle: u64,
-    },
-    Persistent {
-        peer: u64,
-        send_bytes: Option<u64>,
-    },
-    /// They add nothing to what is known.
-    Repeats(u32),
-    /// The requests of a call that has returned: all are complete, or the one `chosen` places on.
-    Requests {
-        call: Call,
-        left: u32,
-        chosen: Option<u32>,
-    },
-}
 
 #[derive(Default)]
 struct Thread {
@@ -75,143 +49,7 @@ fn count(word: u64) -> u32 {
     (word as i32).max(0) as u32
 }
 
-fn lost_follow_up(timeline: &mut dyn Timeline) {
-    timeline.anomaly(
-        "broken_mpi_record",
-        "Part of an MPI call's record is missing, so that call is not matched. Events were lost.",
-    );
-}
-
 impl Mpi {
-    fn send(&mut self, timeline: &mut dyn Timeline, event: &Event, bytes: u64, address: Address) {
-        if let Some(envelope) = self.communicators.envelope(timeline, event.process, address, false) {
-            timeline.fact(event.at, Fact::Send { request: None, envelope, bytes: length(bytes), stamped_late: false });
-        }
-    }
-
-    fn post_receive(&mut self, timeline: &mut dyn Timeline, event: &Event, address: Address) {
-        if let Some(envelope) = self.communicators.envelope(timeline, event.process, address, true) {
-            timeline.fact(event.at, Fact::Post { request: None, envelope: Some(envelope) });
-        }
-    }
-
-    fn expect(&mut self, event: &Event, expected: Expected) {
-        self.threads.of(event.at.location).expected =
-            Some(expected).filter(|expected| !matches!(expected, Expected::Repeats(0)));
-    }
-
-    /// These give `None` for an event that is too short.
-    fn blocking(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        let at = event.at;
-        let call = match number {
-            0x01..=0x08 => SENDS[(number as usize - 1) / 2],
-            0x0a | 0x0b => Call::Sendrecv,
-            0x0c | 0x0d => Call::SendrecvReplace,
-            _ => Call::Recv,
-        };
-        if matches!(number, 0x02 | 0x04 | 0x06 | 0x08 | 0x0b | 0x0d | 0x1004) {
-            timeline.fact(at, Fact::Complete { request: None, received: None });
-            self.calls.leave(timeline, at, call);
-            self.expect(event, Expected::Repeats(matches!(number, 0x0b | 0x0d).into()));
-            return Some(());
-        }
-        self.calls.enter(timeline, at, call);
-        let [bytes, peer, tag, handle] = event.words()?;
-        if number <= 0x08 {
-            self.calls.add_bytes(call, length(bytes));
-            self.send(timeline, event, bytes, Address { peer, tag, handle });
-        } else {
-            self.post_receive(timeline, event, Address { peer, tag, handle });
-        }
-        if matches!(number, 0x0a | 0x0c) {
-            self.expect(event, Expected::SendHalf { handle });
-        }
-        Some(())
-    }
-
-    fn non_blocking(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        match number {
-            0x5100 => {
-                self.calls.count(Call::Start);
-                self.requests.start(timeline, event, event.params().word()?);
-            }
-            0x5001.. => {
-                let [_, bytes, peer] = event.words()?;
-                let send = SEND_INITS.get(number as usize - 0x5001);
-                self.calls.count(*send.unwrap_or(&Call::RecvInit));
-                self.expect(event, Expected::Persistent { peer, send_bytes: send.map(|_| length(bytes)) });
-            }
-            _ => {
-                let [bytes, peer, tag, request, handle] = event.words()?;
-                let send = ISENDS.get((number as usize - 0x101) / 2);
-                self.calls.count(*send.unwrap_or(&Call::Irecv));
-                send.into_iter().for_each(|&call| self.calls.add_bytes(call, length(bytes)));
-                let envelope =
-                    self.communicators.envelope(timeline, event.process, Address { peer, tag, handle }, send.is_none());
-                self.requests.post(
-                    timeline,
-                    event,
-                    request,
-                    Post { envelope, send_bytes: send.map(|_| length(bytes)) },
-                );
-            }
-        }
-        Some(())
-    }
-
-    fn completion(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        let (at, [first]) = (event.at, event.words()?);
-        let call = if number < 0x200a { Call::Waitany } else { Call::Waitall };
-        match number {
-            0x2001 => {
-                self.calls.count(Call::Wait);
-                if self.requests.is_pending(event.process, first)
-                    && !std::mem::replace(&mut self.threads.of(at.location).waiting, true)
-                {
-                    timeline.push(at, self.calls.state(Call::Wait));
-                }
-            }
-            0x2002 => {
-                self.requests.complete(timeline, event, first);
-                if std::mem::take(&mut self.threads.of(at.location).waiting) {
-                    self.calls.leave(timeline, at, Call::Wait);
-                }
-            }
-            0x2003 => {
-                self.calls.count(Call::Test);
-                self.requests.complete(timeline, event, first);
-            }
-            0x2008 | 0x200a => {
-                self.calls.enter(timeline, at, call);
-                self.expect(event, Expected::Repeats(count(first)));
-            }
-            _ if count(first) == 0 => self.calls.leave(timeline, at, call),
-            0x200b => self.expect(event, Expected::Requests { call, left: count(first), chosen: None }),
-            _ => {
-                // A negative index chooses none. Only Fortran, which counts from 1, reaches the size.
-                let [_, index] = event.words()?;
-                let chosen = if index as u32 == count(first) { index as u32 - 1 } else { index as u32 };
-                self.expect(event, Expected::Requests { call, left: count(first), chosen: Some(chosen) });
-            }
-        }
-        Some(())
-    }
-
-    fn probe(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) {
-        if number == 0x2004 {
-            return self.calls.enter(timeline, event.at, Call::Probe);
-        }
-        let (mut params, [found @ .., source, tag, bytes]) = (event.params(), self.probe_names);
-        let values = [(); 3].map(|()| params.i32());
-        let args = [(source, values[0].into()), (tag, values[1].into()), (bytes, values[2].into())];
-        timeline.instant(event.at, found[number as usize - 0x2005], &args[..values.iter().flatten().count()]);
-        match number {
-            0x2005 => self.calls.leave(timeline, event.at, Call::Probe),
-            0x2006 => self.calls.count(Call::Iprobe),
-            _ => {}
-        }
-    }
-
     fn one_sided(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let call = if number <= 0x202 { Call::Put } else { Call::Get };
         if number & 1 == 1 {
@@ -267,56 +105,6 @@ impl Mpi {
             _ => {
                 self.calls.count(Call::Spawn);
                 self.spawns.parent(timeline, event, event.words()?);
-            }
-        }
-        Some(())
-    }
-
-    fn follow_up(&mut self, expected: Expected, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        match expected {
-            Expected::Members { handle, size, mut ranks } => {
-                ranks.push(event.params().u32()?);
-                if ranks.len() < size.min(communicators::MOST_RANKS as usize) {
-                    self.expect(event, Expected::Members { handle, size, ranks });
-                } else {
-                    self.communicators.define(timeline, event.process, handle, ranks);
-                }
-            }
-            Expected::SendHalf { handle } => {
-                let [bytes, peer, tag] = event.words()?;
-                self.send(timeline, event, bytes, Address { peer, tag, handle });
-            }
-            Expected::Persistent { peer, send_bytes } => {
-                let [tag, handle, request] = event.words()?;
-                let envelope = self.communicators.envelope(
-                    timeline,
-                    event.process,
-                    Address { peer, tag, handle },
-                    send_bytes.is_none(),
-                );
-                self.requests.remember(event.process, request, Post { envelope, send_bytes });
-            }
-            Expected::Repeats(left) => self.expect(event, Expected::Repeats(left - 1)),
-            Expected::Requests { call, left, chosen } => {
-                if left > 1 {
-                    self.expect(
-                        event,
-                        Expected::Requests {
-                            call,
-                            left: left - 1,
-                            chosen: chosen.map(|chosen| chosen.wrapping_sub(1)),
-                        },
-                    );
-                }
-                let request = event.params().word();
-                request
-                    .filter(|_| chosen.unwrap_or(0) == 0)
-                    .into_iter()
-                    .for_each(|request| self.requests.complete(timeline, event, request));
-                if left == 1 {
-                    self.calls.leave(timeline, event.at, call);
-                }
-                request?;
             }
         }
         Some(())

@@ -6,7 +6,6 @@ mod barriers;
 mod collectives;
 mod instance;
 mod locks;
-mod mailbox;
 mod meeting;
 mod messages;
 mod signals;
