@@ -12,6 +12,10 @@ use std::path::PathBuf;
 /// Converts traces of parallel programs to timelines and statistics.
 #[derive(Parser)]
 #[command(name = "tracemill", version, max_term_width = 110)]
+#[command(after_help = "Examples:
+  tracemill record -o trace.bin -- ./program
+  tracemill convert trace.bin -o out.pftrace --stats
+  tracemill explain trace.bin")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -134,10 +138,13 @@ pub struct Modules {
 #[derive(Subcommand)]
 pub enum ModulesAction {
     /// Show each module's name, description, origin and codes (the default)
+    #[command(after_help = "Example:\n  tracemill modules list -m solver.xml")]
     List,
     /// Validate a plugin, an XML module or a .tpl file
+    #[command(after_help = "Example:\n  tracemill modules check solver/solver.xml")]
     Check { file: PathBuf },
     /// Write a folder NAME with a working module
+    #[command(after_help = "Example:\n  tracemill modules new solver --lang c")]
     New {
         name: PathBuf,
         /// What to write it in
