@@ -10,6 +10,10 @@ use tracemill_sdk::*;
 pub struct Collectives(BTreeMap<Operation, (Tally, u64)>);
 
 impl Analysis for Collectives {
+    fn topics(&self) -> Topics {
+        Topics::COLLECTIVES
+    }
+
     fn add(&mut self, _: &Catalog, records: &[Record]) {
         for record in records {
             if let Kind::CollectiveEnd { operation, start, bytes, .. } = record.kind {

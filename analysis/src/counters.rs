@@ -19,6 +19,10 @@ fn cell(value: f64) -> Value {
 }
 
 impl Analysis for Counters {
+    fn topics(&self) -> Topics {
+        Topics::COUNTERS
+    }
+
     fn add(&mut self, _: &Catalog, records: &[Record]) {
         for record in records {
             if let Kind::Sample { counter, value } = record.kind {

@@ -26,6 +26,8 @@ pub struct Options {
     /// What `explain` charges.
     pub window: Option<Range<Nanos>>,
     pub balance_floor: Option<f64>,
+    /// Tables that nobody will read. An analysis may leave them out, or empty.
+    pub unread: Vec<&'static str>,
 }
 
 /// When an analysis runs without having been asked for by name.
@@ -55,7 +57,7 @@ fn fresh<A: Analysis + Default + 'static>(_: &Options) -> Box<dyn Analysis> {
 /// In the order of the report.
 pub const OFFERS: &[Offer] = &[
     Offer { tables: &["run"], tier: Tier::Summary, create: fresh::<run::Run> },
-    Offer { tables: &["states", "thread_states", "spans"], tier: Tier::Summary, create: fresh::<states::States> },
+    Offer { tables: &["states", "thread_states", "spans"], tier: Tier::Summary, create: states::States::create },
     Offer { tables: &["calls"], tier: Tier::Standard, create: fresh::<calls::Calls> },
     Offer { tables: &["regions", "process_regions"], tier: Tier::Summary, create: fresh::<regions::Regions> },
     Offer { tables: &["locks"], tier: Tier::Summary, create: fresh::<locks::Locks> },

@@ -18,6 +18,10 @@ struct Lock {
 pub struct Locks(Vec<Lock>);
 
 impl Analysis for Locks {
+    fn topics(&self) -> Topics {
+        Topics::LOCKS
+    }
+
     fn add(&mut self, _: &Catalog, records: &[Record]) {
         for record in records {
             match record.kind {

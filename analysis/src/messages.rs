@@ -34,6 +34,10 @@ impl Messages {
 }
 
 impl Analysis for Messages {
+    fn topics(&self) -> Topics {
+        Topics::MESSAGES
+    }
+
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
             let here = || catalog[record.location].process;

@@ -28,6 +28,10 @@ pub struct Regions {
 }
 
 impl Analysis for Regions {
+    fn topics(&self) -> Topics {
+        Topics::REGIONS.and(Topics::LIVES)
+    }
+
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
             let process = || catalog[record.location].process;

@@ -10,6 +10,10 @@ pub struct Run {
 }
 
 impl Analysis for Run {
+    fn topics(&self) -> Topics {
+        Topics::LIVES
+    }
+
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records.iter().filter(|record| matches!(record.kind, Kind::Begin)) {
             let kind = catalog[record.location].kind;

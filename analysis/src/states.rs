@@ -1,5 +1,6 @@
 //! Time in each state, on the stack and in spans.
 
+use crate::Options;
 use crate::tally::{Tally, place, share};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -27,8 +28,15 @@ impl Time {
 
 #[derive(Default)]
 pub struct States {
+    by_thread: bool,
     on_stack: FxHashMap<(Location, State), Time>,
     spans: FxHashMap<State, Tally>,
+}
+
+impl States {
+    pub fn create(options: &Options) -> Box<dyn Analysis> {
+        Box::new(Self { by_thread: !options.unread.contains(&"thread_states"), ..Self::default() })
+    }
 }
 
 impl Analysis for States {
@@ -64,7 +72,7 @@ impl Analysis for States {
         let columns = [&["process", "thread"], &COLUMNS[..]].concat();
         let mut threads =
             Table::new("thread_states", "States by thread", &columns).largest_first("total_ns").bar("share");
-        for (&(location, state), time) in &self.on_stack {
+        for (&(location, state), time) in self.on_stack.iter().filter(|_| self.by_thread) {
             threads.rows.push(
                 [place(catalog, location).into(), time.cells(&catalog[state], *by_location.of(location))].concat(),
             );

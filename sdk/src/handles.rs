@@ -78,9 +78,12 @@ impl<T: Default> PerLocation<T> {
     /// The value of this location.
     #[inline]
     pub fn of(&mut self, location: Location) -> &mut T {
-        if location.index() >= self.0.len() {
-            self.0.resize_with(location.index() + 1, T::default);
-        }
+        if location.index() < self.0.len() { &mut self.0[location.index()] } else { self.extended_to(location) }
+    }
+
+    #[cold]
+    fn extended_to(&mut self, location: Location) -> &mut T {
+        self.0.resize_with(location.index() + 1, T::default);
         &mut self.0[location.index()]
     }
 

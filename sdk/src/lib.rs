@@ -30,6 +30,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod call_path;
 mod event;
 mod fact;
 mod handles;
@@ -46,6 +47,7 @@ pub mod abi;
 #[allow(missing_docs)]
 pub mod internal;
 
+pub use call_path::CallPath;
 pub use event::{Encoding, Event, Params, Payload};
 pub use fact::{Command, Envelope, Fact, LockKind, Operation};
 pub use handles::{At, Communicator, Counter, Hold, Location, Name, Nanos, PerLocation, Span, State};

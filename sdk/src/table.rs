@@ -1,5 +1,6 @@
 //! The tables of a report.
 
+use crate::CallPath;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,8 +17,7 @@ pub enum Value {
     Uint(u64),
     Float(f64),
     Text(String),
-    /// A call path, outermost first.
-    Path(Vec<String>),
+    Path(CallPath),
 }
 
 macro_rules! value_from {
@@ -54,7 +54,7 @@ impl std::fmt::Display for Value {
             Self::Uint(number) => number.fmt(out),
             Self::Float(number) => number.fmt(out),
             Self::Text(text) => text.fmt(out),
-            Self::Path(path) => path.join(" > ").fmt(out),
+            Self::Path(path) => path.names().join(" > ").fmt(out),
         }
     }
 }

@@ -23,8 +23,16 @@ impl Clock {
         (self.drift * elapsed).round() as i64
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, time: Nanos) -> Nanos {
+        match Nanos::try_from(i128::from(time) + self.offset) {
+            Ok(shifted) if self.drift.to_bits() == 0 => shifted,
+            _ => self.apply_in_general(time),
+        }
+    }
+
+    #[inline(never)]
+    fn apply_in_general(&self, time: Nanos) -> Nanos {
         self.correct(time).clamp(0, Nanos::MAX.into()) as Nanos
     }
 

@@ -37,7 +37,8 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
     options.arrange(&mut tables)?;
     let printed = match () {
         () if options.json => options.print(&tables, &Selection::Standard),
-        () if options.csv || options.sorts() => options.print(&tables[1..], &Selection::Standard),
+        () if options.csv => options.print(&tables[1..], &Selection::Standard),
+        () if options.sorts() => options.print(&tables, &Selection::Standard),
         () => to_stdout(|out| write(out, &comparison, options.top.unwrap_or(ROWS))),
     };
 
@@ -59,11 +60,12 @@ fn read(path: &Path, arguments: &Compare) -> Result<Profile> {
         return Ok(saved);
     }
     let run = Run::open(&[path.into()], &arguments.run)?;
-    Profile::of_run(&digest(&run, &arguments.run, None, &Selection::All(Vec::new()), &arguments.tables.analysis())?)
+    let tables = digest(&run, &arguments.run, None, &Selection::All(Vec::new()), &arguments.tables.analysis())?;
+    Profile::of_run(&tables).with_context(|| path.display().to_string())
 }
 
 fn signed(value: f64, unit: fn(f64) -> String) -> String {
-    format!("{}{}", if value > 0.0 { "+" } else { "" }, unit(value))
+    format!("{}{}", if value > 0.0 && unit(value) != unit(0.0) { "+" } else { "" }, unit(value))
 }
 
 fn write(out: &mut dyn Write, Comparison { run, changes }: &Comparison, rows: usize) -> io::Result<()> {

@@ -24,7 +24,9 @@ pub fn digest(
     let explains = offers.clone().any(|offer| offer.tables == tracemill_analysis::EXPLAIN_TABLES);
     let survey = clocks::survey(run, options.clocks, explains)?;
     let window = Some(window_to_explain(run, &survey, &options.filters));
-    let analysis_options = &tracemill_analysis::Options { window, ..analysis_options.clone() };
+    let unread =
+        offers.clone().flat_map(|offer| offer.tables).copied().filter(|table| !selection.keeps(table)).collect();
+    let analysis_options = &tracemill_analysis::Options { window, unread, ..analysis_options.clone() };
     let mut sinks = Sinks {
         filter: Filter::new(&options.filters),
         writer,

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
-use tracemill_sdk::{Nanos, Table};
+use tracemill_sdk::internal::limits::ALL_NAME_BYTES;
+use tracemill_sdk::{Nanos, Table, Value as Cell};
 
 /// A kind of thing that is compared, and where a report has it.
 pub struct Kind {
@@ -57,6 +58,17 @@ type Rows = Vec<Map<String, Value>>;
 
 impl Profile {
     pub fn of_run(tables: &[Table]) -> Result<Self> {
+        let compared = tables.iter().filter(|table| KINDS.iter().any(|kind| kind.table == table.name));
+        let mut bytes = 0;
+        for cell in compared.flat_map(|table| &table.rows).flatten() {
+            if let Cell::Path(path) = cell {
+                bytes += path.outwards().map(|name| size_of::<String>() + name.len()).sum::<usize>();
+                ensure!(
+                    bytes <= ALL_NAME_BYTES,
+                    "the trace passes the limit of {ALL_NAME_BYTES} bytes in the call paths to compare"
+                );
+            }
+        }
         Self::new(|name| {
             let rows = tables.iter().filter(|table| table.name == name).flat_map(|table| {
                 table.rows.iter().map(|row| table.columns.iter().cloned().zip(row.iter().map(json_value)).collect())

@@ -24,10 +24,34 @@ pub struct Tape<'a> {
     batch: EventBatch,
     position: usize,
     last_time: Nanos,
-    /// By the reader's thread number.
-    threads: Vec<Option<Location>>,
-    /// That of the first, kept here too: most ranks have one busy thread.
-    first_thread: Option<Location>,
+    threads: Threads,
+}
+
+/// By the reader's thread number.
+#[derive(Default)]
+struct Threads {
+    all: Vec<Option<Location>>,
+    /// Stands for the list while that has one entry, which saves a cache miss among thousands of ranks.
+    only: Option<Location>,
+}
+
+impl Threads {
+    #[inline(always)]
+    fn get(&self, number: u32) -> Option<Location> {
+        if self.only.is_some() && number == 0 { self.only } else { *self.all.get(number as usize)? }
+    }
+
+    #[cold]
+    fn set(&mut self, number: u32, thread: Location) -> Location {
+        self.all.resize(self.all.len().max(number as usize + 1), None);
+        self.only = Some(thread).filter(|_| self.all.len() == 1);
+        *self.all[number as usize].insert(thread)
+    }
+}
+
+#[inline(always)]
+fn event<'a>(batch: &'a EventBatch, raw: &RawEvent, process: Location, thread: Location) -> Event<'a> {
+    Event::new(At { location: thread, time: raw.time }, process, raw.code, raw.tid, batch.payload(raw))
 }
 
 impl<'a> Tape<'a> {
@@ -42,8 +66,7 @@ impl<'a> Tape<'a> {
             batch: EventBatch::default(),
             position: 0,
             last_time: member.info.first_time,
-            threads: Vec::new(),
-            first_thread: None,
+            threads: Threads::default(),
         }
     }
 }
@@ -109,49 +132,9 @@ impl<'a> Dispatcher<'a> {
                 );
             });
         }
-        let codes = self.set.codes(container);
         loop {
-            for raw in &tape.batch.events[tape.position..] {
-                if (raw.time > until && least == 0) || !timeline.tick(raw.time, Place::Byte(raw.offset)) {
-                    return Ok(Some(raw.time));
-                }
-                (tape.position, least) = (tape.position + 1, least.saturating_sub(1));
-                let known = if raw.thread == 0 {
-                    tape.first_thread
-                } else {
-                    tape.threads.get(raw.thread as usize).copied().flatten()
-                };
-                let known = known.filter(|&thread| !timeline.has_ended(thread));
-                let thread = known.unwrap_or_else(|| {
-                    let claimant = codes.find(raw.code).map(|module| &self.set.entries[module].description);
-                    let passive =
-                        claimant.is_some_and(|module| module.passive.iter().any(|codes| codes.contains(&raw.code)));
-                    timeline.add_thread(process, if passive { 0 } else { raw.tid }, raw.time)
-                });
-                let event = Event::new(
-                    At { location: thread, time: raw.time },
-                    process,
-                    raw.code,
-                    raw.tid,
-                    tape.batch.payload(raw),
-                );
-                if known.is_none() {
-                    tape.threads.resize(tape.threads.len().max(raw.thread as usize + 1), None);
-                    tape.threads[raw.thread as usize] = Some(thread);
-                    tape.first_thread = tape.threads[0];
-                    self.each(Some(container), timeline, |module, _, timeline| {
-                        module.on_thread_start(&event, timeline)
-                    });
-                }
-                let Some(module) = codes.find(raw.code) else {
-                    self.unclaimed.count(raw, tape.source.as_ref());
-                    continue;
-                };
-                self.modules[module].on_event(&event, timeline);
-                if timeline.has_failed() {
-                    timeline.blame_module(&self.set.entries[module]);
-                    return Ok(Some(raw.time));
-                }
+            if let Some(next) = self.play_batch(tape, until, &mut least, timeline) {
+                return Ok(Some(next));
             }
             tape.last_time = tape.batch.events.last().map_or(tape.last_time, |last| last.time);
             tape.position = 0;
@@ -159,12 +142,65 @@ impl<'a> Dispatcher<'a> {
                 || if self.prefetches { Box::new(Prefetch::start(tape.source.read())) } else { tape.source.read() };
             tape.reader.get_or_insert_with(open).next_batch(&mut tape.batch, timeline.anomalies())?;
             if tape.batch.events.is_empty() {
-                (tape.reader, tape.batch, tape.threads) = (None, EventBatch::default(), Vec::new());
+                (tape.reader, tape.batch, tape.threads) = Default::default();
                 let at = At { location: process, time: tape.last_time };
                 self.each(Some(container), timeline, |module, _, timeline| module.on_process_end(at, timeline));
                 return Ok(None);
             }
         }
+    }
+
+    /// Returns the time of the event at which it stopped, unless it played the whole batch.
+    #[inline(never)]
+    fn play_batch(
+        &mut self,
+        tape: &mut Tape,
+        until: Nanos,
+        least: &mut usize,
+        timeline: &mut Builder,
+    ) -> Option<Nanos> {
+        let Tape { ref batch, ref mut threads, process, container, .. } = *tape;
+        let (codes, rest) = (self.set.codes(container), &batch.events[tape.position..]);
+        let owed = rest.len().min(*least);
+        let count = match rest.last() {
+            Some(last) if last.time > until => owed + rest[owed..].iter().take_while(|raw| raw.time <= until).count(),
+            _ => rest.len(),
+        };
+        (tape.position, *least) = (tape.position + count, *least - owed);
+        for raw in &rest[..count] {
+            timeline.tick(raw.time, Place::Byte(raw.offset));
+            let thread = match threads.get(raw.thread) {
+                Some(thread) if !timeline.has_ended(thread) => thread,
+                _ => threads.set(raw.thread, self.start_thread(process, container, batch, raw, timeline)),
+            };
+            let module = codes.find(raw.code);
+            match module {
+                Some(module) => self.modules[module].on_event(&event(batch, raw, process, thread), timeline),
+                None => self.unclaimed.count(raw, tape.source.as_ref()),
+            }
+            if timeline.has_failed() {
+                module.into_iter().for_each(|module| timeline.blame_module(&self.set.entries[module]));
+                return Some(raw.time);
+            }
+        }
+        rest.get(count).map(|next| next.time)
+    }
+
+    #[cold]
+    fn start_thread(
+        &mut self,
+        process: Location,
+        container: Container,
+        batch: &EventBatch,
+        raw: &RawEvent,
+        timeline: &mut Builder,
+    ) -> Location {
+        let claimant = self.set.codes(container).find(raw.code).map(|module| &self.set.entries[module].description);
+        let passive = claimant.is_some_and(|module| module.passive.iter().any(|codes| codes.contains(&raw.code)));
+        let thread = timeline.add_thread(process, if passive { 0 } else { raw.tid }, raw.time);
+        let event = event(batch, raw, process, thread);
+        self.each(Some(container), timeline, |module, _, timeline| module.on_thread_start(&event, timeline));
+        thread
     }
 
     pub fn finish(mut self, timeline: &mut Builder) {
@@ -174,6 +210,7 @@ impl<'a> Dispatcher<'a> {
 }
 
 impl Unclaimed {
+    #[inline(never)]
     fn count(&mut self, event: &RawEvent, source: &dyn CodedProcess) {
         self.total += 1;
         self.first.get_or_insert_with(|| (source.file().name().clone(), Place::Byte(event.offset), source.container()));

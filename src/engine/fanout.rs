@@ -3,6 +3,7 @@
 use crate::filter::Filter;
 use crate::timeline::Consumer;
 use anyhow::{Context, Result, anyhow};
+use std::cell::LazyCell;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use tracemill_sdk::Location;
 use tracemill_sdk::internal::*;
@@ -35,8 +36,12 @@ impl Sinks<'_> {
 
     fn pass_on(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
         let analyse = |analyses: &mut [Box<dyn Analysis>], whole_run: bool, records: &[Record]| {
-            let chosen = analyses.iter_mut().filter(|analysis| analysis.wants().waits == whole_run);
-            chosen.for_each(|analysis| analysis.add(catalog, records));
+            let present = LazyCell::new(|| Topics::of(records));
+            for analysis in analyses.iter_mut().filter(|analysis| analysis.wants().waits == whole_run) {
+                if analysis.topics() == Topics::ALL || analysis.topics().meet(*present) {
+                    analysis.add(catalog, records);
+                }
+            }
         };
         analyse(&mut self.analyses, true, records);
         let mut show = |records: &[Record]| {
@@ -55,7 +60,7 @@ impl Sinks<'_> {
 
 impl Consumer for Sinks<'_> {
     fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
-        self.take(catalog, records)
+        self.take(catalog, records).map(|()| clear(records))
     }
 }
 
@@ -86,9 +91,13 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
 
 /// Few records own anything, and a call to drop each of the others would cost more than its analysis.
 fn clear(records: &mut Vec<Record>) {
-    for record in records.drain(..) {
-        if record.owns_memory() { drop(record) } else { std::mem::forget(record) }
-    }
+    records.iter_mut().filter(|record| record.may_own_memory()).for_each(free);
+    records.drain(..).for_each(std::mem::forget);
+}
+
+#[inline(never)]
+fn free(record: &mut Record) {
+    record.kind = Kind::End;
 }
 
 struct Parcel {

@@ -113,7 +113,7 @@ impl<'a> Filter<'a> {
                 _ => true,
             };
             let shown_state = match path.map(|column| &row[column]) {
-                Some(Value::Path(path)) => path.last().is_none_or(|name| self.options.shows_state(name)),
+                Some(Value::Path(path)) => path.outwards().next().is_none_or(|name| self.options.shows_state(name)),
                 _ => true,
             };
             shown_process && shown_state

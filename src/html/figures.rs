@@ -1,7 +1,7 @@
 //! The verdict, the pictures and the tables as the page reads them: `Report` in `page/data.js`.
 
-use super::{embedded, shortened};
-use crate::report::text::top_rows;
+use super::{NAME_LENGTH, embedded, shortened};
+use crate::report::text::{inner_frames, top_rows};
 use crate::report::{Verdict, json_value, number, units};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
@@ -79,8 +79,8 @@ fn flame(calls: &Table, catalog: &Catalog) -> Json {
     let rows: Vec<_> = cells(calls, ["path", "count", "total_ns", "self_ns"]).collect();
     let frame = |&[path, count, total, own]: &[&Value; 4]| {
         let Value::Path(path) = path else { return None };
-        let name = path.last()?;
-        Some(json!([shortened(name), colors.get(name.as_str()), path.len() - 1, cell(count), cell(total), cell(own)]))
+        let name = path.outwards().next()?;
+        Some(json!([shortened(name), colors.get(name), path.depth() - 1, cell(count), cell(total), cell(own)]))
     };
     let frames = largest_within(calls, FLAME_FRAMES, FLAME_ROOM, |row| frame(&rows[row]).unwrap_or_default());
     json!({"count": rows.len(), "frames": frames})
@@ -156,7 +156,8 @@ fn table(table: &Table, room: usize) -> Json {
 
 fn cell(value: &Value) -> Json {
     match *value {
-        Value::Text(_) | Value::Path(_) => shortened(&value.to_string()).into(),
+        Value::Text(ref text) => shortened(text).into(),
+        Value::Path(ref path) => shortened(&inner_frames(path, NAME_LENGTH)).into(),
         // JavaScript would round it.
         Value::Uint(whole) if whole > 1 << 53 => whole.to_string().into(),
         _ => json_value(value),

@@ -10,7 +10,7 @@ const NOBODY: u16 = u16::MAX;
 
 enum Page {
     Whole(u16),
-    Divided(Box<[u16]>),
+    Divided(Box<[u16; PAGE as usize]>),
 }
 
 pub struct CodeTable {
@@ -57,7 +57,7 @@ impl CodeTable {
             if within == (0..=PAGE as usize - 1) {
                 *page = Page::Whole(module);
             } else if let Page::Whole(_) = page {
-                *page = Page::Divided(vec![NOBODY; PAGE as usize].into());
+                *page = Page::Divided(Box::new([NOBODY; PAGE as usize]));
             }
             if let Page::Divided(modules) = page {
                 modules[within].fill(module);
@@ -66,17 +66,20 @@ impl CodeTable {
     }
 
     /// The position of the module that claims a code.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, code: u64) -> Option<usize> {
         let module = match self.pages.get((code / PAGE).try_into().unwrap_or(usize::MAX)) {
             Some(Page::Divided(modules)) => modules[(code % PAGE) as usize],
             Some(Page::Whole(module)) => *module,
             None if code <= u32::MAX.into() => NOBODY,
-            None => {
-                let next = self.claims.get(self.claims.partition_point(|(codes, _)| *codes.end() < code));
-                next.filter(|(codes, _)| codes.contains(&code)).map_or(NOBODY, |claim| claim.1)
-            }
+            None => self.find_wide(code),
         };
         (module != NOBODY).then_some(module.into())
+    }
+
+    #[cold]
+    fn find_wide(&self, code: u64) -> u16 {
+        let next = self.claims.get(self.claims.partition_point(|(codes, _)| *codes.end() < code));
+        next.filter(|(codes, _)| codes.contains(&code)).map_or(NOBODY, |claim| claim.1)
     }
 }

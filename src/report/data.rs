@@ -12,7 +12,7 @@ pub fn json_value(value: &Value) -> serde_json::Value {
         Value::Uint(number) => (*number).into(),
         Value::Float(number) => (*number).into(),
         Value::Text(text) => text.as_str().into(),
-        Value::Path(path) => path.as_slice().into(),
+        Value::Path(path) => path.names().into(),
         _ => serde_json::Value::Null,
     }
 }

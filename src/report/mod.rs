@@ -56,8 +56,8 @@ impl TableOptions {
         tracemill_analysis::Options {
             commands: self.commands.filter(),
             commands_by_type: self.commands.by_type(),
-            window: None,
             balance_floor: self.balance_floor,
+            ..Default::default()
         }
     }
 

@@ -38,6 +38,11 @@ impl Selection {
         by_tier || offer.tables.iter().any(|table| self.asks_by_name(table))
     }
 
+    /// Whether a table that is no part of the summary is kept, once its analysis has run.
+    pub fn keeps(&self, table: &str) -> bool {
+        matches!(self, Self::Standard | Self::All(_)) || self.asks_by_name(table)
+    }
+
     /// Keeps what was asked for. Modules' tables are only known now, so a wrong name is too.
     pub fn pick(&self, mut tables: Vec<Table>, of_modules: Vec<Table>) -> Result<Vec<Table>> {
         let mut known: Vec<String> = OFFERS.iter().flat_map(|offer| offer.tables).map(|&name| name.into()).collect();

@@ -6,7 +6,7 @@ use crate::terminal::printable;
 use comfy_table::CellAlignment;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use tracemill_sdk::{Table, Value};
+use tracemill_sdk::{CallPath, Table, Value};
 
 const SUMMARY_ROWS: usize = 8;
 const USUAL_ROWS: usize = 25;
@@ -61,6 +61,19 @@ pub fn cell(column: &str, value: &Value) -> String {
     }
 }
 
+/// Enough of a path's text for [`shortened`], where the whole could be megabytes.
+pub fn inner_frames(path: &CallPath, width: usize) -> String {
+    let mut length = 0;
+    let needed = |name: &&str| {
+        let is_needed = length <= width;
+        length += name.chars().count().max(1);
+        is_needed
+    };
+    let mut names = Vec::from_iter(path.outwards().take_while(needed));
+    names.reverse();
+    names.join(" > ")
+}
+
 /// A long path loses its outer frames, and a long name its middle.
 pub fn shortened(mut text: String, width: usize) -> String {
     if text.chars().count() > width
@@ -113,13 +126,14 @@ pub fn one_table(out: &mut dyn Write, table: &Table, count: usize, brief: bool) 
         false => table.rows.iter().filter_map(|row| number(&row[bar])).sum(),
     });
 
+    let width = if brief { NAME_WIDTH } else { 2 * NAME_WIDTH };
     let mut lines =
         vec![columns.iter().map(|&c| printable(table.columns[c].trim_end_matches("_ns"))).collect::<Vec<_>>()];
     for row in rows.iter().map(|&row| &table.rows[row]) {
         let cells = columns.iter().map(|&c| match (&row[c], tree.filter(|_| c == 0)) {
             (value, Some(depth)) => {
                 let name = if let Value::Path(path) = value {
-                    path.last().cloned().unwrap_or("(all)".into())
+                    path.outwards().next().unwrap_or("(all)").into()
                 } else {
                     value.to_string()
                 };
@@ -127,7 +141,8 @@ pub fn one_table(out: &mut dyn Write, table: &Table, count: usize, brief: bool) 
                     + &shortened(printable(&name), NAME_WIDTH)
             }
             (value, None) if table.name == "anomalies" => cell(&table.columns[c], value),
-            (value, None) => shortened(cell(&table.columns[c], value), if brief { NAME_WIDTH } else { 2 * NAME_WIDTH }),
+            (Value::Path(path), None) => shortened(printable(&inner_frames(path, width)), width),
+            (value, None) => shortened(cell(&table.columns[c], value), width),
         });
         let share = bar.zip(bar_scale).map(|(bar, scale)| number(&row[bar]).unwrap_or(0.0) / scale);
         lines.push(cells.chain(share.map(|share| units::bar(share, BAR_CELLS))).collect());

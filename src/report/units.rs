@@ -24,7 +24,10 @@ pub fn bytes(bytes: f64) -> String {
 }
 
 pub fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
+    match format!("{:.1}%", share * 100.0) {
+        zero if zero == "-0.0%" => "0.0%".into(),
+        text => text,
+    }
 }
 
 pub fn real(value: f64) -> String {
@@ -58,6 +61,7 @@ mod tests {
             ["999 ns", "63.1 ms", "1.00 ms", "-4000 s"]
         );
         assert_eq!([bytes(1000.0), bytes(1536.0)], ["1000 B", "1.50 KiB"]);
+        assert_eq!([percent(-0.0004), percent(-0.0006)], ["0.0%", "-0.1%"]);
         assert_eq!(bar(0.3125, 4), "█▎");
     }
 }

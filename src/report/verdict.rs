@@ -38,7 +38,8 @@ impl<'a> Row<'a> {
     /// The innermost frames of a path.
     fn frames(self, column: &str, most: usize) -> Option<String> {
         let Value::Path(path) = self.cell(column) else { return None };
-        let own = path.strip_prefix(&["Working".to_owned()]).unwrap_or(path);
+        let names = path.names();
+        let own = names.strip_prefix(&["Working"]).unwrap_or(&names);
         let cut = own.len().saturating_sub(most);
         (!own.is_empty())
             .then(|| format!("{}{}", if cut > 0 && most > 1 { "… > " } else { "" }, own[cut..].join(" > ")))

@@ -1,7 +1,6 @@
 //! The calls of modules and importers. Ids and times are checked here, and trusted further in.
 
 use super::Builder;
-use super::ledger::NO_EVENT;
 use std::sync::Arc;
 use tracemill_sdk::internal::*;
 use tracemill_sdk::*;
@@ -11,6 +10,16 @@ impl Builder<'_> {
     #[inline]
     fn placed(&mut self, at: At) -> Option<At> {
         Some(at.when(self.ledger.resolve(at)?))
+    }
+
+    /// These are often only known afterwards, when the stack has moved on.
+    #[inline(never)]
+    fn fact_off_stack(&mut self, at: At, fact: &Fact) {
+        match (self.placed(at), fact) {
+            (None, _) => {}
+            (Some(at), Fact::Command(command)) => self.spans.command(&mut self.ledger, at, command),
+            (Some(at), _) => self.sync.report(&mut self.ledger, at, fact),
+        }
     }
 
     #[cold]
@@ -58,37 +67,41 @@ impl Timeline for Builder<'_> {
     }
 
     fn push(&mut self, at: At, state: State) {
-        if let Some(time) = self.stack_time(at) {
-            self.enter(at.location, time, state, None);
-        }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            move |this, at| this.enter(at, state, None),
+        );
     }
 
     fn push_with(&mut self, at: At, state: State, args: &[Arg]) {
-        if let Some(time) = self.stack_time(at) {
-            let args = self.ledger.args(args);
-            self.enter(at.location, time, state, args);
-        }
+        self.on_stack(at, |this, at| {
+            let args = this.ledger.args(args);
+            this.enter(at, state, args);
+        });
     }
 
     fn pop(&mut self, at: At) {
-        if let Some(time) = self.stack_time(at) {
-            self.pop_at(at.location, time);
-        }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            |this, at| this.pop_at(at),
+        );
     }
 
     fn leave(&mut self, at: At, state: State) {
-        if let Some(time) = self.stack_time(at)
-            && self.ledger.knows_state(state)
-        {
-            self.leave_state(at.location, time, state);
-        }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            move |this, at| this.leave_state(at, state),
+        );
     }
 
     fn replace(&mut self, at: At, state: State) {
-        if let Some(time) = self.stack_time(at) {
-            self.try_pop(at.location, time);
-            self.enter(at.location, time, state, None);
-        }
+        self.on_stack(at, |this, at| {
+            this.try_pop(at);
+            this.enter(at, state, None);
+        });
     }
 
     fn top(&mut self, location: Location) -> Option<State> {
@@ -142,13 +155,15 @@ impl Timeline for Builder<'_> {
     }
 
     fn fact(&mut self, at: At, fact: Fact) {
-        // These two are often only known afterwards, when the stack has moved on.
-        let off_stack = matches!(fact, Fact::Command(_) | Fact::Fork { .. });
-        let Some(time) = (if off_stack { self.ledger.resolve(at) } else { self.stack_time(at) }) else { return };
-        match &fact {
-            Fact::Command(command) => self.spans.command(&mut self.ledger, at.when(time), command),
-            _ => self.sync.report(&mut self.ledger, at.when(time), &fact),
+        let fact = &fact;
+        if matches!(fact, Fact::Command(_) | Fact::Fork { .. }) {
+            return self.fact_off_stack(at, fact);
         }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            move |this, at| this.sync.report(&mut this.ledger, at, fact),
+        );
     }
 
     fn hold(&mut self, at: At) -> Hold {
@@ -195,14 +210,16 @@ impl Timeline for Builder<'_> {
 }
 
 impl ImportTimeline for Builder<'_> {
-    #[inline]
+    #[inline(always)]
     fn tick(&mut self, time: Nanos, place: Place) -> bool {
         self.events += 1;
         self.ledger.log.place = place;
-        let corrected = self.ledger.clocks[self.playing.index()].apply(time);
-        let is_due = self.ledger.stream.advance(corrected);
-        self.ledger.event = if corrected == self.now() { At { location: self.playing, time } } else { NO_EVENT };
-        if is_due {
+        let corrected = self.clock.apply(time);
+        self.ledger.event = At { location: self.playing, time };
+        if !self.ledger.stream.advance(corrected) {
+            self.ledger.forget_event();
+        }
+        if self.ledger.stream.is_due() {
             self.flush();
         }
         !self.has_failed()

@@ -38,7 +38,7 @@ pub struct Declarations<'a> {
 impl<'a> Declarations<'a> {
     pub fn new(settings: &'a Settings) -> Self {
         let empty: Arc<str> = "".into();
-        let root = PathInfo { parent: PathId::ROOT, state: None, depth: 0 };
+        let root = PathInfo { parent: PathId::ROOT, state: None, depth: 0, names: CallPath::default() };
         Self {
             catalog: Catalog { names: vec![empty.clone()], paths: vec![root], ..Catalog::default() },
             revised: Vec::new(),
@@ -138,7 +138,8 @@ impl<'a> Declarations<'a> {
         }
         log.within_limit(self.paths.len(), limits::CALL_PATHS, "call paths");
         let path = PathId(self.catalog.paths.len() as u32);
-        self.catalog.paths.push(PathInfo { parent, state: Some(state), depth });
+        let names = self.catalog[parent].names.entering(self.catalog[state].name.clone());
+        self.catalog.paths.push(PathInfo { parent, state: Some(state), depth, names });
         self.paths.insert((parent, state), path);
         Some(path)
     }

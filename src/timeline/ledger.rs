@@ -20,7 +20,7 @@ const AFTER_END: Anomaly = Anomaly {
     advice: "Something happens on a location that has already ended, and was left out.",
 };
 
-pub const NO_EVENT: At = At { location: Location(u32::MAX), time: 0 };
+const NO_EVENT: At = At { location: Location(u32::MAX), time: 0 };
 
 pub struct Ledger<'a> {
     pub members: &'a [Member],
@@ -74,6 +74,11 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub fn time_on(&self, location: Location, time: Nanos) -> Nanos {
         self.clocks[self.tracks[location.index()].process.index()].apply(time)
+    }
+
+    #[cold]
+    pub fn forget_event(&mut self) {
+        self.event = NO_EVENT;
     }
 
     /// The usual case, and a short way for it: a living location, at the time of the current event.

@@ -85,6 +85,8 @@ pub struct Builder<'a> {
     tables: Vec<Table>,
     /// The process whose events are being played.
     playing: Location,
+    /// Its clock.
+    clock: Clock,
     /// By process, its file if that may have a symbol table.
     symbols: Vec<Option<Arc<dyn CodedProcess>>>,
     events: u64,
@@ -101,6 +103,7 @@ impl<'a> Builder<'a> {
             settings,
             tables: Vec::new(),
             playing: Location(0),
+            clock: Clock::default(),
             symbols: vec![None; members.len()],
             events: 0,
         }
@@ -108,7 +111,7 @@ impl<'a> Builder<'a> {
 
     /// Says whose events come next.
     pub fn play(&mut self, process: Location) {
-        self.playing = process;
+        (self.playing, self.clock) = (process, self.ledger.clocks.get(process.index()).copied().unwrap_or_default());
         self.ledger.log.file = process.index();
     }
 

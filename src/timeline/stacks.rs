@@ -1,6 +1,7 @@
 //! The stack of states of each location.
 
 use super::Builder;
+use super::declarations::Traits;
 use super::ledger::TIME_BACKWARDS;
 use super::sync::Tie;
 use tracemill_sdk::internal::*;
@@ -30,10 +31,7 @@ pub struct Frame {
     inner: Nanos,
     recursive: bool,
     folded: bool,
-    background: bool,
-    mpi: bool,
-    /// Its class is `wait`.
-    pub waits: bool,
+    pub traits: Traits,
     /// A fact has said what it waits for.
     pub explained: bool,
     /// Keeps its start open, for a fact that names the culprit later.
@@ -43,15 +41,50 @@ pub struct Frame {
     pub open_wait: u64,
 }
 
-impl Builder<'_> {
-    /// Like [`Ledger::resolve`](super::ledger::Ledger::resolve), but a stack never goes back in time.
+impl Frame {
     #[inline(always)]
-    pub(super) fn stack_time(&mut self, at: At) -> Option<Nanos> {
-        self.ledger.at_present(at).or_else(|| self.other_stack_time(at))
+    fn new(state: State, traits: Traits, start: Nanos, recursive: bool) -> Self {
+        Self {
+            state,
+            path: PathId::ROOT,
+            start,
+            inner: 0,
+            recursive,
+            folded: false,
+            traits,
+            explained: false,
+            hold: None,
+            tie: Tie::None,
+            open_wait: 0,
+        }
+    }
+
+    /// Whether the matchers must hear of its end.
+    #[inline(always)]
+    fn is_tied(&self) -> bool {
+        self.hold.is_some() || self.open_wait != 0 || !matches!(self.tie, Tie::None | Tie::Lock(_))
+    }
+}
+
+impl Builder<'_> {
+    /// Changes a stack at a time that a module gave. The usual case calls nothing, and so saves no registers.
+    #[inline(always)]
+    pub(super) fn on_stack(&mut self, at: At, change: impl FnOnce(&mut Self, At)) {
+        match self.ledger.at_present(at) {
+            Some(time) => change(self, at.when(time)),
+            None => self.on_stack_at_other_time(at, change),
+        }
     }
 
     #[inline(never)]
-    fn other_stack_time(&mut self, at: At) -> Option<Nanos> {
+    fn on_stack_at_other_time(&mut self, at: At, change: impl FnOnce(&mut Self, At)) {
+        if let Some(time) = self.stack_time(at) {
+            change(self, at.when(time));
+        }
+    }
+
+    /// Like [`Ledger::resolve`](super::ledger::Ledger::resolve), but a stack never goes back in time.
+    fn stack_time(&mut self, at: At) -> Option<Nanos> {
         let time = self.ledger.resolve(at)?;
         let track = &mut self.ledger.tracks[at.location.index()];
         if time < track.stack_time {
@@ -62,7 +95,22 @@ impl Builder<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn enter(&mut self, location: Location, time: Nanos, state: State, args: Args) {
+    pub(super) fn enter(&mut self, at: At, state: State, args: Args) {
+        let ledger = &mut self.ledger;
+        let stack = &mut ledger.tracks[at.location.index()].stack;
+        let is_plain = stack.len() < SEARCHED_FRAMES && stack.len() < stack.capacity() && !ledger.wants.paths;
+        let Some(&traits) = ledger.declared.traits.get(state.index()).filter(|_| is_plain) else {
+            return self.enter_in_general(at, state, args);
+        };
+        let recursive = stack.iter().any(|frame| frame.state == state);
+        stack.push(Frame::new(state, traits, at.time, recursive));
+        if ledger.wants.entries {
+            ledger.stream.emit(at.time, at.location, || Kind::Enter { state, path: PathId::ROOT, args });
+        }
+    }
+
+    #[inline(never)]
+    fn enter_in_general(&mut self, At { location, time }: At, state: State, args: Args) {
         if !self.ledger.knows_state(state) {
             return;
         }
@@ -90,19 +138,10 @@ impl Builder<'_> {
             hold = (traits.waits && ledger.wants.waits).then(|| ledger.stream.hold(time));
         }
         track.stack.extend(std::iter::once_with(|| Frame {
-            state,
             path,
-            start: time,
-            inner: 0,
-            recursive,
             folded,
-            background: traits.background,
-            mpi: traits.mpi,
-            waits: traits.waits,
-            explained: false,
             hold,
-            tie: Tie::None,
-            open_wait: 0,
+            ..Frame::new(state, traits, time, recursive)
         }));
         if ledger.wants.entries {
             ledger.stream.emit(time, location, || Kind::Enter { state, path, args });
@@ -111,54 +150,74 @@ impl Builder<'_> {
 
     /// Leaves the top frame, whatever it is.
     #[inline(always)]
-    fn leave_top(&mut self, location: Location, time: Nanos) {
-        let Some(top) = self.ledger.tracks[location.index()].stack.last() else { return };
-        if top.hold.is_some() || top.open_wait != 0 || !matches!(top.tie, Tie::None | Tie::Lock(_)) {
-            self.sync.leave_frame(&mut self.ledger, At { location, time });
+    fn leave_top(&mut self, at: At) {
+        let stack = &self.ledger.tracks[at.location.index()].stack;
+        match stack.last() {
+            Some(top) if top.is_tied() || top.traits.mpi || stack.len() > SEARCHED_FRAMES => {
+                self.leave_top_in_general(at)
+            }
+            _ => self.remove_top(at),
         }
-        let track = &mut self.ledger.tracks[location.index()];
-        let Some(&Frame { state, path, start, inner, recursive, folded, mpi, .. }) = track.stack.last() else { return };
-        track.stack.truncate(track.stack.len() - 1);
-        if track.stack.len() >= SEARCHED_FRAMES {
-            track.deep_states.entry(state).and_modify(|count| *count -= 1);
+    }
+
+    #[inline(never)]
+    fn leave_top_in_general(&mut self, at: At) {
+        let track = &mut self.ledger.tracks[at.location.index()];
+        let Some(top) = track.stack.last() else { return };
+        let (is_tied, is_mpi) = (top.is_tied(), top.traits.mpi);
+        if track.stack.len() > SEARCHED_FRAMES {
+            track.deep_states.entry(top.state).and_modify(|count| *count -= 1);
         }
-        if let Some(outer) = track.stack.last_mut() {
-            outer.inner += time - start;
+        if is_tied {
+            self.sync.leave_frame(&mut self.ledger, at);
         }
-        if mpi {
-            let (milestones, time) = self.ledger.milestone(At { location, time });
+        if is_mpi {
+            let (milestones, time) = self.ledger.milestone(at);
             milestones.last_call_end = time;
+        }
+        self.remove_top(at);
+    }
+
+    #[inline(always)]
+    fn remove_top(&mut self, At { location, time }: At) {
+        let stack = &mut self.ledger.tracks[location.index()].stack;
+        let Some(Frame { state, path, start, inner, recursive, folded, .. }) = stack.pop() else { return };
+        if let Some(outer) = stack.last_mut() {
+            outer.inner += time - start;
         }
         self.ledger.stream.emit(time, location, || Kind::Leave { state, path, start, inner, recursive, folded });
     }
 
     /// Leaves the top frame unless it is a background, and says whether it did.
-    #[inline]
-    pub(super) fn try_pop(&mut self, location: Location, time: Nanos) -> bool {
-        let poppable = self.ledger.tracks[location.index()].stack.last().is_some_and(|top| !top.background);
+    #[inline(always)]
+    pub(super) fn try_pop(&mut self, at: At) -> bool {
+        let poppable = self.ledger.tracks[at.location.index()].stack.last().is_some_and(|top| !top.traits.background);
         if poppable {
-            self.leave_top(location, time);
+            self.leave_top(at);
         }
         poppable
     }
 
-    #[inline]
-    pub(super) fn pop_at(&mut self, location: Location, time: Nanos) {
-        if !self.try_pop(location, time) {
+    #[inline(always)]
+    pub(super) fn pop_at(&mut self, at: At) {
+        if !self.try_pop(at) {
             self.ledger.log.count(EXIT_WITHOUT_ENTRY);
         }
     }
 
-    #[inline]
-    pub(super) fn leave_state(&mut self, location: Location, time: Nanos, state: State) {
-        match self.ledger.tracks[location.index()].stack.last() {
-            Some(top) if top.state == state => self.leave_top(location, time),
-            _ => self.leave_buried_state(location, time, state),
+    #[inline(always)]
+    pub(super) fn leave_state(&mut self, at: At, state: State) {
+        match self.ledger.tracks[at.location.index()].stack.last() {
+            Some(top) if top.state == state => self.leave_top(at),
+            _ => self.leave_buried_state(at, state),
         }
     }
 
     #[cold]
-    fn leave_buried_state(&mut self, location: Location, time: Nanos, state: State) {
+    fn leave_buried_state(&mut self, at @ At { location, .. }: At, state: State) {
+        if !self.ledger.knows_state(state) {
+            return;
+        }
         let track = &self.ledger.tracks[location.index()];
         let present = track.stack.iter().take(SEARCHED_FRAMES).any(|frame| frame.state == state)
             || track.deep_states.get(&state).is_some_and(|&count| count > 0);
@@ -166,7 +225,7 @@ impl Builder<'_> {
             return self.ledger.log.count(EXIT_WITHOUT_ENTRY);
         }
         while let Some(top) = self.ledger.tracks[location.index()].stack.last().map(|top| top.state) {
-            self.leave_top(location, time);
+            self.leave_top_in_general(at);
             if top == state {
                 break;
             }
@@ -176,10 +235,10 @@ impl Builder<'_> {
 
     pub(super) fn close_stack(&mut self, location: Location, time: Nanos) {
         while let Some(top) = self.ledger.tracks[location.index()].stack.last() {
-            if !top.background {
+            if !top.traits.background {
                 self.ledger.log.count(UNFINISHED_STATE);
             }
-            self.leave_top(location, time);
+            self.leave_top_in_general(At { location, time });
         }
     }
 }

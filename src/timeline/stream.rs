@@ -81,9 +81,17 @@ impl<'a> Stream<'a> {
         if self.consumer.is_none() {
             return;
         }
-        let time = time.max(self.released);
-        let record = || Record { time, location, kind: kind() };
-        if time <= self.now { self.queue.push_with(time, record) } else { self.postpone(record()) }
+        self.queue.append_with(|| Record { time, location, kind: kind() });
+        if time != self.now {
+            self.move_last();
+        }
+    }
+
+    #[inline(never)]
+    fn move_last(&mut self) {
+        let Some(mut record) = self.queue.take_back() else { return };
+        record.time = record.time.max(self.released);
+        if record.time <= self.now { self.queue.push(record) } else { self.postpone(record) }
     }
 
     #[cold]
@@ -99,14 +107,23 @@ impl<'a> Stream<'a> {
         self.ends.push(Reverse((time, self.emissions, location)));
     }
 
-    /// Moves on to the next event, and says whether a batch is due.
-    #[inline]
+    /// Moves on to the next event, unless that would be a step back, and says whether it did.
+    #[inline(always)]
     pub fn advance(&mut self, time: Nanos) -> bool {
         // With no records to put in order, processes may take long turns and time may go back.
-        self.now = if self.keeps_records() { self.now.max(time) } else { time };
-        if self.next_future <= self.now {
+        if time < self.now && self.keeps_records() {
+            return false;
+        }
+        self.now = time;
+        if self.next_future <= time {
             self.admit_future();
         }
+        true
+    }
+
+    /// Whether there are records enough for a batch.
+    #[inline(always)]
+    pub fn is_due(&self) -> bool {
         self.queue.buffered() >= self.flush_at
     }
 

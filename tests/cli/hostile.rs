@@ -251,6 +251,17 @@ fn huge_runs_past_a_limit_are_refused_with_its_name() {
     limited(&sandbox, "convert bomb.zst --stats").fails(1, &["bomb.zst", "limit of 256 MiB"]);
 }
 
+/// Written out, these paths have 8 GB of names in each table.
+#[test]
+#[cfg(unix)]
+fn deep_paths_of_long_names_share_their_frames() {
+    let sandbox = Sandbox::new();
+    let script = many(512, |script, i| _ = script.at(i, 0x320, &[1]).at(2000 - i, 0x420, &[1]));
+    sandbox.write("in.bin", script.bytes("node", &[(1, &"x".repeat(60_000))]));
+    let report = limited(&sandbox, "convert in.bin --stats=calls,balance,critical_path --top 2").ok();
+    assert_eq!(report.matches("… and 51").count(), 3, "{report}");
+}
+
 #[test]
 fn a_count_in_a_file_allocates_nothing() {
     let sandbox = Sandbox::new();

@@ -28,6 +28,10 @@ impl Commands {
 }
 
 impl Analysis for Commands {
+    fn topics(&self) -> Topics {
+        Topics::DEVICES
+    }
+
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
             let Some(command) = self.filter.command(catalog, record) else { continue };

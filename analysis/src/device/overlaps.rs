@@ -85,6 +85,10 @@ impl Overlaps {
 }
 
 impl Analysis for Overlaps {
+    fn topics(&self) -> Topics {
+        Topics::DEVICES
+    }
+
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
             if let Some(command) =

@@ -109,6 +109,10 @@ impl DeviceTime {
 }
 
 impl Analysis for DeviceTime {
+    fn topics(&self) -> Topics {
+        Topics::DEVICES.and(Topics::LIVES)
+    }
+
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
             let Record { time, location, .. } = *record;

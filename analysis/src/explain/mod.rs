@@ -23,7 +23,8 @@ pub const TABLES: &[&str] =
 
 pub struct Explain {
     sweep: Sweep,
-    balance_floor: f64,
+    /// `None` if nobody reads that table.
+    balance_floor: Option<f64>,
 }
 
 impl Explain {
@@ -31,7 +32,8 @@ impl Explain {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);
         Box::new(Self {
             sweep: Sweep::new(window),
-            balance_floor: options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR),
+            balance_floor: (!options.unread.contains(&"balance"))
+                .then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
         })
     }
 }
@@ -80,7 +82,7 @@ impl Analysis for Explain {
         let [efficiency, thread_time] = efficiency::tables(catalog, &findings);
         let [blame, waits] = blame::tables(catalog, &findings);
         let [critical_path, segments] = path.tables(catalog, &findings);
-        let balance = balance::table(catalog, &findings, self.balance_floor, clocks_disagree);
-        vec![efficiency, blame, waits, thread_time, critical_path, segments, balance]
+        let balance = self.balance_floor.map(|floor| balance::table(catalog, &findings, floor, clocks_disagree));
+        [efficiency, blame, waits, thread_time, critical_path, segments].into_iter().chain(balance).collect()
     }
 }

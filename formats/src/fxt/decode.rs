@@ -6,9 +6,11 @@
 
 use crate::layout::Layout;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use tracemill_sdk::internal::{Anomalies, Anomaly, InputFile, Place, RawEvent, ReadError, limits};
 use tracemill_sdk::{Encoding, Nanos};
 
+const USUAL_LAYOUT: Layout = Layout::ALL[0];
 const SETUP: u64 = 0xffff;
 const FLUSH_START: u64 = 0xfff5;
 const FLUSH_STOP: u64 = 0xfff4;
@@ -43,6 +45,37 @@ struct Head {
     code: u64,
     /// Of the whole record; 0 where the slot was never filled.
     length: usize,
+}
+
+impl Head {
+    #[inline(always)]
+    fn event(self, offset: u64, params: Range<usize>, thread: u32) -> RawEvent {
+        let Self { time, code, tid, .. } = self;
+        let (start, length) = (params.start as u32, (params.end - params.start) as u32);
+        RawEvent { time, code, tid, offset, start, length, thread, encoding: Encoding::Words }
+    }
+}
+
+/// Keeps the events in order while they are `sorted` and this one's place is near the end.
+#[inline(always)]
+fn insert(events: &mut Vec<RawEvent>, event: RawEvent, sorted: &mut bool) {
+    let is_late = events.last().is_some_and(|last| last.time > event.time);
+    events.push(event);
+    if is_late && *sorted {
+        *sorted = move_last_back(events);
+    }
+}
+
+#[inline(never)]
+fn move_last_back(events: &mut [RawEvent]) -> bool {
+    let reach = events.len().saturating_sub(INSERTION_REACH);
+    for place in (reach.max(1)..events.len()).rev() {
+        if events[place - 1].time <= events[place].time {
+            return true;
+        }
+        events.swap(place - 1, place);
+    }
+    reach <= 1
 }
 
 #[inline(always)]
@@ -101,26 +134,23 @@ impl Decoder {
         file: &InputFile,
         anomalies: &mut Anomalies,
     ) -> Result<usize, ReadError> {
-        const USUAL: Layout = Layout::ALL[0];
-        // The same code twice, so that the usual layout is a constant in one.
-        let used = if layout == USUAL {
-            self.run(USUAL, piece, file, anomalies)
-        } else {
-            self.run(layout, piece, file, anomalies)
-        };
+        let used = self.run(layout, piece, file, anomalies);
         if self.threads.len() > limits::LOCATIONS {
             return Err(file.error(Place::WholeFile, format!("more than {} threads", limits::LOCATIONS)));
         }
         Ok(used)
     }
 
-    #[inline(always)]
     fn run(&mut self, layout: Layout, piece: Piece, file: &InputFile, anomalies: &mut Anomalies) -> usize {
         let Piece { bytes, start, offset, is_last, events } = piece;
         let head_length = 8 + 2 * layout.word;
         let mut sorted = true;
         let mut at = start;
-        while let Some(head) = head_at(layout, bytes, at) {
+        loop {
+            if layout == USUAL_LAYOUT && !self.in_hole {
+                at = self.take_usual(bytes, at, offset.wrapping_sub(start as u64), events, &mut sorted);
+            }
+            let Some(head) = head_at(layout, bytes, at) else { break };
             let offset = offset + (at - start) as u64;
             let near = self.previous_time.is_some_and(|previous| previous.abs_diff(head.time) <= NEAR);
             if !near || self.in_hole || head.length == 0 {
@@ -150,20 +180,7 @@ impl Decoder {
                 continue;
             };
             self.previous_time = Some(head.time);
-            let Head { time, code, tid, .. } = head;
-            let (start, length) = (params.start as u32, params.len() as u32);
-            let event = RawEvent { time, code, tid, offset, start, length, thread, encoding: Encoding::Words };
-            let mut place = events.len();
-            let reach = place.saturating_sub(INSERTION_REACH);
-            events.push(event);
-            if sorted && place > 0 && events[place - 1].time > time {
-                while place > reach && events[place - 1].time > time {
-                    events[place] = events[place - 1];
-                    place -= 1;
-                }
-                events[place] = event;
-                sorted = place > reach || place == 0;
-            }
+            insert(events, head.event(offset, params, thread), &mut sorted);
         }
         if is_last && self.in_hole {
             anomalies.record(HOLE, (bytes.len() - at) as u64, file.name(), Place::End);
@@ -176,8 +193,38 @@ impl Decoder {
         at - start
     }
 
+    /// A short way through records that need no judgement: near the one before, and next in a known
+    /// thread. Returns where they end. `origin` is the file's offset at the first of the bytes.
+    #[inline(never)]
+    fn take_usual(
+        &mut self,
+        bytes: &[u8],
+        mut at: usize,
+        origin: u64,
+        events: &mut Vec<RawEvent>,
+        sorted: &mut bool,
+    ) -> usize {
+        let Some(previous) = &mut self.previous_time else { return at };
+        while let Some(head) = head_at(USUAL_LAYOUT, bytes, at)
+            && (1..=bytes.len() - at).contains(&head.length)
+            && previous.abs_diff(head.time) <= NEAR
+            && !(FLUSH_STOP..=SETUP).contains(&head.code)
+            && let Some(thread) = self.threads.get_mut(&head.tid)
+            && thread.time <= head.time
+        {
+            if head.tid != 0 {
+                self.watermark = self.watermark.max(thread.time);
+                (thread.time, thread.leap) = (head.time, None);
+            }
+            (*previous, self.last_code, self.longest) = (head.time, head.code, self.longest.max(head.length));
+            let params = at + 8 + 2 * USUAL_LAYOUT.word..at + head.length;
+            insert(events, head.event(origin.wrapping_add(at as u64), params, thread.number), sorted);
+            at += head.length;
+        }
+        at
+    }
+
     /// The number of the record's thread, or `None` if the record is stale.
-    #[inline(always)]
     fn thread_of(&mut self, head: Head, offset: u64, near: bool) -> Option<u32> {
         let number = self.threads.len() as u32;
         let thread = match self.threads.get_mut(&head.tid) {

@@ -3,6 +3,7 @@
 use crate::buffer::{Append, Short, shortened};
 use crate::recent::Recent;
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use tracemill_sdk::internal::Catalog;
 use tracemill_sdk::{Color, Counter, Location, LocationKind, Name, PerLocation, State};
 
@@ -131,12 +132,15 @@ impl Definitions {
             _ if c.is_control() => ' ',
             _ => c,
         };
-        let mut text: String = shortened(name, LONGEST_TEXT).chars().map(safe).collect();
+        let mut text = Cow::from(shortened(name, LONGEST_TEXT));
+        if !text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"') {
+            text = text.chars().map(safe).collect();
+        }
         if text.is_empty() || text.strip_prefix(ALIAS_MARK).is_some_and(|rest| u64::from_str_radix(rest, 16).is_ok()) {
-            text.push(' ');
+            text.to_mut().push(' ');
         }
         self.altered += u64::from(text != name);
-        self.text.text(" \"").text(text).text("\"");
+        self.text.text(" \"").text(&*text).text("\"");
     }
 
     fn define(&mut self, event: &str, references: &[Alias], name: &str, rest: &str) -> Alias {

@@ -5,6 +5,10 @@ use crate::buffer::{Room, with_room};
 /// Takes up to ten bytes of room.
 #[inline(always)]
 pub fn put_varint<const N: usize>(room: &mut Room<N>, value: u64) {
+    if value < 1 << 7 {
+        room.put(&[value as u8]);
+        return;
+    }
     // Spreads the groups of seven bits over eight bytes, with no loop.
     let spread = (value & 0xfff_ffff) | (value & 0xff_ffff_f000_0000) << 4;
     let spread = (spread & 0x3fff_0000_3fff) | (spread & 0xfff_c000_0fff_c000) << 2;

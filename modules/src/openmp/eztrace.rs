@@ -46,6 +46,7 @@ impl OpenMp {
         })
     }
 
+    #[inline(never)]
     fn construct(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) {
         let (at, Some(state)) = (event.at, self.plain_state(number & !1)) else { return };
         if number & 1 == 1 {
@@ -71,6 +72,7 @@ impl OpenMp {
         fact.into_iter().for_each(|fact| timeline.fact(at, fact));
     }
 
+    #[inline(never)]
     fn lock(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) {
         let (at, Some([lock])) = (event.at, event.words()) else { return timeline.short_event() };
         let (kind, waiting, held) = match number {

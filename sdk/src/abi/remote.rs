@@ -28,8 +28,8 @@ impl Store {
         self.texts.last().map_or(std::ptr::null(), |text| text.as_ptr())
     }
 
-    fn list(&mut self, texts: &[String]) -> *const Text {
-        let list = texts.iter().map(|text| self.text(text)).chain([std::ptr::null()]).collect();
+    fn list(&mut self, texts: &[impl AsRef<str>]) -> *const Text {
+        let list = texts.iter().map(|text| self.text(text.as_ref())).chain([std::ptr::null()]).collect();
         self.lists.push(list);
         self.lists.last().map_or(std::ptr::null(), |list| list.as_ptr())
     }
@@ -41,7 +41,7 @@ impl Store {
             Value::Uint(number) => (RawValue::UINT, Content { bits: *number }),
             Value::Float(number) => (RawValue::FLOAT, Content { bits: number.to_bits() }),
             Value::Text(text) => (RawValue::TEXT, Content { text: self.text(text) }),
-            Value::Path(path) => (RawValue::PATH, Content { path: self.list(path) }),
+            Value::Path(path) => (RawValue::PATH, Content { path: self.list(&path.names()) }),
         };
         RawValue { name, kind, content }
     }

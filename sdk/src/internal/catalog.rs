@@ -75,12 +75,13 @@ pub struct LockInfo {
     pub name: Option<Name>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PathInfo {
     pub parent: PathId,
     /// `None` for the empty path.
     pub state: Option<State>,
     pub depth: u32,
+    pub names: CallPath,
 }
 
 macro_rules! index_by {
@@ -117,7 +118,7 @@ impl Catalog {
 
     /// A path as a cell of a table.
     pub fn path_value(&self, path: PathId) -> Value {
-        Value::Path(self.path_states(path).into_iter().map(|state| self[state].name.to_string()).collect())
+        Value::Path(self[path].names.clone())
     }
 }
 

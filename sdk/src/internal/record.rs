@@ -239,11 +239,9 @@ pub struct ArrowTip {
 
 impl Record {
     #[inline]
-    pub fn owns_memory(&self) -> bool {
-        match &self.kind {
-            Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.is_some(),
-            kind => matches!(kind, Kind::Command(_)),
-        }
+    pub fn may_own_memory(&self) -> bool {
+        matches!(self.kind, Kind::Enter { args: Some(_), .. })
+            | matches!(self.kind, Kind::SpanBegin { .. } | Kind::Instant { .. } | Kind::Command(_))
     }
 
     #[inline]

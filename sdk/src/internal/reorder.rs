@@ -43,23 +43,28 @@ impl<T: Timed> Reorder<T> {
     /// Adds an item, which must not be earlier than the last `until` released.
     #[inline]
     pub fn push(&mut self, item: T) {
-        self.push_with(item.time(), || item);
-    }
-
-    /// The same for an item of this time, which is made where it will lie.
-    #[inline(always)]
-    pub fn push_with(&mut self, time: Nanos, item: impl FnOnce() -> T) {
-        let is_late = self.sorted.last().is_some_and(|last| last.time() > time);
-        self.sorted.extend(std::iter::once_with(item));
-        if is_late {
-            self.move_last_back(time);
+        if self.sorted.last().is_some_and(|last| last.time() > item.time()) {
+            self.push_late(item);
+        } else {
+            self.sorted.push(item);
         }
     }
 
-    #[inline(never)]
-    fn move_last_back(&mut self, time: Nanos) {
-        let later = self.sorted.iter().rev().skip(1).take(NEAR).take_while(|other| other.time() > time).count();
-        let Some(item) = self.sorted.pop() else { return };
+    /// Adds an item that is made where it will lie. Unless it is the latest, [`Self::take_back`] must follow.
+    #[inline(always)]
+    pub fn append_with(&mut self, item: impl FnOnce() -> T) {
+        self.sorted.extend(std::iter::once_with(item));
+    }
+
+    #[inline]
+    pub fn take_back(&mut self) -> Option<T> {
+        self.sorted.pop()
+    }
+
+    #[inline]
+    fn push_late(&mut self, item: T) {
+        let time = item.time();
+        let later = self.sorted.iter().rev().take(NEAR).take_while(|other| other.time() > time).count();
         if later < NEAR {
             self.sorted.insert(self.sorted.len() - later, item);
         } else {

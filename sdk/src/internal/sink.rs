@@ -1,6 +1,6 @@
 //! Where records go: writers and analyses.
 
-use super::{Anomalies, Catalog, Record};
+use super::{Anomalies, Catalog, Kind, Record};
 use crate::{Nanos, Table};
 use std::io;
 
@@ -32,6 +32,50 @@ impl Wants {
     }
 }
 
+/// Sets of kinds of record. Most runs have few, and an analysis is spared the batches that lack its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Topics(u8);
+
+impl Topics {
+    pub const ALL: Self = Self(u8::MAX);
+    /// `Begin` and `End`.
+    pub const LIVES: Self = Self(1);
+    pub const MESSAGES: Self = Self(2);
+    pub const COLLECTIVES: Self = Self(4);
+    pub const COUNTERS: Self = Self(8);
+    /// `Command` and `Stopwatch`.
+    pub const DEVICES: Self = Self(16);
+    pub const LOCKS: Self = Self(32);
+    pub const REGIONS: Self = Self(64);
+    const OTHER: Self = Self(128);
+
+    pub fn of(records: &[Record]) -> Self {
+        let topic = |record: &Record| match record.kind {
+            Kind::Begin | Kind::End => Self::LIVES,
+            Kind::Send { .. }
+            | Kind::Receive { .. }
+            | Kind::UndrawnSend { .. }
+            | Kind::UndrawnReceive { .. }
+            | Kind::RequestDone { .. } => Self::MESSAGES,
+            Kind::CollectiveBegin { .. } | Kind::CollectiveEnd { .. } => Self::COLLECTIVES,
+            Kind::Sample { .. } => Self::COUNTERS,
+            Kind::Command(_) | Kind::Stopwatch { .. } => Self::DEVICES,
+            Kind::LockAcquired { .. } | Kind::LockReleased { .. } => Self::LOCKS,
+            Kind::Fork { .. } | Kind::Join { .. } => Self::REGIONS,
+            _ => Self::OTHER,
+        };
+        records.iter().map(topic).fold(Self(0), Self::and)
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn meet(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
 /// What is known once the run has been read.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
@@ -60,6 +104,10 @@ pub trait Sink: Send {
 pub trait Analysis: Send {
     fn wants(&self) -> Wants {
         Wants::NOTHING
+    }
+
+    fn topics(&self) -> Topics {
+        Topics::ALL
     }
 
     /// Takes the next records. The catalog has every id in them.

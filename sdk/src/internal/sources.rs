@@ -11,6 +11,7 @@ macro_rules! sources {
 /// The public part of this crate, by path under `src`.
 pub const RUST_SOURCES: &[(&str, &str)] = sources!(
     "lib.rs",
+    "call_path.rs",
     "event.rs",
     "fact.rs",
     "handles.rs",

@@ -74,7 +74,7 @@ unsafe fn value(raw: &RawValue) -> Value {
             RawValue::TEXT => from_c(raw.content.text).into_owned().into(),
             RawValue::PATH if !raw.content.path.is_null() => {
                 let parts = (0..).map(|index| *raw.content.path.add(index)).take_while(|part| !part.is_null());
-                Value::Path(parts.map(|part| from_c(part).into_owned()).collect())
+                Value::Path(parts.map(|part| from_c(part)).collect())
             }
             _ => Value::Null,
         }

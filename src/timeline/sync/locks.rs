@@ -38,15 +38,21 @@ pub struct Locks {
 }
 
 impl Locks {
-    #[inline]
+    #[inline(always)]
     fn id(&mut self, ledger: &mut Ledger, location: Location, address: u64, kind: LockKind) -> LockId {
-        let key = (ledger.process_of(location), address, kind);
-        if let Some((_, id)) = self.last_used.filter(|last| last.0 == key) {
-            return id;
+        let process = ledger.process_of(location);
+        match self.last_used {
+            Some((key, id)) if key == (process, address, kind) => id,
+            _ => self.look_up(ledger, process, address, kind),
         }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, ledger: &mut Ledger, process: Location, address: u64, kind: LockKind) -> LockId {
+        let key = (process, address, kind);
         ledger.log.within_limit(self.locks.len(), limits::NAMES, "distinct locks");
         let id = *self.ids.entry(key).or_insert_with(|| {
-            ledger.declared.catalog.locks.push(LockInfo { process: key.0, address, kind, name: None });
+            ledger.declared.catalog.locks.push(LockInfo { process, address, kind, name: None });
             self.locks.push(Lock::default());
             LockId(self.locks.len() as u32 - 1)
         });
@@ -54,7 +60,7 @@ impl Locks {
         id
     }
 
-    #[inline]
+    #[inline(always)]
     fn holding(&mut self, location: Location, lock: LockId) -> Option<&mut Holding> {
         match self.first.of(location) {
             Some((first, holding)) if *first == lock => Some(holding),
@@ -68,6 +74,7 @@ impl Locks {
         ledger.declared.catalog.locks[lock.index()].name = ledger.knows_name(name).then_some(name);
     }
 
+    #[inline(never)]
     pub fn wait(&mut self, ledger: &mut Ledger, at: At, address: u64, kind: LockKind) {
         let lock = self.id(ledger, at.location, address, kind);
         if ledger.wants.waits && self.holding(at.location, lock).is_none() {
@@ -78,19 +85,22 @@ impl Locks {
         }
     }
 
+    #[inline(never)]
     pub fn acquire(&mut self, ledger: &mut Ledger, at: At, address: u64, kind: LockKind) {
         let lock = self.id(ledger, at.location, address, kind);
         if !kind.is_held() {
             let waited = at.time - ledger.call_start(at);
             return ledger.stream.emit(at.time, at.location, || Kind::LockAcquired { lock, waited, contended: false });
         }
-        if ledger.top_mut(at.location).is_some_and(|top| top.waits && !top.explained) {
+        if ledger.top_mut(at.location).is_some_and(|top| top.traits.waits && !top.explained) {
             self.wait(ledger, at, address, kind);
         }
         let mut waited = 0;
         if let Some(top) = ledger.top_mut(at.location).filter(|top| matches!(top.tie, Tie::Lock(id) if id == lock)) {
             (top.tie, waited) = (Tie::None, at.time - top.start);
-            ledger.end_open_wait(at);
+            if top.open_wait != 0 {
+                ledger.end_open_wait(at);
+            }
         }
         let mut contended = false;
         if let Some(holding) = self.holding(at.location, lock) {
@@ -111,6 +121,7 @@ impl Locks {
         ledger.stream.emit(at.time, at.location, || Kind::LockAcquired { lock, waited, contended });
     }
 
+    #[inline(never)]
     pub fn release(&mut self, ledger: &mut Ledger, at: At, address: u64, kind: LockKind) {
         let lock = self.id(ledger, at.location, address, kind);
         let Some(holding) = self.holding(at.location, lock) else {
@@ -135,7 +146,7 @@ impl Locks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn let_go(&mut self, ledger: &mut Ledger, at: At, lock: LockId, since: Nanos) {
         let state = &mut self.locks[lock.index()];
         (state.holders, state.last_release) = (state.holders - 1, Some(at));

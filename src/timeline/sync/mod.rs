@@ -89,32 +89,30 @@ impl<'a> Matchers<'a> {
         }
     }
 
-    #[inline]
+    /// The commonest facts each jump to a function of their own.
+    #[inline(always)]
     pub fn report(&mut self, ledger: &mut Ledger, at: At, fact: &Fact) {
         match *fact {
-            Fact::Fork { team, region } => self.teams.fork(ledger, at, team, region),
             Fact::TeamBegin { team, size } => self.teams.begin(ledger, at, team, size),
             Fact::TeamEnd { team } => self.teams.end(ledger, at, team),
+            Fact::LockWait { lock, kind } => self.locks.wait(ledger, at, lock, kind),
+            Fact::LockAcquire { lock, kind } => self.locks.acquire(ledger, at, lock, kind),
+            Fact::LockRelease { lock, kind } => self.locks.release(ledger, at, lock, kind),
+            Fact::Idle { primary } if !ledger.wants.waits && primary.index() < ledger.tracks.len() => {}
+            _ => self.report_rarer(ledger, at, fact),
+        }
+    }
+
+    #[inline(never)]
+    fn report_rarer(&mut self, ledger: &mut Ledger, at: At, fact: &Fact) {
+        match *fact {
+            Fact::Fork { team, region } => self.teams.fork(ledger, at, team, region),
             Fact::Join { team } => {
                 if let Some(gate) = self.teams.join(ledger, at, team) {
                     self.barriers.disband(ledger, gate);
                 }
             }
-            Fact::LockWait { lock, kind } => self.locks.wait(ledger, at, lock, kind),
-            Fact::LockAcquire { lock, kind } => self.locks.acquire(ledger, at, lock, kind),
-            Fact::LockRelease { lock, kind } => self.locks.release(ledger, at, lock, kind),
-            Fact::Idle { primary } => {
-                if ledger.knows_location(primary) && ledger.wants.waits && primary != at.location {
-                    self.retie(ledger, at, Tie::Idle(primary));
-                    ledger.wait_from_start(at, WaitKind::SerialIdleness, Culprit::Location(primary));
-                }
-            }
-            _ => self.report_rarer(ledger, at, fact),
-        }
-    }
-
-    fn report_rarer(&mut self, ledger: &mut Ledger, at: At, fact: &Fact) {
-        match *fact {
+            Fact::Idle { primary } if !ledger.knows_location(primary) || primary == at.location => {}
             Fact::LockName { lock, kind, name } => self.locks.name(ledger, at, lock, kind, name),
             Fact::Initialized => {
                 let (milestones, time) = ledger.milestone(at);
@@ -150,6 +148,10 @@ impl<'a> Matchers<'a> {
             Fact::DeviceWait { device } if !ledger.knows_location(device) => {}
             // The rest only says who waits for whom.
             _ if !ledger.wants.waits => {}
+            Fact::Idle { primary } => {
+                self.retie(ledger, at, Tie::Idle(primary));
+                ledger.wait_from_start(at, WaitKind::SerialIdleness, Culprit::Location(primary));
+            }
             Fact::TeamBarrier { team } => {
                 if let Some(arrival) = self.teams.arrive(ledger, at, team) {
                     let tie = self.barriers.enter_team(ledger, at, arrival);

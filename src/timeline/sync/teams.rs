@@ -9,7 +9,6 @@
 use super::barriers::Arrival;
 use super::waits::CountedGates;
 use crate::timeline::ledger::Ledger;
-use rustc_hash::FxHashMap;
 use tracemill_sdk::internal::*;
 use tracemill_sdk::*;
 
@@ -58,7 +57,7 @@ struct Team {
 #[derive(Default)]
 pub struct Teams {
     pub gates: CountedGates,
-    open: FxHashMap<(Location, u64), Team>,
+    open: LatestFirst<(Location, u64), Team>,
     /// The key and the time of each open fork of a primary thread.
     forks: PerLocation<Vec<(u64, Nanos)>>,
     spare_parts: Vec<Vec<Part>>,
@@ -81,7 +80,8 @@ impl Teams {
     }
 
     pub fn fork(&mut self, ledger: &mut Ledger, at: At, key: u64, region: State) {
-        if !ledger.knows_state(region) || !ledger.log.within_limit(self.open.len(), limits::OPEN_THINGS, "open regions")
+        if !ledger.knows_state(region)
+            || !ledger.log.within_limit(self.open.count(), limits::OPEN_THINGS, "open regions")
         {
             return;
         }
@@ -107,9 +107,10 @@ impl Teams {
         ledger.stream.emit(at.time, at.location, || Kind::Fork { region, depth: nesting });
     }
 
+    #[inline(never)]
     pub fn begin(&mut self, ledger: &mut Ledger, at: At, key: u64, size: u32) {
         let [fork_name, _] = self.arrow_names(ledger);
-        let Some(team) = self.open.get_mut(&(ledger.process_of(at.location), key)) else {
+        let Some(team) = self.open.get_mut((ledger.process_of(at.location), key)) else {
             return ledger.log.count(UNKNOWN_TEAM);
         };
         let track = &mut ledger.tracks[at.location.index()];
@@ -147,6 +148,7 @@ impl Teams {
         }
     }
 
+    #[inline(never)]
     pub fn end(&mut self, ledger: &mut Ledger, at: At, key: u64) {
         let teams = &mut ledger.tracks[at.location.index()].teams;
         let Some(membership) = teams.pop_if(|membership| membership.key == key) else {
@@ -154,7 +156,7 @@ impl Teams {
         };
         self.gates.leave(ledger, at, membership.gate);
         ledger.wait_from_start(at, WaitKind::RegionEnd, Culprit::Gate(membership.gate));
-        let team = self.open.get_mut(&(ledger.process_of(at.location), key));
+        let team = self.open.get_mut((ledger.process_of(at.location), key));
         if let Some(team) = team.filter(|team| team.gate == membership.gate) {
             team.parts[membership.index].end = Some(at.time);
             if ledger.wants.arrows && at.location != team.fork.location && team.join_hold.is_none() {
@@ -165,7 +167,7 @@ impl Teams {
 
     /// The next barrier of a member.
     pub fn arrive(&mut self, ledger: &mut Ledger, at: At, key: u64) -> Option<Arrival> {
-        let team = self.open.get(&(ledger.process_of(at.location), key))?;
+        let team = self.open.get_mut((ledger.process_of(at.location), key))?;
         let teams = &mut ledger.tracks[at.location.index()].teams;
         let membership = teams.last_mut().filter(|membership| membership.gate == team.gate)?;
         membership.barriers += 1;
@@ -175,7 +177,7 @@ impl Teams {
     /// Returns the gate of the team that is over.
     pub fn join(&mut self, ledger: &mut Ledger, at: At, key: u64) -> Option<Gate> {
         let [_, join_name] = self.arrow_names(ledger);
-        let Some(team) = self.open.remove(&(ledger.process_of(at.location), key)) else {
+        let Some(team) = self.open.remove((ledger.process_of(at.location), key)) else {
             ledger.log.count(UNKNOWN_TEAM);
             return None;
         };
@@ -231,7 +233,7 @@ impl Teams {
         }
         let mut gates = Vec::new();
         for (key, _) in std::mem::take(self.forks.of(at.location)) {
-            if let Some(team) = self.open.remove(&(ledger.process_of(at.location), key)) {
+            if let Some(team) = self.open.remove((ledger.process_of(at.location), key)) {
                 ledger.log.count(UNFINISHED_REGION);
                 gates.push(self.retire(ledger, key, team));
             }

@@ -35,7 +35,7 @@ impl Ledger<'_> {
 
     /// The call that a fact is tied to. A fact inside plain work has none.
     pub(super) fn open_call(&self, location: Location) -> Option<&Frame> {
-        self.tracks[location.index()].stack.last().filter(|top| !self.declared.traits[top.state.index()].works)
+        self.tracks[location.index()].stack.last().filter(|top| !top.traits.works)
     }
 
     pub(super) fn call_start(&self, at: At) -> Nanos {
@@ -50,7 +50,7 @@ impl Ledger<'_> {
         let top = stack.last_mut()?;
         top.explained = true;
         let from = if top.hold.is_some() { top.start } else { at.time };
-        (top.waits && self.wants.waits).then(|| Window {
+        (top.traits.waits && self.wants.waits).then(|| Window {
             location: at.location,
             from,
             until: at.time,
@@ -87,6 +87,7 @@ impl Ledger<'_> {
         }
     }
 
+    #[inline(never)]
     fn open_wait(&mut self, at: At, kind: WaitKind, culprit: Culprit) {
         self.end_open_wait(at);
         let Some(window) = self.window(at) else { return };
@@ -128,22 +129,30 @@ impl Ledger<'_> {
 pub struct CountedGates(FxHashMap<(Gate, Location), u32>);
 
 impl CountedGates {
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, ledger: &mut Ledger, at: At, gate: Gate) {
         if ledger.wants.waits {
-            let reasons = self.0.entry((gate, at.location)).or_default();
-            *reasons += 1;
-            if *reasons == 1 {
-                ledger.join_gate(at, gate);
-            }
+            self.add_reason(ledger, at, gate);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, ledger: &mut Ledger, at: At, gate: Gate) {
-        if ledger.wants.waits
-            && let Entry::Occupied(mut reasons) = self.0.entry((gate, at.location))
-        {
+        if ledger.wants.waits {
+            self.remove_reason(ledger, at, gate);
+        }
+    }
+
+    fn add_reason(&mut self, ledger: &mut Ledger, at: At, gate: Gate) {
+        let reasons = self.0.entry((gate, at.location)).or_default();
+        *reasons += 1;
+        if *reasons == 1 {
+            ledger.join_gate(at, gate);
+        }
+    }
+
+    fn remove_reason(&mut self, ledger: &mut Ledger, at: At, gate: Gate) {
+        if let Entry::Occupied(mut reasons) = self.0.entry((gate, at.location)) {
             *reasons.get_mut() -= 1;
             if *reasons.get() == 0 {
                 reasons.remove();
