@@ -21,7 +21,7 @@ const LEFT_EARLY: Anomaly = Anomaly {
     advice: "A rank leaves a collective before one that it depends on has entered, so its arrow is left out. The clocks disagree.",
 };
 
-/// Up to this many members, every pair pub constrains the clocks, and a repair needs no checking.
+/// Up to this many members, every pair constrains the clocks, and a repair needs no checking.
 pub const FEW_MEMBERS: usize = 8;
 
 #[derive(Clone, Copy)]
