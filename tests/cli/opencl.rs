@@ -35,6 +35,15 @@ fn recording(commands: &[[u64; 8]]) -> Recording {
     trace
 }
 
+#[test]
+fn commands_of_a_queue_whose_definition_is_lost_are_kept() {
+    let sandbox = Sandbox::new();
+    recording(&[[9, KERNEL, 0, 1, 0, 0, 0, 100], [9, KERNEL, 0, 1, 0, 0, 150, 170]]).save(&sandbox);
+    let tables = all_tables(&sandbox);
+    tables.row("commands", json!({"command": "A", "count": 2, "total_ns": 120}));
+    assert_eq!(tables.anomalies(), [("undefined_id", 1)]);
+}
+
 fn three_way() -> Recording {
     recording(&[
         [1, KERNEL, 0, 1, 0, 0, 0, 100],

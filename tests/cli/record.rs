@@ -35,6 +35,18 @@ fn however_a_program_ends_its_status_and_its_events_are_kept() {
 }
 
 #[test]
+fn a_recording_that_is_cut_keeps_its_names() {
+    let sandbox = endings();
+    record(&sandbox, "./program").ok();
+    let whole = std::fs::read(sandbox.path("trace.bin")).unwrap();
+    sandbox.write("trace.bin", &whole[..whole.len() - 100]);
+    let tables = all_tables(&sandbox);
+    tables.row("anomalies", json!({"kind": "unterminated_thread"}));
+    assert!(sum(&tables, "states", ("state", "step"), "count") > 0);
+    assert_eq!(sum(&tables, "states", ("state", "(unknown)"), "count"), 0);
+}
+
+#[test]
 fn names_are_stored_and_a_stripped_program_gives_offsets() {
     let sandbox = endings();
     record(&sandbox, "./program").ok();

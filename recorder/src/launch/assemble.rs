@@ -93,7 +93,7 @@ fn write(parts: &[Part], folder: &Path, trace: &Path, rank: Option<u64>) -> io::
 }
 
 fn opening(part: &Part, rank: Option<u64>, names: &mut Names) -> io::Result<Opening> {
-    let mut opening = Opening::at(part.started);
+    let mut opening = Opening::of(part);
     opening.words(codes::VERSION, &[codes::FORMAT_VERSION, part.pid, rank.unwrap_or(codes::NO_RANK)]);
     let stopped = part.stopped_by.is_some() || part.outlived_program || part.threads.len() >= LIMIT;
     let losses = [

@@ -1,7 +1,7 @@
 //! Makes a LiTL file of a part in place, and joins such files.
 //!
 //! ```text
-//! | headers, first thread table | the process's chunks | definitions | further thread tables |
+//! | headers, first thread table, definitions | the process's chunks | more definitions | further thread tables |
 //! ```
 
 use std::fs::File;
@@ -26,12 +26,20 @@ pub const LIMIT: usize = u16::MAX as usize;
 /// The events that open a process, as the chunks of a thread of their own.
 pub struct Opening {
     time: u64,
+    /// The first goes into the room after the thread table, where a cut file still has it.
     chunks: Vec<Vec<u8>>,
+    front_room: usize,
+}
+
+/// Where the first thread table ends. It has an entry for the opening, and one that closes it.
+fn end_of_table(part: &Part) -> usize {
+    BASE as usize + ((part.threads.len() + 1).min(FIRST_TABLE) + 1) * PAIR
 }
 
 impl Opening {
-    pub fn at(time: u64) -> Self {
-        Self { time, chunks: Vec::new() }
+    pub fn of(part: &Part) -> Self {
+        let front_room = (part::BLOCK - end_of_table(part)).saturating_sub(LINK_SIZE);
+        Self { time: part.started, chunks: vec![Vec::new()], front_room }
     }
 
     pub fn words(&mut self, code: u32, words: &[u64]) {
@@ -44,8 +52,9 @@ impl Opening {
     }
 
     fn push(&mut self, head: &[u8], body: &[u8]) {
+        let room = if self.chunks.len() == 1 { self.front_room } else { LARGEST_CHUNK / 2 };
         match self.chunks.last_mut() {
-            Some(chunk) if chunk.len() < LARGEST_CHUNK / 2 => chunk.extend(head.iter().chain(body)),
+            Some(chunk) if chunk.len() + head.len() + body.len() <= room => chunk.extend(head.iter().chain(body)),
             _ => self.chunks.push([head, body].concat()),
         }
     }
@@ -65,10 +74,11 @@ pub fn complete(part: &Part, opening: &Opening, name: String) -> io::Result<Proc
     file.set_len(end)?;
 
     let mut opening_chunks = Vec::new();
-    for bytes in &opening.chunks {
-        file.write_all_at(bytes, end)?;
-        opening_chunks.push(Chunk { start: end, end: end + bytes.len() as u64 });
-        end += (bytes.len() + LINK_SIZE) as u64;
+    for (index, bytes) in opening.chunks.iter().enumerate().filter(|(_, bytes)| !bytes.is_empty()) {
+        let start = if index == 0 { end_of_table(part) as u64 } else { end };
+        file.write_all_at(bytes, start)?;
+        opening_chunks.push(Chunk { start, end: start + bytes.len() as u64 });
+        end = end.max(start + (bytes.len() + LINK_SIZE) as u64);
     }
     let mut entries = Vec::new();
     for chunks in [&opening_chunks].into_iter().chain(part.threads.values()).take(LIMIT) {
