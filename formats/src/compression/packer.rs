@@ -26,6 +26,8 @@ pub struct Packer<W> {
     running: VecDeque<JoinHandle<Packed>>,
     /// Of the gzip member that has begun.
     checksum: Option<Crc>,
+    /// Even an empty file needs a piece.
+    has_begun: bool,
 }
 
 fn pack(compression: Compression, piece: &[u8]) -> Packed {
@@ -44,11 +46,20 @@ fn pack(compression: Compression, piece: &[u8]) -> Packed {
 impl<W: Write> Packer<W> {
     pub fn new(compression: Compression, out: W, threads: usize) -> Self {
         let threads = threads.min(MOST_THREADS);
-        Self { compression, out, threads, piece: Vec::new(), running: VecDeque::new(), checksum: None }
+        Self {
+            compression,
+            out,
+            threads,
+            piece: Vec::new(),
+            running: VecDeque::new(),
+            checksum: None,
+            has_begun: false,
+        }
     }
 
     fn start_piece(&mut self) -> io::Result<()> {
         let (compression, piece) = (self.compression, std::mem::take(&mut self.piece));
+        self.has_begun = true;
         if self.threads < 2 {
             return self.append(pack(compression, &piece));
         }
@@ -88,7 +99,7 @@ impl<W: Write> Write for Packer<W> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if !self.piece.is_empty() {
+        if !self.piece.is_empty() || !self.has_begun {
             self.start_piece()?;
         }
         self.collect_all_but(0)?;
@@ -104,6 +115,16 @@ impl<W: Write> Write for Packer<W> {
 mod tests {
     use super::*;
     use std::io::Read;
+
+    #[test]
+    fn nothing_packs_into_a_valid_file() {
+        for compression in [Compression::Gzip, Compression::Zstd] {
+            let (mut packer, mut unpacked) = (Packer::new(compression, Vec::new(), 1), Vec::new());
+            packer.flush().unwrap();
+            compression.unpack(&packer.out[..], &mut unpacked).unwrap();
+            assert_eq!((Compression::recognize(&packer.out), unpacked.len()), (Some(compression), 0));
+        }
+    }
 
     #[test]
     fn pieces_make_one_file_whatever_the_threads() {
