@@ -4,7 +4,7 @@ use tracemill_sdk::internal::{Anomaly, Place, Summary};
 
 pub const CUT: Anomaly = Anomaly {
     kind: "truncated_file",
-    advice: "The file is cut short. Every whole record was kept, and the rest is missing. Check that it was copied in full, and that the disk was not full.",
+    advice: "The file is cut short. Any whole record was kept, and the rest is missing. Check that it was copied in full, and that the disk was not full.",
 };
 pub const TIME_GOES_BACK: Anomaly = Anomaly {
     kind: "time_goes_back",

@@ -4,10 +4,11 @@ use super::digest::digest;
 use crate::cli::Compare;
 use crate::compare::{Change, Comparison, KINDS, Profile};
 use crate::engine::Run;
+use crate::input::NotATrace;
 use crate::report::units::{percent, time};
 use crate::report::{Selection, text, to_stdout};
 use crate::terminal::{self, printable};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -59,8 +60,13 @@ fn read(path: &Path, arguments: &Compare) -> Result<Profile> {
         }
         return Ok(saved);
     }
-    let run = Run::open(&[path.into()], &arguments.run)?;
-    let tables = digest(&run, &arguments.run, None, &Selection::All(Vec::new()), &arguments.tables.analysis())?;
+    let run = Run::open(&[path.into()], &arguments.run).map_err(|error| match error.is::<NotATrace>() {
+        true => anyhow!("{error}, and no saved report, which is a plain file of JSON alone"),
+        false => error,
+    })?;
+    let names = KINDS.iter().map(|kind| kind.table).chain(["run"]).map(String::from);
+    let tables =
+        digest(&run, &arguments.run, None, &Selection::IfPresent(names.collect()), &arguments.tables.analysis())?;
     Profile::of_run(&tables).with_context(|| path.display().to_string())
 }
 

@@ -54,13 +54,12 @@ pub struct Profile {
     pub times: Vec<Option<Times>>,
 }
 
-type Rows = Vec<Map<String, Value>>;
+type Row = Map<String, Value>;
 
 impl Profile {
     pub fn of_run(tables: &[Table]) -> Result<Self> {
-        let compared = tables.iter().filter(|table| KINDS.iter().any(|kind| kind.table == table.name));
         let mut bytes = 0;
-        for cell in compared.flat_map(|table| &table.rows).flatten() {
+        for cell in tables.iter().flat_map(|table| &table.rows).flatten() {
             if let Cell::Path(path) = cell {
                 bytes += path.outwards().map(|name| size_of::<String>() + name.len()).sum::<usize>();
                 ensure!(
@@ -70,10 +69,10 @@ impl Profile {
             }
         }
         Self::new(|name| {
-            let rows = tables.iter().filter(|table| table.name == name).flat_map(|table| {
+            let rows = tables.iter().filter(move |table| table.name == name).flat_map(|table| {
                 table.rows.iter().map(|row| table.columns.iter().cloned().zip(row.iter().map(json_value)).collect())
             });
-            Ok(Some(rows.collect()))
+            Ok(Some(rows))
         })
     }
 
@@ -95,14 +94,14 @@ impl Profile {
             serde_json::from_reader(text()?).context("not a report of --stats --json")?;
         ensure!((1..=FORMAT).contains(&format), "the report has format {format}; this tracemill reads up to {FORMAT}");
         let rows = |name: &str| {
-            let rows = tables.get(name).map(|rows| serde_json::from_str(rows.get())).transpose();
+            let rows = tables.get(name).map(|rows| serde_json::from_str::<Vec<Row>>(rows.get())).transpose();
             rows.with_context(|| format!("table {name}"))
         };
         Self::new(rows).map(Some)
     }
 
-    fn new(rows_of: impl Fn(&str) -> Result<Option<Rows>>) -> Result<Self> {
-        let Some(run) = rows_of("run")?.and_then(|mut rows| rows.pop()) else {
+    fn new<Rows: IntoIterator<Item = Row>>(rows_of: impl Fn(&'static str) -> Result<Option<Rows>>) -> Result<Self> {
+        let Some(run) = rows_of("run")?.and_then(|rows| rows.into_iter().last()) else {
             bail!("the report has no table run; save it with --stats=all --json");
         };
         let duration = whole(&run, "duration_ns").context("table run")?;
@@ -110,8 +109,8 @@ impl Profile {
         for kind in &KINDS {
             let available = duration as f64 * whole(&run, kind.summed_over).context("table run")?.max(1) as f64;
             let entries = rows_of(kind.table)?.map(|rows| {
-                let entries = rows.iter().zip(1..).map(|(row, number)| {
-                    entry(kind, row).with_context(|| format!("table {}, row {number}", kind.table))
+                let entries = rows.into_iter().zip(1..).map(|(row, number)| {
+                    entry(kind, &row).with_context(|| format!("table {}, row {number}", kind.table))
                 });
                 entries.collect::<Result<_>>()
             });
@@ -127,16 +126,16 @@ struct SavedReport {
     tables: BTreeMap<String, Box<serde_json::value::RawValue>>,
 }
 
-fn whole(row: &Map<String, Value>, column: &str) -> Result<u64> {
+fn whole(row: &Row, column: &str) -> Result<u64> {
     row.get(column).and_then(Value::as_u64).with_context(|| format!("{column} is not a whole number from 0 up"))
 }
 
-fn entry(kind: &Kind, row: &Map<String, Value>) -> Result<(Vec<String>, Amount)> {
+fn entry(kind: &Kind, row: &Row) -> Result<(Vec<String>, Amount)> {
     let mut names = Vec::new();
     for &column in kind.key {
         match row.get(column).with_context(|| format!("there is no {column}"))? {
-            Value::Null if kind.key.len() == 1 => names.push("(unattributed)".into()),
-            Value::Null => {}
+            Value::Null if column == "path" => names.push("(unattributed)".into()),
+            Value::Null if kind.key.len() > 1 => {}
             Value::String(name) => names.push(name.clone()),
             Value::Array(path) if path.is_empty() => names.push("(outside any traced call)".into()),
             path => names.extend(serde_json::from_value::<Vec<String>>(path.clone()).context(column)?),

@@ -5,6 +5,7 @@ mod spool;
 use crate::terminal;
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use spool::Spools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,11 +14,20 @@ use tracemill_sdk::internal::{Anomalies, CodedProcess, FilePool, Importer, Input
 
 const HEAD_BYTES: usize = 4096;
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}: not a trace in any format that tracemill reads")]
+pub struct NotATrace(Arc<str>);
+
 #[derive(Args, Clone, Default)]
 pub struct InputOptions {
-    /// What the times of a Paje input count: s, ms, us or ns [default: ms]
-    #[arg(long, value_name = "UNIT")]
+    /// What the times of a Paje input count [default: ms]
+    #[arg(long, value_name = "UNIT", ignore_case = true, value_parser = time_units())]
     pub time_unit: Option<paje::TimeUnit>,
+}
+
+fn time_units() -> impl TypedValueParser<Value = paje::TimeUnit> {
+    let units = ["s".into(), "ms".into(), PossibleValue::new("us").alias("µs"), "ns".into()];
+    PossibleValuesParser::new(units).try_map(|unit| unit.parse())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +85,7 @@ impl Inputs {
             match inputs.identify(path)? {
                 (file, Some(format)) => inputs.add(path, &file, format, options)?,
                 (file, None) if file.size() == 0 => bail!("{}: the file is empty", file.name()),
-                (file, None) => bail!("{}: not a trace in any format that tracemill reads", file.name()),
+                (file, None) => bail!(NotATrace(file.name().clone())),
             }
         }
         Ok(inputs)

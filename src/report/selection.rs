@@ -14,12 +14,14 @@ pub enum Selection {
     /// Every table, with these among the ones that only come by name.
     All(Vec<String>),
     Named(Vec<String>),
+    /// Those of these that exist.
+    IfPresent(Vec<String>),
 }
 
 impl Selection {
     fn names(&self) -> &[String] {
         match self {
-            Self::All(names) | Self::Named(names) => names,
+            Self::All(names) | Self::Named(names) | Self::IfPresent(names) => names,
             _ => &[],
         }
     }
@@ -30,7 +32,7 @@ impl Selection {
 
     pub fn needs(&self, offer: &Offer) -> bool {
         let by_tier = match self {
-            Self::Nothing | Self::Named(_) => false,
+            Self::Nothing | Self::Named(_) | Self::IfPresent(_) => false,
             Self::Summary => offer.tier == Tier::Summary,
             Self::Standard => offer.tier <= Tier::Standard,
             Self::All(_) => offer.tier < Tier::ByName,
@@ -56,7 +58,9 @@ impl Selection {
                 tables.push(table);
             }
         }
-        if let Some(name) = self.names().iter().find(|name| !known.contains(name)) {
+        if let Some(name) = self.names().iter().find(|name| !known.contains(name))
+            && !matches!(self, Self::IfPresent(_))
+        {
             known.sort();
             known.dedup();
             bail!(Usage(format!("--stats={name}: no such table; there are {}", known.join(", "))));
@@ -89,7 +93,7 @@ impl Selection {
             Self::Nothing => tables.clear(),
             Self::Summary => tables.retain(|table| table.in_summary),
             Self::Standard | Self::All(_) => {}
-            Self::Named(names) => {
+            Self::Named(names) | Self::IfPresent(names) => {
                 tables.retain(|table| names.contains(&table.name));
                 tables.sort_by_key(|table| names.iter().position(|name| *name == table.name));
             }

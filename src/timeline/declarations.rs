@@ -58,7 +58,7 @@ impl<'a> Declarations<'a> {
             return name;
         }
         self.text_bytes += text.len();
-        if !(log.within_limit(text.len(), limits::NAME_BYTES, "bytes in a name")
+        if !(log.within_limit(text.len().saturating_sub(1), limits::NAME_BYTES, "bytes in a name")
             && log.within_limit(self.text_bytes, limits::ALL_NAME_BYTES, "bytes in all names")
             && log.within_limit(self.texts.len(), limits::NAMES, "distinct names"))
         {

@@ -140,6 +140,7 @@ fn a_bad_or_partial_report_is_named() {
     save_report(&sandbox, "old", states(&[("f\u{1b}[2J", 10)]));
     for (content, cause) in [
         (r#"{"format": 1, "tables": {"run": ["#, "line 1"),
+        ("```json\n{}", "no saved report"),
         (r#"{"traceEvents": []}"#, "not a report"),
         (r#"{"format": 99, "tables": {}}"#, "format 99"),
         (r#"{"format": 1, "tables": {}}"#, "no table run"),

@@ -43,7 +43,9 @@ fn a_set_ends_the_stack_and_each_type_has_its_own() {
     // An alias belongs to its type.
     tables.row("states", json!({"state": "a", "total_ns": 2_500_000}));
     sandbox.tables("convert in --time-unit us --stats=run", &[]).row("run", json!({"duration_ns": 4000}));
-    sandbox.tracemill("convert in --time-unit hours", &[]).fails(2, &["s, ms, us or ns"]);
+    let refusal = sandbox.tracemill("convert in --time-unit hours", &[]);
+    assert!(refusal.stderr.contains("s, ms, us, ns"), "{}", refusal.stderr);
+    refusal.fails(2, &["hours"]);
 }
 
 #[test]
@@ -107,11 +109,21 @@ fn agrees_with_pj_dump_on_other_writers_files() {
 }
 
 #[test]
-fn every_line_ending_gives_the_same_tables() {
+fn every_line_ending_and_encoding_gives_the_same_tables() {
     let sandbox = Sandbox::new();
     let [lf, crlf, cr] = ["\n", "\r\n", "\r"].map(|ending| {
         sandbox.write("in", (header() + SETUP + BODY).replace('\n', ending));
         sandbox.tracemill("convert in --strict --stats=run,states", &[]).ok()
     });
     assert_eq!([&crlf, &cr], [&lf, &lf]);
+    let text = format!("\u{feff}{}{SETUP}{BODY}", header());
+    sandbox.write("in", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    assert_eq!(sandbox.tracemill("convert in --strict --stats=run,states", &[]).ok(), lf);
+}
+
+#[test]
+fn times_with_decimal_commas_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", header() + &SETUP.replace("3 0 ", "3 0,5 "));
+    sandbox.tracemill("convert in --stats", &[]).fails(1, &["in, line", "0,5"]);
 }

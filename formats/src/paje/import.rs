@@ -4,6 +4,7 @@ use super::model::Model;
 use super::play::Pass;
 use super::syntax::{BAD_LINE, Field, Lines, Verb};
 use super::time::TimeUnit;
+use crate::buffer::shortened;
 use crate::own;
 use tracemill_sdk::internal::*;
 use tracemill_sdk::{Location, Nanos};
@@ -30,10 +31,14 @@ pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadE
     file.pool().add_streams(1);
     let (mut lines, mut model, mut damage) = (Lines::new(file), Model::new(), Anomalies::default());
     let (mut first, mut last, mut lateness) = (i64::MAX, i64::MIN, 0);
+    let mut bad_time = None;
     while let Some(line) = lines.next()? {
         // The pass counts the faults of events; only those of definitions are counted here.
         let Some(line) = line else { continue };
         let time = line.get(Field::Time).and_then(|text| unit.nanos(text));
+        if time.is_none() && bad_time.is_none() {
+            bad_time = line.get(Field::Time).map(|text| (line.number, shortened(text, 40).to_owned()));
+        }
         if let Some(time) = time {
             (first, last) = (first.min(time), last.max(time));
             lateness = if line.verb == Verb::Create { lateness } else { lateness.max(last.abs_diff(time)) };
@@ -57,7 +62,12 @@ pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadE
         }
     }
     if first > last {
-        return Err(file.error(Place::End, "this Paje file has no events"));
+        return Err(match bad_time {
+            Some((line, text)) => {
+                file.error(Place::Line(line), format!("no time can be read; write {text} as a number like 1.5"))
+            }
+            None => file.error(Place::End, "this Paje file has no events"),
+        });
     }
     let (origin, process_containers) = (first.min(0), process_containers(&model));
     let ours = process_containers.iter().all(|&process| own::is_process(&model.containers[process].name));

@@ -1,5 +1,6 @@
 //! Lines, their tokens, and the header that says what each token is.
 
+use encoding_rs_io::DecodeReaderBytes;
 use rustc_hash::FxHashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
@@ -11,12 +12,15 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub const BAD_LINE: Anomaly = Anomaly {
     kind: "invalid_line",
-    advice: "A line is cut short, does not fit its definition, or has a time or a value that is not a number. It was skipped.",
+    advice: "A line is cut short, is over 1 MiB long, does not fit its definition, or has a time or a value that is not a number. It was skipped.",
 };
 
 /// Whether a file that begins like this is a Paje trace.
 pub fn recognize(head: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(head);
+    let mut bytes = Vec::new();
+    // Memory cannot fail to be read.
+    let _ = DecodeReaderBytes::new(head).read_to_end(&mut bytes);
+    let text = String::from_utf8_lossy(&bytes);
     let mut lines = text.trim_start_matches(BYTE_ORDER_MARK).lines().map(str::trim).filter(|line| !line.is_empty());
     match lines.find(|line| !line.starts_with('#')) {
         Some(line) => line.strip_prefix('%').is_some_and(|rest| rest.trim_start().starts_with("EventDef")),
@@ -177,7 +181,8 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(file: &InputFile) -> Self {
-        let input = BufReader::with_capacity(file.pool().buffer_size(), Box::new(file.reader()) as _);
+        let input =
+            BufReader::with_capacity(file.pool().buffer_size(), Box::new(DecodeReaderBytes::new(file.reader())) as _);
         // A failure to read comes again, and is reported, with the first line.
         let only_cr = file.bytes_at(0, 4096).is_ok_and(|head| head.contains(&b'\r') && !head.contains(&b'\n'));
         Self {

@@ -29,10 +29,10 @@ impl Source {
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
         let source = Self(text.replace("\r\n", "\n").replace('\r', "\n"));
         match source.0.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-            Some(offset) => {
-                Err(source
-                    .mistake(offset, "the text is neither UTF-8 nor UTF-16 with a byte-order mark; save it as UTF-8"))
-            }
+            Some(offset) => Err(source.mistake(
+                offset,
+                "the text has a NUL, or is neither UTF-8 nor UTF-16 with a byte-order mark; save it as UTF-8",
+            )),
             None => Ok(source),
         }
     }
