@@ -63,7 +63,10 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
     #[command(after_help = "Example:\n  tracemill manual ~/.local/share/man/man1")]
-    Manual { folder: PathBuf },
+    Manual {
+        /// Where they go
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -124,10 +127,17 @@ pub struct Dump {
     #[arg(value_name = "TRACE", required = true)]
     pub traces: Vec<PathBuf>,
     #[command(flatten)]
-    pub run: RunOptions,
+    pub modules: ModuleOptions,
+    /// Fail if anything in the files had to be repaired or skipped
+    #[arg(long)]
+    pub strict: bool,
+    /// Tell what was loaded and read
+    #[arg(short, long)]
+    pub verbose: bool,
 }
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Modules {
     #[command(subcommand)]
     pub action: Option<ModulesAction>,
@@ -139,13 +149,20 @@ pub struct Modules {
 pub enum ModulesAction {
     /// Show each module's name, description, origin and codes (the default)
     #[command(after_help = "Example:\n  tracemill modules list -m solver.xml")]
-    List,
+    List(ModuleOptions),
     /// Validate a plugin, an XML module or a .tpl file
     #[command(after_help = "Example:\n  tracemill modules check solver/solver.xml")]
-    Check { file: PathBuf },
+    Check {
+        /// The module
+        file: PathBuf,
+        /// Leave out a module that this one is to replace (repeatable)
+        #[arg(long, value_name = "NAME")]
+        disable: Vec<String>,
+    },
     /// Write a folder NAME with a working module
     #[command(after_help = "Example:\n  tracemill modules new solver --lang c")]
     New {
+        /// The module's name, and its folder
         name: PathBuf,
         /// What to write it in
         #[arg(long, default_value = "xml", ignore_case = true)]
@@ -153,7 +170,7 @@ pub enum ModulesAction {
     },
 }
 
-/// What every command that reads a trace takes.
+/// What every command that plays a run takes.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Reading")]
 pub struct RunOptions {
@@ -189,10 +206,10 @@ pub struct RunOptions {
 #[derive(Args, Clone, Default)]
 pub struct ModuleOptions {
     /// Load a plugin, an XML module or a .tpl file (repeatable); see also TRACEMILL_MODULE_PATH
-    #[arg(short = 'm', long = "module", value_name = "FILE", global = true)]
+    #[arg(short = 'm', long = "module", value_name = "FILE")]
     pub modules: Vec<PathBuf>,
     /// Turn a module off (repeatable)
-    #[arg(long, value_name = "NAME", global = true)]
+    #[arg(long, value_name = "NAME")]
     pub disable: Vec<String>,
 }
 

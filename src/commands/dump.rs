@@ -1,7 +1,7 @@
 //! `tracemill dump`: process after process, each in order of time.
 
 use super::digest::judge;
-use crate::cli::Dump;
+use crate::cli::{Dump, RunOptions};
 use crate::engine::{Run, Source};
 use crate::terminal::printable;
 use anyhow::{Context, Result, bail};
@@ -12,7 +12,9 @@ use tracemill_sdk::{Encoding, Payload};
 const CANNOT_WRITE: &str = "cannot write to stdout";
 
 pub fn run(arguments: &Dump) -> Result<()> {
-    let run = Run::open(&arguments.traces, &arguments.run)?;
+    let options =
+        RunOptions { modules: arguments.modules.clone(), verbose: arguments.verbose, ..RunOptions::default() };
+    let run = Run::open(&arguments.traces, &options)?;
     if let Some(importer) = run.inputs.described.iter().find_map(|importer| importer.processes().first()) {
         bail!("{}: only FxT and LiTL have coded events to dump; try `convert -t csv -o -`", importer.file);
     }
@@ -34,7 +36,7 @@ pub fn run(arguments: &Dump) -> Result<()> {
         }
     }
     out.flush().context(CANNOT_WRITE)?;
-    judge(&anomalies, arguments.run.strict)
+    judge(&anomalies, arguments.strict)
 }
 
 fn write_event(out: &mut impl Write, process: u32, event: &RawEvent, module: &str, payload: Payload) -> io::Result<()> {

@@ -3,9 +3,11 @@
 use crate::cli::Cli;
 use crate::report::to_stdout;
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::{Generator, Shell};
+use clap_mangen::Man;
 use std::path::Path;
+use std::{fs, io};
 
 pub fn completions(shell: Shell) -> Result<()> {
     let mut command = Cli::command().bin_name("tracemill");
@@ -16,6 +18,20 @@ pub fn completions(shell: Shell) -> Result<()> {
 }
 
 pub fn pages(folder: &Path) -> Result<()> {
-    let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    let written = fs::create_dir_all(folder).and_then(|()| write_pages(&command, folder));
     written.with_context(|| format!("cannot write to {}", folder.display()))
+}
+
+fn write_pages(command: &Command, folder: &Path) -> io::Result<()> {
+    let (man, mut roff) =
+        (Man::new(command.clone()).source(concat!("tracemill ", env!("CARGO_PKG_VERSION"))), Vec::new());
+    man.render(&mut roff)?;
+    // The library has no section for examples.
+    let page = ["Examples:", "Example:"].iter().fold(String::from_utf8_lossy(&roff).into_owned(), |page, heading| {
+        page.replace(&format!(".SH EXTRA\n{heading}"), ".SH EXAMPLES")
+    });
+    fs::write(folder.join(man.get_filename()), page)?;
+    command.get_subcommands().try_for_each(|command| write_pages(command, folder))
 }

@@ -1,6 +1,6 @@
 //! `tracemill modules`.
 
-use crate::cli::{Modules, ModulesAction};
+use crate::cli::{ModuleOptions, Modules, ModulesAction};
 use crate::modules::{self, Entry, ModuleSet};
 use crate::report::{text, to_stdout};
 use crate::terminal::{self, printable};
@@ -9,17 +9,14 @@ use tracemill_sdk::Containers;
 
 pub fn run(arguments: &Modules) -> Result<()> {
     match &arguments.action {
-        None | Some(ModulesAction::List) => {
-            let set = ModuleSet::load(&arguments.modules)?;
-            set.narrowing.iter().for_each(terminal::note);
-            show(&set.entries)
-        }
-        Some(ModulesAction::Check { file }) => {
+        None => list(&arguments.modules),
+        Some(ModulesAction::List(options)) => list(options),
+        Some(ModulesAction::Check { file, disable }) => {
             let entry = modules::load(file)?;
             show(std::slice::from_ref(&entry))?;
             let origin = entry.origin.clone();
             // It is valid even so: it may be meant to replace a built-in module.
-            if let Err(conflict) = ModuleSet::with(vec![entry], &arguments.modules.disable) {
+            if let Err(conflict) = ModuleSet::with(vec![entry], disable) {
                 terminal::warn(conflict);
             }
             to_stdout(|out| writeln!(out, "{}: ok", printable(&origin)))
@@ -29,6 +26,12 @@ pub fn run(arguments: &Modules) -> Result<()> {
             to_stdout(|out| write!(out, "{next_steps}"))
         }
     }
+}
+
+fn list(options: &ModuleOptions) -> Result<()> {
+    let set = ModuleSet::load(options)?;
+    set.narrowing.iter().for_each(terminal::note);
+    show(&set.entries)
 }
 
 fn show(entries: &[Entry]) -> Result<()> {

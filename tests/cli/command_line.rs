@@ -188,4 +188,12 @@ fn completions_and_man_pages_cover_the_commands() {
     }
     sandbox.tracemill("manual man1", &[]).ok();
     assert!(sandbox.read("man1/tracemill-explain.1").contains("balance\\-floor"));
+    assert!(sandbox.read("man1/tracemill-modules-new.1").contains(".SH EXAMPLES"));
+}
+
+#[test]
+fn a_command_refuses_the_options_that_it_would_ignore() {
+    for line in ["dump in.bin --ranks 1", "modules new solver -m other.xml", "modules -m other.xml new solver"] {
+        assert_eq!(with_sample().tracemill(line, &[]).status, Some(2), "{line}");
+    }
 }
