@@ -7,22 +7,25 @@ pub fn speed(bench: &mut Bench) {
     openmp::generate(bench, "short.bin", 500_000);
     openmp::generate(bench, "long.bin", 5_000_000);
     mpi::generate(bench, "ranks", 4, 2_000_000 / 4 / mpi::EVENTS_IN_STEP);
-    let short = bench.measure("tracemill explain short.bin");
-    let [long, _] = ["long.bin", "ranks"].map(|run| {
-        let (stats, explain) = (
-            bench.measure(&format!("tracemill convert {run} --stats")),
-            bench.measure(&format!("tracemill explain {run}")),
-        );
-        bench.at_most("explain against --stats", explain.seconds / stats.seconds, 4.0);
-        explain
-    });
+    let [short, long, stats, ranks, ranks_stats] = bench.in_turns(
+        5,
+        [
+            "tracemill explain short.bin",
+            "tracemill explain long.bin",
+            "tracemill convert long.bin --stats",
+            "tracemill explain ranks",
+            "tracemill convert ranks --stats",
+        ],
+    );
+    bench.at_most("explain against --stats, OpenMP", long.seconds / stats.seconds, 4.0);
+    bench.at_most("explain against --stats, MPI", ranks.seconds / ranks_stats.seconds, 4.0);
     bench.at_most("time at 10 times the events", long.seconds / short.seconds, 12.0);
     bench.at_most("memory at 10 times the events", long.mebibytes / short.mebibytes, 1.1);
 }
 
 pub fn barriers(bench: &mut Bench) {
     const ARRIVALS: u64 = 1 << 21;
-    let [narrow, wide] = [64, 4096].map(|ranks| {
+    let lines = [64, 4096].map(|ranks| {
         for rank in 0..ranks {
             let (mut trace, mut random) = (bench.fxt(&format!("{ranks}/{rank}.bin")), fastrand::Rng::with_seed(rank));
             trace.event(0, 1, 0x40010, &[rank, ranks, u64::MAX, u64::MAX, 0]).event(0, 1, 0x40011, &[1, 2]);
@@ -32,7 +35,8 @@ pub fn barriers(bench: &mut Bench) {
             }
             trace.close();
         }
-        bench.measure_times(&format!("tracemill explain {ranks} --strict"), 2)
+        format!("tracemill explain {ranks} --strict")
     });
+    let [narrow, wide] = bench.in_turns(3, lines);
     bench.at_most("an event at barriers of 4,096 against 64", wide.seconds / narrow.seconds, 2.0);
 }

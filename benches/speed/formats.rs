@@ -23,14 +23,19 @@ fn generate(bench: &Bench, events: u64) {
 
 pub fn speed(bench: &mut Bench) {
     generate(bench, 5_000_000);
-    let silent = bench.measure("otf2-print --silent trace.otf2");
-    let stats = bench.measure("tracemill convert trace.otf2 --strict --stats");
+    let [silent, stats, print, perfetto] = bench.in_turns(
+        3,
+        [
+            "otf2-print --silent trace.otf2",
+            "tracemill convert trace.otf2 --strict --stats",
+            "otf2-print trace.otf2",
+            "tracemill convert trace.otf2 --strict -t perfetto",
+        ],
+    );
     bench.at_most("--stats against otf2-print --silent", stats.seconds / silent.seconds, 1.0);
-    let print = bench.measure_times("otf2-print trace.otf2", 2);
-    let perfetto = bench.measure("tracemill convert trace.otf2 --strict -t perfetto");
     bench.at_most("Perfetto against otf2-print", perfetto.seconds / print.seconds, 0.2);
     for format in ["paje", "otf", "otf2", "perfetto", "chrome", "csv", "parquet", "paje -z", "paje -o out.zst"] {
-        let cost = bench.measure_times(&format!("tracemill convert trace.otf2 --strict -t {format}"), 1);
+        let cost = bench.once(&format!("tracemill convert trace.otf2 --strict -t {format}"));
         bench.at_most(&format!("{format}, MiB"), cost.mebibytes, if format == "parquet" { 256.0 } else { 64.0 });
     }
 }

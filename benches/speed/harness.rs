@@ -7,8 +7,6 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const RUNS: usize = 3;
-
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub seconds: f64,
@@ -36,31 +34,37 @@ impl Bench {
         Fxt::start(BufWriter::with_capacity(1 << 16, File::create(path).unwrap()), "bench", &[])
     }
 
-    /// The best wall time and the worst peak memory of a few runs of a shell line, in which
-    /// `tracemill` is the binary under test. Files named `out*` are removed before each run.
-    pub fn measure(&self, line: &str) -> Cost {
-        self.measure_times(line, RUNS)
+    /// The median wall time and the worst peak memory of each line. The lines take turns, so that a
+    /// machine whose speed drifts slows them alike.
+    pub fn in_turns<const N: usize>(&self, rounds: usize, lines: [impl AsRef<str>; N]) -> [Cost; N] {
+        let rounds = Vec::from_iter((0..rounds).map(|_| lines.each_ref().map(|line| self.run(line.as_ref()))));
+        std::array::from_fn(|index| {
+            let mut costs = Vec::from_iter(rounds.iter().map(|round| round[index]));
+            costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+            let (fastest, seconds, slowest) =
+                (costs[0].seconds, costs[costs.len() / 2].seconds, costs[costs.len() - 1].seconds);
+            let mebibytes = costs.iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
+            println!("  {seconds:8.3} s ({fastest:.2} to {slowest:.2}) {mebibytes:6.1} MiB  {}", lines[index].as_ref());
+            Cost { seconds, mebibytes }
+        })
     }
 
-    pub fn measure_times(&self, line: &str, runs: usize) -> Cost {
+    pub fn once(&self, line: &str) -> Cost {
+        self.in_turns(1, [line])[0]
+    }
+
+    /// Runs a shell line, in which `tracemill` is the binary under test. Files named `out*` are removed first.
+    fn run(&self, line: &str) -> Cost {
         let binaries = PathBuf::from(env!("CARGO_BIN_EXE_tracemill")).parent().unwrap().to_owned();
         let search_path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-        let mut cost = Cost { seconds: f64::MAX, mebibytes: 0.0 };
-        for _ in 0..runs {
-            assert!(
-                Command::new("sh").args(["-c", "rm -rf out*"]).current_dir(&self.folder).status().unwrap().success()
-            );
-            let mut command = Command::new("time");
-            command.args(["-f", "%M", "sh", "-c", line]).current_dir(&self.folder).env("PATH", &search_path);
-            let start = Instant::now();
-            let output = command.stdout(Stdio::null()).output().expect("GNU time is needed");
-            cost.seconds = cost.seconds.min(start.elapsed().as_secs_f64());
-            let said = String::from_utf8_lossy(&output.stderr);
-            assert!(output.status.success(), "{line}: {said}");
-            cost.mebibytes = cost.mebibytes.max(said.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0);
-        }
-        println!("  {:8.3} s {:6.1} MiB  {line}", cost.seconds, cost.mebibytes);
-        cost
+        assert!(Command::new("sh").args(["-c", "rm -rf out*"]).current_dir(&self.folder).status().unwrap().success());
+        let mut command = Command::new("time");
+        command.args(["-f", "%M", "sh", "-c", line]).current_dir(&self.folder).env("PATH", &search_path);
+        let start = Instant::now();
+        let output = command.stdout(Stdio::null()).output().expect("GNU time is needed");
+        let (seconds, said) = (start.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
+        assert!(output.status.success(), "{line}: {said}");
+        Cost { seconds, mebibytes: said.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0 }
     }
 
     pub fn at_most(&mut self, what: &str, value: f64, target: f64) {

@@ -38,13 +38,13 @@ fn generate_starpu(bench: &Bench) {
 pub fn speed(bench: &mut Bench) {
     generate_starpu(bench);
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/modules/src/starpu.rs");
-    bench.measure_times("tracemill modules new plugin --lang rust", 1);
+    bench.once("tracemill modules new plugin --lang rust");
     std::fs::write(
         bench.path("plugin/src/lib.rs"),
         format!("#[path = {source:?}]\nmod starpu;\ntracemill_sdk::export_module!(starpu::StarPu);"),
     )
     .unwrap();
-    bench.measure_times("cargo build --release --offline --manifest-path plugin/Cargo.toml --target-dir .", 1);
+    bench.once("cargo build --release --offline --manifest-path plugin/Cargo.toml --target-dir .");
 
     let mut trace = bench.fxt("loops.bin");
     (0..EVENTS).for_each(|index| _ = trace.event(index * 700, 1 + index % 4, 0x10050 + index / 4 % 2, &[]));
@@ -55,9 +55,10 @@ pub fn speed(bench: &mut Bench) {
         ("a native plugin", "starpu.bin", "--disable starpu -m release/libplugin.so", 1.25),
         ("XML", "loops.bin", "--disable openmp -m loops.xml", 1.5),
     ] {
-        let [built_in, loaded] = ["", external].map(|options| {
-            bench.measure_times(&format!("tracemill convert {trace} --strict -o out.trace {options}"), 5)
-        });
+        let [built_in, loaded] = bench.in_turns(
+            11,
+            ["", external].map(|options| format!("tracemill convert {trace} --strict -o out.trace {options}")),
+        );
         bench.at_most(&format!("{kind} against built in"), loaded.seconds / built_in.seconds, target);
         bench.at_most(&format!("{kind}, MiB"), loaded.mebibytes, 64.0);
     }

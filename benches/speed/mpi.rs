@@ -38,9 +38,17 @@ pub fn generate(bench: &Bench, folder: &str, ranks: u64, steps: u64) {
 pub fn length(bench: &mut Bench) {
     generate(bench, "short", 4, 1_000_000 / 4 / EVENTS_IN_STEP);
     generate(bench, "long", 4, 10_000_000 / 4 / EVENTS_IN_STEP);
-    let peer = bench.measure_times("for file in long/*; do fxt_print -f $file; done", 1);
-    for (job, options) in [("Paje", "-o out.trace"), ("--stats", "--stats")] {
-        let [short, long] = ["short", "long"].map(|run| bench.measure(&format!("tracemill convert {run} {options}")));
+    let [peer, short_paje, long_paje, short_stats, long_stats] = bench.in_turns(
+        3,
+        [
+            "for file in long/*; do fxt_print -f $file; done",
+            "tracemill convert short -o out.trace",
+            "tracemill convert long -o out.trace",
+            "tracemill convert short --stats",
+            "tracemill convert long --stats",
+        ],
+    );
+    for (job, short, long) in [("Paje", short_paje, long_paje), ("--stats", short_stats, long_stats)] {
         bench.at_most(&format!("{job}, 10 million events against 1 million"), long.seconds / short.seconds, 12.0);
         bench.at_most(&format!("{job} against fxt_print"), long.seconds / peer.seconds, 0.5);
         bench.at_most(&format!("{job}, MiB"), long.mebibytes, 64.0);
@@ -49,6 +57,6 @@ pub fn length(bench: &mut Bench) {
 
 pub fn width(bench: &mut Bench) {
     generate(bench, "run", 4096, 100);
-    let cost = bench.measure_times("ulimit -n 1024; tracemill convert run -o out.trace --stats", 1);
+    let cost = bench.once("ulimit -n 1024; tracemill convert run -o out.trace --stats");
     bench.at_most("4,096 ranks, MiB", cost.mebibytes, 512.0);
 }

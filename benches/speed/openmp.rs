@@ -39,14 +39,19 @@ pub fn generate(bench: &Bench, name: &str, events: u64) {
 
 pub fn speed(bench: &mut Bench) {
     generate(bench, "trace.bin", 5_000_000);
-    let peer = bench.measure("fxt_print -f trace.bin");
-    for (job, options, target) in [
-        ("Paje", "-o out.trace", 0.15),
-        ("--stats", "--stats", 0.08),
-        ("Perfetto", "-o out.pftrace", 0.15),
-        ("OTF2", "-o out.otf2", 0.15),
-    ] {
-        let ours = bench.measure(&format!("tracemill convert trace.bin --strict {options}"));
+    let [peer, paje, stats, perfetto, otf2] = bench.in_turns(
+        7,
+        [
+            "fxt_print -f trace.bin",
+            "tracemill convert trace.bin --strict -o out.trace",
+            "tracemill convert trace.bin --strict --stats",
+            "tracemill convert trace.bin --strict -o out.pftrace",
+            "tracemill convert trace.bin --strict -o out.otf2",
+        ],
+    );
+    for (job, ours, target) in
+        [("Paje", paje, 0.15), ("--stats", stats, 0.08), ("Perfetto", perfetto, 0.15), ("OTF2", otf2, 0.15)]
+    {
         bench.at_most(&format!("{job} against fxt_print"), ours.seconds / peer.seconds, target);
         bench.at_most(&format!("{job}, MiB"), ours.mebibytes, 64.0);
     }
@@ -54,6 +59,6 @@ pub fn speed(bench: &mut Bench) {
 
 pub fn memory(bench: &mut Bench) {
     generate(bench, "trace.bin", 50_000_000);
-    let paje = bench.measure_times("tracemill convert trace.bin --strict -o out.trace", 1);
+    let paje = bench.once("tracemill convert trace.bin --strict -o out.trace");
     bench.at_most("Paje at 50 million events, MiB", paje.mebibytes, 64.0);
 }

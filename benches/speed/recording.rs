@@ -22,12 +22,13 @@ fn compile(bench: &Bench, name: &str, flags: &str) {
 
 pub fn openmp(bench: &mut Bench) {
     compile(bench, "critical", "-fopenmp");
-    let run = |tool: &str| bench.measure_times(&format!("{tool} ./critical {SECTIONS}"), 5);
-    let plain = run("");
-    let eztrace = run("eztrace -t openmp -o out");
+    let lines = ["", "eztrace -t openmp -o out", "tracemill record -o out.bin --"]
+        .map(|tool| format!("{tool} ./critical {SECTIONS}"));
+    let [plain, eztrace, ours] = bench.in_turns(5, lines.each_ref());
+    bench.once(&lines[1]);
     let their_events: f64 =
         shell(bench, "otf2-print out/*/*.otf2 | grep -cE '^[A-Z_]+ +[0-9]+ +[0-9]+ '").trim().parse().unwrap();
-    let ours = run("tracemill record -o out.bin --");
+    bench.once(&lines[2]);
     let our_events: f64 = shell(bench, "\"$TRACEMILL\" convert out.bin --stats=run --csv | tail -1 | cut -d, -f1")
         .trim()
         .parse()
@@ -35,7 +36,7 @@ pub fn openmp(bench: &mut Bench) {
     let [theirs, own] = [(eztrace, their_events), (ours, our_events)]
         .map(|(cost, events)| (cost.seconds - plain.seconds) / events * 1e9);
     println!("  added per event: {own:.1} ns on {our_events} events; EZTrace {theirs:.1} ns on {their_events}");
-    let longer = bench.measure_times(&format!("tracemill record -o out.bin -- ./critical {}", 4.0 * SECTIONS), 1);
+    let longer = bench.once(&format!("tracemill record -o out.bin -- ./critical {}", 4.0 * SECTIONS));
     bench.at_most("added time per event, against EZTrace", own / theirs, 0.6);
     bench.at_most("memory of a run four times as long", longer.mebibytes / ours.mebibytes, 1.1);
 }
@@ -43,7 +44,7 @@ pub fn openmp(bench: &mut Bench) {
 pub fn annotation(bench: &mut Bench) {
     compile(bench, "annotation", "");
     let [branch, annotation] =
-        ["branch", "annotation"].map(|mode| bench.measure(&format!("./annotation {mode}")).seconds);
+        bench.in_turns(3, ["./annotation branch", "./annotation annotation"]).map(|cost| cost.seconds);
     bench.at_most("an annotation outside a recording, against a test of a flag", annotation / branch, 1.5);
 }
 
@@ -61,7 +62,7 @@ pub fn opencl(bench: &mut Bench) {
 
 /// Four queues that are busy nine tenths of the time, with 10,000 names at random.
 pub fn statistics(bench: &mut Bench) {
-    let [small, large] = [100_000, 1_000_000].map(|commands| {
+    let lines = [100_000, 1_000_000].map(|commands| {
         let (mut random, mut free_at, mut table) = (fastrand::Rng::with_seed(1), [0u64; 4], String::new());
         for _ in 0..commands {
             let queue = (0..4).min_by_key(|&queue| free_at[queue]).unwrap();
@@ -70,9 +71,10 @@ pub fn statistics(bench: &mut Bench) {
             writeln!(table, "queue {queue}\t{start}\t{}\tkernel_{}", start + length, random.u32(..10_000)).unwrap();
         }
         std::fs::write(bench.path(&format!("{commands}.tsv")), table).unwrap();
-        bench.measure(&format!("tracemill convert {commands}.tsv --stats"))
+        format!("tracemill convert {commands}.tsv --stats")
     });
-    let whole = bench.measure_times("tracemill convert 1000000.tsv --stats --json", 1);
+    let [small, large] = bench.in_turns(3, lines);
+    let whole = bench.once("tracemill convert 1000000.tsv --stats --json");
     bench.at_most("time per command of a million, against 100,000", large.seconds / small.seconds / 10.0, 1.5);
     bench.at_most("MiB for a million", large.mebibytes.max(whole.mebibytes), 256.0);
 }
