@@ -106,7 +106,8 @@ impl<const N: usize> Room<'_, N> {
 
     #[inline(always)]
     pub fn short<const M: usize>(&mut self, short: &Short<M>) -> &mut Self {
-        self.part(&short.bytes, short.length.into())
+        // The bound is always met, and spares the checks on later pieces.
+        self.part(&short.bytes, usize::from(short.length).min(M))
     }
 
     #[inline(always)]
@@ -131,11 +132,12 @@ pub fn drain_if_full(bytes: &mut Vec<u8>, out: &mut dyn Write) -> io::Result<()>
     Ok(())
 }
 
-static THREE_DIGITS: [[u8; 3]; 1000] = {
-    let mut table = [[0; 3]; 1000];
+/// A fourth byte makes each a single copy.
+static THREE_DIGITS: [[u8; 4]; 1000] = {
+    let mut table = [[0; 4]; 1000];
     let mut number = 0;
     while number < 1000 {
-        table[number] = [b'0' + (number / 100) as u8, b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8];
+        table[number] = [b'0' + (number / 100) as u8, b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8, 0];
         number += 1;
     }
     table
@@ -160,7 +162,9 @@ impl Milliseconds {
             self.move_to(time);
         }
         let nanos = (time - self.start) as u32;
-        out.short(&self.whole).put(&THREE_DIGITS[(nanos / 1000) as usize]).put(&THREE_DIGITS[(nanos % 1000) as usize]);
+        out.short(&self.whole)
+            .part(&THREE_DIGITS[(nanos / 1000) as usize], 3)
+            .part(&THREE_DIGITS[(nanos % 1000) as usize], 3);
     }
 
     #[cold]
@@ -196,7 +200,7 @@ pub fn arguments_json(catalog: &Catalog, args: &[Arg]) -> serde_json::Value {
 /// Appends a time as microseconds with three decimals.
 #[inline]
 pub fn microseconds(time: Nanos, out: &mut Vec<u8>) -> &mut Vec<u8> {
-    out.decimal(time / 1000).text(".").text(THREE_DIGITS[(time % 1000) as usize])
+    out.decimal(time / 1000).text(".").text(&THREE_DIGITS[(time % 1000) as usize][..3])
 }
 
 /// The digits of a number in base 16, and how many they are.
@@ -212,7 +216,8 @@ pub fn hexadecimal(number: u64) -> ([u8; 16], usize) {
     };
     let unused = (number | 1).leading_zeros() / 4;
     let number = number << (4 * unused);
-    ((characters(number >> 32) << 64 | characters(number & 0xffff_ffff)).to_be_bytes(), 16 - unused as usize)
+    let rest = if unused < 8 { characters(number & 0xffff_ffff) } else { 0 };
+    ((characters(number >> 32) << 64 | rest).to_be_bytes(), 16 - unused as usize)
 }
 
 #[cfg(test)]

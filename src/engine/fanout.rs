@@ -60,7 +60,7 @@ impl Sinks<'_> {
 
 impl Consumer for Sinks<'_> {
     fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
-        self.take(catalog, records).map(|()| clear(records))
+        self.take(catalog, records).map(|()| clear(catalog, records))
     }
 }
 
@@ -77,7 +77,7 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
             for mut parcel in receive {
                 parcel.news.add_to(&mut catalog);
                 sinks.take(&catalog, &parcel.records)?;
-                clear(&mut parcel.records);
+                clear(&catalog, &mut parcel.records);
                 // The pass may be over, and need no more vectors.
                 let _ = give_back.send(parcel.records);
             }
@@ -89,15 +89,13 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
     })
 }
 
-/// Few records own anything, and a call to drop each of the others would cost more than its analysis.
-fn clear(records: &mut Vec<Record>) {
-    records.iter_mut().filter(|record| record.may_own_memory()).for_each(free);
-    records.drain(..).for_each(std::mem::forget);
-}
-
-#[inline(never)]
-fn free(record: &mut Record) {
-    record.kind = Kind::End;
+/// In many runs no record owns anything, and a call to drop each would cost as much as its analysis.
+fn clear(catalog: &Catalog, records: &mut Vec<Record>) {
+    if !catalog.has_boxes {
+        debug_assert!(!records.iter().any(Record::owns_memory));
+        std::mem::forget(records.drain(..));
+    }
+    records.clear();
 }
 
 struct Parcel {
@@ -113,7 +111,7 @@ struct News {
 
 impl News {
     fn add_to(self, catalog: &mut Catalog) {
-        let Catalog { locations, states, counters, names, communicators, locks, paths } = self.added;
+        let Catalog { locations, states, counters, names, communicators, locks, paths, has_boxes } = self.added;
         catalog.locations.extend(locations);
         catalog.states.extend(states);
         catalog.counters.extend(counters);
@@ -121,6 +119,7 @@ impl News {
         catalog.communicators.extend(communicators);
         catalog.locks.extend(locks);
         catalog.paths.extend(paths);
+        catalog.has_boxes = has_boxes;
         for (location, info) in self.revised {
             catalog.locations[location.index()] = info;
         }
@@ -150,6 +149,7 @@ impl Consumer for Courier {
             communicators: unsent(&catalog.communicators, communicators),
             locks: unsent(&catalog.locks, locks),
             paths: unsent(&catalog.paths, paths),
+            has_boxes: catalog.has_boxes,
         };
         let records = std::mem::replace(records, self.emptied.try_recv().unwrap_or_default());
         self.send.send(Parcel { news: News { added, revised }, records }).map_err(|_| anyhow!("the writer stopped"))

@@ -148,7 +148,13 @@ impl<'a> Ledger<'a> {
 
     pub fn args(&mut self, args: &[Arg]) -> Args {
         (!args.is_empty() && self.stream.keeps_records() && args.iter().all(|arg| self.knows_name(arg.0)))
-            .then(|| Box::new(args.to_vec()))
+            .then(|| self.boxed(args.to_vec()))
+    }
+
+    /// For a part of a record.
+    pub fn boxed<T>(&mut self, part: T) -> Box<T> {
+        self.declared.catalog.has_boxes = true;
+        Box::new(part)
     }
 
     #[inline]

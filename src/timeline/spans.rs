@@ -83,9 +83,9 @@ impl Spans {
         let track = &mut ledger.tracks[queue.index()];
         track.latest = track.latest.max(end);
         let [queued, submit] = [command.queued, command.submit].map(|time| Some(ledger.time_on(queue, time?)));
-        let record = CommandRecord { state, kind, queued, submit, end, bytes, device_start };
+        let record = ledger.boxed(CommandRecord { state, kind, queued, submit, end, bytes, device_start });
         ledger.stream.emit(start, queue, || Kind::SpanBegin { id, state, args: None });
-        ledger.stream.emit(start, queue, || Kind::Command(Box::new(record)));
+        ledger.stream.emit(start, queue, || Kind::Command(record));
         ledger.stream.emit(end, queue, || Kind::SpanEnd { id, state, start });
         if ledger.wants.waits && end > start {
             let context = ledger.declared.path(PathId::ROOT, state, &mut ledger.log);

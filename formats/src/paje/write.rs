@@ -83,10 +83,10 @@ impl Writer {
     /// Pushes a state, or with `None` pops one.
     #[inline(always)]
     fn change_stack(&mut self, catalog: &Catalog, record: &Record, lane: usize, pushed: Option<(Drawn, &Args)>) {
-        if self.containers.of(record.location).len() <= lane {
-            self.create(catalog, record.location, lane, record.time);
-        }
-        let container = &self.containers.of(record.location)[lane];
+        let container = match self.containers.of(record.location).get(lane) {
+            Some(container) => container,
+            None => &self.create(catalog, record.location, lane, record.time),
+        };
         let (event, value, args) = match pushed {
             None => (POP, Alias::default(), None),
             Some((state, args)) => {

@@ -17,6 +17,8 @@ pub struct Catalog {
     pub locks: Vec<LockInfo>,
     /// A parent comes before its children. The first is the empty path.
     pub paths: Vec<PathInfo>,
+    /// Whether any record so far [owns memory](super::Record::owns_memory).
+    pub has_boxes: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

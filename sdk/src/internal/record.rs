@@ -238,10 +238,11 @@ pub struct ArrowTip {
 }
 
 impl Record {
-    #[inline]
-    pub fn may_own_memory(&self) -> bool {
-        matches!(self.kind, Kind::Enter { args: Some(_), .. })
-            | matches!(self.kind, Kind::SpanBegin { .. } | Kind::Instant { .. } | Kind::Command(_))
+    pub fn owns_memory(&self) -> bool {
+        match &self.kind {
+            Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.is_some(),
+            kind => matches!(kind, Kind::Command(_)),
+        }
     }
 
     #[inline]
