@@ -56,7 +56,7 @@ impl Analysis for Calls {
         let whole = self.0.iter().fold(0, |sum: Nanos, node| sum.saturating_add(node.own));
         for path in depth_first(catalog, |path| node(path).count > 0) {
             let (Some(state), Node { count, total, own }) = (catalog[path].state, node(path)) else { continue };
-            let (source, depth) = (catalog[state].source(), catalog[path].depth - 1);
+            let (source, depth) = (catalog[state].source(), catalog[path].names.depth() as u64 - 1);
             table.rows.push(row![
                 catalog.path_value(path),
                 count,

@@ -26,7 +26,7 @@ pub struct Options {
     /// What `explain` charges.
     pub window: Option<Range<Nanos>>,
     pub balance_floor: Option<f64>,
-    /// Tables that nobody will read. An analysis may leave them out, or empty.
+    /// Tables that are read only if they are part of the summary. An analysis may leave the others out, or empty.
     pub unread: Vec<&'static str>,
 }
 

@@ -38,7 +38,7 @@ pub struct Declarations<'a> {
 impl<'a> Declarations<'a> {
     pub fn new(settings: &'a Settings) -> Self {
         let empty: Arc<str> = "".into();
-        let root = PathInfo { parent: PathId::ROOT, state: None, depth: 0, names: CallPath::default() };
+        let root = PathInfo { parent: PathId::ROOT, state: None, names: CallPath::default() };
         Self {
             catalog: Catalog { names: vec![empty.clone()], paths: vec![root], ..Catalog::default() },
             revised: Vec::new(),
@@ -131,15 +131,14 @@ impl<'a> Declarations<'a> {
         if let Some(&path) = self.paths.get(&(parent, state)) {
             return Some(path);
         }
-        let depth = self.catalog[parent].depth + 1;
-        if depth as usize > limits::PATH_DEPTH {
+        if self.catalog[parent].names.depth() >= limits::PATH_DEPTH {
             log.count(DEEP_PATH);
             return None;
         }
         log.within_limit(self.paths.len(), limits::CALL_PATHS, "call paths");
         let path = PathId(self.catalog.paths.len() as u32);
         let names = self.catalog[parent].names.entering(self.catalog[state].name.clone());
-        self.catalog.paths.push(PathInfo { parent, state: Some(state), depth, names });
+        self.catalog.paths.push(PathInfo { parent, state: Some(state), names });
         self.paths.insert((parent, state), path);
         Some(path)
     }

@@ -67,7 +67,7 @@ impl Frame {
 }
 
 impl Builder<'_> {
-    /// Changes a stack at a time that a module gave. The usual case calls nothing, and so saves no registers.
+    /// Changes a stack at a time that a module gave. Any time but the current event's is handled out of line.
     #[inline(always)]
     pub(super) fn on_stack(&mut self, at: At, change: impl FnOnce(&mut Self, At)) {
         match self.ledger.at_present(at) {

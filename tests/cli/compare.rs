@@ -150,6 +150,8 @@ fn a_bad_or_partial_report_is_named() {
     }
     save_report(&sandbox, "new", json!({"states": [{"state": "f", "self_ns": -1}]}));
     sandbox.tracemill("compare old new", &[]).fails(1, &["new", "table states, row 1", "self_ns"]);
+    save_report(&sandbox, "new", json!({"regions": [{"region": null, "total_ns": 1}]}));
+    sandbox.tracemill("compare old new", &[]).fails(1, &["new", "table regions, row 1", "region"]);
     save_report(&sandbox, "new", json!({}));
     assert!(sandbox.tracemill("compare old new", &[]).stderr.contains("new has no table states"));
     save_report(&sandbox, "new", states(&[]));

@@ -105,7 +105,7 @@ pub fn table(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bo
         let times =
             [node.work + node.overhead, node.work, node.overhead, node.idleness, node.imbalance, node.own_imbalance];
         let times = times.map(|time| Nanos::try_from(time).unwrap_or(Nanos::MAX).into());
-        let extras = [variation(&node.by_rank, spans.len()).into(), catalog[path].depth.into()];
+        let extras = [variation(&node.by_rank, spans.len()).into(), (catalog[path].names.depth() as u64).into()];
         table.rows.push([&[catalog.path_value(path)], &times[..], &extras].concat());
     }
     table

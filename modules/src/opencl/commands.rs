@@ -65,13 +65,20 @@ impl Commands {
 
     pub fn enqueue(
         &mut self,
+        process: Location,
         call: At,
         [id, queue, kind, bytes, label, opens, closes]: [u64; 7],
         timeline: &mut dyn Timeline,
     ) {
-        let Some(&queue) = self.queues.get(&queue).filter(|_| !self.in_flight.contains_key(&id)) else {
+        // A queue whose definition was cut off gets a device of its own, since clocks are aligned by device.
+        let queue = *self.queues.entry(queue).or_insert_with(|| {
+            undefined(timeline);
+            let device = timeline.location(process, LocationKind::Device, "unknown");
+            Queue { location: timeline.location(device, LocationKind::Queue, ""), device, in_order: false }
+        });
+        if self.in_flight.contains_key(&id) {
             return undefined(timeline);
-        };
+        }
         let opens = (opens != 0).then(|| self.declare(opens, kind, timeline).0);
         let (state, kind) = self.declare(label, kind, timeline);
         let (hold, closes) = (timeline.hold(call), Some(closes).filter(|&first| first != 0));

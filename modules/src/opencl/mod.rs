@@ -82,16 +82,7 @@ impl OpenCl {
                     _ => undefined(timeline),
                 }
             }
-            ENQUEUE => {
-                let words @ [_, queue, ..] = event.words::<7>()?;
-                // Its definition was cut off. It gets a device of its own, since clocks are aligned by device.
-                commands.queues.entry(queue).or_insert_with(|| {
-                    undefined(timeline);
-                    let device = timeline.location(event.process, LocationKind::Device, "unknown");
-                    Queue { location: timeline.location(device, LocationKind::Queue, ""), device, in_order: false }
-                });
-                commands.enqueue(at, words, timeline)
-            }
+            ENQUEUE => commands.enqueue(event.process, at, event.words()?, timeline),
             ENQUEUED => commands.call_returned(at, event.words()?, timeline),
             COMPLETE => commands.complete(at.time, event.words()?, timeline),
             FAILED => commands.fail(at.time, params.word()?, timeline),

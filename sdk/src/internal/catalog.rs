@@ -82,7 +82,6 @@ pub struct PathInfo {
     pub parent: PathId,
     /// `None` for the empty path.
     pub state: Option<State>,
-    pub depth: u32,
     pub names: CallPath,
 }
 
