@@ -6,7 +6,7 @@ use clap::{ArgAction, Args, ValueEnum};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tracemill_formats::cf4ocl;
-use tracemill_sdk::internal::CommandFilter;
+use tracemill_model::CommandFilter;
 use wildmatch::WildMatch;
 
 #[derive(Args, Default)]

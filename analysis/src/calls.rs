@@ -1,7 +1,7 @@
 //! Time in each call path.
 
 use crate::tally::{share, slot};
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 #[derive(Clone, Copy, Default)]

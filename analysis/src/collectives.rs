@@ -2,7 +2,7 @@
 
 use crate::tally::Tally;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// The durations and the bytes of each operation's calls.

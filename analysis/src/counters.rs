@@ -1,7 +1,7 @@
 //! The range of each counter on each location.
 
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 struct Range {

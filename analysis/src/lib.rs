@@ -15,8 +15,8 @@ mod tally;
 pub use explain::TABLES as EXPLAIN_TABLES;
 
 use std::ops::Range;
+use tracemill_model::{Analysis, CommandFilter};
 use tracemill_sdk::Nanos;
-use tracemill_sdk::internal::{Analysis, CommandFilter};
 
 /// The choices of the command line that reach the analyses.
 #[derive(Clone, Debug, Default)]

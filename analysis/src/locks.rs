@@ -1,7 +1,7 @@
 //! Contention on each lock.
 
 use crate::tally::slot;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use crate::tally::Tally;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! The size of the run.
 
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 #[derive(Default)]

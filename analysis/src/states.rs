@@ -4,7 +4,7 @@ use crate::Options;
 use crate::tally::{Tally, place, share};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const COLUMNS: [&str; 10] =

@@ -1,6 +1,6 @@
 //! The count, sum and extremes of some quantity, and other arithmetic that analyses share.
 
-use tracemill_sdk::internal::Catalog;
+use tracemill_model::Catalog;
 use tracemill_sdk::{Location, LocationKind, Value};
 
 #[derive(Clone, Copy, Debug)]

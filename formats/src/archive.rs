@@ -3,7 +3,7 @@
 use flate2::{Compress, Compression, FlushCompress};
 use std::io;
 use std::path::{Path, PathBuf};
-use tracemill_sdk::internal::FilePool;
+use tracemill_model::FilePool;
 
 const BUDGET: usize = 8 << 20;
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x9c];

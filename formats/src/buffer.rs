@@ -1,7 +1,7 @@
 //! Fast assembly of output from short pieces.
 
 use std::io::{self, Write};
-use tracemill_sdk::internal::Catalog;
+use tracemill_model::Catalog;
 use tracemill_sdk::{Arg, Nanos, Value};
 
 /// Up to `N` bytes, appended by a copy of fixed size, which needs no call.

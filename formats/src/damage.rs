@@ -1,6 +1,6 @@
 //! Kinds of damage that several formats share.
 
-use tracemill_sdk::internal::{Anomaly, Place, Summary};
+use tracemill_model::{Anomaly, Place, Summary};
 
 pub const CUT: Anomaly = Anomaly {
     kind: "truncated_file",

@@ -9,7 +9,7 @@
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use tracemill_sdk::internal::{Catalog, Kind, Record};
+use tracemill_model::{Catalog, Kind, Record};
 use tracemill_sdk::{Location, LocationKind, PerLocation, Span};
 
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! What our writers put in names and spare fields, so that our importers can restore it.
 
-use tracemill_sdk::internal::StateInfo;
+use tracemill_model::StateInfo;
 use tracemill_sdk::{Class, StateSpec};
 
 /// One word for a state's class, and for whether it is drawn as a span.

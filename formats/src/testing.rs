@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use tracemill_sdk::internal::{Anomalies, CodedProcess, EventBatch, FilePool, InputFile, ReadError};
+use tracemill_model::{Anomalies, CodedProcess, EventBatch, FilePool, InputFile, ReadError};
 
 pub type Open = fn(&InputFile) -> Result<Vec<Box<dyn CodedProcess>>, ReadError>;
 

@@ -1,6 +1,7 @@
 //! The built-in modules of tracemill. They use the same interface as a plugin.
 
 mod core;
+mod factory;
 mod held;
 mod memory;
 mod mpi;
@@ -16,9 +17,10 @@ mod timers;
 pub mod tpl;
 pub mod xml;
 
+pub use factory::{Handler, ModuleFactory};
 pub use rules::{MOST_SOURCE_BYTES, Mistake};
 
-use tracemill_sdk::internal::{BuiltIn, ModuleFactory};
+use factory::BuiltIn;
 use tracemill_sdk::{Containers, Description};
 
 pub fn built_in() -> Vec<Box<dyn ModuleFactory>> {

@@ -140,8 +140,6 @@ macro_rules! named {
         }
     };
 }
-#[cfg(feature = "internal")]
-pub(crate) use named;
 
 named! {
     /// A collective operation.

@@ -20,8 +20,6 @@ macro_rules! handle {
         }
     )*};
 }
-#[cfg(feature = "internal")]
-pub(crate) use handle;
 
 handle! {
     /// A process, thread, device or queue.

@@ -45,7 +45,7 @@ pub mod abi;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
 #[allow(missing_docs)]
-pub mod internal;
+pub mod sources;
 
 pub use call_path::CallPath;
 pub use event::{Encoding, Event, Params, Payload};
@@ -54,4 +54,7 @@ pub use handles::{At, Communicator, Counter, Hold, Location, Name, Nanos, PerLoc
 pub use module::{Claim, Container, Containers, Description, Module, Outcome, Probe, Process};
 pub use state::{Class, Color, LocationKind, StateSpec};
 pub use table::{Table, Value};
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub use timeline::Sealed;
 pub use timeline::{Arg, Timeline};

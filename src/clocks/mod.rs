@@ -4,12 +4,11 @@
 //! break none of it, they are left alone. Otherwise each gets an offset against the lowest rank's,
 //! and a drift where no offsets are enough.
 
-mod clock;
 mod drift;
 mod evidence;
 mod offsets;
 
-pub use clock::Clock;
+pub use tracemill_model::Clock;
 
 use crate::engine::Run;
 use crate::terminal;
@@ -18,7 +17,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use evidence::Evidence;
 use std::collections::HashMap;
-use tracemill_sdk::internal::{Anomalies, Anomaly, Place, Wants};
+use tracemill_model::{Anomalies, Anomaly, Place, Wants};
 use tracemill_sdk::{Table, row};
 
 /// A collective gives only some of its pairs, so a repair is checked, and refined, by more passes.

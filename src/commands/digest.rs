@@ -9,7 +9,7 @@ use crate::terminal;
 use crate::timeline::{Milestones, Outcome};
 use anyhow::{Context, Result, bail};
 use std::ops::Range;
-use tracemill_sdk::internal::{Anomalies, Sink};
+use tracemill_model::{Anomalies, Sink};
 use tracemill_sdk::{Nanos, Table};
 
 /// Reads a run into a writer, if there is one, and returns the tables that were asked for.

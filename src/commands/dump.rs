@@ -6,7 +6,7 @@ use crate::engine::{Run, Source};
 use crate::terminal::printable;
 use anyhow::{Context, Result, bail};
 use std::io::{self, BufWriter, Write};
-use tracemill_sdk::internal::{EventBatch, RawEvent};
+use tracemill_model::{EventBatch, RawEvent};
 use tracemill_sdk::{Encoding, Payload};
 
 const CANNOT_WRITE: &str = "cannot write to stdout";

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
-use tracemill_sdk::internal::limits::ALL_NAME_BYTES;
+use tracemill_model::limits::ALL_NAME_BYTES;
 use tracemill_sdk::{Nanos, Table, Value as Cell};
 
 /// A kind of thing that is compared, and where a report has it.

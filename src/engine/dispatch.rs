@@ -7,7 +7,8 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
+use tracemill_modules::Handler;
 use tracemill_sdk::*;
 
 /// Unclaimed codes beyond these many are counted, but not told apart.

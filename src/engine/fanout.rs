@@ -5,8 +5,8 @@ use crate::timeline::Consumer;
 use anyhow::{Context, Result, anyhow};
 use std::cell::LazyCell;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
+use tracemill_model::*;
 use tracemill_sdk::Location;
-use tracemill_sdk::internal::*;
 
 const BATCHES_IN_FLIGHT: usize = 8;
 

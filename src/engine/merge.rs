@@ -5,8 +5,8 @@ use super::progress::Progress;
 use super::{Run, Source};
 use crate::timeline::{Builder, Outcome, Pass};
 use anyhow::Result;
-use tracemill_sdk::internal::ImportTimeline;
-use tracemill_sdk::internal::Tournament;
+use tracemill_model::ImportTimeline;
+use tracemill_model::Tournament;
 use tracemill_sdk::{Location, Nanos};
 
 /// Each costs a thread and a few megabytes.

@@ -1,7 +1,7 @@
 //! Reads and decodes a file on a thread of its own, a few batches ahead of the modules.
 
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
-use tracemill_sdk::internal::{Anomalies, EventBatch, EventReader, ReadError};
+use tracemill_model::{Anomalies, EventBatch, EventReader, ReadError};
 
 const BATCHES_AHEAD: usize = 8;
 /// A file that is sorted within a wide window has batches this large, and gets only one ahead.

@@ -3,7 +3,7 @@
 use crate::modules::ModuleSet;
 use anyhow::Result;
 use std::sync::Arc;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const USUAL_EVENTS: usize = 1 << 16;

@@ -7,7 +7,7 @@ use crate::terminal;
 use crate::timeline::Member;
 use anyhow::{Result, bail};
 use std::sync::Arc;
-use tracemill_sdk::internal::{Anomalies, CodedProcess, EventBatch, ProcessInfo, limits};
+use tracemill_model::{Anomalies, CodedProcess, EventBatch, ProcessInfo, limits};
 
 pub enum Source {
     Coded {

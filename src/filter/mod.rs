@@ -9,7 +9,7 @@ pub use options::FilterOptions;
 use crate::terminal;
 use brief::Brief;
 use std::io;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 use window::Window;
 

@@ -6,7 +6,7 @@ use crate::report::{Verdict, json_value, number, units};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 use std::collections::{BTreeMap, BTreeSet};
-use tracemill_sdk::internal::Catalog;
+use tracemill_model::Catalog;
 use tracemill_sdk::{Table, Value};
 
 const TABLE_ROWS: usize = 1000;

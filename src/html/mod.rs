@@ -12,7 +12,7 @@ use sketch::Sketch;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use tracemill_sdk::internal::{Catalog, Record, Sink, Summary};
+use tracemill_model::{Catalog, Record, Sink, Summary};
 use tracemill_sdk::{Nanos, Table};
 
 const MOST_BYTES: usize = 9_500_000;

@@ -4,7 +4,7 @@ use super::figures::{cells, named};
 use super::sketch::Sketch;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::Catalog;
+use tracemill_model::Catalog;
 use tracemill_sdk::{Location, Table};
 
 /// Every location with something to draw, by process.

@@ -4,7 +4,7 @@ use super::pieces::{Arrow, Cargo, Label, Level, Mark};
 use super::shortened;
 use super::slices::Slices;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::{Args, Catalog, Kind, Record};
+use tracemill_model::{Args, Catalog, Kind, Record};
 use tracemill_sdk::{Location, Nanos, PerLocation, Span};
 
 /// A location's lanes are its stack by depth, then its spans, then its instants. What is deeper,

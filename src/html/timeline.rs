@@ -8,7 +8,7 @@ use crate::report::{json_value, units};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::hash::Hash;
-use tracemill_sdk::internal::Catalog;
+use tracemill_model::Catalog;
 use tracemill_sdk::{Counter, Location, Table};
 
 const MOST_ROWS: usize = 256;

@@ -10,7 +10,7 @@ use spool::Spools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracemill_formats::{cf4ocl, fxt, litl, otf2, paje};
-use tracemill_sdk::internal::{Anomalies, CodedProcess, FilePool, Importer, InputFile};
+use tracemill_model::{Anomalies, CodedProcess, FilePool, Importer, InputFile};
 
 const HEAD_BYTES: usize = 4096;
 

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use tracemill_formats::compression::Compression;
-use tracemill_sdk::internal::{Anomalies, Anomaly, FilePool, InputFile, Place};
+use tracemill_model::{Anomalies, Anomaly, FilePool, InputFile, Place};
 
 /// Real traces shrink to between a third and a fiftieth.
 const MOST_GROWTH: u64 = 500;

@@ -12,7 +12,7 @@ use crate::Usage;
 use crate::cli::ModuleOptions;
 use anyhow::{Result, bail};
 use code_table::CodeTable;
-use tracemill_sdk::internal::ModuleFactory;
+use tracemill_modules::ModuleFactory;
 use tracemill_sdk::{Container, Containers, Description};
 
 /// Our name and EZTrace's for each of its modules.

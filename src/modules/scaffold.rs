@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use std::fs;
 use std::path::Path;
-use tracemill_sdk::internal::{C_HEADER, RUST_SOURCES};
+use tracemill_sdk::sources::{C_HEADER, RUST_SOURCES};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Language {

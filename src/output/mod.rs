@@ -15,7 +15,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use tracemill_formats::compression::Compression;
 use tracemill_formats::{cf4ocl, otf, otf2, paje, perfetto, table};
-use tracemill_sdk::internal::{CommandFilter, Sink};
+use tracemill_model::{CommandFilter, Sink};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]

@@ -4,7 +4,7 @@ mod data;
 mod selection;
 mod sort;
 pub mod text;
-pub mod units;
+pub use tracemill_model::units;
 mod verdict;
 
 pub use data::{FORMAT, json_value};
@@ -18,7 +18,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use sort::SortKey;
 use std::io::{self, BufWriter, Write};
-use tracemill_sdk::internal::Anomalies;
+use tracemill_model::Anomalies;
 use tracemill_sdk::{Table, row};
 
 #[derive(Args, Default)]

@@ -2,7 +2,7 @@
 
 use super::Builder;
 use std::sync::Arc;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 impl Builder<'_> {

@@ -3,7 +3,7 @@
 use super::ledger::Ledger;
 use super::log::Bookmark;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::{Anomaly, limits};
+use tracemill_model::{Anomaly, limits};
 use tracemill_sdk::{At, Hold, Name};
 
 const UNMATCHED_ARROW: Anomaly =

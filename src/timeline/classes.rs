@@ -2,7 +2,7 @@
 
 use crate::terminal;
 use std::str::FromStr;
-use tracemill_sdk::internal::StateInfo;
+use tracemill_model::StateInfo;
 use tracemill_sdk::{Class, StateSpec};
 use wildmatch::WildMatch;
 

@@ -4,7 +4,7 @@ use super::log::Log;
 use super::{Settings, classes, palette};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const DEEP_PATH: Anomaly = Anomaly {

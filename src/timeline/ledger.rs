@@ -8,7 +8,7 @@ use super::{Member, Milestones, Settings};
 use crate::clocks::Clock;
 use crate::filter::FilterOptions;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 pub const TIME_BACKWARDS: Anomaly = Anomaly {

@@ -4,7 +4,7 @@ use super::ledger::Ledger;
 use super::stacks::Frame;
 use super::sync::Membership;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// Deeper trees only come from damage, and writers need a type for each level.

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use std::fmt::Display;
 use std::sync::Arc;
-use tracemill_sdk::internal::{Anomalies, Anomaly, Place};
+use tracemill_model::{Anomalies, Anomaly, Place};
 
 #[derive(Default)]
 pub struct Log {

@@ -23,7 +23,7 @@ use anyhow::Result;
 use ledger::Ledger;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use tracemill_sdk::internal::{Catalog, CodedProcess, ProcessInfo, Summary, Wants};
+use tracemill_model::{Catalog, CodedProcess, ProcessInfo, Summary, Wants};
 use tracemill_sdk::{Location, Nanos, Table};
 
 /// The choices of the command line that reach the timeline and the modules.

@@ -4,7 +4,7 @@ use super::ledger::{Ledger, TIME_BACKWARDS};
 use super::sync::gate_of_device;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const UNFINISHED_SPAN: Anomaly = Anomaly {

@@ -4,7 +4,7 @@ use super::Builder;
 use super::declarations::Traits;
 use super::ledger::TIME_BACKWARDS;
 use super::sync::Tie;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const EXIT_WITHOUT_ENTRY: Anomaly = Anomaly {

@@ -7,7 +7,7 @@ use super::declarations::Declarations;
 use anyhow::{Context, Result};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
-use tracemill_sdk::internal::{Catalog, Kind, Record, Reorder};
+use tracemill_model::{Catalog, Kind, Record, Reorder};
 use tracemill_sdk::{Hold, Location, Nanos};
 
 const BATCH: usize = 4096;

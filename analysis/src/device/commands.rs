@@ -3,7 +3,7 @@
 use super::Groups;
 use crate::Options;
 use crate::tally::{Tally, share, slot};
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Every command, and every start and end. Their times are the device's own, as the program reads them.
 
 use crate::Options;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 pub struct Entry {

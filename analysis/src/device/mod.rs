@@ -9,7 +9,7 @@ use crate::Options;
 use crate::tally::slot;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 
 pub fn commands(options: &Options) -> Box<dyn Analysis> {
     Box::new(commands::Commands::new(options))

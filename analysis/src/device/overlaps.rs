@@ -8,7 +8,7 @@ use super::Groups;
 use crate::Options;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const NAMES_AT_ONCE: usize = 2048;

@@ -4,7 +4,7 @@ use crate::Options;
 use crate::tally::{share, slot};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// A time, and how long a stopwatch had run by then.

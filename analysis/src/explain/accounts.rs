@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use tracemill_sdk::internal::{PathId, WaitKind};
+use tracemill_model::{PathId, WaitKind};
 use tracemill_sdk::{Location, Nanos};
 
 /// Shares of waits are fractions, so they are summed in fixed point.

@@ -5,7 +5,7 @@ use super::Findings;
 use crate::calls::depth_first;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 pub const DEFAULT_FLOOR: f64 = 0.05;

@@ -4,7 +4,7 @@ use super::Findings;
 use super::accounts::{Account, FRACTION_BITS, Site};
 use crate::tally::{place, share};
 use std::cmp::Reverse;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// Rounds fixed-point shares by largest remainder, so that they add up to the whole exactly.

@@ -2,7 +2,7 @@
 
 use super::Findings;
 use crate::tally::{place, share, slot};
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 pub fn tables(catalog: &Catalog, findings: &Findings) -> [Table; 2] {

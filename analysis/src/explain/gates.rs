@@ -5,8 +5,8 @@
 //! barrier of 4,096 as at one of 4.
 
 use super::accounts::{AccountId, Accounts, FRACTION_BITS, Site};
+use tracemill_model::{PathId, WaitKind};
 use tracemill_sdk::Nanos;
-use tracemill_sdk::internal::{PathId, WaitKind};
 
 /// A position in [`Gates::all`], which is used again once the gate is empty.
 pub type GateId = u32;

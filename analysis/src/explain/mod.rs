@@ -15,7 +15,7 @@ mod threads;
 use crate::Options;
 use std::ops::Range;
 use sweep::Sweep;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 pub const TABLES: &[&str] =

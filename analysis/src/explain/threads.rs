@@ -4,8 +4,8 @@ use super::accounts::{AccountId, NOBODY};
 use super::gates::{GateId, Payer, Seat};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use tracemill_model::{Culprit, PathId, WaitKind};
 use tracemill_sdk::Nanos;
-use tracemill_sdk::internal::{Culprit, PathId, WaitKind};
 
 #[derive(Clone, Copy)]
 pub struct Frame {

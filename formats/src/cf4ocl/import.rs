@@ -2,7 +2,7 @@
 
 use super::rows::{self, Dialect, Rows};
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const HEAD_BYTES: usize = 4096;

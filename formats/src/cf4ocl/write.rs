@@ -1,8 +1,8 @@
 //! Writes the commands of a run in order of start. Nothing else has a place in the table.
 
 use std::io::{self, BufWriter, Write};
+use tracemill_model::*;
 use tracemill_sdk::Nanos;
-use tracemill_sdk::internal::*;
 
 const LINE_BREAK_IN_NAME: Anomaly = Anomaly {
     kind: "line_break_in_name",

@@ -7,7 +7,7 @@
 use crate::layout::Layout;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use tracemill_sdk::internal::{Anomalies, Anomaly, InputFile, Place, RawEvent, ReadError, limits};
+use tracemill_model::{Anomalies, Anomaly, InputFile, Place, RawEvent, ReadError, limits};
 use tracemill_sdk::{Encoding, Nanos};
 
 const USUAL_LAYOUT: Layout = Layout::ALL[0];

@@ -8,7 +8,7 @@
 use crate::layout::{Layout, c_text, host_name};
 use std::collections::HashMap;
 use std::ops::Range;
-use tracemill_sdk::internal::{Anomaly, InputFile, Place, ReadError};
+use tracemill_model::{Anomaly, InputFile, Place, ReadError};
 
 const BLOCK_HEADER: u64 = 16;
 const INFOS: u64 = 0x001;

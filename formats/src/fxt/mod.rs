@@ -8,8 +8,8 @@ mod tests;
 
 use header::Header;
 use std::sync::Arc;
+use tracemill_model::{CodedProcess, EventReader, InputFile, ReadError};
 use tracemill_sdk::Container;
-use tracemill_sdk::internal::{CodedProcess, EventReader, InputFile, ReadError};
 
 /// Whether a file that begins like this is an FxT trace.
 pub fn recognize(head: &[u8]) -> bool {

@@ -7,8 +7,8 @@ use super::decode::{Decoder, Piece};
 use super::header::Header;
 use crate::damage::CUT;
 use std::sync::Arc;
+use tracemill_model::{Anomalies, Anomaly, EventBatch, EventReader, InputFile, Place, RawEvent, ReadError};
 use tracemill_sdk::Nanos;
-use tracemill_sdk::internal::{Anomalies, Anomaly, EventBatch, EventReader, InputFile, Place, RawEvent, ReadError};
 
 /// Holds the longest record and the head of the next.
 const SHORTEST_READ: usize = 2560;

@@ -1,7 +1,7 @@
 use super::{open, recognize};
 use crate::layout::Layout;
 use crate::testing::{Seen, corpus, mangle, read, read_among};
-use tracemill_sdk::internal::FilePool;
+use tracemill_model::FilePool;
 
 const USUAL: Layout = Layout::ALL[0];
 const BOOT: u64 = 900_000_000_000;

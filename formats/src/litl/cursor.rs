@@ -8,7 +8,7 @@
 
 use super::header::{Body, Variant};
 use std::ops::Range;
-use tracemill_sdk::internal::ReadError;
+use tracemill_model::ReadError;
 use tracemill_sdk::{Encoding, Nanos};
 
 const LINK: u32 = 13;

@@ -8,7 +8,7 @@
 use crate::damage::CUT;
 use crate::layout::{Layout, c_text, host_name};
 use std::ops::Range;
-use tracemill_sdk::internal::{Anomaly, InputFile, Place, ReadError, limits};
+use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
 
 /// The room that the recorder leaves for a table after the first.
 const PAIRS_IN_LATER_TABLE: u64 = 33;

@@ -5,8 +5,8 @@ use super::cursor::{Cursor, Head, Next};
 use super::header::Body;
 use crate::damage::{CUT, TIME_GOES_BACK};
 use std::sync::Arc;
-use tracemill_sdk::internal::Tournament;
-use tracemill_sdk::internal::{Anomalies, Anomaly, EventBatch, EventReader, Place, RawEvent, ReadError};
+use tracemill_model::Tournament;
+use tracemill_model::{Anomalies, Anomaly, EventBatch, EventReader, Place, RawEvent, ReadError};
 use tracemill_sdk::{Encoding, Nanos};
 
 /// Where the clock of a 32-bit recorder starts again.

@@ -4,7 +4,7 @@ use crate::lanes::lane_name;
 use crate::numbering::Numbering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use tracemill_sdk::internal::{Catalog, Summary};
+use tracemill_model::{Catalog, Summary};
 use tracemill_sdk::{Class, Communicator, Counter, Location, Operation, State};
 
 /// The longest name that the library was seen to read.

@@ -9,7 +9,7 @@ use crate::numbering::Numbering;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::{Communicator, Location, LocationKind, Name, Nanos, PerLocation, State};
 
 const ALTERED: Anomaly = Anomaly {

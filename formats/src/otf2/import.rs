@@ -5,7 +5,7 @@ use super::play::Pass;
 use super::read::{Anchor, Definitions, Events, Local};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos, Operation};
 
 const SECOND: u64 = 1_000_000_000;

@@ -4,7 +4,7 @@ use crate::buffer::{Append, Short, shortened};
 use crate::recent::Recent;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use tracemill_sdk::internal::Catalog;
+use tracemill_model::Catalog;
 use tracemill_sdk::{Color, Counter, Location, LocationKind, Name, PerLocation, State};
 
 /// With its fields, the longest line stays under the 4,096 bytes that ViTE reads.

@@ -6,7 +6,7 @@ use super::syntax::{BAD_LINE, Field, Lines, Verb};
 use super::time::TimeUnit;
 use crate::buffer::shortened;
 use crate::own;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos};
 
 pub struct Trace {

@@ -4,7 +4,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use rustc_hash::FxHashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
-use tracemill_sdk::internal::{Anomaly, InputFile, Place, ReadError};
+use tracemill_model::{Anomaly, InputFile, Place, ReadError};
 
 const LONGEST_LINE: u64 = 1 << 20;
 const MOST_FIELDS: usize = 256;

@@ -5,7 +5,7 @@ use crate::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full, 
 use crate::damage::report_changes;
 use crate::lanes::{Lanes, lane_name};
 use std::io::{self, Write};
-use tracemill_sdk::internal::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
+use tracemill_model::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
 use tracemill_sdk::{Location, Nanos, PerLocation};
 
 const ALTERED: Anomaly = Anomaly {

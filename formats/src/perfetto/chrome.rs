@@ -9,7 +9,7 @@ use crate::lanes::{Lanes, lane_name};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 use std::io::{self, Write};
-use tracemill_sdk::internal::{Anomaly, Args, Catalog, Kind, Record, Sink, Summary};
+use tracemill_model::{Anomaly, Args, Catalog, Kind, Record, Sink, Summary};
 use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, State};
 
 /// Above every pid, since a thread whose id is a pid counts as the main thread of that process.

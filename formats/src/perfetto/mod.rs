@@ -8,7 +8,7 @@ pub use chrome::writer as chrome_writer;
 pub use packets::writer;
 
 use crate::damage::{TIME_TOO_LARGE, report_changes};
-use tracemill_sdk::internal::{Anomaly, Kind, Record, Summary};
+use tracemill_model::{Anomaly, Kind, Record, Summary};
 use tracemill_sdk::{Nanos, PerLocation};
 
 /// Perfetto miscounts from 512 levels on, and an instant takes one.

@@ -11,7 +11,7 @@ use crate::numbering::Numbering;
 use crate::recent::Recent;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
-use tracemill_sdk::internal::{Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
+use tracemill_model::{Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
 use tracemill_sdk::{Counter, Location, LocationKind, Name, Nanos, PerLocation, State, Value};
 
 const TRACE_PACKET: u64 = 1;

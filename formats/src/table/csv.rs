@@ -2,7 +2,7 @@
 
 use super::rows::{COLUMNS, Cell, Encoder, Rows};
 use std::io::{self, Write};
-use tracemill_sdk::internal::Sink;
+use tracemill_model::Sink;
 
 /// A writer of CSV.
 pub fn writer(out: Box<dyn Write + Send>) -> io::Result<Box<dyn Sink>> {

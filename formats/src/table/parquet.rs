@@ -9,7 +9,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use std::io::{self, Write};
-use tracemill_sdk::internal::Sink;
+use tracemill_model::Sink;
 
 const ROWS_IN_GROUP: usize = 1 << 17;
 const TEXT_IN_GROUP: usize = 32 << 20;

@@ -4,7 +4,7 @@ use crate::buffer::arguments_json;
 use crate::damage::{TIME_TOO_LARGE, report_changes};
 use rustc_hash::FxHashMap;
 use std::io;
-use tracemill_sdk::internal::{Args, Catalog, Kind, Record, Sink, Summary, Wants};
+use tracemill_model::{Args, Catalog, Kind, Record, Sink, Summary, Wants};
 use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, Span, State};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

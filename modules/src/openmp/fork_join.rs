@@ -7,7 +7,7 @@
 //! ```
 
 use super::States;
-use tracemill_sdk::internal::LatestFirst;
+use rustc_hash::FxHashMap;
 use tracemill_sdk::*;
 
 struct Team {
@@ -38,7 +38,7 @@ pub struct ForkJoin {
     join_wait: State,
     idle: State,
     /// By process and team.
-    teams: LatestFirst<(Location, u64), Team>,
+    teams: FxHashMap<(Location, u64), Team>,
     threads: PerLocation<Thread>,
     spare_lists: Vec<Vec<Location>>,
 }
@@ -79,7 +79,7 @@ impl ForkJoin {
             // With a task above the wait, this is a region that the task starts.
             timeline.leave(at, self.join_wait);
         }
-        let known = self.teams.get_mut((process, team));
+        let known = self.teams.get_mut(&(process, team));
         if !std::mem::replace(&mut thread.labelled, true)
             && let Some(member) = member
         {
@@ -100,7 +100,7 @@ impl ForkJoin {
         part.finished = true;
         let Part { team, region, .. } = *part;
         timeline.leave(at, region);
-        let known = self.teams.get_mut((process, team));
+        let known = self.teams.get_mut(&(process, team));
         if known.as_ref().is_none_or(|team| team.primary != at.location) {
             thread.parts.pop();
         }
@@ -115,7 +115,7 @@ impl ForkJoin {
 
     /// The primary thread leaves the region, which also ends its workers' waits.
     pub fn join(&mut self, timeline: &mut dyn Timeline, process: Location, at: At, team: u64) {
-        let Some(Team { mut waiting, .. }) = self.teams.remove((process, team)) else {
+        let Some(Team { mut waiting, .. }) = self.teams.remove(&(process, team)) else {
             return super::outside_region(timeline);
         };
         if let Some(part) = self.threads.of(at.location).parts.pop_if(|part| part.team == team) {

@@ -5,9 +5,9 @@ mod source;
 
 pub use source::{MOST_SOURCE_BYTES, Mistake, Source};
 
+use crate::ModuleFactory;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use tracemill_sdk::internal::ModuleFactory;
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -165,7 +165,7 @@ impl ModuleFactory for Compiled {
         description
     }
 
-    fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn internal::Handler> {
+    fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn crate::Handler> {
         Box::new(run::Interpreter::start(self.0.clone(), timeline))
     }
 }

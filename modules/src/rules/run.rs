@@ -6,6 +6,9 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+/// The timeline refuses a longer name, so there is no use in building one.
+const MOST_NAME_BYTES: usize = 1 << 16;
+
 pub struct Interpreter {
     /// For FxT, then for LiTL.
     rules: [FxHashMap<u64, Rc<Rule>>; 2],
@@ -46,7 +49,7 @@ impl Interpreter {
     }
 }
 
-impl internal::Handler for Interpreter {
+impl crate::Handler for Interpreter {
     fn on_process_start(&mut self, process: &Process, _: &mut dyn Timeline) {
         *self.is_litl.of(process.at.location) = process.container == Container::Litl;
     }
@@ -118,7 +121,7 @@ impl Actor {
                 Datum::Text(text) => self.text.write_str(&text),
             };
             // The timeline refuses such a name, so more of it is of no use.
-            if written.is_err() || self.text.len() > internal::limits::NAME_BYTES {
+            if written.is_err() || self.text.len() > MOST_NAME_BYTES {
                 break;
             }
         }

@@ -3,12 +3,12 @@
 
 mod prototype;
 
+use crate::ModuleFactory;
 use crate::rules::*;
 use prototype::Prototype;
 use std::collections::HashMap;
 use std::rc::Rc;
 use tracemill_sdk::Class;
-use tracemill_sdk::internal::ModuleFactory;
 
 const DEFAULT_ID: u64 = 0x99;
 /// EZTrace 1.x sets it in the id of every user's module.

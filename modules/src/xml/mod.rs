@@ -3,11 +3,11 @@
 mod params;
 mod tree;
 
+use crate::ModuleFactory;
 use crate::rules::*;
 use params::{Params, whole_number, words};
 use std::collections::HashMap;
 use std::rc::Rc;
-use tracemill_sdk::internal::ModuleFactory;
 use tracemill_sdk::{Class, Color, Container, Containers};
 use tree::{Attribute, Element};
 

@@ -74,7 +74,7 @@ impl Instance {
     }
 }
 
-impl internal::Handler for Instance {
+impl tracemill_modules::Handler for Instance {
     fn on_process_start(&mut self, process: &Process, timeline: &mut dyn Timeline) {
         let raw = RawProcess {
             size: size_of::<RawProcess>() as u32,

@@ -10,8 +10,8 @@ use libloading::Library;
 use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
+use tracemill_modules::{Handler, ModuleFactory};
 use tracemill_sdk::abi::{self, RawModule, RawProbe};
-use tracemill_sdk::internal::{Handler, ModuleFactory};
 use tracemill_sdk::{Description, Event, Probe, Timeline};
 
 const ENTRY: &str = "tracemill_module_entry";

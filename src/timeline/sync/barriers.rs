@@ -5,7 +5,7 @@ use super::meeting::{self, Part};
 use crate::timeline::ledger::Ledger;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// A member reaches the n-th barrier of its team, whose size may be unknown (0).

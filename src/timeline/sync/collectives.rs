@@ -5,7 +5,7 @@ use super::meeting::{self, Part};
 use super::{Testimony, Tie};
 use crate::timeline::ledger::Ledger;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 struct Seat {

@@ -3,7 +3,7 @@
 use super::Testimony;
 use super::meeting::{self, Part};
 use crate::timeline::ledger::Ledger;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const INCOMPLETE: Anomaly = Anomaly {

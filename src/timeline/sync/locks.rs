@@ -5,7 +5,7 @@ use super::waits::gate_of_lock;
 use crate::timeline::ledger::Ledger;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const RELEASE_WITHOUT_ACQUIRE: Anomaly = Anomaly {

@@ -2,7 +2,7 @@
 
 use super::waits::Window;
 use crate::timeline::ledger::Ledger;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// One member's stay.

@@ -18,7 +18,7 @@ pub use teams::Membership;
 pub use waits::gate_of_device;
 
 use super::ledger::Ledger;
-use tracemill_sdk::internal::{Culprit, Kind, LockId, WaitKind};
+use tracemill_model::{Culprit, Kind, LockId, WaitKind};
 use tracemill_sdk::{At, Communicator, Fact, Location};
 
 /// What must be true of two processes' clocks: `earlier` is not after `later`. The locations are

@@ -3,7 +3,7 @@
 use crate::timeline::ledger::Ledger;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// The signals remembered for each object.

@@ -3,7 +3,7 @@
 use super::waits::CountedGates;
 use crate::timeline::ledger::Ledger;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// A wait for descendants sees this many generations.

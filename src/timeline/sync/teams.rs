@@ -9,7 +9,7 @@
 use super::barriers::Arrival;
 use super::waits::CountedGates;
 use crate::timeline::ledger::Ledger;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const UNKNOWN_TEAM: Anomaly = Anomaly {

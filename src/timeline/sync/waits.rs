@@ -4,7 +4,7 @@ use crate::timeline::ledger::Ledger;
 use crate::timeline::stacks::Frame;
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// The commands that run on a device or a queue.

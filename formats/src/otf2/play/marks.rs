@@ -5,7 +5,7 @@ use crate::otf2::codes::{event::*, *};
 use crate::otf2::import::Recorder;
 use crate::otf2::read::Attribute;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::Anomaly;
+use tracemill_model::Anomaly;
 use tracemill_sdk::{Arg, Class, Counter, Name, StateSpec, Value};
 
 const UNKNOWN_EVENT: Anomaly =

@@ -13,8 +13,8 @@ use super::read::{Event, Events};
 use crate::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
 use crate::recent::Recent;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::Tournament;
-use tracemill_sdk::internal::{Anomaly, ImportTimeline, Place, Player, ReadError};
+use tracemill_model::Tournament;
+use tracemill_model::{Anomaly, ImportTimeline, Place, Player, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
 
 /// How many events are read ahead for one that completes the meaning of the current one.

@@ -4,7 +4,7 @@ use crate::otf2::codes::{LOCATION_METRIC, LOCATION_STREAM};
 use crate::otf2::import::{Archive, Recorder};
 use crate::own;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::ImportTimeline;
+use tracemill_model::ImportTimeline;
 use tracemill_sdk::{Location, LocationKind};
 
 pub struct Places<'a> {

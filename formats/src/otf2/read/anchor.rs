@@ -7,7 +7,7 @@
 
 use super::fields::Fields;
 use crate::otf2::codes::{BIG_ENDIAN, CHUNK_HEADER};
-use tracemill_sdk::internal::{InputFile, Place, ReadError};
+use tracemill_model::{InputFile, Place, ReadError};
 
 const LARGEST_CHUNK: u64 = 16 << 20;
 

@@ -5,7 +5,7 @@ use super::records::Records;
 use crate::otf2::codes::{definition::*, *};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_sdk::internal::{Anomalies, InputFile, ReadError};
+use tracemill_model::{Anomalies, InputFile, ReadError};
 
 type ById<T> = FxHashMap<u64, T>;
 

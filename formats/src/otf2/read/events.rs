@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::local::Local;
 use super::records::{Record, Records, Stop};
 use crate::otf2::codes::{event::*, *};
-use tracemill_sdk::internal::InputFile;
+use tracemill_model::InputFile;
 
 const ATTRIBUTE_IDS: u8 = 1;
 const REGION_IDS: u8 = 3;

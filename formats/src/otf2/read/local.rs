@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::records::Records;
 use crate::otf2::codes::definition;
 use rustc_hash::FxHashMap;
-use tracemill_sdk::internal::{Anomalies, InputFile, ReadError};
+use tracemill_model::{Anomalies, InputFile, ReadError};
 
 enum Mapping {
     Dense(Vec<u64>),

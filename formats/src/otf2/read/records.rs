@@ -8,7 +8,7 @@
 use super::fields::Fields;
 use crate::damage::CUT;
 use crate::otf2::codes::*;
-use tracemill_sdk::internal::{Anomalies, Anomaly, InputFile, Place, ReadError};
+use tracemill_model::{Anomalies, Anomaly, InputFile, Place, ReadError};
 
 /// What a look ahead copies, and then reads at a time.
 const GLANCE: usize = 192;

@@ -7,7 +7,7 @@ use crate::numbering::Numbering;
 use crate::otf2::codes::{definition::*, *};
 use rustc_hash::FxHashMap;
 use std::io;
-use tracemill_sdk::internal::{Catalog, limits};
+use tracemill_model::{Catalog, limits};
 use tracemill_sdk::{Arg, Communicator, Counter, Name, State, Value};
 
 /// Past this, repeated texts are defined again instead of being remembered.
@@ -194,7 +194,7 @@ impl Definitions {
         &mut self,
         parts: &mut Parts,
         id: u32,
-        state: &tracemill_sdk::internal::StateInfo,
+        state: &tracemill_model::StateInfo,
         is_span: bool,
     ) -> io::Result<()> {
         const FUNCTION: u8 = 1;

@@ -16,7 +16,7 @@ use encode::{Chunks, Encode, SMALLEST_CHUNK};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::{Communicator, Location, LocationKind, PerLocation, State};
 
 const ALTERED: Anomaly = Anomaly {

@@ -15,7 +15,7 @@ use mailbox::{Channel, Mailbox};
 use receives::PATIENCE;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
-use tracemill_sdk::internal::*;
+use tracemill_model::*;
 use tracemill_sdk::*;
 
 const GUESSED_SENDER: Anomaly = Anomaly {

@@ -1,8 +1,8 @@
 //! Importers: inputs that describe themselves, and so speak to the timeline with no module.
 
-use super::{Anomalies, Place, ReadError};
-use crate::{Location, Nanos, Timeline};
+use crate::{Anomalies, Place, ReadError};
 use std::sync::Arc;
+use tracemill_sdk::{Location, Nanos, Timeline};
 
 /// What is known of a process before the first pass.
 #[derive(Clone, Debug, Default)]

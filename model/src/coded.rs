@@ -1,7 +1,7 @@
 //! Readers of coded traces: they know bytes, and nothing of what a code means.
 
-use super::{Anomalies, InputFile, ReadError};
-use crate::{Container, Encoding, Nanos, Payload};
+use crate::{Anomalies, InputFile, ReadError};
+use tracemill_sdk::{Container, Encoding, Nanos, Payload};
 
 /// The events of one process in an FxT or LiTL file.
 pub trait CodedProcess: Send + Sync {
@@ -19,7 +19,7 @@ pub trait CodedProcess: Send + Sync {
 
 pub trait EventReader: Send {
     /// Replaces the content of `batch` with the next events in order of time, about as many as
-    /// [`FilePool::buffer_size`](super::FilePool::buffer_size) holds. An empty batch is the end.
+    /// [`FilePool::buffer_size`](crate::FilePool::buffer_size) holds. An empty batch is the end.
     /// Damage, that of the header too, goes to `anomalies`.
     fn next_batch(&mut self, batch: &mut EventBatch, anomalies: &mut Anomalies) -> Result<(), ReadError>;
 }

@@ -1,7 +1,7 @@
 //! Files that share a few handles and one budget of buffers: a run can have more streams than a
 //! process may open.
 
-use super::Place;
+use crate::Place;
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};

@@ -1,31 +1,32 @@
-//! What the crates of tracemill share beyond the module interface.
+//! What the crates of tracemill pass to each other: records, the catalog that says what their ids
+//! stand for, and the traits of readers, importers and sinks. None of it is a promised interface.
 
 mod anomaly;
 mod catalog;
+mod clock;
 mod coded;
 mod command_filter;
-mod factory;
 mod files;
 mod import;
 mod latest_first;
 pub mod limits;
+mod note;
 mod record;
 mod reorder;
 mod sink;
-mod sources;
 mod tournament;
+pub mod units;
 
-pub use crate::timeline::Sealed;
 pub use anomaly::{Anomalies, Anomaly, AnomalyCount, Place};
 pub use catalog::*;
+pub use clock::Clock;
 pub use coded::{CodedProcess, EventBatch, EventReader, RawEvent};
 pub use command_filter::CommandFilter;
-pub use factory::{BuiltIn, Handler, ModuleFactory};
 pub use files::{FilePool, InputFile, ReadError};
 pub use import::{ImportTimeline, Importer, Player, ProcessInfo};
 pub use latest_first::LatestFirst;
+pub use note::{Note, OptionError};
 pub use record::*;
 pub use reorder::{Reorder, Timed};
 pub use sink::{Analysis, Sink, Summary, Topics, Wants};
-pub use sources::{C_HEADER, RUST_SOURCES};
 pub use tournament::Tournament;

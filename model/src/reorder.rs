@@ -8,12 +8,12 @@
 //! At equal times an older run goes before a newer one, then `sorted`, then `late`: an item only
 //! goes to `late` once `sorted` has left its time behind for good.
 
-use crate::Nanos;
 use serde::{Serialize, de::DeserializeOwned};
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use tracemill_sdk::Nanos;
 
 /// How far from the end an item may be inserted in place.
 const NEAR: usize = 48;

@@ -1,8 +1,8 @@
 //! Where records go: writers and analyses.
 
-use super::{Anomalies, Catalog, Kind, Record};
-use crate::{Nanos, Table};
+use crate::{Anomalies, Catalog, Kind, Record};
 use std::io;
+use tracemill_sdk::{Nanos, Table};
 
 /// What costs time, and so is only made for a sink that asks. A sink may get more than it asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

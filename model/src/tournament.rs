@@ -2,8 +2,8 @@
 //!
 //! Unlike a heap it has no branch that depends on the times, which no processor could predict.
 
-use crate::Nanos;
 use std::hint::select_unpredictable;
+use tracemill_sdk::Nanos;
 
 const ENDED: u128 = u128::MAX;
 

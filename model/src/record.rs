@@ -4,12 +4,25 @@
 //! children and ends after them. Every `Enter` has its `Leave`, and every begin of a span or an
 //! arrow has its end, later in the stream.
 
-use crate::fact::named;
-use crate::handles::handle;
-use crate::*;
 use serde::{Deserialize, Serialize};
+use tracemill_sdk::*;
 
-handle! {
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident($raw:ty);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub $raw);
+
+        impl $name {
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+ids! {
     /// A call path. Every path is [`PathId::ROOT`] unless a sink wants paths.
     PathId(u32);
     LockId(u32);
@@ -100,7 +113,7 @@ pub enum Kind {
         bytes: u64,
     },
     /// A message that is not drawn: nobody in the run received it, or a filter hides its other end.
-    /// `to` is a number as in [`super::LocationInfo::process`].
+    /// `to` is a number as in [`crate::LocationInfo::process`].
     UndrawnSend {
         to: u32,
         bytes: u64,
@@ -205,24 +218,46 @@ pub enum Culprit {
     Unknown,
 }
 
-named! {
-    /// Why a location waits.
-    WaitKind {
-        Barrier = "barrier",
-        AllToAll = "all_to_all",
-        AllToOne = "all_to_one",
-        OneToAll = "one_to_all",
-        Scan = "scan",
-        RegionEnd = "region_end",
-        ThreadJoin = "thread_join",
-        TaskWait = "task_wait",
-        SerialIdleness = "serial_idleness",
-        LateSender = "late_sender",
-        LateReceiver = "late_receiver",
-        Lock = "lock",
-        Signal = "signal",
-        Device = "device",
-        Unknown = "unknown",
+/// Why a location waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum WaitKind {
+    Barrier,
+    AllToAll,
+    AllToOne,
+    OneToAll,
+    Scan,
+    RegionEnd,
+    ThreadJoin,
+    TaskWait,
+    SerialIdleness,
+    LateSender,
+    LateReceiver,
+    Lock,
+    Signal,
+    Device,
+    Unknown,
+}
+
+impl WaitKind {
+    /// Its name in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Barrier => "barrier",
+            Self::AllToAll => "all_to_all",
+            Self::AllToOne => "all_to_one",
+            Self::OneToAll => "one_to_all",
+            Self::Scan => "scan",
+            Self::RegionEnd => "region_end",
+            Self::ThreadJoin => "thread_join",
+            Self::TaskWait => "task_wait",
+            Self::SerialIdleness => "serial_idleness",
+            Self::LateSender => "late_sender",
+            Self::LateReceiver => "late_receiver",
+            Self::Lock => "lock",
+            Self::Signal => "signal",
+            Self::Device => "device",
+            Self::Unknown => "unknown",
+        }
     }
 }
 
@@ -259,7 +294,7 @@ impl Record {
     }
 }
 
-impl super::Timed for Record {
+impl crate::Timed for Record {
     #[inline]
     fn time(&self) -> Nanos {
         self.time

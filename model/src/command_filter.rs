@@ -1,6 +1,6 @@
 //! Which device commands the tables and the export show.
 
-use super::{Catalog, CommandRecord, Kind, Record};
+use crate::{Catalog, CommandRecord, Kind, Record};
 use std::sync::Arc;
 
 type Test = dyn Fn(&str, &str) -> bool + Send + Sync;

@@ -1,9 +1,9 @@
 //! What the ids in records stand for. It grows as the run is read, ahead of the records.
 
-use super::{LockId, PathId};
-use crate::*;
+use crate::{LockId, PathId};
 use std::ops::Index;
 use std::sync::Arc;
+use tracemill_sdk::*;
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -17,7 +17,7 @@ pub struct Catalog {
     pub locks: Vec<LockInfo>,
     /// A parent comes before its children. The first is the empty path.
     pub paths: Vec<PathInfo>,
-    /// Whether any record so far [owns memory](super::Record::owns_memory).
+    /// Whether any record so far [owns memory](crate::Record::owns_memory).
     pub has_boxes: bool,
 }
 

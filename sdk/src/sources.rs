@@ -1,10 +1,10 @@
 //! What `tracemill modules new` copies, so that a module builds with nothing else at hand.
 
-pub const C_HEADER: &str = include_str!("../../include/tracemill_module.h");
+pub const C_HEADER: &str = include_str!("../include/tracemill_module.h");
 
 macro_rules! sources {
     ($($path:literal),*) => {
-        &[$(($path, include_str!(concat!("../", $path)))),*]
+        &[$(($path, include_str!($path))),*]
     };
 }
 

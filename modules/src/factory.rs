@@ -1,7 +1,7 @@
 //! How the engine makes modules, whatever they are written in.
 
-use crate::{At, Description, Event, Module, Probe, Process, Timeline};
 use std::marker::PhantomData;
+use tracemill_sdk::{At, Description, Event, Module, Probe, Process, Timeline};
 
 pub trait ModuleFactory {
     fn describe(&self) -> Description;
