@@ -37,7 +37,7 @@ fn generate_starpu(bench: &Bench) {
 
 pub fn speed(bench: &mut Bench) {
     generate_starpu(bench);
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/modules/src/starpu.rs");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/modules/src/starpu/mod.rs");
     bench.once("tracemill modules new plugin --lang rust");
     std::fs::write(
         bench.path("plugin/src/lib.rs"),

@@ -63,7 +63,10 @@ fn every_language_gives_the_same_timeline() {
 
     build_rust(
         &sandbox,
-        Some(&example("starpu.rs").replace("../src/starpu.rs", &repository("modules/src/starpu.rs").to_string_lossy())),
+        Some(
+            &example("starpu.rs")
+                .replace("../src/starpu/mod.rs", &repository("modules/src/starpu/mod.rs").to_string_lossy()),
+        ),
     );
     assert_eq!(
         convert("starpu.bin", "--disable starpu -m built/debug/libplugin.so"),

@@ -1,0 +1,94 @@
+//! The codes of EZTrace 0.8's `memory` module.
+
+use std::collections::BTreeMap;
+use tracemill_sdk::*;
+
+const MODULE: u64 = 0x05_0000;
+
+#[derive(Clone, Copy, Default)]
+struct Heap {
+    allocations: u64,
+    allocated: u64,
+    frees: u64,
+    freed: u64,
+    peak: u64,
+    used: u64,
+}
+
+impl Heap {
+    fn row(&self, process: Option<u32>) -> Vec<Value> {
+        row![process, self.allocations, self.allocated, self.frees, self.freed, self.peak, self.used]
+    }
+
+    /// The peaks need not coincide, so the largest stands for all.
+    fn plus(self, other: &Self) -> Self {
+        Self {
+            allocations: self.allocations + other.allocations,
+            allocated: self.allocated.saturating_add(other.allocated),
+            frees: self.frees + other.frees,
+            freed: self.freed.saturating_add(other.freed),
+            peak: self.peak.max(other.peak),
+            used: self.used.saturating_add(other.used),
+        }
+    }
+}
+
+pub struct Memory {
+    counter: Counter,
+    heaps: BTreeMap<Location, Heap>,
+}
+
+impl Module for Memory {
+    fn describe() -> Description {
+        super::description(
+            "memory",
+            "Allocations, peaks and leaks, from EZTrace",
+            MODULE,
+            &[(0x01, 0x03), (0x10, 0x10)],
+        )
+    }
+
+    fn new(timeline: &mut dyn Timeline) -> Self {
+        Self { counter: timeline.counter("Memory used", "bytes"), heaps: BTreeMap::new() }
+    }
+
+    fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
+        let (old, new) = match (event.code - MODULE, event.words(), event.words()) {
+            (0x01 | 0x02, Some([bytes]), _) => (None, Some(bytes)),
+            (0x03, _, Some([old, new])) => (Some(old), Some(new)),
+            (0x10, Some([bytes]), _) => (Some(bytes), None),
+            _ => {
+                timeline.short_event();
+                return Ok(());
+            }
+        };
+        let heap = self.heaps.entry(event.process).or_default();
+        heap.allocations += u64::from(new.is_some());
+        heap.frees += u64::from(old.is_some());
+        let (old, new) = (old.unwrap_or(0), new.unwrap_or(0));
+        let (gained, lost) = (new.saturating_sub(old), old.saturating_sub(new));
+        if lost > heap.used {
+            timeline.anomaly(
+                "free_without_allocation",
+                "More memory is freed than was seen to be allocated, so the total was kept at 0. Recording began after some allocations.",
+            );
+        }
+        (heap.allocated, heap.freed) = (heap.allocated.saturating_add(gained), heap.freed.saturating_add(lost));
+        heap.used = heap.used.saturating_add(gained).saturating_sub(lost);
+        heap.peak = heap.peak.max(heap.used);
+        timeline.set(event.at.on(event.process), self.counter, heap.used as f64);
+        Ok(())
+    }
+
+    fn finish(&mut self, timeline: &mut dyn Timeline) {
+        let columns =
+            ["process", "allocations", "allocated_bytes", "frees", "freed_bytes", "peak_bytes", "leaked_bytes"];
+        let mut table = Table::new("memory", "Memory", &columns).largest_first("allocated_bytes").in_summary();
+        table.rows =
+            self.heaps.iter().map(|(&process, heap)| heap.row(Some(timeline.process_number(process)))).collect();
+        if self.heaps.len() > 1 {
+            table.rows.push(self.heaps.values().fold(Heap::default(), Heap::plus).row(None));
+        }
+        timeline.table(table);
+    }
+}

@@ -1,0 +1,95 @@
+//! The codes of EZTrace 0.8's `stdio` module. It records the sizes asked for, never the results.
+
+use std::collections::BTreeMap;
+use tracemill_sdk::*;
+
+const MODULE: u64 = 0x03_0000;
+
+/// Each call's first code, which is followed by its last.
+const CALLS: [(u64, &str); 13] = [
+    (0x110, "read"),
+    (0x120, "pread"),
+    (0x130, "readv"),
+    (0x140, "fread"),
+    (0x210, "write"),
+    (0x220, "pwrite"),
+    (0x230, "writev"),
+    (0x240, "fwrite"),
+    (0x310, "select"),
+    (0x320, "pselect"),
+    (0x330, "lseek"),
+    (0x340, "poll"),
+    (0x350, "ppoll"),
+];
+
+#[derive(Default)]
+struct Totals {
+    count: u64,
+    bytes: Option<u64>,
+    time: Nanos,
+}
+
+pub struct Stdio {
+    states: [State; CALLS.len()],
+    /// By process and call.
+    totals: BTreeMap<(Location, usize), Totals>,
+    /// When each call of a thread began.
+    began: PerLocation<[Option<Nanos>; CALLS.len()]>,
+}
+
+fn bytes_asked(begin: u64, event: &Event) -> Option<u64> {
+    let [_, size, count] = event.words()?;
+    match begin {
+        0x110 | 0x120 | 0x210 | 0x220 => Some(count),
+        0x140 | 0x240 => Some(size.saturating_mul(count)),
+        _ => None,
+    }
+}
+
+impl Module for Stdio {
+    fn describe() -> Description {
+        let numbers = CALLS.map(|(begin, _)| (begin, begin + 1));
+        super::description("stdio", "Reads, writes and polls, from EZTrace", MODULE, &numbers)
+    }
+
+    fn new(timeline: &mut dyn Timeline) -> Self {
+        let states = CALLS.map(|(_, name)| {
+            let class = if name.ends_with("select") || name.ends_with("poll") { Class::Wait } else { Class::Work };
+            timeline.state(&StateSpec::new(name, class).eztrace_name(&format!("stdio_{name}")))
+        });
+        Self { states, totals: BTreeMap::new(), began: PerLocation::default() }
+    }
+
+    fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
+        let (at, number) = (event.at, event.code - MODULE);
+        let Ok(call) = CALLS.binary_search_by_key(&(number & !1), |call| call.0) else { return Ok(()) };
+        let (totals, began) =
+            (self.totals.entry((event.process, call)).or_default(), &mut self.began.of(at.location)[call]);
+        if number & 1 == 0 {
+            timeline.push(at, self.states[call]);
+            (totals.count, *began) = (totals.count + 1, Some(at.time));
+            if let Some(bytes) = bytes_asked(number, event) {
+                totals.bytes = Some(totals.bytes.unwrap_or(0).saturating_add(bytes));
+            }
+        } else {
+            timeline.leave(at, self.states[call]);
+            totals.time = totals.time.saturating_add(began.take().map_or(0, |began| at.time.saturating_sub(began)));
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, timeline: &mut dyn Timeline) {
+        let columns = ["call", "process", "count", "bytes", "total_ns"];
+        let mut table = Table::new("io", "I/O calls", &columns).largest_first("total_ns").bar("total_ns").in_summary();
+        for (&(process, call), totals) in &self.totals {
+            table.rows.push(row![
+                CALLS[call].1,
+                timeline.process_number(process),
+                totals.count,
+                totals.bytes,
+                totals.time
+            ]);
+        }
+        timeline.table(table);
+    }
+}

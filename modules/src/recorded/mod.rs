@@ -1,0 +1,13 @@
+//! The modules for the recordings of `tracemill record`.
+
+mod claims;
+mod damage;
+mod frames;
+mod opencl;
+mod openmp;
+mod program;
+mod sites;
+mod timers;
+
+pub use opencl::OpenCl;
+pub use program::Recording;

@@ -1,0 +1,122 @@
+//! A recorded program: names, function calls, OpenMP and timers.
+//!
+//! These share a module because they share each thread's stack and its end.
+
+use super::claims::code_range;
+use super::damage::report_loss;
+use super::frames::{Frame, Frames};
+use super::openmp::OpenMp;
+use super::sites::Sites;
+use super::timers::Timers;
+use tracemill_recorder::codes::{self, openmp, timers};
+use tracemill_sdk::*;
+
+#[derive(Default)]
+struct RecordedProcess {
+    sites: Sites,
+    threads: Vec<Location>,
+    exited: bool,
+}
+
+pub struct Recording {
+    processes: PerLocation<RecordedProcess>,
+    frames: PerLocation<Frames>,
+    openmp: OpenMp,
+    timers: Timers,
+}
+
+impl Module for Recording {
+    fn describe() -> Description {
+        let claim =
+            |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
+        let claims = [
+            (codes::VERSION, codes::PROCESS_END),
+            (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
+            (openmp::FORK, openmp::TASKGROUP_BEGIN),
+            (timers::TIMER, timers::COUNTER),
+            (timers::START, timers::TITLE),
+        ];
+        let description = Description::new("recording", "Functions, OpenMP and timers from tracemill record");
+        claims.into_iter().fold(description, claim).passive(code_range(codes::VERSION, codes::PROCESS_END))
+    }
+
+    fn probe(event: &Event, probe: &mut Probe) {
+        if let Some([_, _, rank]) = event.words().filter(|_| event.code == codes::VERSION.into()) {
+            probe.rank = rank.try_into().ok();
+        }
+    }
+
+    fn new(timeline: &mut dyn Timeline) -> Self {
+        Self {
+            processes: PerLocation::default(),
+            frames: PerLocation::default(),
+            openmp: OpenMp::new(timeline),
+            timers: Timers::default(),
+        }
+    }
+
+    fn thread_start(&mut self, event: &Event, _: &mut dyn Timeline) {
+        self.processes.of(event.process).threads.push(event.at.location);
+    }
+
+    fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
+        if event.code == codes::VERSION.into()
+            && let Some([version]) = event.words().filter(|&[version]| version != codes::FORMAT_VERSION)
+        {
+            let known = codes::FORMAT_VERSION;
+            return Err(
+                format!("the recording has format {version}, and this tracemill reads {known}; upgrade it").into()
+            );
+        }
+        if self.decode(event, timeline).is_none() {
+            timeline.short_event();
+        }
+        Ok(())
+    }
+
+    fn process_end(&mut self, at: At, timeline: &mut dyn Timeline) {
+        let process = std::mem::take(self.processes.of(at.location));
+        for thread in process.threads {
+            self.end_thread(at.location, at.on(thread), process.exited, timeline);
+        }
+    }
+
+    fn finish(&mut self, timeline: &mut dyn Timeline) {
+        self.timers.report(timeline);
+    }
+}
+
+impl Recording {
+    /// `None` if the event is too short.
+    fn decode(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        let process = self.processes.of(event.process);
+        let frames = self.frames.of(event.at.location);
+        match event.code as u32 {
+            codes::VERSION => drop(event.words::<3>()?),
+            codes::SITE => process.sites.define(event.params())?,
+            codes::LOSS => report_loss(event.words()?, timeline),
+            codes::THREAD_END => {
+                self.end_thread(event.process, event.at, true, timeline);
+                timeline.end_location(event.at);
+            }
+            codes::PROCESS_END => process.exited = true,
+            codes::FUNCTION_ENTER => {
+                let state = process.sites.function(event.params().word()?, timeline);
+                frames.enter(timeline, event.at, Frame::Function, state);
+            }
+            codes::FUNCTION_EXIT => frames.leave(timeline, event.at, Frame::Function),
+            openmp::FORK..=openmp::TASKGROUP_BEGIN => self.openmp.event(event, frames, &mut process.sites, timeline)?,
+            _ => self.timers.event(event, timeline)?,
+        }
+        Some(())
+    }
+
+    /// `exit` and `pthread_exit` leave functions open, which is no damage. A crash does it too, and is.
+    fn end_thread(&mut self, process: Location, at: At, in_good_order: bool, timeline: &mut dyn Timeline) {
+        let mut frames = std::mem::take(self.frames.of(at.location));
+        if in_good_order {
+            frames.leave_functions(timeline, at);
+        }
+        self.timers.end_thread(process, at);
+    }
+}

@@ -1,0 +1,64 @@
+//! The names that the recorder found for a process's code addresses.
+
+use rustc_hash::FxHashMap;
+use tracemill_sdk::*;
+
+#[derive(Default)]
+struct Site {
+    name: String,
+    file: String,
+    line: u32,
+    object: String,
+    /// The first site of this name and object. Threads that race each number an address.
+    original: u64,
+    /// By the start of their names. After a tail call, one address can stand for a region and a task.
+    states: Vec<(&'static str, State)>,
+}
+
+#[derive(Default)]
+pub struct Sites {
+    by_id: FxHashMap<u64, Site>,
+    originals: FxHashMap<(String, String), u64>,
+}
+
+impl Sites {
+    pub fn define(&mut self, mut params: Params) -> Option<()> {
+        let id = params.word()?;
+        let line = params.word()? as u32;
+        let [name, file, object] = [(); 3].map(|()| params.text().into_owned());
+        let original = *self.originals.entry((name.clone(), object.clone())).or_insert(id);
+        self.by_id.insert(id, Site { name, file, line, object, original, states: Vec::new() });
+        Some(())
+    }
+
+    #[inline]
+    pub fn function(&mut self, id: u64, timeline: &mut dyn Timeline) -> State {
+        self.state(id, StateSpec::new("", Class::Work), timeline)
+    }
+
+    /// The state `like`, with the site's name after its own, and the site's place in the source.
+    #[inline]
+    pub fn state(&mut self, id: u64, like: StateSpec<'static>, timeline: &mut dyn Timeline) -> State {
+        let site = self.by_id.entry(id).or_insert_with(|| {
+            // A runtime may give no address, which is site 0.
+            if id != 0 {
+                super::damage::undefined(timeline);
+            }
+            Site { name: "(unknown)".into(), original: id, ..Site::default() }
+        });
+        if let Some(&(_, state)) = site.states.iter().find(|known| known.0 == like.name) {
+            return state;
+        }
+        let name = format!("{} {}", like.name, site.name);
+        let mut spec = like.source(&site.file, site.line).object(&site.object);
+        spec.name = name.trim_start();
+        let state = timeline.state(&spec);
+        site.states.push((like.name, state));
+        state
+    }
+
+    /// The identity of a critical section, and its name in the source if the symbols kept that.
+    pub fn critical_section(&self, id: u64) -> (u64, Option<&str>) {
+        self.by_id.get(&id).map_or((id, None), |site| (site.original, site.name.strip_prefix(".gomp_critical_user_")))
+    }
+}
