@@ -7,7 +7,7 @@ export default [
   { ignores: ["**/target"] },
   js.configs.recommended,
   {
-    files: ["src/html/page/*.js"],
+    files: ["report/src/html/page/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-properties": ["error", ...MARKUP.map((property) => ({ property, message: "Names stay text." }))],

@@ -1,36 +1,21 @@
 //! The `tracemill` command. To extend it, see the `tracemill-sdk` crate; this one has no interface.
 
-mod cli;
-mod clocks;
+mod arguments;
 mod commands;
-mod compare;
-mod device_options;
-mod engine;
-mod filter;
-mod html;
-mod input;
-mod modules;
-mod output;
-mod report;
-mod scratch;
+mod progress;
 mod terminal;
-mod timeline;
 
 use clap::Parser;
 use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
-
-/// A mistake in the command line that only shows once it has been parsed.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
+use tracemill_model::OptionError;
 
 /// Runs a command line. Only for the binary and the fuzzers.
 #[doc(hidden)]
-pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let command_line = Vec::from_iter(arguments);
-    let command = match cli::Cli::try_parse_from(&command_line) {
+pub fn run(words: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let command_line = Vec::from_iter(words);
+    let command = match arguments::Cli::try_parse_from(&command_line) {
         Ok(cli) => cli.command,
         Err(help_or_mistake) => {
             let _ = help_or_mistake.print();
@@ -46,5 +31,5 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     terminal::say(format_args!("error: {error:#}"));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    ExitCode::from(if error.is::<OptionError>() { 2 } else { 1 })
 }

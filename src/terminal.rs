@@ -1,25 +1,49 @@
 //! Messages for people. Text from a trace must never act on the terminal.
 
+use crate::progress::Progress;
+use anyhow::{Context, Result};
+use std::cell::Cell;
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
+use tracemill_engine::Observer;
+use tracemill_model::{FilePool, Note};
+use tracemill_report::text::printable;
 
-/// The text with control characters, and those that reorder a line, spelled out.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
+/// Shows what the engine has to tell.
+pub struct Terminal {
+    verbose: bool,
+    progress: Cell<Option<Progress>>,
+}
+
+impl Terminal {
+    pub fn new(verbose: bool) -> Self {
+        Self { verbose, progress: Cell::new(None) }
+    }
+}
+
+impl Observer for Terminal {
+    fn note(&self, message: Note) {
+        match message {
+            Note::Detail(text) if self.verbose => say(text),
+            Note::Detail(_) => {}
+            Note::Remark(text) => note(text),
+            Note::Warning(text) => warn(text),
         }
     }
-    shown
+
+    fn pass_begins(&self, activity: &'static str, files: &FilePool) {
+        self.progress.set(Some(Progress::show(files, activity)));
+    }
+
+    fn pass_ends(&self) {
+        self.progress.set(None);
+    }
 }
 
 /// Prints one line on stderr.
 pub fn say(message: impl Display) {
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "tracemill: {}", printable(&message.to_string()));
+    let _ = writeln!(io::stderr(), "tracemill: {}", printable(&message.to_string()));
 }
 
 pub fn note(message: impl Display) {
@@ -28,4 +52,9 @@ pub fn note(message: impl Display) {
 
 pub fn warn(message: impl Display) {
     say(format_args!("warning: {message}"));
+}
+
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    write(&mut out).and_then(|()| out.flush()).context("cannot write to stdout")
 }

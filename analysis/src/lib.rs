@@ -9,10 +9,12 @@ mod locks;
 mod messages;
 mod regions;
 mod run;
+mod selection;
 mod states;
 mod tally;
 
 pub use explain::TABLES as EXPLAIN_TABLES;
+pub use selection::Selection;
 
 use std::ops::Range;
 use tracemill_model::{Analysis, CommandFilter};

@@ -1,4 +1,5 @@
-//! The file formats that tracemill reads and writes, a folder for each.
+//! The file formats that tracemill reads and writes, a folder for each, and a row in the
+//! tables of `registry.rs`.
 
 pub mod cf4ocl;
 pub mod compression;
@@ -10,6 +11,8 @@ pub mod paje;
 pub mod perfetto;
 pub mod table;
 
+pub use registry::{Archive, Content, Opener, READERS, ReadOptions, Reader, WRITERS, WriteOptions, Writer};
+
 mod archive;
 mod buffer;
 mod damage;
@@ -18,6 +21,7 @@ mod layout;
 mod numbering;
 mod own;
 mod recent;
+mod registry;
 mod roles;
 #[cfg(test)]
 mod testing;

@@ -1,20 +1,20 @@
 //! `tracemill dump`: process after process, each in order of time.
 
-use super::digest::judge;
-use crate::cli::{Dump, RunOptions};
-use crate::engine::{Run, Source};
-use crate::terminal::printable;
+use crate::arguments::Dump;
+use crate::terminal::Terminal;
 use anyhow::{Context, Result, bail};
 use std::io::{self, BufWriter, Write};
+use tracemill_engine::{Run, RunOptions, Source, check_repairs};
 use tracemill_model::{EventBatch, RawEvent};
+use tracemill_report::text::printable;
 use tracemill_sdk::{Encoding, Payload};
 
 const CANNOT_WRITE: &str = "cannot write to stdout";
 
 pub fn run(arguments: &Dump) -> Result<()> {
-    let options =
-        RunOptions { modules: arguments.modules.clone(), verbose: arguments.verbose, ..RunOptions::default() };
-    let run = Run::open(&arguments.traces, &options)?;
+    let options = RunOptions { modules: arguments.modules.options(), ..RunOptions::default() };
+    let terminal = Terminal::new(arguments.verbose);
+    let run = Run::open(&arguments.traces, options, &terminal)?;
     if let Some(importer) = run.inputs.described.iter().find_map(|importer| importer.processes().first()) {
         bail!("{}: only FxT and LiTL have coded events to dump; try `convert -t csv -o -`", importer.file);
     }
@@ -36,7 +36,7 @@ pub fn run(arguments: &Dump) -> Result<()> {
         }
     }
     out.flush().context(CANNOT_WRITE)?;
-    judge(&anomalies, arguments.strict)
+    check_repairs(&anomalies, arguments.strict, &terminal)
 }
 
 fn write_event(out: &mut impl Write, process: u32, event: &RawEvent, module: &str, payload: Payload) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! Shell completions and man pages, from the same definitions as `--help`.
 
-use crate::cli::Cli;
-use crate::report::to_stdout;
+use crate::arguments::Cli;
+use crate::terminal::to_stdout;
 use anyhow::{Context, Result};
 use clap::{Command, CommandFactory};
 use clap_complete::{Generator, Shell};

@@ -2,7 +2,6 @@
 
 mod compare;
 mod convert;
-mod digest;
 mod dump;
 mod explain;
 mod manual;
@@ -10,9 +9,7 @@ mod modules;
 mod origin;
 mod record;
 
-pub use record::Record;
-
-use crate::cli::Command;
+use crate::arguments::Command;
 use anyhow::Result;
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -1,10 +1,10 @@
 //! `tracemill modules`.
 
-use crate::cli::{ModuleOptions, Modules, ModulesAction};
-use crate::modules::{self, Entry, ModuleSet};
-use crate::report::{text, to_stdout};
-use crate::terminal::{self, printable};
+use crate::arguments::{Language, ModuleArguments, Modules, ModulesAction};
+use crate::terminal::{self, Terminal, to_stdout};
 use anyhow::Result;
+use tracemill_engine::modules::{self, Entry, ModuleSet};
+use tracemill_report::text::{self, printable};
 use tracemill_sdk::Containers;
 
 pub fn run(arguments: &Modules) -> Result<()> {
@@ -22,14 +22,19 @@ pub fn run(arguments: &Modules) -> Result<()> {
             to_stdout(|out| writeln!(out, "{}: ok", printable(&origin)))
         }
         Some(ModulesAction::New { name, lang }) => {
-            let next_steps = modules::scaffold(name, *lang)?;
+            let language = match lang {
+                Language::Xml => modules::Language::Xml,
+                Language::C => modules::Language::C,
+                Language::Rust => modules::Language::Rust,
+            };
+            let next_steps = modules::scaffold(name, language)?;
             to_stdout(|out| write!(out, "{next_steps}"))
         }
     }
 }
 
-fn list(options: &ModuleOptions) -> Result<()> {
-    let set = ModuleSet::load(options)?;
+fn list(options: &ModuleArguments) -> Result<()> {
+    let set = ModuleSet::load(&options.options(), &Terminal::new(false))?;
     set.narrowing.iter().for_each(terminal::note);
     show(&set.entries)
 }

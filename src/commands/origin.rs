@@ -1,11 +1,11 @@
 //! Rebuilds, for the HTML report, the command that reads a run again.
 
-use crate::cli::{Cli, RunOptions};
-use crate::html::Origin;
+use crate::arguments::{Cli, RunArguments};
 use clap::parser::ValueSource;
 use clap::{Args, Command, CommandFactory};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use tracemill_report::html::Origin;
 
 const MOST_FILES: usize = 16;
 /// The page sets the first two itself, and the others do not change what is drawn.
@@ -28,7 +28,7 @@ fn reading_options(command_line: &[OsString]) -> Vec<String> {
     let matches = Cli::command().get_matches_from(command_line);
     let Some((_, given)) = matches.subcommand() else { return Vec::new() };
     let mut words = Vec::new();
-    for option in RunOptions::augment_args(Command::new("")).get_arguments() {
+    for option in RunArguments::augment_args(Command::new("")).get_arguments() {
         let (id, long) = (option.get_id().as_str(), option.get_long().unwrap_or_default());
         if given.value_source(id) != Some(ValueSource::CommandLine) || NOT_REPEATED.contains(&id) {
             continue;

@@ -1,28 +1,17 @@
 //! `tracemill record` and `tracemill header`.
 
-use crate::{report, terminal};
+use crate::arguments::Record;
+use crate::terminal;
 use anyhow::Result;
-use clap::Args;
-use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::path::PathBuf;
 use std::process::ExitCode;
+use tracemill_model::OptionError;
 use tracemill_recorder::{Error, Outcome};
-
-#[derive(Args)]
-pub struct Record {
-    /// Where the recording goes; under an MPI launcher, the rank is added to the name
-    #[arg(short, long, value_name = "TRACE", default_value = "trace.bin")]
-    output: PathBuf,
-    /// The program, and its arguments
-    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
-}
 
 /// Ends as the program did, or as a shell would if it could not be started.
 pub fn run(Record { output, command }: &Record) -> Result<ExitCode> {
     if output.as_os_str() == "-" {
-        anyhow::bail!(crate::Usage("a recording cannot go to stdout; give -o a file".into()));
+        anyhow::bail!(OptionError("a recording cannot go to stdout; give -o a file".into()));
     }
     let Outcome { status, trace, warnings } =
         match tracemill_recorder::record(command[0].as_ref(), &command[1..], output) {
@@ -43,5 +32,5 @@ pub fn run(Record { output, command }: &Record) -> Result<ExitCode> {
 }
 
 pub fn header() -> Result<()> {
-    report::to_stdout(|out| out.write_all(tracemill_recorder::HEADER.as_bytes()))
+    terminal::to_stdout(|out| out.write_all(tracemill_recorder::HEADER.as_bytes()))
 }

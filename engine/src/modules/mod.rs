@@ -1,0 +1,116 @@
+//! The modules of a run, and which of them takes each code.
+
+mod code_table;
+mod native;
+mod scaffold;
+mod search;
+
+pub use scaffold::{Language, scaffold};
+pub use search::load;
+
+use crate::observer::Observer;
+use crate::options::ModuleOptions;
+use anyhow::{Result, bail};
+use code_table::CodeTable;
+use tracemill_model::OptionError;
+use tracemill_modules::ModuleFactory;
+use tracemill_sdk::{Container, Containers, Description};
+
+/// Our name and EZTrace's for each of its modules.
+const EZTRACE_NAMES: [(&str, &str); 6] = [
+    ("openmp", "omp"),
+    ("pthread", "pthread"),
+    ("stdio", "stdio"),
+    ("mpi", "mpi"),
+    ("memory", "memory"),
+    ("papi", "papi"),
+];
+
+pub struct Entry {
+    pub description: Description,
+    /// `built in`, or the file that it came from.
+    pub origin: String,
+    pub factory: Box<dyn ModuleFactory>,
+    /// Plugins are promised the events of all processes in order of time, in every pass.
+    pub needs_time_order: bool,
+    /// What `EZTRACE_TRACE` calls it, if it is one of EZTrace's.
+    eztrace_name: Option<String>,
+}
+
+impl Entry {
+    fn new(factory: Box<dyn ModuleFactory>, origin: String) -> Self {
+        Self { description: factory.describe(), origin, factory, needs_time_order: false, eztrace_name: None }
+    }
+
+    fn built_in(factory: Box<dyn ModuleFactory>) -> Self {
+        let entry = Self::new(factory, "built in".into());
+        let names = EZTRACE_NAMES.iter().find(|names| names.0 == entry.description.name);
+        Self { eztrace_name: names.map(|names| names.1.into()), ..entry }
+    }
+
+    pub fn reads(&self, container: Container) -> bool {
+        self.description.claims.iter().any(|claim| claim.containers.contains(container))
+    }
+}
+
+pub struct ModuleSet {
+    pub entries: Vec<Entry>,
+    /// What `EZTRACE_TRACE` did, to be told if it matters to the run.
+    pub narrowing: Option<String>,
+    fxt: CodeTable,
+    litl: CodeTable,
+}
+
+impl ModuleSet {
+    pub fn load(options: &ModuleOptions, observer: &dyn Observer) -> Result<Self> {
+        Self::with(search::load_all(&options.files, observer)?, &options.disabled)
+    }
+
+    /// The built-in modules and these. A name that is disabled removes the first that has it, so
+    /// that a user's module can take the name of the one that it replaces.
+    pub fn with(external: Vec<Entry>, disabled: &[String]) -> Result<Self> {
+        let mut entries: Vec<Entry> =
+            tracemill_modules::built_in().into_iter().map(Entry::built_in).chain(external).collect();
+        for name in disabled {
+            match entries.iter().position(|entry| entry.description.name == *name) {
+                Some(index) => drop(entries.remove(index)),
+                None => {
+                    bail!(OptionError(format!(
+                        "--disable {name}: no module has that name; see `tracemill modules list`"
+                    )))
+                }
+            }
+        }
+        let narrowing = narrow(&mut entries, &std::env::var_os("EZTRACE_TRACE").unwrap_or_default().to_string_lossy());
+        let (fxt, litl) = (CodeTable::new(&entries, Container::Fxt)?, CodeTable::new(&entries, Container::Litl)?);
+        Ok(Self { entries, narrowing, fxt, litl })
+    }
+
+    pub fn codes(&self, container: Container) -> &CodeTable {
+        if container == Container::Fxt { &self.fxt } else { &self.litl }
+    }
+}
+
+/// Takes FxT away from EZTrace's modules that are not in the list, and says so.
+fn narrow(entries: &mut [Entry], list: &str) -> Option<String> {
+    let wanted: Vec<&str> = list.split_whitespace().collect();
+    wanted.first()?;
+    let is_known = |name: &str| entries.iter().any(|entry| entry.eztrace_name.as_deref() == Some(name));
+    let unknown: String =
+        wanted.iter().filter(|name| !is_known(name)).map(|name| format!("; no module is called {name}")).collect();
+    let mut off = Vec::new();
+    for Entry { description, eztrace_name, .. } in entries {
+        if let Some(name) = eztrace_name.as_deref().filter(|name| !wanted.contains(name)) {
+            description.claims.retain(|claim| claim.containers != Containers::Fxt);
+            off.push(name);
+        }
+    }
+    let off = if off.is_empty() { "none".into() } else { off.join(", ") };
+    Some(format!("EZTRACE_TRACE=\"{list}\" narrows the modules used on FxT; turned off: {off}{unknown}"))
+}
+
+impl std::fmt::Display for Entry {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} ({})", self.description.name, self.origin)
+    }
+}

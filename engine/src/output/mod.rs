@@ -1,0 +1,111 @@
+//! Chooses the output's name and format, and makes it appear whole or not at all.
+
+mod destination;
+
+pub use destination::Destination;
+
+use crate::run::Run;
+use anyhow::{Context, Result, bail};
+use destination::is_stream;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use tracemill_formats::compression::Compression;
+use tracemill_formats::{Opener, WRITERS, WriteOptions, Writer};
+use tracemill_model::{Note, OptionError, Sink};
+
+pub struct OutputOptions {
+    /// `-` is stdout, and a name with no extension is a stem.
+    pub path: PathBuf,
+    /// With none, the extension decides.
+    pub writer: Option<&'static Writer>,
+    pub writing: WriteOptions,
+}
+
+/// What fills a [`Destination`].
+pub enum Target {
+    Timeline(Box<dyn Sink>),
+    /// The caller writes the report here.
+    Report(Box<dyn Write + Send>),
+}
+
+fn has_extension(path: &Path, known: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(known))
+}
+
+fn extended(path: &Path, extension: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(format!(".{extension}"));
+    path.into()
+}
+
+impl OutputOptions {
+    /// The full name, the format, and what packs the whole file.
+    fn resolve(&self) -> Result<(PathBuf, &'static Writer, Option<Compression>)> {
+        let name = self.path.as_path();
+        if name.file_name().is_none() || name.to_string_lossy().ends_with(std::path::is_separator) {
+            bail!("cannot write {}: it is a folder; add a file name", name.display());
+        }
+        let suffix =
+            [Compression::Gzip, Compression::Zstd].into_iter().find(|packing| has_extension(name, packing.extension()));
+        let unpacked_name = if suffix.is_some() { name.with_extension("") } else { name.into() };
+        let of_extension = || Writer::of_extension(unpacked_name.extension()?.to_str()?);
+        let format = self.writer.or_else(of_extension).unwrap_or(&WRITERS[0]);
+        let extension = format.extensions[0];
+        let packing = suffix.or((self.writing.compress && format.can_be_packed()).then_some(Compression::Gzip));
+        let is_binary = packing.is_some() || !format.is_text();
+        let path = match packing {
+            Some(packing) if !format.can_be_packed() => {
+                bail!(OptionError(format!(
+                    "no reader takes {extension} as a .{} file; drop that suffix, and use -z",
+                    packing.extension()
+                )))
+            }
+            _ if is_stream(name) && format.is_archive() => {
+                bail!(OptionError(format!(
+                    "an {} archive has many files, and cannot go to a stream; give -o a name",
+                    extension.to_uppercase()
+                )))
+            }
+            _ if name == Path::new("-") && is_binary && io::stdout().is_terminal() => {
+                bail!(OptionError("this output is not text, and stdout is a terminal; give -o a file".into()))
+            }
+            // Readers find the other files of an archive by this extension.
+            _ if format.is_archive() && has_extension(name, extension) => name.with_extension(extension),
+            _ if format.is_archive() => extended(name, extension),
+            _ if is_stream(name) || name.extension().is_some() => name.into(),
+            Some(packing) => extended(&extended(name, extension), packing.extension()),
+            None => extended(name, extension),
+        };
+        Ok((path, format, packing))
+    }
+
+    pub fn open(self, run: &Run) -> Result<(Destination, Target)> {
+        let (path, writer, packing) = self.resolve()?;
+        let open_file = || {
+            let (destination, out) = Destination::file(&path, &run.inputs.paths)?;
+            let out = match packing {
+                Some(packing) => packing.packer(out, run.options.threads()),
+                None => out,
+            };
+            anyhow::Ok((destination, out))
+        };
+        match writer.opener {
+            Opener::Archive { files, compresses, open } => {
+                if self.writing.compress && !compresses {
+                    let name = writer.name.to_uppercase();
+                    run.observer.note(Note::Remark(format!(
+                        "{name} has no compression that its readers accept, so -z does nothing"
+                    )));
+                }
+                let (destination, main_file) = Destination::archive(&path, files, &run.inputs.paths)?;
+                Ok((destination, Target::Timeline(open(&main_file, &run.inputs.pool, self.writing))))
+            }
+            Opener::Text(open) | Opener::Binary(open) | Opener::SelfCompressing(open) => {
+                let (destination, out) = open_file()?;
+                let sink = open(out, self.writing).with_context(|| destination.cannot_write())?;
+                Ok((destination, Target::Timeline(sink)))
+            }
+            Opener::Report => open_file().map(|(destination, out)| (destination, Target::Report(out))),
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Hands each coded event to the module that claims it.
+
+use super::prefetch::Prefetch;
+use crate::modules::ModuleSet;
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::sync::Arc;
+use tracemill_model::*;
+use tracemill_modules::Handler;
+use tracemill_sdk::*;
+use tracemill_timeline::{Builder, Member};
+
+/// Unclaimed codes beyond these many are counted, but not told apart.
+const UNCLAIMED_CODES: usize = 1 << 16;
+
+/// How far a pass has got in one process.
+pub struct Cursor<'a> {
+    source: &'a Arc<dyn CodedProcess>,
+    container: Container,
+    dialects: &'a [u64],
+    member: &'a Member,
+    process: Location,
+    reader: Option<Box<dyn EventReader>>,
+    batch: EventBatch,
+    position: usize,
+    last_time: Nanos,
+    threads: Threads,
+}
+
+/// By the reader's thread number.
+#[derive(Default)]
+struct Threads {
+    all: Vec<Option<Location>>,
+    /// Stands for the list while that has one entry, which saves a cache miss among thousands of ranks.
+    only: Option<Location>,
+}
+
+impl Threads {
+    #[inline(always)]
+    fn get(&self, number: u32) -> Option<Location> {
+        if self.only.is_some() && number == 0 { self.only } else { *self.all.get(number as usize)? }
+    }
+
+    #[cold]
+    fn set(&mut self, number: u32, thread: Location) -> Location {
+        self.all.resize(self.all.len().max(number as usize + 1), None);
+        self.only = Some(thread).filter(|_| self.all.len() == 1);
+        *self.all[number as usize].insert(thread)
+    }
+}
+
+#[inline(always)]
+fn event<'a>(batch: &'a EventBatch, raw: &RawEvent, process: Location, thread: Location) -> Event<'a> {
+    Event::new(At { location: thread, time: raw.time }, process, raw.code, raw.tid, batch.payload(raw))
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(source: &'a Arc<dyn CodedProcess>, dialects: &'a [u64], member: &'a Member, index: usize) -> Self {
+        Self {
+            source,
+            container: source.container(),
+            dialects,
+            member,
+            process: Location(index as u32),
+            reader: None,
+            batch: EventBatch::default(),
+            position: 0,
+            last_time: member.info.first_time,
+            threads: Threads::default(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Unclaimed {
+    total: u64,
+    by_code: FxHashMap<u64, u64>,
+    first: Option<(Arc<str>, Place, Container)>,
+}
+
+pub struct Dispatcher<'a> {
+    set: &'a ModuleSet,
+    modules: Vec<Box<dyn Handler>>,
+    unclaimed: Unclaimed,
+    /// Each file is read on a thread of its own.
+    prefetches: bool,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(set: &'a ModuleSet, prefetches: bool, timeline: &mut Builder) -> Self {
+        let modules = set.entries.iter().map(|entry| {
+            let module = entry.factory.create(timeline);
+            timeline.blame_module(entry);
+            module
+        });
+        Self { set, modules: modules.collect(), unclaimed: Unclaimed::default(), prefetches }
+    }
+
+    /// Calls each module that reads this container, or every module.
+    fn each(
+        &mut self,
+        container: Option<Container>,
+        timeline: &mut Builder,
+        mut call: impl FnMut(&mut dyn Handler, usize, &mut Builder),
+    ) {
+        for (index, (module, entry)) in self.modules.iter_mut().zip(&self.set.entries).enumerate() {
+            if container.is_none_or(|container| entry.reads(container)) && !timeline.has_failed() {
+                call(module.as_mut(), index, timeline);
+                timeline.blame_module(entry);
+            }
+        }
+    }
+
+    /// Plays at least some events of a process, and all up to a time of its own clock. Returns
+    /// the time of its next event.
+    pub fn play(
+        &mut self,
+        cursor: &mut Cursor,
+        until: Nanos,
+        mut least: usize,
+        timeline: &mut Builder,
+    ) -> Result<Option<Nanos>> {
+        let (container, process) = (cursor.container, cursor.process);
+        if cursor.reader.is_none() {
+            timeline.set_symbols(cursor.source);
+            timeline.begin_process(process);
+            self.each(Some(container), timeline, |module, index, timeline| {
+                let info = &cursor.member.info;
+                module.on_process_start(
+                    &Process::new(process, info.first_time, container, info.rank, cursor.dialects[index]),
+                    timeline,
+                );
+            });
+        }
+        loop {
+            if let Some(next) = self.play_batch(cursor, until, &mut least, timeline) {
+                return Ok(Some(next));
+            }
+            cursor.last_time = cursor.batch.events.last().map_or(cursor.last_time, |last| last.time);
+            cursor.position = 0;
+            let open =
+                || if self.prefetches { Box::new(Prefetch::start(cursor.source.read())) } else { cursor.source.read() };
+            cursor.reader.get_or_insert_with(open).next_batch(&mut cursor.batch, timeline.anomalies())?;
+            if cursor.batch.events.is_empty() {
+                (cursor.reader, cursor.batch, cursor.threads) = Default::default();
+                let at = At { location: process, time: cursor.last_time };
+                self.each(Some(container), timeline, |module, _, timeline| module.on_process_end(at, timeline));
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Returns the time of the event at which it stopped, unless it played the whole batch.
+    #[inline(never)]
+    fn play_batch(
+        &mut self,
+        cursor: &mut Cursor,
+        until: Nanos,
+        least: &mut usize,
+        timeline: &mut Builder,
+    ) -> Option<Nanos> {
+        let Cursor { ref batch, ref mut threads, process, container, .. } = *cursor;
+        let (codes, rest) = (self.set.codes(container), &batch.events[cursor.position..]);
+        let owed = rest.len().min(*least);
+        let count = match rest.last() {
+            Some(last) if last.time > until => owed + rest[owed..].iter().take_while(|raw| raw.time <= until).count(),
+            _ => rest.len(),
+        };
+        (cursor.position, *least) = (cursor.position + count, *least - owed);
+        for raw in &rest[..count] {
+            timeline.tick(raw.time, Place::Byte(raw.offset));
+            let thread = match threads.get(raw.thread) {
+                Some(thread) if !timeline.has_ended(thread) => thread,
+                _ => threads.set(raw.thread, self.start_thread(process, container, batch, raw, timeline)),
+            };
+            let module = codes.find(raw.code);
+            match module {
+                Some(module) => self.modules[module].on_event(&event(batch, raw, process, thread), timeline),
+                None => self.unclaimed.count(raw, cursor.source.as_ref()),
+            }
+            if timeline.has_failed() {
+                module.into_iter().for_each(|module| timeline.blame_module(&self.set.entries[module]));
+                return Some(raw.time);
+            }
+        }
+        rest.get(count).map(|next| next.time)
+    }
+
+    #[cold]
+    fn start_thread(
+        &mut self,
+        process: Location,
+        container: Container,
+        batch: &EventBatch,
+        raw: &RawEvent,
+        timeline: &mut Builder,
+    ) -> Location {
+        let claimant = self.set.codes(container).find(raw.code).map(|module| &self.set.entries[module].description);
+        let passive = claimant.is_some_and(|module| module.passive.iter().any(|codes| codes.contains(&raw.code)));
+        let thread = timeline.add_thread(process, if passive { 0 } else { raw.tid }, raw.time);
+        let event = event(batch, raw, process, thread);
+        self.each(Some(container), timeline, |module, _, timeline| module.on_thread_start(&event, timeline));
+        thread
+    }
+
+    pub fn finish(mut self, timeline: &mut Builder) {
+        self.each(None, timeline, |module, _, timeline| module.on_finish(timeline));
+        self.unclaimed.report(timeline.anomalies());
+    }
+}
+
+impl Unclaimed {
+    #[inline(never)]
+    fn count(&mut self, event: &RawEvent, source: &dyn CodedProcess) {
+        self.total += 1;
+        self.first.get_or_insert_with(|| (source.file().name().clone(), Place::Byte(event.offset), source.container()));
+        if self.by_code.len() < UNCLAIMED_CODES || self.by_code.contains_key(&event.code) {
+            *self.by_code.entry(event.code).or_default() += 1;
+        }
+    }
+
+    fn report(self, anomalies: &mut Anomalies) {
+        let Some((file, place, container)) = self.first else { return };
+        let mut codes: Vec<_> = self.by_code.into_iter().collect();
+        codes.sort_by_key(|&(code, count)| (Reverse(count), code));
+        let commonest: Vec<_> = codes.iter().take(5).map(|(code, count)| format!("{code:#x} ({count})")).collect();
+        let hint = if container == Container::Litl { " EZTrace's own codes are only known for FxT." } else { "" };
+        let advice = format!(
+            "No module claims these events, so they were skipped. The commonest codes: {}.{hint} Describe them in a module and load it with -m.",
+            commonest.join(", ")
+        );
+        anomalies.record(Anomaly { kind: "unclaimed_code", advice: &advice }, self.total, &file, place);
+    }
+}

@@ -1,0 +1,164 @@
+//! Gives each batch of records to the writer and the analyses, on a thread of their own.
+
+use crate::filter::Filter;
+use anyhow::{Context, Result, anyhow};
+use std::cell::LazyCell;
+use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
+use tracemill_model::*;
+use tracemill_sdk::Location;
+use tracemill_timeline::Consumer;
+
+const BATCHES_IN_FLIGHT: usize = 8;
+
+pub struct NamedWriter {
+    pub sink: Box<dyn Sink>,
+    /// What messages call its output.
+    pub name: String,
+}
+
+pub struct Sinks<'a> {
+    pub filter: Option<Filter<'a>>,
+    pub writer: Option<NamedWriter>,
+    /// Those that want waits see the whole run: a filter must not hide a culprit.
+    pub analyses: Vec<Box<dyn Analysis>>,
+}
+
+impl Sinks<'_> {
+    pub fn wants(&self) -> Wants {
+        let of_writer = self.writer.as_ref().map_or(Wants::NOTHING, |writer| writer.sink.wants());
+        let of_writer = Wants { entries: self.writer.is_some() || self.filter.is_some(), ..of_writer };
+        self.analyses.iter().fold(of_writer, |wants, analysis| wants.and(analysis.wants()))
+    }
+
+    fn take(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        if records.is_empty() { Ok(()) } else { self.pass_on(catalog, records) }
+    }
+
+    /// Empties the filter, after the last records.
+    pub fn drain(&mut self, catalog: &Catalog) -> Result<()> {
+        self.pass_on(catalog, &[])
+    }
+
+    fn pass_on(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        let analyse = |analyses: &mut [Box<dyn Analysis>], whole_run: bool, records: &[Record]| {
+            let present = LazyCell::new(|| Topics::of(records));
+            for analysis in analyses.iter_mut().filter(|analysis| analysis.wants().waits == whole_run) {
+                if analysis.topics() == Topics::ALL || analysis.topics().meet(*present) {
+                    analysis.add(catalog, records);
+                }
+            }
+        };
+        analyse(&mut self.analyses, true, records);
+        let mut show = |records: &[Record]| {
+            analyse(&mut self.analyses, false, records);
+            self.writer.as_mut().map_or(Ok(()), |writer| writer.sink.write(catalog, records))
+        };
+        let shown = match &mut self.filter {
+            Some(filter) => filter.apply(catalog, records, show),
+            None => show(records),
+        };
+        shown.with_context(|| {
+            format!("cannot write {}", self.writer.as_ref().map_or("a temporary file", |writer| &writer.name))
+        })
+    }
+}
+
+impl Consumer for Sinks<'_> {
+    fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
+        self.take(catalog, records).map(|()| clear(catalog, records))
+    }
+}
+
+/// Runs a pass whose records reach the sinks.
+pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Consumer) -> Result<T>) -> Result<T> {
+    if threads < 2 {
+        return pass(sinks);
+    }
+    let (send, receive) = sync_channel::<Batch>(BATCHES_IN_FLIGHT);
+    let (give_back, emptied) = channel();
+    std::thread::scope(|scope| {
+        let worker = scope.spawn(move || {
+            let mut catalog = Catalog::default();
+            for mut batch in receive {
+                batch.update.add_to(&mut catalog);
+                sinks.take(&catalog, &batch.records)?;
+                clear(&catalog, &mut batch.records);
+                // The pass may be over, and need no more vectors.
+                let _ = give_back.send(batch.records);
+            }
+            anyhow::Ok(())
+        });
+        let outcome = pass(&mut BatchSender { send, emptied, sent: [0; 7] });
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        outcome
+    })
+}
+
+/// In many runs no record owns anything, and a call to drop each would cost as much as its analysis.
+fn clear(catalog: &Catalog, records: &mut Vec<Record>) {
+    if !catalog.has_boxes {
+        debug_assert!(!records.iter().any(Record::owns_memory));
+        std::mem::forget(records.drain(..));
+    }
+    records.clear();
+}
+
+struct Batch {
+    update: CatalogUpdate,
+    records: Vec<Record>,
+}
+
+/// What the catalog has gained since the last batch.
+struct CatalogUpdate {
+    added: Catalog,
+    revised: Vec<(Location, LocationInfo)>,
+}
+
+impl CatalogUpdate {
+    fn add_to(self, catalog: &mut Catalog) {
+        let Catalog { locations, states, counters, names, communicators, locks, paths, has_boxes } = self.added;
+        catalog.locations.extend(locations);
+        catalog.states.extend(states);
+        catalog.counters.extend(counters);
+        catalog.names.extend(names);
+        catalog.communicators.extend(communicators);
+        catalog.locks.extend(locks);
+        catalog.paths.extend(paths);
+        catalog.has_boxes = has_boxes;
+        for (location, info) in self.revised {
+            catalog.locations[location.index()] = info;
+        }
+    }
+}
+
+struct BatchSender {
+    send: SyncSender<Batch>,
+    emptied: Receiver<Vec<Record>>,
+    /// How much of each list of the catalog has been sent.
+    sent: [usize; 7],
+}
+
+impl Consumer for BatchSender {
+    fn consume(&mut self, catalog: &Catalog, revised: &[Location], records: &mut Vec<Record>) -> Result<()> {
+        fn unsent<T: Clone>(all: &[T], sent: &mut usize) -> Vec<T> {
+            all[std::mem::replace(sent, all.len())..].to_vec()
+        }
+        let [locations, states, counters, names, communicators, locks, paths] = &mut self.sent;
+        let revised = revised.iter().filter(|location| location.index() < *locations);
+        let revised = revised.map(|&location| (location, catalog[location].clone())).collect();
+        let added = Catalog {
+            locations: unsent(&catalog.locations, locations),
+            states: unsent(&catalog.states, states),
+            counters: unsent(&catalog.counters, counters),
+            names: unsent(&catalog.names, names),
+            communicators: unsent(&catalog.communicators, communicators),
+            locks: unsent(&catalog.locks, locks),
+            paths: unsent(&catalog.paths, paths),
+            has_boxes: catalog.has_boxes,
+        };
+        let records = std::mem::replace(records, self.emptied.try_recv().unwrap_or_default());
+        self.send
+            .send(Batch { update: CatalogUpdate { added, revised }, records })
+            .map_err(|_| anyhow!("the writer stopped"))
+    }
+}

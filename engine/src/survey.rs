@@ -1,0 +1,101 @@
+//! The passes before the last, which check the clocks and find the messages that never match.
+
+use crate::observer::Observer;
+use crate::options::ClockPolicy;
+use crate::pass;
+use crate::run::Run;
+use anyhow::Result;
+use tracemill_model::{Anomalies, Anomaly, Clock, Note, Place, Wants, units};
+use tracemill_sdk::{Table, row};
+use tracemill_timeline::clocks::{Evidence, aligned_at_init, solve};
+use tracemill_timeline::{Member, Milestones, NeverMatched, Pass};
+
+/// A collective gives only some of its pairs, so a repair is checked, and refined, by more passes.
+const MOST_SURVEYS: usize = 5;
+
+/// What the passes before the last have found.
+pub struct Survey {
+    pub corrections: Vec<Clock>,
+    pub never_matched: NeverMatched,
+    /// For each process, if there was a pass.
+    pub milestones: Vec<Milestones>,
+}
+
+/// Surveys a run if it has ranks, and either clocks to repair or a use for their milestones.
+pub fn survey(run: &Run, needs_milestones: bool) -> Result<Survey> {
+    let members = &run.members;
+    let untouched = vec![Clock::default(); members.len()];
+    let mut survey = Survey { corrections: untouched, never_matched: NeverMatched::default(), milestones: Vec::new() };
+    let repairs = run.options.clocks == ClockPolicy::Repair && members.len() > 1;
+    if members[0].info.rank.is_none() || !(repairs || needs_milestones) {
+        return Ok(survey);
+    }
+    let mut evidence = Evidence::default();
+    for round in 0..MOST_SURVEYS {
+        let clocks =
+            run.shifted_to_origin(&if round == 0 { aligned_at_init(members) } else { survey.corrections.clone() });
+        evidence.begin_pass(&clocks);
+        let pass = Pass {
+            wants: Wants::NOTHING,
+            consumer: None,
+            constraints: Some(&mut evidence),
+            never_matched: &survey.never_matched,
+            clocks: &clocks,
+        };
+        let outcome = pass::play(run, pass, "checking clocks")?;
+        (survey.never_matched, survey.milestones) = (outcome.never_matched, outcome.milestones);
+        if !repairs || !evidence.refutes_recorded_clocks || (round > 0 && !evidence.refutes_this_pass) {
+            break;
+        }
+        let (corrections, consistent) = solve(members, &mut evidence);
+        survey.corrections = corrections;
+        if !(consistent && evidence.is_partial) {
+            break;
+        }
+    }
+    Ok(survey)
+}
+
+impl Survey {
+    /// Counts the repair, if there was one, and returns the `clocks` table.
+    pub fn report(&self, members: &[Member], anomalies: &mut Anomalies, observer: &dyn Observer) -> Table {
+        let mut table = Table::new("clocks", "Clock corrections", &["process", "offset_ns", "drift"]);
+        let offset = |clock: &Clock| clock.offset.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        let all = || members.iter().zip(&self.corrections);
+        table.rows = all().map(|(member, clock)| row![member.number, offset(clock), clock.drift]).collect();
+        let changed: Vec<_> = all().filter(|(_, clock)| clock.offset != 0 || clock.drift != 0.0).collect();
+        if let Some((first, _)) = changed.first() {
+            let largest = changed.iter().map(|(_, clock)| clock.offset.abs()).max().unwrap_or(0);
+            let drift = changed.iter().map(|(_, clock)| clock.drift.abs()).fold(0.0, f64::max);
+            let advice = format!(
+                "The clocks contradicted the run's messages or collectives. They were shifted by up to {}{} to agree with process {}; see --stats=clocks, or turn this off with --clocks keep.",
+                units::time(largest as f64),
+                if drift > 0.0 { format!(" and rescaled by up to {:.3} ppm", drift * 1e6) } else { String::new() },
+                members[0].number,
+            );
+            anomalies.record(
+                Anomaly { kind: "clock_repair", advice: &advice },
+                changed.len() as u64,
+                &first.info.file,
+                Place::WholeFile,
+            );
+        } else if let Some((early, late)) = self.far_apart(members) {
+            observer.note(Note::Remark(format!(
+                "by the clocks of their machines, process {} made its last MPI call before process {} began. Nothing in the run contradicts this, so the clocks are left alone; times across ranks, and explain, may mislead",
+                early.number, late.number
+            )));
+        }
+        table
+    }
+
+    /// Two launched ranks of different machines, of which one seems to be done before the other begins.
+    fn far_apart<'a>(&self, members: &'a [Member]) -> Option<(&'a Member, &'a Member)> {
+        let launched = || members.iter().zip(&self.milestones).filter(|(member, _)| member.spawn == members[0].spawn);
+        let ends = launched().filter_map(|(member, own)| Some((own.last_call_end.or(own.initialized)?, member)));
+        let (end, early) = ends.min_by_key(|(end, _)| *end)?;
+        let others =
+            launched().filter(|(member, own)| own.initialized.is_some() && member.info.host != early.info.host);
+        let (late, _) = others.max_by_key(|(member, _)| member.info.first_time)?;
+        (late.info.first_time > end).then_some((early, late))
+    }
+}

@@ -1,0 +1,189 @@
+//! The table of readers and the table of writers. Detection, `-t`, help, completions and messages
+//! all come from these, so a new format is its folder and one row here.
+
+use crate::{cf4ocl, fxt, litl, otf, otf2, paje, perfetto, table};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use tracemill_model::{CodedProcess, FilePool, Importer, InputFile, ReadError, Sink};
+
+/// A file belongs to the first that recognises it.
+pub const READERS: &[Reader] = &[
+    Reader {
+        title: "FxT",
+        recognize: fxt::recognize,
+        open: |file, _| fxt::open(file).map(Content::Coded),
+        distance_from_recording: 0,
+        archive: None,
+    },
+    Reader {
+        title: "LiTL",
+        recognize: litl::recognize,
+        open: |file, _| litl::open(file).map(Content::Coded),
+        distance_from_recording: 0,
+        archive: None,
+    },
+    Reader {
+        title: "OTF2",
+        recognize: otf2::recognize,
+        open: |file, _| otf2::open(file).map(Content::Described),
+        distance_from_recording: 1,
+        archive: Some(Archive { files: otf2::files, main_extension: "otf2", part_extension: "evt" }),
+    },
+    Reader {
+        title: "Paje",
+        recognize: paje::recognize,
+        open: |file, options| paje::open(file, options.time_unit.unwrap_or_default()).map(Content::Described),
+        distance_from_recording: 2,
+        archive: None,
+    },
+    Reader {
+        title: "cf4ocl",
+        recognize: cf4ocl::recognize,
+        open: |file, _| cf4ocl::open(file).map(Content::Described),
+        distance_from_recording: 3,
+        archive: None,
+    },
+];
+
+/// The first is for an output whose name says nothing.
+pub const WRITERS: &[Writer] = &[
+    Writer { name: "paje", extensions: &["trace", "paje"], opener: Opener::Text(|out, _| Ok(paje::writer(out))) },
+    Writer {
+        name: "otf",
+        extensions: &["otf"],
+        opener: Opener::Archive {
+            files: otf::files,
+            compresses: true,
+            open: |master, pool, options| otf::writer(master, pool, options.compress),
+        },
+    },
+    Writer {
+        name: "otf2",
+        extensions: &["otf2"],
+        opener: Opener::Archive {
+            files: otf2::files,
+            compresses: false,
+            open: |anchor, pool, _| otf2::writer(anchor, pool),
+        },
+    },
+    Writer {
+        name: "perfetto",
+        extensions: &["pftrace", "perfetto-trace"],
+        opener: Opener::Binary(|out, _| Ok(perfetto::writer(out))),
+    },
+    Writer { name: "chrome", extensions: &["json"], opener: Opener::Text(|out, _| Ok(perfetto::chrome_writer(out))) },
+    Writer { name: "csv", extensions: &["csv"], opener: Opener::Text(|out, _| table::csv_writer(out)) },
+    Writer {
+        name: "parquet",
+        extensions: &["parquet"],
+        opener: Opener::SelfCompressing(|out, options| table::parquet_writer(out, options.compress)),
+    },
+    Writer {
+        name: "cf4ocl",
+        extensions: &["tsv"],
+        opener: Opener::Text(|out, options| Ok(cf4ocl::writer(out, options.cf4ocl))),
+    },
+    Writer { name: "html", extensions: &["html", "htm"], opener: Opener::Report },
+];
+
+pub struct Reader {
+    /// What messages call the format.
+    pub title: &'static str,
+    /// Is given the first [`Reader::HEAD_BYTES`] of a file, or all of a shorter one.
+    pub recognize: fn(&[u8]) -> bool,
+    pub open: fn(&InputFile, &ReadOptions) -> Result<Content, ReadError>,
+    /// A folder often holds a recording beside what was made from it. Only the lowest is read.
+    pub distance_from_recording: u8,
+    pub archive: Option<Archive>,
+}
+
+/// A trace of many files: `NAME.main_extension`, beside a folder `NAME` of parts.
+pub struct Archive {
+    /// Lists the files that exist of the archive with this main file.
+    pub files: fn(&Path) -> Vec<PathBuf>,
+    pub main_extension: &'static str,
+    pub part_extension: &'static str,
+}
+
+#[derive(Clone, Default)]
+pub struct ReadOptions {
+    pub time_unit: Option<paje::TimeUnit>,
+}
+
+/// What an opened file holds.
+pub enum Content {
+    /// Events whose codes only a module can explain.
+    Coded(Vec<Box<dyn CodedProcess>>),
+    Described(Box<dyn Importer>),
+}
+
+pub struct Writer {
+    /// The value of `-t`.
+    pub name: &'static str,
+    /// The first is the one that a stem gets.
+    pub extensions: &'static [&'static str],
+    pub opener: Opener,
+}
+
+pub struct WriteOptions {
+    /// For the formats that have a compression of their own.
+    pub compress: bool,
+    pub cf4ocl: cf4ocl::Options,
+}
+
+type OpenFile = fn(Box<dyn Write + Send>, WriteOptions) -> io::Result<Box<dyn Sink>>;
+
+#[derive(Clone, Copy)]
+pub enum Opener {
+    Text(OpenFile),
+    Binary(OpenFile),
+    /// A binary file that no reader would take as gzip or zstd.
+    SelfCompressing(OpenFile),
+    Archive {
+        /// As [`Archive::files`].
+        files: fn(&Path) -> Vec<PathBuf>,
+        compresses: bool,
+        /// Is given the path of the main file.
+        open: fn(&Path, &FilePool, WriteOptions) -> Box<dyn Sink>,
+    },
+    /// The page needs the analyses' results too, so `tracemill-report` writes it.
+    Report,
+}
+
+impl Reader {
+    pub const HEAD_BYTES: usize = 4096;
+
+    pub fn of(head: &[u8]) -> Option<&'static Self> {
+        READERS.iter().find(|reader| (reader.recognize)(head))
+    }
+
+    /// `FxT, LiTL or OTF2`.
+    pub fn titles() -> String {
+        let titles = Vec::from_iter(READERS.iter().map(|reader| reader.title));
+        let (others, last) = titles.split_at(titles.len() - 1);
+        format!("{} or {}", others.join(", "), last[0])
+    }
+}
+
+impl Writer {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        WRITERS.iter().find(|writer| writer.name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn of_extension(extension: &str) -> Option<&'static Self> {
+        WRITERS.iter().find(|writer| writer.extensions.iter().any(|known| known.eq_ignore_ascii_case(extension)))
+    }
+
+    pub fn is_archive(&self) -> bool {
+        matches!(self.opener, Opener::Archive { .. })
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.opener, Opener::Text(_) | Opener::Report)
+    }
+
+    /// Whether its readers could take it as one gzip or zstd file.
+    pub fn can_be_packed(&self) -> bool {
+        !matches!(self.opener, Opener::Archive { .. } | Opener::SelfCompressing(_))
+    }
+}

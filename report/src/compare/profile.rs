@@ -1,0 +1,145 @@
+//! One side of a comparison: its times by name, from a run's tables or from a saved report.
+
+use crate::data::{FORMAT, json_value};
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+use tracemill_model::limits::ALL_NAME_BYTES;
+use tracemill_sdk::{Nanos, Table, Value as Cell};
+
+/// A kind of thing that is compared, and where a report has it.
+pub struct Kind {
+    pub name: &'static str,
+    pub table: &'static str,
+    /// The columns that name one, outermost first.
+    key: &'static [&'static str],
+    time: &'static str,
+    /// The column of `run` that counts what its time is summed over.
+    summed_over: &'static str,
+}
+
+/// States and timers count their own time only, so that a change shows where it is and not in every caller.
+pub const KINDS: [Kind; 5] = [
+    Kind { name: "region", table: "regions", key: &["region"], time: "total_ns", summed_over: "processes" },
+    Kind { name: "command", table: "commands", key: &["command"], time: "total_ns", summed_over: "processes" },
+    Kind {
+        name: "timer",
+        table: "timers",
+        key: &["context", "parent", "timer"],
+        time: "self_ns",
+        summed_over: "processes",
+    },
+    Kind { name: "state", table: "states", key: &["state"], time: "self_ns", summed_over: "threads" },
+    Kind { name: "blame", table: "blame", key: &["path"], time: "root_cause_ns", summed_over: "threads" },
+];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Amount {
+    pub time: Nanos,
+    pub count: Option<u64>,
+}
+
+pub struct Times {
+    pub entries: Vec<(Vec<String>, Amount)>,
+    /// The time that there was for them: the run's, on every process or thread.
+    pub available: f64,
+}
+
+pub struct Profile {
+    pub duration: Nanos,
+    /// By position in [`KINDS`]. A saved report may lack some.
+    pub times: Vec<Option<Times>>,
+}
+
+type Row = Map<String, Value>;
+
+impl Profile {
+    pub fn of_run(tables: &[Table]) -> Result<Self> {
+        let mut bytes = 0;
+        for cell in tables.iter().flat_map(|table| &table.rows).flatten() {
+            if let Cell::Path(path) = cell {
+                bytes += path.outwards().map(|name| size_of::<String>() + name.len()).sum::<usize>();
+                ensure!(
+                    bytes <= ALL_NAME_BYTES,
+                    "the trace passes the limit of {ALL_NAME_BYTES} bytes in the call paths to compare"
+                );
+            }
+        }
+        Self::new(|name| {
+            let rows = tables.iter().filter(move |table| table.name == name).flat_map(|table| {
+                table.rows.iter().map(|row| table.columns.iter().cloned().zip(row.iter().map(json_value)).collect())
+            });
+            Ok(Some(rows))
+        })
+    }
+
+    /// `None` if the path is no JSON file.
+    pub fn of_report(path: &Path) -> Result<Option<Self>> {
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let text = || {
+            let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?);
+            anyhow::Ok(BufReader::new(decoded))
+        };
+        let mut head = Vec::new();
+        text()?.take(256).read_to_end(&mut head)?;
+        if !head.trim_ascii_start().starts_with(b"{") {
+            return Ok(None);
+        }
+        let SavedReport { format, tables } =
+            serde_json::from_reader(text()?).context("not a report of --stats --json")?;
+        ensure!((1..=FORMAT).contains(&format), "the report has format {format}; this tracemill reads up to {FORMAT}");
+        let rows = |name: &str| {
+            let rows = tables.get(name).map(|rows| serde_json::from_str::<Vec<Row>>(rows.get())).transpose();
+            rows.with_context(|| format!("table {name}"))
+        };
+        Self::new(rows).map(Some)
+    }
+
+    fn new<Rows: IntoIterator<Item = Row>>(rows_of: impl Fn(&'static str) -> Result<Option<Rows>>) -> Result<Self> {
+        let Some(run) = rows_of("run")?.and_then(|rows| rows.into_iter().last()) else {
+            bail!("the report has no table run; save it with --stats=all --json");
+        };
+        let duration = whole(&run, "duration_ns").context("table run")?;
+        let mut times = Vec::new();
+        for kind in &KINDS {
+            let available = duration as f64 * whole(&run, kind.summed_over).context("table run")?.max(1) as f64;
+            let entries = rows_of(kind.table)?.map(|rows| {
+                let entries = rows.into_iter().zip(1..).map(|(row, number)| {
+                    entry(kind, &row).with_context(|| format!("table {}, row {number}", kind.table))
+                });
+                entries.collect::<Result<_>>()
+            });
+            times.push(entries.transpose()?.map(|entries| Times { entries, available }));
+        }
+        Ok(Self { duration, times })
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct SavedReport {
+    format: u32,
+    tables: BTreeMap<String, Box<serde_json::value::RawValue>>,
+}
+
+fn whole(row: &Row, column: &str) -> Result<u64> {
+    row.get(column).and_then(Value::as_u64).with_context(|| format!("{column} is not a whole number from 0 up"))
+}
+
+fn entry(kind: &Kind, row: &Row) -> Result<(Vec<String>, Amount)> {
+    let mut names = Vec::new();
+    for &column in kind.key {
+        match row.get(column).with_context(|| format!("there is no {column}"))? {
+            Value::Null if column == "path" => names.push("(unattributed)".into()),
+            Value::Null if kind.key.len() > 1 => {}
+            Value::String(name) => names.push(name.clone()),
+            Value::Array(path) if path.is_empty() => names.push("(outside any traced call)".into()),
+            path => names.extend(serde_json::from_value::<Vec<String>>(path.clone()).context(column)?),
+        }
+    }
+    Ok((names, Amount { time: whole(row, kind.time)?, count: row.get("count").and_then(Value::as_u64) }))
+}

@@ -1,0 +1,187 @@
+//! The command line.
+
+mod devices;
+mod filters;
+mod output;
+mod record;
+mod run;
+mod tables;
+
+pub use record::Record;
+pub use run::{ModuleArguments, RunArguments};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use output::OutputArguments;
+use std::path::PathBuf;
+use tables::TableArguments;
+use tracemill_formats::Reader;
+
+/// Converts traces of parallel programs to timelines and statistics.
+#[derive(Parser)]
+#[command(name = "tracemill", version, max_term_width = 110)]
+#[command(after_help = "Examples:
+  tracemill record -o trace.bin -- ./program
+  tracemill convert trace.bin -o out.pftrace --stats
+  tracemill explain trace.bin")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a timeline, print statistics, or both
+    #[command(after_help = "Examples:
+  tracemill convert trace.bin -o out.trace --stats
+  tracemill convert run/ -o out.pftrace
+  tracemill convert run/ -o report.html
+  tracemill convert trace.bin --stats=states,locks --json")]
+    Convert(Box<Convert>),
+    /// Name who made the others wait
+    #[command(after_help = "Examples:
+  tracemill explain run/
+  tracemill explain trace.bin --begin 2s --end 5s --json
+  tracemill explain run/ --stats=balance --class 'wait:name=poll_*'")]
+    Explain(Box<Explain>),
+    /// Show what grew, shrank, appeared and vanished between two runs
+    #[command(after_help = "Examples:
+  tracemill compare before.bin after.bin
+  tracemill compare baseline.json run/ --fail-above 10%")]
+    Compare(Box<Compare>),
+    /// Trace an unmodified program: OpenCL, OpenMP, instrumented functions and annotations
+    #[command(after_help = "Example:\n  tracemill record -o trace.bin -- clpeak --kernel-latency")]
+    Record(Record),
+    /// Print the C and C++ header for annotating a program
+    #[command(after_help = "Example:\n  tracemill header > tracemill.h")]
+    Header,
+    /// Print the raw events, and the module that takes each
+    #[command(after_help = "Example:\n  tracemill dump trace.bin | less")]
+    Dump(Box<Dump>),
+    /// List, check or start the modules that give meaning to event codes
+    #[command(after_help = "Examples:
+  tracemill modules list
+  tracemill modules new solver --lang xml
+  tracemill modules check solver/solver.xml")]
+    Modules(Modules),
+    /// Print the completion script of a shell
+    #[command(
+        after_help = "Example:\n  tracemill completions bash > ~/.local/share/bash-completion/completions/tracemill"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(after_help = "Example:\n  tracemill manual ~/.local/share/man/man1")]
+    Manual {
+        /// Where they go
+        folder: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct Convert {
+    #[arg(value_name = "TRACE", required = true, help = traces_help())]
+    pub traces: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputArguments,
+    /// Print statistics: a summary, `all`, or the tables named
+    #[arg(long, value_name = "TABLE,…", num_args = 0..=1, require_equals = true, value_delimiter = ',', help_heading = "Tables")]
+    pub stats: Option<Vec<String>>,
+    #[command(flatten)]
+    pub tables: TableArguments,
+    #[command(flatten)]
+    pub run: RunArguments,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    #[arg(value_name = "TRACE", required = true, help = traces_help())]
+    pub traces: Vec<PathBuf>,
+    /// Print these tables instead of the verdict
+    #[arg(long, value_name = "TABLE,…", require_equals = true, value_delimiter = ',', help_heading = "Tables")]
+    pub stats: Option<Vec<String>>,
+    #[command(flatten)]
+    pub tables: TableArguments,
+    #[command(flatten)]
+    pub run: RunArguments,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// The earlier run: a trace, a folder, or a report saved with --stats=all --json
+    pub old: PathBuf,
+    /// The later run, likewise
+    pub new: PathBuf,
+    /// Exit with status 3 if the run, or anything that takes 5% of it, slowed by more than this: `10%`
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub fail_above: Option<f64>,
+    #[command(flatten)]
+    pub tables: TableArguments,
+    #[command(flatten)]
+    pub run: RunArguments,
+}
+
+fn traces_help() -> String {
+    format!("The files of one run, or the folder that holds them: {}", Reader::titles())
+}
+
+/// The sign is required, since 0.1 could mean a tenth or a thousandth.
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    let percent = percent.filter(|percent| (0.0..f64::INFINITY).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or("write a percentage with its sign, as in 10%")
+}
+
+#[derive(Args)]
+pub struct Dump {
+    /// FxT or LiTL files, or the folder that holds them
+    #[arg(value_name = "TRACE", required = true)]
+    pub traces: Vec<PathBuf>,
+    #[command(flatten)]
+    pub modules: ModuleArguments,
+    /// Fail if anything in the files had to be repaired or skipped
+    #[arg(long)]
+    pub strict: bool,
+    /// Tell what was loaded and read
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Modules {
+    #[command(subcommand)]
+    pub action: Option<ModulesAction>,
+    #[command(flatten)]
+    pub modules: ModuleArguments,
+}
+
+#[derive(Subcommand)]
+pub enum ModulesAction {
+    /// Show each module's name, description, origin and codes (the default)
+    #[command(after_help = "Example:\n  tracemill modules list -m solver.xml")]
+    List(ModuleArguments),
+    /// Validate a plugin, an XML module or a .tpl file
+    #[command(after_help = "Example:\n  tracemill modules check solver/solver.xml")]
+    Check {
+        /// The module
+        file: PathBuf,
+        /// Leave out a module that this one is to replace (repeatable)
+        #[arg(long, value_name = "NAME")]
+        disable: Vec<String>,
+    },
+    /// Write a folder NAME with a working module
+    #[command(after_help = "Example:\n  tracemill modules new solver --lang c")]
+    New {
+        /// The module's name, and its folder
+        name: PathBuf,
+        /// What to write it in
+        #[arg(long, default_value = "xml", ignore_case = true)]
+        lang: Language,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Language {
+    Xml,
+    C,
+    Rust,
+}

@@ -1,0 +1,252 @@
+//! Point-to-point messages, from their posts to their delivery.
+//!
+//! Both halves are kept, under a hold, until the receive is complete. Only then are the records
+//! emitted, so sinks never see half a message.
+
+mod mailbox;
+mod receives;
+mod sends;
+
+use super::Testimony;
+use super::waits::Window;
+use crate::ledger::Ledger;
+use crate::log::Bookmark;
+use mailbox::{Channel, Mailbox};
+use receives::PATIENCE;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
+use tracemill_model::*;
+use tracemill_sdk::*;
+
+const GUESSED_SENDER: Anomaly = Anomaly {
+    kind: "guessed_sender",
+    advice: "A receive from any source does not record who sent, and was given the oldest message that fits. Its arrow may be wrong.",
+};
+const BACKWARD_MESSAGE: Anomaly = Anomaly {
+    kind: "receive_before_send",
+    advice: "A message arrives before it is sent, and is drawn as taking no time. The clocks disagree, or events were lost.",
+};
+
+/// The sends and receives that an earlier pass saw no counterpart for, so that they hold nothing
+/// back. Each is its process and its position among that process's.
+#[derive(Default)]
+pub struct NeverMatched(FxHashSet<(Location, u64)>);
+
+pub struct Outgoing {
+    pub request: Option<u64>,
+    pub envelope: Envelope,
+    pub bytes: u64,
+    pub stamped_late: bool,
+}
+
+/// What both halves have.
+struct Half {
+    ordinal: (Location, u64),
+    bookmark: Bookmark,
+    hold: Option<Hold>,
+    window: Option<Window>,
+}
+
+struct Sending {
+    half: Half,
+    at: At,
+    entered: Nanos,
+    channel: Channel,
+    bytes: u64,
+    stamped_late: bool,
+    /// A blocking call that has not returned.
+    blocked: bool,
+    /// The post of its receive, once matched.
+    receiver: Option<At>,
+    settled: bool,
+}
+
+struct Receiving {
+    half: Half,
+    posted: At,
+    channel: Option<Channel>,
+    completed: Option<At>,
+    send: Option<u64>,
+    /// It waits its turn behind a receive whose source is not known yet.
+    queued: bool,
+    /// It will never be matched, or never be seen to complete.
+    hopeless: bool,
+    abandoned: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Request {
+    Send { id: u64, posted: Nanos },
+    Receive { id: u64 },
+}
+
+#[derive(Default)]
+struct Poster {
+    ordinals: u64,
+    queue: VecDeque<u64>,
+    known_in_queue: usize,
+}
+
+pub struct Messages<'a> {
+    mailbox: Mailbox,
+    sends: FxHashMap<u64, Sending>,
+    receives: FxHashMap<u64, Receiving>,
+    /// By process and request; a blocking receive by its thread and `None`.
+    requests: FxHashMap<(Location, Option<u64>), Request>,
+    posters: PerLocation<Poster>,
+    /// After one guess, every later match at that receiver may be off by one.
+    guessed_at: FxHashSet<(u32, Communicator)>,
+    never_matched: &'a NeverMatched,
+}
+
+fn request_key(ledger: &Ledger, location: Location, request: Option<u64>) -> (Location, Option<u64>) {
+    (if request.is_some() { ledger.process_of(location) } else { location }, request)
+}
+
+impl<'a> Messages<'a> {
+    pub fn new(never_matched: &'a NeverMatched) -> Self {
+        Self {
+            mailbox: Mailbox::default(),
+            sends: FxHashMap::default(),
+            receives: FxHashMap::default(),
+            requests: FxHashMap::default(),
+            posters: PerLocation::default(),
+            guessed_at: FxHashSet::default(),
+            never_matched,
+        }
+    }
+
+    fn half(&mut self, ledger: &mut Ledger, location: Location) -> Half {
+        let pending = self.sends.len().max(self.receives.len()).max(self.requests.len());
+        ledger.log.within_limit(pending, limits::OPEN_THINGS, "pending messages");
+        let process = ledger.process_of(location);
+        let ordinals = &mut self.posters.of(process).ordinals;
+        *ordinals += 1;
+        Half { ordinal: (process, *ordinals), bookmark: ledger.log.bookmark(), hold: None, window: None }
+    }
+
+    /// The latest post of a request owns it.
+    fn replace_request(&mut self, ledger: &mut Ledger, at: At, request: Option<u64>, new: Request) {
+        if let Some(Request::Receive { id }) = self.requests.insert(request_key(ledger, at.location, request), new)
+            && let Some(receive) = self.receives.get_mut(&id)
+        {
+            receive.abandoned = true;
+            if let Some(send) = receive.send {
+                self.lose_send(ledger, send);
+            }
+            if self
+                .receives
+                .get(&id)
+                .is_some_and(|receive| receive.send.is_some() || receive.hopeless || receive.channel.is_none())
+            {
+                self.receives.remove(&id);
+            }
+        }
+    }
+
+    fn pair(&mut self, ledger: &mut Ledger, witness: &mut Testimony, send_id: u64, receive_id: u64) {
+        let (Some(send), Some(receive)) = (self.sends.get_mut(&send_id), self.receives.get_mut(&receive_id)) else {
+            return;
+        };
+        (send.receiver, receive.send) = (Some(receive.posted), Some(send_id));
+        if receive.channel.is_some_and(|channel| channel.from.is_none()) {
+            ledger.log.count_at(GUESSED_SENDER, &receive.half.bookmark);
+            self.guessed_at.insert((send.channel.to, send.channel.communicator));
+        }
+        if receive.abandoned {
+            self.receives.remove(&receive_id);
+            self.lose_send(ledger, send_id);
+        } else if receive.completed.is_some() {
+            self.deliver(ledger, witness, receive_id);
+        }
+    }
+
+    fn deliver(&mut self, ledger: &mut Ledger, witness: &mut Testimony, receive_id: u64) {
+        let Some(Receiving { half, completed: Some(mut to), send: Some(send_id), .. }) =
+            self.receives.remove(&receive_id)
+        else {
+            return;
+        };
+        let Some(send) = self.sends.get(&send_id) else { return };
+        let Sending { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *send;
+        if !send.stamped_late && !self.guessed_at.contains(&(receiver, communicator)) {
+            witness.observe(ledger, from, to, false);
+        }
+        if let Some(window) = half.window {
+            ledger.close_window(window, send.entered, WaitKind::LateSender, Culprit::Location(from.location));
+        }
+        if to.time < from.time && !send.stamped_late {
+            ledger.log.count_at(BACKWARD_MESSAGE, &half.bookmark);
+        }
+        let drawable = from.time <= to.time || ledger.straighten(&mut from, &mut to);
+        if drawable && ledger.shows(from) && ledger.shows(to) {
+            let (id, tag) = (ledger.fresh_arrow(), tag.unwrap_or(0));
+            ledger.stream.emit(from.time, from.location, || Kind::Send {
+                id,
+                to: to.location,
+                communicator,
+                tag,
+                bytes,
+            });
+            ledger.stream.emit(to.time, to.location, || Kind::Receive {
+                id,
+                from: from.location,
+                communicator,
+                tag,
+                bytes,
+            });
+        } else {
+            ledger.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
+            ledger.stream.emit(to.time, to.location, || Kind::UndrawnReceive { bytes });
+        }
+        self.settle_send(ledger, send_id);
+        ledger.release(half.hold);
+    }
+
+    pub fn cancel(&mut self, ledger: &mut Ledger, witness: &mut Testimony, at: At, request: u64) {
+        match self.requests.remove(&request_key(ledger, at.location, Some(request))) {
+            Some(Request::Send { id, .. }) => {
+                let was_waiting = self.sends.get(&id).is_some_and(|send| self.mailbox.withdraw_send(send.channel, id));
+                if was_waiting {
+                    self.settle_send(ledger, id);
+                }
+            }
+            Some(Request::Receive { id }) => {
+                let Some(receive) = self.receives.remove(&id) else { return };
+                let process = receive.half.ordinal.0;
+                match (receive.channel, receive.send) {
+                    (_, Some(send)) => self.lose_send(ledger, send),
+                    (Some(_), _) if receive.queued => self.posters.of(process).known_in_queue -= 1,
+                    (Some(channel), _) => _ = self.mailbox.withdraw_receive(channel, id),
+                    (None, _) => {}
+                }
+                self.admit(ledger, witness, process, PATIENCE);
+            }
+            None => {}
+        }
+    }
+
+    pub fn end_process(&mut self, ledger: &mut Ledger, witness: &mut Testimony, process: Location) {
+        self.admit(ledger, witness, process, 0);
+    }
+
+    pub fn finish(&mut self, ledger: &mut Ledger) -> NeverMatched {
+        // Where a sender was guessed, another pass may guess otherwise.
+        let certain = |half: &Half, channel: Option<Channel>| {
+            Some(half.ordinal).filter(|_| {
+                channel.is_none_or(|channel| !self.guessed_at.contains(&(channel.to, channel.communicator)))
+            })
+        };
+        let sends = self.sends.iter().map(|(&id, send)| (id, certain(&send.half, Some(send.channel))));
+        let receives = self.receives.iter().map(|(&id, receive)| (id, certain(&receive.half, receive.channel)));
+        let mut left: Vec<_> = sends.chain(receives).collect();
+        left.sort_unstable();
+        for &(id, _) in &left {
+            self.lose_send(ledger, id);
+            self.lose_receive(ledger, id);
+        }
+        NeverMatched(
+            left.into_iter().filter_map(|(_, ordinal)| ordinal).chain(self.never_matched.0.iter().copied()).collect(),
+        )
+    }
+}
