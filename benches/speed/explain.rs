@@ -1,5 +1,6 @@
 //! `explain` against `--stats`, against itself on a longer run, and on wider barriers.
 
+use crate::codes::*;
 use crate::harness::Bench;
 use crate::{mpi, openmp};
 
@@ -27,11 +28,17 @@ pub fn barriers(bench: &mut Bench) {
     const ARRIVALS: u64 = 1 << 21;
     let lines = [64, 4096].map(|ranks| {
         for rank in 0..ranks {
-            let (mut trace, mut random) = (bench.fxt(&format!("{ranks}/{rank}.bin")), fastrand::Rng::with_seed(rank));
-            trace.event(0, 1, 0x40010, &[rank, ranks, u64::MAX, u64::MAX, 0]).event(0, 1, 0x40011, &[1, 2]);
+            let mut trace = bench.fxt(&format!("{ranks}/{rank}.bin"));
+            let mut random = fastrand::Rng::with_seed(rank);
+            trace.event(0, 1, MPI_INIT, &[rank, ranks, u64::MAX, u64::MAX, 0]).event(
+                0,
+                1,
+                MPI_PREDEFINED_COMMUNICATORS,
+                &[1, 2],
+            );
             for start in (0..ARRIVALS / ranks).map(|barrier| barrier * 1_000_000) {
-                trace.event(start + random.u64(1..900_000), 1, 0x4300e, &[1, rank, ranks]);
-                trace.event(start + random.u64(900_000..910_000), 1, 0x4301e, &[1, rank, ranks]);
+                trace.event(start + random.u64(1..900_000), 1, MPI_BARRIER_BEGIN, &[1, rank, ranks]);
+                trace.event(start + random.u64(900_000..910_000), 1, MPI_BARRIER_END, &[1, rank, ranks]);
             }
             trace.close();
         }

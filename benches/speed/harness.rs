@@ -41,8 +41,9 @@ impl Bench {
         std::array::from_fn(|index| {
             let mut costs = Vec::from_iter(rounds.iter().map(|round| round[index]));
             costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            let (fastest, seconds, slowest) =
-                (costs[0].seconds, costs[costs.len() / 2].seconds, costs[costs.len() - 1].seconds);
+            let fastest = costs[0].seconds;
+            let seconds = costs[costs.len() / 2].seconds;
+            let slowest = costs[costs.len() - 1].seconds;
             let mebibytes = costs.iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
             println!("  {seconds:8.3} s ({fastest:.2} to {slowest:.2}) {mebibytes:6.1} MiB  {}", lines[index].as_ref());
             Cost { seconds, mebibytes }
@@ -62,7 +63,8 @@ impl Bench {
         command.args(["-f", "%M", "sh", "-c", line]).current_dir(&self.folder).env("PATH", &search_path);
         let start = Instant::now();
         let output = command.stdout(Stdio::null()).output().expect("GNU time is needed");
-        let (seconds, said) = (start.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
+        let seconds = start.elapsed().as_secs_f64();
+        let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{line}: {said}");
         Cost { seconds, mebibytes: said.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0 }
     }

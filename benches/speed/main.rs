@@ -2,6 +2,8 @@
 //!
 //! `cargo bench` runs every case; `cargo bench -- openmp mpi` those whose names have these words.
 
+#[path = "../../tests/cli/support/codes.rs"]
+mod codes;
 mod explain;
 mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]

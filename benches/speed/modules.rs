@@ -1,5 +1,6 @@
 //! External modules against the built-in ones that do the same work.
 
+use crate::codes::*;
 use crate::harness::Bench;
 
 const EVENTS: u64 = 5_000_000;
@@ -16,22 +17,23 @@ fn generate_starpu(bench: &Bench) {
     let mut times = (1..).map(|step| step * 700);
     let mut event = |code: u64, params: &[u64]| _ = trace.event(times.next().unwrap(), 0, code, params);
     for worker in 0..4 {
-        event(0x5100, &[0x100, worker, worker, 0, worker, 1, 100 + worker]);
+        event(starpu::WORKER_STARTS, &[0x100, worker, worker, 0, worker, 1, 100 + worker]);
     }
     for job in 1..=EVENTS / 10 {
-        let (worker, thread) = (job % 4, 100 + job % 4);
-        event(0x512b, &[job, 99, u64::from_le_bytes(*b"kernel0\0") + ((job % 4) << 48)]);
-        event(0x5164, &[thread]);
-        event(0x5166, &[thread]);
-        event(0x5167, &[thread]);
-        event(0x5165, &[thread]);
-        event(0x5107, &[0, thread]);
-        event(0x5108, &[0, thread]);
-        event(0x5102, &[job, 0, worker, 0]);
-        event(0x5103, &[job, 0, 0, worker, thread]);
-        event(0x5125, &[job, thread]);
+        let worker = job % 4;
+        let thread = 100 + job % 4;
+        event(starpu::TASK_NAME, &[job, 99, u64::from_le_bytes(*b"kernel0\0") + ((job % 4) << 48)]);
+        event(starpu::LOOKING_FOR_WORK_BEGIN, &[thread]);
+        event(starpu::SCHEDULER_BEGIN, &[thread]);
+        event(starpu::SCHEDULER_END, &[thread]);
+        event(starpu::LOOKING_FOR_WORK_END, &[thread]);
+        event(starpu::FETCHING_BEGIN, &[0, thread]);
+        event(starpu::FETCHING_END, &[0, thread]);
+        event(starpu::TASK_STARTS, &[job, 0, worker, 0]);
+        event(starpu::TASK_ENDS, &[job, 0, 0, worker, thread]);
+        event(starpu::TASK_DONE, &[job, thread]);
     }
-    (0..4).for_each(|worker| event(0x5117, &[0x100, 100 + worker]));
+    (0..4).for_each(|worker| event(starpu::WORKER_STOPPED, &[0x100, 100 + worker]));
     trace.close();
 }
 
@@ -47,7 +49,7 @@ pub fn speed(bench: &mut Bench) {
     bench.once("cargo build --release --offline --manifest-path plugin/Cargo.toml --target-dir .");
 
     let mut trace = bench.fxt("loops.bin");
-    (0..EVENTS).for_each(|index| _ = trace.event(index * 700, 1 + index % 4, 0x10050 + index / 4 % 2, &[]));
+    (0..EVENTS).for_each(|index| _ = trace.event(index * 700, 1 + index % 4, POMP_LOOP_BEGIN + index / 4 % 2, &[]));
     trace.close();
     std::fs::write(bench.path("loops.xml"), LOOPS).unwrap();
 

@@ -1,6 +1,7 @@
 //! EZTrace's MPI events: ranks pass messages round a ring and meet in a reduction. Each rank's
 //! clock is shifted, so every run needs its clocks repaired.
 
+use crate::codes::*;
 use crate::harness::Bench;
 
 const WORLD: u64 = 0x77;
@@ -11,25 +12,27 @@ pub fn generate(bench: &Bench, folder: &str, ranks: u64, steps: u64) {
     for rank in 0..ranks {
         let mut trace = bench.fxt(&format!("{folder}/{rank}.bin"));
         let mut random = fastrand::Rng::with_seed(rank);
-        let (origin, previous, next) = (random.u64(1 << 30..1 << 40), (rank + ranks - 1) % ranks, (rank + 1) % ranks);
+        let origin = random.u64(1 << 30..1 << 40);
+        let previous = (rank + ranks - 1) % ranks;
+        let next = (rank + 1) % ranks;
         let mut event = |time: u64, code: u64, params: &[u64]| _ = trace.event(origin + time, 1, code, params);
-        event(0, 0x40010, &[rank, ranks, u64::MAX, u64::MAX, 0]);
-        event(1, 0x40011, &[WORLD, WORLD + 1]);
+        event(0, MPI_INIT, &[rank, ranks, u64::MAX, u64::MAX, 0]);
+        event(1, MPI_PREDEFINED_COMMUNICATORS, &[WORLD, WORLD + 1]);
         if rank == 0 {
-            event(2, 0x40001, &[8, next, 99, WORLD]);
-            event(3, 0x40002, &[next, 99, WORLD]);
+            event(2, MPI_SEND_BEGIN, &[8, next, 99, WORLD]);
+            event(3, MPI_SEND_END, &[next, 99, WORLD]);
         }
         for start in (1..=steps).map(|step| step * 100_000) {
             let mut after = |least: u64| start + least + random.u64(0..5_000);
-            event(after(0), 0x41005, &[4096, previous, 1, 0xa0, WORLD]);
-            event(after(10_000), 0x40001, &[4096, next, 1, WORLD]);
-            event(after(15_000), 0x40002, &[next, 1, WORLD]);
-            event(after(20_000), 0x42001, &[0xa0]);
-            event(after(25_000), 0x42002, &[0xa0]);
-            event(after(30_000), 0x42007, &[previous, 2]);
-            event(after(40_000), 0x50001, &[0, 0]);
-            event(after(60_000), 0x4300b, &[WORLD, ranks, rank]);
-            event(after(70_000), 0x4301b, &[WORLD, ranks, rank]);
+            event(after(0), MPI_IRECV, &[4096, previous, 1, 0xa0, WORLD]);
+            event(after(10_000), MPI_SEND_BEGIN, &[4096, next, 1, WORLD]);
+            event(after(15_000), MPI_SEND_END, &[next, 1, WORLD]);
+            event(after(20_000), MPI_WAIT_BEGIN, &[0xa0]);
+            event(after(25_000), MPI_WAIT_END, &[0xa0]);
+            event(after(30_000), MPI_IPROBE_FOUND_NOTHING, &[previous, 2]);
+            event(after(40_000), MALLOC, &[0, 0]);
+            event(after(60_000), MPI_ALLREDUCE_BEGIN, &[WORLD, ranks, rank]);
+            event(after(70_000), collective_end(MPI_ALLREDUCE_BEGIN), &[WORLD, ranks, rank]);
         }
         trace.close();
     }

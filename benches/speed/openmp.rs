@@ -1,5 +1,6 @@
 //! EZTrace's OpenMP events: four threads, and a critical section in each region.
 
+use crate::codes::*;
 use crate::harness::Bench;
 
 const EVENTS_IN_REGION: u64 = 22;
@@ -14,13 +15,17 @@ pub fn generate(bench: &Bench, name: &str, events: u64) {
         trace.event(time, tid(thread), 0x1, &[]);
     }
     for region in 0..events / EVENTS_IN_REGION {
-        let mut steps = vec![(0, 0x10001, vec![0x40_1000 + region % 7 * 0x40, 0, 0, region])];
-        steps.extend((0..4).map(|thread| (thread, 0x10002, vec![region, thread, 4])));
-        steps.extend((0..4).map(|thread| (thread, 0x10005, vec![])));
+        let mut steps = vec![(0, OMP_REGION_START, vec![0x40_1000 + region % 7 * 0x40, 0, 0, region])];
+        steps.extend((0..4).map(|thread| (thread, OMP_MEMBER_ENTERS, vec![region, thread, 4])));
+        steps.extend((0..4).map(|thread| (thread, OMP_CRITICAL_WAIT, vec![])));
         for thread in 0..4 {
-            steps.extend([(thread, 0x10006, vec![]), (thread, 0x10007, vec![]), (thread, 0x10003, vec![thread])]);
+            steps.extend([
+                (thread, OMP_CRITICAL_ENTER, vec![]),
+                (thread, OMP_CRITICAL_LEAVE, vec![]),
+                (thread, OMP_MEMBER_FINISHES, vec![thread]),
+            ]);
         }
-        steps.push((0, 0x10004, vec![]));
+        steps.push((0, OMP_REGION_END, vec![]));
         let mut timed = Vec::from_iter(steps.into_iter().map(|step| {
             time += random.u64(200..3000);
             (time, step)

@@ -21,7 +21,9 @@ impl Module for Kitchen {
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let (at, kitchen, mut params) = (event.at, event.at.on(event.process), event.params());
+        let at = event.at;
+        let kitchen = event.at.on(event.process);
+        let mut params = event.params();
         match event.code & 0xffff {
             1 => timeline.set(kitchen, self.pending, 0.0),
             2 => timeline.push(at, self.open),

@@ -1,5 +1,6 @@
 //! `explain` against a brute force that applies the definitions to one nanosecond at a time.
 
+use crate::support::codes::*;
 use crate::support::script::{Script, WORLD, save_run};
 use crate::support::*;
 use fastrand::Rng;
@@ -45,9 +46,10 @@ impl Model {
     }
 
     fn work(&mut self, random: &mut Rng, thread: usize, start: u64, path: &[String]) -> u64 {
-        let (function, end) = (random.u64(1..4), start + random.u64(0..12));
-        self.event(thread, start, 0x320, &[function]);
-        self.event(thread, end, 0x420, &[function]);
+        let function = random.u64(1..4);
+        let end = start + random.u64(0..12);
+        self.event(thread, start, FUNCTION_ENTRY, &[function]);
+        self.event(thread, end, FUNCTION_EXIT, &[function]);
         self.frame(thread, start..end, under(path, &format!("{function:#x}")), None);
         end + random.u64(0..2)
     }
@@ -60,20 +62,27 @@ impl Model {
             threads: size,
             ..Self::default()
         };
-        (0..size).for_each(|rank| model.event(rank, 0, 0xffff, &[]));
-        let (base, mut now) = (["Working".to_owned()], vec![0; size]);
+        (0..size).for_each(|rank| model.event(rank, 0, RECORDER_SETUP, &[]));
+        let base = ["Working".to_owned()];
+        let mut now = vec![0; size];
         for tag in 0..12 {
             let starts = Vec::from_iter((0..size).map(|rank| model.work(random, rank, now[rank], &base)));
             now = Vec::from_iter(starts.iter().map(|start| start + random.u64(0..25)));
-            let (kind, root) = (random.usize(0..6), random.usize(0..size));
+            let kind = random.usize(0..6);
+            let root = random.usize(0..size);
             let until_entry = |ranks: &mut dyn Iterator<Item = usize>| {
                 Some(Vec::from_iter(ranks.map(|rank| (rank, 0..starts[rank]))))
             };
             for rank in 0..size {
-                let (call, script) = ((starts[rank], now[rank]), &mut model.scripts[rank]);
+                let call = (starts[rank], now[rank]);
+                let script = &mut model.scripts[rank];
                 let (name, culprits) = match kind {
                     0..4 => {
-                        script.collective(call, [0x4300e, 0x43001, 0x43002, 0x4300d][kind], root as u64);
+                        script.collective(
+                            call,
+                            [MPI_BARRIER_BEGIN, MPI_BCAST_BEGIN, MPI_GATHER_BEGIN, MPI_SCAN_BEGIN][kind],
+                            root as u64,
+                        );
                         let awaits = |other: &usize| [true, *other == root, rank == root, *other < rank][kind];
                         (["Barrier", "Bcast", "Gather", "Scan"][kind], until_entry(&mut (0..size).filter(awaits)))
                     }
@@ -84,11 +93,11 @@ impl Model {
                     4 => {
                         let senders = (0..size).filter(|&other| other != root);
                         senders.clone().for_each(|from| {
-                            _ = script.at(call.0, 0x41005, &[8, from as u64, tag, from as u64, WORLD])
+                            _ = script.at(call.0, MPI_IRECV, &[8, from as u64, tag, from as u64, WORLD])
                         });
-                        for (time, code) in [(call.0, 0x4200a), (call.1, 0x4200b)] {
+                        for (time, code) in [(call.0, MPI_WAITALL_BEGIN), (call.1, MPI_WAITALL_END)] {
                             script.at(time, code, &[size as u64 - 1]);
-                            senders.clone().for_each(|from| _ = script.at(time, 0x49999, &[from as u64]));
+                            senders.clone().for_each(|from| _ = script.at(time, MPI_FOLLOW_UP, &[from as u64]));
                         }
                         ("Waitall", until_entry(&mut senders.clone()))
                     }
@@ -112,7 +121,8 @@ impl Model {
     fn deadlock(&mut self, random: &mut Rng, now: &mut [u64], tag: u64) {
         let ends = Vec::from_iter(now.iter().map(|start| start + random.u64(0..40)));
         for (rank, (start, &end)) in now.iter_mut().zip(&ends).enumerate() {
-            let (previous, next) = ((rank + ends.len() - 1) % ends.len(), (rank + 1) % ends.len());
+            let previous = (rank + ends.len() - 1) % ends.len();
+            let next = (rank + 1) % ends.len();
             self.scripts[rank].receive((*start, end), previous as u64, tag).send((end, end), next as u64, tag, 8);
             self.frame(
                 rank,
@@ -126,7 +136,7 @@ impl Model {
 
     fn openmp(random: &mut Rng) -> Self {
         let mut model = Self { scripts: vec![Script::default()], threads: 1, ..Self::default() };
-        model.event(0, 0, 0xffff, &[]);
+        model.event(0, 0, RECORDER_SETUP, &[]);
         (0..2).fold(1, |now, _| {
             let start = model.work(random, 0, now, &["Working".into()]);
             model.region(random, 0, start, &["Working".into()])
@@ -144,11 +154,11 @@ impl Model {
             0 => now,
             _ => {
                 let acquired = now + random.u64(0..15);
-                self.event(thread, now, 0x10101, &[7]);
-                self.event(thread, acquired, 0x10102, &[7]);
+                self.event(thread, now, POMP_LOCK_WAIT, &[7]);
+                self.event(thread, acquired, POMP_LOCK_ACQUIRED, &[7]);
                 let wait = self.frame(thread, now..acquired, under(path, "OpenMP lock wait"), None);
                 let released = self.work(random, thread, acquired, path);
-                self.event(thread, released, 0x10104, &[7]);
+                self.event(thread, released, POMP_LOCK_RELEASED, &[7]);
                 self.lock_waits.push(wait);
                 self.holders.push((thread, acquired..released));
                 released
@@ -158,28 +168,35 @@ impl Model {
 
     /// In an outermost region the primary thread creates tasks, which workers run as they wait.
     fn region(&mut self, random: &mut Rng, primary: usize, fork: u64, outer: &[String]) -> u64 {
-        let (id, size, depth) = (self.threads as u64, random.usize(2..4), outer.len() as u64);
+        let id = self.threads as u64;
+        let size = random.usize(2..4);
+        let depth = outer.len() as u64;
         let members = Vec::from_iter([primary].into_iter().chain(self.threads..self.threads + size - 1));
         self.threads += size - 1;
         members[1..].iter().for_each(|&worker| self.event(worker, 0, 0x1, &[]));
-        self.event(primary, fork, 0x10001, &[depth, 0, 0, id]);
-        let (path, waiting) = (under(outer, &format!("OpenMP region {depth}")), under(outer, "OpenMP join wait"));
-        let (mut bodies, mut ends) = (Vec::new(), Vec::new());
+        self.event(primary, fork, OMP_REGION_START, &[depth, 0, 0, id]);
+        let path = under(outer, &format!("OpenMP region {depth}"));
+        let waiting = under(outer, "OpenMP join wait");
+        let mut bodies = Vec::new();
+        let mut ends = Vec::new();
         for (number, &member) in (0..).zip(&members) {
             let begin = fork + 1 + random.u64(0..4);
-            self.event(member, begin, 0x10002, &[id, number, size as u64]);
+            self.event(member, begin, OMP_MEMBER_ENTERS, &[id, number, size as u64]);
             bodies.push(self.frame(member, begin..0, path.clone(), None));
             ends.push(self.body(random, member, begin, &path));
         }
-        let (mut tasks, mut free_at) = (Vec::new(), ends.iter().max().unwrap() + 1);
+        let mut tasks = Vec::new();
+        let mut free_at = ends.iter().max().unwrap() + 1;
         for _ in 0..if depth == 1 { random.usize(0..4) } else { 0 } {
-            [0x100b2, 0x100b3].into_iter().for_each(|code| self.event(primary, ends[0], code, &[]));
+            [POMP_TASK_CREATION_BEGIN, POMP_TASK_CREATION_END]
+                .into_iter()
+                .for_each(|code| self.event(primary, ends[0], code, &[]));
             tasks.push((members[random.usize(1..size)], free_at..free_at + random.u64(1..9)));
             free_at = tasks[tasks.len() - 1].1.end + random.u64(1..3);
         }
         if !tasks.is_empty() && random.bool() {
-            self.event(primary, ends[0], 0x100b8, &[]);
-            self.event(primary, free_at, 0x100b9, &[]);
+            self.event(primary, ends[0], POMP_TASK_WAIT_BEGIN, &[]);
+            self.event(primary, free_at, POMP_TASK_WAIT_END, &[]);
             self.frame(primary, ends[0]..free_at, under(&path, "OpenMP task wait"), Some(tasks.clone()));
             ends[0] = free_at;
         }
@@ -188,7 +205,7 @@ impl Model {
             Vec::from_iter(members.iter().zip(&ends).map(|(&member, &end)| (member, fork..end)).chain(tasks.clone()));
         for ((&member, &end), body) in members.iter().zip(&ends).zip(bodies) {
             self.frames[body].time.end = end;
-            self.event(member, end, 0x10003, &[0]);
+            self.event(member, end, OMP_MEMBER_FINISHES, &[0]);
             self.frame(member, end..join, waiting.clone(), Some(at_work.clone()));
             if member != primary {
                 self.frame(
@@ -200,11 +217,11 @@ impl Model {
             }
         }
         for (runner, time) in tasks {
-            self.event(runner, time.start, 0x100b0, &[]);
-            self.event(runner, time.end, 0x100b1, &[]);
+            self.event(runner, time.start, POMP_TASK_BEGIN, &[]);
+            self.event(runner, time.end, POMP_TASK_END, &[]);
             self.frame(runner, time, under(&waiting, "OpenMP task"), None);
         }
-        self.event(primary, join, 0x10004, &[]);
+        self.event(primary, join, OMP_REGION_END, &[]);
         join
     }
 }
@@ -259,7 +276,8 @@ impl Instant {
 }
 
 fn brute_force(model: &Model, window: Range<u64>) -> Figures {
-    let (mut figures, mut on_path) = (Figures::new(), 0);
+    let mut figures = Figures::new();
+    let mut on_path = 0;
     for now in window.rev().map(|time| Instant::of(model, time)) {
         for (thread, culprits) in now.culprits.iter().enumerate() {
             let (column, path) = match () {
@@ -310,13 +328,14 @@ fn waits_blame_and_the_critical_path_are_those_of_the_definitions() {
         let mut random = Rng::with_seed(seed);
         let mut model = if seed % 2 == 0 { Model::mpi(&mut random) } else { Model::openmp(&mut random) };
         let end = 1 + model.scripts.iter().flat_map(|script| &script.0).map(|event| event.0).max().unwrap();
-        (0..model.threads).for_each(|thread| model.event(thread, end, 0xffff, &[]));
+        (0..model.threads).for_each(|thread| model.event(thread, end, RECORDER_SETUP, &[]));
         let window = if seed % 8 < 4 { 0..end } else { random.u64(0..end / 2)..random.u64(end / 2..end) };
         let sandbox = Sandbox::new();
         save_run(&sandbox, &model.scripts);
         let tables = sandbox
             .tables(&format!("explain run --clocks keep --begin {}ns --end {}ns", window.start, window.end), &[]);
-        let (ours, truth) = (reported(&tables), brute_force(&model, window.clone()));
+        let ours = reported(&tables);
+        let truth = brute_force(&model, window.clone());
         for key in ours.keys().chain(truth.keys()) {
             let [found, expected] = [&ours, &truth].map(|figures| figures.get(key).copied().unwrap_or(0.0));
             assert!((found - expected).abs() < 1.0, "seed {seed}: {key:?} is {found}, and should be {expected}");

@@ -23,7 +23,8 @@ fn statistics(sandbox: &Sandbox, table: impl AsRef<[u8]>) -> Value {
 }
 
 fn brute_force(rows: &[Row]) -> Value {
-    let (mut aggregates, mut overlaps) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, u64>::new());
+    let mut aggregates = BTreeMap::<_, u64>::new();
+    let mut overlaps = BTreeMap::<_, u64>::new();
     for (index, (_, start, end, name)) in rows.iter().enumerate() {
         *aggregates.entry(name).or_default() += end.saturating_sub(*start);
         for (_, other_start, other_end, other) in &rows[..index] {
@@ -45,7 +46,8 @@ fn text(rows: &[Row], shift: u64) -> String {
 
 #[test]
 fn statistics_equal_a_brute_force_however_rows_are_shuffled_shifted_or_cut() {
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(7));
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(7);
     for round in 0..40 {
         // The last round has more pairs than a table keeps at hand.
         let (count, names) = if round == 39 { (300, 100) } else { (random.usize(1..25), 4) };
@@ -151,7 +153,8 @@ fn each_case_of_the_corpus_gives_its_numbers_and_keeps_every_duration() {
     let cases = entries(&corpus("opencl"));
     assert_eq!(cases.len(), 12);
     for case in cases {
-        let (sandbox, read) = (Sandbox::new(), |name| std::fs::read_to_string(case.join(name)).unwrap());
+        let sandbox = Sandbox::new();
+        let read = |name| std::fs::read_to_string(case.join(name)).unwrap();
         let expected: Value = serde_json::from_str(&read("expected.json")).unwrap();
         assert_eq!(statistics(&sandbox, read("events.tsv")), expected, "{case:?}");
 

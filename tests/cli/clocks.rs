@@ -1,5 +1,6 @@
 //! Clock repair, on generated runs whose true times are known.
 
+use crate::support::codes::*;
 use crate::support::paje::picture;
 use crate::support::script::{Script, WORLD, save_run};
 use crate::support::*;
@@ -37,9 +38,9 @@ fn true_run(random: &mut fastrand::Rng, size: u64, shape: Shape, pause: u64) -> 
         }
         if shape == Shape::Barriers {
             let middle = now + 100_000;
-            ranks
-                .iter_mut()
-                .for_each(|rank| _ = rank.collective((middle - latency() / 2, middle + latency() / 2), 0x4300e, 0));
+            ranks.iter_mut().for_each(|rank| {
+                _ = rank.collective((middle - latency() / 2, middle + latency() / 2), MPI_BARRIER_BEGIN, 0)
+            });
             now = middle + 100_000;
         }
         now += pause;
@@ -51,7 +52,8 @@ fn true_run(random: &mut fastrand::Rng, size: u64, shape: Shape, pause: u64) -> 
 fn shifted_and_skewed_clocks_are_recovered() {
     for seed in 0..36 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (size, shape) = (random.u64(2..14), [Shape::Chain, Shape::Ring, Shape::Barriers][seed as usize % 3]);
+        let size = random.u64(2..14);
+        let shape = [Shape::Chain, Shape::Ring, Shape::Barriers][seed as usize % 3];
         let truth = true_run(&mut random, size, shape, [1_000_000, 2_000_000_000][seed as usize / 3 % 2]);
         let clocks = Vec::from_iter(
             (0..size)
@@ -68,7 +70,8 @@ fn shifted_and_skewed_clocks_are_recovered() {
         assert_eq!(tables.anomalies(), [("clock_repair", size - 1)], "seed {seed}: an arrow points backwards");
         for (rank, script) in truth.iter().enumerate() {
             let clock = tables.row("clocks", json!({"process": rank}));
-            let (offset, drift) = (clock["offset_ns"].as_f64().unwrap(), clock["drift"].as_f64().unwrap());
+            let offset = clock["offset_ns"].as_f64().unwrap();
+            let drift = clock["drift"].as_f64().unwrap();
             assert!(seed >= 6 || drift == 0.0, "seed {seed}: an offset was enough");
             let allowed = LEAST_LATENCY
                 * if shape == Shape::Ring {
@@ -97,13 +100,13 @@ fn a_run_that_is_possible_as_it_is_stays_untouched() {
     // The root leaves a broadcast early; Isend is stamped after its message has arrived; a
     // reduction has no root; and the sender of a wildcard receive is a guess.
     for (rank, script) in (0..).zip(&mut ranks) {
-        script.collective((300 + 100 * rank, 310 + 100 * rank), 0x43001, 0).collective(
+        script.collective((300 + 100 * rank, 310 + 100 * rank), MPI_BCAST_BEGIN, 0).collective(
             (1000 + 100 * rank, 1010 + 100 * rank),
-            0x4300a,
+            MPI_REDUCE_BEGIN,
             0,
         );
     }
-    ranks[0].at(2500, 0x40101, &[8, 1, 0, 50, WORLD]).at(2600, 0x42003, &[50]).send((3500, 3600), 2, 0, 8);
+    ranks[0].at(2500, MPI_ISEND, &[8, 1, 0, 50, WORLD]).at(2600, MPI_TEST_SUCCEEDED, &[50]).send((3500, 3600), 2, 0, 8);
     ranks[1].receive((2000, 2400), 0, 0).at(4000, 0x2, &[]);
     ranks[2].receive((3000, 3100), u64::MAX, 0).at(4000, 0x2, &[]);
     let sandbox = Sandbox::new();

@@ -1,5 +1,6 @@
 //! What every user meets: outputs, statuses, errors and the forms of tables.
 
+use crate::support::codes::*;
 use crate::support::script::Script;
 use crate::support::*;
 use serde_json::json;
@@ -79,7 +80,11 @@ fn a_trace_cut_anywhere_keeps_its_whole_records_and_says_so() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
     (0..4).for_each(|lap| {
-        _ = script.at(10 * lap, 0x10005, &[]).at(10 * lap + 1, 0x10006, &[]).at(10 * lap + 2, 0x10007, &[])
+        _ = script.at(10 * lap, OMP_CRITICAL_WAIT, &[]).at(10 * lap + 1, OMP_CRITICAL_ENTER, &[]).at(
+            10 * lap + 2,
+            OMP_CRITICAL_LEAVE,
+            &[],
+        )
     });
     let whole = script.bytes("node", &[]);
     let header = whole.len() - 12 * 24;
@@ -150,7 +155,7 @@ fn unclaimed_codes_are_counted_and_litl_is_not_guessed_at() {
 fn names_from_a_trace_stay_text() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
-    script.at(0, 0xffff, &[]).at(1, 0x320, &[8]).at(2, 0x420, &[8]);
+    script.at(0, RECORDER_SETUP, &[]).at(1, FUNCTION_ENTRY, &[8]).at(2, FUNCTION_EXIT, &[8]);
     sandbox.write("in.bin", script.bytes("node", &[(8, "=\u{1b}[2J\"a\",\nb")]));
     let text = sandbox.tracemill("convert in.bin --stats=all", &[]).ok();
     assert!(text.contains("=\\u{1b}[2J\"a\",\\nb") && !text.contains('\u{1b}'), "{text}");
@@ -163,10 +168,10 @@ fn names_from_a_trace_stay_text() {
 fn recursion_counts_once_and_the_opening_entry_is_no_call() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
-    script.at(0, 0x320, &[1]).at(0, 0xffff, &[]);
+    script.at(0, FUNCTION_ENTRY, &[1]).at(0, RECORDER_SETUP, &[]);
     // f holds 600 nested calls of itself, and the innermost holds g, which is never left.
-    (0..=600).for_each(|depth| _ = script.at(10 + depth, 0x320, &[2]).at(2000 - depth, 0x420, &[2]));
-    sandbox.write("in.bin", script.at(1000, 0x320, &[3]).bytes("node", &[(2, "f"), (3, "g")]));
+    (0..=600).for_each(|depth| _ = script.at(10 + depth, FUNCTION_ENTRY, &[2]).at(2000 - depth, FUNCTION_EXIT, &[2]));
+    sandbox.write("in.bin", script.at(1000, FUNCTION_ENTRY, &[3]).bytes("node", &[(2, "f"), (3, "g")]));
     let tables = sandbox.tables("convert in.bin --stats", &[]);
     tables.row(
         "states",

@@ -1,18 +1,25 @@
 //! `tracemill compare`.
 
+use crate::support::codes::*;
 use crate::support::script::Script;
 use crate::support::*;
 use serde_json::{Value, json};
 
 /// Four threads run each region ten times. `base` is where the program was loaded.
 fn regions(sandbox: &Sandbox, name: &str, base: u64, lengths: &[u64]) {
-    let (mut script, mut time) = (Script::default(), 0);
+    let mut script = Script::default();
+    let mut time = 0;
     for ((region, length), id) in (0..10).flat_map(|_| (0..).zip(lengths)).zip(0..) {
-        script.at(time, 0x10001, &[base + 64 * region, 0, 4, id]);
+        script.at(time, OMP_REGION_START, &[base + 64 * region, 0, 4, id]);
         for member in 0..4 {
-            script.on(member + 1, time, 0x10002, &[id, member, 4]).on(member + 1, time + length, 0x10003, &[member]);
+            script.on(member + 1, time, OMP_MEMBER_ENTERS, &[id, member, 4]).on(
+                member + 1,
+                time + length,
+                OMP_MEMBER_FINISHES,
+                &[member],
+            );
         }
-        script.at(time + length, 0x10004, &[]);
+        script.at(time + length, OMP_REGION_END, &[]);
         time += length;
     }
     script.save(sandbox, name);
@@ -71,7 +78,8 @@ fn a_run_does_not_differ_from_itself_or_its_report() {
 
 #[test]
 fn a_report_of_format_1_stays_readable() {
-    let (sandbox, saved) = (Sandbox::new(), repository("tests/fixtures/report-format-1.json"));
+    let sandbox = Sandbox::new();
+    let saved = repository("tests/fixtures/report-format-1.json");
     let compared = sandbox.tracemill("compare", &[&saved, &repository("samples/openmp.bin")]);
     assert_eq!(compared.stderr, "");
     assert!(compared.ok().starts_with("No change"));

@@ -173,7 +173,8 @@ fn starpu_workers_have_the_states_of_starpu_fxt_tool() {
                         .map(|state| (state.start, state.end, state.value.clone())),
                 )
             };
-            let (ours, mut theirs) = (of(&ours), of(&theirs));
+            let ours = of(&ours);
+            let mut theirs = of(&theirs);
             // The reference destroys the worker's thread, and not the worker itself.
             theirs
                 .iter_mut()
@@ -209,7 +210,8 @@ fn messages_carry_what_each_program_sends() {
         ("mpi-wildcard", &[(1, 0, 1, 100), (1, 2, 1, 64), (2, 0, 1, 200), (2, 1, 1, 64)]),
         ("mpi-subcomm-collectives", &[]),
     ] {
-        let (sandbox, mut files) = (Sandbox::new(), traces(&corpus("eztrace").join(case)));
+        let sandbox = Sandbox::new();
+        let mut files = traces(&corpus("eztrace").join(case));
         let forward = sandbox.tables(
             "convert --stats -o forward --sort messages.from:asc --sort messages.to:asc",
             &Vec::from_iter(files.iter().map(|file| &**file)),

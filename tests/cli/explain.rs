@@ -1,5 +1,6 @@
 //! `explain` on worked examples and on real runs.
 
+use crate::support::codes::*;
 use crate::support::script::{Script, WORLD};
 use crate::support::*;
 use serde_json::{Value, json};
@@ -26,7 +27,7 @@ const FUNCTIONS: [&str; 20] = [
     "mpi_barrier_",
     "MPID_Progress_wait",
 ];
-const BARRIER: u64 = 0x4300e;
+const BARRIER: u64 = MPI_BARRIER_BEGIN;
 
 trait Calls {
     fn call_on(&mut self, tid: u64, name: &str, begin: u64, end: u64) -> &mut Self;
@@ -41,14 +42,14 @@ fn address(name: &str) -> u64 {
 
 impl Calls for Script {
     fn call_on(&mut self, tid: u64, name: &str, begin: u64, end: u64) -> &mut Self {
-        self.on(tid, begin, 0x320, &[address(name)]).on(tid, end, 0x420, &[address(name)])
+        self.on(tid, begin, FUNCTION_ENTRY, &[address(name)]).on(tid, end, FUNCTION_EXIT, &[address(name)])
     }
 }
 
 fn ranks<const N: usize>() -> [Script; N] {
     std::array::from_fn(|rank| {
         let mut script = Script::rank(rank as u64, N as u64, 0);
-        script.at(0, 0xffff, &[]);
+        script.at(0, RECORDER_SETUP, &[]);
         script
     })
 }
@@ -136,14 +137,21 @@ fn a_chain_of_late_senders_is_traced_to_its_root() {
 #[test]
 fn a_lock_is_blamed_on_its_holder() {
     let mut script = Script::default();
-    script.at(0, 0xffff, &[]).at(0, 0x20030, &[7]).call("update", 0, 40).at(40, 0x20035, &[7]).call("rest", 40, 60).at(
-        60,
-        0x2,
-        &[],
-    );
+    script
+        .at(0, RECORDER_SETUP, &[])
+        .at(0, MUTEX_TRYLOCK_SUCCEEDED, &[7])
+        .call("update", 0, 40)
+        .at(40, MUTEX_UNLOCK, &[7])
+        .call("rest", 40, 60)
+        .at(60, 0x2, &[]);
     for (tid, asks, gets, ends) in [(2, 10, 42, 62), (3, 30, 65, 75)] {
-        script.call_on(tid, "prep", 0, asks).on(tid, asks, 0x20033, &[7]).on(tid, gets, 0x20034, &[7, 0]);
-        script.call_on(tid, "insert", gets, ends).on(tid, ends, 0x20035, &[7]).on(tid, ends, 0x2, &[]);
+        script.call_on(tid, "prep", 0, asks).on(tid, asks, MUTEX_LOCK_BEGIN, &[7]).on(
+            tid,
+            gets,
+            MUTEX_LOCK_END,
+            &[7, 0],
+        );
+        script.call_on(tid, "insert", gets, ends).on(tid, ends, MUTEX_UNLOCK, &[7]).on(tid, ends, 0x2, &[]);
     }
     let tables = saved(&[script]).tables("explain run --strict", &[]);
     assert_eq!(digest(&tables, "blame", &["thread", "path", "direct_ns"]), ["0 update 40", "1 insert 20"]);
@@ -165,14 +173,18 @@ fn the_critical_path_finds_the_uneven_call_that_blame_misses() {
 #[test]
 fn joins_signals_and_thread_barriers_name_who_ended_them() {
     let mut script = Script::default();
-    script.at(0, 0xffff, &[]).on(2, 0, 0x1, &[]).on(3, 0, 0x1, &[]).on(4, 0, 0x1, &[]);
-    script.at(5, 0x20011, &[9]).call_on(2, "prep", 0, 20).on(2, 20, 0x20010, &[9]).at(22, 0x20012, &[9, 0]);
-    script.at(30, 0x20060, &[8]).call_on(3, "calc", 0, 40).on(3, 40, 0x20060, &[8]).at(41, 0x20061, &[8]).on(
-        3,
-        42,
-        0x20061,
-        &[8],
+    script.at(0, RECORDER_SETUP, &[]).on(2, 0, 0x1, &[]).on(3, 0, 0x1, &[]).on(4, 0, 0x1, &[]);
+    script.at(5, SEM_WAIT_BEGIN, &[9]).call_on(2, "prep", 0, 20).on(2, 20, SEM_POST, &[9]).at(
+        22,
+        SEM_WAIT_END,
+        &[9, 0],
     );
+    script
+        .at(30, PTHREAD_BARRIER_BEGIN, &[8])
+        .call_on(3, "calc", 0, 40)
+        .on(3, 40, PTHREAD_BARRIER_BEGIN, &[8])
+        .at(41, PTHREAD_BARRIER_END, &[8])
+        .on(3, 42, PTHREAD_BARRIER_END, &[8]);
     script.at(50, 0x4, &[]).call_on(2, "io", 20, 70).on(2, 70, 0x2, &[]).at(73, 0x5, &[2, 0, 0]).call("poll", 80, 90);
     let tables = saved(&[script]).tables("explain run --strict --class wait:name=po?l", &[]);
     assert_eq!(
@@ -195,14 +207,22 @@ fn balance_example(times: [[u64; 5]; 4], arguments: &str) -> Vec<String> {
         let start = 100 - compute - allreduce;
         script.0.iter_mut().for_each(|event| event.0 = start);
         let [main, step, output] = ["main", "step", "output"].map(|name| [address(name)]);
-        script.at(start, 0x320, &main).at(start, 0x320, &step).call("compute", start, start + compute);
-        script.collective((start + compute, 100), 0x4300b, 0).at(100, 0x420, &step).at(100, 0x320, &output).call(
-            "write",
-            100,
-            100 + write,
+        script.at(start, FUNCTION_ENTRY, &main).at(start, FUNCTION_ENTRY, &step).call(
+            "compute",
+            start,
+            start + compute,
         );
+        script
+            .collective((start + compute, 100), MPI_ALLREDUCE_BEGIN, 0)
+            .at(100, FUNCTION_EXIT, &step)
+            .at(100, FUNCTION_ENTRY, &output)
+            .call("write", 100, 100 + write);
         let end = 100 + write + barrier;
-        script.collective((100 + write, end), BARRIER, 0).at(end, 0x420, &output).at(start + span, 0x420, &main);
+        script.collective((100 + write, end), BARRIER, 0).at(end, FUNCTION_EXIT, &output).at(
+            start + span,
+            FUNCTION_EXIT,
+            &main,
+        );
     }
     let tables = saved(&all).tables(&format!("explain run --begin 0 --end 1s {arguments}"), &[]);
     digest(&tables, "balance", &["path", "idleness_ns", "self_imbalance_ns", "imbalance_ns"])
@@ -229,7 +249,11 @@ fn a_progress_engine_is_the_wait_inside_an_mpi_call() {
         // The order of these events in the file is that of a walk round the tree.
         for step in [1, 2, 3, -3, 4, 5, -5, -4, -2, 6, 7, -7, 8, 9, -9, -8, -6, -1i32] {
             let (name, begin, end) = calls[step.unsigned_abs() as usize - 1];
-            script.at(if step > 0 { begin } else { end }, if step > 0 { 0x320 } else { 0x420 }, &[address(name)]);
+            script.at(
+                if step > 0 { begin } else { end },
+                if step > 0 { FUNCTION_ENTRY } else { FUNCTION_EXIT },
+                &[address(name)],
+            );
         }
     }
     let tables = saved(&all).tables("explain run --strict", &[]);
@@ -267,7 +291,8 @@ fn idleness_shifts_to_the_deepest_balanced_call() {
 
     let even = [[40, 40, 0, 20, 100], [50, 30, 0, 20, 100], [62, 20, 0, 18, 100], [72, 10, 16, 2, 100]];
     // Everyone waits for the last entries, at 90 and 116.
-    let (with_floor, without) = (balance_example(even, ""), balance_example(even, "--balance-floor 0"));
+    let with_floor = balance_example(even, "");
+    let without = balance_example(even, "--balance-floor 0");
     assert!(
         with_floor.contains(&"step 60 60 60".into()) && with_floor.contains(&"main 108 48 108".into()),
         "{with_floor:?}"
@@ -280,13 +305,17 @@ fn time_in_the_runtime_is_overhead_until_it_calls_back() {
     let mut script = Script::default();
     let [main, compute, step] = ["main", "compute", "step"].map(|name| [address(name)]);
     script
-        .at(0, 0xffff, &[])
-        .at(0, 0x320, &main)
-        .at(10, 0x320, &compute)
-        .at(70, 0x20033, &[7])
-        .at(75, 0x20034, &[7, 1])
-        .at(75, 0x420, &compute);
-    script.at(75, 0x320, &step).call("prep", 78, 100).at(100, 0x420, &step).at(100, 0x420, &main);
+        .at(0, RECORDER_SETUP, &[])
+        .at(0, FUNCTION_ENTRY, &main)
+        .at(10, FUNCTION_ENTRY, &compute)
+        .at(70, MUTEX_LOCK_BEGIN, &[7])
+        .at(75, MUTEX_LOCK_END, &[7, 1])
+        .at(75, FUNCTION_EXIT, &compute);
+    script.at(75, FUNCTION_ENTRY, &step).call("prep", 78, 100).at(100, FUNCTION_EXIT, &step).at(
+        100,
+        FUNCTION_EXIT,
+        &main,
+    );
     let sandbox = saved(&[script]);
     let split = |classes: &str| {
         digest(&sandbox.tables(&format!("explain run {classes}"), &[]), "balance", &["path", "work_ns", "overhead_ns"])
@@ -311,7 +340,7 @@ fn a_missing_rank_is_nobodys_fault_and_an_even_run_is_called_balanced() {
     all.iter_mut().for_each(|script| _ = script.call("solve", 0, 1000).collective((1000, 1010), BARRIER, 0));
     let sandbox = saved(&all);
     assert!(sandbox.tracemill("explain run", &[]).ok().starts_with("The run is balanced"));
-    all[0].at(1010, 0x41003, &[8, 2, 0, WORLD]).at(2000, 0x41004, &[]);
+    all[0].at(1010, MPI_RECV_BEGIN, &[8, 2, 0, WORLD]).at(2000, MPI_RECV_END, &[]);
     let tables = saved(&all[..2]).tables("explain run", &[]);
     assert_eq!(digest(&tables, "blame", &["process", "direct_ns", "root_cause_ns"]), ["null 1010 1010"]);
 }
@@ -347,7 +376,8 @@ fn the_late_rank_is_found_despite_its_clock() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs a C compiler with OpenMP"]
 fn a_recorded_program_is_blamed_by_function_and_line() {
-    let (sandbox, source) = (Sandbox::new(), repository("samples/uneven.c"));
+    let sandbox = Sandbox::new();
+    let source = repository("samples/uneven.c");
     finish(sandbox.command("cc").args(["-g", "-fopenmp", "-finstrument-functions", "-o", "uneven"]).arg(&source)).ok();
     sandbox.tracemill("record -o trace.bin -- ./uneven", &[]).ok();
     let line = 1 + std::fs::read_to_string(source)
@@ -364,7 +394,7 @@ fn a_recorded_program_is_blamed_by_function_and_line() {
 #[test]
 fn a_wait_that_the_critical_path_cannot_leave_is_no_imbalance() {
     let mut all: [Script; 2] = ranks();
-    all[0].at(10, 0x42004, &[]).at(90, 0x42005, &[1, 0, 8]).receive((90, 100), 1, 0);
+    all[0].at(10, MPI_PROBE_BEGIN, &[]).at(90, MPI_PROBE_END, &[1, 0, 8]).receive((90, 100), 1, 0);
     all[1].send((85, 86), 0, 0, 8);
     let sandbox = saved(&all);
     assert!(digest(&sandbox.tables("explain run", &[]), "critical_path", PATH).contains(&"MPI_Probe 80 0".into()));

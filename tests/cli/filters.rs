@@ -1,5 +1,6 @@
 //! Cutting a run down.
 
+use crate::support::codes::*;
 use crate::support::paje::{self, picture};
 use crate::support::script::{Script, save_run};
 use crate::support::*;
@@ -9,26 +10,29 @@ use serde_json::json;
 fn windows_and_least_durations_agree_with_a_brute_force() {
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut script, mut frames) = (Script::default(), Vec::new());
-        script.at(0, 0xffff, &[]);
+        let mut script = Script::default();
+        let mut frames = Vec::new();
+        script.at(0, RECORDER_SETUP, &[]);
         for tid in 1..4 {
-            let (mut open, mut now) = (Vec::new(), 0);
+            let mut open = Vec::new();
+            let mut now = 0;
             for step in 0..60 {
                 now += random.u64(0..4);
                 if step < 30 && (open.is_empty() || random.bool()) {
                     let function = 1 + open.len() as u64;
                     open.push((function, now, Vec::new()));
-                    script.on(tid, now, 0x320, &[function]);
+                    script.on(tid, now, FUNCTION_ENTRY, &[function]);
                 } else if let Some((function, start, children)) = open.pop() {
                     open.last_mut().into_iter().for_each(|outer| outer.2.push((start, now)));
                     frames.push((function, start, now, children));
-                    script.on(tid, now, 0x420, &[function]);
+                    script.on(tid, now, FUNCTION_EXIT, &[function]);
                 }
             }
         }
         let sandbox = Sandbox::new();
         script.save(&sandbox, "in.bin");
-        let (begin, least) = (random.u64(0..30), [0, 4][seed as usize % 2]);
+        let begin = random.u64(0..30);
+        let least = [0, 4][seed as usize % 2];
         let end = begin + random.u64(1..30);
         let line = format!(
             "convert in.bin --stats --begin {begin}ns --end {end}ns --min-duration {least}ns --hide-states 0x2 -o out.trace"
@@ -38,15 +42,19 @@ fn windows_and_least_durations_agree_with_a_brute_force() {
         let mut drawn = 0;
         for function in 1..30 {
             let kept = frames.iter().filter(|&&(own, start, stop, _)| {
-                let (length, touches_edge) = (inside(start, stop), (begin > 0 && start <= begin) || stop >= end);
+                let length = inside(start, stop);
+                let touches_edge = (begin > 0 && start <= begin) || stop >= end;
                 own == function
                     && own != 2
                     && ((begin..end).contains(&start) || length > 0)
                     && (length >= least || (length > 0 && touches_edge))
             });
-            let (mut count, mut total, mut own) = (0, 0, 0);
+            let mut count = 0;
+            let mut total = 0;
+            let mut own = 0;
             for (_, start, stop, children) in kept {
-                (count, total) = (count + 1, total + inside(*start, *stop));
+                count = count + 1;
+                total = total + inside(*start, *stop);
                 own += inside(*start, *stop) - children.iter().map(|child| inside(child.0, child.1)).sum::<u64>();
             }
             let row = tables.rows("states").iter().find(|row| row["state"] == format!("{function:#x}"));
@@ -72,8 +80,9 @@ fn windows_and_least_durations_agree_with_a_brute_force() {
 fn ring() -> Sandbox {
     let mut ranks = [0, 1, 2].map(|rank| Script::rank(rank, 3, 0));
     for from in 0..3 {
-        let (to, start) = ((from + 1) % 3, 100 * (from + 1));
-        ranks[from as usize].send((start, start + 10), to, 0, 8).at(5, 0x50001, &[64, 1]);
+        let to = (from + 1) % 3;
+        let start = 100 * (from + 1);
+        ranks[from as usize].send((start, start + 10), to, 0, 8).at(5, MALLOC, &[64, 1]);
         ranks[to as usize].receive((start - 20, start + 30), from, 0);
     }
     let sandbox = Sandbox::new();

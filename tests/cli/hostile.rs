@@ -1,5 +1,6 @@
 //! Damaged, huge and interrupted runs: no panic, no hang, and a clear error or a valid output.
 
+use crate::support::codes::*;
 use crate::support::paje;
 use crate::support::script::{Script, WORLD, save_run};
 use crate::support::*;
@@ -31,7 +32,10 @@ fn damage(random: &mut Rng, bytes: &mut Vec<u8>) {
 /// The rules of Paje that its readers do not all check.
 #[track_caller]
 fn assert_well_formed(text: &str, context: &str) {
-    let (mut depths, mut links, mut destroyed, mut latest) = (HashMap::new(), HashSet::new(), HashSet::new(), 0);
+    let mut depths = HashMap::new();
+    let mut links = HashSet::new();
+    let mut destroyed = HashSet::new();
+    let mut latest = 0;
     for (kind, fields) in paje::lines(text).into_iter().filter(|line| line.1.contains_key("Time")) {
         let time = paje::nanos(&fields["Time"]);
         assert!(time >= std::mem::replace(&mut latest, time), "{context}: time goes backwards");
@@ -118,33 +122,50 @@ fn samples_that_are_cut_flipped_or_shuffled_give_an_error_or_a_valid_file() {
 fn any_order_of_eztrace_events_gives_a_valid_file() {
     let families: [&[(u64, u64)]; 4] = [
         &[
-            (0x10001, 0x10007),
-            (0x10001, 0x10004),
-            (0x10020, 0x10021),
-            (0x10070, 0x10073),
-            (0x100b0, 0x100b9),
-            (0x10101, 0x10104),
+            (OMP_REGION_START, OMP_CRITICAL_LEAVE),
+            (OMP_REGION_START, OMP_REGION_END),
+            (POMP_BARRIER_BEGIN, POMP_BARRIER_END),
+            (POMP_PARALLEL_BEGIN, POMP_JOIN),
+            (POMP_TASK_BEGIN, POMP_TASK_WAIT_END),
+            (POMP_LOCK_WAIT, POMP_LOCK_RELEASED),
         ],
-        &[(0x20010, 0x20012), (0x20033, 0x20035), (0x20040, 0x20043), (0x20060, 0x20061), (0x4, 0x5), (0xf000, 0xf001)],
         &[
-            (0x40001, 0x4000d),
-            (0x40101, 0x40101),
-            (0x41003, 0x41005),
-            (0x42001, 0x4200b),
-            (0x49999, 0x49999),
-            (0x45100, 0x45100),
-            (0x44001, 0x44001),
+            (SEM_POST, SEM_WAIT_END),
+            (MUTEX_LOCK_BEGIN, MUTEX_UNLOCK),
+            (COND_SIGNAL, COND_WAIT_END),
+            (PTHREAD_BARRIER_BEGIN, PTHREAD_BARRIER_END),
+            (JOIN_BEGIN, JOIN_END),
+            (FATAL_SIGNAL, STACK_FRAME),
         ],
-        &[(0x43001, 0x4300e), (0x43011, 0x4301e), (0x4300e, 0x4300e), (0x4301e, 0x4301e), (0x40012, 0x40013)],
+        &[
+            (MPI_SEND_BEGIN, MPI_SENDRECV_REPLACE_END),
+            (MPI_ISEND, MPI_ISEND),
+            (MPI_RECV_BEGIN, MPI_IRECV),
+            (MPI_WAIT_BEGIN, MPI_WAITALL_END),
+            (MPI_FOLLOW_UP, MPI_FOLLOW_UP),
+            (MPI_START, MPI_START),
+            (MPI_SPAWN, MPI_SPAWN),
+        ],
+        &[
+            (MPI_BCAST_BEGIN, MPI_BARRIER_BEGIN),
+            (MPI_BCAST_END, MPI_BARRIER_END),
+            (MPI_BARRIER_BEGIN, MPI_BARRIER_BEGIN),
+            (MPI_BARRIER_END, MPI_BARRIER_END),
+            (MPI_NEW_COMMUNICATOR, MPI_COMMUNICATOR_MEMBER),
+        ],
     ];
     for seed in 0..160 {
         let mut random = Rng::with_seed(seed);
         let ranges = [families[seed as usize / 4 % 4], families[random.usize(0..4)]].concat();
         let ranks = [0, 1, 2].map(|rank| {
             let mut script = Script::default();
-            script.at(0, 0x40010, &[rank, 3, 2, 2, 0]).at(0, 0x40011, &[0, 1]);
+            script.at(0, MPI_INIT, &[rank, 3, 2, 2, 0]).at(0, MPI_PREDEFINED_COMMUNICATORS, &[0, 1]);
             for _ in 0..random.usize(1..150) {
-                let (first, last) = if random.u8(0..40) == 0 { (1, 2) } else { ranges[random.usize(0..ranges.len())] };
+                let (first, last) = if random.u8(0..40) == 0 {
+                    (THREAD_START, THREAD_END)
+                } else {
+                    ranges[random.usize(0..ranges.len())]
+                };
                 let params = [0; 5].map(|_| random.u64(0..3) * random.u64(0..2));
                 script.on(random.u64(1..4), random.u64(1..400), random.u64(first..=last), &params);
             }
@@ -166,7 +187,7 @@ fn limited(sandbox: &Sandbox, line: &str) -> Finished {
 
 fn many(count: u64, mut events: impl FnMut(&mut Script, u64)) -> Script {
     let mut script = Script::rank(0, 1, 0);
-    script.at(0, 0xffff, &[]);
+    script.at(0, RECORDER_SETUP, &[]);
     (1..=count).for_each(|index| events(&mut script, index));
     script
 }
@@ -178,22 +199,26 @@ fn huge_runs_below_the_limits_take_linear_time() {
     const END: u64 = 10_000_000;
     let cases: [(Script, &str, serde_json::Value); 5] = [
         (
-            many(100_000, |script, i| _ = script.on(1 + i, i, 0x20030, &[i]).on(1 + i, END + i, 0x20035, &[i])),
+            many(100_000, |script, i| {
+                _ = script.on(1 + i, i, MUTEX_TRYLOCK_SUCCEEDED, &[i]).on(1 + i, END + i, MUTEX_UNLOCK, &[i])
+            }),
             "run",
             json!({"threads": 100_001}),
         ),
         (
-            many(100_000, |script, i| _ = script.at(i, 0x320, &[i]).at(END - i, 0x420, &[i])),
+            many(100_000, |script, i| _ = script.at(i, FUNCTION_ENTRY, &[i]).at(END - i, FUNCTION_EXIT, &[i])),
             "states",
             json!({"state": "0x1", "self_ns": 2}),
         ),
         (
-            many(1_000_000, |script, i| _ = script.at(2 * i, 0x320, &[i]).at(2 * i + 1, 0x420, &[i])),
+            many(1_000_000, |script, i| _ = script.at(2 * i, FUNCTION_ENTRY, &[i]).at(2 * i + 1, FUNCTION_EXIT, &[i])),
             "states",
             json!({"state": "0xf4240"}),
         ),
         (
-            many(1_000_000, |script, i| _ = script.at(i, 0x20030, &[i]).at(END + i, 0x20035, &[i])),
+            many(1_000_000, |script, i| {
+                _ = script.at(i, MUTEX_TRYLOCK_SUCCEEDED, &[i]).at(END + i, MUTEX_UNLOCK, &[i])
+            }),
             "spans",
             json!({"count": 1_000_000}),
         ),
@@ -223,19 +248,19 @@ fn huge_runs_past_a_limit_are_refused_with_its_name() {
         sandbox.write("in.bin", script.bytes("node", symbols));
         limited(&sandbox, &format!("convert in.bin --stats={table}")).fails(1, &["in.bin", limit]);
     };
-    refused(many(PAST, |script, i| _ = script.at(i, 0x320, &[1])), &[], "run", "1048576 frames");
-    refused(many(PAST, |script, i| _ = script.on(i, i, 0xffff, &[])), &[], "run", "1048576");
-    refused(many(4 * PAST, |script, i| _ = script.at(i, 0x420, &[i])), &[], "run", "4194304 distinct names");
+    refused(many(PAST, |script, i| _ = script.at(i, FUNCTION_ENTRY, &[1])), &[], "run", "1048576 frames");
+    refused(many(PAST, |script, i| _ = script.on(i, i, RECORDER_SETUP, &[])), &[], "run", "1048576");
+    refused(many(4 * PAST, |script, i| _ = script.at(i, FUNCTION_EXIT, &[i])), &[], "run", "4194304 distinct names");
     refused(
-        many(1, |script, _| _ = script.at(1, 0x320, &[1])),
+        many(1, |script, _| _ = script.at(1, FUNCTION_ENTRY, &[1])),
         &[(1, &"x".repeat(70_000))],
         "run",
         "65536 bytes in a name",
     );
     let tree = many(2100, |script, outer| {
-        script.at(outer, 0x320, &[outer]);
-        (1..=2100).for_each(|inner| _ = script.at(outer, 0x320, &[inner]).at(outer, 0x420, &[inner]));
-        script.at(outer, 0x420, &[outer]);
+        script.at(outer, FUNCTION_ENTRY, &[outer]);
+        (1..=2100).for_each(|inner| _ = script.at(outer, FUNCTION_ENTRY, &[inner]).at(outer, FUNCTION_EXIT, &[inner]));
+        script.at(outer, FUNCTION_EXIT, &[outer]);
     });
     refused(tree, &[], "calls", "4194304 call paths");
 
@@ -256,7 +281,7 @@ fn huge_runs_past_a_limit_are_refused_with_its_name() {
 #[cfg(unix)]
 fn deep_paths_of_long_names_share_their_frames() {
     let sandbox = Sandbox::new();
-    let script = many(512, |script, i| _ = script.at(i, 0x320, &[1]).at(2000 - i, 0x420, &[1]));
+    let script = many(512, |script, i| _ = script.at(i, FUNCTION_ENTRY, &[1]).at(2000 - i, FUNCTION_EXIT, &[1]));
     sandbox.write("in.bin", script.bytes("node", &[(1, &"x".repeat(60_000))]));
     let report = limited(&sandbox, "convert in.bin --stats=calls,balance,critical_path --top 2").ok();
     assert_eq!(report.matches("… and 51").count(), 3, "{report}");
@@ -266,15 +291,15 @@ fn deep_paths_of_long_names_share_their_frames() {
 fn a_count_in_a_file_allocates_nothing() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
-    script.at(0, 0x40010, &[0, i32::MAX as u64, 0, 0, 0]).at(0, 0x40011, &[WORLD, 1]).at(
+    script.at(0, MPI_INIT, &[0, i32::MAX as u64, 0, 0, 0]).at(0, MPI_PREDEFINED_COMMUNICATORS, &[WORLD, 1]).at(
         1,
-        0x40012,
+        MPI_NEW_COMMUNICATOR,
         &[5, i32::MAX as u64],
     );
     script
-        .at(2, 0x4200a, &[i32::MAX as u64])
-        .at(3, 0x10002, &[0, 1, u32::MAX.into()])
-        .at(4, 0xf000, &[11, u32::MAX.into()])
+        .at(2, MPI_WAITALL_BEGIN, &[i32::MAX as u64])
+        .at(3, OMP_MEMBER_ENTERS, &[0, 1, u32::MAX.into()])
+        .at(4, FATAL_SIGNAL, &[11, u32::MAX.into()])
         .save(&sandbox, "in.bin");
     #[cfg(unix)]
     limited(&sandbox, "convert in.bin --stats=all").ok();
@@ -285,7 +310,8 @@ fn a_count_in_a_file_allocates_nothing() {
 fn a_signal_leaves_no_file_behind() {
     use std::os::unix::process::ExitStatusExt;
     let sandbox = Sandbox::new();
-    many(300_000, |script, i| _ = script.at(i, 0x320, &[1]).at(i, 0x420, &[1])).save(&sandbox, "in.bin");
+    many(300_000, |script, i| _ = script.at(i, FUNCTION_ENTRY, &[1]).at(i, FUNCTION_EXIT, &[1]))
+        .save(&sandbox, "in.bin");
     for (signal, number, output) in [("INT", 2, "out.trace"), ("TERM", 15, "out.otf2")] {
         let mut child = sandbox.tracemill_command(&format!("convert in.bin -o {output}"), &[]).spawn().unwrap();
         while sandbox.listing().len() == 1 && child.try_wait().unwrap().is_none() {

@@ -34,7 +34,8 @@ fn marks<'a>(timeline: &'a Value, row: &Value) -> Vec<(&'a str, u64, u64)> {
 
 /// The facts come from the CSV output and from `explain`.
 fn check_sample(sample: &str, name: &str, pictures: &[&str]) {
-    let (sandbox, trace) = (Sandbox::new(), repository(sample));
+    let sandbox = Sandbox::new();
+    let trace = repository(sample);
     sandbox.tracemill("convert -o report.html", &[&trace]).ok();
     let table = sandbox.tracemill("convert -t csv -o -", &[&trace]).ok();
     let rows = table.lines().map(|line| Vec::from_iter(line.split(','))).filter(|row| row[1] == name);
@@ -67,7 +68,8 @@ fn the_opencl_sample_works_in_a_browser() {
 #[test]
 fn a_small_run_has_all_that_the_csv_output_has() {
     for sample in ["samples/starpu.bin", "samples/opencl.bin", "samples/mpi-collectives"] {
-        let (sandbox, trace) = (Sandbox::new(), repository(sample));
+        let sandbox = Sandbox::new();
+        let trace = repository(sample);
         sandbox.tracemill("convert -o report.html", &[&trace]).ok();
         let table = sandbox.tracemill("convert -t csv -o -", &[&trace]).ok();
         let lines = Vec::from_iter(table.lines().map(|line| Vec::from_iter(line.split(','))));
@@ -92,11 +94,13 @@ fn a_small_run_has_all_that_the_csv_output_has() {
 
 /// Every rank makes short steps. One has a single short `checkpoint`, and the last ends with a long step.
 fn large_report() -> Sandbox {
-    let (sandbox, mut archive) = (Sandbox::new(), Archive::new(1_000_000_000, RANKS, 1));
+    let sandbox = Sandbox::new();
+    let mut archive = Archive::new(1_000_000_000, RANKS, 1);
     let [step, rare] = ["step", "checkpoint"].map(|name| archive.region(name, 1, 1));
     for (events, rank) in archive.events.iter_mut().zip(0..) {
         for index in 0..STEPS {
-            let (start, end) = (index * 10_000, index * 10_000 + 7_000);
+            let start = index * 10_000;
+            let end = index * 10_000 + 7_000;
             match (rank, index) {
                 (151, 700) => events.call(start, start + 1234, rare),
                 (SLOW_RANK, _) if index == STEPS - 1 => events.call(start, start + 3_000_000, step),
@@ -145,7 +149,8 @@ fn many_ranks_share_the_cells_of_the_matrix() {
 
 /// One thread calls each of these in turn.
 fn report_of_calls(names: &[String]) -> Sandbox {
-    let (sandbox, mut archive) = (Sandbox::new(), Archive::new(1_000_000_000, 1, 1));
+    let sandbox = Sandbox::new();
+    let mut archive = Archive::new(1_000_000_000, 1, 1);
     for (name, start) in names.iter().zip((0..).step_by(5000)) {
         let region = archive.region(name, 1, 1);
         archive.events[0].call(start, start + 5000, region);
@@ -187,7 +192,8 @@ fn a_run_of_one_instant_has_a_page() {
 
 #[test]
 fn a_page_changes_no_statistics_and_depends_on_no_core_count() {
-    let (sandbox, trace) = (Sandbox::new(), repository("samples/opencl.bin"));
+    let sandbox = Sandbox::new();
+    let trace = repository("samples/opencl.bin");
     let mut pages = Vec::new();
     for options in ["--stats -j1", "--stats --json", "--stats=all --json", "--stats=states --sort count"] {
         let [with, without] =

@@ -1,5 +1,6 @@
 //! EZTrace's MPI events, and runs of many files.
 
+use crate::support::codes::*;
 use crate::support::paje::picture;
 use crate::support::script::{ANY, Script, WORLD, save_run};
 use crate::support::*;
@@ -19,26 +20,30 @@ fn run_of(processes: &[Script]) -> Sandbox {
 fn messages_match_in_order_within_a_communicator_and_tag() {
     let [mut a, mut b] = ranks();
     for (script, handle) in [(&mut a, 5), (&mut b, 6)] {
-        script.at(1, 0x40012, &[handle, 2]).at(1, 0x40013, &[0]).at(1, 0x40013, &[1]);
-        // The handle is reused for a communicator in the other order.
-        script.at(2, 0x40012, &[handle, 2]).at(2, 0x40013, &[1]).at(2, 0xfff5, &[]).at(2, 0xfff4, &[]).at(
-            2,
-            0x40013,
-            &[0],
+        script.at(1, MPI_NEW_COMMUNICATOR, &[handle, 2]).at(1, MPI_COMMUNICATOR_MEMBER, &[0]).at(
+            1,
+            MPI_COMMUNICATOR_MEMBER,
+            &[1],
         );
+        // The handle is reused for a communicator in the other order.
+        script
+            .at(2, MPI_NEW_COMMUNICATOR, &[handle, 2])
+            .at(2, MPI_COMMUNICATOR_MEMBER, &[1])
+            .at(2, FLUSH_BEGIN, &[])
+            .at(2, FLUSH_END, &[])
+            .at(2, MPI_COMMUNICATOR_MEMBER, &[0]);
     }
-    a.at(10, 0x40003, &[1, 0, 7, 5]).at(11, 0x40004, &[]).send((12, 13), 1, 7, 20).send((14, 15), 1, 8, 300).send(
-        (16, 17),
-        1,
-        7,
-        4000,
-    );
+    a.at(10, MPI_BSEND_BEGIN, &[1, 0, 7, 5])
+        .at(11, MPI_BSEND_END, &[])
+        .send((12, 13), 1, 7, 20)
+        .send((14, 15), 1, 8, 300)
+        .send((16, 17), 1, 7, 4000);
     a.send((18, 19), u64::MAX - 1, 0, 5);
-    b.receive((20, 21), 0, 8).receive((22, 23), 0, 7).receive((24, 25), 0, ANY).at(26, 0x41003, &[9, 1, 7, 6]).at(
-        27,
-        0x41004,
-        &[],
-    );
+    b.receive((20, 21), 0, 8)
+        .receive((22, 23), 0, 7)
+        .receive((24, 25), 0, ANY)
+        .at(26, MPI_RECV_BEGIN, &[9, 1, 7, 6])
+        .at(27, MPI_RECV_END, &[]);
     let sandbox = run_of(&[a, b]);
     assert_eq!(
         picture(&sandbox, "run --strict").1,
@@ -55,21 +60,21 @@ fn messages_match_in_order_within_a_communicator_and_tag() {
 fn requests_are_spans_and_any_wait_completes_them() {
     let [mut a, mut b] = ranks();
     (0..4).for_each(|tag| _ = a.send((10 + tag, 10 + tag), 1, tag, 1));
-    (0..3).for_each(|tag| _ = b.at(1 + tag, 0x41005, &[1, 0, tag, 100 + tag, WORLD]));
-    b.at(4, 0x45010, &[0, 1, 0]).at(4, 0x49999, &[3, WORLD, 103]).at(5, 0x45100, &[103]);
+    (0..3).for_each(|tag| _ = b.at(1 + tag, MPI_IRECV, &[1, 0, tag, 100 + tag, WORLD]));
+    b.at(4, MPI_RECV_INIT, &[0, 1, 0]).at(4, MPI_FOLLOW_UP, &[3, WORLD, 103]).at(5, MPI_START, &[103]);
     // Waitany, Waitsome over one finished and two pending requests, a Wait for nothing, and Test.
-    b.at(20, 0x42008, &[2])
-        .at(20, 0x49999, &[100])
-        .at(20, 0x49999, &[101])
-        .at(25, 0x42009, &[2, 1])
-        .at(25, 0x49999, &[100])
-        .at(26, 0x49999, &[101]);
-    b.at(30, 0x42001, &[101]).at(31, 0x42001, &[100]).at(32, 0x42001, &[102]).at(35, 0x42002, &[100]).at(
-        36,
-        0x42002,
-        &[102],
-    );
-    b.at(40, 0x42001, &[999]).at(41, 0x42002, &[999]).at(50, 0x42003, &[103]);
+    b.at(20, MPI_WAITANY_BEGIN, &[2])
+        .at(20, MPI_FOLLOW_UP, &[100])
+        .at(20, MPI_FOLLOW_UP, &[101])
+        .at(25, MPI_WAITANY_END, &[2, 1])
+        .at(25, MPI_FOLLOW_UP, &[100])
+        .at(26, MPI_FOLLOW_UP, &[101]);
+    b.at(30, MPI_WAIT_BEGIN, &[101])
+        .at(31, MPI_WAIT_BEGIN, &[100])
+        .at(32, MPI_WAIT_BEGIN, &[102])
+        .at(35, MPI_WAIT_END, &[100])
+        .at(36, MPI_WAIT_END, &[102]);
+    b.at(40, MPI_WAIT_BEGIN, &[999]).at(41, MPI_WAIT_END, &[999]).at(50, MPI_TEST_SUCCEEDED, &[103]);
     let sandbox = run_of(&[a, b]);
     assert_eq!(
         picture(&sandbox, "run --strict").1,
@@ -89,15 +94,20 @@ fn requests_are_spans_and_any_wait_completes_them() {
 fn sendrecv_names_its_receive_first_and_one_sided_calls_are_plain_states() {
     let mut all: [Script; 3] = ranks();
     for (rank, script) in (0..).zip(&mut all) {
-        let (previous, next) = ((rank + 2) % 3, (rank + 1) % 3);
-        script.at(10, 0x4000a, &[99, previous, 1, WORLD]).at(10, 0x49999, &[10 + rank, next, 1]);
-        script.at(20, 0x4000b, &[10 + rank, next, 1, WORLD]).at(20, 0x49999, &[99, previous, 1]);
-        script.at(30, 0x40201, &[64, next, 0]).at(31, 0x40202, &[]).at(32, 0x40203, &[]).at(
+        let previous = (rank + 2) % 3;
+        let next = (rank + 1) % 3;
+        script.at(10, MPI_SENDRECV_BEGIN, &[99, previous, 1, WORLD]).at(10, MPI_FOLLOW_UP, &[10 + rank, next, 1]);
+        script.at(20, MPI_SENDRECV_END, &[10 + rank, next, 1, WORLD]).at(20, MPI_FOLLOW_UP, &[99, previous, 1]);
+        script.at(30, MPI_PUT_BEGIN, &[64, next, 0]).at(31, MPI_PUT_END, &[]).at(32, MPI_GET_BEGIN, &[]).at(
             34,
-            0x40204,
+            MPI_GET_END,
             &[32, next, 0],
         );
-        script.at(40, 0x42004, &[]).at(45, 0x42005, &[previous, 1, 8]).at(46, 0x42007, &[previous, 1]);
+        script.at(40, MPI_PROBE_BEGIN, &[]).at(45, MPI_PROBE_END, &[previous, 1, 8]).at(
+            46,
+            MPI_IPROBE_FOUND_NOTHING,
+            &[previous, 1],
+        );
     }
     let tables = run_of(&all).tables("convert run --strict --stats", &[]);
     (0..3).for_each(|rank| _ = tables.row("messages", json!({"from": rank, "to": (rank + 1) % 3, "bytes": 10 + rank})));
@@ -110,10 +120,14 @@ fn sendrecv_names_its_receive_first_and_one_sided_calls_are_plain_states() {
 fn a_collective_draws_one_arrow_to_each_member_that_depends_on_another() {
     let mut all: [Script; 3] = ranks();
     for (rank, script) in (0..).zip(&mut all) {
-        script.collective((10 + rank, 20), 0x4300e, 0).collective((30 + 10 * rank, 31 + 10 * rank), 0x43001, 0);
-        script.collective((60 + rank, if rank == 1 { 70 } else { 61 + rank }), 0x43002, 1).collective(
+        script.collective((10 + rank, 20), MPI_BARRIER_BEGIN, 0).collective(
+            (30 + 10 * rank, 31 + 10 * rank),
+            MPI_BCAST_BEGIN,
+            0,
+        );
+        script.collective((60 + rank, if rank == 1 { 70 } else { 61 + rank }), MPI_GATHER_BEGIN, 1).collective(
             (80 + 5 * rank, 81 + 5 * rank),
-            0x4300d,
+            MPI_SCAN_BEGIN,
             0,
         );
     }
@@ -134,10 +148,10 @@ fn a_collective_draws_one_arrow_to_each_member_that_depends_on_another() {
 #[test]
 fn spawned_ranks_are_told_from_their_parents() {
     let mut parent = Script::rank(0, 1, 0);
-    parent.at(20, 0x44001, &[555, 2]).at(99, 0x2, &[]);
+    parent.at(20, MPI_SPAWN, &[555, 2]).at(99, 0x2, &[]);
     let [mut first, mut second] = [0, 1].map(|rank| Script::rank(rank, 2, 15));
-    first.at(10, 0x44002, &[555, 0]).send((30, 31), 1, 0, 8);
-    second.at(10, 0x44002, &[555, 1]).receive((35, 40), 0, 0);
+    first.at(10, MPI_SPAWNED, &[555, 0]).send((30, 31), 1, 0, 8);
+    second.at(10, MPI_SPAWNED, &[555, 1]).receive((35, 40), 0, 0);
     let sandbox = run_of(&[second, parent, first]);
     sandbox.tables("convert run --strict --stats", &[]).row("messages", json!({"from": 1, "to": 2, "bytes": 8}));
     assert_eq!(
@@ -170,11 +184,11 @@ fn ranks_are_known_by_content() {
 fn messages_without_a_counterpart_are_counted() {
     let [mut a, mut b, _absent] = ranks();
     a.send((1, 2), 1, 99, 5).send((3, 4), 2, 0, 6).send((5, 6), 1, 0, 7).at(100, 0x2, &[]);
-    b.receive((7, 8), 0, 0).receive((9, 10), 2, 0).receive((11, 12), 0, 55).at(13, 0x41003, &[1, 0, 0, 0xbad]).at(
-        14,
-        0x41004,
-        &[],
-    );
+    b.receive((7, 8), 0, 0)
+        .receive((9, 10), 2, 0)
+        .receive((11, 12), 0, 55)
+        .at(13, MPI_RECV_BEGIN, &[1, 0, 0, 0xbad])
+        .at(14, MPI_RECV_END, &[]);
     let sandbox = run_of(&[a, b]);
     for clocks in ["repair", "keep"] {
         let tables = sandbox.tables(&format!("convert run --stats --clocks {clocks}"), &[]);
@@ -188,7 +202,7 @@ fn messages_without_a_counterpart_are_counted() {
 #[cfg(unix)]
 fn more_ranks_than_file_handles_convert() {
     let mut all = Vec::from_iter((0..600).map(|rank| Script::rank(rank, 600, 0)));
-    all.iter_mut().for_each(|script| _ = script.collective((10, 20), 0x4300e, 0));
+    all.iter_mut().for_each(|script| _ = script.collective((10, 20), MPI_BARRIER_BEGIN, 0));
     let line = format!(
         "ulimit -n 200; exec {} convert run --strict --stats=collectives --csv",
         env!("CARGO_BIN_EXE_tracemill")

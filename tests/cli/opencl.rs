@@ -110,7 +110,8 @@ fn a_later_format_is_refused() {
 
 #[test]
 fn random_events_of_the_recorder_never_break_the_converter() {
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(6));
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(6);
     let ranges = [0x1..=0x4, 0x10..=0x11, 0x20..=0x2e, 0x100..=0x103, 0x110..=0x118, 0x200..=0x201, 0x210..=0x218];
     let known: Vec<u32> = ranges.into_iter().flatten().map(|code| codes::VERSION + code).collect();
     for _ in 0..30 {
@@ -135,7 +136,8 @@ fn random_events_of_the_recorder_never_break_the_converter() {
 /// Recordings of format 1 as the recorder really wrote them. Every release must read them; never remake them.
 #[test]
 fn recordings_of_format_1_still_open() {
-    let (sandbox, fixture) = (Sandbox::new(), |name| repository("tests/fixtures/recording-1").join(name));
+    let sandbox = Sandbox::new();
+    let fixture = |name| repository("tests/fixtures/recording-1").join(name);
     let exported = sandbox.tracemill("convert -t cf4ocl --no-zero-start -o - --strict", &[&fixture("opencl.bin")]).ok();
     let own = std::fs::read_to_string(fixture("opencl.tsv")).unwrap();
     assert!(exported.lines().count() == 18 && exported.lines().all(|line| own.contains(line)));

@@ -1,5 +1,6 @@
 //! EZTrace's OpenMP events, with times chosen so that the results can be worked out by hand.
 
+use crate::support::codes::*;
 use crate::support::paje::picture;
 use crate::support::script::Script;
 use crate::support::*;
@@ -18,12 +19,16 @@ fn a_worker_waits_at_the_join_and_then_idles() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
     for (id, start) in [(0, 0), (1, 100)] {
-        script.at(start, 0x10001, &[0x400, 0, 2, id]).on(2, start + 1, 0x10002, &[id, 1, 2]).at(
+        script.at(start, OMP_REGION_START, &[0x400, 0, 2, id]).on(2, start + 1, OMP_MEMBER_ENTERS, &[id, 1, 2]).at(
             start + 2,
-            0x10002,
+            OMP_MEMBER_ENTERS,
             &[id, 0, 2],
         );
-        script.on(2, start + 21, 0x10003, &[1]).at(start + 62, 0x10003, &[0]).at(start + 65, 0x10004, &[]);
+        script.on(2, start + 21, OMP_MEMBER_FINISHES, &[1]).at(start + 62, OMP_MEMBER_FINISHES, &[0]).at(
+            start + 65,
+            OMP_REGION_END,
+            &[],
+        );
     }
     script.save(&sandbox, "in.bin");
     let (states, links) = picture(&sandbox, "in.bin --strict");
@@ -46,19 +51,29 @@ fn a_worker_waits_at_the_join_and_then_idles() {
 fn concurrent_nested_regions_may_share_an_id() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
-    script.at(0, 0x10001, &[0x400, 0, 2, 0]);
+    script.at(0, OMP_REGION_START, &[0x400, 0, 2, 0]);
     for (primary, worker, start) in [(1, 3, 10), (2, 4, 11)] {
-        script.on(primary, primary, 0x10002, &[0, primary - 1, 2]).on(primary, start, 0x10001, &[0x500, 0, 2, 1]);
-        script.on(primary, start + 2, 0x10002, &[1, 0, 2]).on(worker, start + 4, 0x10002, &[1, 1, 2]);
-        script.on(worker, start + 10, 0x10003, &[1]).on(worker, start + 12, 0x2, &[]);
-        script.on(primary, start + 14, 0x10003, &[0]).on(primary, start + 16, 0x10004, &[]).on(
+        script.on(primary, primary, OMP_MEMBER_ENTERS, &[0, primary - 1, 2]).on(
+            primary,
+            start,
+            OMP_REGION_START,
+            &[0x500, 0, 2, 1],
+        );
+        script.on(primary, start + 2, OMP_MEMBER_ENTERS, &[1, 0, 2]).on(
+            worker,
+            start + 4,
+            OMP_MEMBER_ENTERS,
+            &[1, 1, 2],
+        );
+        script.on(worker, start + 10, OMP_MEMBER_FINISHES, &[1]).on(worker, start + 12, 0x2, &[]);
+        script.on(primary, start + 14, OMP_MEMBER_FINISHES, &[0]).on(primary, start + 16, OMP_REGION_END, &[]).on(
             primary,
             40,
-            0x10003,
+            OMP_MEMBER_FINISHES,
             &[primary - 1],
         );
     }
-    script.at(50, 0x10004, &[]).on(3, 60, 0x1, &[]).save(&sandbox, "in.bin");
+    script.at(50, OMP_REGION_END, &[]).on(3, 60, 0x1, &[]).save(&sandbox, "in.bin");
     let (states, links) = picture(&sandbox, "in.bin --strict");
     assert!(states.contains(&"t0 26-40 OpenMP region 1".into()), "{states:#?}");
     assert_eq!(
@@ -77,15 +92,19 @@ fn source_level_events_make_a_region_unless_the_runtime_does() {
         let sandbox = Sandbox::new();
         let mut script = Script::default();
         script
-            .at(0, 0x10072, &[0])
-            .on(2, 5, 0x10070, &[])
-            .at(6, 0x10070, &[])
-            .on(2, 15, 0x10071, &[])
-            .at(36, 0x10071, &[])
-            .at(50, 0x10073, &[]);
+            .at(0, POMP_FORK, &[0])
+            .on(2, 5, POMP_PARALLEL_BEGIN, &[])
+            .at(6, POMP_PARALLEL_BEGIN, &[])
+            .on(2, 15, POMP_PARALLEL_END, &[])
+            .at(36, POMP_PARALLEL_END, &[])
+            .at(50, POMP_JOIN, &[]);
         if with_runtime {
-            script.at(1, 0x10001, &[0x400, 0, 2, 1]).on(2, 3, 0x10002, &[1, 1, 2]).at(4, 0x10002, &[1, 0, 2]);
-            script.on(2, 17, 0x10003, &[1]).at(38, 0x10003, &[0]).at(45, 0x10004, &[]);
+            script.at(1, OMP_REGION_START, &[0x400, 0, 2, 1]).on(2, 3, OMP_MEMBER_ENTERS, &[1, 1, 2]).at(
+                4,
+                OMP_MEMBER_ENTERS,
+                &[1, 0, 2],
+            );
+            script.on(2, 17, OMP_MEMBER_FINISHES, &[1]).at(38, OMP_MEMBER_FINISHES, &[0]).at(45, OMP_REGION_END, &[]);
         }
         script.save(&sandbox, "in.bin");
         let tables = sandbox.tables("convert in.bin --strict --stats", &[]);
@@ -103,9 +122,17 @@ fn source_level_events_make_a_region_unless_the_runtime_does() {
 fn locks_need_not_be_released_in_order() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
-    script.at(0, 0x10101, &[0xa]).at(1, 0x10102, &[0xa]).at(2, 0x10113, &[0xb]).at(3, 0x10113, &[0xb]);
-    script.on(2, 4, 0x10101, &[0xa]).at(10, 0x10104, &[0xa]).on(2, 11, 0x10102, &[0xa]).on(2, 15, 0x10104, &[0xa]);
-    script.at(20, 0x10114, &[0xb]).at(22, 0x10114, &[0xb]).save(&sandbox, "in.bin");
+    script.at(0, POMP_LOCK_WAIT, &[0xa]).at(1, POMP_LOCK_ACQUIRED, &[0xa]).at(2, POMP_NESTED_LOCK_TESTED, &[0xb]).at(
+        3,
+        POMP_NESTED_LOCK_TESTED,
+        &[0xb],
+    );
+    script
+        .on(2, 4, POMP_LOCK_WAIT, &[0xa])
+        .at(10, POMP_LOCK_RELEASED, &[0xa])
+        .on(2, 11, POMP_LOCK_ACQUIRED, &[0xa])
+        .on(2, 15, POMP_LOCK_RELEASED, &[0xa]);
+    script.at(20, POMP_NESTED_LOCK_RELEASED, &[0xb]).at(22, POMP_NESTED_LOCK_RELEASED, &[0xb]).save(&sandbox, "in.bin");
     let tables = sandbox.tables("convert in.bin --strict --stats", &[]);
     tables.row("locks", json!({"lock": "0xa", "acquisitions": 2, "contended": 1, "wait_ns": 8, "hold_ns": 13}));
     tables.row("locks", json!({"lock": "0xb", "kind": "nested_lock", "acquisitions": 2, "wait_ns": 0, "hold_ns": 20}));
@@ -116,8 +143,13 @@ fn a_region_that_never_ends_keeps_its_order_through_the_disk() {
     let sandbox = Sandbox::new();
     let mut script = Script::default();
     // The third member comes last, so everything waits for its arrow.
-    script.at(0, 0x10001, &[0x400, 0, 3, 0]).at(1, 0x10002, &[0, 0, 3]).on(2, 300_000, 0x10002, &[0, 1, 3]);
-    (1..80_000).for_each(|lap| _ = script.at(2 * lap, 0x10050, &[]).at(2 * lap + 1, 0x10051, &[]));
+    script.at(0, OMP_REGION_START, &[0x400, 0, 3, 0]).at(1, OMP_MEMBER_ENTERS, &[0, 0, 3]).on(
+        2,
+        300_000,
+        OMP_MEMBER_ENTERS,
+        &[0, 1, 3],
+    );
+    (1..80_000).for_each(|lap| _ = script.at(2 * lap, POMP_LOOP_BEGIN, &[]).at(2 * lap + 1, POMP_LOOP_END, &[]));
     script.save(&sandbox, "in.bin");
     let tables = sandbox.tables("convert in.bin --stats -o out.trace", &[]);
     tables.row("process_regions", json!({"started": 1, "finished": 0, "mean_ns": null}));

@@ -91,7 +91,8 @@ fn teams_and_locks_fill_their_tables() {
     let mut archive = Archive::new(SECOND, 1, 2);
     let [body, critical, block, barrier] =
         [("body", 5), ("crit", 12), ("block", 13), ("end", 16)].map(|(name, role)| archive.region(name, role, 3));
-    let (team, lock) = ([Number(0)], [Byte(3), Number(9), Number(1)]);
+    let team = [Number(0)];
+    let lock = [Byte(3), Number(9), Number(1)];
     archive.events[0].event(100, 53, &[Byte(3), Number(2)]);
     for (events, [taken, freed, done]) in archive.events.iter_mut().zip([[200, 300, 400], [300, 450, 800]]) {
         events
@@ -127,10 +128,13 @@ fn a_critical_region_without_records_is_split_into_wait_and_body() {
 /// For each region of `otf2-print`'s output: how often it was entered, and the ticks in its calls.
 /// A region that is ever closed by another, or never, has no ticks.
 fn calls_in(printed: &str) -> BTreeMap<&str, (u64, Option<u64>)> {
-    let (mut calls, mut stacks) = (BTreeMap::<_, (u64, Option<u64>)>::new(), BTreeMap::<_, Vec<(&str, u64)>>::new());
+    let mut calls = BTreeMap::<_, (u64, Option<u64>)>::new();
+    let mut stacks = BTreeMap::<_, Vec<(&str, u64)>>::new();
     for line in printed.lines().filter(|line| line.starts_with("ENTER") || line.starts_with("LEAVE")) {
-        let (words, name) = (line.split_whitespace().collect::<Vec<_>>(), line.split('"').nth(1).unwrap());
-        let (stack, time) = (stacks.entry(words[1]).or_default(), words[2].parse::<u64>().unwrap());
+        let words = line.split_whitespace().collect::<Vec<_>>();
+        let name = line.split('"').nth(1).unwrap();
+        let stack = stacks.entry(words[1]).or_default();
+        let time = words[2].parse::<u64>().unwrap();
         if words[0] == "ENTER" {
             calls.entry(name).or_insert((0, Some(0))).0 += 1;
             stack.push((name, time));

@@ -143,7 +143,8 @@ fn the_solver_module_counts_the_steps_that_litl_print_shows() {
                     .map(|line| line.split(' ').next().unwrap().parse::<u64>().unwrap()),
             )
         };
-        let (begins, ends) = (times("Packed   101"), times("Packed   102"));
+        let begins = times("Packed   101");
+        let ends = times("Packed   102");
         let paths = [repository("modules/examples/solver.xml"), corpus("litl").join(case).join("trace.bin")];
         let tables = Sandbox::new().tables("convert --stats -m", &[&paths[0], &paths[1]]);
         tables.row("states", json!({"state": "Solver step", "count": begins.len(), "total_ns": ends.iter().sum::<u64>() - begins.iter().sum::<u64>()}));

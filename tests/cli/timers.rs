@@ -35,7 +35,8 @@ fn linking_example(links: &[[&str; 2]]) -> Recording {
     trace.event(0, 0, COUNTER, &[10], &["c0", "Laps0", ""]).event(0, 0, COUNTER, &[11], &["c1", "Laps1", ""]);
     trace.event(0, 0, START, &[0], &[]);
     for lap in 0..6 {
-        let (start, end) = (lap * 750 * MS, (lap + 1) * 750 * MS);
+        let start = lap * 750 * MS;
+        let end = (lap + 1) * 750 * MS;
         let (counter, timer, inner) = if lap < 2 { (10, 1, 250 * MS) } else { (11, 4, 500 * MS) };
         if lap == 2 {
             trace.event(0, start, START, &[3], &[]);
@@ -59,7 +60,8 @@ fn report(trace: &Recording, options: &str) -> Tables {
 fn tree(tables: &Tables, unit: u64) -> Vec<String> {
     let line = |row: &serde_json::Value| {
         let [total, own] = ["total_ns", "self_ns"].map(|column| row[column].as_i64().unwrap() / unit as i64);
-        let (indent, name) = (".".repeat(row["depth"].as_u64().unwrap() as usize), row["timer"].as_str().unwrap());
+        let indent = ".".repeat(row["depth"].as_u64().unwrap() as usize);
+        let name = row["timer"].as_str().unwrap();
         format!("{indent}{name} {} {total} {own} {:.3}", row["count"], 100.0 * row["share"].as_f64().unwrap())
     };
     tables.rows("timers").iter().map(line).collect()
@@ -72,7 +74,8 @@ fn counters(tables: &Tables) -> Vec<(&str, i64)> {
 
 #[test]
 fn the_linking_example_and_its_variations() {
-    let (forth, back) = (["c0", "c1"], ["c1", "c0"]);
+    let forth = ["c0", "c1"];
+    let back = ["c1", "c0"];
     let whole = [
         "Full 1 4500 0 100.000",
         ".Loop1 4 3000 1000 66.667",
@@ -174,7 +177,8 @@ fn check_player(sandbox: &Sandbox, trace: &std::path::Path) -> Tables {
 
 #[test]
 fn the_sample_reports_its_tree() {
-    let (sandbox, sample) = (Sandbox::new(), repository("samples/timers.bin"));
+    let sandbox = Sandbox::new();
+    let sample = repository("samples/timers.bin");
     let tables = check_player(&sandbox, &sample);
     for (timer, ninths) in [("Decode", 6.0), ("Filter", 4.0), ("Load", 3.0), ("Parse", 1.0)] {
         assert!((tables.row("timers", json!({"timer": timer}))["share"].as_f64().unwrap() - ninths / 9.0).abs() < 0.02);

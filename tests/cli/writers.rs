@@ -29,8 +29,9 @@ fn back_to_back(sandbox: &Sandbox, names: &[Vec<u8>]) -> Vec<(String, u64, u64)>
     let mut archive = Archive::new(1_000_000_000, 1, 1);
     let mut expected = Vec::new();
     for (name, index) in names.iter().chain([&b"last".to_vec()]).zip(0..) {
-        let (region, start, end) =
-            (archive.region(name, 1, 1), 1001 * index, 1001 * (index + 1).min(names.len() as u64));
+        let region = archive.region(name, 1, 1);
+        let start = 1001 * index;
+        let end = 1001 * (index + 1).min(names.len() as u64);
         archive.events[0].call(EPOCH + start, EPOCH + end, region);
         expected.push((String::from_utf8_lossy(name).into_owned(), start, end));
     }
@@ -121,7 +122,8 @@ fn awkward_times_survive_every_format() {
     overlapping_spans(&sandbox);
     let steps = sorted(back_to_back(&sandbox, &vec![b"step".to_vec(); 1000]));
     let mut archive = Archive::new(2_400_000_000, 1, 1);
-    let (region, origin) = (archive.region("cycles", 1, 1), 7_396_895_680_097_484);
+    let region = archive.region("cycles", 1, 1);
+    let origin = 7_396_895_680_097_484;
     archive.events[0].call(origin, origin + 12, region).call(origin + 2400, origin + 2_400_000_000, region);
     archive.save(&sandbox.path("cycles.otf2"));
     let cases = [

@@ -1,9 +1,8 @@
 //! The codes of EZTrace 0.8's `memory` module.
 
+use super::codes::*;
 use std::collections::BTreeMap;
 use tracemill_sdk::*;
-
-const MODULE: u64 = 0x05_0000;
 
 #[derive(Clone, Copy, Default)]
 struct Heap {
@@ -40,12 +39,7 @@ pub struct Memory {
 
 impl Module for Memory {
     fn describe() -> Description {
-        super::description(
-            "memory",
-            "Allocations, peaks and leaks, from EZTrace",
-            MODULE,
-            &[(0x01, 0x03), (0x10, 0x10)],
-        )
+        super::description("memory", "Allocations, peaks and leaks, from EZTrace", [MALLOC..=REALLOC, FREE..=FREE])
     }
 
     fn new(timeline: &mut dyn Timeline) -> Self {
@@ -53,10 +47,10 @@ impl Module for Memory {
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let (old, new) = match (event.code - MODULE, event.words(), event.words()) {
-            (0x01 | 0x02, Some([bytes]), _) => (None, Some(bytes)),
-            (0x03, _, Some([old, new])) => (Some(old), Some(new)),
-            (0x10, Some([bytes]), _) => (Some(bytes), None),
+        let (old, new) = match (event.code, event.words(), event.words()) {
+            (MALLOC | CALLOC, Some([bytes]), _) => (None, Some(bytes)),
+            (REALLOC, _, Some([old, new])) => (Some(old), Some(new)),
+            (FREE, Some([bytes]), _) => (Some(bytes), None),
             _ => {
                 timeline.short_event();
                 return Ok(());
@@ -65,15 +59,18 @@ impl Module for Memory {
         let heap = self.heaps.entry(event.process).or_default();
         heap.allocations += u64::from(new.is_some());
         heap.frees += u64::from(old.is_some());
-        let (old, new) = (old.unwrap_or(0), new.unwrap_or(0));
-        let (gained, lost) = (new.saturating_sub(old), old.saturating_sub(new));
+        let old = old.unwrap_or(0);
+        let new = new.unwrap_or(0);
+        let gained = new.saturating_sub(old);
+        let lost = old.saturating_sub(new);
         if lost > heap.used {
             timeline.anomaly(
                 "free_without_allocation",
                 "More memory is freed than was seen to be allocated, so the total was kept at 0. Recording began after some allocations.",
             );
         }
-        (heap.allocated, heap.freed) = (heap.allocated.saturating_add(gained), heap.freed.saturating_add(lost));
+        heap.allocated = heap.allocated.saturating_add(gained);
+        heap.freed = heap.freed.saturating_add(lost);
         heap.used = heap.used.saturating_add(gained).saturating_sub(lost);
         heap.peak = heap.peak.max(heap.used);
         timeline.set(event.at.on(event.process), self.counter, heap.used as f64);

@@ -1,5 +1,6 @@
 //! The modules of EZTrace 0.8. The codes of later releases, which record into LiTL, are not known.
 
+mod codes;
 mod core;
 mod memory;
 mod mpi;
@@ -16,11 +17,11 @@ pub use papi::Papi;
 pub use pthread::Pthread;
 pub use stdio::Stdio;
 
+use std::ops::RangeInclusive;
 use tracemill_sdk::{Containers, Description};
 
-/// A module that claims the first to the last of each range of its event numbers.
-fn description(name: &str, summary: &str, module: u64, numbers: &[(u64, u64)]) -> Description {
-    let claim =
-        |description: Description, &(first, last)| description.claim(Containers::Fxt, module + first..=module + last);
-    numbers.iter().fold(Description::new(name, summary), claim)
+/// A module that claims these codes in FxT.
+fn description(name: &str, summary: &str, codes: impl IntoIterator<Item = RangeInclusive<u64>>) -> Description {
+    let claim = |description: Description, codes| description.claim(Containers::Fxt, codes);
+    codes.into_iter().fold(Description::new(name, summary), claim)
 }

@@ -1,10 +1,10 @@
 //! The codes of EZTrace 0.8's `papi` module: hardware counters, shown as rates.
 
+use super::codes::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tracemill_sdk::*;
 
-const MODULE: u64 = 0x06_0000;
 const FIRST_PRESET: u32 = 0x8000_0000;
 
 const PRESETS: [(u32, &str, &str); 16] = [
@@ -60,7 +60,11 @@ impl Papi {
 
 impl Module for Papi {
     fn describe() -> Description {
-        super::description("papi", "Hardware counters, from EZTrace", MODULE, &[(0x01, 0x02), (0x10, 0x10)])
+        super::description(
+            "papi",
+            "Hardware counters, from EZTrace",
+            [PAPI_COUNTERS_CHOSEN..=PAPI_COUNTER, PAPI_SAMPLE..=PAPI_SAMPLE],
+        )
     }
 
     fn new(_: &mut dyn Timeline) -> Self {
@@ -68,13 +72,13 @@ impl Module for Papi {
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        match (event.code - MODULE, event.words(), event.words()) {
-            (0x01, ..) => {}
-            (0x02, Some([index, code]), _) => {
+        match (event.code, event.words(), event.words()) {
+            (PAPI_COUNTERS_CHOSEN, ..) => {}
+            (PAPI_COUNTER, Some([index, code]), _) => {
                 let counter = timeline.counter(&format!("{} per second", names(code as u32).1), "1/s");
                 self.chosen.insert((event.process, index as u32), (code as u32, counter));
             }
-            (0x10, _, Some(sample)) => self.sample(event, sample, timeline),
+            (PAPI_SAMPLE, _, Some(sample)) => self.sample(event, sample, timeline),
             _ => timeline.short_event(),
         }
         Ok(())

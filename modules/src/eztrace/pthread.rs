@@ -1,9 +1,8 @@
 //! The codes of EZTrace 0.8's `pthread` module. The first parameter is always the object's address.
 
+use super::codes::*;
 use crate::threading::HeldLocks;
 use tracemill_sdk::*;
-
-const MODULE: u64 = 0x02_0000;
 
 #[derive(Clone, Copy)]
 struct LockStates {
@@ -28,26 +27,26 @@ pub struct Pthread {
 }
 
 impl Pthread {
-    fn lock(&mut self, number: u64, at: At, lock: u64, failed: bool, timeline: &mut dyn Timeline) {
-        let LockStates { kind, waiting, held } = match number {
-            ..0x30 => self.spin,
-            0x30..0x40 => self.mutex,
-            0x50 | 0x51 => self.read,
+    fn lock(&mut self, code: u64, at: At, lock: u64, failed: bool, timeline: &mut dyn Timeline) {
+        let LockStates { kind, waiting, held } = match code {
+            SPIN_LOCK_BEGIN..=SPIN_TRYLOCK => self.spin,
+            MUTEX_TRYLOCK_SUCCEEDED..=MUTEX_UNLOCK => self.mutex,
+            READ_LOCK_BEGIN | READ_LOCK_END => self.read,
             _ => self.write,
         };
-        match number {
-            0x20 | 0x33 | 0x50 | 0x52 => {
+        match code {
+            SPIN_LOCK_BEGIN | MUTEX_LOCK_BEGIN | READ_LOCK_BEGIN | WRITE_LOCK_BEGIN => {
                 timeline.push(at, waiting);
                 timeline.fact(at, Fact::LockWait { lock, kind });
             }
-            0x21 | 0x34 | 0x51 | 0x53 => {
+            SPIN_LOCK_END | MUTEX_LOCK_END | READ_LOCK_END | WRITE_LOCK_END => {
                 if !failed {
                     self.held.acquire(timeline, at, lock, kind, held);
                 }
                 timeline.leave(at, waiting);
             }
-            0x23 | 0x30 if !failed => self.held.acquire(timeline, at, lock, kind, held),
-            0x22 | 0x35 | 0x54 => self.held.release(timeline, at, lock, kind),
+            SPIN_TRYLOCK | MUTEX_TRYLOCK_SUCCEEDED if !failed => self.held.acquire(timeline, at, lock, kind, held),
+            SPIN_UNLOCK | MUTEX_UNLOCK | RWLOCK_UNLOCK => self.held.release(timeline, at, lock, kind),
             _ => {}
         }
     }
@@ -69,16 +68,24 @@ fn wake(at: At, object: u64, kind: LockKind, waiting: State, failed: bool, timel
 
 impl Module for Pthread {
     fn describe() -> Description {
-        let numbers =
-            [(0x10, 0x12), (0x20, 0x23), (0x30, 0x31), (0x33, 0x35), (0x40, 0x43), (0x50, 0x54), (0x60, 0x61)];
-        super::description("pthread", "Locks, conditions, semaphores and barriers, from EZTrace", MODULE, &numbers)
+        let codes = [
+            SEM_POST..=SEM_WAIT_END,
+            SPIN_LOCK_BEGIN..=SPIN_TRYLOCK,
+            MUTEX_TRYLOCK_SUCCEEDED..=MUTEX_TRYLOCK_FAILED,
+            MUTEX_LOCK_BEGIN..=MUTEX_UNLOCK,
+            COND_SIGNAL..=COND_WAIT_END,
+            READ_LOCK_BEGIN..=RWLOCK_UNLOCK,
+            PTHREAD_BARRIER_BEGIN..=PTHREAD_BARRIER_END,
+        ];
+        super::description("pthread", "Locks, conditions, semaphores and barriers, from EZTrace", codes)
     }
 
     fn new(timeline: &mut dyn Timeline) -> Self {
         let mut waiting = |call: &str, object: &str| {
             timeline.state(&StateSpec::new(call, Class::Wait).eztrace_name(&format!("Blocked on a {object}")))
         };
-        let (semaphore, condition) = (waiting("sem_wait", "semaphore"), waiting("pthread_cond_wait", "condition"));
+        let semaphore = waiting("sem_wait", "semaphore");
+        let condition = waiting("pthread_cond_wait", "condition");
         let barrier = waiting("pthread_barrier_wait", "barrier");
         let locks = [
             (LockKind::Spinlock, "pthread_spin_lock"),
@@ -88,8 +95,8 @@ impl Module for Pthread {
         ];
         let [spin, mutex, read, write] =
             locks.map(|(kind, call)| (kind, waiting(call, kind.name()))).map(|(kind, waiting)| {
-                let (name, eztrace_name) =
-                    (format!("{} held", kind.name()), format!("Critical Section ({})", kind.name()));
+                let name = format!("{} held", kind.name());
+                let eztrace_name = format!("Critical Section ({})", kind.name());
                 LockStates {
                     kind,
                     waiting,
@@ -103,36 +110,40 @@ impl Module for Pthread {
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let (at, number, mut params) = (event.at, event.code - MODULE, event.params());
-        let mutex_follows = matches!(number, 0x42 | 0x43);
-        let (Some(object), Some(mutex)) = (params.word(), if mutex_follows { params.word() } else { Some(0) }) else {
+        let at = event.at;
+        let code = event.code;
+        let mut params = event.params();
+        let mutex_follows = matches!(code, COND_WAIT_BEGIN | COND_WAIT_END);
+        let object = params.word();
+        let mutex = if mutex_follows { params.word() } else { Some(0) };
+        let Some((object, mutex)) = object.zip(mutex) else {
             timeline.short_event();
             return Ok(());
         };
-        let failed = number != 0x30 && params.i32().is_some_and(|result| result != 0);
-        match number {
-            0x10 => self.signal(at, object, self.posted, timeline),
-            0x11 => timeline.push(at, self.semaphore),
-            0x12 => wake(at, object, LockKind::Semaphore, self.semaphore, failed, timeline),
-            0x40 => self.signal(at, object, self.signalled, timeline),
-            0x41 => self.signal(at, object, self.broadcast, timeline),
-            0x42 => {
+        let failed = code != MUTEX_TRYLOCK_SUCCEEDED && params.i32().is_some_and(|result| result != 0);
+        match code {
+            SEM_POST => self.signal(at, object, self.posted, timeline),
+            SEM_WAIT_BEGIN => timeline.push(at, self.semaphore),
+            SEM_WAIT_END => wake(at, object, LockKind::Semaphore, self.semaphore, failed, timeline),
+            COND_SIGNAL => self.signal(at, object, self.signalled, timeline),
+            COND_BROADCAST => self.signal(at, object, self.broadcast, timeline),
+            COND_WAIT_BEGIN => {
                 self.held.release(timeline, at, mutex, LockKind::Mutex);
                 timeline.push(at, self.condition);
             }
-            0x43 => {
+            COND_WAIT_END => {
                 wake(at, object, LockKind::Condition, self.condition, failed, timeline);
                 self.held.acquire(timeline, at, mutex, LockKind::Mutex, self.mutex.held);
             }
-            0x60 => {
+            PTHREAD_BARRIER_BEGIN => {
                 timeline.push(at, self.barrier);
                 timeline.fact(at, Fact::Barrier { object });
             }
-            0x61 => {
+            PTHREAD_BARRIER_END => {
                 timeline.fact(at, Fact::LockAcquire { lock: object, kind: LockKind::Barrier });
                 timeline.leave(at, self.barrier);
             }
-            _ => self.lock(number, at, object, failed, timeline),
+            _ => self.lock(code, at, object, failed, timeline),
         }
         Ok(())
     }

@@ -1,25 +1,24 @@
 //! The codes of EZTrace 0.8's `stdio` module. It records the sizes asked for, never the results.
 
+use super::codes::*;
 use std::collections::BTreeMap;
 use tracemill_sdk::*;
 
-const MODULE: u64 = 0x03_0000;
-
 /// Each call's first code, which is followed by its last.
 const CALLS: [(u64, &str); 13] = [
-    (0x110, "read"),
-    (0x120, "pread"),
-    (0x130, "readv"),
-    (0x140, "fread"),
-    (0x210, "write"),
-    (0x220, "pwrite"),
-    (0x230, "writev"),
-    (0x240, "fwrite"),
-    (0x310, "select"),
-    (0x320, "pselect"),
-    (0x330, "lseek"),
-    (0x340, "poll"),
-    (0x350, "ppoll"),
+    (READ_BEGIN, "read"),
+    (PREAD_BEGIN, "pread"),
+    (READV_BEGIN, "readv"),
+    (FREAD_BEGIN, "fread"),
+    (WRITE_BEGIN, "write"),
+    (PWRITE_BEGIN, "pwrite"),
+    (WRITEV_BEGIN, "writev"),
+    (FWRITE_BEGIN, "fwrite"),
+    (SELECT_BEGIN, "select"),
+    (PSELECT_BEGIN, "pselect"),
+    (LSEEK_BEGIN, "lseek"),
+    (POLL_BEGIN, "poll"),
+    (PPOLL_BEGIN, "ppoll"),
 ];
 
 #[derive(Default)]
@@ -40,16 +39,15 @@ pub struct Stdio {
 fn bytes_asked(begin: u64, event: &Event) -> Option<u64> {
     let [_, size, count] = event.words()?;
     match begin {
-        0x110 | 0x120 | 0x210 | 0x220 => Some(count),
-        0x140 | 0x240 => Some(size.saturating_mul(count)),
+        READ_BEGIN | PREAD_BEGIN | WRITE_BEGIN | PWRITE_BEGIN => Some(count),
+        FREAD_BEGIN | FWRITE_BEGIN => Some(size.saturating_mul(count)),
         _ => None,
     }
 }
 
 impl Module for Stdio {
     fn describe() -> Description {
-        let numbers = CALLS.map(|(begin, _)| (begin, begin + 1));
-        super::description("stdio", "Reads, writes and polls, from EZTrace", MODULE, &numbers)
+        super::description("stdio", "Reads, writes and polls, from EZTrace", CALLS.map(|(begin, _)| begin..=begin + 1))
     }
 
     fn new(timeline: &mut dyn Timeline) -> Self {
@@ -61,14 +59,15 @@ impl Module for Stdio {
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let (at, number) = (event.at, event.code - MODULE);
-        let Ok(call) = CALLS.binary_search_by_key(&(number & !1), |call| call.0) else { return Ok(()) };
-        let (totals, began) =
-            (self.totals.entry((event.process, call)).or_default(), &mut self.began.of(at.location)[call]);
-        if number & 1 == 0 {
+        let Event { at, code, .. } = *event;
+        let Ok(call) = CALLS.binary_search_by_key(&(code & !1), |call| call.0) else { return Ok(()) };
+        let totals = self.totals.entry((event.process, call)).or_default();
+        let began = &mut self.began.of(at.location)[call];
+        if code & 1 == 0 {
             timeline.push(at, self.states[call]);
-            (totals.count, *began) = (totals.count + 1, Some(at.time));
-            if let Some(bytes) = bytes_asked(number, event) {
+            totals.count = totals.count + 1;
+            *began = Some(at.time);
+            if let Some(bytes) = bytes_asked(code, event) {
                 totals.bytes = Some(totals.bytes.unwrap_or(0).saturating_add(bytes));
             }
         } else {

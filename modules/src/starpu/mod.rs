@@ -1,85 +1,24 @@
 //! StarPU 1.3 and 1.4: workers, tasks and the scheduler's counts.
 //!
-//! This file uses only the public interface, and also builds as a plugin. StarPU records no thread
+//! This folder uses only the public interface, and also builds as a plugin. StarPU records no thread
 //! with an event: a thread or a worker is one of the parameters. Its begins and ends are not
 //! balanced, so most events replace a state and few push one.
 
+mod activities;
+mod codes;
+mod mpi;
+
+use activities::{ACTIVITIES, Activity, Change, change_of};
+use codes::*;
+use mpi::Transfers;
 use std::collections::BTreeMap;
-use tracemill_sdk::Class::{Runtime, Wait, Work};
 use tracemill_sdk::*;
 
 const RELEASE_1_3: u64 = 13;
 const RELEASE_1_4: u64 = 14;
-const MOST_PARAMS: usize = 7;
-
-macro_rules! activities {
-    ($($activity:ident = $name:literal, $class:ident;)*) => {
-        #[derive(Clone, Copy)]
-        enum Activity {
-            $($activity,)*
-        }
-
-        const ACTIVITIES: &[(&str, Class)] = &[$(($name, $class)),*];
-    };
-}
-
-activities! {
-    Idle = "Idle", Wait;
-    Initializing = "Initializing", Runtime;
-    Deinitializing = "Deinitializing", Runtime;
-    Fetching = "FetchingInput", Runtime;
-    Pushing = "PushingOutput", Runtime;
-    Callback = "Callback", Work;
-    Overhead = "Overhead", Runtime;
-    Executing = "Executing", Work;
-    Scheduling = "Scheduling", Runtime;
-    Sleeping = "Sleeping", Wait;
-    Progressing = "Progressing", Runtime;
-    Unpartitioning = "Unpartitioning", Runtime;
-    Hypervisor = "Hypervisor", Runtime;
-    Building = "Building task", Runtime;
-    Submitting = "Submitting task", Runtime;
-    Throttling = "Throttling task submission", Wait;
-    WaitingOne = "Waiting task", Wait;
-    WaitingAll = "Waiting all tasks", Wait;
-    ParallelSync = "Parallel sync", Wait;
-}
-
-#[derive(Clone, Copy)]
-enum Change {
-    Set(Activity),
-    Push(Activity),
-    Pop,
-}
-
-/// The position of the thread among the parameters, and what becomes of its state.
-fn change_of(code: u64) -> Option<(usize, Change)> {
-    use {Activity::*, Change::*};
-    Some(match code {
-        0x5116 => (0, Set(Deinitializing)),
-        0x5107 => (1, Set(Fetching)),
-        0x5109 => (1, Set(Pushing)),
-        0x5137 => (1, Set(Progressing)),
-        0x5154 => (1, Set(Unpartitioning)),
-        0x5108 | 0x5110 | 0x5138 | 0x5155 => (1, Set(Overhead)),
-        0x5164 => (0, Set(Scheduling)),
-        0x5118 => (0, Set(Sleeping)),
-        0x5168 => (0, Set(Executing)),
-        0x5165 | 0x5119 | 0x5169 => (0, Set(Overhead)),
-        0x5166 => (0, Push(Scheduling)),
-        0x5123 => (1, Push(Callback)),
-        0x5124 => (1, Pop),
-        0x5160 => (0, Push(Hypervisor)),
-        0x518a => (0, Push(ParallelSync)),
-        0x5170 => (0, Push(Building)),
-        0x516e => (0, Push(Submitting)),
-        0x5180 => (0, Push(Throttling)),
-        0x5178 => (1, Push(WaitingOne)),
-        0x517a => (0, Push(WaitingAll)),
-        0x5167 | 0x5161 | 0x518b | 0x5171 | 0x516f | 0x5181 | 0x5179 | 0x517b => (0, Pop),
-        _ => return None,
-    })
-}
+/// In 1.4 it is a CPU's, and in 1.3 no worker's.
+const FIRST_WORKER_KIND: u64 = 0x100;
+const MOST_PARAMS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -112,6 +51,11 @@ struct InProcess {
     streams: BTreeMap<(u64, u64), u32>,
     tasks: BTreeMap<u64, Task>,
     by_name: BTreeMap<String, State>,
+    /// The state of every thread while recording is off.
+    paused: Option<State>,
+    /// Recording has been switched, so a state may end that was not seen to begin.
+    has_gaps: bool,
+    transfers: Transfers,
 }
 
 pub struct StarPu {
@@ -128,7 +72,11 @@ fn kind_name(kind: u64, release: u64) -> &'static str {
         RELEASE_1_3 => &["APPS", "CPU", "CUDA", "OPENCL", "mic", "", "mpi_ms"],
         _ => &["CPU", "CUDA", "OpenCL", "", "FPGA", "MPI", "TCP/IP", "HIP"],
     };
-    names.get(kind.wrapping_sub(0x100) as usize).copied().filter(|name| !name.is_empty()).unwrap_or("worker")
+    names
+        .get(kind.wrapping_sub(FIRST_WORKER_KIND) as usize)
+        .copied()
+        .filter(|name| !name.is_empty())
+        .unwrap_or("worker")
 }
 
 fn text_after(event: &Event, words: usize) -> Option<String> {
@@ -138,8 +86,8 @@ fn text_after(event: &Event, words: usize) -> Option<String> {
 }
 
 /// Ends a worker or its thread. The state that was last set has no end of its own.
-fn stop(at: At, timeline: &mut dyn Timeline) {
-    if timeline.top(at.location).is_some() {
+fn stop(at: At, paused: Option<State>, timeline: &mut dyn Timeline) {
+    if timeline.top(at.location).is_some_and(|top| Some(top) != paused) {
         timeline.pop(at);
     }
     timeline.end_location(at);
@@ -167,7 +115,8 @@ impl InProcess {
     /// Returns the location of the worker's thread.
     fn start_worker(&mut self, event: &Event, params: [u64; 7], timeline: &mut dyn Timeline) -> Location {
         let [kind, worker, device, _, binding, synchronous, thread] = params;
-        let (kind_name, synchronous) = (kind_name(kind, self.release), synchronous != 0);
+        let kind_name = kind_name(kind, self.release);
+        let synchronous = synchronous != 0;
         let stream = self.streams.entry((kind, device)).and_modify(|stream| *stream += 1).or_default();
         let label = format!(
             "{kind_name}{}{}",
@@ -190,11 +139,43 @@ impl InProcess {
         let Some((location, _)) = self.threads.remove(&thread) else { return };
         self.workers.retain(|_, worker| {
             if worker.thread == thread && worker.location != location {
-                stop(event.at.on(worker.location), timeline);
+                stop(event.at.on(worker.location), self.paused, timeline);
             }
             worker.thread != thread
         });
-        stop(event.at.on(location), timeline);
+        stop(event.at.on(location), self.paused, timeline);
+    }
+
+    fn locations(&self) -> Vec<Location> {
+        let own_timelines = self.workers.values().filter(|worker| !worker.synchronous).map(|worker| worker.location);
+        self.threads.values().map(|&(location, _)| location).chain(own_timelines).collect()
+    }
+
+    /// `starpu_fxt_stop_profiling` was called: nothing more is known of what is under way.
+    fn pause(&mut self, at: At, timeline: &mut dyn Timeline) {
+        if self.paused.is_some() {
+            return;
+        }
+        let paused = timeline.state(&StateSpec::new("Recording paused", Class::Runtime).background());
+        self.paused = Some(paused);
+        self.has_gaps = true;
+        for location in self.locations() {
+            timeline.fact(at.on(location), Fact::TaskEnd { finished: true });
+            while let Some(top) = timeline.top(location) {
+                timeline.leave(at.on(location), top);
+            }
+            timeline.push(at.on(location), paused);
+        }
+    }
+
+    fn resume(&mut self, at: At, timeline: &mut dyn Timeline) {
+        self.has_gaps = true;
+        let Some(paused) = self.paused.take() else { return };
+        for location in self.locations() {
+            if timeline.top(location) == Some(paused) {
+                timeline.leave(at.on(location), paused);
+            }
+        }
     }
 
     fn task_state(&mut self, event: &Event, params: &[u64], timeline: &mut dyn Timeline) -> State {
@@ -203,7 +184,7 @@ impl InProcess {
         let name = if self.release == RELEASE_1_3 { own_name } else { task.name };
         *self.by_name.entry(name.filter(|name| !name.is_empty()).unwrap_or("unknown".into())).or_insert_with_key(
             |name| {
-                let spec = StateSpec::new(name, Work);
+                let spec = StateSpec::new(name, Class::Work);
                 timeline.state(&task.color.map_or(spec, |color| spec.color(color)))
             },
         )
@@ -216,83 +197,92 @@ impl StarPu {
         let (at, role) = process.thread(event, thread, timeline);
         let sets_instead = process.release == RELEASE_1_3
             && role != Role::User
-            && matches!(event.code, 0x5123 | 0x5124 | 0x5160 | 0x5161);
+            && matches!(event.code, CALLBACK_BEGIN | CALLBACK_END | HYPERVISOR_BEGIN | HYPERVISOR_END);
         let state = |activity: Activity| self.activities[activity as usize];
         match change {
             Change::Set(_)
-                if role == Role::User || (role == Role::Synchronous && matches!(event.code, 0x5168 | 0x5169)) => {}
+                if role == Role::User
+                    || (role == Role::Synchronous && matches!(event.code, KERNEL_CALL_BEGIN | KERNEL_CALL_END)) => {}
             Change::Set(activity) => timeline.replace(at, state(activity)),
             Change::Push(activity) if sets_instead => timeline.replace(at, state(activity)),
             Change::Pop if sets_instead => timeline.replace(at, state(Activity::Overhead)),
             Change::Push(activity) => timeline.push(at, state(activity)),
+            Change::Pop if process.has_gaps && timeline.top(at.location) == process.paused => {}
             Change::Pop => timeline.pop(at),
         }
-        if matches!(event.code, 0x5178 | 0x517a) {
-            timeline.fact(at, Fact::TaskWait { descendants: event.code == 0x517a });
+        if matches!(event.code, WAIT_FOR_ONE_BEGIN | WAIT_FOR_ALL_BEGIN) {
+            timeline.fact(at, Fact::TaskWait { descendants: event.code == WAIT_FOR_ALL_BEGIN });
         }
     }
 
     /// Gives `None` for an event that is too short.
     fn handle(&mut self, event: &Event, params: &[u64], timeline: &mut dyn Timeline) -> Option<()> {
-        let (process, whole) = (self.processes.of(event.process), event.at.on(event.process));
+        let process = self.processes.of(event.process);
+        let whole = event.at.on(event.process);
         let [became_ready, taken, stolen, mark, remark, job, number, text] = self.names;
         let state = |activity: Activity| self.activities[activity as usize];
         let param = |index: usize| params.get(index).copied();
         match event.code {
-            0x5100 => {
+            WORKER_STARTS => {
                 let thread = process.start_worker(event, event.words()?, timeline);
                 timeline.replace(event.at.on(thread), state(Activity::Initializing));
             }
-            0x5101 => {
+            WORKER_READY => {
                 if let Some((at, worker)) = process.worker(event, param(1)?, timeline) {
                     let (thread, _) = process.thread(event, worker.thread, timeline);
                     timeline.replace(thread, state(Activity::Overhead));
                     timeline.replace(at, state(Activity::Idle));
                 }
             }
-            0x5117 => process.stop_thread(event, param(1)?, timeline),
-            0x512b if process.release != RELEASE_1_3 => {
+            WORKER_STOPPED => process.stop_thread(event, param(1)?, timeline),
+            TASK_NAME if process.release != RELEASE_1_3 => {
                 let name = text_after(event, 2)?;
                 process.tasks.entry(param(0)?).or_default().name.get_or_insert(name);
             }
-            0x512d => {
+            TASK_COLOR => {
                 process.tasks.entry(param(0)?).or_default().color = Some(param(1)? as u32).filter(|&color| color != 0)
             }
-            0x5125 => drop(process.tasks.remove(&param(0)?)),
-            0x511a => {
+            TASK_DONE => drop(process.tasks.remove(&param(0)?)),
+            TASK_SUBMITTED => {
                 let (at, _) = process.thread(event, param(6)?, timeline);
                 timeline.fact(at, Fact::TaskCreate { task: param(0)? });
             }
-            0x5102 => {
+            TASK_STARTS => {
                 if let Some((at, _)) = process.worker(event, param(2)?, timeline) {
                     let task = process.task_state(event, params, timeline);
                     timeline.replace(at, task);
                     timeline.fact(at, Fact::TaskBegin { task: params[0] });
                 }
             }
-            0x5103 => {
+            TASK_ENDS => {
                 if let Some((at, worker)) = process.worker(event, param(3)?, timeline) {
                     timeline.fact(at, Fact::TaskEnd { finished: true });
                     timeline.replace(at, state(if worker.synchronous { Activity::Overhead } else { Activity::Idle }));
                 }
             }
-            0x517e | 0x517f => {
+            WORKER_FETCHING_BEGIN | WORKER_FETCHING_END => {
                 if let Some((at, _)) = process.worker(event, param(1)?, timeline) {
-                    timeline
-                        .replace(at, state(if event.code == 0x517e { Activity::Fetching } else { Activity::Overhead }));
+                    timeline.replace(
+                        at,
+                        state(if event.code == WORKER_FETCHING_BEGIN {
+                            Activity::Fetching
+                        } else {
+                            Activity::Overhead
+                        }),
+                    );
                 }
             }
-            0x5106 => timeline.add(whole, self.submitted, 1.0),
-            0x5104 => {
+            TASK_COUNTED => timeline.add(whole, self.submitted, 1.0),
+            TASK_READY => {
                 timeline.add(whole, self.ready, 1.0);
                 timeline.instant(whole, became_ready, &[(job, param(0)?.into())]);
             }
-            0x5105 => {
+            TASK_TAKEN => {
                 timeline.add(whole, self.ready, -1.0);
                 timeline.add(whole, self.submitted, -1.0);
                 timeline.instant(whole, taken, &[(job, param(0)?.into())]);
             }
-            0x5115 => {
+            WORK_STOLEN => {
                 if let (Some(thief), Some(victim)) =
                     (process.worker(event, param(0)?, timeline), process.worker(event, param(1)?, timeline))
                 {
@@ -300,11 +290,20 @@ impl StarPu {
                     timeline.arrow_end(thief.0, stolen, 0);
                 }
             }
-            0x5139 => {
+            USER_MARK => {
                 let (at, role) = process.thread(event, param(1)?, timeline);
                 timeline.instant(if role == Role::User { whole } else { at }, mark, &[(number, param(0)?.into())]);
             }
-            0x513c => timeline.instant(whole, remark, &[(text, text_after(event, 0)?.into())]),
+            USER_TEXT => {
+                let words = text_after(event, 0)?;
+                match words.as_str() {
+                    "stop_profiling" => process.pause(event.at, timeline),
+                    "start_profiling" => process.resume(event.at, timeline),
+                    _ => {}
+                }
+                timeline.instant(whole, remark, &[(text, words.into())]);
+            }
+            COMMUNICATION_STARTS..=LAST_OF_MPI => process.transfers.handle(event, params, timeline)?,
             code => {
                 if let Some((position, change)) = change_of(code) {
                     self.change(event, param(position)?, change, timeline);
@@ -317,22 +316,29 @@ impl StarPu {
 
 impl Module for StarPu {
     fn describe() -> Description {
-        let description = Description::new("starpu", "Workers and tasks of StarPU 1.3 and 1.4");
-        description.claim(Containers::Fxt, 0x5100..=0x518c).claim(Containers::Fxt, 0xfff6..=0xfff6)
+        let description = Description::new("starpu", "Workers, tasks and transfers of StarPU 1.3 and 1.4");
+        description
+            .claim(Containers::Fxt, WORKER_STARTS..=LAST_OF_RUNTIME)
+            .claim(Containers::Fxt, COMMUNICATION_STARTS..=LAST_OF_MPI)
+            .claim(Containers::Fxt, NEW_PROCESSOR..=NEW_PROCESSOR)
     }
 
     /// Nothing records the release, and it shows late. Until the first task, signs must do.
     fn probe(event: &Event, probe: &mut Probe) {
-        let (is_first, words) = (probe.dialect == 0, event.payload.bytes.len() / usize::from(event.payload.word_size));
-        if event.code == 0xfff6 || !(is_first || probe.wants_more) {
+        let is_first = probe.dialect == 0;
+        let words = event.payload.bytes.len() / usize::from(event.payload.word_size);
+        if (COMMUNICATION_STARTS..=LAST_OF_MPI).contains(&event.code) {
+            return mpi::probe(event, probe);
+        } else if event.code == NEW_PROCESSOR || !(is_first || probe.wants_more) {
             return;
-        } else if is_first {
+        } else if is_first && probe.rank.is_none() {
             probe.rank = probe.file_name.rsplit_once('_').and_then(|(_, rank)| rank.split('.').next()?.parse().ok());
         }
-        probe.wants_more = event.code != 0x5102;
+        probe.wants_more = event.code != TASK_STARTS;
         probe.dialect = match (event.code, event.params().word()) {
-            (0x5102, _) if words > 4 => RELEASE_1_3,
-            (0x5102 | 0x512f | 0x5186.., _) | (0x5100, Some(0x100)) => RELEASE_1_4,
+            (TASK_STARTS, _) if words > 4 => RELEASE_1_3,
+            (TASK_STARTS | TASK_SOURCE_LINE | FIRST_OF_RELEASE_1_4..=LAST_OF_RUNTIME, _)
+            | (WORKER_STARTS, Some(FIRST_WORKER_KIND)) => RELEASE_1_4,
             _ => probe.dialect.max(RELEASE_1_3),
         };
     }
@@ -356,8 +362,13 @@ impl Module for StarPu {
         }
     }
 
+    fn process_end(&mut self, at: At, timeline: &mut dyn Timeline) {
+        self.processes.of(at.location).transfers.end_barrier(at.time, timeline);
+    }
+
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let (mut words, mut params) = ([0; MOST_PARAMS], event.params());
+        let mut words = [0; MOST_PARAMS];
+        let mut params = event.params();
         let count = words.iter_mut().map_while(|word| params.word().map(|value| *word = value)).count();
         self.handle(event, &words[..count], timeline).unwrap_or_else(|| timeline.short_event());
         Ok(())

@@ -1,5 +1,6 @@
 //! Running the command, and reading what it gives.
 
+pub mod codes;
 pub mod fxt;
 pub mod otf2;
 pub mod paje;

@@ -142,7 +142,9 @@ impl Archive {
 
     /// Role 1 is a function, and paradigm 3 is OpenMP.
     pub fn region(&mut self, name: impl AsRef<[u8]>, role: u8, paradigm: u8) -> u64 {
-        let (id, name, none) = (self.regions, self.string(name.as_ref()), Number(0));
+        let id = self.regions;
+        let name = self.string(name.as_ref());
+        let none = Number(0);
         self.regions += 1;
         self.define(15, &[Number(id), name, none, Byte(0), none, none, none, name, Byte(role), Byte(paradigm), none]);
         id

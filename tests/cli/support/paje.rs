@@ -29,7 +29,8 @@ pub fn assert_accepted(sandbox: &Sandbox, file: &str) {
 
 /// The states and the links of a file whose names have no comma, sorted.
 pub fn states_and_links(sandbox: &Sandbox, file: &str) -> (Vec<Interval>, Vec<Interval>) {
-    let (mut states, mut links) = (Vec::new(), Vec::new());
+    let mut states = Vec::new();
+    let mut links = Vec::new();
     for line in finish(sandbox.command("pj_dump").arg(file)).ok().lines() {
         let cells: Vec<&str> = line.split(", ").collect();
         let interval = |container: usize, value: usize, target: &str| Interval {
@@ -53,7 +54,8 @@ pub fn states_and_links(sandbox: &Sandbox, file: &str) -> (Vec<Interval>, Vec<In
 /// A Paje file's lines, each with the name of its event and its fields by name.
 pub fn lines(text: &str) -> Vec<(String, std::collections::HashMap<String, String>)> {
     let mut definitions = std::collections::HashMap::<String, (String, Vec<String>)>::new();
-    let (mut current, mut lines) = (String::new(), Vec::new());
+    let mut current = String::new();
+    let mut lines = Vec::new();
     for line in text.lines().filter(|line| !line.starts_with('#')) {
         let pieces = line.trim_start_matches('%').split('"').enumerate();
         let words: Vec<&str> = pieces
@@ -79,8 +81,10 @@ pub fn lines(text: &str) -> Vec<(String, std::collections::HashMap<String, Strin
 /// is never destroyed ends at `u64::MAX`.
 pub fn drawn(text: &str) -> (Vec<Interval>, Vec<Interval>) {
     use std::collections::HashMap;
-    let (mut names, mut stacks) = (HashMap::<String, String>::new(), HashMap::<String, Vec<String>>::new());
-    let (mut changes, mut links) = (Vec::new(), HashMap::<String, Interval>::new());
+    let mut names = HashMap::<String, String>::new();
+    let mut stacks = HashMap::<String, Vec<String>>::new();
+    let mut changes = Vec::new();
+    let mut links = HashMap::<String, Interval>::new();
     for (kind, fields) in lines(text) {
         let field = |name: &str| fields.get(name).cloned().unwrap_or_default();
         // The alias of a value is local to its type.

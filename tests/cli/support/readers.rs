@@ -64,8 +64,11 @@ fn otfprint(sandbox: &Sandbox, file: &str) -> Found {
     finish(sandbox.command("otfinfo-trace").args(["-a", file])).ok();
     let printed = finish(sandbox.command("otfprint").arg(file));
     assert!(printed.stderr.is_empty() && !printed.stdout.contains("Unknown"), "{}", printed.stderr);
-    let (mut found, mut samples, mut collectives) = (Found::default(), 0, 0);
-    let (mut names, mut stacks) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+    let mut found = Found::default();
+    let mut samples = 0;
+    let mut collectives = 0;
+    let mut names = HashMap::new();
+    let mut stacks = HashMap::<_, Vec<_>>::new();
     let mut channels = HashMap::<_, [Vec<u64>; 2]>::new();
     for line in printed.stdout.lines() {
         let words: Vec<_> = line.split_whitespace().map(|word| word.trim_end_matches(',')).collect();
@@ -101,7 +104,8 @@ fn python_otf2(sandbox: &Sandbox, file: &str) -> Found {
     finish(sandbox.command("otf2-print").args(["-Werror", file])).ok();
     finish(sandbox.command("vite").env("QT_QPA_PLATFORM", "offscreen").args([file, "-e", "picture.svg"])).ok();
     let mut read = python(sandbox, &["otf2", file]);
-    let (states, messages) = (from_value(read["states"].take()).unwrap(), from_value(read["messages"].take()).unwrap());
+    let states = from_value(read["states"].take()).unwrap();
+    let messages = from_value(read["messages"].take()).unwrap();
     Found {
         states,
         messages,
@@ -128,8 +132,9 @@ fn perfetto(sandbox: &Sandbox, file: &str) -> Found {
     let [faults, unclosed, states, messages, arrows, samples] =
         perfetto_query(sandbox, file, &queries).try_into().unwrap();
     assert_eq!(format!("{faults}{unclosed}"), "[][]", "{file}");
-    let (states, messages, arrows) =
-        (from_value(states).unwrap(), from_value(messages).unwrap(), from_value(arrows).unwrap());
+    let states = from_value(states).unwrap();
+    let messages = from_value(messages).unwrap();
+    let arrows = from_value(arrows).unwrap();
     Found { states, messages, arrows, samples: samples[0][0].as_u64(), collectives: None }
 }
 
@@ -141,6 +146,7 @@ fn duckdb(sandbox: &Sandbox, file: &str) -> Found {
         select("count(*)", "'counter'"),
     ];
     let mut read = python(sandbox, &["sql", &queries[0], &queries[1], &queries[2]]);
-    let (states, messages) = (from_value(read[0].take()).unwrap(), from_value(read[1].take()).unwrap());
+    let states = from_value(read[0].take()).unwrap();
+    let messages = from_value(read[1].take()).unwrap();
     Found { states, messages, samples: read[2][0][0].as_u64(), ..Found::default() }
 }

@@ -1,6 +1,7 @@
 //! Writes small EZTrace runs, event by event.
 
 use super::Sandbox;
+use super::codes::*;
 use super::fxt::Fxt;
 use std::io::Cursor;
 use std::path::PathBuf;
@@ -27,21 +28,25 @@ impl Script {
     /// A rank that finishes `MPI_Init` at this time.
     pub fn rank(rank: u64, size: u64, time: u64) -> Self {
         let mut script = Self::default();
-        script.at(time, 0x40010, &[rank, size, ANY, ANY, 0]).at(time, 0x40011, &[WORLD, WORLD + 1]);
+        script.at(time, MPI_INIT, &[rank, size, ANY, ANY, 0]).at(
+            time,
+            MPI_PREDEFINED_COMMUNICATORS,
+            &[WORLD, WORLD + 1],
+        );
         script
     }
 
     pub fn send(&mut self, (begin, end): (u64, u64), to: u64, tag: u64, bytes: u64) -> &mut Self {
-        self.at(begin, 0x40001, &[bytes, to, tag, WORLD]).at(end, 0x40002, &[to, tag, WORLD])
+        self.at(begin, MPI_SEND_BEGIN, &[bytes, to, tag, WORLD]).at(end, MPI_SEND_END, &[to, tag, WORLD])
     }
 
     pub fn receive(&mut self, (begin, end): (u64, u64), from: u64, tag: u64) -> &mut Self {
-        self.at(begin, 0x41003, &[9999, from, tag, WORLD]).at(end, 0x41004, &[9999, from, tag, WORLD])
+        self.at(begin, MPI_RECV_BEGIN, &[9999, from, tag, WORLD]).at(end, MPI_RECV_END, &[9999, from, tag, WORLD])
     }
 
     /// `code` is that of the collective's begin. The ranks in its record are not used.
     pub fn collective(&mut self, (begin, end): (u64, u64), code: u64, root: u64) -> &mut Self {
-        self.at(begin, code, &[WORLD, 0, 0, 8, root]).at(end, code + 0x10, &[WORLD, 0, 0])
+        self.at(begin, code, &[WORLD, 0, 0, 8, root]).at(end, collective_end(code), &[WORLD, 0, 0])
     }
 
     pub fn bytes(&self, host: &str, symbols: &[(u64, &str)]) -> Vec<u8> {

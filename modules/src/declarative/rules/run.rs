@@ -69,7 +69,8 @@ impl crate::factory::Handler for Interpreter {
 
 impl Actor {
     fn decode(&mut self, rule: &Rule, event: &Event) {
-        let (mut params, word) = (event.params(), usize::from(event.payload.word_size));
+        let mut params = event.params();
+        let word = usize::from(event.payload.word_size);
         let or_word = |size| if size == 0 { word } else { size };
         self.values.clear();
         self.values.extend(rule.params.iter().map_while(|&kind| match kind {
@@ -212,7 +213,8 @@ impl Actor {
                         Datum::Text(text) => text.hash(&mut hasher),
                     }
                 }
-                let (name, key) = (self.name(name, event, timeline)?, hasher.finish());
+                let name = self.name(name, event, timeline)?;
+                let key = hasher.finish();
                 if begins { timeline.arrow_begin(at, name, key) } else { timeline.arrow_end(at, name, key) }
             }
             Action::Label(ref label) => {
@@ -220,7 +222,8 @@ impl Actor {
                 timeline.label(at.location, &self.text);
             }
             Action::If { param, ref tests, ref then, ref otherwise } => {
-                let (value, mut holds) = (self.param(param, event)?, true);
+                let value = self.param(param, event)?;
+                let mut holds = true;
                 for (accepted, operand) in tests {
                     let order = match (&value, &self.operand(operand, event)?) {
                         (a @ Datum::Real(_), b) | (a, b @ Datum::Real(_)) => real(a).partial_cmp(&real(b)),

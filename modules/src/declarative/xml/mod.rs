@@ -166,7 +166,8 @@ impl<'a> Compiler<'a> {
             }
             name @ ("set" | "add" | "subtract") => {
                 element.leaf(&["counter", "value"])?;
-                let (id, value) = (element.require("counter")?, params.number(element.require("value")?)?);
+                let id = element.require("counter")?;
+                let value = params.number(element.require("value")?)?;
                 let counter = *self
                     .counters
                     .get(&*id.value)
@@ -224,7 +225,8 @@ impl<'a> Compiler<'a> {
             .states
             .get(&*id.value)
             .ok_or_else(|| id.mistake(format_args!("no <state> has the id \"{}\"", id.value)))?;
-        let ((class, color), name) = (class_and_color(element)?, &element.get("name").unwrap_or(id).value);
+        let (class, color) = class_and_color(element)?;
+        let name = &element.get("name").unwrap_or(id).value;
         self.name_bytes += name.len();
         if self.name_bytes > 4 * MOST_SOURCE_BYTES {
             return Err(id.mistake("the names of the states in use pass the limit of 16 MiB"));

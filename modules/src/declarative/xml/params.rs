@@ -93,7 +93,9 @@ impl Params {
 
     /// Text with `{name}` and `{name:x}` in it. A doubled brace stands for itself.
     pub fn template(&self, text: &str, place: &Attribute) -> Result<Template, Mistake> {
-        let (mut pieces, mut plain, mut rest) = (Vec::new(), String::new(), text);
+        let mut pieces = Vec::new();
+        let mut plain = String::new();
+        let mut rest = text;
         while let Some(start) = rest.find(['{', '}']) {
             let (brace, after) = rest[start..].split_at(1);
             plain.push_str(&rest[..start]);

@@ -77,7 +77,8 @@ impl<'a> Element<'a> {
             Self { source, offset, name: tag.name().as_ref().into(), attributes: Vec::new(), children: Vec::new() };
         for attribute in tag.attributes() {
             let attribute = attribute.map_err(|error| element.mistake(causes(&error)))?;
-            let (name, offset) = (attribute.key.as_ref().into(), source.offset_of(attribute.key.as_ref()));
+            let name = attribute.key.as_ref().into();
+            let offset = source.offset_of(attribute.key.as_ref());
             let value = attribute
                 .normalized_value(XmlVersion::Implicit1_0)
                 .map_err(|error| source.mistake(offset, causes(&error)))?;
@@ -92,7 +93,8 @@ impl<'a> Element<'a> {
 
 pub fn parse(source: &Source) -> Result<Element<'_>, Mistake> {
     let mut reader = Reader::from_str(&source.0);
-    let (mut open, mut root) = (Vec::<Element>::new(), None);
+    let mut open = Vec::<Element>::new();
+    let mut root = None;
     loop {
         let offset = reader.buffer_position() as usize;
         let complete = match reader

@@ -45,7 +45,8 @@ impl Crashes {
     }
 
     pub fn signal(&mut self, event: &Event, timeline: &mut dyn Timeline) {
-        let (crash, mut params) = (self.of(event, timeline), event.params());
+        let crash = self.of(event, timeline);
+        let mut params = event.params();
         crash.signal = params.i32();
         crash.announced = params.u32().map_or(MOST_FRAMES, |count| MOST_FRAMES.min(count as usize));
     }

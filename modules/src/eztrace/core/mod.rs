@@ -2,22 +2,10 @@
 
 mod crash;
 
+use super::codes::*;
 use crash::Crashes;
 use rustc_hash::FxHashMap;
 use tracemill_sdk::*;
-
-const THREAD_START: u64 = 0x1;
-const THREAD_END: u64 = 0x2;
-const JOIN_BEGIN: u64 = 0x4;
-const JOIN_END: u64 = 0x5;
-const FUNCTION_ENTRY: u64 = 0x320;
-const FUNCTION_EXIT: u64 = 0x420;
-const SIGNAL: u64 = 0xf000;
-const STACK_FRAME: u64 = 0xf001;
-const FLUSH_END: u64 = 0xfff4;
-const FLUSH_BEGIN: u64 = 0xfff5;
-/// Set-up, key changes and calibration.
-const BOOKKEEPING: std::ops::RangeInclusive<u64> = 0xfffa..=0xffff;
 
 pub struct Core {
     working: State,
@@ -46,12 +34,11 @@ impl Module for Core {
             JOIN_BEGIN..=JOIN_END,
             FUNCTION_ENTRY..=FUNCTION_ENTRY,
             FUNCTION_EXIT..=FUNCTION_EXIT,
-            SIGNAL..=STACK_FRAME,
+            FATAL_SIGNAL..=STACK_FRAME,
             FLUSH_END..=FLUSH_BEGIN,
-            BOOKKEEPING,
+            CALIBRATION..=RECORDER_SETUP,
         ];
-        let description = Description::new("core", "Threads, joins, flushes, crashes and function calls in FxT");
-        codes.into_iter().fold(description, |description, codes| description.claim(Containers::Fxt, codes))
+        super::description("core", "Threads, joins, flushes, crashes and function calls in FxT", codes)
     }
 
     fn new(timeline: &mut dyn Timeline) -> Self {
@@ -87,7 +74,7 @@ impl Module for Core {
             }
             (FLUSH_BEGIN, _) => timeline.push(at, self.flushing),
             (FLUSH_END, _) => timeline.leave(at, self.flushing),
-            (SIGNAL, _) => self.crashes.signal(event, timeline),
+            (FATAL_SIGNAL, _) => self.crashes.signal(event, timeline),
             (STACK_FRAME, _) => self.crashes.frame(event, timeline),
             // The recorder's own set-up function: it has no exit, and is no call of the program's.
             (FUNCTION_ENTRY, _) if opens_trace => {}

@@ -57,7 +57,7 @@ calls! {
     Barrier = "Barrier", "";
 }
 
-/// In the order of their codes, from 0x3001.
+/// In the order of their codes, from that of a broadcast.
 pub const COLLECTIVES: [(Call, Operation); 14] = [
     (Call::Bcast, Operation::Broadcast),
     (Call::Gather, Operation::Gather),

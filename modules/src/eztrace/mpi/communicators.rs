@@ -44,8 +44,10 @@ impl Communicators {
 
     pub fn initialize(&mut self, process: Location, [rank, size, any_source, any_tag]: [u64; 4]) {
         let library = self.libraries.of(process);
-        (library.rank, library.size) = (rank as u32, size as u32);
-        (library.any_source, library.any_tag) = (any_source as i32, any_tag as i32);
+        library.rank = rank as u32;
+        library.size = size as u32;
+        library.any_source = any_source as i32;
+        library.any_tag = any_tag as i32;
     }
 
     pub fn predefine(&mut self, timeline: &mut dyn Timeline, process: Location, [world, alone]: [u64; 2]) {
@@ -108,7 +110,9 @@ impl Communicators {
         address: Address,
         receiving: bool,
     ) -> Option<Envelope> {
-        let (library, peer, tag) = (self.libraries.of(process), address.peer as i32, address.tag as i32);
+        let library = self.libraries.of(process);
+        let peer = address.peer as i32;
+        let tag = address.tag as i32;
         let peer = Some(peer).filter(|&peer| !(receiving && peer < 0 && peer == library.any_source));
         let tag = Some(tag).filter(|&tag| !(receiving && tag < 0 && tag == library.any_tag));
         if peer.is_some_and(|peer| peer < 0) {

@@ -9,19 +9,13 @@ mod point_to_point;
 mod requests;
 mod spawn;
 
+use super::codes::*;
 use calls::{COLLECTIVES, Call, Calls};
 use communicators::{Address, Communicators};
 use follow_ups::{Expected, lost_follow_up};
 use requests::{Post, Requests};
 use spawn::Spawns;
 use tracemill_sdk::*;
-
-const MODULE: u64 = 0x04_0000;
-const INIT: u64 = 0x0010;
-const PREDEFINED: u64 = 0x0011;
-const MEMBER: u64 = 0x0013;
-const SPAWNED: u64 = 0x4002;
-const INFO: u64 = 0x9999;
 
 #[derive(Default)]
 struct Thread {
@@ -50,29 +44,36 @@ fn count(word: u64) -> u32 {
 }
 
 impl Mpi {
-    fn one_sided(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        let call = if number <= 0x202 { Call::Put } else { Call::Get };
-        if number & 1 == 1 {
+    fn one_sided(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        let call = if code <= MPI_PUT_END { Call::Put } else { Call::Get };
+        if matches!(code, MPI_PUT_BEGIN | MPI_GET_BEGIN) {
             self.calls.enter(timeline, event.at, call)
         } else {
             self.calls.leave(timeline, event.at, call)
         }
-        if matches!(number, 0x201 | 0x204) {
+        if matches!(code, MPI_PUT_BEGIN | MPI_GET_END) {
             self.calls.add_bytes(call, length(event.params().word()?));
         }
         Some(())
     }
 
-    fn collective(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        let (at, (call, operation)) = (event.at, COLLECTIVES[(number & 0xf) as usize - 1]);
-        if number & 0x10 != 0 {
+    fn collective(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        let at = event.at;
+        let ends = code >= MPI_BCAST_END;
+        let first = if ends { MPI_BCAST_END } else { MPI_BCAST_BEGIN };
+        let (call, operation) = COLLECTIVES[(code - first) as usize];
+        if ends {
             self.calls.leave(timeline, at, call);
             return Some(());
         }
         self.calls.enter(timeline, at, call);
-        let (bytes, root) = match number {
-            ..=0x3005 => event.words().map(|[_, _, _, bytes, root]| (Some(length(bytes)), Some(root as i32)))?,
-            0x3006 | 0x3007 => event.words().map(|[_, _, _, bytes]| (Some(length(bytes)), None))?,
+        let (bytes, root) = match code {
+            MPI_BCAST_BEGIN..=MPI_SCATTERV_BEGIN => {
+                event.words().map(|[_, _, _, bytes, root]| (Some(length(bytes)), Some(root as i32)))?
+            }
+            MPI_ALLGATHER_BEGIN | MPI_ALLGATHERV_BEGIN => {
+                event.words().map(|[_, _, _, bytes]| (Some(length(bytes)), None))?
+            }
             _ => (None, None),
         };
         bytes.into_iter().for_each(|bytes| self.calls.add_bytes(call, bytes));
@@ -84,20 +85,20 @@ impl Mpi {
         Some(())
     }
 
-    fn setup(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        match number {
-            INIT => {
+    fn setup(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        match code {
+            MPI_INIT => {
                 self.communicators.initialize(event.process, event.words()?);
                 timeline.fact(event.at, Fact::Initialized);
             }
-            PREDEFINED => self.communicators.predefine(timeline, event.process, event.words()?),
-            0x0012 => {
+            MPI_PREDEFINED_COMMUNICATORS => self.communicators.predefine(timeline, event.process, event.words()?),
+            MPI_NEW_COMMUNICATOR => {
                 let [handle, size] = event.words()?;
                 if count(size) > 0 {
                     self.expect(event, Expected::Members { handle, size: count(size) as usize, ranks: Vec::new() });
                 }
             }
-            SPAWNED => {
+            MPI_SPAWNED => {
                 let parent = event.params().word()?;
                 self.communicators.spawned(event.process, parent);
                 self.spawns.child(event.process, parent);
@@ -113,83 +114,88 @@ impl Mpi {
 
 impl Module for Mpi {
     fn describe() -> Description {
-        let numbers = [
-            (0x0001, 0x0008),
-            (0x000a, 0x000d),
-            (INIT, MEMBER),
-            (0x0101, 0x0101),
-            (0x0103, 0x0103),
-            (0x0105, 0x0105),
-            (0x0107, 0x0107),
-            (0x0201, 0x0204),
-            (0x1003, 0x1005),
-            (0x2001, 0x200b),
-            (0x3001, 0x300e),
-            (0x3011, 0x301e),
-            (0x4001, SPAWNED),
-            (0x5001, 0x5004),
-            (0x5010, 0x5010),
-            (0x5100, 0x5100),
-            (INFO, INFO),
+        let codes = [
+            MPI_SEND_BEGIN..=MPI_RSEND_END,
+            MPI_SENDRECV_BEGIN..=MPI_SENDRECV_REPLACE_END,
+            MPI_INIT..=MPI_COMMUNICATOR_MEMBER,
+            MPI_ISEND..=MPI_ISEND,
+            MPI_IBSEND..=MPI_IBSEND,
+            MPI_ISSEND..=MPI_ISSEND,
+            MPI_IRSEND..=MPI_IRSEND,
+            MPI_PUT_BEGIN..=MPI_GET_END,
+            MPI_RECV_BEGIN..=MPI_IRECV,
+            MPI_WAIT_BEGIN..=MPI_WAITALL_END,
+            MPI_BCAST_BEGIN..=MPI_BARRIER_BEGIN,
+            MPI_BCAST_END..=MPI_BARRIER_END,
+            MPI_SPAWN..=MPI_SPAWNED,
+            MPI_SEND_INIT..=MPI_SSEND_INIT,
+            MPI_RECV_INIT..=MPI_RECV_INIT,
+            MPI_START..=MPI_START,
+            MPI_FOLLOW_UP..=MPI_FOLLOW_UP,
         ];
-        super::description("mpi", "MPI messages, requests and collectives, from EZTrace", MODULE, &numbers)
+        super::description("mpi", "MPI messages, requests and collectives, from EZTrace", codes)
     }
 
     fn probe(event: &Event, probe: &mut Probe) {
-        match (event.code - MODULE, event.params().i32()) {
-            (INIT, Some(rank @ 0..)) if probe.rank.is_none() => {
-                (probe.rank, probe.sync_time) = (Some(rank as u32), Some(event.at.time))
+        match (event.code, event.params().i32()) {
+            (MPI_INIT, Some(rank @ 0..)) if probe.rank.is_none() => {
+                probe.rank = Some(rank as u32);
+                probe.sync_time = Some(event.at.time);
             }
-            (SPAWNED, Some(parent)) => probe.group = u64::from(parent as u32) + 1,
+            (MPI_SPAWNED, Some(parent)) => probe.group = u64::from(parent as u32) + 1,
             _ => {}
         }
     }
 
     fn new(timeline: &mut dyn Timeline) -> Self {
-        let (communicators, spawns, threads) = Default::default();
         let names = ["MPI_Probe found", "MPI_Iprobe found", "MPI_Iprobe found nothing", "source", "tag", "bytes"];
         let probe_names = names.map(|name| timeline.name(name));
         Self {
             calls: Calls::new(timeline),
             requests: Requests::new(timeline),
-            communicators,
-            spawns,
+            communicators: Default::default(),
+            spawns: Default::default(),
             probe_names,
-            threads,
+            threads: Default::default(),
         }
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let number = event.code - MODULE;
+        let code = event.code;
         let expected = self.threads.of(event.at.location).expected.take();
-        let follows =
-            expected.as_ref().map(|expected| if matches!(expected, Expected::Members { .. }) { MEMBER } else { INFO });
-        if follows != Some(number) && (follows.is_some() || matches!(number, MEMBER | INFO)) {
+        let follows = expected.as_ref().map(|expected| {
+            if matches!(expected, Expected::Members { .. }) { MPI_COMMUNICATOR_MEMBER } else { MPI_FOLLOW_UP }
+        });
+        if follows != Some(code) && (follows.is_some() || matches!(code, MPI_COMMUNICATOR_MEMBER | MPI_FOLLOW_UP)) {
             lost_follow_up(timeline);
         }
-        let whole = match (expected, number) {
-            (Some(expected), _) if follows == Some(number) => self.follow_up(expected, event, timeline),
+        let whole = match (expected, code) {
+            (Some(expected), _) if follows == Some(code) => self.follow_up(expected, event, timeline),
             (expected, _) => {
                 if let Some(Expected::Requests { call, .. }) = expected {
                     self.calls.leave(timeline, event.at, call);
                 }
-                match number {
-                    MEMBER | INFO => Some(()),
-                    ..=0x000d | 0x1003 | 0x1004 => self.blocking(number, event, timeline),
-                    0x0101..=0x0107 | 0x1005 | 0x5001.. => self.non_blocking(number, event, timeline),
-                    0x0201..=0x0204 => self.one_sided(number, event, timeline),
-                    0x2004..=0x2007 => {
-                        self.probe(number, event, timeline);
+                match code {
+                    MPI_COMMUNICATOR_MEMBER | MPI_FOLLOW_UP => Some(()),
+                    MPI_SEND_BEGIN..=MPI_SENDRECV_REPLACE_END | MPI_RECV_BEGIN | MPI_RECV_END => {
+                        self.blocking(code, event, timeline)
+                    }
+                    MPI_ISEND..=MPI_IRSEND | MPI_IRECV | MPI_SEND_INIT..=MPI_START => {
+                        self.non_blocking(code, event, timeline)
+                    }
+                    MPI_PUT_BEGIN..=MPI_GET_END => self.one_sided(code, event, timeline),
+                    MPI_PROBE_BEGIN..=MPI_IPROBE_FOUND_NOTHING => {
+                        self.probe(code, event, timeline);
                         Some(())
                     }
-                    0x2001..=0x200b => self.completion(number, event, timeline),
-                    0x3001..=0x301e => self.collective(number, event, timeline),
-                    _ => self.setup(number, event, timeline),
+                    MPI_WAIT_BEGIN..=MPI_WAITALL_END => self.completion(code, event, timeline),
+                    MPI_BCAST_BEGIN..=MPI_BARRIER_END => self.collective(code, event, timeline),
+                    _ => self.setup(code, event, timeline),
                 }
             }
         };
         whole.unwrap_or_else(|| timeline.short_event());
-        self.spawns.adopt(timeline, event.at.on(event.process));
+        self.spawns.draw_arrow(timeline, event.at.on(event.process));
         Ok(())
     }
 

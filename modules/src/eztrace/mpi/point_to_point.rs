@@ -2,9 +2,21 @@
 
 use super::*;
 
-const SENDS: [Call; 4] = [Call::Send, Call::Bsend, Call::Ssend, Call::Rsend];
-const ISENDS: [Call; 4] = [Call::Isend, Call::Ibsend, Call::Issend, Call::Irsend];
-const SEND_INITS: [Call; 4] = [Call::SendInit, Call::BsendInit, Call::RsendInit, Call::SsendInit];
+/// The call that a code posts or prepares a request for.
+fn call_of_request(code: u64) -> Call {
+    match code {
+        MPI_ISEND => Call::Isend,
+        MPI_IBSEND => Call::Ibsend,
+        MPI_ISSEND => Call::Issend,
+        MPI_IRSEND => Call::Irsend,
+        MPI_IRECV => Call::Irecv,
+        MPI_SEND_INIT => Call::SendInit,
+        MPI_BSEND_INIT => Call::BsendInit,
+        MPI_RSEND_INIT => Call::RsendInit,
+        MPI_SSEND_INIT => Call::SsendInit,
+        _ => Call::RecvInit,
+    }
+}
 
 impl Mpi {
     pub(super) fn send(&mut self, timeline: &mut dyn Timeline, event: &Event, bytes: u64, address: Address) {
@@ -19,69 +31,80 @@ impl Mpi {
         }
     }
 
-    pub(super) fn blocking(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+    pub(super) fn blocking(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let at = event.at;
-        let call = match number {
-            0x01..=0x08 => SENDS[(number as usize - 1) / 2],
-            0x0a | 0x0b => Call::Sendrecv,
-            0x0c | 0x0d => Call::SendrecvReplace,
+        let call = match code {
+            MPI_SEND_BEGIN | MPI_SEND_END => Call::Send,
+            MPI_BSEND_BEGIN | MPI_BSEND_END => Call::Bsend,
+            MPI_SSEND_BEGIN | MPI_SSEND_END => Call::Ssend,
+            MPI_RSEND_BEGIN | MPI_RSEND_END => Call::Rsend,
+            MPI_SENDRECV_BEGIN | MPI_SENDRECV_END => Call::Sendrecv,
+            MPI_SENDRECV_REPLACE_BEGIN | MPI_SENDRECV_REPLACE_END => Call::SendrecvReplace,
             _ => Call::Recv,
         };
-        if matches!(number, 0x02 | 0x04 | 0x06 | 0x08 | 0x0b | 0x0d | 0x1004) {
+        if matches!(
+            code,
+            MPI_SEND_END
+                | MPI_BSEND_END
+                | MPI_SSEND_END
+                | MPI_RSEND_END
+                | MPI_SENDRECV_END
+                | MPI_SENDRECV_REPLACE_END
+                | MPI_RECV_END
+        ) {
             timeline.fact(at, Fact::Complete { request: None, received: None });
             self.calls.leave(timeline, at, call);
-            self.expect(event, Expected::Repeats(matches!(number, 0x0b | 0x0d).into()));
+            self.expect(event, Expected::Repeats(matches!(code, MPI_SENDRECV_END | MPI_SENDRECV_REPLACE_END).into()));
             return Some(());
         }
         self.calls.enter(timeline, at, call);
         let [bytes, peer, tag, handle] = event.words()?;
-        if number <= 0x08 {
+        if code <= MPI_RSEND_END {
             self.calls.add_bytes(call, length(bytes));
             self.send(timeline, event, bytes, Address { peer, tag, handle });
         } else {
             self.post_receive(timeline, event, Address { peer, tag, handle });
         }
-        if matches!(number, 0x0a | 0x0c) {
+        if matches!(code, MPI_SENDRECV_BEGIN | MPI_SENDRECV_REPLACE_BEGIN) {
             self.expect(event, Expected::SendHalf { handle });
         }
         Some(())
     }
 
-    pub(super) fn non_blocking(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        match number {
-            0x5100 => {
+    pub(super) fn non_blocking(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        match code {
+            MPI_START => {
                 self.calls.count(Call::Start);
                 self.requests.start(timeline, event, event.params().word()?);
             }
-            0x5001.. => {
+            MPI_SEND_INIT..=MPI_RECV_INIT => {
                 let [_, bytes, peer] = event.words()?;
-                let send = SEND_INITS.get(number as usize - 0x5001);
-                self.calls.count(*send.unwrap_or(&Call::RecvInit));
-                self.expect(event, Expected::Persistent { peer, send_bytes: send.map(|_| length(bytes)) });
+                self.calls.count(call_of_request(code));
+                let send_bytes = (code != MPI_RECV_INIT).then(|| length(bytes));
+                self.expect(event, Expected::Persistent { peer, send_bytes });
             }
             _ => {
                 let [bytes, peer, tag, request, handle] = event.words()?;
-                let send = ISENDS.get((number as usize - 0x101) / 2);
-                self.calls.count(*send.unwrap_or(&Call::Irecv));
-                send.into_iter().for_each(|&call| self.calls.add_bytes(call, length(bytes)));
-                let envelope =
-                    self.communicators.envelope(timeline, event.process, Address { peer, tag, handle }, send.is_none());
-                self.requests.post(
-                    timeline,
-                    event,
-                    request,
-                    Post { envelope, send_bytes: send.map(|_| length(bytes)) },
-                );
+                let call = call_of_request(code);
+                let send_bytes = (code != MPI_IRECV).then(|| length(bytes));
+                self.calls.count(call);
+                if let Some(bytes) = send_bytes {
+                    self.calls.add_bytes(call, bytes);
+                }
+                let address = Address { peer, tag, handle };
+                let envelope = self.communicators.envelope(timeline, event.process, address, send_bytes.is_none());
+                self.requests.post(timeline, event, request, Post { envelope, send_bytes });
             }
         }
         Some(())
     }
 
-    pub(super) fn completion(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
-        let (at, [first]) = (event.at, event.words()?);
-        let call = if number < 0x200a { Call::Waitany } else { Call::Waitall };
-        match number {
-            0x2001 => {
+    pub(super) fn completion(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        let at = event.at;
+        let [first] = event.words()?;
+        let call = if code < MPI_WAITALL_BEGIN { Call::Waitany } else { Call::Waitall };
+        match code {
+            MPI_WAIT_BEGIN => {
                 self.calls.count(Call::Wait);
                 if self.requests.is_pending(event.process, first)
                     && !std::mem::replace(&mut self.threads.of(at.location).waiting, true)
@@ -89,22 +112,22 @@ impl Mpi {
                     timeline.push(at, self.calls.state(Call::Wait));
                 }
             }
-            0x2002 => {
+            MPI_WAIT_END => {
                 self.requests.complete(timeline, event, first);
                 if std::mem::take(&mut self.threads.of(at.location).waiting) {
                     self.calls.leave(timeline, at, Call::Wait);
                 }
             }
-            0x2003 => {
+            MPI_TEST_SUCCEEDED => {
                 self.calls.count(Call::Test);
                 self.requests.complete(timeline, event, first);
             }
-            0x2008 | 0x200a => {
+            MPI_WAITANY_BEGIN | MPI_WAITALL_BEGIN => {
                 self.calls.enter(timeline, at, call);
                 self.expect(event, Expected::Repeats(count(first)));
             }
             _ if count(first) == 0 => self.calls.leave(timeline, at, call),
-            0x200b => self.expect(event, Expected::Requests { call, left: count(first), chosen: None }),
+            MPI_WAITALL_END => self.expect(event, Expected::Requests { call, left: count(first), chosen: None }),
             _ => {
                 // A negative index chooses none. Only Fortran, which counts from 1, reaches the size.
                 let [_, index] = event.words()?;
@@ -115,17 +138,18 @@ impl Mpi {
         Some(())
     }
 
-    pub(super) fn probe(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) {
-        if number == 0x2004 {
+    pub(super) fn probe(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) {
+        if code == MPI_PROBE_BEGIN {
             return self.calls.enter(timeline, event.at, Call::Probe);
         }
-        let (mut params, [found @ .., source, tag, bytes]) = (event.params(), self.probe_names);
+        let mut params = event.params();
+        let [found @ .., source, tag, bytes] = self.probe_names;
         let values = [(); 3].map(|()| params.i32());
         let args = [(source, values[0].into()), (tag, values[1].into()), (bytes, values[2].into())];
-        timeline.instant(event.at, found[number as usize - 0x2005], &args[..values.iter().flatten().count()]);
-        match number {
-            0x2005 => self.calls.leave(timeline, event.at, Call::Probe),
-            0x2006 => self.calls.count(Call::Iprobe),
+        timeline.instant(event.at, found[(code - MPI_PROBE_END) as usize], &args[..values.iter().flatten().count()]);
+        match code {
+            MPI_PROBE_END => self.calls.leave(timeline, event.at, Call::Probe),
+            MPI_IPROBE_FOUND => self.calls.count(Call::Iprobe),
             _ => {}
         }
     }

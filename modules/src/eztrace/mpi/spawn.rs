@@ -18,7 +18,7 @@ pub struct Spawns {
     /// By pid.
     parents: FxHashMap<u64, Parent>,
     /// The parent's pid, for each child that has no arrow yet.
-    orphans: FxHashMap<Location, u64>,
+    children_without_arrow: FxHashMap<Location, u64>,
 }
 
 impl Spawns {
@@ -31,15 +31,15 @@ impl Spawns {
     }
 
     pub fn child(&mut self, process: Location, pid: u64) {
-        self.orphans.insert(process, pid);
+        self.children_without_arrow.insert(process, pid);
     }
 
     /// Draws the arrow of a child, at `at`, once its parent is known.
     #[inline]
-    pub fn adopt(&mut self, timeline: &mut dyn Timeline, at: At) {
-        let Some(&pid) = self.orphans.get(&at.location) else { return };
+    pub fn draw_arrow(&mut self, timeline: &mut dyn Timeline, at: At) {
+        let Some(&pid) = self.children_without_arrow.get(&at.location) else { return };
         let Some(parent) = self.parents.get_mut(&pid) else { return };
-        self.orphans.remove(&at.location);
+        self.children_without_arrow.remove(&at.location);
         let name = timeline.name("spawn");
         timeline.arrow_begin(parent.at, name, pid);
         timeline.arrow_end(at, name, pid);
@@ -51,7 +51,7 @@ impl Spawns {
     }
 
     pub fn end_process(&mut self, timeline: &mut dyn Timeline, at: At) {
-        self.adopt(timeline, at);
+        self.draw_arrow(timeline, at);
         self.parents
             .extract_if(|_, parent| parent.process == at.location)
             .for_each(|(_, parent)| timeline.release(parent.hold));

@@ -2,11 +2,11 @@
 
 mod regions;
 
+use super::codes::*;
 use crate::threading::{HeldLocks, States};
 use regions::Regions;
 use tracemill_sdk::*;
 
-const MODULE: u64 = 0x01_0000;
 /// EZTrace does not record which critical section is entered.
 const CRITICAL: (u64, LockKind) = (0, LockKind::Critical);
 
@@ -29,67 +29,71 @@ impl OpenMp {
     fn plain_state(&self, begin: u64) -> Option<State> {
         let states = &self.states;
         Some(match begin {
-            0x10 => states.atomic,
-            0x20 => states.barrier,
-            0x30 => states.flush,
-            0x50 => states.for_loop,
-            0x60 => states.master,
-            0x80 => states.sections,
-            0x82 => states.section,
-            0x90 => states.single,
-            0x92 => states.single_body,
-            0xa0 => states.workshare,
-            0xb0 => states.task,
-            0xb4 => states.untied_task,
-            0xb2 | 0xb6 => states.task_creation,
-            0xb8 => states.task_wait,
+            POMP_ATOMIC_BEGIN => states.atomic,
+            POMP_BARRIER_BEGIN => states.barrier,
+            POMP_FLUSH_BEGIN => states.flush,
+            POMP_LOOP_BEGIN => states.for_loop,
+            POMP_MASTER_BEGIN => states.master,
+            POMP_SECTIONS_BEGIN => states.sections,
+            POMP_SECTION_BEGIN => states.section,
+            POMP_SINGLE_BEGIN => states.single,
+            POMP_SINGLE_BODY_BEGIN => states.single_body,
+            POMP_WORKSHARE_BEGIN => states.workshare,
+            POMP_TASK_BEGIN => states.task,
+            POMP_UNTIED_TASK_BEGIN => states.untied_task,
+            POMP_TASK_CREATION_BEGIN | POMP_UNTIED_TASK_CREATION_BEGIN => states.task_creation,
+            POMP_TASK_WAIT_BEGIN => states.task_wait,
             _ => return None,
         })
     }
 
     #[inline(never)]
-    fn construct(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) {
-        let (at, Some(state)) = (event.at, self.plain_state(number & !1)) else { return };
-        if number & 1 == 1 {
+    fn construct(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) {
+        let at = event.at;
+        let Some(state) = self.plain_state(code & !1) else { return };
+        if code & 1 == 1 {
             timeline.leave(at, state);
         } else {
             timeline.push(at, state);
         }
         let tasks = self.tasks.of(event.process);
-        let fact = match number {
-            0x20 => self.regions.fork_join.current_team(at.location).map(|team| Fact::TeamBarrier { team }),
-            0xb2 | 0xb6 => {
+        let fact = match code {
+            POMP_BARRIER_BEGIN => {
+                self.regions.fork_join.current_team(at.location).map(|team| Fact::TeamBarrier { team })
+            }
+            POMP_TASK_CREATION_BEGIN | POMP_UNTIED_TASK_CREATION_BEGIN => {
                 tasks.created += 1;
                 Some(Fact::TaskCreate { task: tasks.created })
             }
-            0xb0 | 0xb4 => {
+            POMP_TASK_BEGIN | POMP_UNTIED_TASK_BEGIN => {
                 tasks.begun += 1;
                 Some(Fact::TaskBegin { task: tasks.begun })
             }
-            0xb1 | 0xb5 => Some(Fact::TaskEnd { finished: true }),
-            0xb8 => Some(Fact::TaskWait { descendants: false }),
+            POMP_TASK_END | POMP_UNTIED_TASK_END => Some(Fact::TaskEnd { finished: true }),
+            POMP_TASK_WAIT_BEGIN => Some(Fact::TaskWait { descendants: false }),
             _ => None,
         };
         fact.into_iter().for_each(|fact| timeline.fact(at, fact));
     }
 
     #[inline(never)]
-    fn lock(&mut self, number: u64, event: &Event, timeline: &mut dyn Timeline) {
-        let (at, Some([lock])) = (event.at, event.words()) else { return timeline.short_event() };
-        let (kind, waiting, held) = match number {
-            ..0x110 => (LockKind::Lock, self.states.lock_wait, self.states.lock_held),
+    fn lock(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) {
+        let at = event.at;
+        let Some([lock]) = event.words() else { return timeline.short_event() };
+        let (kind, waiting, held) = match code {
+            POMP_LOCK_WAIT..=POMP_LOCK_RELEASED => (LockKind::Lock, self.states.lock_wait, self.states.lock_held),
             _ => (LockKind::NestedLock, self.states.nested_lock_wait, self.states.nested_lock_held),
         };
-        match number & 0xf {
-            1 => {
+        match code {
+            POMP_LOCK_WAIT | POMP_NESTED_LOCK_WAIT => {
                 timeline.push(at, waiting);
                 timeline.fact(at, Fact::LockWait { lock, kind });
             }
-            2 => {
+            POMP_LOCK_ACQUIRED | POMP_NESTED_LOCK_ACQUIRED => {
                 self.held.acquire(timeline, at, lock, kind, held);
                 timeline.leave(at, waiting);
             }
-            3 => self.held.acquire(timeline, at, lock, kind, held),
+            POMP_LOCK_TESTED | POMP_NESTED_LOCK_TESTED => self.held.acquire(timeline, at, lock, kind, held),
             _ => self.held.release(timeline, at, lock, kind),
         }
     }
@@ -97,24 +101,24 @@ impl OpenMp {
 
 impl Module for OpenMp {
     fn describe() -> Description {
-        let numbers = [
-            (0x01, 0x07),
-            (0x10, 0x11),
-            (0x20, 0x21),
-            (0x30, 0x31),
-            (0x40, 0x43),
-            (0x50, 0x51),
-            (0x60, 0x61),
-            (0x70, 0x73),
-            (0x80, 0x83),
-            (0x90, 0x93),
-            (0xa0, 0xa1),
-            (0xb0, 0xba),
-            (0x101, 0x104),
-            (0x111, 0x114),
-            (0xffff, 0xffff),
+        let codes = [
+            OMP_REGION_START..=OMP_CRITICAL_LEAVE,
+            POMP_ATOMIC_BEGIN..=POMP_ATOMIC_END,
+            POMP_BARRIER_BEGIN..=POMP_BARRIER_END,
+            POMP_FLUSH_BEGIN..=POMP_FLUSH_END,
+            POMP_CRITICAL_WAIT..=POMP_CRITICAL_LEAVE,
+            POMP_LOOP_BEGIN..=POMP_LOOP_END,
+            POMP_MASTER_BEGIN..=POMP_MASTER_END,
+            POMP_PARALLEL_BEGIN..=POMP_JOIN,
+            POMP_SECTIONS_BEGIN..=POMP_SECTION_END,
+            POMP_SINGLE_BEGIN..=POMP_SINGLE_BODY_END,
+            POMP_WORKSHARE_BEGIN..=POMP_WORKSHARE_END,
+            POMP_TASK_BEGIN..=POMP_TASK_INFO,
+            POMP_LOCK_WAIT..=POMP_LOCK_RELEASED,
+            POMP_NESTED_LOCK_WAIT..=POMP_NESTED_LOCK_RELEASED,
+            OMP_FINALIZE..=OMP_FINALIZE,
         ];
-        super::description("openmp", "OpenMP regions, constructs, tasks and locks, from EZTrace", MODULE, &numbers)
+        super::description("openmp", "OpenMP regions, constructs, tasks and locks, from EZTrace", codes)
     }
 
     fn new(timeline: &mut dyn Timeline) -> Self {
@@ -123,31 +127,32 @@ impl Module for OpenMp {
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let (at, (lock, kind)) = (event.at, CRITICAL);
-        match event.code - MODULE {
-            0x01 => self.regions.start(event, timeline),
-            0x02 => self.regions.enter(event, timeline),
-            0x03 => self.regions.finish(event, timeline),
-            0x04 => self.regions.end(event, timeline),
-            0x05 | 0x40 => {
+        let at = event.at;
+        let (lock, kind) = CRITICAL;
+        match event.code {
+            OMP_REGION_START => self.regions.start(event, timeline),
+            OMP_MEMBER_ENTERS => self.regions.enter(event, timeline),
+            OMP_MEMBER_FINISHES => self.regions.finish(event, timeline),
+            OMP_REGION_END => self.regions.end(event, timeline),
+            OMP_CRITICAL_WAIT | POMP_CRITICAL_WAIT => {
                 timeline.push(at, self.states.critical_wait);
                 timeline.fact(at, Fact::LockWait { lock, kind });
             }
-            0x06 | 0x42 => {
+            OMP_CRITICAL_ENTER | POMP_CRITICAL_ENTER => {
                 timeline.fact(at, Fact::LockAcquire { lock, kind });
                 timeline.leave(at, self.states.critical_wait);
                 timeline.push(at, self.states.critical);
             }
-            0x07 | 0x43 => {
+            OMP_CRITICAL_LEAVE | POMP_CRITICAL_LEAVE => {
                 timeline.leave(at, self.states.critical);
                 timeline.fact(at, Fact::LockRelease { lock, kind });
             }
-            0x70 => self.regions.source_begin(event, timeline),
-            0x71 => self.regions.source_end(event, timeline),
-            0x72 => self.regions.source_fork(event, timeline),
-            0x73 => self.regions.source_join(event, timeline),
-            number @ 0x101..=0x114 => self.lock(number, event, timeline),
-            number => self.construct(number, event, timeline),
+            POMP_PARALLEL_BEGIN => self.regions.source_begin(event, timeline),
+            POMP_PARALLEL_END => self.regions.source_end(event, timeline),
+            POMP_FORK => self.regions.source_fork(event, timeline),
+            POMP_JOIN => self.regions.source_join(event, timeline),
+            code @ POMP_LOCK_WAIT..=POMP_NESTED_LOCK_RELEASED => self.lock(code, event, timeline),
+            code => self.construct(code, event, timeline),
         }
         Ok(())
     }

@@ -14,10 +14,11 @@ use tracemill_sdk::*;
 
 /// How many open regions are weighed when a worker's is not recorded.
 const CANDIDATES: usize = 64;
+const PAGE_OFFSET: u64 = 0xfff;
 
 /// A region that the runtime started and that still lacks members.
-struct Filling {
-    id: u64,
+struct IncompleteTeam {
+    id: u32,
     team: u64,
     primary: Location,
     /// A bit for each of the first member numbers.
@@ -34,7 +35,7 @@ struct SourceRegion {
 
 #[derive(Default)]
 struct InProcess {
-    filling: Vec<Filling>,
+    incomplete: Vec<IncompleteTeam>,
     source_regions: BTreeMap<u64, SourceRegion>,
     regions: FxHashMap<u64, State>,
     /// How many functions have been seen at each offset within a page.
@@ -64,18 +65,23 @@ pub struct Regions {
 
 impl Regions {
     pub fn new(states: &States) -> Self {
-        let (processes, threads, named) = Default::default();
-        Self { fork_join: ForkJoin::new(states), processes, threads, named, last_team: 0 }
+        Self {
+            fork_join: ForkJoin::new(states),
+            processes: Default::default(),
+            threads: Default::default(),
+            named: Default::default(),
+            last_team: 0,
+        }
     }
 
     /// Regions are numbered in order of first execution, a name that a rerun gives them again.
     fn region_at(&mut self, timeline: &mut dyn Timeline, process: Location, function: u64) -> State {
         let process = self.processes.of(process);
         *process.regions.entry(function).or_insert_with(|| {
-            let nth = process.offsets.entry(function & 0xfff).or_default();
+            let nth = process.offsets.entry(function & PAGE_OFFSET).or_default();
             *nth += 1;
             let number = self.named.len() + 1;
-            *self.named.entry((function & 0xfff, *nth)).or_insert_with(|| {
+            *self.named.entry((function & PAGE_OFFSET, *nth)).or_insert_with(|| {
                 let name = format!("OpenMP region {}", timeline.symbol(function).unwrap_or(number.to_string()));
                 timeline.state(&region(&name).object(&format!("{function:#x}")))
             })
@@ -85,7 +91,8 @@ impl Regions {
     pub fn start(&mut self, event: &Event, timeline: &mut dyn Timeline) {
         let Some([function, _, _, id]) = event.words() else { return timeline.short_event() };
         let region = self.region_at(timeline, event.process, function);
-        let (process, thread) = (self.processes.of(event.process), self.threads.of(event.at.location));
+        let process = self.processes.of(event.process);
+        let thread = self.threads.of(event.at.location);
         if let Some(fork) = thread.source_forks.last_mut()
             && let Some(team) = *fork
             && let Some(hold) = process.source_regions.get(&team).and_then(|region| region.unconfirmed)
@@ -96,8 +103,8 @@ impl Regions {
         }
         self.last_team += 1;
         thread.runtime_forks.push(self.last_team);
-        process.filling.push(Filling {
-            id: id & 0xffff_ffff,
+        process.incomplete.push(IncompleteTeam {
+            id: id as u32,
             team: self.last_team,
             primary: event.at.location,
             taken: 0,
@@ -108,19 +115,25 @@ impl Regions {
 
     pub fn enter(&mut self, event: &Event, timeline: &mut dyn Timeline) {
         let Some([id, member, size]) = event.words() else { return timeline.short_event() };
-        let (id, member, size, here) = (id & 0xffff_ffff, member as u32, size as u32, event.at.location);
-        let (filling, thread) = (&mut self.processes.of(event.process).filling, self.threads.of(here));
-        let seat = 1u64.checked_shl(member).unwrap_or(0);
-        let recent = filling.iter().enumerate().rev().take(CANDIDATES * CANDIDATES);
-        let fitting = recent
-            .filter(|(_, open)| open.id == id && open.taken & seat == 0 && (open.primary == here) == (member == 0));
+        let id = id as u32;
+        let member = member as u32;
+        let size = size as u32;
+        let here = event.at.location;
+        let incomplete = &mut self.processes.of(event.process).incomplete;
+        let thread = self.threads.of(here);
+        let member_bit = 1u64.checked_shl(member).unwrap_or(0);
+        let recent = incomplete.iter().enumerate().rev().take(CANDIDATES * CANDIDATES);
+        let fitting = recent.filter(|(_, open)| {
+            open.id == id && open.taken & member_bit == 0 && (open.primary == here) == (member == 0)
+        });
         let chosen = fitting.min_by_key(|(index, open)| (Some(open.primary) != thread.last_primary, *index));
         let team = match chosen.map(|(index, _)| index) {
             Some(index) => {
-                let open = &mut filling[index];
-                (open.taken, open.entered) = (open.taken | seat, open.entered + 1);
+                let open = &mut incomplete[index];
+                open.taken = open.taken | member_bit;
+                open.entered = open.entered + 1;
                 thread.last_primary = Some(open.primary).filter(|_| member != 0).or(thread.last_primary);
-                if open.entered >= size { filling.remove(index).team } else { open.team }
+                if open.entered >= size { incomplete.remove(index).team } else { open.team }
             }
             None => 0,
         };
@@ -137,9 +150,9 @@ impl Regions {
         let Some(team) = self.threads.of(event.at.location).runtime_forks.pop() else {
             return outside_region(timeline);
         };
-        let filling = &mut self.processes.of(event.process).filling;
-        if let Ok(index) = filling.binary_search_by_key(&team, |open| open.team) {
-            filling.remove(index);
+        let incomplete = &mut self.processes.of(event.process).incomplete;
+        if let Ok(index) = incomplete.binary_search_by_key(&team, |open| open.team) {
+            incomplete.remove(index);
         }
         self.fork_join.join(timeline, event.process, event.at, team);
     }
@@ -162,7 +175,8 @@ impl Regions {
 
     pub fn source_begin(&mut self, event: &Event, timeline: &mut dyn Timeline) {
         let here = event.at.location;
-        let (current, thread) = (self.fork_join.current_team(here), self.threads.of(here));
+        let current = self.fork_join.current_team(here);
+        let thread = self.threads.of(here);
         let own_fork = thread.source_forks.last().copied().flatten().filter(|&team| Some(team) != current);
         let repeats = own_fork.is_none() && thread.unrepeated.take().is_some();
         thread.source_begins.push(repeats);
