@@ -115,7 +115,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut paths = vec![(CallPath::default(), Vec::new())];
         for _ in 0..200 {
-            let ((path, list), name) = (&paths[random.usize(0..paths.len())], ["a", "b", "ab"][random.usize(0..3)]);
+            let (path, list) = &paths[random.usize(0..paths.len())];
+            let name = ["a", "b", "ab"][random.usize(0..3)];
             paths.push((path.entering(name.into()), [&list[..], &[name]].concat()));
         }
         for (path, list) in &paths {

@@ -55,15 +55,17 @@ fn assert_well_formed(text: &str, context: &str) {
     assert!(links.is_empty() && depths.values().all(|&depth| depth == 0), "{context}: something never ends");
 }
 
+/// Says whether the input was converted, as opposed to refused.
 #[track_caller]
-fn assert_survives(sandbox: &Sandbox, input: &str, seed: u64, context: &str) {
+fn assert_survives(sandbox: &Sandbox, input: &str, seed: u64, context: &str) -> bool {
     let filters = ["", "", "--begin 150ns --end 200ms", "--min-duration 30ns"][seed as usize % 4];
     let finished = sandbox.tracemill(&format!("convert {input} -o out.trace --stats=all --json {filters}"), &[]);
     let context = format!("{context}, seed {seed}");
     if finished.status != Some(0) {
         assert!(!sandbox.path("out.trace").exists(), "{context}");
         assert_eq!(finished.status, Some(1), "{context}: {}", finished.stderr);
-        return finished.fails(1, &[input]);
+        finished.fails(1, &[input]);
+        return false;
     }
     let tables = Tables(serde_json::from_str::<serde_json::Value>(&finished.stdout).unwrap()["tables"].take());
     let sum =
@@ -76,6 +78,7 @@ fn assert_survives(sandbox: &Sandbox, input: &str, seed: u64, context: &str) {
     );
     assert_well_formed(&sandbox.read("out.trace"), &context);
     std::fs::remove_file(sandbox.path("out.trace")).unwrap();
+    true
 }
 
 fn files_under(path: &Path) -> Vec<PathBuf> {
@@ -104,6 +107,9 @@ fn samples_that_are_cut_flipped_or_shuffled_give_an_error_or_a_valid_file() {
             _ => _ = sandbox.tracemill(&format!("convert -o in/t -t {format}"), &[&sample(name)]).ok(),
         }
         let files = files_under(&sandbox.path("in"));
+        let context = format!("{name} as {format}");
+        assert!(assert_survives(&sandbox, "in", 0, &context), "{context} is refused with no damage");
+        let mut converted = 0;
         for seed in 0..40 {
             let mut random = Rng::with_seed(seed);
             let file = &files[random.usize(0..files.len())];
@@ -111,9 +117,11 @@ fn samples_that_are_cut_flipped_or_shuffled_give_an_error_or_a_valid_file() {
             let mut damaged = whole.clone();
             damage(&mut random, &mut damaged);
             std::fs::write(file, damaged).unwrap();
-            assert_survives(&sandbox, "in", seed, &format!("{name} as {format}"));
+            converted += u32::from(assert_survives(&sandbox, "in", seed, &context));
             std::fs::write(file, whole).unwrap();
         }
+        // Only damage to a header is a reason to refuse a file, and most of this falls elsewhere.
+        assert!(converted >= 30, "{context}: only {converted} of 40 were converted");
     }
 }
 
@@ -173,7 +181,7 @@ fn any_order_of_eztrace_events_gives_a_valid_file() {
         });
         let sandbox = Sandbox::new();
         save_run(&sandbox, &ranks);
-        assert_survives(&sandbox, "run", seed, "random events");
+        assert!(assert_survives(&sandbox, "run", seed, "random events"), "seed {seed} is refused");
     }
 }
 

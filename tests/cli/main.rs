@@ -19,6 +19,7 @@ mod opencl;
 mod openmp;
 mod otf2_input;
 mod paje_input;
+mod plugin_facts;
 mod plugins;
 #[cfg(target_os = "linux")]
 mod record;

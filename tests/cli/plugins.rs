@@ -1,6 +1,5 @@
 //! Native plugins, in C and in Rust, and how modules are found.
 
-use crate::support::codes::*;
 use crate::support::script::Script;
 use crate::support::*;
 use serde_json::json;

@@ -1,5 +1,6 @@
 //! The modules of EZTrace 0.8. The codes of later releases, which record into LiTL, are not known.
 
+#[allow(dead_code, reason = "a code inside a range is reached by its position")]
 mod codes;
 mod core;
 mod memory;

@@ -64,37 +64,43 @@ pub fn descriptor<M: Module>() -> *const RawModule {
     }))
 }
 
+/// Only the callbacks below use it, with the host that they are passed.
 #[inline]
-fn guarded<T>(host: &Host, action: impl FnOnce(&mut dyn Timeline) -> T) -> Option<T> {
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| action(&mut Remote(host))));
-    // SAFETY: the host is that of the call in progress, and the text lasts until the next panic.
-    outcome.map_err(|_| unsafe { (host.fail)(host, last_panic()) }).ok()
+fn catching_panics<T>(host: *const Host, action: impl FnOnce(&mut dyn Timeline) -> T) -> Option<T> {
+    // SAFETY: the host is that of the call in progress.
+    let mut timeline = unsafe { Remote::new(host) };
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| action(&mut timeline)));
+    outcome.map_err(|_| timeline.fail(&LAST_PANIC.with_borrow(|text| text.to_string_lossy().into_owned()))).ok()
 }
 
 /// Only the callbacks below use it, with the `self` that the host passes them.
 #[inline]
-fn with<M: Module>(module: *mut c_void, host: &Host, action: impl FnOnce(&mut M, &mut dyn Timeline)) {
+fn with<M: Module>(module: *mut c_void, host: *const Host, action: impl FnOnce(&mut M, &mut dyn Timeline)) {
     // SAFETY: the host passes what `create` returned, which is null or an `M`, on one thread.
     if let Some(module) = unsafe { module.cast::<M>().as_mut() } {
-        guarded(host, |timeline| action(module, timeline));
+        catching_panics(host, |timeline| action(module, timeline));
     }
 }
 
+/// Only the callbacks below use it, with an event, a process or a probe that they are passed.
 #[inline]
-fn cook(raw: &RawEvent) -> Event<'_> {
+fn copy_of<T>(raw: *const T) -> T {
+    // SAFETY: each of the three starts with its size, and is valid as all zeros.
+    unsafe { read_sized(raw, raw.cast::<u32>().read()) }
+}
+
+#[inline]
+fn event_of(raw: &RawEvent) -> Event<'_> {
     // SAFETY: the host's event has that many bytes, for as long as the event itself.
     let bytes = unsafe { slice(raw.bytes, raw.length) };
     let encoding = ENCODINGS.get(usize::from(raw.encoding)).copied().unwrap_or(Encoding::Raw);
-    Event::new(
-        raw.at,
-        Location(raw.process),
-        raw.code,
-        raw.tid,
-        Payload::new(bytes, encoding, raw.word_size, raw.big_endian != 0),
-    )
+    let payload = Payload::new(bytes, encoding, raw.word_size, raw.big_endian != 0);
+    Event::new(raw.at, Location(raw.process), raw.code, raw.tid, payload)
 }
 
-extern "C" fn probe<M: Module>(event: &RawEvent, raw: &mut RawProbe) {
+extern "C" fn probe<M: Module>(event: *const RawEvent, findings: *mut RawProbe) {
+    let event = copy_of(event);
+    let mut raw = copy_of(findings);
     let mut probe = Probe {
         // SAFETY: the host's string lasts for this call.
         file_name: unsafe { from_c(raw.file_name) }.into_owned(),
@@ -104,38 +110,45 @@ extern "C" fn probe<M: Module>(event: &RawEvent, raw: &mut RawProbe) {
         dialect: raw.dialect,
         wants_more: raw.wants_more != 0,
     };
-    if panic::catch_unwind(AssertUnwindSafe(|| M::probe(&cook(event), &mut probe))).is_err() {
+    if panic::catch_unwind(AssertUnwindSafe(|| M::probe(&event_of(&event), &mut probe))).is_err() {
         raw.error = last_panic();
     }
-    (raw.rank, raw.group, raw.dialect) = (probe.rank.map_or(-1, i64::from), probe.group, probe.dialect);
-    (raw.sync_time, raw.wants_more) = (probe.sync_time.unwrap_or(0), probe.wants_more.into());
+    raw.rank = probe.rank.map_or(-1, i64::from);
+    raw.group = probe.group;
+    raw.dialect = probe.dialect;
+    raw.sync_time = probe.sync_time.unwrap_or(0);
+    raw.wants_more = probe.wants_more.into();
+    let shared = size_of::<RawProbe>().min(raw.size as usize);
+    // SAFETY: both structs have that many bytes.
+    unsafe { findings.cast::<u8>().copy_from_nonoverlapping((&raw const raw).cast(), shared) };
 }
 
-extern "C" fn create<M: Module>(host: &Host) -> *mut c_void {
-    guarded(host, M::new).map_or(std::ptr::null_mut(), |module| Box::into_raw(Box::new(module)).cast())
+extern "C" fn create<M: Module>(host: *const Host) -> *mut c_void {
+    catching_panics(host, M::new).map_or(std::ptr::null_mut(), |module| Box::into_raw(Box::new(module)).cast())
 }
 
-extern "C" fn process_start<M: Module>(module: *mut c_void, host: &Host, raw: &RawProcess) {
+extern "C" fn process_start<M: Module>(module: *mut c_void, host: *const Host, raw: *const RawProcess) {
+    let raw = copy_of(raw);
     let Some(&container) = CONTAINER.get(raw.container.wrapping_sub(1) as usize) else { return };
     let process = Process::new(raw.at.location, raw.at.time, container, raw.rank.try_into().ok(), raw.dialect);
     with(module, host, |module: &mut M, timeline| module.process_start(&process, timeline));
 }
 
-extern "C" fn thread_start<M: Module>(module: *mut c_void, host: &Host, raw: &RawEvent) {
-    with(module, host, |module: &mut M, timeline| module.thread_start(&cook(raw), timeline));
+extern "C" fn thread_start<M: Module>(module: *mut c_void, host: *const Host, raw: *const RawEvent) {
+    with(module, host, |module: &mut M, timeline| module.thread_start(&event_of(&copy_of(raw)), timeline));
 }
 
-extern "C" fn event<M: Module>(module: *mut c_void, host: &Host, raw: &RawEvent) {
+extern "C" fn event<M: Module>(module: *mut c_void, host: *const Host, raw: *const RawEvent) {
     with(module, host, |module: &mut M, timeline| {
-        module.event(&cook(raw), timeline).unwrap_or_else(|cause| timeline.fail(&cause.to_string()));
+        module.event(&event_of(&copy_of(raw)), timeline).unwrap_or_else(|cause| timeline.fail(&cause.to_string()));
     });
 }
 
-extern "C" fn process_end<M: Module>(module: *mut c_void, host: &Host, raw: &RawProcess) {
-    with(module, host, |module: &mut M, timeline| module.process_end(raw.at, timeline));
+extern "C" fn process_end<M: Module>(module: *mut c_void, host: *const Host, raw: *const RawProcess) {
+    with(module, host, |module: &mut M, timeline| module.process_end(copy_of(raw).at, timeline));
 }
 
-extern "C" fn finish<M: Module>(module: *mut c_void, host: &Host) {
+extern "C" fn finish<M: Module>(module: *mut c_void, host: *const Host) {
     with(module, host, |module: &mut M, timeline| module.finish(timeline));
 }
 

@@ -3,6 +3,38 @@
 use super::number_of;
 use crate::*;
 
+const INITIALIZED: u32 = 1;
+const FINALIZING: u32 = 2;
+const SEND: u32 = 3;
+const POST: u32 = 4;
+const COMPLETE: u32 = 5;
+const CANCEL: u32 = 6;
+const COLLECTIVE: u32 = 7;
+const FORK: u32 = 8;
+const TEAM_BEGIN: u32 = 9;
+const TEAM_END: u32 = 10;
+const JOIN: u32 = 11;
+const TEAM_BARRIER: u32 = 12;
+const IDLE: u32 = 13;
+const BARRIER: u32 = 14;
+const THREAD_CREATE: u32 = 15;
+const THREAD_BEGIN: u32 = 16;
+const THREAD_JOIN: u32 = 17;
+const TASK_CREATE: u32 = 18;
+const TASK_BEGIN: u32 = 19;
+const TASK_END: u32 = 20;
+const TASK_WAIT: u32 = 21;
+const LOCK_WAIT: u32 = 22;
+const LOCK_ACQUIRE: u32 = 23;
+const LOCK_RELEASE: u32 = 24;
+const SIGNAL: u32 = 25;
+const WOKEN: u32 = 26;
+const COMMAND: u32 = 27;
+const DEVICE_WAIT: u32 = 28;
+const STOPWATCH_START: u32 = 29;
+const STOPWATCH_STOP: u32 = 30;
+const LOCK_NAME: u32 = 31;
+
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
 const ANY_SOURCE: u32 = 1 << 2;
@@ -18,7 +50,6 @@ const HAS_SUBMIT: u32 = 1 << 11;
 const HAS_BYTES: u32 = 1 << 12;
 const HAS_DEVICE_START: u32 = 1 << 13;
 
-/// The kinds count from 1, in the order of the header.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct RawFact {
@@ -65,42 +96,43 @@ impl RawFact {
         let raw = |kind, id| Self { size: size_of::<Self>() as u32, kind, id, ..Self::default() };
         let of_lock = |tag, lock, kind| Self { detail: number_of(LockKind::ALL, kind), ..raw(tag, lock) };
         match fact {
-            Fact::Initialized => raw(1, 0),
-            Fact::Finalizing => raw(2, 0),
+            Fact::Initialized => raw(INITIALIZED, 0),
+            Fact::Finalizing => raw(FINALIZING, 0),
             Fact::Send { request, envelope, bytes, stamped_late } => {
-                Self { bytes, ..raw(3, 0) }.message(request, Some(envelope)).flag(STAMPED_LATE, stamped_late)
+                Self { bytes, ..raw(SEND, 0) }.message(request, Some(envelope)).flag(STAMPED_LATE, stamped_late)
             }
-            Fact::Post { request, envelope } => raw(4, 0).message(request, envelope),
-            Fact::Complete { request, received } => raw(5, 0).message(request, received),
-            Fact::Cancel { request } => raw(6, request),
+            Fact::Post { request, envelope } => raw(POST, 0).message(request, envelope),
+            Fact::Complete { request, received } => raw(COMPLETE, 0).message(request, received),
+            Fact::Cancel { request } => raw(CANCEL, request),
             Fact::Collective { communicator, operation, root, bytes } => {
-                let (communicator, detail) = (communicator.0, number_of(Operation::ALL, operation));
-                Self { communicator, detail, peer: root.unwrap_or(0), bytes, ..raw(7, 0) }
+                let communicator = communicator.0;
+                let detail = number_of(Operation::ALL, operation);
+                Self { communicator, detail, peer: root.unwrap_or(0), bytes, ..raw(COLLECTIVE, 0) }
                     .flag(HAS_ROOT, root.is_some())
             }
-            Fact::Fork { team, region } => Self { target: region.0, ..raw(8, team) },
-            Fact::TeamBegin { team, size } => Self { detail: size, ..raw(9, team) },
-            Fact::TeamEnd { team } => raw(10, team),
-            Fact::Join { team } => raw(11, team),
-            Fact::TeamBarrier { team } => raw(12, team),
-            Fact::Idle { primary } => Self { target: primary.0, ..raw(13, 0) },
-            Fact::Barrier { object } => raw(14, object),
-            Fact::ThreadCreate { thread } => raw(15, thread),
-            Fact::ThreadBegin { thread } => raw(16, thread),
-            Fact::ThreadJoin { thread } => raw(17, thread),
-            Fact::TaskCreate { task } => raw(18, task),
-            Fact::TaskBegin { task } => raw(19, task),
-            Fact::TaskEnd { finished } => raw(20, 0).flag(SUSPENDED, !finished),
-            Fact::TaskWait { descendants } => raw(21, 0).flag(DESCENDANTS, descendants),
-            Fact::LockWait { lock, kind } => of_lock(22, lock, kind),
-            Fact::LockAcquire { lock, kind } => of_lock(23, lock, kind),
-            Fact::LockRelease { lock, kind } => of_lock(24, lock, kind),
-            Fact::LockName { lock, kind, name } => Self { target: name.0, ..of_lock(31, lock, kind) },
-            Fact::Signal { object, broadcast } => raw(25, object).flag(BROADCAST, broadcast),
-            Fact::Woken { object } => raw(26, object),
-            Fact::Command(command) => raw(27, 0).command(command),
-            Fact::DeviceWait { device } => Self { target: device.0, ..raw(28, 0) },
-            Fact::Stopwatch { running } => raw(if running { 29 } else { 30 }, 0),
+            Fact::Fork { team, region } => Self { target: region.0, ..raw(FORK, team) },
+            Fact::TeamBegin { team, size } => Self { detail: size, ..raw(TEAM_BEGIN, team) },
+            Fact::TeamEnd { team } => raw(TEAM_END, team),
+            Fact::Join { team } => raw(JOIN, team),
+            Fact::TeamBarrier { team } => raw(TEAM_BARRIER, team),
+            Fact::Idle { primary } => Self { target: primary.0, ..raw(IDLE, 0) },
+            Fact::Barrier { object } => raw(BARRIER, object),
+            Fact::ThreadCreate { thread } => raw(THREAD_CREATE, thread),
+            Fact::ThreadBegin { thread } => raw(THREAD_BEGIN, thread),
+            Fact::ThreadJoin { thread } => raw(THREAD_JOIN, thread),
+            Fact::TaskCreate { task } => raw(TASK_CREATE, task),
+            Fact::TaskBegin { task } => raw(TASK_BEGIN, task),
+            Fact::TaskEnd { finished } => raw(TASK_END, 0).flag(SUSPENDED, !finished),
+            Fact::TaskWait { descendants } => raw(TASK_WAIT, 0).flag(DESCENDANTS, descendants),
+            Fact::LockWait { lock, kind } => of_lock(LOCK_WAIT, lock, kind),
+            Fact::LockAcquire { lock, kind } => of_lock(LOCK_ACQUIRE, lock, kind),
+            Fact::LockRelease { lock, kind } => of_lock(LOCK_RELEASE, lock, kind),
+            Fact::LockName { lock, kind, name } => Self { target: name.0, ..of_lock(LOCK_NAME, lock, kind) },
+            Fact::Signal { object, broadcast } => raw(SIGNAL, object).flag(BROADCAST, broadcast),
+            Fact::Woken { object } => raw(WOKEN, object),
+            Fact::Command(command) => raw(COMMAND, 0).command(command),
+            Fact::DeviceWait { device } => Self { target: device.0, ..raw(DEVICE_WAIT, 0) },
+            Fact::Stopwatch { running } => raw(if running { STOPWATCH_START } else { STOPWATCH_STOP }, 0),
         }
     }
 
@@ -109,7 +141,8 @@ impl RawFact {
     pub fn decode(&self) -> Option<Fact> {
         let Self { id, bytes, target, detail, .. } = *self;
         let has = |flag| self.flags & flag != 0;
-        let (request, communicator) = (has(HAS_REQUEST).then_some(id), Communicator(self.communicator));
+        let request = has(HAS_REQUEST).then_some(id);
+        let communicator = Communicator(self.communicator);
         let envelope = Envelope {
             communicator,
             peer: (!has(ANY_SOURCE)).then_some(self.peer),
@@ -117,36 +150,37 @@ impl RawFact {
         };
         let lock_kind = LockKind::ALL.get(detail as usize).copied();
         Some(match self.kind {
-            1 => Fact::Initialized,
-            2 => Fact::Finalizing,
-            3 => Fact::Send { request, envelope, bytes, stamped_late: has(STAMPED_LATE) },
-            4 => Fact::Post { request, envelope: has(HAS_ENVELOPE).then_some(envelope) },
-            5 => Fact::Complete { request, received: has(HAS_ENVELOPE).then_some(envelope) },
-            6 => Fact::Cancel { request: id },
-            7 => {
-                let (operation, root) = (*Operation::ALL.get(detail as usize)?, has(HAS_ROOT).then_some(self.peer));
+            INITIALIZED => Fact::Initialized,
+            FINALIZING => Fact::Finalizing,
+            SEND => Fact::Send { request, envelope, bytes, stamped_late: has(STAMPED_LATE) },
+            POST => Fact::Post { request, envelope: has(HAS_ENVELOPE).then_some(envelope) },
+            COMPLETE => Fact::Complete { request, received: has(HAS_ENVELOPE).then_some(envelope) },
+            CANCEL => Fact::Cancel { request: id },
+            COLLECTIVE => {
+                let operation = *Operation::ALL.get(detail as usize)?;
+                let root = has(HAS_ROOT).then_some(self.peer);
                 Fact::Collective { communicator, operation, root, bytes }
             }
-            8 => Fact::Fork { team: id, region: State(target) },
-            9 => Fact::TeamBegin { team: id, size: detail },
-            10 => Fact::TeamEnd { team: id },
-            11 => Fact::Join { team: id },
-            12 => Fact::TeamBarrier { team: id },
-            13 => Fact::Idle { primary: Location(target) },
-            14 => Fact::Barrier { object: id },
-            15 => Fact::ThreadCreate { thread: id },
-            16 => Fact::ThreadBegin { thread: id },
-            17 => Fact::ThreadJoin { thread: id },
-            18 => Fact::TaskCreate { task: id },
-            19 => Fact::TaskBegin { task: id },
-            20 => Fact::TaskEnd { finished: !has(SUSPENDED) },
-            21 => Fact::TaskWait { descendants: has(DESCENDANTS) },
-            22 => Fact::LockWait { lock: id, kind: lock_kind? },
-            23 => Fact::LockAcquire { lock: id, kind: lock_kind? },
-            24 => Fact::LockRelease { lock: id, kind: lock_kind? },
-            25 => Fact::Signal { object: id, broadcast: has(BROADCAST) },
-            26 => Fact::Woken { object: id },
-            27 => Fact::Command(Command {
+            FORK => Fact::Fork { team: id, region: State(target) },
+            TEAM_BEGIN => Fact::TeamBegin { team: id, size: detail },
+            TEAM_END => Fact::TeamEnd { team: id },
+            JOIN => Fact::Join { team: id },
+            TEAM_BARRIER => Fact::TeamBarrier { team: id },
+            IDLE => Fact::Idle { primary: Location(target) },
+            BARRIER => Fact::Barrier { object: id },
+            THREAD_CREATE => Fact::ThreadCreate { thread: id },
+            THREAD_BEGIN => Fact::ThreadBegin { thread: id },
+            THREAD_JOIN => Fact::ThreadJoin { thread: id },
+            TASK_CREATE => Fact::TaskCreate { task: id },
+            TASK_BEGIN => Fact::TaskBegin { task: id },
+            TASK_END => Fact::TaskEnd { finished: !has(SUSPENDED) },
+            TASK_WAIT => Fact::TaskWait { descendants: has(DESCENDANTS) },
+            LOCK_WAIT => Fact::LockWait { lock: id, kind: lock_kind? },
+            LOCK_ACQUIRE => Fact::LockAcquire { lock: id, kind: lock_kind? },
+            LOCK_RELEASE => Fact::LockRelease { lock: id, kind: lock_kind? },
+            SIGNAL => Fact::Signal { object: id, broadcast: has(BROADCAST) },
+            WOKEN => Fact::Woken { object: id },
+            COMMAND => Fact::Command(Command {
                 state: State(target),
                 end: self.end,
                 kind: has(HAS_TYPE).then_some(Name(detail)),
@@ -155,9 +189,9 @@ impl RawFact {
                 bytes: has(HAS_BYTES).then_some(bytes),
                 device_start: has(HAS_DEVICE_START).then_some(self.device_start),
             }),
-            28 => Fact::DeviceWait { device: Location(target) },
-            29 | 30 => Fact::Stopwatch { running: self.kind == 29 },
-            31 => Fact::LockName { lock: id, kind: lock_kind?, name: Name(target) },
+            DEVICE_WAIT => Fact::DeviceWait { device: Location(target) },
+            STOPWATCH_START | STOPWATCH_STOP => Fact::Stopwatch { running: self.kind == STOPWATCH_START },
+            LOCK_NAME => Fact::LockName { lock: id, kind: lock_kind?, name: Name(target) },
             _ => return None,
         })
     }
@@ -180,7 +214,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         for (kind, name) in (1..).zip(header_names("TRACEMILL_INITIALIZED", "TRACEMILL_")) {
             for _ in 0..50 {
-                let (flags, detail) = (random.u32(..), random.u32(0..8));
+                let flags = random.u32(..);
+                let detail = random.u32(0..8);
                 let raw = RawFact {
                     kind,
                     flags,
@@ -203,6 +238,12 @@ mod tests {
                 assert_eq!(RawFact::encode(fact).decode(), Some(fact));
             }
         }
+    }
+
+    #[test]
+    fn the_header_has_every_kind() {
+        let after_the_last = header_names("TRACEMILL_INITIALIZED", "TRACEMILL_").len() as u32 + 1;
+        assert_eq!(RawFact { kind: after_the_last, ..RawFact::default() }.decode(), None);
     }
 
     #[test]

@@ -1,8 +1,13 @@
 //! The plugin boundary: the structs of `include/tracemill_module.h`, which documents them.
+//!
+//! The other side may be of another release, so a struct with a `size` crosses as a pointer, and
+//! only that many of its bytes are touched.
 
 mod export;
 mod fact;
 mod remote;
+#[cfg(test)]
+mod tests;
 
 pub use export::descriptor;
 pub use fact::RawFact;
@@ -10,6 +15,7 @@ pub use fact::RawFact;
 use crate::{At, Class, Container, Containers, Encoding, LocationKind};
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
 
 pub const MAJOR: u32 = 1;
 pub const HAS_COLOR: u32 = 0x100_0000;
@@ -48,6 +54,23 @@ pub unsafe fn from_c<'a>(text: Text) -> Cow<'a, str> {
 pub unsafe fn slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
     // SAFETY: the caller's promise.
     if items.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(items, count) } }
+}
+
+/// Copies a struct that another version may have made shorter or longer. What it lacks is zero.
+///
+/// # Safety
+/// `source` has `size` bytes, and all zeros are a valid `T`.
+#[inline]
+pub unsafe fn read_sized<T>(source: *const T, size: u32) -> T {
+    let mut copy = MaybeUninit::<T>::zeroed();
+    // SAFETY: the caller's promise, and no more is copied than either side has.
+    unsafe {
+        if size as usize >= size_of::<T>() {
+            return source.read();
+        }
+        std::ptr::copy_nonoverlapping(source.cast::<u8>(), copy.as_mut_ptr().cast(), size as usize);
+        copy.assume_init()
+    }
 }
 
 #[repr(C)]
@@ -144,34 +167,34 @@ pub struct RawTable {
 pub struct Host {
     pub size: u32,
     pub context: *mut c_void,
-    pub state: unsafe extern "C" fn(&Host, *const RawState) -> u32,
-    pub counter: unsafe extern "C" fn(&Host, Text, Text) -> u32,
-    pub name: unsafe extern "C" fn(&Host, Text) -> u32,
-    pub communicator: unsafe extern "C" fn(&Host, Text, *const u32, usize) -> u32,
-    pub location: unsafe extern "C" fn(&Host, u32, u32, Text) -> u32,
-    pub label: unsafe extern "C" fn(&Host, u32, Text),
-    pub end_location: unsafe extern "C" fn(&Host, At),
-    pub push: unsafe extern "C" fn(&Host, At, u32, *const RawValue, usize),
-    pub pop: unsafe extern "C" fn(&Host, At),
-    pub leave: unsafe extern "C" fn(&Host, At, u32),
-    pub replace: unsafe extern "C" fn(&Host, At, u32),
-    pub top: unsafe extern "C" fn(&Host, u32) -> i64,
-    pub span_begin: unsafe extern "C" fn(&Host, At, u32, *const RawValue, usize) -> u64,
-    pub span_end: unsafe extern "C" fn(&Host, u64, u64),
-    pub instant: unsafe extern "C" fn(&Host, At, u32, *const RawValue, usize),
-    pub set: unsafe extern "C" fn(&Host, At, u32, f64),
-    pub add: unsafe extern "C" fn(&Host, At, u32, f64),
-    pub arrow_begin: unsafe extern "C" fn(&Host, At, u32, u64),
-    pub arrow_end: unsafe extern "C" fn(&Host, At, u32, u64),
-    pub fact: unsafe extern "C" fn(&Host, At, *const RawFact),
-    pub hold: unsafe extern "C" fn(&Host, At) -> u32,
-    pub release: unsafe extern "C" fn(&Host, u32),
-    pub anomaly: unsafe extern "C" fn(&Host, Text, Text),
-    pub table: unsafe extern "C" fn(&Host, *const RawTable),
-    pub process_number: unsafe extern "C" fn(&Host, u32) -> u32,
-    pub symbol: unsafe extern "C" fn(&Host, u64) -> Text,
-    pub setting: unsafe extern "C" fn(&Host, Text) -> Text,
-    pub fail: unsafe extern "C" fn(&Host, Text),
+    pub state: unsafe extern "C" fn(*const Host, *const RawState) -> u32,
+    pub counter: unsafe extern "C" fn(*const Host, Text, Text) -> u32,
+    pub name: unsafe extern "C" fn(*const Host, Text) -> u32,
+    pub communicator: unsafe extern "C" fn(*const Host, Text, *const u32, usize) -> u32,
+    pub location: unsafe extern "C" fn(*const Host, u32, u32, Text) -> u32,
+    pub label: unsafe extern "C" fn(*const Host, u32, Text),
+    pub end_location: unsafe extern "C" fn(*const Host, At),
+    pub push: unsafe extern "C" fn(*const Host, At, u32, *const RawValue, usize),
+    pub pop: unsafe extern "C" fn(*const Host, At),
+    pub leave: unsafe extern "C" fn(*const Host, At, u32),
+    pub replace: unsafe extern "C" fn(*const Host, At, u32),
+    pub top: unsafe extern "C" fn(*const Host, u32) -> i64,
+    pub span_begin: unsafe extern "C" fn(*const Host, At, u32, *const RawValue, usize) -> u64,
+    pub span_end: unsafe extern "C" fn(*const Host, u64, u64),
+    pub instant: unsafe extern "C" fn(*const Host, At, u32, *const RawValue, usize),
+    pub set: unsafe extern "C" fn(*const Host, At, u32, f64),
+    pub add: unsafe extern "C" fn(*const Host, At, u32, f64),
+    pub arrow_begin: unsafe extern "C" fn(*const Host, At, u32, u64),
+    pub arrow_end: unsafe extern "C" fn(*const Host, At, u32, u64),
+    pub fact: unsafe extern "C" fn(*const Host, At, *const RawFact),
+    pub hold: unsafe extern "C" fn(*const Host, At) -> u32,
+    pub release: unsafe extern "C" fn(*const Host, u32),
+    pub anomaly: unsafe extern "C" fn(*const Host, Text, Text),
+    pub table: unsafe extern "C" fn(*const Host, *const RawTable),
+    pub process_number: unsafe extern "C" fn(*const Host, u32) -> u32,
+    pub symbol: unsafe extern "C" fn(*const Host, u64) -> Text,
+    pub setting: unsafe extern "C" fn(*const Host, Text) -> Text,
+    pub fail: unsafe extern "C" fn(*const Host, Text),
 }
 
 #[repr(C)]
@@ -182,7 +205,7 @@ pub struct RawClaim {
     pub passive: u32,
 }
 
-pub type Callback<T> = Option<unsafe extern "C" fn(*mut c_void, &Host, &T)>;
+pub type Callback<T> = Option<unsafe extern "C" fn(*mut c_void, *const Host, *const T)>;
 
 #[repr(C)]
 pub struct RawModule {
@@ -194,12 +217,12 @@ pub struct RawModule {
     pub claim_count: usize,
     pub thread_state_size: usize,
     pub process_state_size: usize,
-    pub probe: Option<unsafe extern "C" fn(&RawEvent, &mut RawProbe)>,
-    pub create: Option<unsafe extern "C" fn(&Host) -> *mut c_void>,
+    pub probe: Option<unsafe extern "C" fn(*const RawEvent, *mut RawProbe)>,
+    pub create: Option<unsafe extern "C" fn(*const Host) -> *mut c_void>,
     pub process_start: Callback<RawProcess>,
     pub thread_start: Callback<RawEvent>,
     pub event: Callback<RawEvent>,
     pub process_end: Callback<RawProcess>,
-    pub finish: Option<unsafe extern "C" fn(*mut c_void, &Host)>,
+    pub finish: Option<unsafe extern "C" fn(*mut c_void, *const Host)>,
     pub destroy: Option<unsafe extern "C" fn(*mut c_void)>,
 }

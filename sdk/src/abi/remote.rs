@@ -4,25 +4,58 @@ use super::*;
 use crate::timeline::Sealed;
 use crate::*;
 
-/// Made only from the host of the call in progress.
-pub struct Remote<'a>(pub &'a Host);
+pub struct Remote(*const Host);
 
+impl Remote {
+    /// # Safety
+    /// `host` is that of the call in progress, and the result is dropped before that call returns.
+    #[inline]
+    pub unsafe fn new(host: *const Host) -> Self {
+        Self(host)
+    }
+
+    /// Whether the host has the function at this offset. An older one ends before the newer functions.
+    #[inline]
+    fn reaches(&self, offset: usize) -> bool {
+        // SAFETY: every host starts with its size.
+        let size = unsafe { self.0.cast::<u32>().read() };
+        offset + size_of::<fn()>() <= size as usize
+    }
+
+    /// Ends the run, since it would be wrong without the call.
+    #[cold]
+    fn report_missing(&mut self, function: &str) {
+        if function != "fail" {
+            self.fail(&format!("calls {function}, which this release of tracemill lacks; use a later one"));
+        }
+    }
+}
+
+/// Calls a function of the host. One that the host lacks gives zero, or what follows `else`.
 macro_rules! call {
     ($remote:ident.$function:ident($($argument:expr),*)) => {
-        // SAFETY: the host is that of the call in progress, and every pointer passed here is to
-        // something that lives until the statement ends.
-        unsafe { ($remote.0.$function)($remote.0, $($argument),*) }
+        call!($remote.$function($($argument),*) else Default::default())
+    };
+    ($remote:ident.$function:ident($($argument:expr),*) else $missing:expr) => {
+        if $remote.reaches(std::mem::offset_of!(Host, $function)) {
+            // SAFETY: the host is that of the call in progress and has this function, and every
+            // pointer passed here is to something that lives until the call returns.
+            unsafe { ((*$remote.0).$function)($remote.0, $($argument),*) }
+        } else {
+            $remote.report_missing(stringify!($function));
+            $missing
+        }
     };
 }
 
 /// Keeps alive what raw values point to.
 #[derive(Default)]
-struct Store {
+struct Buffers {
     texts: Vec<CString>,
     lists: Vec<Vec<Text>>,
 }
 
-impl Store {
+impl Buffers {
     fn text(&mut self, text: &str) -> Text {
         self.texts.push(to_c(text));
         self.texts.last().map_or(std::ptr::null(), |text| text.as_ptr())
@@ -56,15 +89,18 @@ fn answer(text: Text) -> Option<String> {
     (!text.is_null()).then(|| unsafe { from_c(text) }.into_owned())
 }
 
-impl Sealed for Remote<'_> {}
+impl Sealed for Remote {}
 
-impl Timeline for Remote<'_> {
+impl Timeline for Remote {
     fn state(&mut self, spec: &StateSpec) -> State {
-        let mut store = Store::default();
+        let mut buffers = Buffers::default();
         let [name, file, object, eztrace_name] =
-            [spec.name, spec.file, spec.object, spec.eztrace_name].map(|text| store.text(text));
-        let (class, color) = (number_of(&CLASSES, spec.class), spec.color.map_or(0, |color| HAS_COLOR | color.0));
-        let (size, line, background) = (size_of::<RawState>() as u32, spec.line, spec.background.into());
+            [spec.name, spec.file, spec.object, spec.eztrace_name].map(|text| buffers.text(text));
+        let class = number_of(&CLASSES, spec.class);
+        let color = spec.color.map_or(0, |color| HAS_COLOR | color.0);
+        let size = size_of::<RawState>() as u32;
+        let line = spec.line;
+        let background = spec.background.into();
         State(call!(self.state(&RawState { size, class, name, color, line, file, object, eztrace_name, background })))
     }
 
@@ -97,8 +133,8 @@ impl Timeline for Remote<'_> {
     }
 
     fn push_with(&mut self, at: At, state: State, args: &[Arg]) {
-        let mut store = Store::default();
-        call!(self.push(at, state.0, store.args(args).as_ptr(), args.len()));
+        let mut buffers = Buffers::default();
+        call!(self.push(at, state.0, buffers.args(args).as_ptr(), args.len()));
     }
 
     fn pop(&mut self, at: At) {
@@ -114,12 +150,12 @@ impl Timeline for Remote<'_> {
     }
 
     fn top(&mut self, location: Location) -> Option<State> {
-        call!(self.top(location.0)).try_into().ok().map(State)
+        call!(self.top(location.0) else -1).try_into().ok().map(State)
     }
 
     fn span_begin(&mut self, at: At, state: State, args: &[Arg]) -> Span {
-        let mut store = Store::default();
-        Span(call!(self.span_begin(at, state.0, store.args(args).as_ptr(), args.len())))
+        let mut buffers = Buffers::default();
+        Span(call!(self.span_begin(at, state.0, buffers.args(args).as_ptr(), args.len())))
     }
 
     fn span_end(&mut self, time: Nanos, span: Span) {
@@ -127,8 +163,8 @@ impl Timeline for Remote<'_> {
     }
 
     fn instant(&mut self, at: At, name: Name, args: &[Arg]) {
-        let mut store = Store::default();
-        call!(self.instant(at, name.0, store.args(args).as_ptr(), args.len()));
+        let mut buffers = Buffers::default();
+        call!(self.instant(at, name.0, buffers.args(args).as_ptr(), args.len()));
     }
 
     fn set(&mut self, at: At, counter: Counter, value: f64) {
@@ -168,16 +204,16 @@ impl Timeline for Remote<'_> {
         if table.rows.iter().any(|row| row.len() != table.columns.len()) {
             return self.fail(&format!("a row of table {} does not have one cell per column", table.name));
         }
-        let mut store = Store::default();
-        let cells: Vec<_> = table.rows.iter().flatten().map(|cell| store.value(0, cell)).collect();
+        let mut buffers = Buffers::default();
+        let cells: Vec<_> = table.rows.iter().flatten().map(|cell| buffers.value(0, cell)).collect();
         let [order, bar, tree] =
-            [&table.order, &table.bar, &table.tree].map(|name| store.text(name.as_deref().unwrap_or("")));
+            [&table.order, &table.bar, &table.tree].map(|name| buffers.text(name.as_deref().unwrap_or("")));
         let raw = RawTable {
             size: size_of::<RawTable>() as u32,
             in_summary: table.in_summary.into(),
-            name: store.text(&table.name),
-            title: store.text(&table.title),
-            columns: store.list(&table.columns),
+            name: buffers.text(&table.name),
+            title: buffers.text(&table.title),
+            columns: buffers.list(&table.columns),
             column_count: table.columns.len(),
             cells: cells.as_ptr(),
             row_count: table.rows.len(),
@@ -193,11 +229,11 @@ impl Timeline for Remote<'_> {
     }
 
     fn symbol(&mut self, address: u64) -> Option<String> {
-        answer(call!(self.symbol(address)))
+        answer(call!(self.symbol(address) else std::ptr::null()))
     }
 
     fn setting(&mut self, name: &str) -> Option<String> {
-        answer(call!(self.setting(to_c(name).as_ptr())))
+        answer(call!(self.setting(to_c(name).as_ptr()) else std::ptr::null()))
     }
 
     fn fail(&mut self, cause: &str) {

@@ -1,7 +1,6 @@
 //! The functions that a plugin calls. The timeline checks every id; pointers are the plugin's word.
 
 use std::ffi::CString;
-use std::mem::MaybeUninit;
 use tracemill_sdk::abi::*;
 use tracemill_sdk::*;
 
@@ -18,34 +17,17 @@ impl Context<'_> {
 }
 
 /// Lends a timeline to a plugin for one call.
-pub struct Gateway {
+pub struct HostFunctions {
     host: Host,
     answer: CString,
 }
 
-impl Gateway {
+impl HostFunctions {
     #[inline]
-    pub fn open<T>(&mut self, timeline: &mut dyn Timeline, call: impl FnOnce(&Host) -> T) -> T {
+    pub fn lend<T>(&mut self, timeline: &mut dyn Timeline, call: impl FnOnce(&Host) -> T) -> T {
         let mut context = Context { timeline, answer: &mut self.answer };
         self.host.context = (&raw mut context).cast();
         call(&self.host)
-    }
-}
-
-/// Copies a struct that another version may have made shorter or longer. What it lacks is zero.
-///
-/// # Safety
-/// `source` has `size` bytes, and all zeros are a valid `T`.
-#[inline]
-pub unsafe fn read_sized<T>(source: *const T, size: u32) -> T {
-    let mut copy = MaybeUninit::<T>::zeroed();
-    // SAFETY: the caller's promise, and no more is copied than either side has.
-    unsafe {
-        if size as usize >= size_of::<T>() {
-            return source.read();
-        }
-        std::ptr::copy_nonoverlapping(source.cast::<u8>(), copy.as_mut_ptr().cast(), size as usize);
-        copy.assume_init()
     }
 }
 
@@ -124,13 +106,13 @@ unsafe fn declare(raw: &RawState, timeline: &mut dyn Timeline) -> State {
 /// Defines each function of the host, and the table of them all.
 macro_rules! host {
     ($context:ident; $(fn $function:ident($($parameter:ident: $kind:ty),*) $(-> $result:ty)? $body:block)*) => {
-        impl Gateway {
+        impl HostFunctions {
             pub fn new() -> Self {
-                $(unsafe extern "C" fn $function(host: &Host, $($parameter: $kind),*) $(-> $result)? {
-                    // SAFETY: a plugin only calls while `open` has set the context, and the header
+                $(unsafe extern "C" fn $function(host: *const Host, $($parameter: $kind),*) $(-> $result)? {
+                    // SAFETY: a plugin only calls while `lend` has set the context, and the header
                     // binds it to pass pointers that are valid for the call.
                     unsafe {
-                        let $context = &mut *host.context.cast::<Context>();
+                        let $context = &mut *(*host).context.cast::<Context>();
                         $body
                     }
                 })*

@@ -1,6 +1,6 @@
 //! A plugin during one pass.
 
-use super::host::Gateway;
+use super::host::HostFunctions;
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -27,7 +27,7 @@ impl States {
 pub struct Instance {
     raw: Rc<RawModule>,
     own: *mut c_void,
-    gateway: Gateway,
+    functions: HostFunctions,
     states: States,
     processes: FxHashMap<Location, RawProcess>,
 }
@@ -52,17 +52,17 @@ pub fn raw_event(event: &Event) -> RawEvent {
 
 impl Instance {
     pub fn create(raw: Rc<RawModule>, timeline: &mut dyn Timeline) -> Self {
-        let mut gateway = Gateway::new();
+        let mut functions = HostFunctions::new();
         // SAFETY: the host is valid for the call, as the header promises.
-        let own = raw.create.map_or(null_mut(), |create| gateway.open(timeline, |host| unsafe { create(host) }));
-        Self { raw, own, gateway, states: States::default(), processes: FxHashMap::default() }
+        let own = raw.create.map_or(null_mut(), |create| functions.lend(timeline, |host| unsafe { create(host) }));
+        Self { raw, own, functions, states: States::default(), processes: FxHashMap::default() }
     }
 
     #[inline]
     fn call<T>(&mut self, callback: Callback<T>, timeline: &mut dyn Timeline, subject: &T) {
         if let Some(callback) = callback {
             // SAFETY: `own` came from this plugin's `create`, and the rest is valid for the call.
-            self.gateway.open(timeline, |host| unsafe { callback(self.own, host, subject) });
+            self.functions.lend(timeline, |host| unsafe { callback(self.own, host, subject) });
         }
     }
 
@@ -107,7 +107,7 @@ impl tracemill_modules::Handler for Instance {
     fn on_finish(&mut self, timeline: &mut dyn Timeline) {
         if let Some(finish) = self.raw.finish {
             // SAFETY: `own` came from this plugin's `create`, and the host is valid for the call.
-            self.gateway.open(timeline, |host| unsafe { finish(self.own, host) });
+            self.functions.lend(timeline, |host| unsafe { finish(self.own, host) });
         }
     }
 }

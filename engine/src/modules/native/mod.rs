@@ -55,7 +55,7 @@ pub fn load(path: &Path, content: &[u8]) -> Result<Box<dyn ModuleFactory>> {
         abi::MAJOR
     );
     // SAFETY: it has as many bytes as it says, and zero is valid for every field.
-    let raw: RawModule = unsafe { host::read_sized(descriptor, size) };
+    let raw: RawModule = unsafe { abi::read_sized(descriptor, size) };
     ensure!(raw.event.is_some(), "its descriptor has no event function, or no size");
     ensure!(
         raw.thread_state_size.max(raw.process_state_size) <= MOST_STATE_BYTES,
