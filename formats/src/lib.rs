@@ -2,26 +2,18 @@
 //! tables of `registry.rs`.
 
 pub mod cf4ocl;
-pub mod compression;
+pub mod chrome;
+pub mod csv;
 pub mod fxt;
 pub mod litl;
 pub mod otf;
 pub mod otf2;
 pub mod paje;
+pub mod parquet;
 pub mod perfetto;
-pub mod table;
+
+mod registry;
+mod shared;
 
 pub use registry::{Archive, Content, Opener, READERS, ReadOptions, Reader, WRITERS, WriteOptions, Writer};
-
-mod archive;
-mod buffer;
-mod damage;
-mod lanes;
-mod layout;
-mod numbering;
-mod own;
-mod recent;
-mod registry;
-mod roles;
-#[cfg(test)]
-mod testing;
+pub use shared::compression;

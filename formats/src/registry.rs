@@ -1,7 +1,7 @@
 //! The table of readers and the table of writers. Detection, `-t`, help, completions and messages
 //! all come from these, so a new format is its folder and one row here.
 
-use crate::{cf4ocl, fxt, litl, otf, otf2, paje, perfetto, table};
+use crate::{cf4ocl, chrome, csv, fxt, litl, otf, otf2, paje, parquet, perfetto};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tracemill_model::{CodedProcess, FilePool, Importer, InputFile, ReadError, Sink};
@@ -71,12 +71,12 @@ pub const WRITERS: &[Writer] = &[
         extensions: &["pftrace", "perfetto-trace"],
         opener: Opener::Binary(|out, _| Ok(perfetto::writer(out))),
     },
-    Writer { name: "chrome", extensions: &["json"], opener: Opener::Text(|out, _| Ok(perfetto::chrome_writer(out))) },
-    Writer { name: "csv", extensions: &["csv"], opener: Opener::Text(|out, _| table::csv_writer(out)) },
+    Writer { name: "chrome", extensions: &["json"], opener: Opener::Text(|out, _| Ok(chrome::writer(out))) },
+    Writer { name: "csv", extensions: &["csv"], opener: Opener::Text(|out, _| csv::writer(out)) },
     Writer {
         name: "parquet",
         extensions: &["parquet"],
-        opener: Opener::SelfCompressing(|out, options| table::parquet_writer(out, options.compress)),
+        opener: Opener::SelfCompressing(|out, options| parquet::writer(out, options.compress)),
     },
     Writer {
         name: "cf4ocl",

@@ -19,16 +19,21 @@ pub fn open(file: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
     let dialect =
         dialect.ok_or_else(|| file.error(Place::WholeFile, "no row has a queue, a start, an end and a name"))?;
     let mut rows = Rows::new(file.reader(), dialect);
-    let (mut first_time, mut previous, mut in_order) = (Nanos::MAX, 0, true);
-    let (mut usable, mut first_fault) = (false, None);
+    let mut first_time = Nanos::MAX;
+    let mut previous = 0;
+    let mut in_order = true;
+    let mut usable = false;
+    let mut first_fault = None;
     while advance(&mut rows, file)? {
         if rows.runs_over_lines() {
             return Err(file.error(Place::Line(rows.line()), "a quote is not closed on its line"));
         }
         match rows.row() {
             Ok(row) => {
-                (first_time, in_order) = (first_time.min(row.start), in_order && previous <= row.start);
-                (previous, usable) = (row.start, true);
+                first_time = first_time.min(row.start);
+                in_order = in_order && previous <= row.start;
+                previous = row.start;
+                usable = true;
             }
             Err(cause) => first_fault = first_fault.or(Some((rows.line(), cause))),
         }
@@ -52,8 +57,14 @@ impl Importer for CommandTable {
     fn start(&self, locations: &[Location], _: &mut dyn ImportTimeline) -> Result<Box<dyn Player + '_>, ReadError> {
         let mut rows = Rows::new(self.file.reader(), self.dialect);
         let has_row = advance(&mut rows, &self.file)?;
-        let (queues, states) = Default::default();
-        Ok(Box::new(Playback { table: self, process: locations[0], rows, has_row, queues, states }))
+        Ok(Box::new(Playback {
+            table: self,
+            process: locations[0],
+            rows,
+            has_row,
+            queues: Default::default(),
+            states: Default::default(),
+        }))
     }
 }
 

@@ -41,7 +41,9 @@ pub fn recognize(head: &[u8]) -> bool {
 pub fn dialect(head: &[u8]) -> Option<Dialect> {
     let newline = if head.contains(&b'\n') { b'\n' } else { b'\r' };
     let commands = |&dialect: &Dialect| {
-        let (mut rows, mut good, mut bad) = (Rows::new(head, dialect), 0, 0);
+        let mut rows = Rows::new(head, dialect);
+        let mut good = 0;
+        let mut bad = 0;
         while let Ok(true) = rows.advance() {
             *(if rows.record.len() >= 4 && rows.record.iter().skip(1).take(2).all(starts_with_digit) {
                 &mut good
@@ -93,7 +95,8 @@ impl<'a> Rows<'a> {
             }
             self.headings_left -= 1;
             let is_queue = |field: &[u8]| field.trim_ascii().to_ascii_lowercase().starts_with(b"queue");
-            (self.swapped, self.wide) = (self.record.get(3).is_some_and(is_queue), self.record.len() > 4);
+            self.swapped = self.record.get(3).is_some_and(is_queue);
+            self.wide = self.record.len() > 4;
         }
         Ok(false)
     }
@@ -116,9 +119,12 @@ impl<'a> Rows<'a> {
 
     pub fn row(&self) -> Result<Row<'_>, &'static str> {
         let field = |index| self.record.get(index).ok_or("it has fewer than four fields");
-        let (mut queue, start, end, mut name) = (field(0)?, field(1)?, field(2)?, field(3)?);
+        let mut queue = field(0)?;
+        let start = field(1)?;
+        let end = field(2)?;
+        let mut name = field(3)?;
         if self.swapped {
-            (queue, name) = (name, queue);
+            std::mem::swap(&mut queue, &mut name);
         }
         let start = time(start).ok_or("its start is not a whole number of nanoseconds in plain digits")?;
         let end = time(end).ok_or("its end is not a whole number of nanoseconds in plain digits")?;

@@ -4,7 +4,7 @@
 //! time: u64 | tid: word | code << 8 | (n + 1): word | n words
 //! ```
 
-use crate::layout::Layout;
+use crate::shared::layout::Layout;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracemill_model::{Anomalies, Anomaly, InputFile, Place, RawEvent, ReadError, limits};
@@ -51,7 +51,8 @@ impl Head {
     #[inline(always)]
     fn event(self, offset: u64, params: Range<usize>, thread: u32) -> RawEvent {
         let Self { time, code, tid, .. } = self;
-        let (start, length) = (params.start as u32, (params.end - params.start) as u32);
+        let start = params.start as u32;
+        let length = (params.end - params.start) as u32;
         RawEvent { time, code, tid, offset, start, length, thread, encoding: Encoding::Words }
     }
 }
@@ -214,9 +215,12 @@ impl Decoder {
         {
             if head.tid != 0 {
                 self.watermark = self.watermark.max(thread.time);
-                (thread.time, thread.leap) = (head.time, None);
+                thread.time = head.time;
+                thread.leap = None;
             }
-            (*previous, self.last_code, self.longest) = (head.time, head.code, self.longest.max(head.length));
+            *previous = head.time;
+            self.last_code = head.code;
+            self.longest = self.longest.max(head.length);
             let params = at + 8 + 2 * USUAL_LAYOUT.word..at + head.length;
             insert(events, head.event(origin.wrapping_add(at as u64), params, thread.number), sorted);
             at += head.length;

@@ -5,7 +5,7 @@
 //! a block:    size: u64 (0 if never closed) | type: u32 | 0: u32 | payload
 //! ```
 
-use crate::layout::{Layout, c_text, host_name};
+use crate::shared::layout::{Layout, c_text, host_name};
 use std::collections::HashMap;
 use std::ops::Range;
 use tracemill_model::{Anomaly, InputFile, Place, ReadError};
@@ -71,8 +71,9 @@ fn blocks(file: &InputFile, layout: Layout, mut within: Range<u64>) -> impl Iter
             Ok(bytes) => bytes,
             Err(error) => return Some(Err(error)),
         };
-        let (size, kind, _subtype) =
-            (layout.uint(&bytes, 0, 8)?, layout.uint(&bytes, 8, 4)?, layout.uint(&bytes, 12, 4)?);
+        let size = layout.uint(&bytes, 0, 8)?;
+        let kind = layout.uint(&bytes, 8, 4)?;
+        let _subtype = layout.uint(&bytes, 12, 4)?;
         within.start = if size < BLOCK_HEADER { within.end } else { start.saturating_add(size).min(within.end) };
         Some(Ok(Block { kind, start, size, payload: start + BLOCK_HEADER..within.start }))
     };

@@ -5,7 +5,7 @@
 
 use super::decode::{Decoder, Piece};
 use super::header::Header;
-use crate::damage::CUT;
+use crate::shared::damage::CUT;
 use std::sync::Arc;
 use tracemill_model::{Anomalies, Anomaly, EventBatch, EventReader, InputFile, Place, RawEvent, ReadError};
 use tracemill_sdk::Nanos;
@@ -44,7 +44,8 @@ impl Reader {
     }
 
     fn read_piece(&mut self, offset: u64, batch: &mut EventBatch, anomalies: &mut Anomalies) -> Result<(), ReadError> {
-        let (file, layout) = (&self.file, self.header.layout);
+        let file = &self.file;
+        let layout = self.header.layout;
         let start = self.held_bytes.len();
         // Reading in proportion to what is held keeps the copying linear.
         let wanted = file.pool().buffer_size().max(SHORTEST_READ).max((start + self.held.len() * 24) / 2);
@@ -93,12 +94,15 @@ impl EventReader for Reader {
             }
         }
         batch.events.clear();
-        (batch.word_size, batch.big_endian) = (self.header.layout.word as u8, self.header.layout.big_endian);
+        batch.word_size = self.header.layout.word as u8;
+        batch.big_endian = self.header.layout.big_endian;
         while let Some(offset) = self.offset.filter(|_| batch.events.is_empty()) {
             self.read_piece(offset, batch, anomalies)?;
         }
         if self.offset.is_none() {
-            (self.decoder, self.held, self.held_bytes) = Default::default();
+            self.decoder = Default::default();
+            self.held = Default::default();
+            self.held_bytes = Default::default();
         }
         for late in batch.events.iter_mut().take_while(|event| event.time < self.released) {
             late.time = self.released;

@@ -1,6 +1,6 @@
 use super::{open, recognize};
-use crate::layout::Layout;
-use crate::testing::{Seen, corpus, mangle, read, read_among};
+use crate::shared::layout::Layout;
+use crate::shared::testing::{Seen, corpus, mangle, read, read_among};
 use tracemill_model::FilePool;
 
 const USUAL: Layout = Layout::ALL[0];
@@ -57,7 +57,8 @@ fn steps(layout: Layout, count: u64) -> Vec<Seen> {
 
 /// Threads take a slot, are perhaps preempted for long, and then read the clock.
 fn racing(random: &mut fastrand::Rng, threads: u64, count: usize) -> Vec<Seen> {
-    let (mut events, mut slots) = (Vec::new(), vec![None; threads as usize]);
+    let mut events = Vec::new();
+    let mut slots = vec![None; threads as usize];
     for now in 0..count as u64 {
         let thread = random.u64(..threads).min(random.u64(..threads));
         match slots[thread as usize].take() {

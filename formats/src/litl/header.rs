@@ -5,8 +5,8 @@
 //! a body:    pairs of { tid: word, offset: word }, then chunks and further tables
 //! ```
 
-use crate::damage::CUT;
-use crate::layout::{Layout, c_text, host_name};
+use crate::shared::damage::CUT;
+use crate::shared::layout::{Layout, c_text, host_name};
 use std::ops::Range;
 use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
 
@@ -93,7 +93,9 @@ pub fn read(file: &InputFile) -> Result<Vec<Body>, ReadError> {
         (layout.uint(header, 256, 2).unwrap_or(0), size, base)
     };
     let processes: Vec<_> = headers[variant.file_header..].chunks(variant.process_header()).map(fields).collect();
-    let (mut bodies, mut taken, mut threads) = (Vec::new(), headers.len() as u64, 0);
+    let mut bodies = Vec::new();
+    let mut taken = headers.len() as u64;
+    let mut threads = 0;
     for (index, &(declared_threads, size, base)) in processes.iter().enumerate() {
         let next_base = processes.get(index + 1).map(|next| next.2).filter(|&next| next > base);
         let end = if size > 0 { base.saturating_add(size) } else { file.size() };
@@ -130,12 +132,15 @@ impl Body {
         let layout = self.variant.layout;
         let pair = 2 * layout.word;
         let Range { start: base, end } = self.extent;
-        let (mut table, mut at, mut entries) = (base, base, Vec::new());
-        let (mut buffer, mut used) = (Vec::new(), 0);
+        let mut table = base;
+        let mut at = base;
+        let mut entries = Vec::new();
+        let mut buffer = Vec::new();
+        let mut used = 0;
         let fault = loop {
             if used == buffer.len() {
-                (buffer, used) =
-                    (self.file.bytes_at(at, end.saturating_sub(at).min((PAIRS_IN_READ * pair) as u64) as usize)?, 0);
+                buffer = self.file.bytes_at(at, end.saturating_sub(at).min((PAIRS_IN_READ * pair) as u64) as usize)?;
+                used = 0;
             }
             let Some((tid, offset)) = layout.word_at(&buffer, used).zip(layout.word_at(&buffer, used + layout.word))
             else {
@@ -152,12 +157,15 @@ impl Body {
             if overflows && self.damage.is_empty() {
                 self.damage.push((BAD_TABLE, 1, Place::Byte(at)));
             }
-            (at, used) = (at + pair as u64, used + pair);
+            at = at + pair as u64;
+            used = used + pair;
             match (tid, offset) {
                 (0, 0) => break None,
                 (0, _) => {
                     self.tables.push(table..at);
-                    (table, at, used) = (target, target, buffer.len());
+                    table = target;
+                    at = target;
+                    used = buffer.len();
                 }
                 _ => entries.push((tid, (offset != 0).then_some(target), at - pair as u64)),
             }

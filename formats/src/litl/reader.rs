@@ -3,7 +3,7 @@
 use super::chunks::Chunks;
 use super::cursor::{Cursor, Head, Next};
 use super::header::Body;
-use crate::damage::{CUT, TIME_GOES_BACK};
+use crate::shared::damage::{CUT, TIME_GOES_BACK};
 use std::sync::Arc;
 use tracemill_model::Tournament;
 use tracemill_model::{Anomalies, Anomaly, EventBatch, EventReader, Place, RawEvent, ReadError};
@@ -112,7 +112,8 @@ impl Threads {
     fn leave_chunk(&mut self, body: &Body, thread: usize, end: Next, anomalies: &mut Anomalies) -> bool {
         let cursor = &self.cursors[thread];
         let link_length = if matches!(end, Next::Link(_)) { 6 + 2 * body.variant.layout.word as u64 } else { 0 };
-        let (position, after) = (cursor.position, cursor.position + link_length);
+        let position = cursor.position;
+        let after = cursor.position + link_length;
         self.chunks.finish(cursor.chunk.start..after.max(cursor.chunk.start + 1));
         let fault = match end {
             Next::Link(0) => None,
@@ -155,7 +156,8 @@ impl EventReader for Reader {
         };
         batch.events.clear();
         batch.bytes.clear();
-        (batch.word_size, batch.big_endian) = (body.variant.layout.word as u8, body.variant.layout.big_endian);
+        batch.word_size = body.variant.layout.word as u8;
+        batch.big_endian = body.variant.layout.big_endian;
         let size = body.file.pool().buffer_size().saturating_mul(body.threads.len()).min(128 << 10);
         while batch.bytes.len() + batch.events.len() * size_of::<RawEvent>() < size
             && let Some((time, index)) = turns.first()
@@ -163,10 +165,13 @@ impl EventReader for Reader {
             let cursor = &mut threads.cursors[index];
             // Another thread may have claimed these bytes since they were looked at.
             if let Some(head) = threads.heads[index].filter(|head| u64::from(head.length) <= cursor.room()) {
-                let (offset, start) = (cursor.position, batch.bytes.len() as u32);
+                let offset = cursor.position;
+                let start = batch.bytes.len() as u32;
                 batch.bytes.extend_from_slice(cursor.take(head));
-                let (length, encoding) = (head.length - head.params, head.encoding);
-                let (tid, thread) = (body.threads[index].tid, body.threads[index].number);
+                let length = head.length - head.params;
+                let encoding = head.encoding;
+                let tid = body.threads[index].tid;
+                let thread = body.threads[index].number;
                 batch.events.push(RawEvent {
                     time,
                     code: head.code.into(),

@@ -1,6 +1,6 @@
 use super::{open, recognize};
-use crate::layout::Layout;
-use crate::testing::{Seen, corpus, mangle, read, read_among};
+use crate::shared::layout::Layout;
+use crate::shared::testing::{Seen, corpus, mangle, read, read_among};
 
 const USUAL: Layout = Layout::ALL[0];
 
@@ -29,7 +29,8 @@ impl Builder {
 
     /// Codes 100, 101 and 102 are regular, raw and packed events.
     fn put(&self, out: &mut Vec<u8>, event: &Seen) {
-        let (layout, kind) = (self.layout, event.code.saturating_sub(100));
+        let layout = self.layout;
+        let kind = event.code.saturating_sub(100);
         let size = if kind == 0 { (event.bytes.len() / layout.word, 1) } else { (event.bytes.len(), 4) };
         for (value, size) in [(event.time, layout.word), (event.code, 4), (kind, 1), (size.0 as u64, size.1)] {
             layout.put(out, value, size);
@@ -38,12 +39,14 @@ impl Builder {
     }
 
     fn bytes(&self) -> Vec<u8> {
-        let (layout, word) = (self.layout, self.layout.word);
+        let layout = self.layout;
+        let word = self.layout.word;
         let mut out = b"0.1.9\0\0\0Linux node7".to_vec();
         out.resize(136, 0);
         layout.put(&mut out, 1, 2);
         out.resize(138 + self.padding + 256, 0);
-        let (count, base) = (self.threads.len() as u64, out.len() + 8 + 2 * word);
+        let count = self.threads.len() as u64;
+        let base = out.len() + 8 + 2 * word;
         for (value, size) in [(count, 2), (count, 2), (4096, 4), (0, word), (base as u64, word)] {
             layout.put(&mut out, value, size);
         }
@@ -131,7 +134,8 @@ fn a_link_that_points_back_ends_the_thread() {
 #[test]
 fn a_cut_at_any_byte_keeps_the_whole_events() {
     let trace = Builder::new(USUAL, 2, 5);
-    let (bytes, all) = (trace.bytes(), trace.merged());
+    let bytes = trace.bytes();
+    let all = trace.merged();
     let mut kept = 0;
     for length in 0..bytes.len() {
         let Ok(outcome) = read_among(open, &bytes[..length], 0) else {

@@ -1,7 +1,7 @@
 //! What the events refer to, written once they are all known.
 
-use crate::lanes::lane_name;
-use crate::numbering::Numbering;
+use crate::shared::lanes::lane_name;
+use crate::shared::numbering::Numbering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use tracemill_model::{Catalog, Summary};
@@ -32,7 +32,8 @@ pub struct Definitions {
 impl Definitions {
     /// The format has no escapes.
     pub fn quoted(&mut self, text: &str) -> String {
-        let kept = crate::buffer::shortened(text, LONGEST_TEXT).replace('"', "'").replace(char::is_control, " ");
+        let kept =
+            crate::shared::buffer::shortened(text, LONGEST_TEXT).replace('"', "'").replace(char::is_control, " ");
         self.altered += u64::from(kept != text);
         format!("\"{kept}\"")
     }
@@ -69,7 +70,8 @@ impl Definitions {
             writeln!(out, "DFG{:x}NM\"{}\"", class as u32 + 1, class.name())?;
         }
         for (index, state) in self.functions.take() {
-            let (id, info) = (index + 1, &catalog[state]);
+            let id = index + 1;
+            let info = &catalog[state];
             let mut source = String::new();
             if !info.file.is_empty() {
                 writeln!(out, "DSF{id:x}NM{}\nDS{id:x}F{id:x}LN{:x}", self.quoted(&info.file), info.line)?;
@@ -91,7 +93,8 @@ impl Definitions {
         writeln!(out, "DCG1NM\"counters\"")?;
         for (index, counter) in self.counters.take() {
             // Absolute doubles that hold until the next sample.
-            let (name, unit) = (self.quoted(&catalog[counter].name), self.quoted(&catalog[counter].unit));
+            let name = self.quoted(&catalog[counter].name);
+            let unit = self.quoted(&catalog[counter].unit);
             writeln!(out, "DCNT{:x}G1NM{name}P12dU{unit}", index + 1)?;
         }
         Ok(())

@@ -13,7 +13,7 @@ mod write;
 
 pub use write::writer;
 
-use crate::archive::with_suffix;
+use crate::shared::archive::with_suffix;
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};

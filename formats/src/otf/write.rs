@@ -1,11 +1,11 @@
 //! Writes records as the lines of event files.
 
 use super::definitions::{Definitions, Token};
-use crate::archive::{Part, Parts, with_suffix};
-use crate::buffer::{Append, arguments_text, hexadecimal, with_room};
-use crate::damage::report_changes;
-use crate::lanes::Lanes;
-use crate::numbering::Numbering;
+use crate::shared::archive::{Part, Parts, with_suffix};
+use crate::shared::buffer::{Append, arguments_text, hexadecimal, with_reserved};
+use crate::shared::damage::report_changes;
+use crate::shared::lanes::Lanes;
+use crate::shared::numbering::Numbering;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -23,19 +23,19 @@ const TOO_LONG: Anomaly = Anomaly {
 
 /// A writer of the archive with this master file, none of whose files may exist yet.
 pub fn writer(master: &Path, pool: &FilePool, compress: bool) -> Box<dyn Sink> {
-    let (definitions, streams, ids, lanes, markers, marker_types, first_threads, collectives) = Default::default();
-    let (master, parts) = (master.into(), Parts::new(pool, compress));
+    let master = master.into();
+    let parts = Parts::new(pool, compress);
     Box::new(Writer {
         master,
         parts,
-        definitions,
-        streams,
-        ids,
-        lanes,
-        markers,
-        marker_types,
-        first_threads,
-        collectives,
+        definitions: Default::default(),
+        streams: Default::default(),
+        ids: Default::default(),
+        lanes: Default::default(),
+        markers: Default::default(),
+        marker_types: Default::default(),
+        first_threads: Default::default(),
+        collectives: Default::default(),
         clamped: 0,
     })
 }
@@ -74,7 +74,7 @@ impl Hex for Vec<u8> {
     #[inline(always)]
     fn field(&mut self, keyword: &str, value: impl Into<u64>) -> &mut Self {
         let (digits, length) = hexadecimal(value.into());
-        with_room::<16>(self.text(keyword), |room| {
+        with_reserved::<16>(self.text(keyword), |room| {
             room.part(&digits, length);
         });
         self
@@ -134,13 +134,15 @@ impl Writer {
     }
 
     fn group(&mut self, comm: Communicator, member: Location) -> u32 {
-        let (group, member) = (self.definitions.tokens.of(Token::Group(comm)) + 1, self.id(member, 0));
+        let group = self.definitions.tokens.of(Token::Group(comm)) + 1;
+        let member = self.id(member, 0);
         self.definitions.members.entry(group).or_default().insert(member);
         group
     }
 
     fn marker(&mut self, catalog: &Catalog, record: &Record, name: Name, args: &Args) -> io::Result<()> {
-        let (id, (index, is_new)) = (self.begun(catalog, record, 0), self.marker_types.get_or_add(name));
+        let id = self.begun(catalog, record, 0);
+        let (index, is_new) = self.marker_types.get_or_add(name);
         let path = self.path(0, "marker");
         let part = self.markers.get_or_insert_with(|| self.parts.open(path));
         if is_new {
@@ -161,7 +163,8 @@ impl Writer {
     }
 
     fn record(&mut self, catalog: &Catalog, record: &Record) -> io::Result<()> {
-        let (location, here) = (record.location, &catalog[record.location]);
+        let location = record.location;
+        let here = &catalog[record.location];
         match record.kind {
             Kind::Enter { state, .. } => {
                 let lane = self.lanes.of_stack(location);
@@ -192,9 +195,11 @@ impl Writer {
             }
             Kind::Send { to: peer, communicator, tag, bytes, .. }
             | Kind::Receive { from: peer, communicator, tag, bytes, .. } => {
-                let (sends, length) = (matches!(record.kind, Kind::Send { .. }), bytes.min(u32::MAX.into()));
+                let sends = matches!(record.kind, Kind::Send { .. });
+                let length = bytes.min(u32::MAX.into());
                 self.clamped += u64::from(sends && length < bytes);
-                let (peer, group) = (self.id(peer, 0), self.group(communicator, location));
+                let peer = self.id(peer, 0);
+                let group = self.group(communicator, location);
                 self.line(catalog, record, 0)
                     .field(if sends { "S" } else { "R" }, peer)
                     .field("L", length)
@@ -203,8 +208,8 @@ impl Writer {
                     .text("\n");
             }
             Kind::CollectiveBegin { communicator, operation, root, bytes } => {
-                let (operation, group) =
-                    (self.definitions.operations.of(operation) + 1, self.group(communicator, location));
+                let operation = self.definitions.operations.of(operation) + 1;
+                let group = self.group(communicator, location);
                 let process = |root| {
                     catalog
                         .locations

@@ -29,8 +29,15 @@ pub const GROUP_COMM: u8 = 5;
 pub const GROUP_SELF: u8 = 6;
 pub const GROUP_COMM_PROCESSES: u8 = 7;
 
+pub const TYPE_U8: u8 = 1;
+pub const TYPE_U16: u8 = 2;
+pub const TYPE_U32: u8 = 3;
 pub const TYPE_U64: u8 = 4;
+pub const TYPE_I8: u8 = 5;
+pub const TYPE_I16: u8 = 6;
+pub const TYPE_I32: u8 = 7;
 pub const TYPE_I64: u8 = 8;
+pub const TYPE_F32: u8 = 9;
 pub const TYPE_F64: u8 = 10;
 /// Types from this one on are references, in the order of the mapping tables.
 pub const TYPE_STRING: u8 = 11;
@@ -59,6 +66,22 @@ pub const OPERATIONS: [Operation; 17] = {
     ]
 };
 
+/// What a region is.
+pub mod role {
+    pub const CRITICAL: u8 = 12;
+    pub const CRITICAL_BLOCK: u8 = 13;
+    pub const BARRIER: u8 = 15;
+    pub const IMPLICIT_BARRIER: u8 = 16;
+    pub const TASK_CREATE: u8 = 21;
+    pub const TASK_WAIT: u8 = 22;
+    pub const ONE_TO_ALL: u8 = 23;
+    pub const OTHER_COLLECTIVE: u8 = 26;
+    pub const POINT_TO_POINT: u8 = 28;
+    pub const RMA: u8 = 29;
+    pub const THREAD_CREATE: u8 = 32;
+    pub const THREAD_WAIT: u8 = 33;
+}
+
 pub mod definition {
     pub const CLOCK: u8 = 5;
     pub const STRING: u8 = 10;
@@ -82,10 +105,12 @@ pub mod definition {
     pub const CLOCK_OFFSET: u8 = 6;
 }
 
+/// Those called old are of OTF2 1.
 pub mod event {
     pub const TIMESTAMP: u8 = 5;
     pub const ATTRIBUTES: u8 = 6;
     pub const BUFFER_FLUSH: u8 = 10;
+    pub const MEASUREMENT_SWITCH: u8 = 11;
     pub const ENTER: u8 = 12;
     pub const LEAVE: u8 = 13;
     pub const SEND: u8 = 14;
@@ -94,13 +119,24 @@ pub mod event {
     pub const IRECV_REQUEST: u8 = 17;
     pub const RECV: u8 = 18;
     pub const IRECV: u8 = 19;
+    pub const REQUEST_TEST: u8 = 20;
     pub const REQUEST_CANCELLED: u8 = 21;
     pub const COLLECTIVE_BEGIN: u8 = 22;
     pub const COLLECTIVE_END: u8 = 23;
+    pub const OLD_FORK: u8 = 24;
+    pub const OLD_JOIN: u8 = 25;
+    pub const OLD_ACQUIRE_LOCK: u8 = 26;
+    pub const OLD_RELEASE_LOCK: u8 = 27;
+    pub const OLD_TASK_CREATE: u8 = 28;
+    pub const OLD_TASK_COMPLETE: u8 = 30;
     pub const METRIC: u8 = 31;
     pub const PARAMETER_STRING: u8 = 32;
     pub const PARAMETER_INT: u8 = 33;
     pub const PARAMETER_UINT: u8 = 34;
+    pub const FIRST_RMA: u8 = 35;
+    pub const RMA_PUT: u8 = 46;
+    pub const RMA_GET: u8 = 47;
+    pub const LAST_RMA: u8 = 52;
     pub const FORK: u8 = 53;
     pub const JOIN: u8 = 54;
     pub const TEAM_BEGIN: u8 = 55;
@@ -116,9 +152,19 @@ pub mod event {
     pub const CONTEXT_ENTER: u8 = 66;
     pub const CONTEXT_LEAVE: u8 = 67;
     pub const CONTEXT_SAMPLE: u8 = 68;
+    pub const FIRST_IO: u8 = 69;
+    pub const IO_SEEK: u8 = 72;
+    pub const IO_DELETE: u8 = 74;
     pub const IO_BEGIN: u8 = 75;
     pub const IO_COMPLETE: u8 = 78;
     pub const IO_CANCELLED: u8 = 79;
+    pub const LAST_IO: u8 = 82;
+    pub const PROGRAM_BEGIN: u8 = 83;
+    pub const PROGRAM_END: u8 = 84;
+    pub const COLLECTIVE_REQUEST: u8 = 85;
+    pub const COLLECTIVE_COMPLETE: u8 = 86;
+    pub const COMM_CREATE: u8 = 87;
+    pub const COMM_DESTROY: u8 = 88;
     pub const PROBE: u8 = 89;
     pub const MRECV: u8 = 90;
     pub const IMRECV_REQUEST: u8 = 91;
@@ -127,6 +173,16 @@ pub mod event {
     /// These have one compressed integer, and no length.
     #[inline]
     pub fn is_bare(id: u8) -> bool {
-        matches!(id, 12 | 13 | 16 | 17 | 20 | 21 | 24 | 28..=30)
+        matches!(
+            id,
+            ENTER
+                | LEAVE
+                | ISEND_COMPLETE
+                | IRECV_REQUEST
+                | REQUEST_TEST
+                | REQUEST_CANCELLED
+                | OLD_FORK
+                | OLD_TASK_CREATE..=OLD_TASK_COMPLETE
+        )
     }
 }

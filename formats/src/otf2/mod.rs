@@ -9,16 +9,20 @@
 
 mod codes;
 mod import;
-mod play;
 mod read;
 mod write;
 
-pub use import::open;
 pub use write::writer;
 
-use crate::archive::with_suffix;
+use crate::shared::archive::with_suffix;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use tracemill_model::{Importer, InputFile, ReadError};
+
+/// Opens the archive of an anchor.
+pub fn open(anchor: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
+    Ok(Box::new(read::open(anchor)?))
+}
 
 /// Whether a file that begins like this is an anchor.
 pub fn recognize(head: &[u8]) -> bool {

@@ -1,7 +1,7 @@
 //! The header of a written file, and the types and values, each defined at its first use.
 
-use crate::buffer::{Append, Short, shortened};
-use crate::recent::Recent;
+use crate::shared::buffer::{Append, Short, shortened};
+use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use tracemill_model::Catalog;
@@ -91,8 +91,8 @@ pub struct Definitions {
     location_types: PerLocation<Option<ContainerType>>,
     members: FxHashMap<(ContainerType, Member), Alias>,
     state_values: FxHashMap<(ContainerType, Drawn), Alias>,
-    recent_values: Recent<Alias>,
-    recent_links: Recent<Short<24>>,
+    recent_values: RecentCache<Alias>,
+    recent_links: RecentCache<Short<24>>,
 }
 
 impl Definitions {
@@ -115,8 +115,8 @@ impl Definitions {
             location_types: PerLocation::default(),
             members: FxHashMap::default(),
             state_values: FxHashMap::default(),
-            recent_values: Recent::default(),
-            recent_links: Recent::default(),
+            recent_values: RecentCache::default(),
+            recent_links: RecentCache::default(),
         }
     }
 
@@ -228,8 +228,9 @@ impl Definitions {
         if let Some(&known) = self.state_values.get(&(owner, state)) {
             return known;
         }
-        let (info, state_type) = (&catalog[state.0], self.state_type(owner));
-        let class = crate::own::class_word(info, state.1);
+        let info = &catalog[state.0];
+        let state_type = self.state_type(owner);
+        let class = crate::shared::own_names::class_word(info, state.1);
         let alias =
             self.define(DEFINE_VALUE, &[state_type], &info.name, &format!("{} {class}", color_text(info.color)));
         *self.state_values.entry((owner, state)).or_insert(alias)
@@ -249,7 +250,8 @@ impl Definitions {
     /// The type, the owner and the value of a link. A message has no name.
     #[inline(always)]
     pub fn link(&mut self, catalog: &Catalog, from: Location, to: Location, name: Option<Name>) -> Short<24> {
-        let (from, to) = (self.type_of(catalog, from), self.type_of(catalog, to));
+        let from = self.type_of(catalog, from);
+        let to = self.type_of(catalog, to);
         let key = u64::from(from) << 44 | u64::from(to) << 23 | name.map_or(0, |name| u64::from(name.0) + 1);
         match self.recent_links.get(key) {
             Some(&known) => known,

@@ -4,8 +4,8 @@ use super::model::Model;
 use super::play::Pass;
 use super::syntax::{BAD_LINE, Field, Lines, Verb};
 use super::time::TimeUnit;
-use crate::buffer::shortened;
-use crate::own;
+use crate::shared::buffer::shortened;
+use crate::shared::own_names;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos};
 
@@ -29,8 +29,12 @@ pub struct Trace {
 /// Opens a Paje file whose times are in this unit.
 pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadError> {
     file.pool().add_streams(1);
-    let (mut lines, mut model, mut damage) = (Lines::new(file), Model::new(), Anomalies::default());
-    let (mut first, mut last, mut lateness) = (i64::MAX, i64::MIN, 0);
+    let mut lines = Lines::new(file);
+    let mut model = Model::new();
+    let mut damage = Anomalies::default();
+    let mut first = i64::MAX;
+    let mut last = i64::MIN;
+    let mut lateness = 0;
     let mut bad_time = None;
     while let Some(line) = lines.next()? {
         // The pass counts the faults of events; only those of definitions are counted here.
@@ -40,7 +44,8 @@ pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadE
             bad_time = line.get(Field::Time).map(|text| (line.number, shortened(text, 40).to_owned()));
         }
         if let Some(time) = time {
-            (first, last) = (first.min(time), last.max(time));
+            first = first.min(time);
+            last = last.max(time);
             lateness = if line.verb == Verb::Create { lateness } else { lateness.max(last.abs_diff(time)) };
         }
         if is_definition(line.verb) {
@@ -69,18 +74,19 @@ pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadE
             None => file.error(Place::End, "this Paje file has no events"),
         });
     }
-    let (origin, process_containers) = (first.min(0), process_containers(&model));
-    let ours = process_containers.iter().all(|&process| own::is_process(&model.containers[process].name));
+    let origin = first.min(0);
+    let process_containers = process_containers(&model);
+    let ours = process_containers.iter().all(|&process| own_names::is_process(&model.containers[process].name));
     let describe = |(position, &container): (usize, &usize)| {
         let container = &model.containers[container];
         let stated = if ours {
-            container.name.starts_with("rank ").then(|| own::rank(&container.name)).flatten()
+            container.name.starts_with("rank ").then(|| own_names::rank(&container.name)).flatten()
         } else {
             rank_in(&container.name)
         };
         ProcessInfo {
             file: file.name().clone(),
-            label: if ours { own::label(&container.name) } else { &container.name }.into(),
+            label: if ours { own_names::label(&container.name) } else { &container.name }.into(),
             rank: stated,
             // A file may begin before its first process does.
             first_time: if position == 0 { first } else { container.created.clamp(first, last) }.abs_diff(origin),

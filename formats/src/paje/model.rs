@@ -95,17 +95,19 @@ impl Model {
 
     /// Takes a definition, or the creation of a container. `None` if it lacks something.
     pub fn define(&mut self, line: &Line, time: i64) -> Option<()> {
-        let (name, of_type) = (line.get(Field::Name)?, self.type_of(line));
+        let name = line.get(Field::Name)?;
+        let of_type = self.type_of(line);
         match line.verb {
             Verb::Create => {
-                let (of_type, parent) = (of_type?, Some(self.container(line, Field::Container)?));
+                let of_type = of_type?;
+                let parent = Some(self.container(line, Field::Container)?);
                 self.container_index.add(line, name, self.containers.len());
                 self.containers.push(Container { name: name.into(), of_type, parent, created: time, used: false });
             }
             Verb::DefineValue => {
                 self.types[of_type?].values.add(line, name, self.values.len());
-                let (color, class) =
-                    (line.get(Field::Color).and_then(color), line.get(Field::Class).unwrap_or_default().into());
+                let color = line.get(Field::Color).and_then(color);
+                let class = line.get(Field::Class).unwrap_or_default().into();
                 self.values.push(ValueDef { name: name.into(), color, class });
             }
             verb => {

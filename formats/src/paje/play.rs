@@ -2,7 +2,7 @@
 
 use super::import::{Trace, is_definition};
 use super::syntax::{BAD_LINE, Field, Line, Lines, Verb};
-use crate::{own, roles};
+use crate::shared::{own_names, roles};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -63,7 +63,7 @@ enum Frame {
 }
 
 /// What a container is in the timeline.
-struct Seat {
+struct Placement {
     location: Location,
     /// Where its states go: for a process, that is a thread made for them.
     drawn_on: Option<Location>,
@@ -81,24 +81,25 @@ pub struct Pass<'a> {
     queue: Reorder<Step>,
     /// Last first.
     ready: Vec<Step>,
-    seats: Vec<Seat>,
+    placements: Vec<Placement>,
     /// By container and state type.
     stacks: FxHashMap<(usize, usize), (Location, Vec<Frame>)>,
     /// By value, with whether it is a span.
     states: FxHashMap<usize, (State, bool)>,
 }
 
-fn seats(trace: &Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Vec<Seat> {
+fn placements(trace: &Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Vec<Placement> {
     let model = &trace.model;
     let processes: FxHashMap<_, _> = trace.process_containers.iter().copied().zip(locations.iter().copied()).collect();
     let mut by_name = FxHashMap::<&str, Location>::default();
-    let mut seats: Vec<Seat> = Vec::new();
+    let mut placements: Vec<Placement> = Vec::new();
     // Containers above the processes go into the first one, beside its threads.
     let mut in_process = Vec::new();
     for (index, container) in model.containers.iter().enumerate() {
-        let parent = container.parent.filter(|&parent| in_process[parent]).map(|parent| seats[parent].location);
-        let lane_owner =
-            by_name.get(own::lane_owner(&container.name)).filter(|_| trace.ours && model.type_name(index) == "Lane");
+        let parent = container.parent.filter(|&parent| in_process[parent]).map(|parent| placements[parent].location);
+        let lane_owner = by_name
+            .get(own_names::lane_owner(&container.name))
+            .filter(|_| trace.ours && model.type_name(index) == "Lane");
         let (location, ends) = match processes.get(&index).or(lane_owner) {
             Some(&location) => (location, false),
             None => {
@@ -108,17 +109,24 @@ fn seats(trace: &Trace, locations: &[Location], timeline: &mut dyn ImportTimelin
                     _ if container.used || model.types[container.of_type].has_states => LocationKind::Thread,
                     _ => LocationKind::Device,
                 };
-                let label = if trace.ours { own::label(&container.name) } else { &container.name };
+                let label = if trace.ours { own_names::label(&container.name) } else { &container.name };
                 (timeline.location(parent.unwrap_or(locations[0]), kind, label), true)
             }
         };
         by_name.insert(&container.name, location);
         in_process.push(parent.is_some() || processes.contains_key(&index));
         let drawn_on = (trace.ours || !processes.contains_key(&index)).then_some(location);
-        seats.push(Seat { location, drawn_on, ends, destroyed: false, children: Vec::new(), state_types: Vec::new() });
-        container.parent.inspect(|&parent| seats[parent].children.push(index));
+        placements.push(Placement {
+            location,
+            drawn_on,
+            ends,
+            destroyed: false,
+            children: Vec::new(),
+            state_types: Vec::new(),
+        });
+        container.parent.inspect(|&parent| placements[parent].children.push(index));
     }
-    seats
+    placements
 }
 
 fn arguments(line: &Line, timeline: &mut dyn ImportTimeline) -> Args {
@@ -132,16 +140,15 @@ fn arguments(line: &Line, timeline: &mut dyn ImportTimeline) -> Args {
 
 impl<'a> Pass<'a> {
     pub fn new(trace: &'a Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Self {
-        let (queue, ready, stacks, states) = Default::default();
         Self {
             trace,
             lines: Some(Lines::new(&trace.file)),
             latest: 0,
-            queue,
-            ready,
-            seats: seats(trace, locations, timeline),
-            stacks,
-            states,
+            queue: Default::default(),
+            ready: Default::default(),
+            placements: placements(trace, locations, timeline),
+            stacks: Default::default(),
+            states: Default::default(),
         }
     }
 
@@ -150,7 +157,7 @@ impl<'a> Pass<'a> {
             return known;
         }
         let definition = value.map(|value| &self.trace.model.values[value]);
-        let own = definition.and_then(|definition| own::state_of(name, &definition.class));
+        let own = definition.and_then(|definition| own_names::state_of(name, &definition.class));
         let (mut spec, span) = own.unwrap_or_else(|| (StateSpec::new(name, roles::by_name(name).0), false));
         spec.color = definition.and_then(|definition| definition.color);
         let state = (timeline.state(&spec), span);
@@ -239,9 +246,9 @@ impl<'a> Pass<'a> {
     }
 
     fn drawn_on(&mut self, container: usize, timeline: &mut dyn ImportTimeline) -> Location {
-        let seat = &mut self.seats[container];
-        *seat.drawn_on.get_or_insert_with(|| {
-            timeline.location(seat.location, LocationKind::Thread, &self.trace.model.containers[container].name)
+        let placement = &mut self.placements[container];
+        *placement.drawn_on.get_or_insert_with(|| {
+            timeline.location(placement.location, LocationKind::Thread, &self.trace.model.containers[container].name)
         })
     }
 
@@ -254,37 +261,38 @@ impl<'a> Pass<'a> {
     ) -> &mut (Location, Vec<Frame>) {
         let mut location = self.drawn_on(container, timeline);
         self.stacks.entry((container, of_type)).or_insert_with(|| {
-            let (seat, model) = (&mut self.seats[container], &self.trace.model);
-            if !seat.state_types.is_empty() {
+            let placement = &mut self.placements[container];
+            let model = &self.trace.model;
+            if !placement.state_types.is_empty() {
                 let label = format!("{}: {}", model.containers[container].name, model.types[of_type].name);
-                location = timeline.location(seat.location, LocationKind::Thread, &label);
+                location = timeline.location(placement.location, LocationKind::Thread, &label);
             }
-            seat.state_types.push(of_type);
+            placement.state_types.push(of_type);
             (location, Vec::new())
         })
     }
 
     fn destroy(&mut self, container: usize, time: Nanos, timeline: &mut dyn ImportTimeline) {
-        let mut doomed = vec![container];
+        let mut subtree = vec![container];
         let mut next = 0;
-        while let Some(&container) = doomed.get(next) {
-            doomed.append(&mut self.seats[container].children);
+        while let Some(&container) = subtree.get(next) {
+            subtree.append(&mut self.placements[container].children);
             next += 1;
         }
-        for container in doomed.into_iter().rev() {
-            let seat = &mut self.seats[container];
+        for container in subtree.into_iter().rev() {
+            let placement = &mut self.placements[container];
             for (location, frames) in
-                seat.state_types.drain(..).filter_map(|of_type| self.stacks.remove(&(container, of_type)))
+                placement.state_types.drain(..).filter_map(|of_type| self.stacks.remove(&(container, of_type)))
             {
                 if let [Frame::State { state, set: true }] = frames[..] {
                     timeline.leave(At { location, time }, state);
                 }
             }
-            let own = seat.drawn_on.filter(|&location| seat.ends || location != seat.location);
-            if let Some(location) = own.filter(|_| !std::mem::replace(&mut seat.destroyed, true)) {
+            let own = placement.drawn_on.filter(|&location| placement.ends || location != placement.location);
+            if let Some(location) = own.filter(|_| !std::mem::replace(&mut placement.destroyed, true)) {
                 timeline.end_location(At { location, time });
             }
-            seat.destroyed = true;
+            placement.destroyed = true;
         }
     }
 
@@ -298,7 +306,7 @@ impl<'a> Pass<'a> {
         let args_of = |args: Args| args.map_or(Vec::new(), |args| *args);
         match action {
             Action::Destroy => self.destroy(container, time, timeline),
-            _ if self.seats[container].destroyed => timeline.anomaly(UNKNOWN.kind, UNKNOWN.advice),
+            _ if self.placements[container].destroyed => timeline.anomaly(UNKNOWN.kind, UNKNOWN.advice),
             Action::Push { .. } | Action::Pop | Action::Reset => {
                 let &mut (location, ref mut frames) = self.stack(container, of_type, timeline);
                 if matches!(action, Action::Push { set: true, .. } | Action::Reset) {
@@ -316,9 +324,11 @@ impl<'a> Pass<'a> {
                     _ => {}
                 }
             }
-            Action::Set(counter, value) => timeline.set(at(self.seats[container].location), counter, value),
-            Action::Add(counter, amount) => timeline.add(at(self.seats[container].location), counter, amount),
-            Action::Instant(name, args) => timeline.instant(at(self.seats[container].location), name, &args_of(args)),
+            Action::Set(counter, value) => timeline.set(at(self.placements[container].location), counter, value),
+            Action::Add(counter, amount) => timeline.add(at(self.placements[container].location), counter, amount),
+            Action::Instant(name, args) => {
+                timeline.instant(at(self.placements[container].location), name, &args_of(args))
+            }
             Action::Link { name, key, starts } => {
                 let at = at(self.drawn_on(container, timeline));
                 if starts { timeline.arrow_begin(at, name, key) } else { timeline.arrow_end(at, name, key) }

@@ -150,7 +150,8 @@ impl<'a> Line<'a> {
 
 /// Returns `false` if a quote is left open.
 fn tokenize(text: &str, tokens: &mut Vec<Range<usize>>) -> bool {
-    let (bytes, mut at) = (text.as_bytes(), 0);
+    let bytes = text.as_bytes();
+    let mut at = 0;
     tokens.clear();
     while let Some(&byte) = bytes.get(at).filter(|&&byte| byte != b'#') {
         if byte == b'"' {

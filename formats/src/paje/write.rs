@@ -1,9 +1,9 @@
 //! Writes records as the lines of a Paje file.
 
 use super::definitions::*;
-use crate::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full, hexadecimal, with_room};
-use crate::damage::report_changes;
-use crate::lanes::{Lanes, lane_name};
+use crate::shared::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full, hexadecimal, with_reserved};
+use crate::shared::damage::report_changes;
+use crate::shared::lanes::{Lanes, lane_name};
 use std::io::{self, Write};
 use tracemill_model::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
 use tracemill_sdk::{Location, Nanos, PerLocation};
@@ -45,7 +45,7 @@ struct Writer {
 impl Writer {
     #[inline(always)]
     fn line(&mut self, event: &[u8; 2], time: Nanos) -> &mut Vec<u8> {
-        with_room::<32>(&mut self.file.text, |room| self.clock.append(time, room.put(event)));
+        with_reserved::<32>(&mut self.file.text, |room| self.clock.append(time, room.put(event)));
         &mut self.file.text
     }
 
@@ -68,7 +68,8 @@ impl Writer {
                 0 => self.file.type_of(catalog, location),
                 _ => self.file.child_type(parent.map_or(ROOT_TYPE, |parent| parent.of_type), None),
             };
-            let (alias, state_type) = (self.file.new_alias(), self.file.state_type(of_type));
+            let alias = self.file.new_alias();
+            let state_type = self.file.state_type(of_type);
             let type_alias = self.file.types[of_type as usize];
             let parent_alias = parent.map_or(self.file.types[ROOT_TYPE as usize], |parent| parent.alias);
             self.line(CREATE_CONTAINER, time).short(&alias).short(&type_alias).short(&parent_alias);
@@ -94,7 +95,7 @@ impl Writer {
                 (if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH }, value, args.as_ref())
             }
         };
-        with_room::<80>(
+        with_reserved::<80>(
             &mut self.file.text,
             #[inline(always)]
             |line| {
@@ -116,7 +117,7 @@ impl Writer {
             _ if tip.begins => START_LINK,
             _ => END_LINK,
         };
-        with_room::<96>(
+        with_reserved::<96>(
             &mut self.file.text,
             #[inline(always)]
             |line| {

@@ -3,12 +3,12 @@
 //! Tracks are plain named ones under one root, since only those keep ranks in numeric order.
 //! A flow takes its direction from the starts of its slices, so each end of an arrow is an instant.
 
-use super::Limits;
 use super::wire::{Wire, put_varint};
-use crate::buffer::{Append, Room, Short, drain_if_full, whole, with_room};
-use crate::lanes::Lanes;
-use crate::numbering::Numbering;
-use crate::recent::Recent;
+use crate::shared::buffer::{Append, Reserved, Short, drain_if_full, whole, with_reserved};
+use crate::shared::lanes::Lanes;
+use crate::shared::numbering::Numbering;
+use crate::shared::perfetto_limits::Limits;
+use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use tracemill_model::{Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
@@ -63,9 +63,17 @@ const ARROW_CATEGORY: u8 = 5;
 
 /// A writer of a Perfetto trace.
 pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
-    let (bytes, limits, lanes, tracks, counters, names) = Default::default();
-    let mut writer =
-        Writer { out, bytes, limits, lanes, tracks, counters, names, recent_titles: Recent::default(), last_track: 0 };
+    let mut writer = Writer {
+        out,
+        bytes: Default::default(),
+        limits: Default::default(),
+        lanes: Default::default(),
+        tracks: Default::default(),
+        counters: Default::default(),
+        names: Default::default(),
+        recent_titles: RecentCache::default(),
+        last_track: 0,
+    };
     packet(&mut writer.bytes, |out| {
         out.uint(packet::FLAGS, packet::STATE_CLEARED).message(packet::INTERNED, |out| {
             (1u8..).zip(CATEGORIES).fold(out, |out, (id, name)| out.message(1, |out| out.uint(1, id).string(2, name)))
@@ -93,7 +101,7 @@ struct Writer {
     tracks: PerLocation<Vec<u64>>,
     counters: FxHashMap<(Location, Counter), u64>,
     names: Numbering<Title>,
-    recent_titles: Recent<Short<8>>,
+    recent_titles: RecentCache<Short<8>>,
     last_track: u64,
 }
 
@@ -110,9 +118,10 @@ fn event(bytes: &mut Vec<u8>, time: Nanos, kind: u8, track: u64, rest: impl FnOn
 
 /// The same as [`event`], but faster, since each length is known to take one byte.
 #[inline(always)]
-fn short_event(bytes: &mut Vec<u8>, time: Nanos, kind: u8, track: u64, rest: impl FnOnce(&mut Room<64>)) {
-    let (number, message) = (|field: u64| (field << 3) as u8, |field: u64| (field << 3) as u8 | 2);
-    with_room(
+fn short_event(bytes: &mut Vec<u8>, time: Nanos, kind: u8, track: u64, rest: impl FnOnce(&mut Reserved<64>)) {
+    let number = |field: u64| (field << 3) as u8;
+    let message = |field: u64| (field << 3) as u8 | 2;
+    with_reserved(
         bytes,
         #[inline(always)]
         |room| {
@@ -225,7 +234,8 @@ impl Writer {
 
     fn sample(&mut self, catalog: &Catalog, location: Location, time: Nanos, counter: Counter, value: f64) {
         let track = self.counters.get(&(location, counter)).copied().unwrap_or_else(|| {
-            let (parent, info) = (self.track(catalog, location, 0), &catalog[counter]);
+            let parent = self.track(catalog, location, 0);
+            let info = &catalog[counter];
             let track = self.add_track(&info.name, Some(parent), 1 << 30 | counter.0, |out| {
                 out.message(track::COUNTER, |out| match &*info.unit {
                     "" => out,
@@ -244,7 +254,8 @@ impl Writer {
 
     fn arrow(&mut self, catalog: &Catalog, record: &Record, time: Nanos, tip: ArrowTip) {
         let title = tip.name.map_or(if tip.begins { Title::Send } else { Title::Receive }, Title::Arrow);
-        let (title, track) = (self.title(catalog, title), self.track(catalog, record.location, 0));
+        let title = self.title(catalog, title);
+        let track = self.track(catalog, record.location, 0);
         let flow = if tip.begins { event::FLOW } else { event::FLOW_END };
         if let Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } = record.kind {
             event(&mut self.bytes, time, event::INSTANT, track, |out| {
@@ -278,7 +289,8 @@ impl Writer {
         state: State,
         args: &Args,
     ) {
-        let (title, track) = (self.title(catalog, Title::State(state)), self.track(catalog, location, lane));
+        let title = self.title(catalog, Title::State(state));
+        let track = self.track(catalog, location, lane);
         self.titled_event(catalog, time, event::BEGIN, (track, title), args);
     }
 
@@ -319,7 +331,8 @@ impl Writer {
                 short_event(&mut self.bytes, time, event::END, track, |_| {});
             }
             Kind::Instant { name, args } => {
-                let (title, track) = (self.title(catalog, Title::Instant(*name)), self.track(catalog, location, 0));
+                let title = self.title(catalog, Title::Instant(*name));
+                let track = self.track(catalog, location, 0);
                 self.titled_event(catalog, time, event::INSTANT, (track, title), args);
             }
             Kind::Sample { counter, value } => self.sample(catalog, location, time, *counter, *value),

@@ -1,10 +1,10 @@
 //! The encoding of protocol buffers, as far as a writer needs it.
 
-use crate::buffer::{Room, with_room};
+use crate::shared::buffer::{Reserved, with_reserved};
 
 /// Takes up to ten bytes of room.
 #[inline(always)]
-pub fn put_varint<const N: usize>(room: &mut Room<N>, value: u64) {
+pub fn put_varint<const N: usize>(room: &mut Reserved<N>, value: u64) {
     if value < 1 << 7 {
         room.put(&[value as u8]);
         return;
@@ -36,7 +36,7 @@ impl Wire for Vec<u8> {
         if value < 1 << 7 {
             self.push(value as u8);
         } else {
-            with_room::<10>(self, |room| put_varint(room, value));
+            with_reserved::<10>(self, |room| put_varint(room, value));
         }
         self
     }
@@ -81,7 +81,8 @@ mod tests {
     #[test]
     fn varints_of_every_width() {
         for value in (0..64).flat_map(|bit| [1 << bit, (1 << bit) - 1, 0xdead_beef_1234_5678 >> bit]) {
-            let (mut expected, mut rest) = (Vec::new(), value);
+            let mut expected = Vec::new();
+            let mut rest = value;
             while rest >= 128 {
                 expected.push(rest as u8 | 128);
                 rest >>= 7;

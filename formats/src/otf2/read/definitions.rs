@@ -96,7 +96,9 @@ impl Definitions {
             NODE => define(&mut self.nodes, fields.number()?, fields.number()?),
             PARAMETER => define(&mut self.parameters, fields.number()?, fields.number()?),
             LOCATION_GROUP => {
-                let ([id, name], _kind, node) = (fields.numbers()?, fields.byte()?, fields.number()?);
+                let [id, name] = fields.numbers()?;
+                let _kind = fields.byte()?;
+                let node = fields.number()?;
                 define(
                     &mut self.location_groups,
                     id,
@@ -104,21 +106,28 @@ impl Definitions {
                 );
             }
             LOCATION => {
-                let ([id, name], kind, [_events, group]) = (fields.numbers()?, fields.byte()?, fields.numbers()?);
+                let [id, name] = fields.numbers()?;
+                let kind = fields.byte()?;
+                let [_events, group] = fields.numbers()?;
                 self.locations.entry(id).or_insert(LocationDef { name, kind, group });
             }
             REGION => {
-                let ([id, name, description], _legacy, [file, line, _last]) =
-                    (fields.numbers()?, fields.byte()?, fields.numbers()?);
-                let (_canonical, role, paradigm) =
-                    (fields.number(), fields.byte().unwrap_or(0), fields.byte().unwrap_or(0));
+                let [id, name, description] = fields.numbers()?;
+                let _legacy = fields.byte()?;
+                let [file, line, _last] = fields.numbers()?;
+                let _canonical = fields.number();
+                let role = fields.byte().unwrap_or(0);
+                let paradigm = fields.byte().unwrap_or(0);
                 let line = u32::try_from(line).unwrap_or(0);
                 define(&mut self.regions, id, RegionDef { name, description, file, line, role, paradigm });
             }
             GROUP => {
-                let ([id, _name], _legacy, count) = (fields.numbers()?, fields.byte()?, fields.number()?);
-                let (members, kind, paradigm) =
-                    (fields.list(count)?, fields.byte().unwrap_or(0), fields.byte().unwrap_or(0));
+                let [id, _name] = fields.numbers()?;
+                let _legacy = fields.byte()?;
+                let count = fields.number()?;
+                let members = fields.list(count)?;
+                let kind = fields.byte().unwrap_or(0);
+                let paradigm = fields.byte().unwrap_or(0);
                 let global_ranks = fields.number().is_some_and(|flags| flags & 1 == 1);
                 self.groups.entry((id, kind)).or_insert(Group { members, paradigm, global_ranks });
                 if matches!(kind, GROUP_COMM_LOCATIONS | GROUP_COMM_PROCESSES) {
@@ -127,13 +136,17 @@ impl Definitions {
             }
             METRIC_MEMBER => {
                 let [id, name, _description] = fields.numbers()?;
-                let (_source, mode, _type, base) = (fields.byte()?, fields.byte()?, fields.byte()?, fields.byte()?);
+                let _source = fields.byte()?;
+                let mode = fields.byte()?;
+                let _type = fields.byte()?;
+                let base = fields.byte()?;
                 let [exponent, unit] = fields.numbers()?;
                 let scale = if base == 0 { 2f64 } else { 10f64 }.powi((exponent as i64).clamp(-2000, 2000) as i32);
                 define(&mut self.metrics, id, Metric { name, unit, scale, relative: mode & 0xf == 2 });
             }
             METRIC_CLASS => {
-                let (id, count) = (fields.number()?, fields.byte()?);
+                let id = fields.number()?;
+                let count = fields.byte()?;
                 define(&mut self.metric_classes, id, fields.list(count.into())?);
             }
             METRIC_INSTANCE => define(&mut self.metric_instances, fields.number()?, fields.number()?),

@@ -17,27 +17,28 @@ fn layout(id: u8) -> &'static [u8] {
         ISEND | IRECV => b"nCnnn",
         PROBE => b"nCnn",
         COLLECTIVE_END => b"bCnnn",
-        86 => b"bCnnnn",
-        11 | JOIN => b"b",
-        16 | 17 | 20 | 21 | 24 | 28..=30 | 84 | 85 => b"n",
-        26 | 27 | MRECV..=IMRECV => b"nn",
+        COLLECTIVE_COMPLETE => b"bCnnnn",
+        MEASUREMENT_SWITCH | JOIN => b"b",
+        ISEND_COMPLETE | IRECV_REQUEST | REQUEST_TEST | REQUEST_CANCELLED => b"n",
+        OLD_FORK | OLD_TASK_CREATE..=OLD_TASK_COMPLETE | PROGRAM_END | COLLECTIVE_REQUEST => b"n",
+        OLD_ACQUIRE_LOCK | OLD_RELEASE_LOCK | MRECV..=IMRECV => b"nn",
         METRIC => b"M",
         PARAMETER_STRING => b"PS",
         PARAMETER_INT | PARAMETER_UINT => b"Pn",
-        46 | 47 => b"nnn",
+        RMA_PUT | RMA_GET => b"nnn",
         FORK => b"bn",
         TEAM_BEGIN | TEAM_END => b"C",
         ACQUIRE_LOCK | RELEASE_LOCK => b"bnn",
         TASK_CREATE..=TASK_COMPLETE => b"Cnn",
         THREAD_CREATE..=THREAD_END => b"Cn",
         CONTEXT_ENTER..=CONTEXT_SAMPLE => b"X",
-        72 => b"Hnbn",
-        74 => b"bF",
+        IO_SEEK => b"Hnbn",
+        IO_DELETE => b"bF",
         IO_BEGIN => b"Hbnnn",
         IO_COMPLETE => b"Hnn",
         IO_CANCELLED => b"Hn",
-        69..=82 => b"H",
-        83 => b"S",
+        FIRST_IO..=LAST_IO => b"H",
+        PROGRAM_BEGIN => b"S",
         _ => b"",
     }
 }
@@ -64,7 +65,8 @@ impl Event {
     /// Takes what another event says, so that the next can be read into that one.
     #[inline(always)]
     pub fn take_from(&mut self, other: &mut Self) {
-        (self.id, self.fields[0]) = (other.id, other.fields[0]);
+        self.id = other.id;
+        self.fields[0] = other.fields[0];
         if !matches!(other.id, ENTER | LEAVE) {
             self.fields = other.fields;
         }
@@ -100,7 +102,9 @@ impl<'a> Events<'a> {
             return false;
         };
         self.ticks = self.local.global_time(ticks);
-        (event.id, event.ticks, event.offset) = (id, self.ticks, offset);
+        event.id = id;
+        event.ticks = self.ticks;
+        event.offset = offset;
         event.fields[0] = self.local.global_id(REGION_IDS, region);
         true
     }
@@ -113,12 +117,15 @@ impl<'a> Events<'a> {
                 ATTRIBUTES => read_attributes(fields, self.local, event).ok_or(Stop::Invalid(offset))?,
                 ENTER | LEAVE => {
                     event.fields[0] = self.local.global_id(REGION_IDS, fields.number().ok_or(Stop::Invalid(offset))?);
-                    (event.id, event.ticks, event.offset) = (id, self.ticks, offset);
+                    event.id = id;
+                    event.ticks = self.ticks;
+                    event.offset = offset;
                     break;
                 }
                 _ => {
                     event.id = read_fields(id, fields, self.local, event).ok_or(Stop::Invalid(offset))?;
-                    (event.ticks, event.offset) = (self.ticks, offset);
+                    event.ticks = self.ticks;
+                    event.offset = offset;
                     break;
                 }
             }
@@ -128,7 +135,8 @@ impl<'a> Events<'a> {
 
     /// The id and the fields of each event to come, up to the end or to any damage.
     pub fn ahead(&self) -> impl Iterator<Item = (u8, [u64; 6], u64)> + use<'a> {
-        let (mut events, mut event) = (Self { records: self.records.fork(), ..*self }, Event::default());
+        let mut events = Self { records: self.records.fork(), ..*self };
+        let mut event = Event::default();
         std::iter::from_fn(move || {
             (events.next(&mut event).is_ok() && event.id != 0).then_some((event.id, event.fields, event.ticks))
         })
@@ -138,7 +146,8 @@ impl<'a> Events<'a> {
 fn read_attributes(mut fields: Fields, local: &Local, event: &mut Event) -> Option<()> {
     event.attributes.clear();
     for _ in 0..fields.number()? {
-        let (id, of_type) = (local.global_id(ATTRIBUTE_IDS, fields.number()?), fields.byte()?);
+        let id = local.global_id(ATTRIBUTE_IDS, fields.number()?);
+        let of_type = fields.byte()?;
         let bits = fields.value(of_type)?;
         let bits = of_type.checked_sub(TYPE_STRING).map_or(bits, |kind| local.global_id(kind, bits));
         event.attributes.push(Attribute { id, of_type, bits });
@@ -158,9 +167,11 @@ fn read_fields(id: u8, mut fields: Fields, local: &Local, event: &mut Event) -> 
     let [first, second, ..] = event.fields;
     let (successor, modern) = match id {
         BUFFER_FLUSH => (id, [local.global_time(fields.fixed(8)?), 0, 0]),
-        24..=25 => (id - 24 + FORK, [PARADIGM_OPENMP.into(), first, 0]),
-        26..=27 => (id - 26 + ACQUIRE_LOCK, [PARADIGM_OPENMP.into(), first, second]),
-        28..=30 => (id - 28 + TASK_CREATE, [UNDEFINED, 0, first]),
+        OLD_FORK..=OLD_JOIN => (id - OLD_FORK + FORK, [PARADIGM_OPENMP.into(), first, 0]),
+        OLD_ACQUIRE_LOCK..=OLD_RELEASE_LOCK => {
+            (id - OLD_ACQUIRE_LOCK + ACQUIRE_LOCK, [PARADIGM_OPENMP.into(), first, second])
+        }
+        OLD_TASK_CREATE..=OLD_TASK_COMPLETE => (id - OLD_TASK_CREATE + TASK_CREATE, [UNDEFINED, 0, first]),
         METRIC => {
             event.attributes.clear();
             for _ in 0..fields.byte()? {

@@ -1,7 +1,7 @@
 //! The primitive types.
 
-use crate::layout::Layout;
-use crate::otf2::codes::UNDEFINED;
+use crate::otf2::codes::*;
+use crate::shared::layout::Layout;
 
 /// The fields of a record. Each read gives `None` if the bytes are too few or invalid.
 pub struct Fields<'a> {
@@ -57,14 +57,14 @@ impl<'a> Fields<'a> {
     /// The bits of a value of this type, widened to 64.
     pub fn value(&mut self, of_type: u8) -> Option<u64> {
         Some(match of_type {
-            1 => self.fixed(1)?,
-            2 => self.fixed(2)?,
-            3 => (self.number()? as u32).into(),
-            5 => self.fixed(1)? as i8 as u64,
-            6 => self.fixed(2)? as i16 as u64,
-            7 => self.number()? as i32 as u64,
-            9 => f64::from(f32::from_bits(self.fixed(4)? as u32)).to_bits(),
-            10 => self.fixed(8)?,
+            TYPE_U8 => self.fixed(1)?,
+            TYPE_U16 => self.fixed(2)?,
+            TYPE_U32 => (self.number()? as u32).into(),
+            TYPE_I8 => self.fixed(1)? as i8 as u64,
+            TYPE_I16 => self.fixed(2)? as i16 as u64,
+            TYPE_I32 => self.number()? as i32 as u64,
+            TYPE_F32 => f64::from(f32::from_bits(self.fixed(4)? as u32)).to_bits(),
+            TYPE_F64 => self.fixed(8)?,
             _ => self.number()?,
         })
     }

@@ -29,7 +29,8 @@ impl Local {
     fn add(&mut self, id: u8, mut fields: Fields) -> Option<()> {
         match id {
             definition::MAPPING => {
-                let (kind, count) = (usize::from(fields.byte()?), fields.number()?);
+                let kind = usize::from(fields.byte()?);
+                let count = fields.number()?;
                 let mapping = match fields.byte()? {
                     0 => Mapping::Dense(fields.list(count)?),
                     _ => Mapping::Sparse(
@@ -65,7 +66,8 @@ impl Local {
             return ticks;
         };
         let pair = inner.partition_point(|&(time, _)| time < ticks);
-        let ((start, first), (end, second)) = (self.offsets[pair], self.offsets[pair + 1]);
+        let (start, first) = self.offsets[pair];
+        let (end, second) = self.offsets[pair + 1];
         let slope = second.wrapping_sub(first) as f64 / (end - start) as f64;
         let drift = (slope * ticks.wrapping_sub(start) as i64 as f64).round_ties_even() as i64;
         ticks.saturating_add_signed(first.saturating_add(drift))

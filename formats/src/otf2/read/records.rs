@@ -6,12 +6,12 @@
 //! ```
 
 use super::fields::Fields;
-use crate::damage::CUT;
 use crate::otf2::codes::*;
+use crate::shared::damage::CUT;
 use tracemill_model::{Anomalies, Anomaly, InputFile, Place, ReadError};
 
 /// What a look ahead copies, and then reads at a time.
-const GLANCE: usize = 192;
+const FIRST_READ: usize = 192;
 
 const INVALID: Anomaly = Anomaly {
     kind: "damaged_file",
@@ -52,7 +52,7 @@ pub struct Records {
     buffer: Vec<u8>,
     /// Where `position` is in the buffer.
     used: usize,
-    /// Doubles with each read, so that a glance at a file stays cheap.
+    /// Doubles with each read, so that a short look at a file stays cheap.
     read_size: usize,
 }
 
@@ -66,7 +66,7 @@ impl Records {
             position: 0,
             buffer: Vec::new(),
             used: 0,
-            read_size: GLANCE,
+            read_size: FIRST_READ,
         }
     }
 
@@ -75,9 +75,9 @@ impl Records {
         let rest = &self.buffer[self.used..];
         Self {
             file: self.file.clone(),
-            buffer: rest[..rest.len().min(GLANCE)].to_vec(),
+            buffer: rest[..rest.len().min(FIRST_READ)].to_vec(),
             used: 0,
-            read_size: GLANCE,
+            read_size: FIRST_READ,
             ..*self
         }
     }
@@ -105,8 +105,10 @@ impl Records {
 
     #[cold]
     fn next_chunk(&mut self) -> Result<(), Stop> {
-        (self.position, self.used) = (self.chunk_end, self.buffer.len());
-        let (start, size) = (self.position, self.file.size());
+        self.position = self.chunk_end;
+        self.used = self.buffer.len();
+        let start = self.position;
+        let size = self.file.size();
         self.big_endian = match *self.window(CHUNK_HEADER)?.get(..CHUNK_HEADER).ok_or(Stop::Cut(start.min(size)))? {
             [CHUNK_START, order @ (LITTLE_ENDIAN | BIG_ENDIAN), ..] => order == BIG_ENDIAN,
             _ => return Err(Stop::Invalid(start)),
@@ -126,7 +128,8 @@ impl Records {
         else {
             return None;
         };
-        let (offset, length) = (self.position + 9, 11 + usize::from(size));
+        let offset = self.position + 9;
+        let length = 11 + usize::from(size);
         if self.big_endian || self.position + 15 > self.chunk_end {
             return None;
         }
@@ -146,7 +149,8 @@ impl Records {
         while self.position >= self.chunk_end || self.window(1)?.first() == Some(&END_OF_CHUNK) {
             self.next_chunk()?;
         }
-        let (offset, big_endian) = (self.position, self.big_endian);
+        let offset = self.position;
+        let big_endian = self.big_endian;
         let (id, start, length) = match *self.window(10)? {
             [END_OF_FILE, ..] => return Ok(None),
             [event::TIMESTAMP, ..] if of_events => (event::TIMESTAMP, 1, 8),

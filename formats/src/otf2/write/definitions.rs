@@ -2,9 +2,9 @@
 //! each kind numbered from 0 and after all that it refers to.
 
 use super::encode::{Chunks, Encode};
-use crate::archive::Parts;
-use crate::numbering::Numbering;
 use crate::otf2::codes::{definition::*, *};
+use crate::shared::archive::Parts;
+use crate::shared::numbering::Numbering;
 use rustc_hash::FxHashMap;
 use std::io;
 use tracemill_model::{Catalog, limits};
@@ -43,19 +43,18 @@ pub struct Definitions {
 
 impl Definitions {
     pub fn new(file: Chunks) -> Self {
-        let (pending, strings, regions, metrics, comms, attributes) = Default::default();
         Self {
             file,
-            pending,
+            pending: Default::default(),
             records: 0,
             altered: 0,
-            strings,
+            strings: Default::default(),
             string_count: 0,
             string_bytes: 0,
-            regions,
-            metrics,
-            comms,
-            attributes,
+            regions: Default::default(),
+            metrics: Default::default(),
+            comms: Default::default(),
+            attributes: Default::default(),
             has_instants: false,
         }
     }
@@ -77,14 +76,16 @@ impl Definitions {
         if let Some(&id) = self.strings.get(text) {
             return Ok(id);
         }
-        let (id, kept) = (self.string_count, crate::buffer::shortened(text, 2 * limits::NAME_BYTES));
+        let id = self.string_count;
+        let kept = crate::shared::buffer::shortened(text, 2 * limits::NAME_BYTES);
         self.string_count =
             id.checked_add(1).ok_or_else(|| io::Error::other("more different texts than OTF2 can number"))?;
         self.altered += u64::from(kept.len() < text.len() || text.contains('\0'));
         self.define(parts, STRING, |out| out.number(id).string(kept))?;
         self.string_bytes += text.len() + 48;
         if self.string_bytes > REMEMBERED_TEXT {
-            (self.strings, self.string_bytes) = Default::default();
+            self.strings = Default::default();
+            self.string_bytes = Default::default();
         }
         self.strings.insert(text.into(), id);
         Ok(id)
@@ -134,7 +135,8 @@ impl Definitions {
         self.define(parts, CLOCK, |out| {
             out.number(1_000_000_000u64).number(begin).number(end.saturating_sub(begin)).number(UNDEFINED)
         })?;
-        let (empty, machine) = (self.string(parts, "")?, self.string(parts, "machine")?);
+        let empty = self.string(parts, "")?;
+        let machine = self.string(parts, "machine")?;
         self.define(parts, NODE, |out| out.number(0u8).number(machine).number(machine).number(UNDEFINED))?;
         for (id, process) in (0u32..).zip(&catalog.locations[..processes]) {
             let name = self.string(parts, &process.name)?;
@@ -172,8 +174,8 @@ impl Definitions {
             const BY_USER: u8 = 3;
             const ABSOLUTE_UNTIL_NEXT: u8 = 0x31;
             const AT_ANY_TIME: u8 = 2;
-            let (name, unit) =
-                (self.string(parts, &catalog[counter].name)?, self.string(parts, &catalog[counter].unit)?);
+            let name = self.string(parts, &catalog[counter].name)?;
+            let unit = self.string(parts, &catalog[counter].unit)?;
             self.define(parts, METRIC_MEMBER, |out| {
                 out.number(id)
                     .number(name)
@@ -198,8 +200,9 @@ impl Definitions {
         is_span: bool,
     ) -> io::Result<()> {
         const FUNCTION: u8 = 1;
-        let (name, file) = (self.string(parts, &state.name)?, self.string(parts, &state.file)?);
-        let description = self.string(parts, &crate::own::class_word(state, is_span))?;
+        let name = self.string(parts, &state.name)?;
+        let file = self.string(parts, &state.file)?;
+        let description = self.string(parts, &crate::shared::own_names::class_word(state, is_span))?;
         let paradigm = match state.name.split([' ', '_']).next() {
             Some("MPI") => PARADIGM_MPI,
             Some("OpenMP") => PARADIGM_OPENMP,

@@ -1,8 +1,8 @@
 //! Writes fields, records and chunks.
 
-use crate::archive::{Part, Parts};
-use crate::buffer::with_room;
 use crate::otf2::codes::*;
+use crate::shared::archive::{Part, Parts};
+use crate::shared::buffer::with_reserved;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
@@ -84,7 +84,8 @@ impl Chunks {
     }
 
     fn complete_header(&mut self) -> io::Result<()> {
-        let (field, last) = (self.start + 10, self.events.to_le_bytes());
+        let field = self.start + 10;
+        let last = self.events.to_le_bytes();
         match field.checked_sub(self.part.written) {
             Some(at) => self.part.bytes[at as usize..][..8].copy_from_slice(&last),
             None => {
@@ -130,7 +131,7 @@ impl Chunks {
         self.make_room(parts, 16)?;
         let timestamp = if self.time.replace(time) == Some(time) { 0 } else { 1 };
         let size = 4 - region.leading_zeros() as usize / 8;
-        with_room::<16>(&mut self.part.bytes, |room| {
+        with_reserved::<16>(&mut self.part.bytes, |room| {
             room.part(&[event::TIMESTAMP], timestamp).part(&time.to_le_bytes(), 8 * timestamp);
             room.put(&[id, size as u8]).part(&region.to_le_bytes(), size);
         });

@@ -7,10 +7,10 @@ mod definitions;
 mod encode;
 
 use super::codes::{event::*, *};
-use crate::archive::{Parts, with_suffix};
-use crate::damage::report_changes;
-use crate::lanes::{Lanes, lane_name};
-use crate::recent::Recent;
+use crate::shared::archive::{Parts, with_suffix};
+use crate::shared::damage::report_changes;
+use crate::shared::lanes::{Lanes, lane_name};
+use crate::shared::recent::RecentCache;
 use definitions::{Definitions, LocationDef};
 use encode::{Chunks, Encode, SMALLEST_CHUNK};
 use rustc_hash::FxHashMap;
@@ -81,7 +81,7 @@ struct Writer {
     /// By id.
     streams: Vec<Option<Stream>>,
     lanes: Lanes,
-    recent_regions: Recent<u32>,
+    recent_regions: RecentCache<u32>,
     /// The id of each lane.
     ids: PerLocation<Vec<usize>>,
 }
@@ -96,25 +96,26 @@ impl Writer {
         let mut parts = Parts::new(pool, false);
         let definition_chunk = SMALLEST_CHUNK.max(1024 + 5 * processes);
         let definitions = Definitions::new(Chunks::new(&mut parts, with_suffix(&folder, ".def"), definition_chunk));
-        let (ranks, streams) = (numbers.zip(0..).collect(), (0..processes).map(|_| None).collect());
-        let (comm_ranks, lanes, recent_regions, ids) = Default::default();
+        let ranks = numbers.zip(0..).collect();
+        let streams = (0..processes).map(|_| None).collect();
         Ok(Self {
             folder,
             parts,
             definitions,
             definition_chunk,
             ranks,
-            comm_ranks,
+            comm_ranks: Default::default(),
             processes,
             streams,
-            lanes,
-            recent_regions,
-            ids,
+            lanes: Default::default(),
+            recent_regions: Default::default(),
+            ids: Default::default(),
         })
     }
 
     fn stream(&mut self, id: usize, location: Location, lane: usize) -> &mut Stream {
-        let (parts, folder) = (&mut self.parts, &self.folder);
+        let parts = &mut self.parts;
+        let folder = &self.folder;
         self.streams[id].get_or_insert_with(|| Stream {
             file: Chunks::new(parts, folder.join(format!("{id}.evt")), SMALLEST_CHUNK),
             location,
@@ -272,7 +273,7 @@ impl Writer {
                 LocationKind::Queue => LOCATION_STREAM,
                 _ => LOCATION_METRIC,
             };
-            let suffix = if info.parent.is_none() { crate::own::WHOLE_PROCESS } else { "" };
+            let suffix = if info.parent.is_none() { crate::shared::own_names::WHOLE_PROCESS } else { "" };
             locations.push(LocationDef {
                 name: lane_name(&format!("{}{suffix}", info.name), lane),
                 kind,
@@ -293,7 +294,11 @@ impl Writer {
         )?;
         report_changes(summary, &[(ALTERED, self.definitions.altered)]);
 
-        let (layout, format, version, plain_files, uncompressed) = (3, 2, [3, 0, 2], 1, 1);
+        let layout = 3;
+        let format = 2;
+        let version = [3, 0, 2];
+        let plain_files = 1;
+        let uncompressed = 1;
         let mut anchor = vec![CHUNK_START, LITTLE_ENDIAN];
         anchor.string("OTF2").byte(layout).byte(format).extend(version);
         anchor.fixed(SMALLEST_CHUNK as u64).fixed(self.definition_chunk as u64).byte(plain_files).byte(uncompressed);

@@ -58,7 +58,8 @@ impl<W: Write> Packer<W> {
     }
 
     fn start_piece(&mut self) -> io::Result<()> {
-        let (compression, piece) = (self.compression, std::mem::take(&mut self.piece));
+        let compression = self.compression;
+        let piece = std::mem::take(&mut self.piece);
         self.has_begun = true;
         if self.threads < 2 {
             return self.append(pack(compression, &piece));
@@ -119,7 +120,8 @@ mod tests {
     #[test]
     fn nothing_packs_into_a_valid_file() {
         for compression in [Compression::Gzip, Compression::Zstd] {
-            let (mut packer, mut unpacked) = (Packer::new(compression, Vec::new(), 1), Vec::new());
+            let mut packer = Packer::new(compression, Vec::new(), 1);
+            let mut unpacked = Vec::new();
             packer.flush().unwrap();
             compression.unpack(&packer.out[..], &mut unpacked).unwrap();
             assert_eq!((Compression::recognize(&packer.out), unpacked.len()), (Some(compression), 0));

@@ -1,6 +1,6 @@
 //! Rows as Parquet, a row group at a time.
 
-use super::rows::{COLUMNS, Cell, Encoder, Rows, Type};
+use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Rows, Type};
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;

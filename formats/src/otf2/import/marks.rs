@@ -2,8 +2,8 @@
 
 use super::{Step, UNDEFINED_REFERENCE};
 use crate::otf2::codes::{event::*, *};
-use crate::otf2::import::Recorder;
 use crate::otf2::read::Attribute;
+use crate::otf2::read::Recorder;
 use rustc_hash::FxHashMap;
 use tracemill_model::Anomaly;
 use tracemill_sdk::{Arg, Class, Counter, Name, StateSpec, Value};
@@ -11,10 +11,10 @@ use tracemill_sdk::{Arg, Class, Counter, Name, StateSpec, Value};
 const UNKNOWN_EVENT: Anomaly =
     Anomaly { kind: "unknown_event", advice: "An event is of a kind that came after OTF2 3.2, and was skipped." };
 
-/// The names of events 35 to 52.
+/// The names of the one-sided events, in order.
 const RMA_EVENTS: &str = "create window,destroy window,begin collective,end collective,group sync,request lock,acquire lock,\
     try lock,release lock,sync,wait for change,put,get,atomic,complete,complete,test,complete remotely";
-/// The names of events 69 to 82.
+/// The names of the I/O events, in order.
 const IO_EVENTS: &str = "open,close,duplicate,seek,change flags,delete,,test,issue,,cancel,lock,unlock,try lock";
 
 #[derive(Default)]
@@ -30,15 +30,16 @@ fn nth(names: &str, index: u8) -> &str {
 impl Step<'_, '_> {
     fn value(&self, Attribute { of_type, bits, .. }: Attribute) -> Value {
         match of_type {
-            5..=TYPE_I64 => Value::Int(bits as i64),
-            9..=TYPE_F64 => Value::Float(f64::from_bits(bits)),
+            TYPE_I8..=TYPE_I64 => Value::Int(bits as i64),
+            TYPE_F32..=TYPE_F64 => Value::Float(f64::from_bits(bits)),
             TYPE_STRING => self.archive.definitions.text(bits).into(),
             _ => Value::Uint(bits),
         }
     }
 
     pub fn arguments(&mut self) -> Vec<Arg> {
-        let (definitions, event) = (&self.archive.definitions, self.event);
+        let definitions = &self.archive.definitions;
+        let event = self.event;
         let argument = |&attribute: &Attribute| {
             let name = *self.declared.marks.attributes.entry(attribute.id).or_insert_with(|| {
                 match definitions.attributes.get(&attribute.id) {
@@ -86,9 +87,13 @@ impl Step<'_, '_> {
         let [handle, second, third, fourth, fifth, _] = self.event.fields;
         let definitions = &self.archive.definitions;
         let id = self.event.id;
-        let file =
-            || ("file", if id == 74 { definitions.file_name(second) } else { definitions.handle_name(handle) }.into());
-        let name = format!("file {}", nth(IO_EVENTS, id - 69));
+        let file = || {
+            (
+                "file",
+                if id == IO_DELETE { definitions.file_name(second) } else { definitions.handle_name(handle) }.into(),
+            )
+        };
+        let name = format!("file {}", nth(IO_EVENTS, id - FIRST_IO));
         match id {
             IO_BEGIN => drop(self.process.transfers.insert((handle, fifth), second)),
             IO_COMPLETE => {
@@ -110,7 +115,7 @@ impl Step<'_, '_> {
                 self.process.transfers.remove(&(handle, second));
                 self.instant(&name, [file()]);
             }
-            72 => self.instant(&name, [file(), ("offset", fourth.into())]),
+            IO_SEEK => self.instant(&name, [file(), ("offset", fourth.into())]),
             _ => self.instant(&name, [file()]),
         }
     }
@@ -136,22 +141,22 @@ impl Step<'_, '_> {
                 let region = definitions.context_regions.get(&first).and_then(|region| definitions.regions.get(region));
                 self.instant("sample", [("region", region.map(|region| definitions.text(region.name)).into())]);
             }
-            11 => self.instant(if first == 1 { "measurement on" } else { "measurement off" }, []),
-            id @ (46 | 47) => self.instant(
-                &format!("RMA {}", nth(RMA_EVENTS, id - 35)),
+            MEASUREMENT_SWITCH => self.instant(if first == 1 { "measurement on" } else { "measurement off" }, []),
+            id @ (RMA_PUT | RMA_GET) => self.instant(
+                &format!("RMA {}", nth(RMA_EVENTS, id - FIRST_RMA)),
                 [("remote", second.into()), ("bytes", third.into())],
             ),
-            id @ 35..=52 => self.instant(&format!("RMA {}", nth(RMA_EVENTS, id - 35)), []),
-            69..=82 => self.input_output(),
-            83 => self.instant("program begin", [("program", definitions.text(first).into())]),
-            84 => self.instant("program end", []),
-            85 => self.instant("collective request", []),
-            86 => self.instant(
+            id @ FIRST_RMA..=LAST_RMA => self.instant(&format!("RMA {}", nth(RMA_EVENTS, id - FIRST_RMA)), []),
+            FIRST_IO..=LAST_IO => self.input_output(),
+            PROGRAM_BEGIN => self.instant("program begin", [("program", definitions.text(first).into())]),
+            PROGRAM_END => self.instant("program end", []),
+            COLLECTIVE_REQUEST => self.instant("collective request", []),
+            COLLECTIVE_COMPLETE => self.instant(
                 "collective complete",
                 [("operation", OPERATIONS.get(first as usize).map(|operation| operation.name()).into())],
             ),
-            87 => self.instant("create communicator", []),
-            88 => self.instant("destroy communicator", []),
+            COMM_CREATE => self.instant("create communicator", []),
+            COMM_DESTROY => self.instant("destroy communicator", []),
             _ => self.count(UNKNOWN_EVENT),
         }
     }

@@ -3,15 +3,15 @@
 const SLOTS: usize = 1024;
 
 /// Each key has one slot, by its low bits, so keys that count up from anywhere never collide.
-pub struct Recent<T>(Box<[Option<(u64, T)>; SLOTS]>);
+pub struct RecentCache<T>(Box<[Option<(u64, T)>; SLOTS]>);
 
-impl<T: Copy> Default for Recent<T> {
+impl<T: Copy> Default for RecentCache<T> {
     fn default() -> Self {
         Self(Box::new([None; SLOTS]))
     }
 }
 
-impl<T: Copy> Recent<T> {
+impl<T: Copy> RecentCache<T> {
     #[inline(always)]
     pub fn get(&self, key: u64) -> Option<&T> {
         self.0[key as usize % SLOTS].as_ref().filter(|(held, _)| *held == key).map(|(_, value)| value)

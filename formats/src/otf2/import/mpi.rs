@@ -51,7 +51,8 @@ impl Step<'_, '_> {
 
     #[cold]
     fn declare_comm(&mut self, id: u64) -> Option<Comm> {
-        let (definitions, rank) = (&self.archive.definitions, self.process.rank);
+        let definitions = &self.archive.definitions;
+        let rank = self.process.rank;
         let comm = definitions.comms.get(&id)?;
         let (mut peers, members) = self.archive.ranks_of_group(comm.groups[0], rank)?;
         let mut members = members.unwrap_or_else(|| peers.clone());
@@ -96,7 +97,8 @@ impl Step<'_, '_> {
     }
 
     fn close_request(&mut self, request: u64) -> Option<u64> {
-        let (own, requests) = (self.own_key(request), &mut self.process.requests);
+        let own = self.own_key(request);
+        let requests = &mut self.process.requests;
         let latest = requests.latest.remove(&request);
         [Some(own), latest].into_iter().flatten().find(|key| requests.open.remove(key))
     }

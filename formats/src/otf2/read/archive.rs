@@ -1,12 +1,11 @@
 //! Opens an archive: finds its processes, their ranks and the files of their locations.
 
-use super::codes::*;
-use super::play::Pass;
-use super::read::{Anchor, Definitions, Events, Local};
+use super::{Anchor, Definitions, Events, Local};
+use crate::otf2::codes::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tracemill_model::*;
-use tracemill_sdk::{Location, Nanos, Operation};
+use tracemill_sdk::{Nanos, Operation};
 
 const SECOND: u64 = 1_000_000_000;
 /// How far into a rank a common instant is looked for.
@@ -52,9 +51,10 @@ pub struct Archive {
 }
 
 /// Opens the archive of an anchor.
-pub fn open(anchor_file: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
+pub fn open(anchor_file: &InputFile) -> Result<Archive, ReadError> {
     let anchor = Anchor::read(anchor_file)?;
-    let (pool, folder) = (anchor_file.pool(), anchor_file.path().with_extension(""));
+    let pool = anchor_file.pool();
+    let folder = anchor_file.path().with_extension("");
     let mut damage = Anomalies::default();
     let global = pool.open(&anchor_file.path().with_extension("def"))?;
     let definitions = Definitions::read(global.clone(), anchor.definition_chunk, &mut damage)?;
@@ -105,7 +105,7 @@ pub fn open(anchor_file: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
     }
     pool.add_streams(by_rank.values().map(Vec::len).sum());
     archive.describe_processes(anchor_file, by_rank);
-    Ok(Box::new(archive))
+    Ok(archive)
 }
 
 impl Archive {
@@ -150,8 +150,9 @@ impl Archive {
         groups.sort_unstable();
         let stated: Vec<(Option<u64>, u32)> = match definitions.worlds.get(&PARADIGM_MPI) {
             _ if self.recorder == Recorder::Tracemill => {
-                let rank =
-                    |group: &u64| crate::own::rank(definitions.text(definitions.location_groups.get(group)?.name));
+                let rank = |group: &u64| {
+                    crate::shared::own_names::rank(definitions.text(definitions.location_groups.get(group)?.name))
+                };
                 groups.iter().filter_map(|group| Some((Some(*group), rank(group)?))).collect()
             }
             Some(key) => definitions.groups[key]
@@ -245,7 +246,7 @@ impl Archive {
             self.processes.push(ProcessInfo {
                 file: anchor.name().clone(),
                 label: if ours || name.eq_ignore_ascii_case(&format!("rank {rank}")) {
-                    crate::own::label(name)
+                    crate::shared::own_names::label(name)
                 } else {
                     name
                 }
@@ -258,20 +259,5 @@ impl Archive {
             });
             self.sources.push(sources);
         }
-    }
-}
-
-impl Importer for Archive {
-    fn processes(&self) -> &[ProcessInfo] {
-        &self.processes
-    }
-
-    fn start(
-        &self,
-        locations: &[Location],
-        timeline: &mut dyn ImportTimeline,
-    ) -> Result<Box<dyn Player + '_>, ReadError> {
-        timeline.anomalies().absorb(self.damage.clone());
-        Ok(Box::new(Pass::new(self, locations, timeline)?))
     }
 }

@@ -1,7 +1,7 @@
 //! The schema, and the making of rows. A row is written when what it describes has ended.
 
-use crate::buffer::arguments_json;
-use crate::damage::{TIME_TOO_LARGE, report_changes};
+use crate::shared::buffer::arguments_json;
+use crate::shared::damage::{TIME_TOO_LARGE, report_changes};
 use rustc_hash::FxHashMap;
 use std::io;
 use tracemill_model::{Args, Catalog, Kind, Record, Sink, Summary, Wants};
@@ -97,12 +97,14 @@ impl<E: Encoder> Rows<E> {
     }
 
     fn row_of<'a>(&mut self, catalog: &'a Catalog, record: &Record) -> Option<(Location, Row<'a>)> {
-        let (location, time) = (record.location, record.time);
+        let location = record.location;
+        let time = record.time;
         let point = Row { start: time, end: Some(time), ..Row::default() };
         let row = match record.kind {
             Kind::Leave { state, start, inner, .. } => {
                 let stack = self.stacks.of(location);
-                let (args, depth) = (stack.pop().flatten(), Some(stack.len() as u64));
+                let args = stack.pop().flatten();
+                let depth = Some(stack.len() as u64);
                 Row {
                     kind: "state",
                     name: &catalog[state].name,
@@ -133,9 +135,10 @@ impl<E: Encoder> Rows<E> {
                 ..point
             },
             Kind::Receive { id, from, communicator, tag, bytes } => {
-                let (to_process, to_thread) =
-                    (Some(catalog[location].process.into()), thread_number(catalog, location));
-                let (name, start) = (&*catalog[communicator].name, self.sent.remove(&id).unwrap_or(time));
+                let to_process = Some(catalog[location].process.into());
+                let to_thread = thread_number(catalog, location);
+                let name = &*catalog[communicator].name;
+                let start = self.sent.remove(&id).unwrap_or(time);
                 return Some((
                     from,
                     Row {
@@ -177,7 +180,8 @@ impl<E: Encoder> Rows<E> {
         let integer =
             |number: Option<u64>| number.map_or(Cell::Null, |number| Cell::Integer(number.min(i64::MAX as u64) as i64));
         self.clamped += u64::from(row.end.unwrap_or(row.start) > i64::MAX as u64);
-        let (place, state) = (&catalog[location], row.state.map(|state| &catalog[state]));
+        let place = &catalog[location];
+        let state = row.state.map(|state| &catalog[state]);
         let duration = row.end.map(|end| end.saturating_sub(row.start));
         let args = row.args.map(|args| arguments_json(catalog, &args).to_string()).unwrap_or_default();
         self.encoder.row(&[

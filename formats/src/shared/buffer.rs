@@ -72,25 +72,25 @@ impl Append for Vec<u8> {
 
 /// Space at the end of a buffer for one short item. Its length stays in a register, which that
 /// of a `Vec` cannot.
-pub struct Room<'a, const N: usize> {
+pub struct Reserved<'a, const N: usize> {
     bytes: &'a mut [u8; N],
     pub length: usize,
 }
 
 /// Appends what `fill` puts into `N` bytes of room, in which each piece counts at its full size.
 #[inline(always)]
-pub fn with_room<const N: usize>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Room<N>)) {
+pub fn with_reserved<const N: usize>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Reserved<N>)) {
     let start = out.len();
     out.extend_from_slice(&[0; N]);
     if let Some(bytes) = out.last_chunk_mut() {
-        let mut room = Room { bytes, length: 0 };
+        let mut room = Reserved { bytes, length: 0 };
         fill(&mut room);
         let end = start + room.length;
         out.truncate(end);
     }
 }
 
-impl<const N: usize> Room<'_, N> {
+impl<const N: usize> Reserved<'_, N> {
     /// Keeps the first `length` of the bytes.
     #[inline(always)]
     pub fn part<const M: usize>(&mut self, bytes: &[u8; M], length: usize) -> &mut Self {
@@ -157,7 +157,7 @@ impl Default for Milliseconds {
 
 impl Milliseconds {
     #[inline(always)]
-    pub fn append<const N: usize>(&mut self, time: Nanos, out: &mut Room<N>) {
+    pub fn append<const N: usize>(&mut self, time: Nanos, out: &mut Reserved<N>) {
         if time < self.start || time - self.start >= 1_000_000 {
             self.move_to(time);
         }
@@ -231,7 +231,7 @@ mod tests {
             let (digits, length) = hexadecimal(number);
             assert_eq!(digits[..length], *format!("{number:x}").as_bytes());
             let mut text = Vec::new();
-            with_room::<24>(&mut text, |room| clock.append(number, room));
+            with_reserved::<24>(&mut text, |room| clock.append(number, room));
             assert_eq!(text, format!("{}.{:06}", number / 1_000_000, number % 1_000_000).as_bytes());
         }
     }

@@ -1,8 +1,8 @@
 //! Where in the timeline's tree each location of a process draws.
 
 use crate::otf2::codes::{LOCATION_METRIC, LOCATION_STREAM};
-use crate::otf2::import::{Archive, Recorder};
-use crate::own;
+use crate::otf2::read::{Archive, Recorder};
+use crate::shared::own_names;
 use rustc_hash::FxHashMap;
 use tracemill_model::ImportTimeline;
 use tracemill_sdk::{Location, LocationKind};
@@ -28,13 +28,16 @@ impl<'a> Places<'a> {
             definitions.location_groups.get(&location.group).map_or("", |group| definitions.text(group.name));
         let name = definitions.text(location.name);
         let ours = self.archive.recorder == Recorder::Tracemill;
-        let (name, label) =
-            if ours { (own::lane_owner(name), own::label(own::lane_owner(name))) } else { (name, name) };
+        let (name, label) = if ours {
+            (own_names::lane_owner(name), own_names::label(own_names::lane_owner(name)))
+        } else {
+            (name, name)
+        };
         if let Some(&known) = self.by_name.get(name).filter(|_| ours) {
             return known;
         }
         let place = match location.kind {
-            LOCATION_METRIC if ours && name.strip_suffix(own::WHOLE_PROCESS) == Some(group_name) => {
+            LOCATION_METRIC if ours && name.strip_suffix(own_names::WHOLE_PROCESS) == Some(group_name) => {
                 (self.process, LocationKind::Process)
             }
             LOCATION_METRIC => (timeline.location(self.process, LocationKind::Device, label), LocationKind::Device),

@@ -1,10 +1,10 @@
 //! Entering and leaving regions, and the facts that follow from a region's role.
 
 use super::{Step, UNDEFINED_REFERENCE};
-use crate::otf2::codes::{PARADIGM_MPI, PARADIGM_OPENMP, event};
-use crate::otf2::import::Recorder;
+use crate::otf2::codes::{PARADIGM_MPI, PARADIGM_OPENMP, event, role};
+use crate::otf2::read::Recorder;
 use crate::otf2::read::RegionDef;
-use crate::roles::{self, Role};
+use crate::shared::roles::{self, Role};
 use tracemill_sdk::{Class, Fact, Hold, LockKind, Nanos, Span, State, StateSpec};
 
 /// How far down a leave looks for the region that it ends.
@@ -56,14 +56,18 @@ pub struct Open {
 /// What the definition says, for a region whose name says nothing.
 fn by_definition(region: &RegionDef) -> (Class, Role) {
     match (region.role, region.paradigm) {
-        (15 | 23..=26, PARADIGM_MPI) | (23..=26 | 33, _) => (Class::Wait, Role::Plain),
-        (12, _) => (Class::Wait, Role::Critical),
-        (13, _) => (Class::Work, Role::CriticalBody),
-        (15, PARADIGM_OPENMP) => (Class::Wait, Role::TeamBarrier),
-        (15, _) => (Class::Wait, Role::Barrier),
-        (16, _) => (Class::Wait, Role::ImplicitBarrier),
-        (22, _) => (Class::Wait, Role::TaskWait { descendants: false }),
-        (21 | 28 | 29 | 32, _) | (_, PARADIGM_MPI) => (Class::Runtime, Role::Plain),
+        (role::BARRIER, PARADIGM_MPI) | (role::ONE_TO_ALL..=role::OTHER_COLLECTIVE | role::THREAD_WAIT, _) => {
+            (Class::Wait, Role::Plain)
+        }
+        (role::CRITICAL, _) => (Class::Wait, Role::Critical),
+        (role::CRITICAL_BLOCK, _) => (Class::Work, Role::CriticalBody),
+        (role::BARRIER, PARADIGM_OPENMP) => (Class::Wait, Role::TeamBarrier),
+        (role::BARRIER, _) => (Class::Wait, Role::Barrier),
+        (role::IMPLICIT_BARRIER, _) => (Class::Wait, Role::ImplicitBarrier),
+        (role::TASK_WAIT, _) => (Class::Wait, Role::TaskWait { descendants: false }),
+        (role::TASK_CREATE | role::POINT_TO_POINT | role::RMA | role::THREAD_CREATE, _) | (_, PARADIGM_MPI) => {
+            (Class::Runtime, Role::Plain)
+        }
         _ => (Class::Work, Role::Plain),
     }
 }
@@ -94,7 +98,8 @@ impl Step<'_, '_> {
         {
             Some((region, name)) => {
                 let ours = self.archive.recorder == Recorder::Tracemill;
-                let own = crate::own::state_of(name, definitions.text(region.description)).filter(|_| ours);
+                let own =
+                    crate::shared::own_names::state_of(name, definitions.text(region.description)).filter(|_| ours);
                 let (spec, role, is_span) = match (own, roles::by_name(name)) {
                     (Some((spec, is_span)), _) => (spec, Role::Plain, is_span),
                     (None, (class, Role::Life)) if self.by_eztrace() => {

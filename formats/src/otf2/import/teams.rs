@@ -3,7 +3,7 @@
 use super::Step;
 use super::regions::Region;
 use crate::otf2::codes::{UNDEFINED, event::*};
-use crate::roles::Role;
+use crate::shared::roles::Role;
 use rustc_hash::FxHashMap;
 use tracemill_sdk::{Class, Fact, StateSpec};
 

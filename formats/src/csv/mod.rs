@@ -1,6 +1,6 @@
 //! Rows as CSV.
 
-use super::rows::{COLUMNS, Cell, Encoder, Rows};
+use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Rows};
 use std::io::{self, Write};
 use tracemill_model::Sink;
 

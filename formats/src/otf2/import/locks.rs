@@ -2,9 +2,9 @@
 
 use super::Step;
 use super::regions::{AtLeave, Region};
-use crate::numbering::Numbering;
 use crate::otf2::codes::{PARADIGM_PTHREAD, event};
-use crate::roles::Role;
+use crate::shared::numbering::Numbering;
+use crate::shared::roles::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracemill_sdk::{Fact, LockKind, Nanos, State};
 
@@ -42,7 +42,8 @@ impl Step<'_, '_> {
 
     /// `object` is the region's first attribute, which is the address of what it works on.
     pub fn begin_locking(&mut self, region: Region, object: Option<u64>) -> AtLeave {
-        let (next, [first, second, ..]) = (self.thread.next.id, self.thread.next.fields);
+        let next = self.thread.next.id;
+        let [first, second, ..] = self.thread.next.fields;
         if matches!(next, event::ACQUIRE_LOCK | event::RELEASE_LOCK) {
             if next == event::ACQUIRE_LOCK && matches!(region.role, Role::Lock(_) | Role::Critical) {
                 let kind = self.kind_of_recorded(first, second, Some(region.role));

@@ -35,7 +35,8 @@ pub fn read_among(open: Open, bytes: &[u8], streams: usize) -> Result<Outcome, R
     pool.add_streams(streams);
     let mut outcome = Outcome { events: Vec::new(), anomalies: Anomalies::default(), largest_batch: 0 };
     for process in open(&pool.open(file.path())?)? {
-        let (mut reader, mut batch) = (process.read(), EventBatch::default());
+        let mut reader = process.read();
+        let mut batch = EventBatch::default();
         loop {
             reader.next_batch(&mut batch, &mut outcome.anomalies)?;
             if batch.events.is_empty() {

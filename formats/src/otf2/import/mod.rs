@@ -8,13 +8,12 @@ mod regions;
 mod teams;
 
 use super::codes::event::*;
-use super::import::{Archive, Recorder, Source};
-use super::read::{Event, Events};
-use crate::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
-use crate::recent::Recent;
+use super::read::{Archive, Event, Events, Recorder, Source};
+use crate::shared::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
+use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
 use tracemill_model::Tournament;
-use tracemill_model::{Anomaly, ImportTimeline, Place, Player, ReadError};
+use tracemill_model::{Anomaly, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
 
 /// How many events are read ahead for one that completes the meaning of the current one.
@@ -115,7 +114,7 @@ struct Merge<'a> {
 #[derive(Default)]
 struct Declared {
     regions: FxHashMap<u64, regions::Region>,
-    recent_regions: Recent<regions::Region>,
+    recent_regions: RecentCache<regions::Region>,
     comms: mpi::Comms,
     marks: marks::Names,
 }
@@ -138,6 +137,21 @@ struct Step<'s, 'a> {
     at: At,
 }
 
+impl Importer for Archive {
+    fn processes(&self) -> &[ProcessInfo] {
+        &self.processes
+    }
+
+    fn start(
+        &self,
+        locations: &[Location],
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Box<dyn Player + '_>, ReadError> {
+        timeline.anomalies().absorb(self.damage.clone());
+        Ok(Box::new(Pass::new(self, locations, timeline)?))
+    }
+}
+
 impl<'a> Pass<'a> {
     pub fn new(
         archive: &'a Archive,
@@ -146,8 +160,14 @@ impl<'a> Pass<'a> {
     ) -> Result<Self, ReadError> {
         let mut merges = Vec::new();
         for ((sources, info), &location) in archive.sources.iter().zip(&archive.processes).zip(locations) {
-            let (requests, teams, locks, transfers) = Default::default();
-            let process = Process { location, rank: info.rank.unwrap_or(0), requests, teams, locks, transfers };
+            let process = Process {
+                location,
+                rank: info.rank.unwrap_or(0),
+                requests: Default::default(),
+                teams: Default::default(),
+                locks: Default::default(),
+                transfers: Default::default(),
+            };
             let mut merge = Merge {
                 process,
                 threads: Vec::new(),
@@ -157,7 +177,6 @@ impl<'a> Pass<'a> {
             let mut places = places::Places::new(archive, location);
             for (index, source) in sources.iter().enumerate() {
                 let (location, kind) = places.of(source.id, timeline);
-                let (next, open, teams) = Default::default();
                 let ends_location = kind == LocationKind::Thread;
                 let mut thread = Thread {
                     source,
@@ -165,9 +184,9 @@ impl<'a> Pass<'a> {
                     location,
                     ends_location,
                     events: archive.events(source),
-                    next,
-                    open,
-                    teams,
+                    next: Default::default(),
+                    open: Default::default(),
+                    teams: Default::default(),
                 };
                 if let Some(time) = thread.advance(archive, 0, timeline)? {
                     merge.turns.set(index, Some(time));

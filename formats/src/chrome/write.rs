@@ -2,10 +2,10 @@
 //!
 //! Ids of processes and threads are made up, from 1: Perfetto takes 0 for the idle task.
 
-use super::Limits;
-use crate::buffer::{Append, Short, arguments_json, drain_if_full, microseconds};
-use crate::damage::report_changes;
-use crate::lanes::{Lanes, lane_name};
+use crate::shared::buffer::{Append, Short, arguments_json, drain_if_full, microseconds};
+use crate::shared::damage::report_changes;
+use crate::shared::lanes::{Lanes, lane_name};
+use crate::shared::perfetto_limits::Limits;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 use std::io::{self, Write};
@@ -25,8 +25,16 @@ pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
     // An event opens the list, so that every later one can start with a comma.
     let text = br#"{"displayTimeUnit":"ns","traceEvents":[
 {"ph":"M","pid":1,"name":"process_sort_index","args":{"sort_index":0}}"#;
-    let (limits, lanes, threads, titles) = Default::default();
-    Box::new(Writer { out, text: text.to_vec(), limits, lanes, threads, titles, last_tid: FIRST_TID, not_finite: 0 })
+    Box::new(Writer {
+        out,
+        text: text.to_vec(),
+        limits: Default::default(),
+        lanes: Default::default(),
+        threads: Default::default(),
+        titles: Default::default(),
+        last_tid: FIRST_TID,
+        not_finite: 0,
+    })
 }
 
 struct Writer {
@@ -95,8 +103,10 @@ impl Writer {
     }
 
     fn record(&mut self, catalog: &Catalog, record: &Record, time: Nanos) {
-        let (location, here) = (record.location, &catalog[record.location]);
-        let (own, pid) = ((location, 0), here.process_location.0 + 1);
+        let location = record.location;
+        let here = &catalog[record.location];
+        let own = (location, 0);
+        let pid = here.process_location.0 + 1;
         match &record.kind {
             Kind::Enter { state, args, .. } => {
                 let lane = self.lanes.of_stack(location);

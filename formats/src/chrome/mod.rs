@@ -1,0 +1,5 @@
+//! Chrome's JSON, which Perfetto opens too.
+
+mod write;
+
+pub use write::writer;

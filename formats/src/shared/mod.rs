@@ -1,0 +1,16 @@
+//! What several formats use. Nothing here imports a format.
+
+pub mod archive;
+pub mod buffer;
+pub mod compression;
+pub mod damage;
+pub mod lanes;
+pub mod layout;
+pub mod numbering;
+pub mod own_names;
+pub mod perfetto_limits;
+pub mod recent;
+pub mod roles;
+pub mod table_rows;
+#[cfg(test)]
+pub mod testing;
