@@ -27,6 +27,7 @@ mod record;
 mod record_opencl;
 #[cfg(target_os = "linux")]
 mod record_openmp;
+mod release;
 mod starpu;
 mod text_modules;
 mod timers;

@@ -144,5 +144,5 @@ fn every_kind_of_fact_crosses_the_c_interface() {
     tables.row("regions", json!({"region": "region", "threads": 2, "total_ns": 70}));
     tables.row("locks", json!({"lock": "the lock", "acquisitions": 2, "hold_ns": 38}));
     tables.row("commands", json!({"command": "kernel", "total_ns": 21}));
-    tables.row("device_time", json!({"elapsed_ns": 120}));
+    tables.row("device_time", json!({"scope": "run", "elapsed_ns": 120}));
 }

@@ -151,7 +151,7 @@ fn an_unfit_module_is_refused_before_any_output() {
     );
     sandbox.tracemill("modules check libold.so", &[]).fails(1, &["libold.so", "EZTrace"]);
     sandbox.tracemill("convert run -m absent.xml", &[]).fails(1, &["absent.xml", "No such file"]);
-    sandbox.write("mine.xml", r#"<module name="mine" format="1"><event code="OMP_CRITICAL_WAIT"/></module>"#);
+    sandbox.write("mine.xml", r#"<module name="mine" format="1"><event code="0x10005"/></module>"#);
     sandbox.tracemill("convert run -m mine.xml", &[]).fails(1, &["openmp", "mine.xml", "0x10005"]);
     assert!(!sandbox.path("out.trace").exists());
     sandbox.tracemill("convert run -m mine.xml --disable openmp", &[]).ok();
