@@ -53,8 +53,8 @@ fn windows_and_least_durations_agree_with_a_brute_force() {
             let mut total = 0;
             let mut own = 0;
             for (_, start, stop, children) in kept {
-                count = count + 1;
-                total = total + inside(*start, *stop);
+                count += 1;
+                total += inside(*start, *stop);
                 own += inside(*start, *stop) - children.iter().map(|child| inside(child.0, child.1)).sum::<u64>();
             }
             let row = tables.rows("states").iter().find(|row| row["state"] == format!("{function:#x}"));

@@ -157,8 +157,8 @@ impl Body {
             if overflows && self.damage.is_empty() {
                 self.damage.push((BAD_TABLE, 1, Place::Byte(at)));
             }
-            at = at + pair as u64;
-            used = used + pair;
+            at += pair as u64;
+            used += pair;
             match (tid, offset) {
                 (0, 0) => break None,
                 (0, _) => {

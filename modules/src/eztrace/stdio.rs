@@ -65,7 +65,7 @@ impl Module for Stdio {
         let began = &mut self.began.of(at.location)[call];
         if code & 1 == 0 {
             timeline.push(at, self.states[call]);
-            totals.count = totals.count + 1;
+            totals.count += 1;
             *began = Some(at.time);
             if let Some(bytes) = bytes_asked(code, event) {
                 totals.bytes = Some(totals.bytes.unwrap_or(0).saturating_add(bytes));

@@ -130,8 +130,8 @@ impl Regions {
         let team = match chosen.map(|(index, _)| index) {
             Some(index) => {
                 let open = &mut incomplete[index];
-                open.taken = open.taken | member_bit;
-                open.entered = open.entered + 1;
+                open.taken |= member_bit;
+                open.entered += 1;
                 thread.last_primary = Some(open.primary).filter(|_| member != 0).or(thread.last_primary);
                 if open.entered >= size { incomplete.remove(index).team } else { open.team }
             }

@@ -31,7 +31,7 @@ pub fn add_tables(timers: &Timers, timeline: &mut dyn Timeline) {
             let sums = if matches!(meter.shown, Shown::Span(_)) { &mut timer_sums } else { &mut counter_sums };
             let empty = Sum { context, first: meter, count: 0, total: 0, slowest: 0, value: 0 };
             let sum = sums.entry((&meter.name, context)).or_insert(empty);
-            sum.count = sum.count + meter.count;
+            sum.count += meter.count;
             sum.slowest = sum.slowest.max(meter.slowest);
             sum.total = sum.total.saturating_add(meter.total);
             sum.value = sum.value.saturating_add(meter.value);
