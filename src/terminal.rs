@@ -55,6 +55,6 @@ pub fn warn(message: impl Display) {
 }
 
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(tracemill_model::terminal::guarded(io::stdout()));
     write(&mut out).and_then(|()| out.flush()).context("cannot write to stdout")
 }

@@ -7,13 +7,22 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-const OPEN_HANDLES: usize = 128;
+const MOST_HANDLES: usize = 128;
 const BUFFER_BUDGET: usize = 16 << 20;
 /// With thousands of files every read also opens one, so small buffers may take more than the budget.
 const WORTHWHILE_READ: usize = 16 << 10;
 const CROWDED_BUDGET: usize = 64 << 20;
+
+/// Half of what the process may open is left for outputs, temporary files and plugins.
+static HANDLES: LazyLock<usize> = LazyLock::new(|| {
+    #[cfg(unix)]
+    let allowed = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(not(unix))]
+    let allowed = None;
+    allowed.map_or(MOST_HANDLES, |allowed: u64| (allowed / 2).clamp(1, MOST_HANDLES as u64) as usize)
+});
 
 /// Why nothing usable can be read from a file.
 #[derive(Debug, thiserror::Error)]
@@ -94,7 +103,7 @@ impl FilePool {
         if let Some(handle) = handles.open.get_mut(&key) {
             return action(handle);
         }
-        if handles.open.len() >= OPEN_HANDLES
+        if handles.open.len() >= *HANDLES
             && let Some(oldest) = handles.oldest_first.pop_front()
         {
             handles.open.remove(&oldest);

@@ -2,7 +2,7 @@
 
 use crate::{Anomalies, Place, ReadError};
 use std::sync::Arc;
-use tracemill_sdk::{Location, Nanos, Timeline};
+use tracemill_sdk::{At, Fact, Location, Nanos, Timeline};
 
 /// What is known of a process before the first pass.
 #[derive(Clone, Debug, Default)]
@@ -62,6 +62,12 @@ pub trait ImportTimeline: Timeline {
     /// This counts the event, and promises that nothing earlier follows, except under a hold.
     /// `false` means that the run has failed or was interrupted.
     fn tick(&mut self, time: Nanos, place: Place) -> bool;
+
+    /// Makes a location appear though nothing happens on it.
+    fn begin_location(&mut self, at: At) {
+        // Any use of it will do, and where no task runs this one has no other effect.
+        self.fact(at, Fact::TaskEnd { finished: false });
+    }
 
     /// Gives a number to one of the files of a process that has several.
     fn add_file(&mut self, name: &Arc<str>) -> usize;

@@ -15,6 +15,7 @@ mod note;
 mod record;
 mod reorder;
 mod sink;
+pub mod terminal;
 mod tournament;
 pub mod units;
 

@@ -2,17 +2,22 @@
 
 use super::sort::{number, parents};
 use comfy_table::CellAlignment;
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use tracemill_analysis::Selection;
 use tracemill_model::units;
 use tracemill_sdk::{CallPath, Table, Value};
 
+pub use tracemill_model::terminal::printable;
+
 const SUMMARY_ROWS: usize = 8;
 const USUAL_ROWS: usize = 25;
 const BAR_CELLS: usize = 10;
 const NAME_WIDTH: usize = 48;
 const MATRIX_RANKS: usize = 10;
+const PARAMETERS: [char; 2] = ['(', ')'];
+const TEMPLATE_ARGUMENTS: [char; 2] = ['<', '>'];
 
 pub fn report(out: &mut dyn Write, tables: &[Table], selection: &Selection, top: Option<usize>) -> io::Result<()> {
     let brief = matches!(selection, Selection::Summary);
@@ -66,7 +71,7 @@ pub fn inner_frames(path: &CallPath, width: usize) -> String {
     let mut length = 0;
     let needed = |name: &&str| {
         let is_needed = length <= width;
-        length += name.chars().count().max(1);
+        length += without_lists(&without_lists(name, PARAMETERS), TEMPLATE_ARGUMENTS).chars().count().max(1);
         is_needed
     };
     let mut names = Vec::from_iter(path.outwards().take_while(needed));
@@ -74,8 +79,37 @@ pub fn inner_frames(path: &CallPath, width: usize) -> String {
     names.join(" > ")
 }
 
-/// A long path loses its outer frames, and a long name its middle.
+/// `f(int, int)` becomes `f(…)`. Only a list that directly follows a name is one.
+fn without_lists(text: &str, [open, close]: [char; 2]) -> Cow<'_, str> {
+    let mut kept = String::new();
+    let mut depth = 0;
+    let mut previous = ' ';
+    for character in text.chars() {
+        if depth == 0 {
+            kept.push(character);
+            let follows_name = previous.is_alphanumeric() || matches!(previous, '_' | '>' | ')');
+            depth = usize::from(character == open && follows_name);
+        } else if character == open {
+            depth += 1;
+        } else if character == close {
+            depth -= 1;
+            if depth == 0 {
+                kept.extend((previous != open).then_some('…').into_iter().chain([close]));
+            }
+        }
+        previous = character;
+    }
+    if depth == 0 { kept.into() } else { text.into() }
+}
+
+/// Names lose their parameters first, and then their template arguments. After that a path loses its
+/// outer frames, and a name its middle.
 pub fn shortened(mut text: String, width: usize) -> String {
+    for brackets in [PARAMETERS, TEMPLATE_ARGUMENTS] {
+        if text.chars().count() > width {
+            text = without_lists(&text, brackets).into_owned();
+        }
+    }
     if text.chars().count() > width
         && let Some((start, _)) =
             text.rmatch_indices(" > ").take_while(|(start, _)| text[*start..].chars().count() < width).last()
@@ -189,17 +223,4 @@ fn matrix(out: &mut dyn Write, table: &Table) -> io::Result<bool> {
         lines.push(std::iter::once(format!("from {from}")).chain(row).collect());
     }
     aligned(out, lines, &[[false].as_slice(), &[true; MATRIX_RANKS]].concat()).map(|()| true)
-}
-
-/// The text with control characters, and those that reorder a line, spelled out.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
 }

@@ -31,7 +31,10 @@ pub fn is_stream(path: &Path) -> bool {
 impl Destination {
     pub fn file(path: &Path, inputs: &[PathBuf]) -> Result<(Self, Box<dyn Write + Send>)> {
         if path == Path::new("-") {
-            return Ok((Self { name: "stdout".into(), staging: None }, Box::new(io::stdout())));
+            return Ok((
+                Self { name: "stdout".into(), staging: None },
+                tracemill_model::terminal::guarded(io::stdout()),
+            ));
         }
         let (destination, file) = if is_stream(path) {
             (Self { name: path.display().to_string(), staging: None }, File::options().write(true).open(path))
@@ -40,7 +43,7 @@ impl Destination {
             (destination, File::create(staged))
         };
         let file = file.with_context(|| destination.cannot_write())?;
-        Ok((destination, Box::new(file)))
+        Ok((destination, tracemill_model::terminal::guarded(file)))
     }
 
     /// Also returns where the archive's main file is to be written meanwhile.
