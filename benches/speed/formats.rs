@@ -1,11 +1,12 @@
 //! An OTF2 archive of calls on four threads, into every format.
 
 use crate::harness::Bench;
-use crate::otf2::Archive;
+use crate::otf2::*;
 
 fn generate(bench: &Bench, events: u64) {
     let mut archive = Archive::new(1_000_000_000, 1, 4);
-    let regions: Vec<_> = (0..20).map(|index| archive.region(format!("function_{index}"), 1, 1)).collect();
+    let regions: Vec<_> =
+        (0..20).map(|index| archive.region(format!("function_{index}"), role::FUNCTION, paradigm::USER)).collect();
     let mut random = fastrand::Rng::with_seed(1);
     for thread in &mut archive.events {
         let mut time = 0;

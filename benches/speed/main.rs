@@ -10,6 +10,7 @@ mod formats;
 mod fxt;
 mod harness;
 mod html;
+mod many_files;
 mod modules;
 mod mpi;
 mod openmp;
@@ -29,6 +30,8 @@ const CASES: &[Case] = &[
     ("modules", modules::speed),
     ("mpi", mpi::length),
     ("many-ranks", mpi::width),
+    ("pending-requests", many_files::pending_requests),
+    ("few-handles", many_files::few_handles),
     ("explain", explain::speed),
     ("barriers", explain::barriers),
     ("html-long", html::length),

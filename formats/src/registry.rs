@@ -32,7 +32,7 @@ pub const READERS: &[Reader] = &[
     Reader {
         title: "Paje",
         recognize: paje::recognize,
-        open: |file, options| paje::open(file, options.time_unit.unwrap_or_default()).map(Content::Described),
+        open: |file, options| paje::open(file, options.time_unit).map(Content::Described),
         distance_from_recording: 2,
         archive: None,
     },

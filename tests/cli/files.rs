@@ -1,6 +1,6 @@
 //! Names of outputs, compression, pipes, and archives written over older ones.
 
-use crate::support::otf2::Archive;
+use crate::support::otf2::*;
 use crate::support::*;
 use std::fs::File;
 use std::process::Stdio;
@@ -13,7 +13,7 @@ fn with_sample() -> Sandbox {
 
 fn ranks(sandbox: &Sandbox, name: &str, count: u64) {
     let mut archive = Archive::new(1000, count, 1);
-    let work = archive.region("work", 1, 1);
+    let work = archive.region("work", role::FUNCTION, paradigm::USER);
     for events in &mut archive.events {
         events.call(0, 1, work);
     }
@@ -132,7 +132,7 @@ fn a_full_disk_is_an_error_in_every_format() {
 fn compression_agrees_with_the_usual_tools() {
     let sandbox = Sandbox::new();
     let mut archive = Archive::new(1000, 1, 1);
-    let work = archive.region("work", 1, 1);
+    let work = archive.region("work", role::FUNCTION, paradigm::USER);
     for call in 0..150_000 {
         archive.events[0].call(2 * call, 2 * call + 1, work);
     }

@@ -364,3 +364,16 @@ fn any_number_of_threads_gives_the_same_bytes() {
         assert!(one == several, "{output}");
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_run_may_have_more_files_than_a_process_may_open() {
+    let sandbox = Sandbox::new();
+    let ranks = (0..200).map(|rank| Script::rank(rank, 200, 0).collective((10, 20), MPI_BARRIER_BEGIN, 0).clone());
+    save_run(&sandbox, &Vec::from_iter(ranks));
+    for arguments in ["run -o out.otf2", "out.otf2 -o out.otf"] {
+        let line =
+            format!("ulimit -n 32; exec {} convert {arguments} --stats=run --csv", env!("CARGO_BIN_EXE_tracemill"));
+        assert!(finish(sandbox.command("sh").args(["-c", &line])).ok().contains(",200,200,"));
+    }
+}

@@ -1,6 +1,6 @@
 //! The HTML report. What is done in the browser is in `tests/browser`.
 
-use crate::support::otf2::Archive;
+use crate::support::otf2::*;
 use crate::support::script::{Script, save_run};
 use crate::support::*;
 use serde_json::{Value, json};
@@ -96,7 +96,7 @@ fn a_small_run_has_all_that_the_csv_output_has() {
 fn large_report() -> Sandbox {
     let sandbox = Sandbox::new();
     let mut archive = Archive::new(1_000_000_000, RANKS, 1);
-    let [step, rare] = ["step", "checkpoint"].map(|name| archive.region(name, 1, 1));
+    let [step, rare] = ["step", "checkpoint"].map(|name| archive.region(name, role::FUNCTION, paradigm::USER));
     for (events, rank) in archive.events.iter_mut().zip(0..) {
         for index in 0..STEPS {
             let start = index * 10_000;
@@ -152,7 +152,7 @@ fn report_of_calls(names: &[String]) -> Sandbox {
     let sandbox = Sandbox::new();
     let mut archive = Archive::new(1_000_000_000, 1, 1);
     for (name, start) in names.iter().zip((0..).step_by(5000)) {
-        let region = archive.region(name, 1, 1);
+        let region = archive.region(name, role::FUNCTION, paradigm::USER);
         archive.events[0].call(start, start + 5000, region);
     }
     archive.save(&sandbox.path("in.otf2"));

@@ -18,6 +18,8 @@ mod mpi;
 mod opencl;
 mod openmp;
 mod otf2_input;
+mod otf2_output;
+mod otf2_waits;
 mod paje_input;
 mod plugin_facts;
 mod plugins;

@@ -1,6 +1,6 @@
 //! Reading OTF2.
 
-use crate::support::otf2::{Archive, Field::*};
+use crate::support::otf2::{Field::*, *};
 use crate::support::*;
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ fn tables(archive: Archive, names: &str) -> Tables {
 /// Three ranks, each with calls of 100 ns at 0 and at 200.
 fn three_ranks(sandbox: &Sandbox) {
     let mut archive = Archive::new(SECOND, 3, 1);
-    let work = archive.region("work", 1, 1);
+    let work = archive.region("work", role::FUNCTION, paradigm::USER);
     for events in &mut archive.events {
         events.call(0, 100, work).call(200, 300, work);
     }
@@ -72,12 +72,12 @@ fn no_damage_makes_it_crash() {
 #[test]
 fn mapping_tables_and_clock_offsets_apply() {
     let mut archive = Archive::new(SECOND, 1, 2);
-    let [first, second] = ["first", "second"].map(|name| archive.region(name, 1, 1));
-    archive.local[0].define(5, &[Byte(3), Number(2), Byte(0), Number(second), Number(first)]);
-    archive.local[1].define(5, &[Byte(3), Number(1), Byte(1), Number(77), Number(first)]);
+    let [first, second] = ["first", "second"].map(|name| archive.region(name, role::FUNCTION, paradigm::USER));
+    archive.local[0].define(definition::MAPPING, &[Byte(3), Number(2), Byte(0), Number(second), Number(first)]);
+    archive.local[1].define(definition::MAPPING, &[Byte(3), Number(1), Byte(1), Number(77), Number(first)]);
     // The clock loses a tenth, also past the last offset.
     for (time, offset) in [(1000, 0), (2000, 100)] {
-        archive.local[1].define(6, &[Fixed(time), Number(offset), Fixed(0)]);
+        archive.local[1].define(definition::CLOCK_OFFSET, &[Fixed(time), Number(offset), Fixed(0)]);
     }
     archive.events[0].call(0, 50, 0);
     archive.events[1].call(1000, 3000, 77);
@@ -89,26 +89,31 @@ fn mapping_tables_and_clock_offsets_apply() {
 #[test]
 fn teams_and_locks_fill_their_tables() {
     let mut archive = Archive::new(SECOND, 1, 2);
-    let [body, critical, block, barrier] =
-        [("body", 5), ("crit", 12), ("block", 13), ("end", 16)].map(|(name, role)| archive.region(name, role, 3));
+    let [body, critical, block, barrier] = [
+        ("body", role::PARALLEL),
+        ("crit", role::CRITICAL),
+        ("block", role::CRITICAL_BLOCK),
+        ("end", role::IMPLICIT_BARRIER),
+    ]
+    .map(|(name, role)| archive.region(name, role, paradigm::OPENMP));
     let team = [Number(0)];
     let lock = [Byte(3), Number(9), Number(1)];
-    archive.events[0].event(100, 53, &[Byte(3), Number(2)]);
+    archive.events[0].event(100, event::FORK, &[Byte(3), Number(2)]);
     for (events, [taken, freed, done]) in archive.events.iter_mut().zip([[200, 300, 400], [300, 450, 800]]) {
         events
-            .event(110, 55, &team)
+            .event(110, event::TEAM_BEGIN, &team)
             .enter(110, body)
             .enter(200, critical)
-            .event(taken, 57, &lock)
+            .event(taken, event::ACQUIRE_LOCK, &lock)
             .call(taken, freed, block);
         events
-            .event(freed, 58, &lock)
+            .event(freed, event::RELEASE_LOCK, &lock)
             .leave(freed, critical)
             .call(done, 810, barrier)
             .leave(810, body)
-            .event(810, 56, &team);
+            .event(810, event::TEAM_END, &team);
     }
-    archive.events[0].event(820, 54, &[Byte(3)]);
+    archive.events[0].event(820, event::JOIN, &[Byte(3)]);
     let tables = tables(archive, "regions,locks,states");
     // Members work for 290 and 690.
     tables.row("regions", json!({"region": "body", "count": 1, "threads": 2, "total_ns": 720, "imbalance_ns": 200}));
@@ -119,7 +124,7 @@ fn teams_and_locks_fill_their_tables() {
 #[test]
 fn a_critical_region_without_records_is_split_into_wait_and_body() {
     let mut archive = Archive::new(SECOND, 1, 2);
-    let critical = archive.region("OpenMP critical", 1, 1);
+    let critical = archive.region("OpenMP critical", role::FUNCTION, paradigm::USER);
     archive.events[0].call(0, 500, critical);
     archive.events[1].call(10, 200, critical);
     tables(archive, "locks").row("locks", json!({"acquisitions": 2, "wait_ns": 200, "hold_ns": 490}));
@@ -183,7 +188,9 @@ fn agrees_with_otf2_print_on_the_corpus() {
                 case.display()
             );
         }
-        let receives = printed.lines().filter(|line| line.starts_with("MPI_RECV ") || line.starts_with("MPI_IRECV "));
+        // EZTrace records no completions, but in its run every MPI_Isend has an MPI_Irecv.
+        let requested = if printed.contains("EZTrace finalize") { "MPI_ISEND " } else { "MPI_IRECV " };
+        let receives = printed.lines().filter(|line| line.starts_with("MPI_RECV ") || line.starts_with(requested));
         let received: u64 = receives
             .map(|line| line.split("Length: ").nth(1).unwrap().split(',').next().unwrap().parse::<u64>().unwrap())
             .sum();
@@ -202,4 +209,61 @@ fn eztrace_archives_give_regions_and_locks() {
         tables(case).row("locks", json!({"acquisitions": 20}));
     }
     assert_eq!(tables("pthread").row("locks", json!({"kind": "mutex"}))["acquisitions"], 40);
+}
+
+#[test]
+fn one_location_that_measures_two_things_gives_two_counters() {
+    const ABSOLUTE: u8 = 0x11;
+    const INTEGER: u8 = 4;
+    const OF_LOCATION: u8 = 0;
+    let mut archive = Archive::new(SECOND, 1, 2);
+    let name = archive.string(b"load");
+    let none = Number(0);
+    archive.define(
+        definition::METRIC_MEMBER,
+        &[none, name, none, Byte(0), Byte(ABSOLUTE), Byte(INTEGER), Byte(1), none, none],
+    );
+    archive.define(definition::METRIC_CLASS, &[none, Byte(1), none, Byte(2)]);
+    for scope in 0..2 {
+        archive.define(definition::METRIC_INSTANCE, &[Number(1 + scope), none, none, Byte(OF_LOCATION), Number(scope)]);
+    }
+    for (time, instance, value) in [(10, 1, 5), (20, 2, 700), (30, 1, 6), (40, 2, 800)] {
+        archive.events[0].event(time, event::METRIC, &[Number(instance), Byte(1), Byte(INTEGER), Number(value)]);
+    }
+    let tables = tables(archive, "counters");
+    tables.row("counters", json!({"min": 5, "max": 6}));
+    tables.row("counters", json!({"min": 700, "max": 800}));
+}
+
+#[test]
+fn bytes_are_counted_once_for_each_thread_and_once_for_all_layers() {
+    const WRITE: u8 = 1;
+    // The handle and the thread of two writes that overlap. Handle 1 is below handle 0.
+    for (writes, written) in [([(0, 0), (0, 1)], 2000), ([(0, 0), (1, 0)], 1000), ([(1, 0), (1, 1)], 2000)] {
+        let mut archive = Archive::new(SECOND, 1, 2);
+        let none = Number(0);
+        for (handle, parent) in [(0, UNDEFINED), (1, 0)] {
+            archive.define(definition::IO_HANDLE, &[Number(handle), none, none, Byte(0), none, none, Number(parent)]);
+        }
+        for (time, (handle, thread)) in (0..).zip(writes) {
+            archive.events[thread].event(
+                time,
+                event::IO_BEGIN,
+                &[Number(handle), Byte(WRITE), none, Number(1000), none],
+            );
+        }
+        for (time, (handle, thread)) in (10..).zip(writes.into_iter().rev()) {
+            archive.events[thread].event(time, event::IO_COMPLETE, &[Number(handle), Number(1000), none]);
+        }
+        tables(archive, "counters").row("counters", json!({"counter": "Bytes written", "last": written}));
+    }
+}
+
+#[test]
+fn a_process_that_another_started_is_a_process() {
+    let mut archive = Archive::new(SECOND, 1, 1);
+    let main = archive.region("main", role::FUNCTION, paradigm::USER);
+    archive.add_group(1);
+    archive.events.iter_mut().for_each(|events| _ = events.call(0, 10, main));
+    tables(archive, "run").row("run", json!({"processes": 2, "threads": 2}));
 }

@@ -127,3 +127,63 @@ fn times_with_decimal_commas_are_named() {
     sandbox.write("in", header() + &SETUP.replace("3 0 ", "3 0,5 "));
     sandbox.tracemill("convert in --stats", &[]).fails(1, &["in, line", "0,5"]);
 }
+
+#[test]
+fn simgrid_counts_seconds_unless_told_otherwise() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", format!("#This file was generated using SimGrid-3.32.0\n{}{SETUP}{BODY}", header()));
+    sandbox.tables("convert in --stats=run", &[]).row("run", json!({"duration_ns": 4_000_000_000u64}));
+    sandbox.tables("convert in --time-unit ms --stats=run", &[]).row("run", json!({"duration_ns": 4_000_000}));
+}
+
+#[test]
+fn a_destroyed_container_may_be_in_any_field() {
+    let sandbox = Sandbox::new();
+    for field in ["Name", "Container", "Alias"] {
+        let destroy = format!("%EventDef PajeDestroyContainer 9\n% Time date\n% {field} string\n%EndEventDef\n");
+        sandbox.write("in", header() + &destroy + SETUP + "4 0 t S early\n9 2 t\n9 10 p\n");
+        let tables = sandbox.tables("convert in --strict --stats=states", &[]);
+        tables.row("states", json!({"state": "early", "total_ns": 2_000_000}));
+    }
+}
+
+#[test]
+fn containers_with_no_events_are_kept_and_events_in_other_files_are_reported() {
+    let sandbox = Sandbox::new();
+    let fields = ["Time", "Alias", "Type", "Container", "Name", "FileName"].map(|field| format!("% {field} string\n"));
+    let create = format!("%EventDef PajeCreateContainer 9\n{}%EndEventDef\n", fields.concat());
+    sandbox.write("in", header() + &create + SETUP + "9 1 u T p other other.trace\n");
+    let tables = sandbox.tables("convert in -o out.trace --stats=run,anomalies", &[]);
+    tables.row("run", json!({"threads": 2}));
+    assert_eq!(tables.anomalies(), [("split_trace", 1)]);
+    assert_eq!(
+        paje::lines(&sandbox.read("out.trace")).iter().filter(|line| line.0 == "PajeCreateContainer").count(),
+        3
+    );
+}
+
+#[test]
+fn eztraces_names_for_waits_are_known() {
+    let sandbox = Sandbox::new();
+    let body = "3 0 u T p other\n4 0 t S Working\n4 0 u S Working\n5 10 u S Receiving\n5 99 t S Sending\n6 100 t S\n6 100 u S\n";
+    sandbox.write("in", header() + SETUP + body);
+    sandbox.tables("explain in", &[]).row("efficiency", json!({"wait_ns": 90_000_000, "overhead_ns": 1_000_000}));
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn a_run_is_classed_alike_from_fxt_and_from_its_own_tools_paje() {
+    let sandbox = Sandbox::new();
+    let mut compared = 0;
+    for case in ["eztrace", "starpu"].iter().flat_map(|folder| entries(&corpus(folder))).filter(|case| case.is_dir()) {
+        let recorded = sandbox.tables("convert --eztrace-names --stats=states", &[&case]);
+        let Some(paje) = Some(case.join("expected.paje")).filter(|paje| paje.exists()) else { continue };
+        for row in sandbox.tables("convert --stats=states", &[&paje]).rows("states") {
+            for own in recorded.rows("states").iter().filter(|own| own["state"] == row["state"]) {
+                assert_eq!(row["class"], own["class"], "{} in {}", row["state"], case.display());
+                compared += 1;
+            }
+        }
+    }
+    assert!(compared > 80, "{compared}");
+}

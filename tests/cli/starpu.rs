@@ -87,6 +87,7 @@ fn hosts_booted_a_day_apart_are_aligned_and_their_transfers_are_messages() {
     }
     let tables = sandbox.tables("convert run --stats=all", &[]);
     tables.row("run", json!({"duration_ns": 100 * MILLISECOND, "threads": 2}));
+    tables.row("efficiency", json!({"threads": 2}));
     tables.row("messages", json!({"from": 0, "to": 1, "bytes": 4096}));
     tables.row("messages", json!({"from": 1, "to": 0, "bytes": 512}));
     assert_eq!(tables.anomalies(), [("clock_repair", 1)]);

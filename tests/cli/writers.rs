@@ -1,6 +1,6 @@
 //! Every output format, judged by its own reader and by reading it back.
 
-use crate::support::otf2::{Archive, Field::*};
+use crate::support::otf2::{Field::*, *};
 use crate::support::readers::{self, EXTENSIONS, Found};
 use crate::support::*;
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ fn back_to_back(sandbox: &Sandbox, names: &[Vec<u8>]) -> Vec<(String, u64, u64)>
     let mut archive = Archive::new(1_000_000_000, 1, 1);
     let mut expected = Vec::new();
     for (name, index) in names.iter().chain([&b"last".to_vec()]).zip(0..) {
-        let region = archive.region(name, 1, 1);
+        let region = archive.region(name, role::FUNCTION, paradigm::USER);
         let start = 1001 * index;
         let end = 1001 * (index + 1).min(names.len() as u64);
         archive.events[0].call(EPOCH + start, EPOCH + end, region);
@@ -122,7 +122,7 @@ fn awkward_times_survive_every_format() {
     overlapping_spans(&sandbox);
     let steps = sorted(back_to_back(&sandbox, &vec![b"step".to_vec(); 1000]));
     let mut archive = Archive::new(2_400_000_000, 1, 1);
-    let region = archive.region("cycles", 1, 1);
+    let region = archive.region("cycles", role::FUNCTION, paradigm::USER);
     let origin = 7_396_895_680_097_484;
     archive.events[0].call(origin, origin + 12, region).call(origin + 2400, origin + 2_400_000_000, region);
     archive.save(&sandbox.path("cycles.otf2"));
@@ -141,10 +141,11 @@ fn awkward_times_survive_every_format() {
 fn a_receive_posted_early_still_gets_a_forward_arrow_and_ranks_keep_their_order() {
     let sandbox = Sandbox::new();
     let mut archive = Archive::new(1_000_000_000, 12, 1);
-    let [send, receive] = ["MPI_Send", "MPI_Recv"].map(|name| archive.region(name, 28, 4));
+    let [send, receive] =
+        ["MPI_Send", "MPI_Recv"].map(|name| archive.region(name, role::POINT_TO_POINT, paradigm::MPI));
     let message = |peer| [Number(peer), Number(0), Number(7), Number(64)];
-    archive.events[10].enter(30, send).event(30, 14, &message(2)).leave(40, send);
-    archive.events[2].enter(10, receive).event(50, 18, &message(10)).leave(50, receive);
+    archive.events[10].enter(30, send).event(30, event::SEND, &message(2)).leave(40, send);
+    archive.events[2].enter(10, receive).event(50, event::RECV, &message(10)).leave(50, receive);
     archive.save(&sandbox.path("in.otf2"));
     for extension in EXTENSIONS {
         assert_eq!(written(&sandbox, "in.otf2".as_ref(), extension).messages, [(20, 40)], "{extension}");
@@ -189,7 +190,9 @@ fn assert_every_format_agrees(inputs: Vec<PathBuf>) {
         }
         for (found, extension) in others.iter().zip(&EXTENSIONS[1..]) {
             let case = format!("{} as {extension}", input.display());
-            assert!(found.states == reference.states, "states of {case}");
+            // OTF2 has records of its own for a pending request.
+            let is_drawn = |state: &&(String, u64, u64)| *extension != "otf2" || !state.0.ends_with(" pending");
+            assert!(found.states.iter().eq(reference.states.iter().filter(is_drawn)), "states of {case}");
             assert_eq!(ends(&found.messages), ends(&reference.messages), "{case}");
             assert!(found.arrows.is_none() || found.arrows == reference.arrows, "arrows of {case}");
             assert_eq!(found.samples, others[0].samples, "{case}");
@@ -244,5 +247,40 @@ fn the_documented_queries_agree_with_the_tables() {
     }
     for row in messages {
         tables.row("messages", json!({"from": row[0], "to": row[1], "count": row[2], "bytes": row[3]}));
+    }
+}
+
+#[test]
+fn a_formula_stays_text_in_a_table_of_commands_and_reads_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.tsv", "@queue\t0\t5\t=1+1\n");
+    sandbox.tracemill("convert in.tsv -o out.tsv", &[]).ok();
+    assert_eq!(sandbox.read("out.tsv"), "'@queue\t0\t5\t'=1+1\n");
+    sandbox.tables("convert out.tsv --stats=commands", &[]).row("commands", json!({"command": "=1+1"}));
+}
+
+#[test]
+fn a_long_name_loses_its_parameters_first() {
+    let sandbox = Sandbox::new();
+    let name = format!("OpenMP region CalcHourglassForce({}Domain&)", "std::vector<double, Allocator>&, ".repeat(4));
+    back_to_back(&sandbox, &[name.into()]);
+    for table in ["states", "calls", "critical_path"] {
+        let text = sandbox.tracemill(&format!("convert in.otf2 --stats={table}"), &[]).ok();
+        assert!(text.contains("OpenMP region CalcHourglassForce(…)"), "{text}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs script, of util-linux"]
+fn no_text_format_sends_an_escape_to_a_terminal() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.tsv", "queue\t0\t5\ta\x1b]0;title\x07\u{9b}b\n");
+    for output in
+        ["--stats=commands --csv", "--stats=commands --json", "-t csv -o -", "-t cf4ocl -o -", "-t chrome -o -"]
+    {
+        let line = format!("{} convert in.tsv {output} 2>/dev/null", env!("CARGO_BIN_EXE_tracemill"));
+        let shown = finish(sandbox.command("script").args(["-qec", &line, "/dev/null"])).ok();
+        assert!(shown.contains("title") && !shown.contains(['\x1b', '\x07', '\u{9b}']), "{output}: {shown:?}");
     }
 }

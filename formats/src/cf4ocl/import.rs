@@ -1,6 +1,7 @@
 //! Plays a table as the commands of one process.
 
 use super::rows::{self, Dialect, Rows};
+use crate::shared::spreadsheet;
 use rustc_hash::FxHashMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -93,9 +94,10 @@ impl Player for Playback<'_> {
                     if time > until || !timeline.tick(time, place) {
                         return Ok(Some(time));
                     }
-                    let new_queue = || timeline.location(self.process, LocationKind::Queue, &row.queue);
+                    let new_queue =
+                        || timeline.location(self.process, LocationKind::Queue, spreadsheet::unguarded(&row.queue));
                     let location = known_or(&mut self.queues, &row.queue, new_queue);
-                    let new_state = || timeline.state(&StateSpec::new(&row.name, Class::Work));
+                    let new_state = || timeline.state(&StateSpec::new(spreadsheet::unguarded(&row.name), Class::Work));
                     let mut command = Command::new(known_or(&mut self.states, &row.name, new_state), row.end);
                     command.device_start = Some(row.start);
                     timeline.fact(At { location, time: row.start }, Fact::Command(command));

@@ -1,5 +1,6 @@
 //! Writes the commands of a run in order of start. Nothing else has a place in the table.
 
+use crate::shared::spreadsheet;
 use std::io::{self, BufWriter, Write};
 use tracemill_model::*;
 use tracemill_sdk::Nanos;
@@ -42,7 +43,7 @@ impl Writer {
     fn field(&mut self, name: &str, of_queue: bool) -> String {
         let Options { separator, queue_delimiter, name_delimiter, .. } = &self.options;
         self.broken_names += u64::from(name.contains(['\n', '\r']));
-        let name = name.replace(['\n', '\r'], " ");
+        let name = spreadsheet::guarded(name).replace(['\n', '\r'], " ");
         match &**(if of_queue { queue_delimiter } else { name_delimiter }) {
             "" if !name.contains(separator) && !name.starts_with('"') => name,
             "" | "\"" => format!("\"{}\"", name.replace('"', "\"\"")),

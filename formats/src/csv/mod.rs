@@ -1,5 +1,6 @@
 //! Rows as CSV.
 
+use crate::shared::spreadsheet;
 use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Rows};
 use std::io::{self, Write};
 use tracemill_model::Sink;
@@ -22,11 +23,7 @@ impl Encoder for Csv {
         for &cell in cells {
             match cell {
                 Cell::Null => self.record.push_field(b""),
-                // A spreadsheet would run these as formulas.
-                Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-                    self.record.push_field(format!("'{text}").as_bytes())
-                }
-                Cell::Text(text) => self.record.push_field(text.as_bytes()),
+                Cell::Text(text) => self.record.push_field(spreadsheet::guarded(text).as_bytes()),
                 Cell::Integer(number) => self.record.push_field(itoa::Buffer::new().format(number).as_bytes()),
                 Cell::Real(number) => self.record.push_field(format!("{number:?}").as_bytes()),
             }

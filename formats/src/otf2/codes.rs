@@ -19,6 +19,18 @@ pub const PARADIGM_USER: u8 = 1;
 pub const PARADIGM_OPENMP: u8 = 3;
 pub const PARADIGM_MPI: u8 = 4;
 pub const PARADIGM_PTHREAD: u8 = 7;
+/// CUDA, OpenACC, OpenCL, HIP and OpenMP's target.
+pub const PARADIGMS_OF_ACCELERATORS: [u8; 5] = [5, 18, 19, 23, 25];
+
+pub const LOCATION_GROUP_PROCESS: u8 = 1;
+
+/// What a metric is measured on.
+pub const SCOPE_LOCATION: u8 = 0;
+pub const SCOPE_LOCATION_GROUP: u8 = 1;
+pub const SCOPE_NODE: u8 = 2;
+
+pub const IO_READ: u64 = 0;
+pub const IO_WRITE: u64 = 1;
 
 pub const LOCATION_THREAD: u8 = 1;
 pub const LOCATION_STREAM: u8 = 2;
@@ -68,6 +80,7 @@ pub const OPERATIONS: [Operation; 17] = {
 
 /// What a region is.
 pub mod role {
+    pub const WRAPPER: u8 = 2;
     pub const CRITICAL: u8 = 12;
     pub const CRITICAL_BLOCK: u8 = 13;
     pub const BARRIER: u8 = 15;
@@ -78,6 +91,7 @@ pub mod role {
     pub const OTHER_COLLECTIVE: u8 = 26;
     pub const POINT_TO_POINT: u8 = 28;
     pub const RMA: u8 = 29;
+    pub const ARTIFICIAL: u8 = 31;
     pub const THREAD_CREATE: u8 = 32;
     pub const THREAD_WAIT: u8 = 33;
 }

@@ -1,5 +1,6 @@
 //! Opens a file: a first reading finds its containers, its processes, and how far it is from sorted.
 
+use super::dialects;
 use super::model::Model;
 use super::play::Pass;
 use super::syntax::{BAD_LINE, Field, Lines, Verb};
@@ -8,6 +9,13 @@ use crate::shared::buffer::shortened;
 use crate::shared::own_names;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos};
+
+const BANNER_BYTES: usize = 4096;
+
+const SPLIT_TRACE: Anomaly = Anomaly {
+    kind: "split_trace",
+    advice: "A container has its events in another file, which was not read. Append those files to this one.",
+};
 
 pub struct Trace {
     pub file: InputFile,
@@ -26,8 +34,9 @@ pub struct Trace {
     damage: Anomalies,
 }
 
-/// Opens a Paje file whose times are in this unit.
-pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadError> {
+/// Opens a Paje file whose times are in this unit, or else in that of its writer.
+pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer>, ReadError> {
+    let unit = unit.unwrap_or(dialects::time_unit(&file.bytes_at(0, BANNER_BYTES)?));
     file.pool().add_streams(1);
     let mut lines = Lines::new(file);
     let mut model = Model::new();
@@ -52,6 +61,11 @@ pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadE
             if model.define(&line, time.unwrap_or(i64::MAX)).is_none() {
                 damage.record(BAD_LINE, 1, file.name(), Place::Line(line.number));
             }
+            let names_a_file =
+                |(field, text, _): (&str, &str, bool)| field.eq_ignore_ascii_case("FileName") && !text.is_empty();
+            if line.verb == Verb::Create && line.extras().any(names_a_file) {
+                damage.record(SPLIT_TRACE, 1, file.name(), Place::Line(line.number));
+            }
             let (most, what) = if line.verb == Verb::Create {
                 (limits::LOCATIONS, "containers")
             } else {
@@ -60,10 +74,8 @@ pub fn open(file: &InputFile, unit: TimeUnit) -> Result<Box<dyn Importer>, ReadE
             if model.containers.len() > limits::LOCATIONS || model.types.len() + model.values.len() > limits::NAMES {
                 return Err(file.error(Place::Line(line.number), format!("more than {most} {what}")));
             }
-        } else if matches!(line.verb, Verb::SetState | Verb::PushState)
-            && let Some(container) = model.container(&line, Field::Container)
-        {
-            model.containers[container].used = true;
+        } else if line.verb != Verb::Destroy {
+            model.note_event(&line);
         }
     }
     if first > last {
@@ -143,6 +155,11 @@ fn process_containers(model: &Model) -> Vec<usize> {
 }
 
 impl Trace {
+    /// When a container begins. A damaged time falls within the run.
+    pub fn creation(&self, container: usize) -> Nanos {
+        self.model.containers[container].created.max(self.origin).abs_diff(self.origin).min(self.end)
+    }
+
     pub fn time(&self, text: &str) -> Option<Nanos> {
         Some(self.unit.nanos(text)?.abs_diff(self.origin))
     }

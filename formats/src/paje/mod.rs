@@ -1,6 +1,7 @@
 //! Paje, the text format of ViTE and pj_dump.
 
 mod definitions;
+mod dialects;
 mod import;
 mod model;
 mod play;

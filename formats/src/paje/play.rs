@@ -1,8 +1,9 @@
 //! One pass over a file: puts its events in order, and tells the timeline what pj_dump would see.
 
+use super::dialects;
 use super::import::{Trace, is_definition};
 use super::syntax::{BAD_LINE, Field, Line, Lines, Verb};
-use crate::shared::{own_names, roles};
+use crate::shared::own_names;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -18,6 +19,8 @@ const UNKNOWN: Anomaly = Anomaly {
 
 #[derive(Serialize, Deserialize)]
 enum Action {
+    /// Of a container that would otherwise never appear.
+    Create,
     Destroy,
     /// With `set`, it first ends the whole stack. A span is a state that we wrote in a lane.
     Push {
@@ -86,6 +89,7 @@ pub struct Pass<'a> {
     stacks: FxHashMap<(usize, usize), (Location, Vec<Frame>)>,
     /// By value, with whether it is a span.
     states: FxHashMap<usize, (State, bool)>,
+    sending: Option<State>,
 }
 
 fn placements(trace: &Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Vec<Placement> {
@@ -140,27 +144,50 @@ fn arguments(line: &Line, timeline: &mut dyn ImportTimeline) -> Args {
 
 impl<'a> Pass<'a> {
     pub fn new(trace: &'a Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Self {
+        let placements = placements(trace, locations, timeline);
+        let mut queue = Reorder::default();
+        for (container, placement) in placements.iter().enumerate().skip(1) {
+            if placement.children.is_empty() && !trace.model.containers[container].has_events {
+                queue.push(Step {
+                    time: trace.creation(container),
+                    line: 0,
+                    container,
+                    of_type: 0,
+                    action: Action::Create,
+                });
+            }
+        }
         Self {
             trace,
             lines: Some(Lines::new(&trace.file)),
             latest: 0,
-            queue: Default::default(),
+            queue,
             ready: Default::default(),
-            placements: placements(trace, locations, timeline),
+            placements,
+            sending: None,
             stacks: Default::default(),
             states: Default::default(),
         }
     }
 
-    fn state(&mut self, value: Option<usize>, name: &str, timeline: &mut dyn ImportTimeline) -> (State, bool) {
+    fn state(
+        &mut self,
+        value: Option<usize>,
+        name: &str,
+        type_name: &str,
+        timeline: &mut dyn ImportTimeline,
+    ) -> (State, bool) {
         if let Some(&known) = value.and_then(|value| self.states.get(&value)) {
             return known;
         }
         let definition = value.map(|value| &self.trace.model.values[value]);
         let own = definition.and_then(|definition| own_names::state_of(name, &definition.class));
-        let (mut spec, span) = own.unwrap_or_else(|| (StateSpec::new(name, roles::by_name(name).0), false));
+        let (mut spec, span) = own.unwrap_or_else(|| (dialects::state(name, type_name), false));
         spec.color = definition.and_then(|definition| definition.color);
         let state = (timeline.state(&spec), span);
+        if own.is_none() && name == dialects::SENDING {
+            self.sending = Some(state.0);
+        }
         self.states.extend(value.map(|value| (value, state)));
         state
     }
@@ -169,18 +196,13 @@ impl<'a> Pass<'a> {
         let model = &self.trace.model;
         let field = |field| line.get(field).ok_or(BAD_LINE);
         let time = self.trace.time(field(Field::Time)?).ok_or(BAD_LINE)?;
-        let container = match line.verb {
-            Verb::Destroy => Field::Name,
-            Verb::StartLink | Verb::EndLink => Field::Tip,
-            _ => Field::Container,
-        };
-        let container = model.container(line, container).ok_or(UNKNOWN)?;
+        let container = model.subject(line).ok_or(UNKNOWN)?;
         let of_type = if line.verb == Verb::Destroy { 0 } else { model.type_of(line).ok_or(UNKNOWN)? };
         let value = model.value(line, of_type);
         let name = value.map_or(field(Field::Value), |value| Ok(&model.values[value].name));
         let action = match line.verb {
             Verb::SetState | Verb::PushState => {
-                let (state, span) = self.state(value, name?, timeline);
+                let (state, span) = self.state(value, name?, &model.types[of_type].name, timeline);
                 Action::Push { state, set: line.verb == Verb::SetState, span, args: arguments(line, timeline) }
             }
             Verb::PopState => Action::Pop,
@@ -307,7 +329,9 @@ impl<'a> Pass<'a> {
         match action {
             Action::Destroy => self.destroy(container, time, timeline),
             _ if self.placements[container].destroyed => timeline.anomaly(UNKNOWN.kind, UNKNOWN.advice),
+            Action::Create => timeline.begin_location(at(self.placements[container].location)),
             Action::Push { .. } | Action::Pop | Action::Reset => {
+                let sending = self.sending;
                 let &mut (location, ref mut frames) = self.stack(container, of_type, timeline);
                 if matches!(action, Action::Push { set: true, .. } | Action::Reset) {
                     frames.drain(..).rev().for_each(|frame| leave(location, Some(frame), timeline));
@@ -319,6 +343,10 @@ impl<'a> Pass<'a> {
                     Action::Push { state, set, args, .. } => {
                         timeline.push_with(at(location), state, &args_of(args));
                         frames.push(Frame::State { state, set });
+                        // As in any trace, a send that is not seen to wait for its receiver is overhead.
+                        if Some(state) == sending {
+                            timeline.fact(at(location), Fact::Complete { request: None, received: None });
+                        }
                     }
                     Action::Pop => leave(location, frames.pop(), timeline),
                     _ => {}

@@ -31,6 +31,8 @@ impl FromStr for TimeUnit {
 }
 
 impl TimeUnit {
+    pub(super) const SECONDS: Self = Self { power: 9 };
+
     /// A decimal number of this unit, to the nearest nanosecond.
     pub(super) fn nanos(self, text: &str) -> Option<i64> {
         let (mantissa, exponent) = text

@@ -11,6 +11,7 @@ pub mod own_names;
 pub mod perfetto_limits;
 pub mod recent;
 pub mod roles;
+pub mod spreadsheet;
 pub mod table_rows;
 #[cfg(test)]
 pub mod testing;

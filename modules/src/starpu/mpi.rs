@@ -19,7 +19,8 @@ pub fn probe(event: &Event, probe: &mut Probe) {
 pub struct Transfers {
     /// Where they are drawn: a device, since the thread that makes them is not one to keep busy.
     endpoint: Option<(Location, Communicator)>,
-    in_barrier: bool,
+    /// The state of the barrier, while the rank is in it.
+    barrier: Option<State>,
 }
 
 impl Transfers {
@@ -54,16 +55,16 @@ impl Transfers {
         let location = timeline.location(event.process, LocationKind::Device, "MPI");
         let communicator = timeline.communicator("MPI_COMM_WORLD", &Vec::from_iter(0..size as u32));
         self.endpoint = Some((location, communicator));
-        self.in_barrier = true;
         let at = event.at.on(location);
-        let state = timeline.state(&StateSpec::new("Synchronizing clocks", Class::Runtime));
+        let state = timeline.state(&StateSpec::new("Synchronizing clocks", Class::Runtime).background());
+        self.barrier = Some(state);
         timeline.push(at, state);
         timeline.fact(at, Fact::Collective { communicator, operation: Operation::Barrier, root: None, bytes: 0 });
     }
 
     pub fn end_barrier(&mut self, time: Nanos, timeline: &mut dyn Timeline) {
-        if let Some((location, _)) = self.endpoint.filter(|_| std::mem::take(&mut self.in_barrier)) {
-            timeline.pop(At { location, time });
+        if let Some(((location, _), state)) = self.endpoint.zip(self.barrier.take()) {
+            timeline.leave(At { location, time }, state);
         }
     }
 

@@ -5,6 +5,68 @@ use std::path::{Path, PathBuf};
 const CHUNK: usize = 1 << 20;
 pub const UNDEFINED: u64 = u64::MAX;
 
+/// The kinds of event.
+pub mod event {
+    pub const ENTER: u8 = 12;
+    pub const LEAVE: u8 = 13;
+    pub const SEND: u8 = 14;
+    pub const ISEND_COMPLETE: u8 = 16;
+    pub const IRECV_REQUEST: u8 = 17;
+    pub const RECV: u8 = 18;
+    pub const COLLECTIVE_BEGIN: u8 = 22;
+    pub const COLLECTIVE_END: u8 = 23;
+    pub const METRIC: u8 = 31;
+    pub const FORK: u8 = 53;
+    pub const JOIN: u8 = 54;
+    pub const TEAM_BEGIN: u8 = 55;
+    pub const TEAM_END: u8 = 56;
+    pub const ACQUIRE_LOCK: u8 = 57;
+    pub const RELEASE_LOCK: u8 = 58;
+    pub const CONTEXT_SAMPLE: u8 = 68;
+    pub const IO_BEGIN: u8 = 75;
+    pub const IO_COMPLETE: u8 = 78;
+}
+
+/// The kinds of definition, global or local.
+pub mod definition {
+    pub const CLOCK: u8 = 5;
+    pub const MAPPING: u8 = 5;
+    pub const CLOCK_OFFSET: u8 = 6;
+    pub const STRING: u8 = 10;
+    pub const NODE: u8 = 12;
+    pub const LOCATION_GROUP: u8 = 13;
+    pub const LOCATION: u8 = 14;
+    pub const REGION: u8 = 15;
+    pub const GROUP: u8 = 18;
+    pub const METRIC_MEMBER: u8 = 19;
+    pub const METRIC_CLASS: u8 = 20;
+    pub const METRIC_INSTANCE: u8 = 21;
+    pub const COMM: u8 = 22;
+    pub const IO_HANDLE: u8 = 40;
+}
+
+/// What a region is.
+pub mod role {
+    pub const FUNCTION: u8 = 1;
+    pub const WRAPPER: u8 = 2;
+    pub const PARALLEL: u8 = 5;
+    pub const CRITICAL: u8 = 12;
+    pub const CRITICAL_BLOCK: u8 = 13;
+    pub const BARRIER: u8 = 15;
+    pub const IMPLICIT_BARRIER: u8 = 16;
+    pub const FILE_IO: u8 = 27;
+    pub const POINT_TO_POINT: u8 = 28;
+}
+
+/// Whose a region is.
+pub mod paradigm {
+    pub const USER: u8 = 1;
+    pub const OPENMP: u8 = 3;
+    pub const MPI: u8 = 4;
+    pub const CUDA: u8 = 5;
+    pub const PTHREAD: u8 = 7;
+}
+
 #[derive(Clone, Copy)]
 pub enum Field<'a> {
     Byte(u8),
@@ -60,7 +122,7 @@ impl Records {
     }
 
     pub fn event(&mut self, time: u64, id: u8, fields: &[Field]) -> &mut Self {
-        let bare = matches!(id, 12 | 13 | 16 | 17);
+        let bare = matches!(id, event::ENTER | event::LEAVE | event::ISEND_COMPLETE | event::IRECV_REQUEST);
         let record = if bare { [vec![id], encode(fields)].concat() } else { Self::framed(id, fields) };
         self.put(&[&[5][..], &time.to_le_bytes(), &record].concat());
         self.events += 1;
@@ -69,12 +131,20 @@ impl Records {
         self
     }
 
+    /// Gives the next event these attributes, each a 64-bit integer.
+    pub fn attributes(&mut self, values: &[u64]) -> &mut Self {
+        const ATTRIBUTES: u8 = 6;
+        let each = (0..).zip(values).flat_map(|(id, &value)| [Number(id), Byte(4), Number(value)]);
+        self.define(ATTRIBUTES, &Vec::from_iter([Number(values.len() as u64)].into_iter().chain(each)));
+        self
+    }
+
     pub fn enter(&mut self, time: u64, region: u64) -> &mut Self {
-        self.event(time, 12, &[Number(region)])
+        self.event(time, event::ENTER, &[Number(region)])
     }
 
     pub fn leave(&mut self, time: u64, region: u64) -> &mut Self {
-        self.event(time, 13, &[Number(region)])
+        self.event(time, event::LEAVE, &[Number(region)])
     }
 
     pub fn call(&mut self, start: u64, end: u64, region: u64) -> &mut Self {
@@ -108,24 +178,24 @@ impl Archive {
             regions: 0,
             definitions: 0,
         };
-        archive.define(5, &[Number(ticks_per_second), Number(0), Number(0), Number(UNDEFINED)]);
+        archive.define(definition::CLOCK, &[Number(ticks_per_second), Number(0), Number(0), Number(UNDEFINED)]);
         let empty = archive.string(b"");
-        archive.define(12, &[Number(0), empty, empty, Number(UNDEFINED)]);
+        archive.define(definition::NODE, &[Number(0), empty, empty, Number(UNDEFINED)]);
         for rank in 0..ranks {
-            archive.define(13, &[Number(rank), empty, Byte(1), Number(0), Number(UNDEFINED)]);
+            archive.define(definition::LOCATION_GROUP, &[Number(rank), empty, Byte(1), Number(0), Number(UNDEFINED)]);
         }
         for id in 0..ranks * threads {
-            archive.define(14, &[Number(id), empty, Byte(1), Number(0), Number(id / threads)]);
+            archive.define(definition::LOCATION, &[Number(id), empty, Byte(1), Number(0), Number(id / threads)]);
         }
         for (id, kind, step) in [(0, 4, threads), (1, 5, 1)] {
             let members: Vec<_> = (0..ranks).map(|rank| Number(rank * step)).collect();
             archive.define(
-                18,
+                definition::GROUP,
                 &[&[Number(id), empty, Byte(0), Number(ranks)], &members[..], &[Byte(kind), Byte(4), Number(0)]]
                     .concat(),
             );
         }
-        archive.define(22, &[Number(0), empty, Number(1), Number(UNDEFINED), Number(0)]);
+        archive.define(definition::COMM, &[Number(0), empty, Number(1), Number(UNDEFINED), Number(0)]);
         archive
     }
 
@@ -134,19 +204,32 @@ impl Archive {
         self.global.define(id, fields);
     }
 
+    /// Adds a location in a group of its own, which rank 0 made, and returns its id. Kind 1 is a
+    /// process with a thread, and 2 an accelerator with a stream.
+    pub fn add_group(&mut self, kind: u8) -> usize {
+        let id = Number(self.events.len() as u64);
+        self.define(definition::LOCATION_GROUP, &[id, Number(0), Byte(kind), Number(0), Number(0)]);
+        self.define(definition::LOCATION, &[id, Number(0), Byte(kind), Number(0), id]);
+        self.events.push(Records::default());
+        self.local.push(Records::default());
+        self.events.len() - 1
+    }
+
     pub fn string(&mut self, text: &[u8]) -> Field<'static> {
         self.strings += 1;
-        self.define(10, &[Number(self.strings - 1), Text(text)]);
+        self.define(definition::STRING, &[Number(self.strings - 1), Text(text)]);
         Number(self.strings - 1)
     }
 
-    /// Role 1 is a function, and paradigm 3 is OpenMP.
     pub fn region(&mut self, name: impl AsRef<[u8]>, role: u8, paradigm: u8) -> u64 {
         let id = self.regions;
         let name = self.string(name.as_ref());
         let none = Number(0);
         self.regions += 1;
-        self.define(15, &[Number(id), name, none, Byte(0), none, none, none, name, Byte(role), Byte(paradigm), none]);
+        self.define(
+            definition::REGION,
+            &[Number(id), name, none, Byte(0), none, none, none, name, Byte(role), Byte(paradigm), none],
+        );
         id
     }
 

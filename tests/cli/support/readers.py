@@ -23,13 +23,13 @@ def read_otf2(anchor: str) -> dict:
                 entered = stacks[location].pop()
                 assert entered.region is event.region, "regions do not nest"
                 states.append([event.region.name, entered.time, event.time])
-            elif isinstance(event, events.MpiSend):
+            elif isinstance(event, (events.MpiSend, events.MpiIsend)):
                 peer = event.communicator.location(event.receiver).group
                 sent[location.group, peer, event.communicator, event.msg_tag].append(event.time)
-            elif isinstance(event, events.MpiRecv):
+            elif isinstance(event, (events.MpiRecv, events.MpiIrecv)):
                 peer = event.communicator.location(event.sender).group
                 received[peer, location.group, event.communicator, event.msg_tag].append(event.time)
-            samples += isinstance(event, events.Metric)
+            samples += len(event.values) if isinstance(event, events.Metric) else 0
             collectives += isinstance(event, events.MpiCollectiveEnd)
     for channel, times in received.items():
         messages += [[sent[channel].popleft(), time] for time in times]

@@ -36,14 +36,16 @@ impl Step<'_, '_> {
         match inside {
             _ if self.event.id == event::RELEASE_LOCK => self.fact(Fact::LockRelease { lock, kind }),
             Some((_, AtLeave::Acquire(..))) => {}
+            Some((region, _)) if region.role == Role::ConditionWait => {
+                self.thread.open.retaken_mutex = Some((lock, kind))
+            }
             _ => self.fact(Fact::LockAcquire { lock, kind }),
         }
     }
 
     /// `object` is the region's first attribute, which is the address of what it works on.
     pub fn begin_locking(&mut self, region: Region, object: Option<u64>) -> AtLeave {
-        let next = self.thread.next.id;
-        let [first, second, ..] = self.thread.next.fields;
+        let (next, [first, second, ..]) = self.thread.next_record();
         if matches!(next, event::ACQUIRE_LOCK | event::RELEASE_LOCK) {
             if next == event::ACQUIRE_LOCK && matches!(region.role, Role::Lock(_) | Role::Critical) {
                 let kind = self.kind_of_recorded(first, second, Some(region.role));
@@ -80,7 +82,8 @@ impl Step<'_, '_> {
             (Role::ConditionWait, Some(condition)) => {
                 let mutex = self.event.attributes.get(1).map(|attribute| attribute.bits);
                 mutex.inspect(|&mutex| self.release(mutex, LockKind::Mutex));
-                AtLeave::Wake(condition, mutex)
+                self.thread.open.retaken_mutex = mutex.map(|mutex| (mutex, LockKind::Mutex));
+                AtLeave::Wake(condition, LockKind::Condition)
             }
             _ => AtLeave::Nothing,
         }
@@ -103,9 +106,9 @@ impl Step<'_, '_> {
                     self.acquire(lock, kind);
                 }
             }
-            AtLeave::Wake(object, mutex) => {
+            AtLeave::Wake(object, kind) => {
                 self.fact(Fact::Woken { object });
-                mutex.inspect(|&mutex| self.acquire(mutex, LockKind::Mutex));
+                self.fact(Fact::LockAcquire { lock: object, kind });
             }
             // Only one thread is in the body at a time, so it began when the previous one left.
             AtLeave::WholeCritical { lock, start, .. } => {
@@ -114,6 +117,12 @@ impl Step<'_, '_> {
                 self.fact(Fact::LockRelease { lock, kind: LockKind::Critical });
             }
             _ => {}
+        }
+    }
+
+    pub fn retake_mutex(&mut self) {
+        if let Some((mutex, kind)) = self.thread.open.retaken_mutex.take() {
+            self.acquire(mutex, kind);
         }
     }
 

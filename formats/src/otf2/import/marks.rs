@@ -2,8 +2,8 @@
 
 use super::{Step, UNDEFINED_REFERENCE};
 use crate::otf2::codes::{event::*, *};
-use crate::otf2::read::Attribute;
 use crate::otf2::read::Recorder;
+use crate::otf2::read::{Attribute, Scope};
 use rustc_hash::FxHashMap;
 use tracemill_model::Anomaly;
 use tracemill_sdk::{Arg, Class, Counter, Name, StateSpec, Value};
@@ -14,16 +14,17 @@ const UNKNOWN_EVENT: Anomaly =
 /// The names of the one-sided events, in order.
 const RMA_EVENTS: &str = "create window,destroy window,begin collective,end collective,group sync,request lock,acquire lock,\
     try lock,release lock,sync,wait for change,put,get,atomic,complete,complete,test,complete remotely";
-/// The names of the I/O events, in order.
-const IO_EVENTS: &str = "open,close,duplicate,seek,change flags,delete,,test,issue,,cancel,lock,unlock,try lock";
 
 #[derive(Default)]
 pub struct Names {
     attributes: FxHashMap<u64, Name>,
-    counters: FxHashMap<u64, Counter>,
+    /// By member, and by scope where one location measures several.
+    counters: FxHashMap<(u64, Option<Scope>), Counter>,
+    /// The first scope that has each name.
+    scopes: FxHashMap<String, Scope>,
 }
 
-fn nth(names: &str, index: u8) -> &str {
+pub fn nth(names: &str, index: u8) -> &str {
     names.split(',').nth(index.into()).unwrap_or_default()
 }
 
@@ -52,7 +53,7 @@ impl Step<'_, '_> {
         event.attributes.iter().map(argument).collect()
     }
 
-    fn instant<const N: usize>(&mut self, name: &str, more: [(&str, Value); N]) {
+    pub fn instant<const N: usize>(&mut self, name: &str, more: [(&str, Value); N]) {
         let mut args: Vec<Arg> = more.into_iter().map(|(name, value)| (self.timeline.name(name), value)).collect();
         args.extend(self.arguments());
         let name = self.timeline.name(name);
@@ -62,14 +63,23 @@ impl Step<'_, '_> {
     fn metric(&mut self) {
         let definitions = &self.archive.definitions;
         let members = definitions.metric_members(self.event.fields[0]).unwrap_or_default();
+        let scope = definitions.distinct_scope(self.event.fields[0]);
         for (index, &sample) in self.event.attributes.iter().enumerate() {
             let Some((&member, metric)) =
                 members.get(index).and_then(|member| definitions.metrics.get_key_value(member))
             else {
                 return self.count(UNDEFINED_REFERENCE);
             };
-            let declare = || self.timeline.counter(definitions.text(metric.name), definitions.text(metric.unit));
-            let counter = *self.declared.marks.counters.entry(member).or_insert_with(declare);
+            let declare = || {
+                let mut name = definitions.text(metric.name).to_owned();
+                if let Some(scope) = scope {
+                    let own = definitions.scope_name(scope).unwrap_or("scope".into());
+                    let is_first = *self.declared.marks.scopes.entry(own.clone()).or_insert(scope) == scope;
+                    name += &if is_first { format!(" ({own})") } else { format!(" ({own} {})", scope.1) };
+                }
+                self.timeline.counter(&name, definitions.text(metric.unit))
+            };
+            let counter = *self.declared.marks.counters.entry((member, scope)).or_insert_with(declare);
             let stored = match sample.of_type {
                 TYPE_F64 => f64::from_bits(sample.bits),
                 TYPE_I64 => sample.bits as i64 as f64,
@@ -80,43 +90,6 @@ impl Step<'_, '_> {
             } else {
                 self.timeline.set(self.at, counter, stored * metric.scale);
             }
-        }
-    }
-
-    fn input_output(&mut self) {
-        let [handle, second, third, fourth, fifth, _] = self.event.fields;
-        let definitions = &self.archive.definitions;
-        let id = self.event.id;
-        let file = || {
-            (
-                "file",
-                if id == IO_DELETE { definitions.file_name(second) } else { definitions.handle_name(handle) }.into(),
-            )
-        };
-        let name = format!("file {}", nth(IO_EVENTS, id - FIRST_IO));
-        match id {
-            IO_BEGIN => drop(self.process.transfers.insert((handle, fifth), second)),
-            IO_COMPLETE => {
-                let (name, counter) = match self.process.transfers.remove(&(handle, third)) {
-                    Some(0) => ("file read", Some("Bytes read")),
-                    Some(1) => ("file write", Some("Bytes written")),
-                    Some(_) => ("file flush", None),
-                    None => return self.count(UNDEFINED_REFERENCE),
-                };
-                // A call that failed has a result of -1.
-                let bytes = i64::try_from(second).ok();
-                self.instant(name, [file(), ("bytes", bytes.into())]);
-                if let Some((counter, bytes)) = counter.zip(bytes) {
-                    let counter = self.timeline.counter(counter, "bytes");
-                    self.timeline.add(self.at.on(self.process.location), counter, bytes as f64);
-                }
-            }
-            IO_CANCELLED => {
-                self.process.transfers.remove(&(handle, second));
-                self.instant(&name, [file()]);
-            }
-            IO_SEEK => self.instant(&name, [file(), ("offset", fourth.into())]),
-            _ => self.instant(&name, [file()]),
         }
     }
 
@@ -147,7 +120,6 @@ impl Step<'_, '_> {
                 [("remote", second.into()), ("bytes", third.into())],
             ),
             id @ FIRST_RMA..=LAST_RMA => self.instant(&format!("RMA {}", nth(RMA_EVENTS, id - FIRST_RMA)), []),
-            FIRST_IO..=LAST_IO => self.input_output(),
             PROGRAM_BEGIN => self.instant("program begin", [("program", definitions.text(first).into())]),
             PROGRAM_END => self.instant("program end", []),
             COLLECTIVE_REQUEST => self.instant("collective request", []),

@@ -1,9 +1,13 @@
 //! One pass over an archive: merges the locations of each process, and tells the timeline.
 
+mod calls;
+mod devices;
+mod input_output;
 mod locks;
 mod marks;
 mod mpi;
 mod places;
+mod posted_receives;
 mod regions;
 mod teams;
 
@@ -16,9 +20,6 @@ use tracemill_model::Tournament;
 use tracemill_model::{Anomaly, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
 
-/// How many events are read ahead for one that completes the meaning of the current one.
-const LOOK_AHEAD: usize = 4096;
-
 const UNDEFINED_REFERENCE: Anomaly = Anomaly {
     kind: "undefined_reference",
     advice: "An event refers to something that the archive does not define. A region is shown by its number, and anything else is left out.",
@@ -26,6 +27,7 @@ const UNDEFINED_REFERENCE: Anomaly = Anomaly {
 
 /// A location of the archive.
 struct Thread<'a> {
+    archive: &'a Archive,
     source: &'a Source,
     /// The timeline's number for its file.
     file: usize,
@@ -36,26 +38,24 @@ struct Thread<'a> {
     next: Event,
     open: regions::Open,
     teams: teams::OfThread,
+    /// For a stream of an accelerator.
+    queue: Option<devices::Queue>,
+    receives: posted_receives::Receives<'a>,
 }
 
-impl Thread<'_> {
+impl<'a> Thread<'a> {
     /// Reads the next event. Returns its time, which is never before `now`.
     #[inline(always)]
-    fn advance(
-        &mut self,
-        archive: &Archive,
-        now: Nanos,
-        timeline: &mut dyn ImportTimeline,
-    ) -> Result<Option<Nanos>, ReadError> {
+    fn advance(&mut self, now: Nanos, timeline: &mut dyn ImportTimeline) -> Result<Option<Nanos>, ReadError> {
         if let Err(stop) = self.events.next(&mut self.next) {
             stop.report(self.source.file.name(), timeline.anomalies())?;
         }
-        Ok((self.next.id != 0).then(|| self.next_time(archive, now, timeline)))
+        Ok((self.next.id != 0).then(|| self.next_time(now, timeline)))
     }
 
     #[inline(always)]
-    fn next_time(&self, archive: &Archive, now: Nanos, timeline: &mut dyn ImportTimeline) -> Nanos {
-        let anomaly = match archive.nanos(self.next.ticks) {
+    fn next_time(&self, now: Nanos, timeline: &mut dyn ImportTimeline) -> Nanos {
+        let anomaly = match self.archive.nanos(self.next.ticks) {
             Some(time) if time >= now => return time,
             Some(_) => TIME_GOES_BACK,
             None => TIME_TOO_LARGE,
@@ -69,7 +69,6 @@ impl Thread<'_> {
     #[inline(always)]
     fn take_plain(
         &mut self,
-        archive: &Archive,
         declared: &Declared,
         time: Nanos,
         timeline: &mut dyn ImportTimeline,
@@ -78,17 +77,39 @@ impl Thread<'_> {
         let state = declared.recent_regions.get(self.next.fields[0])?.plain_state()?;
         if !(matches!(id, ENTER | LEAVE)
             && self.next.attributes.is_empty()
+            && self.queue.is_none()
+            && self.open.reclassed.is_empty()
             && self.events.next_if_region(&mut self.next))
         {
             return None;
         }
-        Some((id, state, self.next_time(archive, time, timeline)))
+        Some((id, state, self.next_time(time, timeline)))
     }
 
-    /// The id and the fields of the events to come.
+    /// The id, the fields and the ticks of the events to come, without those that can fall anywhere.
+    /// A calling context stands as its region.
+    ///
+    /// There is no limit, so a search must end at the next event that would start the same search.
+    fn timed_ahead(&self) -> impl Iterator<Item = (u8, [u64; 6], u64)> {
+        let later = std::iter::once_with(|| self.events.ahead()).flatten();
+        let all = std::iter::once((self.next.id, self.next.fields, self.next.ticks)).chain(later);
+        all.filter_map(|(id, fields, ticks)| match id {
+            0 | BUFFER_FLUSH | REQUEST_TEST | METRIC | PARAMETER_STRING..=PARAMETER_UINT | CONTEXT_SAMPLE => None,
+            CONTEXT_ENTER | CONTEXT_LEAVE => {
+                let region = *self.archive.definitions.context_regions.get(&fields[0])?;
+                Some((if id == CONTEXT_ENTER { ENTER } else { LEAVE }, [region; 6], ticks))
+            }
+            _ => Some((id, fields, ticks)),
+        })
+    }
+
     fn ahead(&self) -> impl Iterator<Item = (u8, [u64; 6])> {
-        let later = std::iter::once_with(|| self.events.ahead()).flatten().map(|(id, fields, _)| (id, fields));
-        std::iter::once((self.next.id, self.next.fields)).chain(later).take(LOOK_AHEAD)
+        self.timed_ahead().map(|(id, fields, _)| (id, fields))
+    }
+
+    /// The id is 0 if there is none.
+    fn next_record(&self) -> (u8, [u64; 6]) {
+        self.ahead().next().unwrap_or_default()
     }
 }
 
@@ -99,8 +120,8 @@ struct Process {
     requests: mpi::Requests,
     teams: teams::OfProcess,
     locks: locks::OfProcess,
-    /// The mode of each I/O operation under way, by handle and matching id.
-    transfers: FxHashMap<(u64, u64), u64>,
+    devices: devices::OfProcess,
+    transfers: input_output::Transfers,
 }
 
 struct Merge<'a> {
@@ -117,6 +138,7 @@ struct Declared {
     recent_regions: RecentCache<regions::Region>,
     comms: mpi::Comms,
     marks: marks::Names,
+    has_streams: Option<bool>,
 }
 
 pub struct Pass<'a> {
@@ -166,6 +188,7 @@ impl<'a> Pass<'a> {
                 requests: Default::default(),
                 teams: Default::default(),
                 locks: Default::default(),
+                devices: Default::default(),
                 transfers: Default::default(),
             };
             let mut merge = Merge {
@@ -179,6 +202,7 @@ impl<'a> Pass<'a> {
                 let (location, kind) = places.of(source.id, timeline);
                 let ends_location = kind == LocationKind::Thread;
                 let mut thread = Thread {
+                    archive,
                     source,
                     file: timeline.add_file(source.file.name()),
                     location,
@@ -187,8 +211,12 @@ impl<'a> Pass<'a> {
                     next: Default::default(),
                     open: Default::default(),
                     teams: Default::default(),
+                    queue: places
+                        .foreign_device_of(source.id)
+                        .map(|device| merge.process.devices.add_queue(device, location)),
+                    receives: posted_receives::Receives::of(archive, source.id),
                 };
-                if let Some(time) = thread.advance(archive, 0, timeline)? {
+                if let Some(time) = thread.advance(0, timeline)? {
                     merge.turns.set(index, Some(time));
                     *merge.streams_left.entry(location).or_default() += 1;
                 }
@@ -212,7 +240,7 @@ impl Pass<'_> {
         let Merge { process, threads, streams_left, .. } = &mut self.merges[process];
         let Some(thread) = &mut threads[index] else { return Ok(None) };
         self.event.take_from(&mut thread.next);
-        let next_time = thread.advance(self.archive, time, timeline)?;
+        let next_time = thread.advance(time, timeline)?;
         let at = At { location: thread.location, time };
         let mut step = Step {
             archive: self.archive,
@@ -253,7 +281,7 @@ impl Player for Pass<'_> {
             if !timeline.tick(time, Place::Byte(thread.next.offset)) {
                 return Ok(Some(time));
             }
-            if let Some((id, state, next_time)) = thread.take_plain(self.archive, &self.declared, time, timeline) {
+            if let Some((id, state, next_time)) = thread.take_plain(&self.declared, time, timeline) {
                 merge.turns.set(index, Some(next_time));
                 let at = At { location: thread.location, time };
                 if id == ENTER { timeline.push(at, state) } else { timeline.leave(at, state) }
@@ -282,6 +310,7 @@ impl Step<'_, '_> {
             SEND..=COLLECTIVE_END | PROBE..=IMRECV => self.communicate(),
             ACQUIRE_LOCK | RELEASE_LOCK => self.lock_record(),
             FORK..=THREAD_END => self.thread_record(),
+            FIRST_IO..=LAST_IO => self.input_output(),
             _ => self.mark(),
         }
     }

@@ -2,9 +2,14 @@
 
 use super::{Step, UNDEFINED_REFERENCE};
 use crate::otf2::codes::{GROUP_SELF, OPERATIONS, UNDEFINED, event::*};
+use crate::otf2::read::Recorder;
+use crate::shared::roles::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use tracemill_sdk::{Communicator, Envelope, Fact, Operation};
+
+/// How the root marks itself on an inter-communicator.
+const ROOT_IS_SELF: u32 = u32::MAX - 1;
 
 #[derive(Clone)]
 struct Comm {
@@ -19,6 +24,8 @@ pub struct Comms {
     known: FxHashMap<(u64, Option<u32>), Option<Comm>>,
     /// Names need not be unique, but the timeline knows a communicator by its name.
     first_named: FxHashMap<String, u64>,
+    /// Where the collectives that have no records meet, once that has been looked for.
+    unrecorded: Option<Option<Communicator>>,
 }
 
 /// A request's number is its location's own, but another thread may complete it.
@@ -30,6 +37,10 @@ pub struct Requests {
 }
 
 impl Step<'_, '_> {
+    pub fn communicator(&mut self, id: u64) -> Option<Communicator> {
+        Some(self.comm(id)?.communicator)
+    }
+
     fn comm(&mut self, id: u64) -> Option<Comm> {
         let known = &self.declared.comms.known;
         let comm = match known.get(&(id, None)).or_else(|| known.get(&(id, Some(self.process.rank)))) {
@@ -89,7 +100,7 @@ impl Step<'_, '_> {
         request ^ u64::from(self.at.location.0).rotate_left(44)
     }
 
-    fn open_request(&mut self, request: u64) -> Option<u64> {
+    pub fn open_request(&mut self, request: u64) -> Option<u64> {
         let key = self.own_key(request);
         self.process.requests.open.insert(key);
         self.process.requests.latest.insert(request, key);
@@ -111,8 +122,7 @@ impl Step<'_, '_> {
                 let request = if self.event.id == ISEND { self.open_request(fifth) } else { None };
                 self.fact(Fact::Send { request, envelope, bytes: fourth, stamped_late: false });
             }
-            // EZTrace never says what such a receive got, so it could match nothing.
-            IRECV_REQUEST if self.by_eztrace() => {}
+            IRECV_REQUEST if self.by_eztrace() => self.post_undescribed_receive(first),
             IRECV_REQUEST | IMRECV_REQUEST => {
                 let (request, envelope) = match self.event.id {
                     IRECV_REQUEST => (first, None),
@@ -141,15 +151,30 @@ impl Step<'_, '_> {
         }
     }
 
+    /// Its communicator is not known, which does not matter where every communicator has every rank.
+    /// EZTrace does not define them all.
+    pub fn collective_without_records(&mut self) {
+        let communicator = *self.declared.comms.unrecorded.get_or_insert_with(|| {
+            let size = self.archive.size_of_every_comm().filter(|_| self.archive.recorder != Recorder::Eztrace)?;
+            Some(self.timeline.communicator("all ranks, inferred", &Vec::from_iter(0..size)))
+        });
+        if let Some(communicator) = communicator {
+            self.fact(Fact::Collective { communicator, operation: Operation::Other, root: None, bytes: 0 });
+        }
+    }
+
     /// Only the end of a collective says what it is. `skip` passes its begin, if that is still to come.
     pub fn begin_collective(&mut self, skip: usize) {
         let end = self.thread.ahead().skip(skip).find(|&(id, _)| matches!(id, COLLECTIVE_BEGIN | COLLECTIVE_END));
         let Some((COLLECTIVE_END, [operation, comm, root, bytes, ..])) = end else { return };
         let Some(Comm { communicator, peers }) = self.comm(comm) else { return };
-        let operation = OPERATIONS.get(operation as usize).copied().unwrap_or(Operation::Other);
+        // Its record names an operation in which everybody waits for everybody, which is not so.
+        let among_neighbors =
+            self.thread.open.regions.last().is_some_and(|open| open.0.role == Role::NeighborCollective);
+        let operation =
+            OPERATIONS.get(operation as usize).copied().filter(|_| !among_neighbors).unwrap_or(Operation::Other);
         let root = match root as u32 {
-            // On an inter-communicator, the root marks itself so.
-            0xffff_fffe => Some(self.process.rank),
+            ROOT_IS_SELF => Some(self.process.rank),
             root => peers.get(root as usize).copied(),
         };
         self.fact(Fact::Collective { communicator, operation, root, bytes });

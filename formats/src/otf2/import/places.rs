@@ -21,6 +21,13 @@ impl<'a> Places<'a> {
         Self { archive, process, devices: FxHashMap::default(), by_name: FxHashMap::default() }
     }
 
+    /// The device of a stream that has been placed, unless we wrote it: our own hold spans, not commands.
+    pub fn foreign_device_of(&self, id: u64) -> Option<Location> {
+        let location = &self.archive.definitions.locations[&id];
+        let is_foreign_stream = location.kind == LOCATION_STREAM && self.archive.recorder != Recorder::Tracemill;
+        self.devices.get(&location.group).copied().filter(|_| is_foreign_stream)
+    }
+
     pub fn of(&mut self, id: u64, timeline: &mut dyn ImportTimeline) -> (Location, LocationKind) {
         let definitions = &self.archive.definitions;
         let location = &definitions.locations[&id];

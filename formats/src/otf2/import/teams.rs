@@ -91,7 +91,7 @@ impl Step<'_, '_> {
                 FORK => ahead.find(|&(id, _)| id == TEAM_BEGIN).map(|(_, fields)| fields[0]),
                 _ => None,
             };
-            (comm.unwrap_or(UNDEFINED), ahead.find(|&(id, _)| id != METRIC).filter(|&(id, _)| id == ENTER))
+            (comm.unwrap_or(UNDEFINED), ahead.next().filter(|&(id, _)| id == ENTER))
         };
         let region = match body {
             Some((_, fields)) => self.region(fields[0]).state,
@@ -160,11 +160,14 @@ impl Step<'_, '_> {
         self.thread.teams.memberships.pop();
     }
 
+    /// A team's barriers are known by their count, so one that some members lack would shift all that
+    /// follow. Where only a role says that it is one, its members are those that are seen in it.
     pub fn team_barrier(&mut self, region: Region) {
         match self.current_team() {
             None => self.fact(Fact::Barrier { object: 0 }),
             Some(_) if region.role == Role::ImplicitBarrier && self.barrier_ends_the_body() => self.end_body(),
-            Some(team) => self.fact(Fact::TeamBarrier { team }),
+            Some(team) if region.is_named_barrier => self.fact(Fact::TeamBarrier { team }),
+            Some(_) => self.fact(Fact::Barrier { object: region.state.index() as u64 }),
         }
     }
 

@@ -1,7 +1,8 @@
 //! Opens an archive: finds its processes, their ranks and the files of their locations.
 
-use super::{Anchor, Definitions, Events, Local};
+use super::{Anchor, Definitions, Events, Local, PostedReceives};
 use crate::otf2::codes::*;
+use crate::shared::roles::{self, Role};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tracemill_model::*;
@@ -42,6 +43,7 @@ pub struct Archive {
     pub processes: Vec<ProcessInfo>,
     /// By process.
     pub sources: Vec<Vec<Source>>,
+    pub posted_receives: PostedReceives,
     /// By location group, also for those whose events are missing.
     ranks: FxHashMap<u64, u32>,
     event_chunk: u64,
@@ -77,6 +79,7 @@ pub fn open(anchor_file: &InputFile) -> Result<Archive, ReadError> {
         damage,
         processes: Vec::new(),
         sources: Vec::new(),
+        posted_receives: PostedReceives::Recorded,
         ranks: FxHashMap::default(),
         event_chunk: anchor.event_chunk,
         origin: (0, 0),
@@ -105,6 +108,7 @@ pub fn open(anchor_file: &InputFile) -> Result<Archive, ReadError> {
     }
     pool.add_streams(by_rank.values().map(Vec::len).sum());
     archive.describe_processes(anchor_file, by_rank);
+    archive.posted_receives = PostedReceives::of(&archive);
     Ok(archive)
 }
 
@@ -127,7 +131,7 @@ impl Archive {
     /// An accelerator counts as part of the process that made it.
     fn process_group(&self, group: u64) -> u64 {
         let groups = &self.definitions.location_groups;
-        groups.get(&group).map(|group| group.creator).filter(|creator| groups.contains_key(creator)).unwrap_or(group)
+        groups.get(&group).map(|group| group.owner).filter(|owner| groups.contains_key(owner)).unwrap_or(group)
     }
 
     fn group_of(&self, location: u64) -> Option<u64> {
@@ -197,6 +201,14 @@ impl Archive {
         }
     }
 
+    /// How many ranks MPI has, if no communicator has fewer.
+    pub fn size_of_every_comm(&self) -> Option<u32> {
+        let definitions = &self.definitions;
+        let size = definitions.groups[definitions.worlds.get(&PARADIGM_MPI)?].members.len();
+        let mut of_mpi = definitions.groups.values().filter(|group| group.paradigm == PARADIGM_MPI);
+        of_mpi.all(|group| group.members.len() == size).then_some(size as u32)
+    }
+
     /// How many members a communicator has, or 0.
     pub fn comm_size(&self, comm: u64) -> usize {
         let group = self.definitions.comms.get(&comm).map_or(UNDEFINED, |comm| comm.groups[0]);
@@ -208,9 +220,8 @@ impl Archive {
     /// When a rank leaves `MPI_Init`, or else the first collective that holds all ranks together.
     fn sync_ticks(&self, source: &Source) -> Option<u64> {
         let definitions = &self.definitions;
-        let is_init = |region| {
-            definitions.regions.get(&region).is_some_and(|region| definitions.text(region.name).starts_with("MPI_Init"))
-        };
+        let named_init = |&region: &u64| roles::by_name(definitions.region_name(region)).1 == Role::MpiInit;
+        let mut is_init = FxHashMap::default();
         let holds_all = |operation: u64, comm| {
             use Operation::*;
             matches!(OPERATIONS.get(operation as usize), Some(Barrier | Allreduce | Allgather | Alltoall))
@@ -218,9 +229,7 @@ impl Archive {
         };
         let found =
             self.events(source).ahead().take(EVENTS_BEFORE_SYNC).find(|&(id, [first, second, ..], _)| match id {
-                event::LEAVE => {
-                    is_init(first) && definitions.text(definitions.regions[&first].name) != "MPI_Initialized"
-                }
+                event::LEAVE => *is_init.entry(first).or_insert_with_key(named_init),
                 event::COLLECTIVE_END => holds_all(first, second),
                 _ => false,
             });

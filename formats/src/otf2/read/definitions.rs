@@ -12,8 +12,8 @@ type ById<T> = FxHashMap<u64, T>;
 pub struct GroupOfLocations {
     pub name: u64,
     pub node: u64,
-    /// For an accelerator, the process that uses it.
-    pub creator: u64,
+    /// For an accelerator, the process that uses it. A process has none, whoever started it.
+    pub owner: u64,
 }
 
 pub struct LocationDef {
@@ -52,6 +52,22 @@ pub struct Metric {
     pub relative: bool,
 }
 
+/// A kind of definition, and its id.
+pub type Scope = (u8, u64);
+
+struct MetricInstance {
+    class: u64,
+    recorder: u64,
+    scope: Scope,
+}
+
+struct IoHandle {
+    name: u64,
+    file: u64,
+    /// The handle of the library above, which does its work through this one.
+    parent: Option<u64>,
+}
+
 #[derive(Default)]
 pub struct Definitions {
     pub ticks_per_second: Option<u64>,
@@ -70,11 +86,12 @@ pub struct Definitions {
     pub comms: ById<Comm>,
     pub metrics: ById<Metric>,
     metric_classes: ById<Vec<u64>>,
-    metric_instances: ById<u64>,
+    metric_instances: ById<MetricInstance>,
+    /// The scope of all that a location measures, or `None` if it has several.
+    recorded_scopes: ById<Option<Scope>>,
     pub context_regions: ById<u64>,
     io_files: ById<u64>,
-    /// The name and the file.
-    io_handles: ById<[u64; 2]>,
+    io_handles: ById<IoHandle>,
 }
 
 fn define<T>(map: &mut ById<T>, id: u64, value: T) {
@@ -97,12 +114,16 @@ impl Definitions {
             PARAMETER => define(&mut self.parameters, fields.number()?, fields.number()?),
             LOCATION_GROUP => {
                 let [id, name] = fields.numbers()?;
-                let _kind = fields.byte()?;
+                let kind = fields.byte()?;
                 let node = fields.number()?;
                 define(
                     &mut self.location_groups,
                     id,
-                    GroupOfLocations { name, node, creator: fields.number().unwrap_or(UNDEFINED) },
+                    GroupOfLocations {
+                        name,
+                        node,
+                        owner: fields.number().filter(|_| kind != LOCATION_GROUP_PROCESS).unwrap_or(UNDEFINED),
+                    },
                 );
             }
             LOCATION => {
@@ -149,14 +170,23 @@ impl Definitions {
                 let count = fields.byte()?;
                 define(&mut self.metric_classes, id, fields.list(count.into())?);
             }
-            METRIC_INSTANCE => define(&mut self.metric_instances, fields.number()?, fields.number()?),
+            METRIC_INSTANCE => {
+                let [id, class, recorder] = fields.numbers()?;
+                let scope = (fields.byte()?, fields.number()?);
+                self.recorded_scopes.entry(recorder).or_insert(Some(scope)).take_if(|known| *known != scope);
+                define(&mut self.metric_instances, id, MetricInstance { class, recorder, scope });
+            }
             COMM | INTER_COMM => {
                 let [id, name] = fields.numbers()?;
                 define(&mut self.comms, id, Comm { name, groups: fields.list(if record == COMM { 1 } else { 2 })? });
             }
             CALLING_CONTEXT => define(&mut self.context_regions, fields.number()?, fields.number()?),
             IO_FILE => define(&mut self.io_files, fields.number()?, fields.number()?),
-            IO_HANDLE => define(&mut self.io_handles, fields.number()?, fields.numbers()?),
+            IO_HANDLE => {
+                let [id, name, file] = fields.numbers()?;
+                let parent = fields.byte().and_then(|_paradigm| fields.numbers()).map(|[_flags, _comm, parent]| parent);
+                define(&mut self.io_handles, id, IoHandle { name, file, parent });
+            }
             _ => {}
         }
         Some(())
@@ -168,7 +198,35 @@ impl Definitions {
     }
 
     pub fn metric_members(&self, metric: u64) -> Option<&[u64]> {
-        self.metric_classes.get(self.metric_instances.get(&metric).unwrap_or(&metric)).map(Vec::as_slice)
+        let class = self.metric_instances.get(&metric).map_or(metric, |instance| instance.class);
+        self.metric_classes.get(&class).map(Vec::as_slice)
+    }
+
+    /// What a metric is measured on, if its recorder measures other things too.
+    pub fn distinct_scope(&self, metric: u64) -> Option<Scope> {
+        let instance = self.metric_instances.get(&metric)?;
+        self.recorded_scopes.get(&instance.recorder)?.is_none().then_some(instance.scope)
+    }
+
+    pub fn scope_name(&self, (kind, id): Scope) -> Option<String> {
+        let group_name = |group| Some(self.text(self.location_groups.get(&group)?.name));
+        match kind {
+            SCOPE_LOCATION => {
+                let location = self.locations.get(&id)?;
+                Some(format!("{} of {}", self.text(location.name), group_name(location.group)?))
+            }
+            SCOPE_LOCATION_GROUP => group_name(id).map(String::from),
+            SCOPE_NODE => Some(self.text(*self.nodes.get(&id)?).into()),
+            _ => None,
+        }
+    }
+
+    pub fn handle_parent(&self, handle: u64) -> Option<u64> {
+        self.io_handles.get(&handle)?.parent
+    }
+
+    pub fn region_name(&self, region: u64) -> &str {
+        self.regions.get(&region).map_or("", |region| self.text(region.name))
     }
 
     pub fn file_name(&self, file: u64) -> &str {
@@ -177,7 +235,7 @@ impl Definitions {
 
     /// The name of a handle's file, or else its own.
     pub fn handle_name(&self, handle: u64) -> &str {
-        let names = self.io_handles.get(&handle).map(|&[name, file]| [self.file_name(file), self.text(name)]);
+        let names = self.io_handles.get(&handle).map(|handle| [self.file_name(handle.file), self.text(handle.name)]);
         names.into_iter().flatten().find(|name| !name.is_empty()).unwrap_or_default()
     }
 }

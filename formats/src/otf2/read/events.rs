@@ -66,6 +66,7 @@ impl Event {
     #[inline(always)]
     pub fn take_from(&mut self, other: &mut Self) {
         self.id = other.id;
+        self.ticks = other.ticks;
         self.fields[0] = other.fields[0];
         if !matches!(other.id, ENTER | LEAVE) {
             self.fields = other.fields;

@@ -15,6 +15,9 @@ const REMEMBERED_TEXT: usize = 4 << 20;
 /// Keeps an attribute list within a chunk.
 const MOST_ARGUMENTS: usize = 4096;
 
+/// Past this, new sets of counters are written one counter at a time.
+const MOST_METRIC_CLASSES: usize = 4096;
+
 pub struct LocationDef {
     pub name: String,
     pub kind: u8,
@@ -33,7 +36,9 @@ pub struct Definitions {
     string_bytes: usize,
     /// The flag marks a span.
     pub regions: Numbering<(State, bool)>,
-    pub metrics: Numbering<Counter>,
+    metrics: Numbering<Counter>,
+    /// By their members.
+    metric_classes: FxHashMap<Vec<Counter>, u32>,
     /// `None` has every rank, for messages between two groups.
     pub comms: Numbering<Option<Communicator>>,
     /// By name and type.
@@ -53,6 +58,7 @@ impl Definitions {
             string_bytes: 0,
             regions: Default::default(),
             metrics: Default::default(),
+            metric_classes: Default::default(),
             comms: Default::default(),
             attributes: Default::default(),
             has_instants: false,
@@ -89,6 +95,19 @@ impl Definitions {
         }
         self.strings.insert(text.into(), id);
         Ok(id)
+    }
+
+    pub fn has_room_for_class(&self, counters: &[Counter]) -> bool {
+        self.metric_classes.len() < MOST_METRIC_CLASSES || self.metric_classes.contains_key(counters)
+    }
+
+    pub fn metric_class(&mut self, counters: &[Counter]) -> u32 {
+        if let Some(&known) = self.metric_classes.get(counters) {
+            return known;
+        }
+        let id = self.metric_classes.len() as u32;
+        self.metric_classes.insert(counters.into(), id);
+        id
     }
 
     /// An attribute list, which may hold each attribute once.
@@ -170,26 +189,36 @@ impl Definitions {
             self.group(parts, id + 1, name, GROUP_COMM, &members(comm))?;
             self.define(parts, COMM, |out| out.number(id).number(name).number(id + 1).number(UNDEFINED).number(0u8))?;
         }
-        for (id, counter) in self.metrics.take() {
-            const BY_USER: u8 = 3;
-            const ABSOLUTE_UNTIL_NEXT: u8 = 0x31;
+        let mut classes = Vec::from_iter(std::mem::take(&mut self.metric_classes));
+        classes.sort_unstable_by_key(|&(_, id)| id);
+        for (counters, id) in classes {
             const AT_ANY_TIME: u8 = 2;
-            let name = self.string(parts, &catalog[counter].name)?;
-            let unit = self.string(parts, &catalog[counter].unit)?;
-            self.define(parts, METRIC_MEMBER, |out| {
-                out.number(id)
-                    .number(name)
-                    .number(empty)
-                    .byte(BY_USER)
-                    .byte(ABSOLUTE_UNTIL_NEXT)
-                    .byte(TYPE_F64)
-                    .byte(1)
-                    .number(0u8)
-                    .number(unit)
+            let members = counters.iter().map(|&counter| self.metric_member(parts, catalog, counter));
+            let members = members.collect::<io::Result<Vec<_>>>()?;
+            self.define(parts, METRIC_CLASS, |out| {
+                out.number(id).byte(members.len() as u8);
+                members.iter().fold(out, |out, &member| out.number(member)).byte(AT_ANY_TIME).byte(0)
             })?;
-            self.define(parts, METRIC_CLASS, |out| out.number(id).byte(1).number(id).byte(AT_ANY_TIME).byte(0))?;
         }
         self.file.close(parts)
+    }
+
+    /// Defines it at its first use.
+    fn metric_member(&mut self, parts: &mut Parts, catalog: &Catalog, counter: Counter) -> io::Result<u32> {
+        const BY_USER: u8 = 3;
+        const ABSOLUTE_UNTIL_NEXT: u8 = 0x31;
+        const DECIMAL: u8 = 1;
+        let (id, is_new) = self.metrics.get_or_add(counter);
+        if is_new {
+            let name = self.string(parts, &catalog[counter].name)?;
+            let unit = self.string(parts, &catalog[counter].unit)?;
+            let description = self.string(parts, "")?;
+            self.define(parts, METRIC_MEMBER, |out| {
+                out.number(id).number(name).number(description).byte(BY_USER).byte(ABSOLUTE_UNTIL_NEXT);
+                out.byte(TYPE_F64).byte(DECIMAL).number(0u8).number(unit)
+            })?;
+        }
+        Ok(id)
     }
 
     fn region(

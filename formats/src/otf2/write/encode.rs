@@ -110,11 +110,17 @@ impl Chunks {
         Ok(&mut self.part.bytes)
     }
 
-    /// Starts an event, which must then be added to what this returns.
+    /// Starts an event, which must then be added to what this returns. A list in it may take `list_bytes`.
     #[inline(always)]
-    pub fn event(&mut self, parts: &mut Parts, time: u64, attributes: &[u8]) -> io::Result<&mut Vec<u8>> {
+    pub fn event(
+        &mut self,
+        parts: &mut Parts,
+        time: u64,
+        attributes: &[u8],
+        list_bytes: usize,
+    ) -> io::Result<&mut Vec<u8>> {
         const LONGEST_EVENT: usize = 64;
-        self.make_room(parts, LONGEST_EVENT + attributes.len())?;
+        self.make_room(parts, LONGEST_EVENT + attributes.len() + list_bytes)?;
         if self.time.replace(time) != Some(time) {
             self.part.bytes.byte(event::TIMESTAMP).fixed(time);
         }

@@ -5,6 +5,7 @@
 
 mod definitions;
 mod encode;
+mod requests;
 
 use super::codes::{event::*, *};
 use crate::shared::archive::{Parts, with_suffix};
@@ -13,16 +14,33 @@ use crate::shared::lanes::{Lanes, lane_name};
 use crate::shared::recent::RecentCache;
 use definitions::{Definitions, LocationDef};
 use encode::{Chunks, Encode, SMALLEST_CHUNK};
+use requests::{Direction, Requests};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use tracemill_model::*;
-use tracemill_sdk::{Communicator, Location, LocationKind, PerLocation, State};
+use tracemill_sdk::{Communicator, Counter, Location, LocationKind, PerLocation, Span, State};
 
 const ALTERED: Anomaly = Anomaly {
     kind: "name_altered",
     advice: "OTF2 cannot hold a NUL or a very long text, or an argument given twice, so these were changed. Perfetto keeps them.",
 };
+
+const TOO_MANY_LANES: Anomaly = Anomaly {
+    kind: "too_many_lanes",
+    advice: "In OTF2, spans that overlap each take two files. Past 256 on a location, each end of a span was written as an instant. Perfetto keeps them.",
+};
+
+const MOST_LANES: usize = 256;
+/// A class counts its members in a byte.
+const MOST_MEMBERS: usize = 255;
+
+/// The samples of one location at one time, which make one event.
+struct Samples {
+    first: Record,
+    counters: Vec<Counter>,
+    values: Vec<f64>,
+}
 
 /// A writer of the archive with this anchor, none of whose files may exist yet.
 pub fn writer(anchor: &Path, pool: &FilePool) -> Box<dyn Sink> {
@@ -81,6 +99,9 @@ struct Writer {
     /// By id.
     streams: Vec<Option<Stream>>,
     lanes: Lanes,
+    spans_without_lane: u64,
+    requests: Requests,
+    samples: Option<Samples>,
     recent_regions: RecentCache<u32>,
     /// The id of each lane.
     ids: PerLocation<Vec<usize>>,
@@ -108,6 +129,9 @@ impl Writer {
             processes,
             streams,
             lanes: Default::default(),
+            spans_without_lane: 0,
+            requests: Requests::default(),
+            samples: None,
             recent_regions: Default::default(),
             ids: Default::default(),
         })
@@ -142,17 +166,21 @@ impl Writer {
         self.ids.of(location)[last]
     }
 
-    fn event(&mut self, catalog: &Catalog, record: &Record, lane: usize, args: &Args) -> io::Result<&mut Vec<u8>> {
-        let id = match self.ids.of(record.location).get(lane) {
+    fn stream_id(&mut self, catalog: &Catalog, location: Location, lane: usize) -> usize {
+        match self.ids.of(location).get(lane) {
             Some(&id) => id,
-            None => self.add_lanes(catalog, record.location, lane),
-        };
+            None => self.add_lanes(catalog, location, lane),
+        }
+    }
+
+    fn event(&mut self, catalog: &Catalog, record: &Record, lane: usize, args: &Args) -> io::Result<&mut Vec<u8>> {
+        let id = self.stream_id(catalog, record.location, lane);
         let attributes = match args {
             Some(args) => self.definitions.attribute_list(&mut self.parts, args)?,
             None => Vec::new(),
         };
         let stream = self.streams[id].as_mut().ok_or(io::ErrorKind::NotFound)?;
-        stream.file.event(&mut self.parts, record.time, &attributes)
+        stream.file.event(&mut self.parts, record.time, &attributes, 0)
     }
 
     #[inline(always)]
@@ -194,17 +222,98 @@ impl Writer {
 
     #[inline(always)]
     fn record(&mut self, catalog: &Catalog, record: &Record) -> io::Result<()> {
-        let location = record.location;
-        let (id, lane, region, args) = match &record.kind {
-            Kind::Enter { state, args, .. } => (ENTER, self.lanes.of_stack(location), (*state, false), args),
-            Kind::Leave { state, .. } => (LEAVE, self.lanes.leave(record), (*state, false), &None),
-            Kind::SpanBegin { id, state, args } => {
-                (ENTER, self.lanes.begin(catalog, location, *id), (*state, true), args)
-            }
-            Kind::SpanEnd { state, .. } => (LEAVE, self.lanes.leave(record), (*state, true), &None),
+        if self.samples.is_some() && !matches!(record.kind, Kind::Sample { .. }) {
+            self.write_samples(catalog)?;
+        }
+        let (id, lane, state, args) = match &record.kind {
+            Kind::Enter { state, args, .. } => (ENTER, self.lanes.of_stack(record.location), *state, args),
+            Kind::Leave { state, .. } => (LEAVE, self.lanes.leave(record), *state, &None),
             _ => return self.other_record(catalog, record),
         };
-        self.region_event(catalog, record, id, lane, region, args)
+        self.region_event(catalog, record, id, lane, (state, false), args)
+    }
+
+    /// `id` is that of an enter or of a leave.
+    fn span(
+        &mut self,
+        catalog: &Catalog,
+        record: &Record,
+        id: u8,
+        (span, state): (Span, State),
+        args: &Args,
+    ) -> io::Result<()> {
+        match (Direction::of(&catalog[state]), id) {
+            (Some(direction @ Direction::Send), ENTER) | (Some(direction @ Direction::Receive), LEAVE) => {
+                self.requests.expect_message(record, direction, span);
+            }
+            (Some(Direction::Receive), _) => {
+                _ = self.event(catalog, record, 0, &None)?.byte(IRECV_REQUEST).number(span.0)
+            }
+            (Some(Direction::Send), _) => {
+                if self.requests.end_send(span) {
+                    self.event(catalog, record, 0, &None)?.byte(ISEND_COMPLETE).number(span.0);
+                }
+            }
+            (None, _) => {
+                let lane = if id == ENTER {
+                    self.lanes.begin(catalog, record.location, span)
+                } else {
+                    self.lanes.leave(record)
+                };
+                if lane <= MOST_LANES {
+                    return self.region_event(catalog, record, id, lane, (state, true), args);
+                }
+                self.spans_without_lane += u64::from(id == ENTER);
+                let name = format!("{} {}", catalog[state].name, if id == ENTER { "begins" } else { "ends" });
+                self.instant(catalog, record, &name, args)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn instant(&mut self, catalog: &Catalog, record: &Record, name: &str, args: &Args) -> io::Result<()> {
+        let name = self.definitions.string(&mut self.parts, name)?;
+        self.definitions.has_instants = true;
+        self.event(catalog, record, 0, args)?.record(PARAMETER_STRING, |out| out.number(0u8).number(name));
+        Ok(())
+    }
+
+    /// Some readers take an archive's first class of metrics for its only one, so counters that are
+    /// sampled together share a class.
+    fn sample(&mut self, catalog: &Catalog, record: &Record, counter: Counter, value: f64) -> io::Result<()> {
+        let belongs = |samples: &Samples| {
+            (samples.first.location, samples.first.time) == (record.location, record.time)
+                && samples.counters.len() < MOST_MEMBERS
+                && !samples.counters.contains(&counter)
+        };
+        if !self.samples.as_ref().is_some_and(belongs) {
+            self.write_samples(catalog)?;
+        }
+        let samples = self.samples.get_or_insert_with(|| Samples {
+            first: record.clone(),
+            counters: Vec::new(),
+            values: Vec::new(),
+        });
+        samples.counters.push(counter);
+        samples.values.push(value);
+        Ok(())
+    }
+
+    fn write_samples(&mut self, catalog: &Catalog) -> io::Result<()> {
+        const VALUE_BYTES: usize = 10;
+        let Some(Samples { first, counters, values }) = self.samples.take() else { return Ok(()) };
+        let id = self.stream_id(catalog, first.location, 0);
+        let stream = self.streams[id].as_mut().ok_or(io::ErrorKind::NotFound)?;
+        let members = if self.definitions.has_room_for_class(&counters) { counters.len() } else { 1 };
+        for (counters, values) in counters.chunks(members).zip(values.chunks(members)) {
+            let class = self.definitions.metric_class(counters);
+            stream.file.event(&mut self.parts, first.time, &[], VALUE_BYTES * members)?.record(METRIC, |out| {
+                values.iter().fold(out.number(class).byte(members as u8), |out, value| {
+                    out.byte(TYPE_F64).number(value.to_bits())
+                })
+            });
+        }
+        Ok(())
     }
 
     fn other_record(&mut self, catalog: &Catalog, record: &Record) -> io::Result<()> {
@@ -214,22 +323,23 @@ impl Writer {
             Kind::End => std::mem::take(self.ids.of(record.location))
                 .into_iter()
                 .try_for_each(|id| self.close(id, record.location))?,
-            Kind::Instant { name, ref args } => {
-                let name = self.definitions.string(&mut self.parts, &catalog[name])?;
-                self.definitions.has_instants = true;
-                self.event(catalog, record, 0, args)?.record(PARAMETER_STRING, |out| out.number(0u8).number(name));
-            }
-            Kind::Sample { counter, value } => {
-                let metric = self.definitions.metrics.of(counter);
-                self.event(catalog, record, 0, &None)?
-                    .record(METRIC, |out| out.number(metric).byte(1).byte(TYPE_F64).number(value.to_bits()));
-            }
+            Kind::SpanBegin { id, state, ref args } => self.span(catalog, record, ENTER, (id, state), args)?,
+            Kind::SpanEnd { id, state, .. } => self.span(catalog, record, LEAVE, (id, state), &None)?,
+            Kind::Instant { name, ref args } => self.instant(catalog, record, &catalog[name], args)?,
+            Kind::Sample { counter, value } => self.sample(catalog, record, counter, value)?,
             Kind::Send { to: peer, communicator, tag, bytes, .. }
             | Kind::Receive { from: peer, communicator, tag, bytes, .. } => {
-                let id = if matches!(record.kind, Kind::Send { .. }) { SEND } else { RECV };
+                let (direction, blocking, requested) = match record.kind {
+                    Kind::Send { .. } => (Direction::Send, SEND, ISEND),
+                    _ => (Direction::Receive, RECV, IRECV),
+                };
+                let request = self.requests.of_message(record, direction);
+                let id = if request.is_some() { requested } else { blocking };
                 let (comm, peer) = self.comm_and_rank(catalog, communicator, here.process, catalog[peer].process);
-                self.event(catalog, record, 0, &None)?
-                    .record(id, |out| out.number(peer.unwrap_or(0)).number(comm).number(tag as u32).number(bytes));
+                self.event(catalog, record, 0, &None)?.record(id, |out| {
+                    out.number(peer.unwrap_or(0)).number(comm).number(tag as u32).number(bytes);
+                    request.iter().fold(out, |out, request| out.number(request.0))
+                });
             }
             Kind::CollectiveBegin { .. } => {
                 self.event(catalog, record, 0, &None)?.record(COLLECTIVE_BEGIN, |out| out);
@@ -262,6 +372,7 @@ impl Writer {
 
     /// Returns the anchor.
     fn finish(&mut self, catalog: &Catalog, summary: &mut Summary) -> io::Result<Vec<u8>> {
+        self.write_samples(catalog)?;
         let mut locations = Vec::new();
         for id in 0..self.streams.len() {
             // A rank that has no thread still needs its location.
@@ -292,7 +403,7 @@ impl Writer {
             (self.processes, &locations),
             members,
         )?;
-        report_changes(summary, &[(ALTERED, self.definitions.altered)]);
+        report_changes(summary, &[(ALTERED, self.definitions.altered), (TOO_MANY_LANES, self.spans_without_lane)]);
 
         let layout = 3;
         let format = 2;
