@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 fn main() {
-    for path in ["inject", "src/codes.rs", "src/part.rs", "src/clock.rs"] {
+    for path in ["inject", "src/codes", "src/part.rs", "src/clock.rs", "src/identity.rs"] {
         println!("cargo::rerun-if-changed={path}");
     }
     println!("cargo::rustc-check-cfg=cfg(can_record)");
@@ -19,17 +19,27 @@ fn main() {
     }
     println!("cargo::rustc-cfg=can_record");
 
-    let mut rustc = Command::new(variable("RUSTC"));
-    rustc
-        .args(["inject/lib.rs", "--crate-name=tracemill_inject", "--crate-type=cdylib"])
+    let out = PathBuf::from(variable("OUT_DIR"));
+    run(Command::new(variable("RUSTC"))
+        .args(["inject/lib.rs", "--crate-name=inject", "--crate-type=staticlib", "--emit=obj,link"])
         .args(["--edition=2024", "--cfg=can_record", "--target", &variable("TARGET")])
-        .args(["-Copt-level=3", "-Ccodegen-units=1", "-Cpanic=abort", "-Cstrip=symbols"])
-        // Thread destructors and driver callbacks point into the library until the process ends.
-        .args(["-Clink-arg=-Wl,-z,nodelete", "-o"])
-        .arg(PathBuf::from(variable("OUT_DIR")).join("inject.so"));
-    if let Ok(linker) = env::var("RUSTC_LINKER") {
-        rustc.arg(format!("-Clinker={linker}"));
-    }
-    let status = rustc.status().expect("rustc could not be started");
-    assert!(status.success(), "the injected library did not compile");
+        .args(["-Copt-level=3", "-Ccodegen-units=1", "-Cpanic=abort"])
+        // Hooks read their return address from their frame, and exceptions pass through them.
+        .args(["-Cforce-frame-pointers=yes", "-Cforce-unwind-tables=yes", "--out-dir"])
+        .arg(&out));
+
+    // rustc cannot give an export a symbol version, so the link is ours.
+    run(Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".into()))
+        .args(["-shared", "-s", "-Wl,--gc-sections,--exclude-libs,ALL,--version-script=inject/exports.map"])
+        // Lazy binding takes kilobytes of stack. Thread destructors point into the library to the end.
+        .args(["-Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack,-z,defs,--hash-style=gnu,--eh-frame-hdr"])
+        .args([out.join("inject.o"), out.join("libinject.a")])
+        // Loading the system's libgcc_s would keep a Python module from getting its own, newer one.
+        .args(["-static-libgcc", "-Wl,--as-needed", "-lpthread", "-ldl", "-o"])
+        .arg(out.join("inject.so")));
+}
+
+fn run(command: &mut Command) {
+    let status = command.status().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(status.success(), "the injected library did not build");
 }

@@ -1,4 +1,4 @@
-//! Named temporary files and folders, which go away on an error, on Ctrl-C and on SIGTERM.
+//! Named temporary files and folders, which go away on an error, and on a signal that asks us to end.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
@@ -50,9 +50,13 @@ impl Drop for Scratch {
 
 #[cfg(unix)]
 fn watch_signals() {
-    use signal_hook::consts::{SIGINT, SIGTERM};
-    // Not SIGHUP: a handler would undo `nohup`.
-    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) else { return };
+    use signal_hook::consts::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    // A handler for a signal that is ignored would undo `nohup`. Only Linux says which are.
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let is_heeded = |signal: &i32| ignored.is_some_and(|ignored| ignored >> (signal - 1) & 1 == 0);
+    let ending = [SIGHUP, SIGQUIT, SIGABRT].into_iter().filter(is_heeded).chain([SIGINT, SIGTERM]);
+    let Ok(mut signals) = signal_hook::iterator::Signals::new(ending) else { return };
     std::thread::spawn(move || {
         for signal in signals.forever() {
             let live = live();

@@ -7,7 +7,7 @@ use crate::run::Run;
 use anyhow::Result;
 use tracemill_model::{Anomalies, Anomaly, Clock, Note, Place, Wants, units};
 use tracemill_sdk::{Table, row};
-use tracemill_timeline::clocks::{Evidence, aligned_at_init, solve};
+use tracemill_timeline::clocks::{Evidence, aligned_by_wall_clock, first_guess, solve};
 use tracemill_timeline::{Member, Milestones, NeverMatched, Pass};
 
 /// A collective gives only some of its pairs, so a repair is checked, and refined, by more passes.
@@ -16,6 +16,8 @@ const MOST_SURVEYS: usize = 5;
 /// What the passes before the last have found.
 pub struct Survey {
     pub corrections: Vec<Clock>,
+    /// The corrections only put the hosts on the wall clock, which is no repair.
+    trusts_wall_clock: bool,
     pub never_matched: NeverMatched,
     /// For each process, if there was a pass.
     pub milestones: Vec<Milestones>,
@@ -24,16 +26,20 @@ pub struct Survey {
 /// Surveys a run if it has ranks, and either clocks to repair or a use for their milestones.
 pub fn survey(run: &Run, needs_milestones: bool) -> Result<Survey> {
     let members = &run.members;
-    let untouched = vec![Clock::default(); members.len()];
-    let mut survey = Survey { corrections: untouched, never_matched: NeverMatched::default(), milestones: Vec::new() };
     let repairs = run.options.clocks == ClockPolicy::Repair && members.len() > 1;
+    let by_wall_clock = aligned_by_wall_clock(members).filter(|_| repairs);
+    let mut survey = Survey {
+        trusts_wall_clock: by_wall_clock.is_some(),
+        corrections: by_wall_clock.unwrap_or_else(|| vec![Clock::default(); members.len()]),
+        never_matched: NeverMatched::default(),
+        milestones: Vec::new(),
+    };
     if members[0].info.rank.is_none() || !(repairs || needs_milestones) {
         return Ok(survey);
     }
-    let mut evidence = Evidence::default();
+    let mut evidence = Evidence::new(members);
     for round in 0..MOST_SURVEYS {
-        let clocks =
-            run.shifted_to_origin(&if round == 0 { aligned_at_init(members) } else { survey.corrections.clone() });
+        let clocks = run.shifted_to_origin(&if round == 0 { first_guess(members) } else { survey.corrections.clone() });
         evidence.begin_pass(&clocks);
         let pass = Pass {
             wants: Wants::NOTHING,
@@ -44,9 +50,13 @@ pub fn survey(run: &Run, needs_milestones: bool) -> Result<Survey> {
         };
         let outcome = pass::play(run, pass, "checking clocks")?;
         (survey.never_matched, survey.milestones) = (outcome.never_matched, outcome.milestones);
-        if !repairs || !evidence.refutes_recorded_clocks || (round > 0 && !evidence.refutes_this_pass) {
+        let uses_recorded_clocks = round == 0 && !survey.trusts_wall_clock;
+        let is_refuted =
+            if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
+        if !repairs || !is_refuted {
             break;
         }
+        survey.trusts_wall_clock = false;
         let (corrections, consistent) = solve(members, &mut evidence);
         survey.corrections = corrections;
         if !(consistent && evidence.is_partial) {
@@ -63,6 +73,9 @@ impl Survey {
         let offset = |clock: &Clock| clock.offset.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
         let all = || members.iter().zip(&self.corrections);
         table.rows = all().map(|(member, clock)| row![member.number, offset(clock), clock.drift]).collect();
+        if self.trusts_wall_clock {
+            return table;
+        }
         let changed: Vec<_> = all().filter(|(_, clock)| clock.offset != 0 || clock.drift != 0.0).collect();
         if let Some((first, _)) = changed.first() {
             let largest = changed.iter().map(|(_, clock)| clock.offset.abs()).max().unwrap_or(0);

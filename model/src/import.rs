@@ -20,6 +20,7 @@ pub struct ProcessInfo {
     pub first_time: Nanos,
     /// A time that all ranks passed nearly together, such as the end of `MPI_Init`.
     pub sync_time: Option<Nanos>,
+    pub origin: tracemill_sdk::Origin,
 }
 
 /// An opened input, which can be played any number of times.

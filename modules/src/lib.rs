@@ -12,6 +12,7 @@ mod threading;
 pub use declarative::rules::{MOST_SOURCE_BYTES, Mistake};
 pub use declarative::{tpl, xml};
 pub use factory::{Handler, ModuleFactory};
+pub use tracemill_recorder::REPLACED_SUFFIX;
 
 use factory::BuiltIn;
 

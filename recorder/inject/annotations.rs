@@ -1,12 +1,31 @@
 //! The one entry point behind `tracemill.h`. The numbers of its requests never change.
 
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::codes::{self, timers};
-use crate::{opencl, part, process, sites, stream};
+use crate::{opencl, part, process, sites, storage, stream};
 
 const LARGEST_PAYLOAD: usize = 65_000;
+
+mod request {
+    pub const NOW: u32 = 1;
+    pub const EVENT: u32 = 2;
+    pub const NAME_QUEUE: u32 = 3;
+    pub const NAME_COMMAND: u32 = 4;
+    pub const COMPOSITE: u32 = 5;
+    pub const STOPWATCH_START: u32 = 6;
+    pub const STOPWATCH_STOP: u32 = 7;
+    pub const TIMER_START: u32 = 8;
+    pub const TIMER_STOP: u32 = 9;
+    pub const COUNTER_ADD: u32 = 10;
+    pub const COUNTER_ZERO: u32 = 11;
+    pub const LINK: u32 = 12;
+    pub const SUSPEND: u32 = 13;
+    pub const RESUME: u32 = 14;
+    pub const RESET: u32 = 15;
+    pub const TITLE: u32 = 16;
+}
 
 /// `tracemill_meter`.
 #[repr(C)]
@@ -22,30 +41,36 @@ struct Meter {
 /// `a` and `b` are null, or what the header's function for the request passes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tracemill_annotate(request: u32, a: *const c_char, b: *const c_char, n: u64) -> u64 {
+    if !process::records(part::kind::ANY) {
+        return if request == request::NOW && process::session().is_some() { process::now() } else { 0 };
+    }
     // SAFETY: each request reads its pointers as the types that the header gives them.
     let recorded = unsafe {
         match request {
-            1 => return process::now(),
-            2 => user_event((n >> 32) as u32, a.cast(), n as u32 as usize),
-            3 => opencl::name_queue(a as usize, text(b)),
-            4 => opencl::name_command(a as usize, text(b)),
-            5 => opencl::composite(a as usize, n as usize, text(b)),
-            6 => words(codes::opencl::STOPWATCH_START, []),
-            7 => words(codes::opencl::STOPWATCH_STOP, []),
-            8 => meter(a.cast(), timers::TIMER).and_then(|id| words(timers::START, [id])),
-            9 => meter(a.cast(), timers::TIMER).and_then(|id| words(timers::STOP, [id])),
-            10 => meter(a.cast(), timers::COUNTER).and_then(|id| words(timers::ADD, [id, n])),
-            11 => meter(a.cast(), timers::COUNTER).and_then(|id| words(timers::ZERO, [id])),
-            12 => texts(timers::LINK, &[text(a), text(b)]),
-            13 => texts(timers::SUSPEND, &[text(a)]),
-            14 => texts(timers::RESUME, &[text(a)]),
-            15 => texts(timers::RESET, &[text(a)]),
-            16 => texts(timers::TITLE, &[text(a)]),
+            request::NAME_QUEUE..=request::STOPWATCH_STOP if !process::records(part::kind::OPENCL) => return 0,
+            request::NOW => return process::now(),
+            request::EVENT => user_event((n >> 32) as u32, a.cast(), n as u32 as usize),
+            request::NAME_QUEUE => opencl::name_queue(a as usize, text(b)),
+            request::NAME_COMMAND => opencl::name_command(a as usize, text(b)),
+            request::COMPOSITE => opencl::composite(a as usize, n as usize, text(b)),
+            request::STOPWATCH_START => words(codes::opencl::STOPWATCH_START, []),
+            request::STOPWATCH_STOP => words(codes::opencl::STOPWATCH_STOP, []),
+            request::TIMER_START => meter(a.cast(), timers::TIMER).and_then(|id| words(timers::START, [id])),
+            request::TIMER_STOP => meter(a.cast(), timers::TIMER).and_then(|id| words(timers::STOP, [id])),
+            request::COUNTER_ADD => meter(a.cast(), timers::COUNTER).and_then(|id| words(timers::ADD, [id, n])),
+            request::COUNTER_ZERO => meter(a.cast(), timers::COUNTER).and_then(|id| words(timers::ZERO, [id])),
+            request::LINK => texts(timers::LINK, &[text(a), text(b)]),
+            request::SUSPEND => texts(timers::SUSPEND, &[text(a)]),
+            request::RESUME => texts(timers::RESUME, &[text(a)]),
+            request::RESET => texts(timers::RESET, &[text(a)]),
+            request::TITLE => texts(timers::TITLE, &[text(a)]),
             _ => None,
         }
     };
-    if recorded.is_none() {
-        process::count_bad_annotation();
+    if recorded.is_none()
+        && let Some(head) = storage::head()
+    {
+        head.bad_annotations.fetch_add(1, Relaxed);
     }
     0
 }
@@ -63,11 +88,7 @@ fn words<const N: usize>(code: u32, words: [u64; N]) -> Option<()> {
 }
 
 fn texts(code: u32, texts: &[&[u8]]) -> Option<()> {
-    stream::with(|stream| {
-        stream.packed(code, process::packed_size(&[], texts), |payload| {
-            process::pack(payload, &[], texts);
-        });
-    });
+    stream::with(|stream| stream.texts(code, texts));
     Some(())
 }
 
@@ -76,13 +97,15 @@ fn texts(code: u32, texts: &[&[u8]]) -> Option<()> {
 unsafe fn meter(meter: *const Meter, definition: u32) -> Option<u64> {
     // SAFETY: the caller's promise.
     let meter = unsafe { meter.as_ref() }.filter(|meter| !meter.name.is_null())?;
-    Some(sites::cached_id(&meter.id, |id| {
+    let id = sites::cached_id(&meter.id, |id| {
         let strings = [meter.context, meter.name, meter.description, meter.parent];
         // SAFETY: the caller's promise.
         let strings = strings.map(|string| unsafe { text(string) });
         let count = if definition == timers::TIMER { 4 } else { 3 };
-        process::define(definition, &[id], &strings[..count]);
-    }))
+        stream::define(definition, &[id], &strings[..count])
+    });
+    // Without a definition, the event cannot be recorded either.
+    Some(id.unwrap_or(0))
 }
 
 /// # Safety
@@ -94,6 +117,6 @@ unsafe fn user_event(code: u32, payload: *const u8, size: usize) -> Option<()> {
     }
     // SAFETY: the caller's promise; a copy of no bytes may start from null.
     let copy = |event: &mut [u8]| unsafe { payload.copy_to_nonoverlapping(event.as_mut_ptr(), size) };
-    stream::with(|stream| stream.packed(code, size, copy));
+    stream::with(|stream| stream.packed(process::now(), code, size, copy));
     Some(())
 }

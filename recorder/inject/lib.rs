@@ -1,7 +1,14 @@
 //! The library that `tracemill record` puts into a program, through `LD_PRELOAD` and `OPENCL_LAYERS`.
 //!
-//! It is a guest: it keeps no file open, leaves `errno` alone, starts no thread, and on any failure
-//! stops recording and lets the program go on. `build.rs` compiles it with no dependencies.
+//! The program must behave as it would have. `docs/recording-safety.md` has the rules that every
+//! hook follows to that end. `build.rs` compiles this with no dependencies.
+//!
+//! ```text
+//! hooks     calls, jumps, openmp, opencl, annotations
+//! binding   exports ─► symbol ─► loader ─► elf           which function a hook stands in for
+//! events    sites ─► objects ─► stream ─► storage        where its events go
+//! state     process, thread
+//! ```
 
 #![cfg(can_record)]
 #![allow(unsafe_code)]
@@ -10,16 +17,29 @@
 #[path = "../src/clock.rs"]
 mod clock;
 #[allow(dead_code, reason = "shared with the launcher")]
-#[path = "../src/codes.rs"]
+#[path = "../src/codes/mod.rs"]
 mod codes;
+#[path = "../src/identity.rs"]
+mod identity;
+#[allow(dead_code, reason = "shared with the launcher")]
 #[path = "../src/part.rs"]
 mod part;
 
 mod annotations;
-mod functions;
+mod calls;
+mod elf;
+mod exports;
+#[cfg(target_arch = "x86_64")]
+mod jumps;
+mod lifecycle;
+mod loader;
+mod objects;
 mod opencl;
 mod openmp;
 mod process;
 mod sites;
+mod storage;
 mod stream;
+mod symbol;
 mod sys;
+mod thread;

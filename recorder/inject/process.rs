@@ -1,211 +1,175 @@
-//! This process's part: made at its first event, and made anew in the child of a `fork`.
+//! Whether this process is being recorded, and the clock that it reads.
 
+use std::cell::UnsafeCell;
 use std::ffi::CStr;
 use std::io::Write;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use crate::clock::{self, Scale};
-use crate::part::{self, Head};
-use crate::sys::{self, Errno, File};
-use crate::{codes, functions, opencl, sites, stream};
+use crate::part::{self, Session};
+use crate::sys::{self, File};
+use crate::{identity, loader};
 
-/// The longest string that is recorded.
-pub const LONGEST_TEXT: usize = 4095;
 const PATH_SIZE: usize = 4096;
 
+/// The kinds of events that are being recorded. The kernel clears this page in every child, so one
+/// that was made behind `fork`'s back does not write into its parent's chunks.
+#[repr(align(4096))]
+struct Active(AtomicU64);
+
 struct Settings {
-    folder: [u8; PATH_SIZE],
+    /// The folder, and after it the name of this process's part.
+    path: [u8; PATH_SIZE],
     folder_length: usize,
     scale: Option<Scale>,
 }
 
-static SETTINGS: OnceLock<Option<Settings>> = OnceLock::new();
+struct SettingsCell(UnsafeCell<Settings>);
+
+// SAFETY: the settings are written before `ACTIVE` lets any hook read them, or in a child with one thread.
+unsafe impl Sync for SettingsCell {}
+
+static ACTIVE: Active = Active(AtomicU64::new(0));
+static SETTINGS: SettingsCell =
+    SettingsCell(UnsafeCell::new(Settings { path: [0; PATH_SIZE], folder_length: 0, scale: None }));
+static HAS_TRIED_TO_JOIN: AtomicBool = AtomicBool::new(false);
+static SESSION: AtomicPtr<Session> = AtomicPtr::new(null_mut());
 static STARTED: AtomicU64 = AtomicU64::new(0);
-static HEAD: AtomicPtr<Head> = AtomicPtr::new(null_mut());
-static STOPPED: AtomicBool = AtomicBool::new(false);
-/// The end of the last chunk that was given out.
-static ALLOCATED: AtomicU64 = AtomicU64::new(0);
+static PID: AtomicU64 = AtomicU64::new(0);
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static ON_EXIT: extern "C" fn() = on_exit;
-
-extern "C" fn on_load() {
-    settings();
-    functions::prepare();
-    stream::prepare();
-    sys::pthread_atfork(0, 0, in_child);
-}
-
-extern "C" fn on_exit() {
-    if ALLOCATED.load(Relaxed) > 0 {
-        stream::emit(codes::PROCESS_END, []);
+/// Whether any of these kinds of events is being recorded.
+#[inline]
+pub fn records(kinds: u64) -> bool {
+    match ACTIVE.0.load(Acquire) {
+        // Another library's constructor can call a hook before ours has run.
+        0 => !HAS_TRIED_TO_JOIN.load(Relaxed) && join_session() & kinds != 0,
+        active => active & kinds != 0,
     }
 }
 
-extern "C" fn in_child() {
-    STARTED.store(now(), Relaxed);
-    HEAD.store(null_mut(), Relaxed);
-    ALLOCATED.store(0, Relaxed);
-    sites::forget_all();
-    stream::forget_parent();
-    functions::forget_stack();
-    opencl::forget_parent();
+pub fn stop() {
+    ACTIVE.0.store(0, Relaxed);
 }
 
-/// Another library's constructor can call a hook before ours has run, so this is lazy.
-#[inline(always)]
-fn settings() -> Option<&'static Settings> {
-    SETTINGS.get_or_init(read_settings).as_ref()
+fn settings() -> &'static Settings {
+    // SAFETY: see `SettingsCell`.
+    unsafe { &*SETTINGS.0.get() }
 }
 
-fn read_settings() -> Option<Settings> {
-    let path = variable(part::FOLDER_VARIABLE)?.to_bytes();
-    let mut folder = [0; PATH_SIZE];
-    folder.get_mut(..path.len())?.copy_from_slice(path);
-    let scale = variable(part::CLOCK_VARIABLE).and_then(|text| Scale::from_text(text.to_str().ok()?));
-    STARTED.store(scale.as_ref().map_or_else(clock::kernel_time, Scale::now), Relaxed);
-    Some(Settings { folder, folder_length: path.len(), scale })
-}
-
-fn variable(name: &str) -> Option<&'static CStr> {
-    let mut terminated = [0; 32];
-    terminated[..name.len()].copy_from_slice(name.as_bytes());
-    // SAFETY: the name ends with a NUL, and so does a value. Callers copy it at once.
-    unsafe {
-        let value = sys::getenv(terminated.as_ptr().cast());
-        (!value.is_null()).then(|| CStr::from_ptr(value))
-    }
-}
-
-#[inline(always)]
+/// The time, once [`records`] has said yes.
+#[inline]
 pub fn now() -> u64 {
-    match settings() {
-        Some(Settings { scale: Some(scale), .. }) => scale.now(),
-        _ => clock::kernel_time(),
+    settings().scale.as_ref().map_or_else(clock::kernel_time, Scale::now)
+}
+
+pub fn session() -> Option<&'static Session> {
+    // SAFETY: a session that was published is never unmapped.
+    unsafe { SESSION.load(Acquire).as_ref() }
+}
+
+/// Asks the launcher to tell the user something. The program's own output is not ours to write to.
+pub fn notify(notice: u64) {
+    if let Some(session) = session() {
+        session.notices.fetch_or(notice, Relaxed);
     }
 }
 
-#[inline(always)]
-pub fn stopped() -> bool {
-    STOPPED.load(Relaxed)
+pub fn started() -> u64 {
+    STARTED.load(Relaxed)
 }
 
-/// Opens one of this process's two files for an operation. A failure stops the recording.
-fn with_file<T>(extension: &str, flags: i32, operation: impl FnOnce(File) -> Result<T, Errno>) -> Option<T> {
-    let Some(settings) = settings().filter(|_| !stopped()) else {
-        STOPPED.store(true, Relaxed);
-        return None;
-    };
-    let mut path = settings.folder;
-    let (started, pid) = (STARTED.load(Relaxed), std::process::id());
-    write!(&mut path[settings.folder_length..], "/{started:020}-{pid}.{extension}\0").ok()?;
-    let path = CStr::from_bytes_until_nul(&path).ok()?;
-    sys::discreetly(|| File::open(path, flags).and_then(operation).map_err(stop).ok())
+/// The id that the process had when it started. The child of a `vfork` has another.
+pub fn pid() -> u64 {
+    PID.load(Relaxed)
 }
 
-fn stop(error: Errno) {
-    if STOPPED.swap(true, Relaxed) {
-        return;
+pub fn part_path() -> &'static CStr {
+    CStr::from_bytes_until_nul(&settings().path).unwrap_or_default()
+}
+
+/// Whether glibc knows that the process has never had a second thread.
+#[inline]
+pub fn is_single_threaded() -> bool {
+    static FLAG: AtomicPtr<AtomicBool> = AtomicPtr::new(null_mut());
+    static UNKNOWN: AtomicBool = AtomicBool::new(false);
+
+    #[cold]
+    fn find_flag() -> *mut AtomicBool {
+        let flag = loader::initial().find_map(|loaded| loaded.object.definition(c"__libc_single_threaded", c""));
+        let flag = flag.unwrap_or(&raw const UNKNOWN as usize) as *mut AtomicBool;
+        FLAG.store(flag, Relaxed);
+        flag
     }
-    match existing_head() {
-        Some(head) => head.stopped_by.store(error as u64, Relaxed),
-        // The folder is gone once the launcher is; it has warned of processes that outlive it.
-        None if error == sys::ENOENT => {}
-        None => {
-            let cause = std::io::Error::from_raw_os_error(error);
-            let pid = std::process::id();
-            let _ = writeln!(std::io::stderr(), "tracemill: cannot record process {pid}: {cause}");
+
+    let flag = FLAG.load(Relaxed);
+    // SAFETY: the flag is a byte of an initial object, which holds 0 or 1.
+    unsafe { &*if flag.is_null() { find_flag() } else { flag } }.load(Relaxed)
+}
+
+/// Gives the kinds to record. A thread that loses the race for this does not wait, and records nothing meanwhile.
+#[cold]
+fn join_session() -> u64 {
+    const WIPE_ON_FORK: i32 = 18;
+    if !sys::has_environment() || HAS_TRIED_TO_JOIN.swap(true, Relaxed) {
+        return 0;
+    }
+    sys::uninterrupted(|| {
+        // SAFETY: only one thread gets here, and no hook reads the settings yet.
+        let settings = unsafe { &mut *SETTINGS.0.get() };
+        let Some(session) = settings.open_session() else { return 0 };
+        SESSION.store(std::ptr::from_ref(session).cast_mut(), Release);
+        settings.scale = Scale::from_words(session.scale.each_ref().map(|word| word.load(Relaxed)));
+        if sys::page_size() == align_of::<Active>() {
+            // SAFETY: the page holds nothing else.
+            unsafe { sys::madvise(&raw const ACTIVE as *mut u8, size_of::<Active>(), WIPE_ON_FORK) };
         }
-    }
-}
-
-fn existing_head() -> Option<&'static Head> {
-    // SAFETY: a head that was published is never unmapped.
-    unsafe { HEAD.load(Acquire).as_ref() }
-}
-
-pub fn head() -> Option<&'static Head> {
-    existing_head().or_else(|| {
-        let page = with_file("part", File::CREATE, |file| file.map(0, sys::page_size()))?;
-        // SAFETY: the page is mapped for good, and zeroes are a valid head. Threads that race
-        // here map the same page and store the same values.
-        let head = unsafe { &*page.cast::<Head>() };
-        head.started.store(STARTED.load(Relaxed), Relaxed);
-        head.pid.store(std::process::id().into(), Relaxed);
-        HEAD.store(page.cast(), Release);
-        Some(head)
+        // The launcher's own child began before the loader and the other constructors ran.
+        let is_first = sys::getppid() as u64 == session.launcher.load(Relaxed);
+        begin(session, if is_first { session.spawned.swap(0, Relaxed) } else { 0 })
     })
 }
 
-pub fn count_bad_annotation() {
-    if let Some(head) = head() {
-        head.bad_annotations.fetch_add(1, Relaxed);
+/// In the child of a `fork`.
+pub fn begin_again() {
+    if let Some(session) = session() {
+        begin(session, 0);
     }
 }
 
-pub fn count_interruption() {
-    if let Some(head) = existing_head() {
-        head.interrupted.fetch_add(1, Relaxed);
+fn begin(session: &Session, spawned: u64) -> u64 {
+    let started = if spawned != 0 { spawned } else { now() };
+    let pid = sys::getpid() as u64;
+    STARTED.store(started, Relaxed);
+    PID.store(pid, Relaxed);
+    // SAFETY: see `SettingsCell`.
+    let is_named = unsafe { &mut *SETTINGS.0.get() }.name_file(format_args!("{started:020}-{pid}.part")).is_some();
+    let kinds = if is_named { session.kinds.load(Relaxed) } else { 0 };
+    ACTIVE.0.store(kinds, Release);
+    kinds
+}
+
+impl Settings {
+    fn name_file(&mut self, name: std::fmt::Arguments) -> Option<&CStr> {
+        write!(&mut self.path[self.folder_length..], "/{name}\0").ok()?;
+        CStr::from_bytes_until_nul(&self.path).ok()
     }
-}
 
-/// Maps a fresh stretch of the part, and gives its position there too.
-pub fn allocate(size: usize) -> Option<(*mut u8, u64)> {
-    head()?;
-    let alignment = if size == part::LARGEST_CHUNK { size } else { sys::page_size() } as u64;
-    let after = |end: u64| end.max(1).next_multiple_of(alignment);
-    let offset = after(ALLOCATED.fetch_update(AcqRel, Acquire, |end| Some(after(end) + size as u64)).ok()?);
-    with_file("part", 0, |file| Ok((file.map_fresh(offset, size)?, offset)))
-}
-
-/// Changes a word of an event that is already in the part.
-pub fn amend(offset: u64, word: u64) {
-    with_file("part", 0, |file| file.overwrite(offset, &word.to_le_bytes()));
-}
-
-/// Adds a definition, using `buffer` to lay it out. It must hold the words and the texts.
-pub fn define_in(buffer: &mut [u8], code: u32, words: &[u64], texts: &[&[u8]]) {
-    let size = if texts.is_empty() {
-        buffer[..part::WORDS_HEAD].copy_from_slice(&part::words_head(0, code, words.len()));
-        part::WORDS_HEAD + pack(&mut buffer[part::WORDS_HEAD..], words, texts)
-    } else {
-        let size = pack(&mut buffer[part::PACKED_HEAD..], words, texts);
-        buffer[..part::PACKED_HEAD].copy_from_slice(&part::packed_head(0, code, size));
-        part::PACKED_HEAD + size
-    };
-    if head().is_some() {
-        with_file("defs", File::CREATE | File::APPEND, |file| file.append(&buffer[..size]));
+    /// `None` on another host, to which an MPI launcher has passed our variables: its clock is another.
+    fn open_session(&mut self) -> Option<&'static Session> {
+        let folder = sys::variable(part::FOLDER_VARIABLE)?;
+        self.path.get_mut(..folder.len())?.copy_from_slice(folder);
+        self.folder_length = folder.len();
+        let path = self.name_file(format_args!("{}", part::SESSION_FILE))?;
+        let page = File::open(path, File::WRITABLE).ok()?.map(0, size_of::<Session>()).ok()?;
+        // SAFETY: the launcher has written a session there, and it stays mapped.
+        let session = unsafe { &*page.cast::<Session>() };
+        let host = identity::host(|path, buffer| File::open(path, File::READ_ONLY).map_or(0, |file| file.read(buffer)));
+        if host != session.host.load(Relaxed) {
+            session.notices.fetch_or(part::notice::OTHER_HOST, Relaxed);
+            return None;
+        }
+        Some(session)
     }
-}
-
-pub fn define(code: u32, words: &[u64], texts: &[&[u8]]) {
-    let size = part::PACKED_HEAD + packed_size(words, texts);
-    define_in(&mut vec![0; size], code, words, texts);
-}
-
-pub fn packed_size(words: &[u64], texts: &[&[u8]]) -> usize {
-    let text_size = |text: &&[u8]| text.len().min(LONGEST_TEXT) + 1;
-    size_of_val(words) + texts.iter().map(text_size).sum::<usize>()
-}
-
-/// Lays out words and texts in zeroed memory, and gives their size.
-pub fn pack(buffer: &mut [u8], words: &[u64], texts: &[&[u8]]) -> usize {
-    let mut at = 0;
-    for word in words {
-        buffer[at..at + 8].copy_from_slice(&word.to_le_bytes());
-        at += 8;
-    }
-    for text in texts {
-        let length = text.len().min(LONGEST_TEXT);
-        buffer[at..at + length].copy_from_slice(&text[..length]);
-        at += length + 1;
-    }
-    at
 }

@@ -2,83 +2,75 @@
 
 use std::cell::Cell;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU64, compiler_fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, compiler_fence};
 
-use crate::part::{self, ChunkHead};
-use crate::{clock, codes, functions, process, sys};
+use crate::part::{self, ChunkHead, kind};
+use crate::{clock, codes, process, storage, sys, thread};
 
+/// The longest string that is recorded.
+const LONGEST_TEXT: usize = 4095;
 const CHUNK_HEAD: usize = size_of::<ChunkHead>();
+const CHUNK_OVERHEAD: usize = CHUNK_HEAD + part::LINK_SIZE;
+
+const FREE: usize = 0;
+/// The thread has called `vfork`, whose child runs on the same memory.
+const LENT_TO_CHILD: usize = 1;
 
 pub struct Stream {
-    /// Set while a hook records, to keep out the hooks that a signal handler runs meanwhile.
-    busy: Cell<bool>,
-    chunk: Cell<*mut u8>,
-    size: Cell<usize>,
-    /// Where the chunk lies in the part.
-    offset: Cell<u64>,
-    used: Cell<usize>,
-    room: Cell<usize>,
+    /// While a hook records, an address in its stack frame. That keeps out the hooks which a signal
+    /// handler runs meanwhile.
+    user: Cell<usize>,
+    events: Writer,
+    definitions: Writer,
     /// From 1; 0 until it is needed.
-    thread: Cell<u64>,
+    number: Cell<u64>,
+    has_begun: Cell<bool>,
     ids_given: Cell<u64>,
     latest: Cell<u64>,
     last_lock: Cell<u64>,
 }
 
-thread_local! {
-    static STREAM: Stream = const {
-        Stream {
-            busy: Cell::new(false),
-            chunk: Cell::new(null_mut()),
-            size: Cell::new(0),
-            offset: Cell::new(0),
-            used: Cell::new(0),
-            room: Cell::new(0),
-            thread: Cell::new(0),
-            ids_given: Cell::new(0),
-            latest: Cell::new(0),
-            last_lock: Cell::new(0),
-        }
-    };
+/// Fills one chunk after another. All that it needs to stay within a chunk is in that chunk's head.
+struct Writer {
+    chunk: Cell<*mut ChunkHead>,
+    /// Where the chunk lies in the part.
+    offset: Cell<u64>,
 }
 
 static THREADS: AtomicU64 = AtomicU64::new(0);
+static THREAD_END_KEY: AtomicU32 = AtomicU32::new(u32::MAX);
 
-/// Runs `record` on this thread's stream, unless recording has stopped or is being interrupted.
-#[inline(always)]
+/// Runs `record` on this thread's stream, unless nothing is being recorded or this call interrupts another.
+#[inline]
 pub fn with<T>(record: impl FnOnce(&Stream) -> T) -> Option<T> {
-    // SAFETY: the stream has no destructor, so it lasts as long as this thread.
-    let stream = unsafe { &*STREAM.with(std::ptr::from_ref) };
-    if process::stopped() {
+    let stream = &thread::current().stream;
+    if !process::records(kind::ANY) || (stream.user.get() != FREE && !stream.reclaim()) {
         return None;
     }
-    if stream.busy.replace(true) {
-        process::count_interruption();
-        return None;
-    }
+    let frame = std::mem::MaybeUninit::<u8>::uninit();
+    stream.user.set(frame.as_ptr() as usize);
     compiler_fence(SeqCst);
     let result = record(stream);
     compiler_fence(SeqCst);
-    stream.busy.set(false);
+    stream.user.set(FREE);
     Some(result)
 }
 
-#[inline(always)]
+#[inline]
 pub fn emit<const N: usize>(code: u32, words: [u64; N]) {
     with(|stream| stream.words(process::now(), code, words));
 }
 
 /// For an event that another thread made possible, and that must not seem to come before its cause.
-#[inline(always)]
+#[inline]
 pub fn emit_after_wait<const N: usize>(code: u32, words: [u64; N]) {
     clock::settle();
     emit(code, words);
 }
 
 /// Leaves the lock out if it is that of the thread's previous such event. Writing is what costs most.
-#[inline(always)]
+#[inline]
 pub fn emit_lock(code: u32, lock: u64) {
     with(|stream| {
         let time = process::now();
@@ -89,130 +81,225 @@ pub fn emit_lock(code: u32, lock: u64) {
     });
 }
 
+/// Adds a definition, and says whether it could.
+pub fn define(code: u32, words: &[u64], texts: &[&[u8]]) -> Option<()> {
+    with(|stream| stream.define(code, words, texts))?
+}
+
 /// A number that no other call in this process gives, and never 0.
 pub fn fresh_id() -> u64 {
-    STREAM.with(|stream| {
-        stream.ids_given.set(stream.ids_given.get() + 1);
-        stream.thread() << 40 | stream.ids_given.get()
-    })
+    let stream = &thread::current().stream;
+    stream.ids_given.set(stream.ids_given.get() + 1);
+    stream.number() << 40 | stream.ids_given.get()
 }
 
-pub fn prepare() {
-    end_key();
-}
+pub const FIRST_ROUND: usize = 1;
 
-/// The parent goes on writing to the chunk that the child inherited.
-pub fn forget_parent() {
-    STREAM.with(Stream::unmap);
-}
-
-/// A signal handler that leaves by `longjmp` never returns to the hook that it interrupted.
-#[cfg(target_arch = "x86_64")]
-pub fn abandon_interrupted_hook() {
-    STREAM.with(|stream| {
-        if stream.busy.replace(false) {
-            process::count_interruption();
-            stream.unmap();
-        }
-    });
-}
-
-fn end_key() -> Option<u32> {
-    extern "C" fn on_thread_end(_: usize) {
-        emit(codes::THREAD_END, []);
-        functions::forget_stack();
-        STREAM.with(Stream::unmap);
+/// Has `on_end` called when a thread with events ends.
+pub fn watch_thread_ends(on_end: extern "C" fn(round: usize)) {
+    /// glibc would allocate to store a value under a later key.
+    const KEYS_IN_PLACE: u32 = 32;
+    let mut key = 0;
+    if sys::pthread_key_create(&mut key, on_end) == 0 && key < KEYS_IN_PLACE {
+        THREAD_END_KEY.store(key, Relaxed);
     }
-    static KEY: OnceLock<Option<u32>> = OnceLock::new();
-    *KEY.get_or_init(|| {
-        let mut key = 0;
-        (sys::pthread_key_create(&mut key, on_thread_end) == 0).then_some(key)
-    })
+}
+
+pub fn ask_for_thread_end(round: usize) {
+    sys::pthread_setspecific(THREAD_END_KEY.load(Relaxed), round);
+}
+
+fn count_interruption() {
+    if let Some(head) = storage::existing_head() {
+        head.interrupted.fetch_add(1, Relaxed);
+    }
 }
 
 impl Stream {
     /// Records a regular event, and gives the position of its first word in the part.
-    #[inline(always)]
+    #[inline]
     pub fn words<const N: usize>(&self, time: u64, code: u32, words: [u64; N]) -> Option<u64> {
         let time = self.in_order(time);
-        self.append(part::WORDS_HEAD + 8 * N, |event| {
-            let (head, rest) = event.split_at_mut(part::WORDS_HEAD);
-            head.copy_from_slice(&part::words_head(time, code, N));
-            for (bytes, word) in rest.chunks_exact_mut(8).zip(words) {
-                bytes.copy_from_slice(&word.to_le_bytes());
-            }
-        })
-        .map(|event| event + part::WORDS_HEAD as u64)
+        let event = self.append(&self.events, part::WORDS_HEAD + 8 * N, |event| lay_out(event, time, code, &words))?;
+        Some(event + part::WORDS_HEAD as u64)
     }
 
-    /// Records a packed event, whose zeroed payload `fill` writes.
-    pub fn packed(&self, code: u32, size: usize, fill: impl FnOnce(&mut [u8])) {
-        let head = part::packed_head(self.in_order(process::now()), code, size);
-        self.append(head.len() + size, |event| {
-            event[..head.len()].copy_from_slice(&head);
-            fill(&mut event[head.len()..]);
-        });
+    /// Records a packed event, whose payload `fill` writes.
+    pub fn packed(&self, time: u64, code: u32, size: usize, fill: impl FnOnce(&mut [u8])) -> Option<()> {
+        self.append_packed(&self.events, self.in_order(time), code, size, fill)
+    }
+
+    pub fn texts(&self, code: u32, texts: &[&[u8]]) -> Option<()> {
+        self.packed(process::now(), code, packed_size(&[], texts), |payload| pack(payload, &[], texts))
+    }
+
+    /// Definitions go into chunks of their own, which the launcher moves to the start of the process.
+    pub fn define(&self, code: u32, words: &[u64], texts: &[&[u8]]) -> Option<()> {
+        let time = process::now();
+        if texts.is_empty() {
+            let size = part::WORDS_HEAD + size_of_val(words);
+            return self.append(&self.definitions, size, |event| lay_out(event, time, code, words)).map(drop);
+        }
+        self.append_packed(&self.definitions, time, code, packed_size(words, texts), |payload| {
+            pack(payload, words, texts)
+        })
+    }
+
+    /// The parent goes on writing to the chunks that the child inherited.
+    pub fn forget_parent(&self) {
+        self.has_begun.set(false);
+        if self.user.get() > LENT_TO_CHILD {
+            self.abandon_chunks();
+        }
+        self.close();
+    }
+
+    pub fn close(&self) {
+        self.last_lock.set(0);
+        self.events.unmap();
+        self.definitions.unmap();
+    }
+
+    /// A hook that was interrupted may yet go on writing to its chunk, so that stays mapped.
+    fn abandon_chunks(&self) {
+        self.last_lock.set(0);
+        self.events.chunk.set(null_mut());
+        self.definitions.chunk.set(null_mut());
+    }
+
+    /// Frees the stream if a `longjmp` leaves the hook that is using it. `is_skipped` tells that of a stack address.
+    #[cfg(target_arch = "x86_64")]
+    pub fn before_jump(&self, is_skipped: impl Fn(usize) -> bool) {
+        if self.user.get() > LENT_TO_CHILD && is_skipped(self.user.get()) {
+            count_interruption();
+            self.abandon_chunks();
+            self.user.set(FREE);
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn before_vfork(&self) {
+        if self.user.get() == FREE {
+            self.user.set(LENT_TO_CHILD);
+        }
+    }
+
+    /// Whether a stream that is not free can be used all the same: the child of a `vfork` is gone.
+    #[cold]
+    fn reclaim(&self) -> bool {
+        if self.user.get() == LENT_TO_CHILD {
+            return sys::getpid() as u64 == process::pid();
+        }
+        count_interruption();
+        false
     }
 
     /// Keeps a thread's times from going back, as they could when it moves to another core.
-    #[inline(always)]
+    #[inline]
     fn in_order(&self, time: u64) -> u64 {
         self.latest.set(self.latest.get().max(time));
         self.latest.get()
     }
 
-    #[inline(always)]
-    fn append(&self, size: usize, fill: impl FnOnce(&mut [u8])) -> Option<u64> {
-        if self.used.get() + size > self.room.get() {
-            self.next_chunk(size)?;
+    fn append_packed(
+        &self,
+        writer: &Writer,
+        time: u64,
+        code: u32,
+        size: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<()> {
+        let write = |event: &mut [u8]| {
+            let (head, payload) = event.split_at_mut(part::PACKED_HEAD);
+            head.copy_from_slice(&part::packed_head(time, code, size));
+            fill(payload);
+        };
+        self.append(writer, part::PACKED_HEAD + size, write).map(drop)
+    }
+
+    /// Gives the event's position in the part.
+    #[inline]
+    fn append(&self, writer: &Writer, size: usize, fill: impl FnOnce(&mut [u8])) -> Option<u64> {
+        loop {
+            let chunk = writer.chunk.get();
+            // SAFETY: a chunk that the writer holds is mapped, and starts with its head.
+            if let Some(head) = unsafe { chunk.as_ref() } {
+                let used = head.used.load(Relaxed) as usize;
+                if used + size + CHUNK_OVERHEAD <= head.size.load(Relaxed) as usize {
+                    // SAFETY: the chunk is this thread's alone, and has room for the event.
+                    fill(unsafe { std::slice::from_raw_parts_mut(chunk.cast::<u8>().add(CHUNK_HEAD + used), size) });
+                    head.used.store((used + size) as u64, Release);
+                    return Some(writer.offset.get() + (CHUNK_HEAD + used) as u64);
+                }
+            }
+            self.next_chunk(writer, size)?;
         }
-        let (chunk, start) = (self.chunk.get(), CHUNK_HEAD + self.used.get());
-        // SAFETY: the chunk is mapped, is this thread's alone, and has room for the event.
-        fill(unsafe { std::slice::from_raw_parts_mut(chunk.add(start), size) });
-        self.used.set(self.used.get() + size);
-        // SAFETY: a mapped chunk starts with its head.
-        unsafe { &*chunk.cast::<ChunkHead>() }.used.store(self.used.get() as u64, Release);
-        Some(self.offset.get() + start as u64)
     }
 
     /// Chunks double in size, so that a thread with few events takes little of the file.
     #[cold]
-    fn next_chunk(&self, event_size: usize) -> Option<()> {
-        let overhead = CHUNK_HEAD + part::LINK_SIZE;
-        let doubled = (2 * self.size.get()).min(part::LARGEST_CHUNK);
-        let size = doubled.max(event_size + overhead).next_multiple_of(sys::page_size().max(part::BLOCK));
-        self.unmap();
-        let (chunk, offset) = process::allocate(size)?;
+    #[inline(never)]
+    fn next_chunk(&self, writer: &Writer, event_size: usize) -> Option<()> {
+        let holds_events = std::ptr::eq(writer, &self.events);
+        let needed = (event_size + CHUNK_OVERHEAD).next_multiple_of(sys::page_size());
+        let wanted = (2 * writer.unmap()).min(part::LARGEST_CHUNK);
+        let chunk = process::records(kind::ANY).then(|| storage::allocate(needed, wanted))??;
         // SAFETY: the chunk was just mapped, and zeroes are a valid head.
-        let head = unsafe { &*chunk.cast::<ChunkHead>() };
-        head.size.store(size as u64, Relaxed);
-        head.thread.store(self.thread(), Relaxed);
+        let head = unsafe { &*chunk.memory.cast::<ChunkHead>() };
+        head.size.store(chunk.size as u64, Relaxed);
+        head.thread.store(if holds_events { self.number() } else { part::DEFINITIONS }, Relaxed);
         head.magic.store(part::CHUNK_MAGIC, Release);
-        self.chunk.set(chunk);
-        self.size.set(size);
-        self.offset.set(offset);
-        self.room.set(size - overhead);
-        if let Some(key) = end_key() {
-            sys::pthread_setspecific(key, 1);
+        writer.offset.set(chunk.offset);
+        writer.chunk.set(chunk.memory.cast());
+        ask_for_thread_end(FIRST_ROUND);
+        if holds_events && !self.has_begun.replace(true) && sys::thread_id() as u64 == process::pid() {
+            let start = |event: &mut [u8]| lay_out(event, process::started(), codes::PROCESS_START, &[]);
+            self.append(writer, part::WORDS_HEAD, start)?;
         }
         Some(())
     }
 
-    fn unmap(&self) {
-        self.room.set(0);
-        self.last_lock.set(0);
-        self.used.set(0);
-        let (chunk, size) = (self.chunk.replace(null_mut()), self.size.replace(0));
-        if !chunk.is_null() {
-            // SAFETY: nothing points into the chunk any more.
-            unsafe { sys::munmap(chunk, size) };
+    fn number(&self) -> u64 {
+        if self.number.get() == 0 {
+            self.number.set(THREADS.fetch_add(1, Relaxed) + 1);
+        }
+        self.number.get()
+    }
+}
+
+impl Writer {
+    /// Gives the size that the chunk had.
+    fn unmap(&self) -> usize {
+        let chunk = self.chunk.replace(null_mut());
+        // SAFETY: a chunk that the writer held is mapped, and nothing else points into it.
+        unsafe {
+            let size = chunk.as_ref().map_or(0, |head| head.size.load(Relaxed) as usize);
+            if size > 0 {
+                sys::munmap(chunk.cast(), size);
+            }
+            size
         }
     }
+}
 
-    fn thread(&self) -> u64 {
-        if self.thread.get() == 0 {
-            self.thread.set(THREADS.fetch_add(1, Relaxed) + 1);
-        }
-        self.thread.get()
+#[inline]
+fn lay_out(event: &mut [u8], time: u64, code: u32, words: &[u64]) {
+    let (head, rest) = event.split_at_mut(part::WORDS_HEAD);
+    head.copy_from_slice(&part::words_head(time, code, words.len()));
+    for (bytes, word) in rest.chunks_exact_mut(8).zip(words) {
+        bytes.copy_from_slice(&word.to_le_bytes());
+    }
+}
+
+fn packed_size(words: &[u64], texts: &[&[u8]]) -> usize {
+    let text_size = |text: &&[u8]| text.len().min(LONGEST_TEXT) + 1;
+    size_of_val(words) + texts.iter().map(text_size).sum::<usize>()
+}
+
+fn pack(payload: &mut [u8], words: &[u64], texts: &[&[u8]]) {
+    let word_bytes = words.iter().flat_map(|word| word.to_le_bytes());
+    let text_bytes = texts.iter().flat_map(|text| text.iter().copied().take(LONGEST_TEXT).chain([0]));
+    for (place, byte) in payload.iter_mut().zip(word_bytes.chain(text_bytes)) {
+        *place = byte;
     }
 }

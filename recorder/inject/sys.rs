@@ -1,4 +1,4 @@
-//! The few calls that we need from glibc. None of the wrappers allocates, so a signal handler may use them.
+//! The calls that we need from glibc. No wrapper allocates or takes a lock, so a signal handler may use them.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
@@ -6,122 +6,247 @@ use std::sync::atomic::AtomicU8;
 
 use crate::part::LARGEST_CHUNK;
 
-pub const RTLD_NEXT: *mut c_void = usize::MAX as *mut c_void;
-pub const ENOENT: i32 = 2;
-const EINTR: i32 = 4;
-const EFBIG: i32 = 27;
+/// An error number.
+pub type Errno = i32;
 
-#[repr(C)]
-struct ObjectInfo {
-    base: usize,
-    name: *const c_char,
-    segments: *const Segment,
-    segment_count: u16,
-}
+pub const ENOENT: Errno = 2;
+pub const EINTR: Errno = 4;
+pub const EMFILE: Errno = 24;
+pub const EFBIG: Errno = 27;
+pub const ENOSPC: Errno = 28;
 
-#[repr(C)]
-struct Segment {
-    kind: u32,
-    flags: u32,
-    offset: usize,
-    address: usize,
-    physical_address: usize,
-    file_size: usize,
-    memory_size: usize,
-    align: usize,
-}
+pub const READ: i32 = 1;
+pub const READ_WRITE: i32 = 3;
 
-type Visit<'a> = &'a mut dyn FnMut(&Object) -> bool;
+type SignalSet = [u64; 16];
 
-#[allow(improper_ctypes, reason = "the loader only hands the visitor back")]
 unsafe extern "C" {
-    pub fn dlsym(handle: *mut c_void, name: *const c_char) -> usize;
-    pub fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> usize;
-    pub fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
+    static environ: *const *const c_char;
+    pub fn dlsym(handle: usize, name: *const c_char) -> usize;
+    pub fn dlvsym(handle: usize, name: *const c_char, version: *const c_char) -> usize;
     pub safe fn dlerror() -> *const c_char;
-    pub fn getenv(name: *const c_char) -> *const c_char;
     pub fn munmap(address: *mut u8, size: usize) -> i32;
-    pub fn mremap(address: *mut u8, size: usize, new_size: usize, flags: i32, ...) -> *mut u8;
-    pub fn realpath(path: *const c_char, resolved: *mut u8) -> *const c_char;
+    pub fn mprotect(address: usize, size: usize, protection: i32) -> i32;
+    pub fn madvise(at: *mut u8, size: usize, advice: i32) -> i32;
     pub safe fn atexit(handler: extern "C" fn()) -> i32;
-    pub safe fn pthread_atfork(prepare: usize, parent: usize, child: extern "C" fn()) -> i32;
+    pub safe fn pthread_atfork(prepare: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) -> i32;
     pub safe fn pthread_key_create(key: &mut u32, destructor: extern "C" fn(usize)) -> i32;
     pub safe fn pthread_setspecific(key: u32, value: usize) -> i32;
+    pub safe fn sched_yield() -> i32;
+    pub safe fn getpid() -> i32;
+    pub safe fn getppid() -> i32;
     safe fn pthread_setcancelstate(state: i32, old: &mut i32) -> i32;
+    safe fn pthread_sigmask(how: i32, new: &SignalSet, old: Option<&mut SignalSet>) -> i32;
     safe fn __errno_location() -> *mut i32;
     safe fn getpagesize() -> i32;
     safe fn getrlimit(resource: i32, limits: &mut [u64; 2]) -> i32;
     safe fn posix_fallocate(file: i32, offset: u64, size: u64) -> i32;
-    safe fn lseek(file: i32, offset: i64, whence: i32) -> i64;
+    safe fn fchmod(file: i32, mode: u32) -> i32;
+    safe fn waitpid(pid: i32, status: &mut i32, options: i32) -> i32;
+    fn statfs(path: *const c_char, status: &mut [u64; 15]) -> i32;
+    fn statx(folder: i32, path: *const c_char, flags: i32, mask: u32, status: &mut [u64; 32]) -> i32;
+    fn syscall(number: i64, ...) -> i64;
     fn open(path: *const c_char, flags: i32, ...) -> i32;
     fn close(file: i32) -> i32;
-    fn write(file: i32, bytes: *const u8, size: usize) -> isize;
+    fn read(file: i32, bytes: *mut u8, size: usize) -> isize;
     fn pwrite(file: i32, bytes: *const u8, size: usize, offset: u64) -> isize;
     fn mmap(at: *mut u8, size: usize, protection: i32, flags: i32, file: i32, offset: u64) -> *mut u8;
-    fn madvise(at: *mut u8, size: usize, advice: i32) -> i32;
-    fn dl_iterate_phdr(each: extern "C" fn(&ObjectInfo, usize, &mut Visit) -> i32, visit: &mut Visit) -> i32;
+    /// `clone`, under the name that ThreadSanitizer does not take for a `fork`.
+    fn __clone(run: extern "C" fn(*mut c_void) -> i32, stack: *mut u8, flags: i32, argument: *mut c_void, ...) -> i32;
+    fn unshare(flags: i32) -> i32;
 }
 
-/// An error number.
-pub type Errno = i32;
-
-fn errno() -> Errno {
+pub fn errno() -> Errno {
     // SAFETY: the location is valid for the life of the thread.
     unsafe { *__errno_location() }
 }
 
-/// Runs system calls unseen: `errno` is kept, and the thread cannot be cancelled in them.
-pub fn discreetly<T>(calls: impl FnOnce() -> T) -> T {
-    const PTHREAD_CANCEL_DISABLE: i32 = 1;
-    let (saved, mut state) = (errno(), 0);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut state);
-    let result = calls();
-    pthread_setcancelstate(state, &mut 0);
+pub fn set_errno(error: Errno) {
     // SAFETY: the location is valid for the life of the thread.
-    unsafe { *__errno_location() = saved };
+    unsafe { *__errno_location() = error };
+}
+
+/// Runs system calls with `errno` kept, and with no signal handler or cancellation in between.
+pub fn uninterrupted<T>(calls: impl FnOnce() -> T) -> T {
+    const CANCEL_DISABLE: i32 = 1;
+    const SET_MASK: i32 = 2;
+    let saved_errno = errno();
+    let mut mask = [0; 16];
+    let mut cancel_state = 0;
+    pthread_sigmask(SET_MASK, &[u64::MAX; 16], Some(&mut mask));
+    pthread_setcancelstate(CANCEL_DISABLE, &mut cancel_state);
+    let result = calls();
+    pthread_setcancelstate(cancel_state, &mut 0);
+    set_errno(saved_errno);
+    pthread_sigmask(SET_MASK, &mask, None);
     result
+}
+
+/// Runs `work` in a short-lived task that shares our memory but has descriptors of its own, while this
+/// thread waits. `None` if there can be no such task. Signals must be blocked.
+pub fn with_own_descriptors<T, F: FnMut() -> T>(work: &mut F) -> Option<T> {
+    const CLONE_VM: i32 = 0x100;
+    const CLONE_FILES: i32 = 0x400;
+    const CLONE_VFORK: i32 = 0x4000;
+    const WAIT_FOR_CLONE: i32 = i32::MIN;
+    const STACK_SIZE: usize = 64 << 10;
+
+    struct Job<'a, T, F> {
+        work: &'a mut F,
+        result: Option<T>,
+    }
+
+    extern "C" fn run<T, F: FnMut() -> T>(job: *mut c_void) -> i32 {
+        const CLOSE_RANGE: i64 = 436;
+        const AFTER_UNSHARING: u32 = 2;
+        // SAFETY: only this task's copy of the descriptors is closed. The job's owner is suspended.
+        unsafe {
+            if syscall(CLOSE_RANGE, 0u32, u32::MAX, AFTER_UNSHARING) != 0 {
+                if unshare(CLONE_FILES) != 0 {
+                    return 0;
+                }
+                close(0);
+            }
+            let job = &mut *job.cast::<Job<T, F>>();
+            job.result = Some((job.work)());
+        }
+        0
+    }
+
+    let stack = Scratch::new(STACK_SIZE)?;
+    let mut job = Job { work, result: None };
+    // SAFETY: the stack and the job outlive the task. It has no exit signal, so the program's `wait` never sees it.
+    let task = unsafe {
+        let flags = CLONE_VM | CLONE_FILES | CLONE_VFORK;
+        __clone(run::<T, F>, stack.start.add(STACK_SIZE), flags, (&raw mut job).cast())
+    };
+    if task > 0 {
+        waitpid(task, &mut 0, WAIT_FOR_CLONE);
+    }
+    job.result
 }
 
 pub fn page_size() -> usize {
     getpagesize() as usize
 }
 
-/// The next definition of a symbol after ours, or 0.
-pub fn next_symbol(name: &CStr) -> usize {
-    // SAFETY: the name ends with a NUL.
-    unsafe { dlsym(RTLD_NEXT, name.as_ptr()) }
+/// The kernel's id of this thread.
+pub fn thread_id() -> i32 {
+    const GETTID: i64 = match () {
+        () if cfg!(target_arch = "x86_64") => 186,
+        () if cfg!(target_arch = "powerpc64") => 207,
+        () => 178,
+    };
+    // SAFETY: the call takes no argument.
+    unsafe { syscall(GETTID) as i32 }
 }
 
-/// Zeroed memory that takes room only where it is touched.
-pub fn reserve_memory(size: usize) -> Option<*mut u8> {
-    const PRIVATE_ANONYMOUS: i32 = 0x22;
-    // SAFETY: a new mapping disturbs nothing.
-    let memory = discreetly(|| unsafe { mmap(null_mut(), size, 3, PRIVATE_ANONYMOUS, -1, 0) });
-    (memory as isize != -1).then_some(memory)
+/// False while the executable's `.preinit_array` runs.
+pub fn has_environment() -> bool {
+    // SAFETY: this only reads the pointer.
+    unsafe { !environ.is_null() }
+}
+
+/// The value of a variable. Use it at once: the program may change its environment.
+pub fn variable(name: &str) -> Option<&'static [u8]> {
+    // SAFETY: the environment is null, or a list of strings that a null pointer closes.
+    let entries = (0..).map_while(|index| unsafe {
+        let entry = environ.as_ref().map(|_| *environ.add(index)).filter(|entry| !entry.is_null())?;
+        Some(CStr::from_ptr(entry).to_bytes())
+    });
+    entries.into_iter().find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+}
+
+/// The limit on the size of a file. Passing it would kill the program with SIGXFSZ.
+pub fn file_size_limit() -> u64 {
+    const RLIMIT_FSIZE: i32 = 1;
+    let mut limits = [u64::MAX; 2];
+    getrlimit(RLIMIT_FSIZE, &mut limits);
+    limits[0]
+}
+
+/// The bytes that are free on the file system of a path, if it says.
+pub fn free_space(path: &CStr) -> Option<u64> {
+    let mut status = [0; 15];
+    // SAFETY: the path ends with a NUL, and the array has the size of a `statfs`.
+    let failed = unsafe { statfs(path.as_ptr(), &mut status) } != 0;
+    let [_, block_size, blocks, _, available, ..] = status;
+    (!failed && blocks > 0).then(|| available.saturating_mul(block_size))
+}
+
+/// A file's size, and the seconds and nanoseconds of its last change.
+pub fn size_and_date(path: &CStr) -> Option<(u64, i64, u32)> {
+    const CURRENT_FOLDER: i32 = -100;
+    const SIZE_AND_MODIFICATION: u32 = 0x240;
+    let mut status = [0; 32];
+    // SAFETY: the path ends with a NUL, and the array has the size of a `statx`.
+    let failed = unsafe { statx(CURRENT_FOLDER, path.as_ptr(), 0, SIZE_AND_MODIFICATION, &mut status) } != 0;
+    (!failed).then(|| (status[5], status[14] as i64, status[15] as u32))
+}
+
+/// Zeroed memory that is neither stack nor heap, and takes room only where it is touched.
+pub struct Scratch {
+    start: *mut u8,
+    size: usize,
+}
+
+impl Scratch {
+    pub fn new(size: usize) -> Option<Self> {
+        const PRIVATE_ANONYMOUS: i32 = 0x22;
+        // SAFETY: a new mapping disturbs nothing.
+        let start = unsafe { mmap(null_mut(), size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) };
+        (start as isize != -1).then(|| Self { start, size })
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is ours alone.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.size) }
+    }
+
+    pub fn leak(self) -> *mut u8 {
+        std::mem::ManuallyDrop::new(self).start
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours alone.
+        unsafe { munmap(self.start, self.size) };
+    }
 }
 
 /// A file that is open for one operation, since the program may close descriptors at any time.
 pub struct File(i32);
 
 impl File {
-    pub const CREATE: i32 = 0o100;
-    pub const APPEND: i32 = 0o2000;
+    pub const READ_ONLY: i32 = 0;
+    pub const WRITABLE: i32 = 2;
+    const CREATE: i32 = 0o100;
+    const OWNER_ONLY: u32 = 0o600;
 
     pub fn open(path: &CStr, flags: i32) -> Result<Self, Errno> {
-        const READ_WRITE_CLOSE_ON_EXEC: i32 = 0o2000002;
+        const CLOSE_ON_EXEC: i32 = 0o2000000;
         // SAFETY: the path ends with a NUL.
-        let file = unsafe { open(path.as_ptr(), READ_WRITE_CLOSE_ON_EXEC | flags, 0o666) };
+        let file = unsafe { open(path.as_ptr(), CLOSE_ON_EXEC | flags, Self::OWNER_ONLY) };
         if file < 0 { Err(errno()) } else { Ok(Self(file)) }
     }
 
-    /// Maps a stretch after reserving it: touching a page that the disk has no room for is fatal.
-    pub fn map(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
-        self.reserve(offset, size)?;
-        self.map_reserved(offset, size)
+    /// Makes a file that we can open again, whatever the program's `umask`.
+    pub fn create(path: &CStr) -> Result<Self, Errno> {
+        Self::open(path, Self::WRITABLE | Self::CREATE).inspect(|file| _ = fchmod(file.0, Self::OWNER_ONLY))
     }
 
-    fn reserve(&self, offset: u64, size: usize) -> Result<(), Errno> {
-        check_size_limit(offset + size as u64)?;
+    /// Gives 0 at the end, or on an error.
+    pub fn read(&self, buffer: &mut [u8]) -> usize {
+        // SAFETY: the pointer and the size are those of a slice.
+        unsafe { read(self.0, buffer.as_mut_ptr(), buffer.len()) }.max(0) as usize
+    }
+
+    /// Do this before mapping a stretch: touching a page that the disk has no room for is fatal.
+    pub fn reserve(&self, offset: u64, size: usize) -> Result<(), Errno> {
+        if offset + size as u64 > file_size_limit() {
+            return Err(EFBIG);
+        }
         loop {
             match posix_fallocate(self.0, offset, size as u64) {
                 0 => return Ok(()),
@@ -131,40 +256,38 @@ impl File {
         }
     }
 
-    fn map_reserved(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
+    pub fn map(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
         const SHARED: i32 = 1;
-        const POPULATE_WRITE: i32 = 23;
         // SAFETY: a new mapping disturbs nothing.
-        let memory = unsafe { mmap(null_mut(), size, 3, SHARED, self.0, offset) };
-        if memory as isize == -1 {
-            return Err(errno());
-        }
-        // SAFETY: the range was just mapped. One call is cheaper than a fault for every page.
-        unsafe { madvise(memory, size, POPULATE_WRITE) };
-        Ok(memory)
+        let memory = unsafe { mmap(null_mut(), size, READ_WRITE, SHARED, self.0, offset) };
+        if memory as isize == -1 { Err(errno()) } else { Ok(memory) }
     }
 
-    /// Like [`Self::map`], for a stretch that nobody has written to. Writing zeroes first fills the
-    /// page cache in bulk, at half the cost of letting the mapping read each page.
+    /// Reserves and maps a stretch that nobody has written to. Writing zeroes first fills the page
+    /// cache in bulk, at half the cost of letting the mapping read each page.
     pub fn map_fresh(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
+        const POPULATE_WRITE: i32 = 23;
         // Atomics keep the zeroes out of the library's file.
         static ZEROES: [AtomicU8; LARGEST_CHUNK] = [const { AtomicU8::new(0) }; LARGEST_CHUNK];
         self.reserve(offset, size)?;
         // SAFETY: the size is at most the array's. If this fails, the mapping is only slower.
         unsafe { pwrite(self.0, ZEROES.as_ptr().cast(), size.min(LARGEST_CHUNK), offset) };
-        self.map_reserved(offset, size)
-    }
-
-    pub fn append(&self, bytes: &[u8]) -> Result<(), Errno> {
-        const SEEK_END: i32 = 2;
-        check_size_limit(lseek(self.0, 0, SEEK_END).max(0) as u64 + bytes.len() as u64)?;
-        // SAFETY: the pointer and the size are those of a slice.
-        written(unsafe { write(self.0, bytes.as_ptr(), bytes.len()) }, bytes)
+        let memory = self.map(offset, size)?;
+        // SAFETY: the range was just mapped. One call is cheaper than a fault for every page.
+        unsafe { madvise(memory, size, POPULATE_WRITE) };
+        Ok(memory)
     }
 
     pub fn overwrite(&self, offset: u64, bytes: &[u8]) -> Result<(), Errno> {
+        if offset + bytes.len() as u64 > file_size_limit() {
+            return Err(EFBIG);
+        }
         // SAFETY: the pointer and the size are those of a slice.
-        written(unsafe { pwrite(self.0, bytes.as_ptr(), bytes.len(), offset) }, bytes)
+        match usize::try_from(unsafe { pwrite(self.0, bytes.as_ptr(), bytes.len(), offset) }) {
+            Ok(size) if size == bytes.len() => Ok(()),
+            Ok(_) => Err(ENOSPC),
+            Err(_) => Err(errno()),
+        }
     }
 }
 
@@ -173,55 +296,4 @@ impl Drop for File {
         // SAFETY: the descriptor is ours.
         unsafe { close(self.0) };
     }
-}
-
-fn written(result: isize, bytes: &[u8]) -> Result<(), Errno> {
-    const ENOSPC: i32 = 28;
-    match usize::try_from(result) {
-        Ok(size) if size == bytes.len() => Ok(()),
-        Ok(_) => Err(ENOSPC),
-        Err(_) => Err(errno()),
-    }
-}
-
-/// Passing the limit on file size would kill the program with SIGXFSZ. Some room is left for the
-/// names and tables that the launcher adds.
-fn check_size_limit(size: u64) -> Result<(), Errno> {
-    const RLIMIT_FSIZE: i32 = 1;
-    let mut limits = [u64::MAX; 2];
-    getrlimit(RLIMIT_FSIZE, &mut limits);
-    if size > limits[0] - limits[0] / 16 { Err(EFBIG) } else { Ok(()) }
-}
-
-/// A loaded executable or library.
-pub struct Object<'a> {
-    pub base: usize,
-    /// Empty for the executable.
-    pub path: &'a CStr,
-    segments: &'a [Segment],
-}
-
-impl Object<'_> {
-    pub fn contains(&self, address: usize) -> bool {
-        const LOADED: u32 = 1;
-        let address = address.wrapping_sub(self.base);
-        self.segments
-            .iter()
-            .any(|segment| segment.kind == LOADED && address.wrapping_sub(segment.address) < segment.memory_size)
-    }
-}
-
-/// Visits the loaded objects until `visit` returns true. Unlike `dladdr`, this does not wait for
-/// a `dlopen` whose constructors may be waiting for this thread.
-pub fn find_object(mut visit: impl FnMut(&Object) -> bool) -> bool {
-    extern "C" fn each(info: &ObjectInfo, _: usize, visit: &mut Visit) -> i32 {
-        // SAFETY: the loader keeps the name and the segments valid during the callback.
-        let (path, segments) = unsafe {
-            let segments = std::slice::from_raw_parts(info.segments, info.segment_count.into());
-            (CStr::from_ptr(info.name), segments)
-        };
-        visit(&Object { base: info.base, path, segments }).into()
-    }
-    // SAFETY: `each` has the signature that the loader expects, and `visit` outlives the call.
-    unsafe { dl_iterate_phdr(each, &mut (&mut visit as Visit)) != 0 }
 }

@@ -11,12 +11,22 @@ unsafe extern "C" {
 
 pub fn kernel_time() -> u64 {
     const CLOCK_MONOTONIC_RAW: i32 = 4;
+    read(CLOCK_MONOTONIC_RAW)
+}
+
+/// Nanoseconds since 1970.
+pub fn wall_time() -> u64 {
+    const CLOCK_REALTIME: i32 = 0;
+    read(CLOCK_REALTIME)
+}
+
+fn read(clock: i32) -> u64 {
     let mut time = [0; 2];
-    clock_gettime(CLOCK_MONOTONIC_RAW, &mut time);
+    clock_gettime(clock, &mut time);
     time[0] as u64 * 1_000_000_000 + time[1] as u64
 }
 
-#[inline(always)]
+#[inline]
 fn cycles() -> u64 {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has this instruction.
@@ -26,7 +36,7 @@ fn cycles() -> u64 {
 }
 
 /// Keeps the next reading from being taken before the instructions above it have finished.
-#[inline(always)]
+#[inline]
 pub fn settle() {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has this instruction.
@@ -57,16 +67,16 @@ impl Scale {
         Some(Self { cycles, time, rate: rate.try_into().ok()? })
     }
 
-    pub fn to_text(&self) -> String {
-        format!("{},{},{}", self.cycles, self.time, self.rate)
+    pub fn to_words(&self) -> [u64; 3] {
+        [self.cycles, self.time, self.rate]
     }
 
-    pub fn from_text(text: &str) -> Option<Self> {
-        let mut numbers = text.split(',').map(|number| number.parse().ok());
-        Some(Self { cycles: numbers.next()??, time: numbers.next()??, rate: numbers.next()?? })
+    /// `None` for zeroes.
+    pub fn from_words([cycles, time, rate]: [u64; 3]) -> Option<Self> {
+        (rate != 0).then_some(Self { cycles, time, rate })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn now(&self) -> u64 {
         let elapsed = u128::from(cycles().saturating_sub(self.cycles));
         self.time + ((elapsed * u128::from(self.rate)) >> 32) as u64
@@ -77,7 +87,8 @@ impl Scale {
 fn paired_reading() -> Option<(u64, u64)> {
     let attempt = |_| {
         settle();
-        let (before, time) = (cycles(), kernel_time());
+        let before = cycles();
+        let time = kernel_time();
         settle();
         let width = cycles().wrapping_sub(before);
         (width, before.wrapping_add(width / 2), time)

@@ -12,8 +12,10 @@ pub mod codes;
 #[allow(dead_code, reason = "shared with the injected library")]
 mod clock;
 #[cfg(can_record)]
-mod launch;
+mod identity;
 #[cfg(can_record)]
+mod launch;
+#[allow(dead_code, reason = "shared with the injected library")]
 mod part;
 
 use std::ffi::OsString;
@@ -23,6 +25,41 @@ use std::process::ExitStatus;
 
 /// The C and C++ header for annotating a program.
 pub const HEADER: &str = include_str!("../include/tracemill.h");
+
+/// Is added to the name of an earlier recording, when a run in its place leaves none.
+pub const REPLACED_SUFFIX: &str = ".replaced";
+
+/// What to record.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The kinds of events to leave out.
+    pub skip: Vec<Kind>,
+    /// Recording stops before the trace would pass this many bytes.
+    pub max_size: Option<u64>,
+}
+
+/// A kind of events that can be left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Kind {
+    OpenMp,
+    OpenCl,
+    Calls,
+}
+
+impl Kind {
+    /// Each kind, with its name on the command line.
+    pub const ALL: &[(Self, &str)] = &[(Self::OpenMp, "openmp"), (Self::OpenCl, "opencl"), (Self::Calls, "calls")];
+
+    #[cfg(can_record)]
+    fn bit(self) -> u64 {
+        match self {
+            Self::OpenMp => part::kind::OPENMP,
+            Self::OpenCl => part::kind::OPENCL,
+            Self::Calls => part::kind::CALLS,
+        }
+    }
+}
 
 /// How a recorded run went.
 #[derive(Debug)]
@@ -71,13 +108,13 @@ pub enum Error {
 /// Runs `program` to its end and writes what it did to `trace`.
 ///
 /// Under an MPI launcher the rank is added to the file's name. Signals sent to this process are
-/// passed on to the program. Call it before starting any thread: it forks, and blocks signals.
-pub fn record(program: &Path, arguments: &[OsString], trace: &Path) -> Result<Outcome, Error> {
+/// passed on to the program. Call it before starting any thread: it forks, and blocks signals meanwhile.
+pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Options) -> Result<Outcome, Error> {
     #[cfg(can_record)]
-    return launch::record(program, arguments, trace);
+    return launch::record(program, arguments, trace, options);
     #[cfg(not(can_record))]
     {
-        let _ = (program, arguments, trace);
+        let _ = (program, arguments, trace, options);
         Err(Error::Unsupported)
     }
 }

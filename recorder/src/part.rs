@@ -1,4 +1,4 @@
-//! What one process leaves for the launcher: `NAME.part`, and its definitions in `NAME.defs`.
+//! What the launcher and the recorded processes share: a folder with a [`Session`], and a `NAME.part` for each process.
 //!
 //! ```text
 //! | Head, in the first block | ChunkHead, events, free | ChunkHead, events, free | ...
@@ -10,8 +10,25 @@ use std::sync::atomic::AtomicU64;
 
 /// The variable that names the folder of the parts.
 pub const FOLDER_VARIABLE: &str = "TRACEMILL_RECORDING";
-/// The variable that holds the clock's scale, when the cycle counter is used.
-pub const CLOCK_VARIABLE: &str = "TRACEMILL_CLOCK";
+pub const SESSION_FILE: &str = "session";
+
+/// The kinds of events, as bits.
+pub mod kind {
+    pub const ANNOTATIONS: u64 = 1;
+    pub const CALLS: u64 = 1 << 1;
+    pub const OPENMP: u64 = 1 << 2;
+    pub const OPENCL: u64 = 1 << 3;
+    pub const ANY: u64 = u64::MAX;
+}
+
+/// What a process wants the user to know, as bits.
+pub mod notice {
+    pub const OTHER_HOST: u64 = 1;
+    pub const OTHER_OPENMP_TOOL: u64 = 1 << 1;
+}
+
+/// In the place of an error number: the recording has reached `--max-size`.
+pub const SIZE_LIMIT_REACHED: i32 = 1 << 16;
 
 /// Chunks start and end at multiples of this.
 pub const BLOCK: usize = 4096;
@@ -25,19 +42,51 @@ pub const LINK_SIZE: usize = 22;
 pub const WORDS_HEAD: usize = 14;
 pub const PACKED_HEAD: usize = 17;
 
-/// A definition that the launcher turns into a `SITE`: site, address in the object; text: its path.
+/// In the place of a thread's number: the chunk holds definitions.
+pub const DEFINITIONS: u64 = 0;
+/// A definition that the launcher turns into a `SITE`: site, object, address in the object.
 pub const UNNAMED_SITE: u32 = 0x544d_ffff;
+/// A definition for the launcher alone: object, its file's fingerprint; text: its path.
+pub const OBJECT: u32 = 0x544d_fffe;
 
+/// The launcher writes this, and every process maps it.
+#[derive(Default)]
+#[repr(C)]
+pub struct Session {
+    pub host: AtomicU64,
+    /// The [`kind`]s to record.
+    pub kinds: AtomicU64,
+    /// The clock's scale, or zeroes where the kernel's call is used.
+    pub scale: [AtomicU64; 3],
+    /// The launcher's process id, and when it started the program.
+    pub launcher: AtomicU64,
+    pub spawned: AtomicU64,
+    /// The bytes that all parts may take together, and those that they have taken.
+    pub size_limit: AtomicU64,
+    pub size: AtomicU64,
+    /// The free bytes of the disk that belong to the program.
+    pub space_to_leave: AtomicU64,
+    /// How many processes could not make their part, and the last one's error number.
+    pub unrecorded: AtomicU64,
+    pub unrecorded_cause: AtomicU64,
+    /// The [`notice`]s.
+    pub notices: AtomicU64,
+}
+
+#[derive(Default)]
 #[repr(C)]
 pub struct Head {
     pub pid: AtomicU64,
     pub started: AtomicU64,
+    /// 1 once the process exits in good order.
+    pub exited: AtomicU64,
     pub interrupted: AtomicU64,
     pub bad_annotations: AtomicU64,
     /// The error number that stopped the recording, or 0.
     pub stopped_by: AtomicU64,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct ChunkHead {
     pub magic: AtomicU64,
@@ -49,7 +98,7 @@ pub struct ChunkHead {
 }
 
 /// The bytes before a regular event's words.
-#[inline(always)]
+#[inline]
 pub fn words_head(time: u64, code: u32, count: usize) -> [u8; WORDS_HEAD] {
     let mut head = [0; WORDS_HEAD];
     head[..8].copy_from_slice(&time.to_le_bytes());

@@ -85,6 +85,14 @@ static inline int tracemill_read(const tracemill_event *event, size_t *offset, s
     return 1;
 }
 
+/* Where and when a process was recorded. Zeroes say nothing. */
+typedef struct tracemill_origin {
+    uint64_t run;           /* any number that the files of one run share; earlier runs are left out */
+    uint64_t host;          /* any number that processes share if they read exactly the same clock */
+    uint64_t own_times[2];  /* that clock at the start of the recording, and at its end */
+    uint64_t wall_times[2]; /* the wall clock at the same two instants, in nanoseconds since 1970 */
+} tracemill_origin;
+
 /* What a module finds out about a file before the first pass. */
 typedef struct tracemill_probe {
     uint32_t size;
@@ -95,6 +103,7 @@ typedef struct tracemill_probe {
     uint64_t sync_time;    /* a time that all ranks passed nearly together, or 0 */
     uint64_t dialect;      /* the module's own note, which comes back in tracemill_process */
     const char *error;     /* set it to end the run; it must last until the next call */
+    tracemill_origin origin; /* only if size covers it */
 } tracemill_probe;
 
 typedef struct tracemill_process {

@@ -51,7 +51,7 @@ pub use call_path::CallPath;
 pub use event::{Encoding, Event, Params, Payload};
 pub use fact::{Command, Envelope, Fact, LockKind, Operation};
 pub use handles::{At, Communicator, Counter, Hold, Location, Name, Nanos, PerLocation, Span, State};
-pub use module::{Claim, Container, Containers, Description, Module, Outcome, Probe, Process};
+pub use module::{Claim, Container, Containers, Description, Module, Origin, Outcome, Probe, Process};
 pub use state::{Class, Color, LocationKind, StateSpec};
 pub use table::{Table, Value};
 #[cfg(feature = "internal")]

@@ -123,6 +123,22 @@ pub struct Probe {
     pub dialect: u64,
     /// While this is set, the probe goes on past the file's first 65,536 events.
     pub wants_more: bool,
+    /// The run and the host that the process belongs to.
+    pub origin: Origin,
+}
+
+/// Where and when a process was recorded. Zeroes say nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Origin {
+    /// Any number that the files of one run share. Those of an earlier run are left out.
+    pub run: u64,
+    /// Any number that processes share if they read exactly the same clock.
+    pub host: u64,
+    /// That clock at the start of the recording, and at its end.
+    pub own_times: [Nanos; 2],
+    /// The wall clock at the same two instants, since 1970: a first guess at how hosts differ.
+    pub wall_times: [Nanos; 2],
 }
 
 /// A process of the run.

@@ -6,15 +6,16 @@ use anyhow::Result;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 use tracemill_model::OptionError;
-use tracemill_recorder::{Error, Outcome};
+use tracemill_recorder::{Error, Options, Outcome};
 
 /// Ends as the program did, or as a shell would if it could not be started.
-pub fn run(Record { output, command }: &Record) -> Result<ExitCode> {
+pub fn run(Record { output, skip, max_size, command }: &Record) -> Result<ExitCode> {
     if output.as_os_str() == "-" {
         anyhow::bail!(OptionError("a recording cannot go to stdout; give -o a file".into()));
     }
+    let options = Options { skip: skip.clone(), max_size: *max_size };
     let Outcome { status, trace, warnings } =
-        match tracemill_recorder::record(command[0].as_ref(), &command[1..], output) {
+        match tracemill_recorder::record(command[0].as_ref(), &command[1..], output, &options) {
             Err(ref error @ Error::Start { ref cause, .. }) => {
                 terminal::say(format_args!("error: {error}"));
                 return Ok(ExitCode::from(if cause.kind() == ErrorKind::NotFound { 127 } else { 126 }));

@@ -26,9 +26,15 @@ mod plugins;
 #[cfg(target_os = "linux")]
 mod record;
 #[cfg(target_os = "linux")]
+mod record_binding;
+#[cfg(target_os = "linux")]
 mod record_opencl;
 #[cfg(target_os = "linux")]
 mod record_openmp;
+#[cfg(target_os = "linux")]
+mod record_real;
+#[cfg(target_os = "linux")]
+mod record_safety;
 mod release;
 mod starpu;
 mod text_modules;

@@ -6,7 +6,6 @@ use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};
-use std::time::Duration;
 
 fn endings() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -109,9 +108,7 @@ fn signalled(sandbox: &Sandbox, signal: &str) -> Child {
 fn signals_are_passed_on_and_even_a_killed_launcher_leaves_the_trace() {
     let sandbox = endings();
     assert_eq!(signalled(&sandbox, "KILL").wait().unwrap().signal(), Some(9));
-    for _ in (0..600).take_while(|_| !sandbox.path("trace.bin").exists()) {
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    eventually(|| !sandbox.listing().iter().any(|name| name.starts_with('.')));
     assert_eq!(calls(&all_tables(&sandbox), &["main", "step"]), 10);
 
     assert_eq!(signalled(&sandbox, "TERM").wait().unwrap().code(), Some(42));
@@ -178,7 +175,46 @@ fn a_rank_goes_into_the_name_and_into_the_trace() {
 }
 
 #[test]
-fn a_run_with_nothing_to_record_says_so_and_keeps_an_earlier_trace() {
+fn each_launchers_rank_is_found_before_one_that_it_inherits() {
+    let sandbox = endings();
+    let inherited = [("PMIX_RANK", "0"), ("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "2")];
+    for (rank, variable) in (1..).zip(["PMI_RANK", "PMI_ID", "FLUX_TASK_RANK", "ALPS_APP_PE", "PALS_RANKID"]) {
+        finish(record_command(&sandbox, "./program").envs(inherited).env(variable, rank.to_string())).ok();
+        assert!(sandbox.path(format!("trace.rank{rank}.bin")).exists(), "{variable}");
+    }
+}
+
+#[test]
+fn files_of_an_earlier_run_are_left_out_with_a_warning() {
+    let sandbox = endings();
+    std::fs::create_dir(sandbox.path("run")).unwrap();
+    finish(&mut record_command_with(&sandbox, "-o run/serial.bin", "./program")).ok();
+    for size in [4, 2] {
+        for rank in 0..size {
+            let variables = [("PMI_RANK", rank.to_string()), ("PMI_SIZE", size.to_string())];
+            finish(record_command_with(&sandbox, "-o run/t.bin", "./program").envs(variables)).ok();
+        }
+    }
+    let warning = sandbox.tracemill("convert run --stats=run", &[]).stderr;
+    assert!(warning.contains("left out run/serial.bin and 2 more: recorded in an earlier run"), "{warning}");
+    sandbox.tables("convert run --stats=run", &[]).row("run", json!({"processes": 2}));
+}
+
+#[test]
+fn an_earlier_recording_cannot_pass_for_a_run_that_left_none() {
+    let sandbox = endings();
+    record(&sandbox, "./program").ok();
+    let earlier = std::fs::read(sandbox.path("trace.bin")).unwrap();
+    let finished = record_with(&sandbox, "--skip calls", "./program");
+    assert!(finished.stderr.contains("renamed to trace.bin.replaced"), "{}", finished.stderr);
+    assert_eq!(finished.ok(), "errno kept\n");
+    assert!(std::fs::read(sandbox.path("trace.bin.replaced")).unwrap() == earlier);
+    sandbox.tracemill("explain trace.bin", &[]).fails(1, &["trace.bin"]);
+    sandbox.tracemill("explain .", &[]).fails(1, &["holds no trace"]);
+}
+
+#[test]
+fn a_run_with_nothing_to_record_says_so_and_keeps_another_file() {
     let sandbox = Sandbox::new();
     sandbox.write("trace.bin", "earlier");
     let finished = record(&sandbox, "false");

@@ -66,6 +66,28 @@ fn every_construct_a_hundred_times_on_both_runtimes() {
     }
 }
 
+fn check_dependences(compiler: &str) {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, compiler, "tests/programs/dependences.c");
+    for mode in ["taskwait", "undeferred", "doacross"] {
+        record(&sandbox, &format!("./program {mode}")).ok();
+        let tables = all_tables(&sandbox);
+        let waited = sum(&tables, "states", ("state", "OpenMP dependence wait"), "total_ns");
+        assert!(waited > 30_000_000 && tables.anomalies().is_empty(), "{mode}: {waited} ns, {:?}", tables.anomalies());
+    }
+}
+
+#[test]
+fn waits_for_dependences_are_waits_under_libgomp() {
+    check_dependences("cc -fopenmp");
+}
+
+#[test]
+#[ignore = "needs clang and libomp"]
+fn waits_for_dependences_are_waits_under_libomp() {
+    check_dependences("clang -fopenmp");
+}
+
 #[test]
 #[ignore = "needs libomp"]
 fn a_gcc_binary_on_llvms_runtime_is_recorded_once() {

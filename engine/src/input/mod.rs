@@ -53,6 +53,10 @@ impl Inputs {
         let mut found = Vec::new();
         let mut skipped = Vec::new();
         for path in candidates_in(folder).with_context(|| folder.display().to_string())? {
+            if path.to_string_lossy().ends_with(tracemill_modules::REPLACED_SUFFIX) {
+                skipped.push((path, "it is from an earlier run; name this file to read it"));
+                continue;
+            }
             match path.is_file().then(|| self.identify(&path)).transpose()? {
                 Some((file, Some(reader))) => found.push((path, file, reader)),
                 _ => skipped.push((path, "not a trace")),

@@ -1,5 +1,6 @@
 //! Puts the processes of a run in an order that does not depend on the order of its files.
 
+use super::earlier_runs::leave_out_earlier_runs;
 use super::probe::probe;
 use crate::input::Inputs;
 use crate::modules::ModuleSet;
@@ -42,6 +43,7 @@ pub fn list(inputs: &Inputs, modules: &ModuleSet, observer: &dyn Observer) -> Re
         bail!("{}: the run passes the limit of {} locations", found[0].0.file, limits::LOCATIONS);
     }
     eventless.into_iter().for_each(|cause| observer.note(Note::Warning(cause)));
+    leave_out_earlier_runs(&mut found, observer);
     found.sort_by(|(a, _), (b, _)| order(a).cmp(&order(b)));
     if let Some([(first, _), (second, _)]) = found.windows(2).find(|pair| same_process(&pair[0], &pair[1])) {
         let process = first.rank.map_or("the same process".into(), |rank| format!("rank {rank}"));

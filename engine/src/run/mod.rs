@@ -1,5 +1,6 @@
 //! An opened run: its files, its modules, and its processes in their one order.
 
+mod earlier_runs;
 mod members;
 mod probe;
 

@@ -43,14 +43,17 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
         }
     }
     let ranked = probes.iter().find(|probe| probe.rank.is_some());
+    let origin =
+        probes.iter().map(|probe| probe.origin).find(|origin| *origin != Origin::default()).unwrap_or_default();
     let info = first_time.map(|first_time| ProcessInfo {
         file: file.name().clone(),
         label: String::new(),
         rank: ranked.and_then(|probe| probe.rank),
         group: ranked.map_or(0, |probe| probe.group),
-        host: process.host().into(),
+        host: if origin.host == 0 { process.host().into() } else { format!("{:016x}", origin.host) },
         first_time,
         sync_time: probes.iter().find_map(|probe| probe.sync_time),
+        origin,
     });
     Ok(info.map(|info| Findings { info, dialects: probes.iter().map(|probe| probe.dialect).collect() }))
 }

@@ -30,7 +30,7 @@ impl Module for Recording {
         let claim =
             |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
         let claims = [
-            (codes::VERSION, codes::PROCESS_END),
+            (codes::VERSION, codes::RUN),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
             (openmp::FORK, openmp::TASKGROUP_BEGIN),
             (timers::TIMER, timers::COUNTER),
@@ -41,8 +41,15 @@ impl Module for Recording {
     }
 
     fn probe(event: &Event, probe: &mut Probe) {
-        if let Some([_, _, rank]) = event.words().filter(|_| event.code == codes::VERSION.into()) {
+        if event.code == codes::VERSION.into()
+            && let Some([_, _, rank]) = event.words()
+        {
             probe.rank = rank.try_into().ok();
+        } else if event.code == codes::RUN.into()
+            && let Some([run, host, world, _, own_start, wall_start, own_end, wall_end]) = event.words()
+        {
+            probe.group = world;
+            probe.origin = Origin { run, host, own_times: [own_start, own_end], wall_times: [wall_start, wall_end] };
         }
     }
 
@@ -100,6 +107,7 @@ impl Recording {
                 timeline.end_location(event.at);
             }
             codes::PROCESS_END => process.exited = true,
+            codes::PROCESS_START | codes::RUN => {}
             codes::FUNCTION_ENTER => {
                 let state = process.sites.function(event.params().word()?, timeline);
                 frames.enter(timeline, event.at, Frame::Function, state);

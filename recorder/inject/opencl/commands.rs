@@ -9,7 +9,7 @@ use std::sync::Once;
 use super::driver::{self, Hooks, slot};
 use super::state;
 use crate::codes::opencl::{COMPLETE, FAILED};
-use crate::{process, stream, sys};
+use crate::{storage, stream, sys};
 
 const EXECUTION_STATUS: u32 = 0x11d3;
 const QUEUED_SUBMIT_START_END: [u32; 4] = [0x1280, 0x1281, 0x1282, 0x1283];
@@ -123,11 +123,13 @@ pub fn collect_finished(queue: u64) {
     while let Some((_, true)) = collect_first((queue, 0)..=(queue, u64::MAX)) {}
 }
 
-extern "C" fn collect_at_exit() {
+pub extern "C" fn collect_at_exit() {
     let mut next = (0, 0);
     while let Some(((queue, command), _)) = collect_first(next..=(u64::MAX, u64::MAX)) {
         next = (queue, command + 1);
     }
+    // The loader may unload the driver next, after which no event can be asked for anything.
+    state::lock().pending.clear();
 }
 
 /// The queue and the command behind each of the program's events that has one.
@@ -141,7 +143,7 @@ pub fn behind(events: &[usize]) -> Vec<(u64, u64)> {
 pub fn name_command(event: usize, name: &[u8]) -> Option<()> {
     let mut state = state::lock();
     let command = state.visible.get(&event).filter(|_| !name.is_empty())?.command;
-    process::amend(command.position + LABEL_WORD, state.label(name));
+    storage::amend(command.position + LABEL_WORD, state.label(name));
     Some(())
 }
 
@@ -150,9 +152,9 @@ pub fn composite(first: usize, last: usize, name: &[u8]) -> Option<()> {
     let opener = state.visible.get(&first).filter(|first| !first.opens_composite)?.command;
     let closer = state.visible.get_mut(&last).filter(|last| !last.closes_composite && !name.is_empty())?;
     closer.closes_composite = true;
-    process::amend(closer.command.position + CLOSES_WORD, opener.id);
+    storage::amend(closer.command.position + CLOSES_WORD, opener.id);
     state.visible.get_mut(&first)?.opens_composite = true;
-    process::amend(opener.position + OPENS_WORD, state.label(name));
+    storage::amend(opener.position + OPENS_WORD, state.label(name));
     Some(())
 }
 

@@ -38,13 +38,10 @@ pub fn entry(slot: usize) -> usize {
     NEXT.get().map_or(0, |next| next[slot])
 }
 
-/// Calls a slot. The calling conventions of 64-bit Linux give every integer a whole word.
+/// Calls a slot.
 macro_rules! call {
-    (@word $argument:expr) => { usize };
     ($slot:expr, $($argument:expr),*) => {
-        std::mem::transmute::<usize, unsafe extern "C" fn($($crate::opencl::driver::call!(@word $argument)),*) -> usize>(
-            $crate::opencl::driver::entry($slot),
-        )($($argument as usize),*)
+        $crate::exports::call!($crate::opencl::driver::entry($slot), $($argument),*)
     };
 }
 pub(crate) use call;

@@ -4,6 +4,7 @@ use super::commands::{self, Command};
 use super::driver::{self, Hooks, slot};
 use super::{host_call, queues, state};
 use crate::codes::opencl::{ENQUEUE, ENQUEUED};
+use crate::part::kind;
 use crate::{process, stream};
 
 const KERNEL_FUNCTION_NAME: u32 = 0x1190;
@@ -86,7 +87,7 @@ unsafe fn enqueue(
 /// # Safety
 /// As for [`enqueue`].
 unsafe fn announce(command_type: u64, queue: usize, request: &Request) -> Option<Command> {
-    if process::stopped() {
+    if !process::records(kind::OPENCL) {
         return None;
     }
     let mut buffer = driver::TextBuffer::uninit();

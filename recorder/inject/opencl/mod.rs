@@ -13,6 +13,7 @@ pub use state::forget_parent;
 use driver::{SLOTS, slot};
 
 use crate::codes::opencl::{AWAITS, CALL_BEGIN, CALL_END};
+use crate::part::kind;
 use crate::{process, stream};
 
 const INVALID_VALUE: i32 = -30;
@@ -42,6 +43,36 @@ unsafe extern "C" fn clInitLayer(
     count_out: *mut u32,
     ours_out: *mut *const usize,
 ) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { connect(count, next, count_out, ours_out) }
+}
+
+/// What newer loaders call instead. No property is defined yet.
+///
+/// # Safety
+/// As for [`clInitLayer`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clInitLayerWithProperties(
+    count: u32,
+    next: *const usize,
+    count_out: *mut u32,
+    ours_out: *mut *const usize,
+    _properties: *const u64,
+) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { connect(count, next, count_out, ours_out) }
+}
+
+/// Those loaders call this before they unload the drivers.
+#[unsafe(no_mangle)]
+extern "C" fn clDeinitLayer() -> i32 {
+    commands::collect_at_exit();
+    0
+}
+
+/// # Safety
+/// As for [`clInitLayer`].
+unsafe fn connect(count: u32, next: *const usize, count_out: *mut u32, ours_out: *mut *const usize) -> i32 {
     let count = SLOTS.min(count as usize);
     // SAFETY: the caller's promise.
     let next = unsafe { std::slice::from_raw_parts(next, count) };
@@ -58,7 +89,7 @@ unsafe extern "C" fn clInitLayer(
         (slot::LINK_PROGRAM, link_program as _),
     ];
     for &(slot, hook) in [&host_calls, queues::HOOKS, commands::HOOKS, enqueue::HOOKS].concat().iter() {
-        if let Some(entry) = ours.get_mut(slot).filter(|entry| **entry != 0) {
+        if let Some(entry) = ours.get_mut(slot).filter(|entry| **entry != 0 && process::records(kind::OPENCL)) {
             *entry = hook as usize;
         }
     }

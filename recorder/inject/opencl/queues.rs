@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::driver::{self, Hooks, slot};
 use super::state;
 use crate::codes::opencl::{DEVICE, QUEUE, QUEUE_NAME};
-use crate::process;
+use crate::stream;
 
 const PROFILING: u64 = 2;
 const DEVICE_NAME: u32 = 0x102b;
@@ -50,7 +50,7 @@ pub unsafe fn find_or_adopt(handle: usize) -> Option<Queue> {
 pub fn name_queue(handle: usize, name: &[u8]) -> Option<()> {
     let queue = find(handle).filter(|_| !name.is_empty())?;
     let label = state::lock().label(name);
-    process::define(QUEUE_NAME, &[queue.id, label], &[]);
+    stream::define(QUEUE_NAME, &[queue.id, label], &[]);
     Some(())
 }
 
@@ -63,12 +63,12 @@ unsafe fn register(handle: usize, device: usize, properties: u64, list: Option<A
     let mut state = state::lock();
     let next_device = state.devices.len() as u64 + 1;
     let device = *state.devices.entry(device).or_insert_with(|| {
-        process::define(DEVICE, &[next_device], &[name]);
+        stream::define(DEVICE, &[next_device], &[name]);
         next_device
     });
     state.queues_made += 1;
     let queue = Queue { id: state.queues_made, forced: properties & PROFILING == 0, list };
-    process::define(QUEUE, &[queue.id, device, properties], &[]);
+    stream::define(QUEUE, &[queue.id, device, properties], &[]);
     state.queues.insert(handle, queue.clone());
     queue
 }

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::commands::Visible;
 use super::queues::Queue;
 use crate::codes::opencl::LABEL;
-use crate::process;
+use crate::stream;
 
 #[derive(Default)]
 pub struct State {
@@ -49,7 +49,7 @@ impl State {
         }
         let label = self.labels.len() as u64 + 1;
         self.labels.insert(text.to_vec(), label);
-        process::define(LABEL, &[label], &[text]);
+        stream::define(LABEL, &[label], &[text]);
         label
     }
 }

@@ -1,89 +1,82 @@
 //! libgomp's worksharing constructs, barriers and locks.
 
-use super::runtime::{self, Call, hooks};
+use super::hooks::{Call, hooks};
 use super::waiting;
 use crate::codes::openmp::*;
 use crate::{clock, process, sites, stream};
 
 hooks! {
-    group 0;
-    GOMP_loop_dynamic_start | GOMP_loop_guided_start | GOMP_loop_static_start |
-        GOMP_loop_nonmonotonic_dynamic_start | GOMP_loop_nonmonotonic_guided_start |
-        GOMP_loop_ordered_static_start | GOMP_loop_ordered_dynamic_start |
-        GOMP_loop_ordered_guided_start: (a b c d e f) => start_loop;
-    GOMP_loop_runtime_start | GOMP_loop_nonmonotonic_runtime_start |
-        GOMP_loop_maybe_nonmonotonic_runtime_start | GOMP_loop_ordered_runtime_start |
-        GOMP_loop_doacross_static_start | GOMP_loop_doacross_dynamic_start |
-        GOMP_loop_doacross_guided_start | GOMP_loop_ull_doacross_static_start |
-        GOMP_loop_ull_doacross_dynamic_start | GOMP_loop_ull_doacross_guided_start: (a b c d e) =>
-        start_loop;
-    GOMP_loop_ull_dynamic_start | GOMP_loop_ull_guided_start | GOMP_loop_ull_static_start |
-        GOMP_loop_ull_nonmonotonic_dynamic_start | GOMP_loop_ull_nonmonotonic_guided_start |
-        GOMP_loop_ull_ordered_static_start | GOMP_loop_ull_ordered_dynamic_start |
-        GOMP_loop_ull_ordered_guided_start: (a b c d e f g) => start_loop;
-    GOMP_loop_ull_runtime_start | GOMP_loop_ull_nonmonotonic_runtime_start |
-        GOMP_loop_ull_maybe_nonmonotonic_runtime_start | GOMP_loop_ull_ordered_runtime_start:
+    "GOMP_1.0" GOMP_loop_dynamic_start | GOMP_loop_guided_start | GOMP_loop_static_start |
+        GOMP_loop_ordered_static_start | GOMP_loop_ordered_dynamic_start | GOMP_loop_ordered_guided_start:
         (a b c d e f) => start_loop;
-    GOMP_loop_doacross_runtime_start | GOMP_loop_ull_doacross_runtime_start: (a b c d) =>
-        start_loop;
-    GOMP_loop_doacross_start | GOMP_loop_ull_doacross_start: (a b c d e f g h) => start_loop;
-    GOMP_loop_start | GOMP_loop_ordered_start: (a b c d e f g h i) => start_loop;
-    GOMP_loop_ull_start | GOMP_loop_ull_ordered_start: (a b c d e f g h i j) => start_loop;
-    GOMP_sections_start: (a) => start_sections;
-    GOMP_sections2_start: (a b c) => start_sections;
-    GOMP_loop_end | GOMP_loop_end_cancel | GOMP_sections_end | GOMP_sections_end_cancel: () => end_work;
-    GOMP_loop_end_nowait | GOMP_sections_end_nowait: () => end_work_nowait;
-    GOMP_barrier | GOMP_barrier_cancel: () => barrier;
-    GOMP_single_start: () => single;
-    GOMP_single_copy_start: () => single_copy;
-    GOMP_single_copy_end: (a) => end_work;
-    GOMP_taskwait: () => taskwait;
-    GOMP_taskwait_depend: (a) => dependence;
+    "GOMP_4.5" GOMP_loop_nonmonotonic_dynamic_start | GOMP_loop_nonmonotonic_guided_start:
+        (a b c d e f) => start_loop;
+    "GOMP_1.0" GOMP_loop_runtime_start | GOMP_loop_ordered_runtime_start: (a b c d e) => start_loop;
+    "GOMP_5.0" GOMP_loop_nonmonotonic_runtime_start | GOMP_loop_maybe_nonmonotonic_runtime_start:
+        (a b c d e) => start_loop;
+    "GOMP_4.5" GOMP_loop_doacross_static_start | GOMP_loop_doacross_dynamic_start | GOMP_loop_doacross_guided_start |
+        GOMP_loop_ull_doacross_static_start | GOMP_loop_ull_doacross_dynamic_start |
+        GOMP_loop_ull_doacross_guided_start: (a b c d e) => start_loop;
+    "GOMP_2.0" GOMP_loop_ull_dynamic_start | GOMP_loop_ull_guided_start | GOMP_loop_ull_static_start |
+        GOMP_loop_ull_ordered_static_start | GOMP_loop_ull_ordered_dynamic_start | GOMP_loop_ull_ordered_guided_start:
+        (a b c d e f g) => start_loop;
+    "GOMP_4.5" GOMP_loop_ull_nonmonotonic_dynamic_start | GOMP_loop_ull_nonmonotonic_guided_start:
+        (a b c d e f g) => start_loop;
+    "GOMP_4.5" GOMP_loop_doacross_runtime_start | GOMP_loop_ull_doacross_runtime_start: (a b c d) => start_loop;
+    "GOMP_5.0" GOMP_loop_doacross_start | GOMP_loop_ull_doacross_start: (a b c d e f g h) => start_loop;
+    "GOMP_5.0" GOMP_loop_start | GOMP_loop_ordered_start: (a b c d e f g h i) => start_loop;
+    "GOMP_5.0" GOMP_loop_ull_start | GOMP_loop_ull_ordered_start: (a b c d e f g h i j) => start_loop;
+    "GOMP_1.0" GOMP_sections_start: (a) => start_sections;
+    "GOMP_5.0" GOMP_sections2_start: (a b c) => start_sections;
+    "GOMP_1.0" GOMP_loop_end | GOMP_sections_end: () => end_work;
+    "GOMP_4.0" GOMP_loop_end_cancel | GOMP_sections_end_cancel: () => end_work;
+    "GOMP_1.0" GOMP_loop_end_nowait | GOMP_sections_end_nowait: () => end_work_nowait;
+    "GOMP_1.0" GOMP_barrier: () => barrier;
+    "GOMP_4.0" GOMP_barrier_cancel: () => barrier;
+    "GOMP_1.0" GOMP_single_start: () => single;
+    "GOMP_1.0" GOMP_single_copy_start: () => single_copy;
+    "GOMP_1.0" GOMP_single_copy_end: (a) => end_work;
+    "GOMP_2.0" GOMP_taskwait: () => taskwait;
+    "GOMP_5.0" GOMP_taskwait_depend: (a) => dependence;
     // Variadic, with a word for each loop of the nest.
-    GOMP_doacross_wait | GOMP_doacross_ull_wait: (a b c d e f g h i j k l m n o p) => dependence;
-    GOMP_taskgroup_start: () => start_taskgroup;
-    GOMP_taskgroup_end: () => end_taskgroup;
+    "GOMP_4.5" GOMP_doacross_wait | GOMP_doacross_ull_wait: (a b c d e f g h i j k l m n o p) => dependence;
+    "GOMP_4.0" GOMP_taskgroup_start: () => start_taskgroup;
+    "GOMP_4.0" GOMP_taskgroup_end: () => end_taskgroup;
 
-    GOMP_critical_start: () => |call| enter(call, CRITICAL);
-    GOMP_critical_end: () => |call| leave(call, CRITICAL);
-    GOMP_critical_name_start: (a) => |call| enter(call, CRITICAL);
-    GOMP_critical_name_end: (a) => |call| leave(call, CRITICAL);
-    GOMP_atomic_start: () => |call| enter(call, ATOMIC);
-    GOMP_atomic_end: () => |call| leave(call, ATOMIC);
-    GOMP_ordered_start: () => |call| enter(call, ORDERED);
-    GOMP_ordered_end: () => |call| leave(call, ORDERED);
-    omp_set_lock | omp_set_lock_: (a) => |call| set(call, LOCK);
-    omp_test_lock | omp_test_lock_: (a) => |call| test(call, LOCK);
-    omp_unset_lock | omp_unset_lock_: (a) => |call| unset(call, LOCK);
-    omp_set_nest_lock | omp_set_nest_lock_: (a) => |call| set(call, NEST_LOCK);
-    omp_test_nest_lock | omp_test_nest_lock_: (a) => |call| test(call, NEST_LOCK);
-    omp_unset_nest_lock | omp_unset_nest_lock_: (a) => |call| unset(call, NEST_LOCK);
+    "GOMP_1.0" GOMP_critical_start: () => |call| enter(call, CRITICAL);
+    "GOMP_1.0" GOMP_critical_end: () => |call| leave(call, CRITICAL);
+    "GOMP_1.0" GOMP_critical_name_start: (a) => |call| enter(call, CRITICAL);
+    "GOMP_1.0" GOMP_critical_name_end: (a) => |call| leave(call, CRITICAL);
+    "GOMP_1.0" GOMP_atomic_start: () => |call| enter(call, ATOMIC);
+    "GOMP_1.0" GOMP_atomic_end: () => |call| leave(call, ATOMIC);
+    "GOMP_1.0" GOMP_ordered_start: () => |call| enter(call, ORDERED);
+    "GOMP_1.0" GOMP_ordered_end: () => |call| leave(call, ORDERED);
 
-    // Hooked only so that they reach the same copy of the runtime as the start of their construct.
-    GOMP_sections_next: () => unrecorded;
-    GOMP_loop_dynamic_next | GOMP_loop_guided_next | GOMP_loop_static_next |
-        GOMP_loop_nonmonotonic_dynamic_next | GOMP_loop_nonmonotonic_guided_next |
-        GOMP_loop_ordered_static_next | GOMP_loop_ordered_dynamic_next |
-        GOMP_loop_ordered_guided_next | GOMP_loop_runtime_next | GOMP_loop_nonmonotonic_runtime_next
-        | GOMP_loop_maybe_nonmonotonic_runtime_next | GOMP_loop_ordered_runtime_next |
-        GOMP_loop_ull_dynamic_next | GOMP_loop_ull_guided_next | GOMP_loop_ull_static_next |
-        GOMP_loop_ull_nonmonotonic_dynamic_next | GOMP_loop_ull_nonmonotonic_guided_next |
-        GOMP_loop_ull_ordered_static_next | GOMP_loop_ull_ordered_dynamic_next |
-        GOMP_loop_ull_ordered_guided_next | GOMP_loop_ull_runtime_next |
-        GOMP_loop_ull_nonmonotonic_runtime_next | GOMP_loop_ull_maybe_nonmonotonic_runtime_next |
-        GOMP_loop_ull_ordered_runtime_next: (a b) => unrecorded;
+    "OMP_3.0" omp_set_lock | omp_set_lock_: (a) => |call| set(call, LOCK);
+    "VERSION" omp_set_lock | omp_set_lock_: (a) => |call| set(call, LOCK);
+    "OMP_3.0" omp_test_lock | omp_test_lock_: (a) => |call| test(call, LOCK);
+    "VERSION" omp_test_lock | omp_test_lock_: (a) => |call| test(call, LOCK);
+    "OMP_3.0" omp_unset_lock | omp_unset_lock_: (a) => |call| unset(call, LOCK);
+    "VERSION" omp_unset_lock | omp_unset_lock_: (a) => |call| unset(call, LOCK);
+    "OMP_3.0" omp_set_nest_lock | omp_set_nest_lock_: (a) => |call| set(call, NEST_LOCK);
+    "VERSION" omp_set_nest_lock | omp_set_nest_lock_: (a) => |call| set(call, NEST_LOCK);
+    "OMP_3.0" omp_test_nest_lock | omp_test_nest_lock_: (a) => |call| test(call, NEST_LOCK);
+    "VERSION" omp_test_nest_lock | omp_test_nest_lock_: (a) => |call| test(call, NEST_LOCK);
+    "OMP_3.0" omp_unset_nest_lock | omp_unset_nest_lock_: (a) => |call| unset(call, NEST_LOCK);
+    "VERSION" omp_unset_nest_lock | omp_unset_nest_lock_: (a) => |call| unset(call, NEST_LOCK);
+    // OMPT reports only the end of this wait.
+    "VERSION" __kmpc_doacross_wait: (a b c) => |call: Call<3>| waiting(DEPENDENCE, || call.pass_on());
 }
 
 /// Gives `record` the real call to make, or just makes it where OMPT does the recording.
 ///
 /// # Safety
 /// Here and below: the call holds the program's own arguments.
-#[inline(always)]
+#[inline]
 unsafe fn around<const N: usize>(call: Call<N>, record: impl FnOnce(&dyn Fn() -> usize) -> usize) -> usize {
-    let runtime = runtime::current();
     // SAFETY: the caller's promise.
-    let real = || unsafe { call.pass_to(runtime) };
-    if runtime.is_some_and(|runtime| runtime.is_llvm) { real() } else { record(&real) }
+    let real = || unsafe { call.pass_on() };
+    if call.reaches_llvm() { real() } else { record(&real) }
 }
 
 /// Defines hooks that record events around the real call.
@@ -98,7 +91,6 @@ macro_rules! recorded {
 }
 
 recorded! {
-    fn unrecorded(real) { real() }
     fn barrier(real) { waiting(BARRIER, real) }
     fn taskwait(real) { waiting(TASKWAIT, real) }
     fn dependence(real) { waiting(DEPENDENCE, real) }
@@ -145,12 +137,12 @@ recorded! {
 }
 
 /// A named critical section passes the address of a variable that is called after it.
-#[inline(always)]
+#[inline]
 fn section_lock<const N: usize>(call: &Call<N>, kind: u64) -> u64 {
     lock(kind, call.arguments.first().map_or(0, |&name| sites::site(name)))
 }
 
-#[inline(always)]
+#[inline]
 fn acquire(lock: u64, real: impl FnOnce() -> usize) -> usize {
     stream::emit_lock(LOCK_WAIT, lock);
     let result = real();
@@ -158,14 +150,14 @@ fn acquire(lock: u64, real: impl FnOnce() -> usize) -> usize {
     result
 }
 
-#[inline(always)]
+#[inline]
 unsafe fn enter<const N: usize>(call: Call<N>, kind: u64) -> usize {
     let lock = section_lock(&call, kind);
     // SAFETY: the caller's promise.
     unsafe { around(call, |real| acquire(lock, real)) }
 }
 
-#[inline(always)]
+#[inline]
 unsafe fn leave<const N: usize>(call: Call<N>, kind: u64) -> usize {
     let lock = section_lock(&call, kind);
     let release = |real: &dyn Fn() -> usize| {
@@ -180,12 +172,12 @@ unsafe fn leave<const N: usize>(call: Call<N>, kind: u64) -> usize {
 
 unsafe fn set(call: Call<1>, kind: u64) -> usize {
     // SAFETY: the caller's promise.
-    acquire(lock(kind, call.arguments[0] as u64), || unsafe { call.pass_to(runtime::current()) })
+    acquire(lock(kind, call.arguments[0] as u64), || unsafe { call.pass_on() })
 }
 
 unsafe fn test(call: Call<1>, kind: u64) -> usize {
     // SAFETY: the caller's promise.
-    let result = unsafe { call.pass_to(runtime::current()) };
+    let result = unsafe { call.pass_on() };
     if result as u32 != 0 {
         clock::settle();
         stream::emit_lock(LOCK_WAIT, lock(kind, call.arguments[0] as u64));
@@ -197,5 +189,5 @@ unsafe fn test(call: Call<1>, kind: u64) -> usize {
 unsafe fn unset(call: Call<1>, kind: u64) -> usize {
     stream::emit_lock(LOCK_RELEASED, lock(kind, call.arguments[0] as u64));
     // SAFETY: the caller's promise.
-    unsafe { call.pass_to(runtime::current()) }
+    unsafe { call.pass_on() }
 }

@@ -1,9 +1,9 @@
 //! OpenMP: libgomp by interposition, and LLVM's runtime by OMPT.
 
 mod constructs;
+mod hooks;
 mod ompt;
 mod regions;
-mod runtime;
 mod tasks;
 
 use std::cell::Cell;
@@ -11,11 +11,18 @@ use std::cell::Cell;
 use crate::codes::openmp::{WAIT_BEGIN, WAIT_END};
 use crate::stream;
 
-thread_local! {
+pub struct ThreadState {
+    /// An address in the libgomp whose region this thread is in, or 0.
+    pub region_runtime: Cell<usize>,
+    /// Addresses in the objects that last called each kind of runtime.
+    last_gnu_user: Cell<usize>,
+    last_llvm_user: Cell<usize>,
     /// The libgomp task that this thread is running, or 0.
-    static CURRENT_TASK: Cell<u64> = const { Cell::new(0) };
+    current_task: Cell<u64>,
+    /// The task with dependences that this thread is handing to libgomp, or null.
+    spawning: Cell<*const tasks::Spawning>,
     /// The body that a hook is passing on to LLVM's runtime, which would name it after the hook.
-    static PASSED_ON: Cell<usize> = const { Cell::new(0) };
+    passed_on: Cell<usize>,
 }
 
 fn waiting<T>(kind: u64, wait: impl FnOnce() -> T) -> T {

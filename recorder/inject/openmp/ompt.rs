@@ -5,11 +5,68 @@ use std::ffi::c_char;
 use std::mem::ManuallyDrop;
 
 use crate::codes::openmp::*;
-use crate::{sites, stream};
+use crate::exports::call;
+use crate::part::{kind, notice};
+use crate::{loader, process, sites, stream, sys, thread};
 
 const BEGIN: u32 = 1;
 const INITIAL_TASK: u32 = 1;
 const EXPLICIT_TASK: u32 = 4;
+/// Stands for a wait for dependences: `taskwait depend`, or before a task with `if(0)`.
+const TASKWAIT_TASK: u32 = 0x10;
+
+/// `ompt_callbacks_t`
+mod callback {
+    pub const THREAD_END: u32 = 2;
+    pub const PARALLEL_BEGIN: u32 = 3;
+    pub const PARALLEL_END: u32 = 4;
+    pub const TASK_CREATE: u32 = 5;
+    pub const TASK_SCHEDULE: u32 = 6;
+    pub const IMPLICIT_TASK: u32 = 7;
+    pub const SYNC_REGION_WAIT: u32 = 16;
+    pub const MUTEX_RELEASED: u32 = 17;
+    pub const WORK: u32 = 20;
+    pub const SYNC_REGION: u32 = 23;
+    pub const MUTEX_ACQUIRE: u32 = 26;
+    pub const MUTEX_ACQUIRED: u32 = 27;
+}
+
+/// `ompt_work_t`
+mod work {
+    pub const LOOP: u32 = 1;
+    pub const SECTIONS: u32 = 2;
+    pub const SINGLE_EXECUTOR: u32 = 3;
+    pub const LOOP_STATIC: u32 = 10;
+    pub const LOOP_OTHER: u32 = 13;
+}
+
+/// `ompt_sync_region_t`
+mod sync {
+    pub const BARRIER: u32 = 1;
+    pub const IMPLICIT_BARRIER: u32 = 2;
+    pub const IMPLEMENTATION_BARRIER: u32 = 4;
+    pub const TASKWAIT: u32 = 5;
+    pub const TASKGROUP: u32 = 6;
+    pub const END_OF_WORK: u32 = 8;
+    pub const END_OF_REGION: u32 = 9;
+}
+
+/// `ompt_task_status_t`
+mod status {
+    pub const COMPLETE: u32 = 1;
+    pub const YIELD: u32 = 2;
+    pub const CANCEL: u32 = 3;
+    pub const DETACH: u32 = 4;
+    pub const SWITCH: u32 = 7;
+    pub const TASKWAIT_COMPLETE: u32 = 8;
+}
+
+/// `ompt_mutex_t`
+mod mutex {
+    pub const CRITICAL: u32 = 5;
+    pub const ATOMIC: u32 = 6;
+    pub const ORDERED: u32 = 7;
+}
 
 /// `ompt_data_t`: a word that the runtime keeps for us with each region and task.
 type Data<'a> = Option<&'a std::cell::Cell<u64>>;
@@ -58,14 +115,32 @@ fn assign_id(data: Data, mark: u64) -> u64 {
 
 /// The site of the body, if a hook saw it, or else of the call that returns to `address`.
 fn call_site(address: usize) -> u64 {
-    let body = Some(super::PASSED_ON.take()).filter(|&body| body != 0);
+    let body = Some(thread::current().openmp.passed_on.take()).filter(|&body| body != 0);
     body.or(address.checked_sub(1)).map_or(0, sites::site)
 }
 
+/// The runtime takes one tool. Where the user has another, that one gets the place.
 #[unsafe(no_mangle)]
-extern "C" fn ompt_start_tool(_version: u32, _runtime: *const c_char) -> *mut Tool {
+extern "C" fn ompt_start_tool(version: u32, runtime: *const c_char) -> *mut Tool {
     extern "C" fn finalize(_: usize) {}
+    // SAFETY: the runtime's own call, passed on.
+    let other = other_tool().map_or(0, |start| unsafe { call!(start, version, runtime) });
+    if !process::records(kind::OPENMP) {
+        return other as *mut Tool;
+    }
+    if other != 0 || sys::variable("OMP_TOOL_LIBRARIES").is_some_and(|list| !list.is_empty()) {
+        process::notify(notice::OTHER_OPENMP_TOOL);
+        return other as *mut Tool;
+    }
     Box::into_raw(Box::new(Tool { initialize, finalize, data: 0 }))
+}
+
+/// The `ompt_start_tool` that ours hides. The runtime's own only looks for the next.
+fn other_tool() -> Option<usize> {
+    let mut libraries = loader::initial_after_us().map(|loaded| loaded.object);
+    libraries.find_map(|library| {
+        library.definition(c"ompt_start_tool", c"").filter(|_| library.definition(c"__kmpc_fork_call", c"").is_none())
+    })
 }
 
 extern "C" fn initialize(lookup: Lookup, _device: i32, _data: usize) -> i32 {
@@ -73,18 +148,18 @@ extern "C" fn initialize(lookup: Lookup, _device: i32, _data: usize) -> i32 {
         return 0;
     };
     let callbacks = [
-        (2, thread_end as *const ()),
-        (3, parallel_begin as _),
-        (4, parallel_end as _),
-        (5, task_create as _),
-        (6, task_schedule as _),
-        (7, implicit_task as _),
-        (16, sync_wait as _),
-        (17, mutex_released as _),
-        (20, work as _),
-        (23, sync_region as _),
-        (26, mutex_acquire as _),
-        (27, mutex_acquired as _),
+        (callback::THREAD_END, thread_end as *const ()),
+        (callback::PARALLEL_BEGIN, parallel_begin as _),
+        (callback::PARALLEL_END, parallel_end as _),
+        (callback::TASK_CREATE, task_create as _),
+        (callback::TASK_SCHEDULE, task_schedule as _),
+        (callback::IMPLICIT_TASK, implicit_task as _),
+        (callback::SYNC_REGION_WAIT, sync_wait as _),
+        (callback::MUTEX_RELEASED, mutex_released as _),
+        (callback::WORK, work as _),
+        (callback::SYNC_REGION, sync_region as _),
+        (callback::MUTEX_ACQUIRE, mutex_acquire as _),
+        (callback::MUTEX_ACQUIRED, mutex_acquired as _),
     ];
     for (event, callback) in callbacks {
         set_callback(event, callback);
@@ -131,9 +206,9 @@ extern "C" fn implicit_task(endpoint: u32, region: Data, task: Data, size: u32, 
 
 extern "C" fn work(kind: u32, endpoint: u32, _region: Data, _task: Data, _count: u64, _from: usize) {
     let kind = match kind {
-        1 | 10..=13 => LOOP,
-        2 => SECTIONS,
-        3 => SINGLE,
+        work::LOOP | work::LOOP_STATIC..=work::LOOP_OTHER => LOOP,
+        work::SECTIONS => SECTIONS,
+        work::SINGLE_EXECUTOR => SINGLE,
         _ => return,
     };
     if endpoint == BEGIN { stream::emit(WORK_BEGIN, [kind]) } else { stream::emit(WORK_END, []) }
@@ -145,15 +220,17 @@ fn wait(kind: u64, endpoint: u32) {
 
 extern "C" fn sync_region(kind: u32, endpoint: u32, _region: Data, _task: Data, from: usize) {
     match kind {
-        5 => wait(TASKWAIT, endpoint),
-        6 if endpoint == BEGIN => stream::emit(TASKGROUP_BEGIN, []),
-        1..=4 | 8 | 9 => barrier(kind, endpoint, from),
+        sync::TASKWAIT => wait(TASKWAIT, endpoint),
+        sync::TASKGROUP if endpoint == BEGIN => stream::emit(TASKGROUP_BEGIN, []),
+        sync::BARRIER..=sync::IMPLEMENTATION_BARRIER | sync::END_OF_WORK | sync::END_OF_REGION => {
+            barrier(kind, endpoint, from)
+        }
         _ => {}
     }
 }
 
 extern "C" fn sync_wait(kind: u32, endpoint: u32, _region: Data, _task: Data, _from: usize) {
-    if kind == 6 {
+    if kind == sync::TASKGROUP {
         wait(TASKGROUP, endpoint);
     }
 }
@@ -161,13 +238,12 @@ extern "C" fn sync_wait(kind: u32, endpoint: u32, _region: Data, _task: Data, _f
 /// A region's last barrier ends the body. Its own end is not recorded: a worker is told of that
 /// only when the next region starts.
 fn barrier(kind: u32, endpoint: u32, from: usize) {
-    const IMPLICIT: u32 = 2;
-    const END_OF_REGION: u32 = 9;
     scopes(|scopes| {
         // Older runtimes have one kind for all implicit barriers. The last has no address on a
         // worker, and the region's own on the primary thread.
         let from_region = from == 0 || matches!(scopes[..], [.., Scope::Fork { from: fork, .. }, _] if fork == from);
-        let last = endpoint == BEGIN && (kind == END_OF_REGION || (kind == IMPLICIT && from_region));
+        let last =
+            endpoint == BEGIN && (kind == sync::END_OF_REGION || (kind == sync::IMPLICIT_BARRIER && from_region));
         match scopes.last_mut() {
             Some(Scope::Body { over: true }) => {}
             Some(Scope::Body { over }) if last => {
@@ -180,14 +256,21 @@ fn barrier(kind: u32, endpoint: u32, from: usize) {
 }
 
 extern "C" fn task_create(parent: Data, _frame: usize, task: Data, flags: u32, _depends: i32, from: usize) {
-    if flags & EXPLICIT_TASK != 0 {
+    if flags & TASKWAIT_TASK != 0 {
+        stream::emit(WAIT_BEGIN, [DEPENDENCE]);
+    } else if flags & EXPLICIT_TASK != 0 {
         stream::emit(TASK_CREATE, [assign_id(task, 0), value(parent), call_site(from)]);
     }
 }
 
 extern "C" fn task_schedule(prior: Data, status: u32, next: Data) {
-    let (prior, next) = (value(prior), value(next));
-    let (complete, switch) = (matches!(status, 1 | 3 | 4), matches!(status, 2 | 7));
+    if status == status::TASKWAIT_COMPLETE {
+        return stream::emit_after_wait(WAIT_END, []);
+    }
+    let prior = value(prior);
+    let next = value(next);
+    let complete = matches!(status, status::COMPLETE | status::CANCEL | status::DETACH);
+    let switch = matches!(status, status::YIELD | status::SWITCH);
     scopes(|scopes| {
         let running = scopes.last() == Some(&Scope::Task(prior));
         // An untied task steps aside by switching back to the task that it interrupted.
@@ -212,9 +295,9 @@ const IMPLICIT_MARK: u64 = 1 << 63;
 /// The lock functions are left to the hooks that both runtimes share.
 fn section_lock(kind: u32, address: usize) -> Option<u64> {
     match kind {
-        5 => Some(lock(CRITICAL, sites::site(address))),
-        6 => Some(lock(ATOMIC, address as u64)),
-        7 => Some(lock(ORDERED, 0)),
+        mutex::CRITICAL => Some(lock(CRITICAL, sites::site(address))),
+        mutex::ATOMIC => Some(lock(ATOMIC, address as u64)),
+        mutex::ORDERED => Some(lock(ORDERED, 0)),
         _ => None,
     }
 }

@@ -1,21 +1,22 @@
 //! libgomp's parallel regions. A trampoline around the body gives each member's start and end.
 
-use super::CURRENT_TASK;
-use super::runtime::{self, Call, Runtime, hooks};
+use super::hooks::{Call, hooks};
 use crate::codes::openmp::{BODY_BEGIN, BODY_END, FORK, JOIN, LOOP, SECTIONS, WORK_BEGIN};
-use crate::{sites, stream};
+use crate::exports::call;
+use crate::symbol::{Symbol, symbol};
+use crate::{sites, stream, thread};
 
 hooks! {
-    group 1;
-    GOMP_parallel: (a b c d) => |call| region(call, None, false);
-    GOMP_parallel_reductions: (a b c d) => |call| region(call, None, true);
-    GOMP_parallel_sections: (a b c d e) => |call| region(call, Some(SECTIONS), false);
-    GOMP_parallel_loop_static | GOMP_parallel_loop_dynamic | GOMP_parallel_loop_guided
-        | GOMP_parallel_loop_nonmonotonic_dynamic | GOMP_parallel_loop_nonmonotonic_guided:
-        (a b c d e f g h) => |call| region(call, Some(LOOP), false);
-    GOMP_parallel_loop_runtime | GOMP_parallel_loop_nonmonotonic_runtime
-        | GOMP_parallel_loop_maybe_nonmonotonic_runtime:
-        (a b c d e f g) => |call| region(call, Some(LOOP), false);
+    "GOMP_4.0" GOMP_parallel: (body b c d) => |call| region(call, None, false);
+    "GOMP_5.0" GOMP_parallel_reductions: (body b c d) => |call| region(call, None, true);
+    "GOMP_4.0" GOMP_parallel_sections: (body b c d e) => |call| region(call, Some(SECTIONS), false);
+    "GOMP_4.0" GOMP_parallel_loop_static | GOMP_parallel_loop_dynamic | GOMP_parallel_loop_guided:
+        (body b c d e f g h) => parallel_loop;
+    "GOMP_4.5" GOMP_parallel_loop_nonmonotonic_dynamic | GOMP_parallel_loop_nonmonotonic_guided:
+        (body b c d e f g h) => parallel_loop;
+    "GOMP_4.0" GOMP_parallel_loop_runtime: (body b c d e f g) => parallel_loop;
+    "GOMP_5.0" GOMP_parallel_loop_nonmonotonic_runtime | GOMP_parallel_loop_maybe_nonmonotonic_runtime:
+        (body b c d e f g) => parallel_loop;
 }
 
 #[repr(C)]
@@ -27,47 +28,59 @@ struct Region {
     id: u64,
     /// The construct that is combined with the region.
     work: Option<u64>,
-    runtime: Option<&'static Runtime>,
+    /// The function of libgomp that runs it.
+    runtime: usize,
+}
+
+/// # Safety
+/// As for [`region`].
+unsafe fn parallel_loop<const N: usize>(call: Call<N>) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { region(call, Some(LOOP), false) }
 }
 
 /// # Safety
 /// The call holds the program's own arguments, which start with a body and its data.
 unsafe fn region<const N: usize>(mut call: Call<N>, work: Option<u64>, has_reductions: bool) -> usize {
-    let (body, data) = (call.arguments[0], call.arguments[1]);
-    let runtime = runtime::of_body(body);
+    let [body, data] = std::array::from_fn(|index| call.arguments[index]);
     // SAFETY: the caller's promise. `region` outlives the call, which ends after every member has.
     unsafe {
-        if runtime.is_some_and(|runtime| runtime.is_llvm) {
-            super::PASSED_ON.set(body);
-            return call.pass_to(runtime);
+        if call.reaches_llvm() {
+            thread::current().openmp.passed_on.set(body);
+            return call.pass_on();
         }
         let reductions = if has_reductions { *(data as *const usize) } else { 0 };
-        let region = Region { reductions, body, data, id: stream::fresh_id(), work, runtime };
+        let region = Region { reductions, body, data, id: stream::fresh_id(), work, runtime: call.real };
         call.arguments[0] = run_member as *const () as usize;
         call.arguments[1] = &raw const region as usize;
-        let outer = runtime::CURRENT.get();
         stream::emit(FORK, [region.id, sites::site(body)]);
-        let result = call.pass_to(runtime);
+        let result = call.pass_on();
         stream::emit_after_wait(JOIN, [region.id]);
-        runtime::CURRENT.set(outer.or(runtime));
         result
     }
 }
 
 extern "C" fn run_member(region: &Region) {
-    let ask = |query: fn(&Runtime) -> Option<extern "C" fn() -> i32>| {
-        region.runtime.and_then(query).map_or(0, |query| query() as u64)
+    static THREAD_NUMBER: Symbol = symbol!("omp_get_thread_num");
+    static TEAM_SIZE: Symbol = symbol!("omp_get_num_threads");
+    let ask = |query: &Symbol| match query.beside(region.runtime) {
+        0 => 0,
+        // SAFETY: both functions take nothing and give an `int`.
+        function => u64::from(unsafe { call!(function) } as u32),
     };
-    runtime::CURRENT.set(region.runtime);
+    let state = &thread::current().openmp;
     let task = stream::fresh_id();
-    let outer_task = CURRENT_TASK.replace(task);
-    let (number, size) = (ask(|runtime| runtime.thread_number), ask(|runtime| runtime.team_size));
-    stream::emit_after_wait(BODY_BEGIN, [region.id, number, size, task]);
+    let outer_task = state.current_task.replace(task);
+    let outer_runtime = state.region_runtime.replace(region.runtime);
+    let outer_user = state.last_gnu_user.replace(region.body);
+    stream::emit_after_wait(BODY_BEGIN, [region.id, ask(&THREAD_NUMBER), ask(&TEAM_SIZE), task]);
     if let Some(work) = region.work {
         stream::emit(WORK_BEGIN, [work]);
     }
     // SAFETY: these are the body and the data that the program passed.
-    unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(usize)>(region.body)(region.data) };
+    unsafe { call!(region.body, region.data) };
     stream::emit(BODY_END, []);
-    CURRENT_TASK.set(outer_task);
+    state.last_gnu_user.set(outer_user);
+    state.region_runtime.set(outer_runtime);
+    state.current_task.set(outer_task);
 }

@@ -3,21 +3,48 @@
 //! libgomp reads and writes the first words of a task's data, so the header starts with stand-ins
 //! for them. It also behaves differently when there is a copy function, so we add none of our own.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
+use std::ptr::null;
 
-use super::runtime::{self, Call, hooks};
-use super::{CURRENT_TASK, waiting};
-use crate::codes::openmp::{TASK_BEGIN, TASK_CREATE, TASK_END, TASKGROUP, TASKGROUP_BEGIN};
-use crate::{sites, stream};
+use super::hooks::{Call, hooks};
+use super::waiting;
+use crate::codes::openmp::*;
+use crate::{process, sites, stream, thread};
 
+const DEPEND: usize = 1 << 3;
 const NO_GROUP: usize = 1 << 11;
 const REDUCTION: usize = 1 << 12;
 const DETACH: usize = 1 << 13;
 
 hooks! {
-    group 2;
-    GOMP_task: (a b c d e f g h i j) => |call| spawn(call, false);
-    GOMP_taskloop | GOMP_taskloop_ull: (a b c d e f g h i j k) => |call| spawn(call, true);
+    "GOMP_2.0" GOMP_task: (body b c d e f g h i j) => |call| spawn(call, false);
+    "GOMP_4.5" GOMP_taskloop | GOMP_taskloop_ull: (body b c d e f g h i j k) => |call| spawn(call, true);
+}
+
+/// A task with dependences that is being handed to libgomp. If that does not defer it, for `if(0)` or
+/// because too many are queued, the creator waits for them. It shows when the call runs any task.
+pub struct Spawning {
+    task: u64,
+    since: u64,
+    is_waiting: Cell<bool>,
+}
+
+impl Spawning {
+    fn before_running(&self, task: u64) {
+        if !self.is_waiting.replace(true) {
+            stream::with(|stream| stream.words(self.since, WAIT_BEGIN, [DEPENDENCE]));
+        }
+        if task == self.task {
+            self.end_wait();
+        }
+    }
+
+    fn end_wait(&self) {
+        if self.is_waiting.take() {
+            stream::emit_after_wait(WAIT_END, []);
+        }
+    }
 }
 
 #[repr(C)]
@@ -46,11 +73,11 @@ type Small = MaybeUninit<[u8; 512]>;
 unsafe fn spawn<const N: usize>(mut call: Call<N>, is_loop: bool) -> usize {
     let [body, data, copy, size, align] = std::array::from_fn(|index| call.arguments[index]);
     let flags = call.arguments[if is_loop { 5 } else { 6 }];
-    let runtime = runtime::of_body(body);
-    if runtime.is_some_and(|runtime| runtime.is_llvm) {
-        super::PASSED_ON.set(body);
+    let state = &thread::current().openmp;
+    if call.reaches_llvm() {
+        state.passed_on.set(body);
         // SAFETY: the caller's promise.
-        return unsafe { call.pass_to(runtime) };
+        return unsafe { call.pass_on() };
     }
     let align = align.max(align_of::<Header>());
     let mut header = Header {
@@ -59,7 +86,7 @@ unsafe fn spawn<const N: usize>(mut call: Call<N>, is_loop: bool) -> usize {
         body,
         distance: size_of::<Header>().next_multiple_of(align),
         id: if is_loop { 0 } else { stream::fresh_id() },
-        parent: CURRENT_TASK.get(),
+        parent: state.current_task.get(),
         site: sites::site(body),
         copy,
         source: data as *mut usize,
@@ -70,7 +97,8 @@ unsafe fn spawn<const N: usize>(mut call: Call<N>, is_loop: bool) -> usize {
     }
 
     let total = header.distance + size;
-    let (mut small, mut large) = (Small::uninit(), Vec::<u8>::new());
+    let mut small = Small::uninit();
+    let mut large = Vec::<u8>::new();
     let room = if total + align <= size_of::<Small>() {
         small.as_mut_ptr().cast()
     } else {
@@ -92,9 +120,17 @@ unsafe fn spawn<const N: usize>(mut call: Call<N>, is_loop: bool) -> usize {
     call.arguments[..5].copy_from_slice(&ours);
 
     // SAFETY: the block stands in for the data, and libgomp is done with it when the call returns.
-    let real = || unsafe { call.pass_to(runtime) };
+    let real = || unsafe { call.pass_on() };
     if !is_loop {
         stream::emit(TASK_CREATE, [header.id, header.parent, header.site]);
+        if flags & DEPEND != 0 {
+            let spawning = Spawning { task: header.id, since: process::now(), is_waiting: Cell::new(false) };
+            state.spawning.set(&spawning);
+            let result = real();
+            state.spawning.set(null());
+            spawning.end_wait();
+            return result;
+        }
     } else if flags & NO_GROUP == 0 {
         stream::emit(TASKGROUP_BEGIN, []);
         return waiting(TASKGROUP, real);
@@ -121,12 +157,19 @@ unsafe extern "C" fn copy_task(to: *mut Header, from: *const Header) {
 unsafe extern "C" fn run_task(block: *mut Header) {
     // SAFETY: libgomp passes our block or its copy of it.
     let header = unsafe { block.read() };
+    let state = &thread::current().openmp;
+    let spawning = state.spawning.replace(null());
+    // SAFETY: the pointer is null, or into the frame of the call that runs this task.
+    if let Some(spawning) = unsafe { spawning.as_ref() } {
+        spawning.before_running(header.id);
+    }
     let mut id = header.id;
     if id == 0 {
         id = stream::fresh_id();
         stream::emit(TASK_CREATE, [id, header.parent, header.site]);
     }
-    let outer = CURRENT_TASK.replace(id);
+    let outer_task = state.current_task.replace(id);
+    let outer_user = state.last_gnu_user.replace(header.body);
     stream::emit_after_wait(TASK_BEGIN, [id]);
     // SAFETY: the program's data follows the header, and has the words that libgomp wrote for it.
     unsafe {
@@ -135,5 +178,7 @@ unsafe extern "C" fn run_task(block: *mut Header) {
         std::mem::transmute::<usize, unsafe extern "C" fn(*mut usize)>(header.body)(data);
     }
     stream::emit(TASK_END, [1]);
-    CURRENT_TASK.set(outer);
+    state.last_gnu_user.set(outer_user);
+    state.current_task.set(outer_task);
+    state.spawning.set(spawning);
 }

@@ -1,101 +1,87 @@
 //! Turns the folder of parts into the trace.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use super::litl::{self, LIMIT, Opening};
 use super::names::Names;
-use super::parts::{self, Definition, Part, word_at};
+use super::parts::{self, Part};
+use super::plan::Plan;
+use super::{definitions, warnings};
 use crate::codes::{self, loss};
-use crate::{Error, part};
+use crate::{Error, REPLACED_SUFFIX};
 
-const SPARE_FILE: &str = "spare";
-const SPARE_SIZE: u64 = 256 << 10;
-
-/// Sets room aside for the names and tables, in case the program's events fill the disk.
-pub fn reserve_room(folder: &Path) {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    if let Ok(file) = File::create(folder.join(SPARE_FILE)) {
-        // SAFETY: the descriptor is open, and `limit` is valid. Without the room we still try.
-        unsafe {
-            libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit);
-            libc::posix_fallocate(file.as_raw_fd(), 0, SPARE_SIZE.min(limit.rlim_cur) as i64);
-        }
-    }
+pub struct Report {
+    pub written: Result<(), Error>,
+    pub warnings: Vec<String>,
 }
 
-/// Writes the trace and removes the folder, or leaves the folder as the error found it.
-pub fn assemble(folder: &Path, trace: &Path, rank: Option<u64>, warnings: &mut Vec<String>) -> Result<(), Error> {
-    let _ = fs::remove_file(folder.join(SPARE_FILE));
-    let parts = read_parts(folder, warnings).map_err(super::cannot_write(trace))?;
-    if !parts.is_empty() {
-        write(&parts, folder, trace, rank).map_err(super::cannot_write(trace))?;
+/// Writes the trace and removes the folder, or leaves the folder as an error found it.
+pub fn assemble(plan: &Plan) -> Report {
+    let mut warnings = Vec::new();
+    let result = match plan.folder.is_deleted() {
+        true => Err(io::Error::other(format!(
+            "the program deleted {}, which held the recording. Give -o a folder that it leaves alone",
+            plan.folder.path().display()
+        ))),
+        false => write_trace(plan, &mut warnings),
+    };
+    if result.is_err() && parts::paths(plan.folder.path()).is_ok_and(|paths| !paths.is_empty()) {
+        warnings.push(format!("what was recorded is kept in {}", plan.folder.path().display()));
+        plan.folder.release_name();
+    } else {
+        plan.folder.remove();
     }
-    let _ = fs::remove_dir_all(folder);
-    if parts.is_empty() { Err(Error::NothingRecorded) } else { Ok(()) }
+    let written = match result {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(Error::NothingRecorded),
+        Err(cause) => Err(super::cannot_write(plan.trace)(cause)),
+    };
+    if written.is_err() {
+        warnings.extend(set_earlier_recording_aside(plan.trace));
+    }
+    Report { written, warnings }
 }
 
-/// The parts that hold events, in the order in which their processes started.
-fn read_parts(folder: &Path, warnings: &mut Vec<String>) -> io::Result<Vec<Part>> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "part"));
-    paths.sort();
-    let mut parts = Vec::new();
-    for path in paths {
-        let Some(part) = Part::read(path)? else { continue };
-        let mut warn = |what: String| warnings.push(format!("process {}: {what}", part.pid));
-        if let Some(cause) = &part.stopped_by {
-            warn(format!("recording stopped early, and the program went on: {cause}"));
-        }
-        if part.outlived_program {
-            warn("it is still running; the trace holds its events so far".into());
-        }
-        if part.bad_annotations > 0 {
-            warn(format!("{} annotations had bad arguments and were not recorded", part.bad_annotations));
-        }
-        if part.threads.len() >= LIMIT {
-            warn(format!("only {} of its {} threads fit in a LiTL file", LIMIT - 1, part.threads.len()));
-        }
-        if !part.threads.is_empty() {
-            parts.push(part);
-        }
-    }
-    if parts.len() > LIMIT {
-        warnings.push(format!("only {LIMIT} of the {} processes fit in a LiTL file", parts.len()));
-        parts.truncate(LIMIT);
-    }
-    Ok(parts)
-}
+/// Says whether there was anything to write.
+fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
+    plan.folder.give_up_spare_room();
+    let mut parts = parts::read_all(plan.folder.path())?;
+    warnings.extend(warnings::of_recording(&plan.folder.read_session()?, &parts));
+    parts.retain(|part| !part.threads.is_empty());
+    parts.truncate(LIMIT);
 
-fn write(parts: &[Part], folder: &Path, trace: &Path, rank: Option<u64>) -> io::Result<()> {
     let mut names = Names::default();
     let mut processes = Vec::new();
+    let at_end = plan.clock.with_wall_time();
     for (index, part) in parts.iter().enumerate() {
+        let mut opening = Opening::at(part.started);
         // The rank belongs to one process. Those that it started have none.
-        let opening = opening(part, rank.filter(|_| index == 0), &mut names)?;
+        let rank = plan.job.rank.filter(|_| index == 0);
+        opening.words(codes::VERSION, &[codes::FORMAT_VERSION, part.pid, rank.unwrap_or(codes::NO_RANK)]);
+        opening
+            .words(codes::RUN, [[plan.job.run, plan.clock.host], [0, 0], plan.clock.at_start, at_end].as_flattened());
+        add_losses(&mut opening, part);
+        definitions::add(&mut opening, part, &mut names)?;
         processes.push(litl::complete(part, &opening, format!("process-{index}"))?);
     }
-    if let [only] = parts {
-        return fs::rename(&only.path, trace);
-    }
-    let archive = folder.join("archive");
-    match litl::join(parts, &processes, &mut File::create(&archive)?) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
-            litl::join_consuming(parts, &processes, &File::create(&archive)?)?;
-        }
-        joined => joined.inspect_err(|_| _ = fs::remove_file(&archive))?,
-    }
-    fs::rename(&archive, trace)
+    warnings.extend(warnings::of_changed_files(&names.changed_files()));
+
+    let whole = match &parts[..] {
+        [] => return Ok(false),
+        [only] => only.path.clone(),
+        _ => join(&parts, &processes, plan.folder.path())?,
+    };
+    // The folder's other files were made by us, under the user's `umask`.
+    let usual = fs::metadata(plan.folder.path().join(crate::part::SESSION_FILE))?.permissions();
+    let _ = fs::set_permissions(&whole, fs::Permissions::from_mode(usual.mode()));
+    fs::rename(whole, plan.trace).map(|()| true)
 }
 
-fn opening(part: &Part, rank: Option<u64>, names: &mut Names) -> io::Result<Opening> {
-    let mut opening = Opening::of(part);
-    opening.words(codes::VERSION, &[codes::FORMAT_VERSION, part.pid, rank.unwrap_or(codes::NO_RANK)]);
-    let stopped = part.stopped_by.is_some() || part.outlived_program || part.threads.len() >= LIMIT;
+fn add_losses(opening: &mut Opening, part: &Part) {
+    let stopped = part.stopped_by != 0 || part.outlived_program || part.threads.len() >= LIMIT;
     let losses = [
         (loss::INTERRUPTED, part.interrupted),
         (loss::BAD_ANNOTATION, part.bad_annotations),
@@ -104,23 +90,27 @@ fn opening(part: &Part, rank: Option<u64>, names: &mut Names) -> io::Result<Open
     for (reason, count) in losses.into_iter().filter(|&(_, count)| count > 0) {
         opening.words(codes::LOSS, &[reason, count]);
     }
-    for definition in parts::definitions(&part.read_definitions()?) {
-        match definition {
-            Definition::Packed { code: part::UNNAMED_SITE, payload } => {
-                let path = payload.get(16..payload.len().saturating_sub(1)).unwrap_or_default();
-                let name = names.of(Path::new(OsStr::from_bytes(path)), word_at(payload, 8));
-                let mut site = [word_at(payload, 0), name.line.into()].map(u64::to_le_bytes).concat();
-                for text in [&name.name, &name.file, &name.object] {
-                    site.extend(text.bytes().take(4095).chain([0]));
-                }
-                opening.packed(codes::SITE, &site);
-            }
-            Definition::Packed { code, payload } => opening.packed(code, payload),
-            Definition::Words { code, words } => {
-                let words: Vec<u64> = words.chunks(8).map(|word| word_at(word, 0)).collect();
-                opening.words(code, &words);
-            }
+}
+
+fn join(parts: &[Part], processes: &[litl::Process], folder: &Path) -> io::Result<PathBuf> {
+    let archive = folder.join("archive");
+    match litl::join(parts, processes, &mut File::create(&archive)?) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
+            litl::join_consuming(parts, processes, &File::create(&archive)?)?;
         }
+        joined => joined.inspect_err(|_| _ = fs::remove_file(&archive))?,
     }
-    Ok(opening)
+    Ok(archive)
+}
+
+/// Whoever reads the trace next must not take an earlier run for this one. Gives a warning.
+fn set_earlier_recording_aside(trace: &Path) -> Option<String> {
+    let mut start = [0; litl::VERSION.len()];
+    File::open(trace).ok()?.read_exact(&mut start).ok().filter(|()| start == litl::VERSION.as_bytes())?;
+    let mut aside = trace.as_os_str().to_owned();
+    aside.push(REPLACED_SUFFIX);
+    Some(match fs::rename(trace, &aside) {
+        Ok(()) => format!("{} is from an earlier run, and was renamed to {}", trace.display(), aside.display()),
+        Err(cause) => format!("{} is from an earlier run, and cannot be renamed: {cause}", trace.display()),
+    })
 }

@@ -1,8 +1,10 @@
 //! Makes a LiTL file of a part in place, and joins such files.
 //!
 //! ```text
-//! | headers, first thread table, definitions | the process's chunks | more definitions | further thread tables |
+//! | headers | thread tables | the opening: version and definitions | the process's chunks |
 //! ```
+//!
+//! A file that is cut anywhere then has the names for the events that it keeps.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
@@ -12,10 +14,12 @@ use std::os::unix::fs::FileExt;
 use super::parts::{self, Chunk, Part};
 use crate::part::{self, LARGEST_CHUNK, LINK_SIZE};
 
+pub const VERSION: &str = "0.1.9";
 const FILE_HEADER: usize = 138;
 const PROCESS_HEADER: usize = 280;
 /// Where the body starts in a file of one process. Positions in a body count from there.
 const BASE: u64 = (FILE_HEADER + PROCESS_HEADER) as u64;
+const BLOCK: u64 = part::BLOCK as u64;
 const PAIR: usize = 16;
 const FIRST_TABLE: usize = (part::BLOCK - BASE as usize) / PAIR - 1;
 /// liblitl reads this many threads from each further table.
@@ -26,20 +30,12 @@ pub const LIMIT: usize = u16::MAX as usize;
 /// The events that open a process, as the chunks of a thread of their own.
 pub struct Opening {
     time: u64,
-    /// The first goes into the room after the thread table, where a cut file still has it.
     chunks: Vec<Vec<u8>>,
-    front_room: usize,
-}
-
-/// Where the first thread table ends. It has an entry for the opening, and one that closes it.
-fn end_of_table(part: &Part) -> usize {
-    BASE as usize + ((part.threads.len() + 1).min(FIRST_TABLE) + 1) * PAIR
 }
 
 impl Opening {
-    pub fn of(part: &Part) -> Self {
-        let front_room = (part::BLOCK - end_of_table(part)).saturating_sub(LINK_SIZE);
-        Self { time: part.started, chunks: vec![Vec::new()], front_room }
+    pub fn at(time: u64) -> Self {
+        Self { time, chunks: Vec::new() }
     }
 
     pub fn words(&mut self, code: u32, words: &[u64]) {
@@ -52,7 +48,7 @@ impl Opening {
     }
 
     fn push(&mut self, head: &[u8], body: &[u8]) {
-        let room = if self.chunks.len() == 1 { self.front_room } else { LARGEST_CHUNK / 2 };
+        let room = LARGEST_CHUNK / 2;
         match self.chunks.last_mut() {
             Some(chunk) if chunk.len() + head.len() + body.len() <= room => chunk.extend(head.iter().chain(body)),
             _ => self.chunks.push([head, body].concat()),
@@ -70,42 +66,72 @@ pub struct Process {
 pub fn complete(part: &Part, opening: &Opening, name: String) -> io::Result<Process> {
     let file = parts::open(&part.path)?;
     let last = part.threads.values().flatten().map(|chunk| chunk.end + LINK_SIZE as u64).max();
-    let mut end = last.unwrap_or(part::BLOCK as u64);
+    let end = last.unwrap_or(BLOCK);
     file.set_len(end)?;
 
-    let mut opening_chunks = Vec::new();
-    for (index, bytes) in opening.chunks.iter().enumerate().filter(|(_, bytes)| !bytes.is_empty()) {
-        let start = if index == 0 { end_of_table(part) as u64 } else { end };
-        file.write_all_at(bytes, start)?;
-        opening_chunks.push(Chunk { start, end: start + bytes.len() as u64 });
-        end = end.max(start + (bytes.len() + LINK_SIZE) as u64);
+    let thread_count = (part.threads.len() + 1).min(LIMIT);
+    let mut front_end = BASE + tables(&vec![0; thread_count]).len() as u64;
+    let place = |bytes: &Vec<u8>| {
+        let start = front_end;
+        front_end += (bytes.len() + LINK_SIZE) as u64;
+        Chunk { start, end: start + bytes.len() as u64 }
+    };
+    let opening_chunks: Vec<_> = opening.chunks.iter().map(place).collect();
+    let shift = front_end.next_multiple_of(BLOCK) - BLOCK;
+    move_chunks_back(&file, end, shift)?;
+    for (bytes, chunk) in opening.chunks.iter().zip(&opening_chunks) {
+        file.write_all_at(bytes, chunk.start)?;
     }
-    let mut entries = Vec::new();
-    for chunks in [&opening_chunks].into_iter().chain(part.threads.values()).take(LIMIT) {
+
+    let moved = |chunk: &Chunk| Chunk { start: chunk.start + shift, end: chunk.end + shift };
+    let threads = part.threads.values().map(|chunks| chunks.iter().map(moved).collect());
+    let mut first_chunks = Vec::new();
+    for chunks in [opening_chunks].into_iter().chain(threads).take(thread_count) {
         for (index, chunk) in chunks.iter().enumerate() {
             let next = chunks.get(index + 1).map_or(0, |next| next.start - BASE);
             let link = [&part::words_head(0, part::LINK_CODE, 1)[..], &next.to_le_bytes()].concat();
             file.write_all_at(&link, chunk.end)?;
         }
-        entries.extend(chunks.first().map(|first| [entries.len() as u64 + 1, first.start - BASE]));
+        first_chunks.extend(chunks.first().map(|first| first.start - BASE));
     }
-
-    let (first, further) = entries.split_at(entries.len().min(FIRST_TABLE));
-    let mut tables = [first].into_iter().chain(further.chunks(FURTHER_TABLE)).peekable();
-    let mut at = BASE;
-    while let Some(table) = tables.next() {
-        let closing = [0, tables.peek().map_or(0, |_| end - BASE)];
-        let bytes: Vec<u8> = table.iter().chain([&closing]).flatten().flat_map(|word| word.to_le_bytes()).collect();
-        file.write_all_at(&bytes, at)?;
-        if tables.peek().is_some() {
-            at = end;
-            end += ((FURTHER_TABLE + 1) * PAIR) as u64;
-        }
-    }
-    file.set_len(end)?;
-    let process = Process { name, threads: entries.len(), body_size: end - BASE };
+    file.write_all_at(&tables(&first_chunks), BASE)?;
+    let process = Process { name, threads: thread_count, body_size: end + shift - BASE };
     file.write_all_at(&headers(std::slice::from_ref(&process)), 0)?;
     Ok(process)
+}
+
+/// The thread tables, end to end, from where each thread starts. Each closes with a link to the next.
+fn tables(first_chunks: &[u64]) -> Vec<u8> {
+    let entries: Vec<[u64; 2]> = (1..).zip(first_chunks).map(|(thread, &start)| [thread, start]).collect();
+    let (first, further) = entries.split_at(entries.len().min(FIRST_TABLE));
+    let mut tables = [first].into_iter().chain(further.chunks(FURTHER_TABLE)).peekable();
+    let mut bytes = Vec::new();
+    while let Some(table) = tables.next() {
+        let end = bytes.len() + (table.len() + 1) * PAIR;
+        let closing = [0, tables.peek().map_or(0, |_| end as u64)];
+        bytes.extend(table.iter().chain([&closing]).flatten().flat_map(|word| word.to_le_bytes()));
+    }
+    bytes
+}
+
+/// Makes room after the first block. Some file systems can do that without copying.
+fn move_chunks_back(file: &File, end: u64, shift: u64) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    let insert =
+        || unsafe { libc::fallocate(file.as_raw_fd(), libc::FALLOC_FL_INSERT_RANGE, BLOCK as i64, shift as i64) };
+    if shift == 0 || insert() == 0 {
+        return Ok(());
+    }
+    let mut piece = vec![0; LARGEST_CHUNK];
+    let mut remaining = end;
+    while remaining > BLOCK {
+        let start = remaining.saturating_sub(piece.len() as u64).max(BLOCK);
+        let piece = &mut piece[..(remaining - start) as usize];
+        file.read_exact_at(piece, start)?;
+        file.write_all_at(piece, start + shift)?;
+        remaining = start;
+    }
+    Ok(())
 }
 
 /// Writes the archive of completed parts.
@@ -126,7 +152,8 @@ pub fn join_consuming(parts: &[Part], processes: &[Process], archive: &File) -> 
     archive.write_all_at(&headers, 0)?;
     let mut end = headers.len() as u64;
     for (part, process) in parts.iter().zip(processes) {
-        let (file, size) = (parts::open(&part.path)?, BASE + process.body_size);
+        let file = parts::open(&part.path)?;
+        let size = BASE + process.body_size;
         for start in (0..size).step_by(PIECE as usize) {
             let mut piece = vec![0; ((start + PIECE).min(size) - start.max(BASE)) as usize];
             file.read_exact_at(&mut piece, start.max(BASE))?;
@@ -146,7 +173,7 @@ pub fn join_consuming(parts: &[Part], processes: &[Process], archive: &File) -> 
 
 fn headers(processes: &[Process]) -> Vec<u8> {
     let padded = |text: &str, size| text.bytes().chain(std::iter::repeat(0)).take(size).collect::<Vec<_>>();
-    let mut bytes = padded("0.1.9", 8);
+    let mut bytes = padded(VERSION, 8);
     // The place of `uname`'s text. A trace is often shared, so the host's name stays out of it.
     bytes.extend(padded(&format!("Linux - - - {}", std::env::consts::ARCH), 128));
     bytes.extend((processes.len() as u16).to_le_bytes());

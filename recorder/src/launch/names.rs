@@ -1,15 +1,26 @@
 //! Names for addresses, from the symbol tables and the debug information of the objects.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 
+use crate::identity;
+
+/// An object as a process had loaded it. The path is empty for generated code.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct ObjectFile {
+    pub path: PathBuf,
+    pub fingerprint: u64,
+}
+
 #[derive(Default)]
 pub struct Names {
-    objects: HashMap<PathBuf, Option<Symbols>>,
+    objects: HashMap<ObjectFile, Option<Symbols>>,
+    changed: BTreeSet<PathBuf>,
 }
 
 pub struct Name {
@@ -27,8 +38,16 @@ struct Symbols {
 }
 
 impl Names {
-    pub fn of(&mut self, object: &Path, address: u64) -> Name {
-        let symbols = self.objects.entry(object.to_owned()).or_insert_with(|| Symbols::load(object)).as_ref();
+    pub fn of(&mut self, file: &ObjectFile, address: u64) -> Name {
+        let object = &file.path;
+        let load = || {
+            if fingerprint(object) == Some(file.fingerprint) {
+                return Symbols::load(object);
+            }
+            self.changed.extend(Some(object.clone()).filter(|path| path.is_absolute()));
+            None
+        };
+        let symbols = self.objects.entry(file.clone()).or_insert_with(load).as_ref();
         let place = symbols.and_then(|symbols| symbols.debug.as_ref()?.find_location(address).ok()?);
         let name = symbols.and_then(|symbols| symbols.covering(address));
         let name = name.unwrap_or_else(|| match object.file_name() {
@@ -42,6 +61,19 @@ impl Names {
             object: object.display().to_string(),
         }
     }
+
+    /// The objects that are no longer as the program had them, so that their names would be false.
+    pub fn changed_files(&self) -> Vec<&Path> {
+        self.changed.iter().map(PathBuf::as_path).collect()
+    }
+}
+
+fn fingerprint(path: &Path) -> Option<u64> {
+    let file = File::open(path).ok()?;
+    let status = file.metadata().ok()?;
+    let data = ReadCache::new(file);
+    let build_id = object::File::parse(&data).ok()?.build_id().ok()?;
+    Some(identity::fingerprint(build_id, status.len(), status.mtime(), status.mtime_nsec() as u32))
 }
 
 impl Symbols {

@@ -1,13 +1,13 @@
-//! Reads what one process left.
+//! Reads what the processes left.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
-use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::part::{self, ChunkHead, Head};
+use crate::part::{self, ChunkHead, Head, Session};
 
 /// Where a chunk's events lie in the file. Room for a link follows them.
 #[derive(Clone, Copy)]
@@ -22,16 +22,44 @@ pub struct Part {
     pub started: u64,
     pub interrupted: u64,
     pub bad_annotations: u64,
-    pub stopped_by: Option<io::Error>,
+    /// An error number, or 0.
+    pub stopped_by: i32,
     pub outlived_program: bool,
     /// The chunks of each thread that has events.
     pub threads: BTreeMap<u64, Vec<Chunk>>,
+    pub definitions: Vec<Chunk>,
 }
 
-/// An event of the definitions file.
-pub enum Definition<'a> {
-    Words { code: u32, words: &'a [u8] },
-    Packed { code: u32, payload: &'a [u8] },
+pub struct Event<'a> {
+    pub time: u64,
+    pub code: u32,
+    pub is_packed: bool,
+    /// Its words or its payload.
+    pub body: &'a [u8],
+}
+
+/// A record that the processes share with us.
+///
+/// # Safety
+/// It consists of 64-bit atomics alone.
+pub unsafe trait Words: Default {}
+// SAFETY: see their definitions.
+unsafe impl Words for Session {}
+// SAFETY: as above.
+unsafe impl Words for Head {}
+// SAFETY: as above.
+unsafe impl Words for ChunkHead {}
+
+pub fn bytes_of<T: Words>(record: &T) -> &[u8] {
+    // SAFETY: the record has no padding.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(record).cast(), size_of::<T>()) }
+}
+
+pub fn read_at<T: Words>(file: &File, offset: u64) -> io::Result<T> {
+    let mut record = T::default();
+    // SAFETY: any bytes make a valid record.
+    let bytes = unsafe { std::slice::from_raw_parts_mut((&raw mut record).cast(), size_of::<T>()) };
+    file.read_exact_at(bytes, offset).map(|()| record)
 }
 
 pub fn word_at(bytes: &[u8], offset: usize) -> u64 {
@@ -42,41 +70,72 @@ pub fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).open(path)
 }
 
+/// In the order in which their processes started.
+pub fn paths(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "part"));
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn read_all(folder: &Path) -> io::Result<Vec<Part>> {
+    paths(folder)?.into_iter().filter_map(|path| Part::read(path).transpose()).collect()
+}
+
+/// Gives processes that are being killed a moment to go.
+pub fn wait_for_writers(folder: &Path) {
+    let is_in_use = |path: &PathBuf| read_head(path).is_ok_and(|head| still_maps(head.pid.into_inner(), path));
+    for _ in (0..100).take_while(|_| paths(folder).unwrap_or_default().iter().any(is_in_use)) {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn read_head(path: &Path) -> io::Result<Head> {
+    match read_at(&open(path)?, 0) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(Head::default()),
+        head => head,
+    }
+}
+
 impl Part {
     /// `None` if the process died before it had written its head.
-    pub fn read(path: PathBuf) -> io::Result<Option<Self>> {
-        let mut head = [0; size_of::<Head>()];
-        let whole = open(&path)?.read_exact_at(&mut head, 0).is_ok();
-        let field = |offset| word_at(&head, offset);
-        let pid = field(offset_of!(Head, pid));
-        if !whole || pid == 0 {
+    fn read(path: PathBuf) -> io::Result<Option<Self>> {
+        let head = read_head(&path)?;
+        let pid = head.pid.into_inner();
+        if pid == 0 {
             return Ok(None);
         }
         let outlived_program = still_maps(pid, &path);
         if outlived_program {
-            // It would write over our links, so we work on a copy.
+            // It would write over our links, so we work on a copy, under a name that it does not open.
             let copy = path.with_extension("copy");
             fs::copy(&path, &copy)?;
-            fs::rename(&copy, &path)?;
+            fs::remove_file(&path)?;
         }
-        let error = field(offset_of!(Head, stopped_by)) as i32;
+        let path = if outlived_program { path.with_extension("copy") } else { path };
+        let mut threads = find_chunks(&open(&path)?)?;
         Ok(Some(Self {
-            threads: find_chunks(&open(&path)?)?,
+            definitions: threads.remove(&part::DEFINITIONS).unwrap_or_default(),
+            threads,
             path,
             pid,
-            started: field(offset_of!(Head, started)),
-            interrupted: field(offset_of!(Head, interrupted)),
-            bad_annotations: field(offset_of!(Head, bad_annotations)),
-            stopped_by: (error != 0).then(|| io::Error::from_raw_os_error(error)),
+            started: head.started.into_inner(),
+            interrupted: head.interrupted.into_inner(),
+            bad_annotations: head.bad_annotations.into_inner(),
+            stopped_by: head.stopped_by.into_inner() as i32,
             outlived_program,
         }))
     }
 
-    pub fn read_definitions(&self) -> io::Result<Vec<u8>> {
-        match fs::read(self.path.with_extension("defs")) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            result => result,
+    pub fn read_chunks(&self, chunks: &[Chunk]) -> io::Result<Vec<u8>> {
+        let file = open(&self.path)?;
+        let mut bytes = Vec::new();
+        for chunk in chunks {
+            let start = bytes.len();
+            bytes.resize(start + (chunk.end - chunk.start) as usize, 0);
+            file.read_exact_at(&mut bytes[start..], chunk.start)?;
         }
+        Ok(bytes)
     }
 }
 
@@ -86,40 +145,41 @@ fn still_maps(pid: u64, path: &Path) -> bool {
 }
 
 fn find_chunks(file: &File) -> io::Result<BTreeMap<u64, Vec<Chunk>>> {
+    const HEAD_SIZE: u64 = size_of::<ChunkHead>() as u64;
     let mut threads = BTreeMap::<_, Vec<_>>::new();
-    let (mut at, length) = (part::BLOCK as u64, file.metadata()?.len());
-    let mut head = [0; size_of::<ChunkHead>()];
+    let length = file.metadata()?.len();
+    let mut at = part::BLOCK as u64;
     while at + part::BLOCK as u64 <= length {
-        file.read_exact_at(&mut head, at)?;
-        let field = |offset| word_at(&head, offset);
-        let (size, used) = (field(offset_of!(ChunkHead, size)), field(offset_of!(ChunkHead, used)));
-        let start = at + head.len() as u64;
-        let fits = size <= length - at && used.saturating_add((head.len() + part::LINK_SIZE) as u64) <= size;
-        if field(offset_of!(ChunkHead, magic)) != part::CHUNK_MAGIC || !fits {
+        let head: ChunkHead = read_at(file, at)?;
+        let size = head.size.into_inner();
+        let used = head.used.into_inner();
+        let fits = size <= length - at && used.saturating_add(HEAD_SIZE + part::LINK_SIZE as u64) <= size;
+        if head.magic.into_inner() != part::CHUNK_MAGIC || !fits {
             // Reserved by a thread that never got to use it.
             at += part::BLOCK as u64;
             continue;
         }
         if used > 0 {
-            let chunks = threads.entry(field(offset_of!(ChunkHead, thread))).or_default();
-            chunks.push(Chunk { start, end: start + used });
+            let start = at + HEAD_SIZE;
+            threads.entry(head.thread.into_inner()).or_default().push(Chunk { start, end: start + used });
         }
         at += size;
     }
     Ok(threads)
 }
 
-/// The whole events of a definitions file. A full disk may have cut the last one.
-pub fn definitions(mut bytes: &[u8]) -> impl Iterator<Item = Definition<'_>> {
+/// The events in the bytes of chunks.
+pub fn events(mut bytes: &[u8]) -> impl Iterator<Item = Event<'_>> {
     std::iter::from_fn(move || {
+        let time = word_at(bytes, 0);
         let code = u32::from_le_bytes(*bytes.get(8..)?.first_chunk()?);
-        let packed = *bytes.get(12)? != 0;
-        let (head, size) = match packed {
+        let is_packed = *bytes.get(12)? != 0;
+        let (head, size) = match is_packed {
             true => (part::PACKED_HEAD, u32::from_le_bytes(*bytes.get(13..)?.first_chunk()?) as usize),
             false => (part::WORDS_HEAD, 8 * usize::from(*bytes.get(13)?)),
         };
-        let body;
-        (body, bytes) = bytes.get(head..)?.split_at_checked(size)?;
-        Some(if packed { Definition::Packed { code, payload: body } } else { Definition::Words { code, words: body } })
+        let (body, rest) = bytes.get(head..)?.split_at_checked(size)?;
+        bytes = rest;
+        Some(Event { time, code, is_packed, body })
     })
 }

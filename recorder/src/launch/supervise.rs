@@ -1,14 +1,16 @@
 //! Stands in for the program towards whoever started us: its signals, and its way of ending.
 
-use std::io::{self, PipeWriter, Read, Write};
+use std::io;
 use std::mem::zeroed;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
-use libc::{SIG_BLOCK, SIG_DFL, SIG_IGN, SIG_SETMASK, SIG_UNBLOCK, SIGCHLD, c_int, sigset_t};
+use libc::{SIG_BLOCK, SIG_DFL, SIG_IGN, SIG_SETMASK, SIG_UNBLOCK, SIGCHLD, c_int, pid_t, sigset_t};
+
+use super::signal_probe::SignalProbe;
+use super::signal_set::{signal_set, take_pending};
 
 /// Whether we were started with SIGPIPE ignored. Rust's runtime changes that before `main`.
 static PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
@@ -28,57 +30,104 @@ static BEFORE_MAIN: extern "C" fn() = {
     note_pipe
 };
 
-fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
-    // SAFETY: the set is initialised before anything is added to it.
-    unsafe {
-        let mut set = zeroed();
-        libc::sigemptyset(&mut set);
-        for signal in signals {
-            libc::sigaddset(&mut set, signal);
+fn signals_to_pass_on() -> impl Iterator<Item = c_int> {
+    use libc::*;
+    let ending = [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ];
+    let others = [SIGVTALRM, SIGPROF, SIGIO, SIGPWR, SIGURG, SIGWINCH, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU];
+    ending.into_iter().chain(others).chain(SIGRTMIN()..=SIGRTMAX())
+}
+
+/// While this lives, signals are blocked: they are for the program, and must not cost the trace.
+pub struct Signals {
+    awaited: sigset_t,
+    former_mask: sigset_t,
+    children_were_ignored: bool,
+}
+
+impl Signals {
+    pub fn take_over() -> Self {
+        let awaited = signal_set(signals_to_pass_on().chain([SIGCHLD]));
+        // SAFETY: the sets are valid.
+        unsafe {
+            let mut former_mask = zeroed();
+            libc::sigprocmask(SIG_BLOCK, &awaited, &mut former_mask);
+            Self { awaited, former_mask, children_were_ignored: libc::signal(SIGCHLD, SIG_DFL) == SIG_IGN }
         }
-        set
+    }
+
+    /// Runs the program to its end.
+    pub fn run(&self, mut command: Command, before_start: impl FnOnce()) -> io::Result<ExitStatus> {
+        let Self { former_mask, children_were_ignored, .. } = *self;
+        // SAFETY: the closure makes only calls that are safe after `fork`.
+        unsafe {
+            command.pre_exec(move || {
+                libc::signal(SIGCHLD, if children_were_ignored { SIG_IGN } else { SIG_DFL });
+                libc::signal(libc::SIGPIPE, if PIPE_IGNORED.load(Relaxed) { SIG_IGN } else { SIG_DFL });
+                libc::sigprocmask(SIG_SETMASK, &former_mask, null_mut());
+                // SIGKILL cannot be caught, so the kernel passes that one on.
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            });
+        }
+        let mut probe = SignalProbe::start()?;
+        before_start();
+        let program = command.spawn()?.id() as pid_t;
+        loop {
+            let mut status = 0;
+            // SAFETY: the process is our child.
+            match unsafe { libc::waitpid(program, &mut status, libc::WNOHANG | libc::WUNTRACED) } {
+                -1 => return Err(io::Error::last_os_error()),
+                0 => self.pass_next_on(program, &mut probe),
+                _ if libc::WIFSTOPPED(status) => stop_with(program, libc::WSTOPSIG(status), &mut probe),
+                _ => return Ok(ExitStatus::from_raw(status)),
+            }
+        }
+    }
+
+    fn pass_next_on(&self, program: pid_t, probe: &mut SignalProbe) {
+        // SAFETY: the set and `info` are valid. The program has not been reaped, so the id is its own.
+        unsafe {
+            let mut info: libc::siginfo_t = zeroed();
+            let signal = libc::sigwaitinfo(&self.awaited, &mut info);
+            if signal <= 0 || signal == SIGCHLD {
+                return;
+            }
+            let has_it = probe.reached_group(signal, info.si_pid()) && libc::getpgid(program) == libc::getpgrp();
+            if has_it || [program, probe.pid].contains(&info.si_pid()) {
+                return;
+            }
+            match info.si_code {
+                libc::SI_QUEUE => libc::sigqueue(program, signal, info.si_value()),
+                _ => libc::kill(program, signal),
+            };
+        }
     }
 }
 
-/// Runs the program to its end. The signals that were passed on stay blocked, so that a second
-/// Ctrl-C does not cost the trace.
-pub fn run(mut command: Command) -> io::Result<ExitStatus> {
-    use libc::{SIGABRT, SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGUSR1, SIGUSR2};
-    let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGURG];
-    let others = [libc::SIGWINCH, libc::SIGXCPU, libc::SIGXFSZ, SIGCHLD];
-    let awaited = signal_set(passed_on.into_iter().chain(others).chain(libc::SIGRTMIN()..=libc::SIGRTMAX()));
-    // SAFETY: the sets are valid, and the closure makes only calls that are safe after `fork`.
-    unsafe {
-        let mut mask = zeroed();
-        libc::sigprocmask(SIG_BLOCK, &awaited, &mut mask);
-        let on_child = libc::signal(SIGCHLD, SIG_DFL);
-        command.pre_exec(move || {
-            libc::signal(SIGCHLD, if on_child == SIG_IGN { SIG_IGN } else { SIG_DFL });
-            libc::signal(libc::SIGPIPE, if PIPE_IGNORED.load(Relaxed) { SIG_IGN } else { SIG_DFL });
-            libc::sigprocmask(SIG_SETMASK, &mask, null_mut());
-            // SIGKILL cannot be caught, so the kernel passes that one on.
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        });
+impl Drop for Signals {
+    fn drop(&mut self) {
+        // Those that came after the program's end are for nobody.
+        signals_to_pass_on().for_each(|signal| while take_pending(signal) {});
+        // SAFETY: the set is valid.
+        unsafe { libc::sigprocmask(SIG_SETMASK, &self.former_mask, null_mut()) };
     }
-    let mut child = command.spawn()?;
-    let pid = child.id() as libc::pid_t;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
+}
+
+/// Stops as the program has, so that a shell sees its job stop.
+fn stop_with(program: pid_t, signal: c_int, probe: &mut SignalProbe) {
+    // SAFETY: the sets are valid, and these calls only stop this process until it is continued.
+    unsafe {
+        let mut pending = zeroed();
+        libc::sigpending(&mut pending);
+        if libc::sigismember(&pending, libc::SIGCONT) == 1 {
+            return;
         }
-        // SAFETY: the set and `info` are valid. The child has not been reaped, so the id is its own.
-        unsafe {
-            let mut info: libc::siginfo_t = zeroed();
-            let signal = libc::sigwaitinfo(&awaited, &mut info);
-            // The terminal signals the whole group, except that a hang-up goes to the session's leader.
-            let leads_session = libc::getsid(0) == libc::getpid();
-            let from_terminal = info.si_code == libc::SI_KERNEL
-                && (matches!(signal, SIGINT | SIGQUIT | libc::SIGWINCH) || (signal == SIGHUP && !leads_session));
-            if signal > 0 && signal != SIGCHLD && !from_terminal && info.si_pid() != pid {
-                libc::kill(pid, signal);
-            }
-        }
+        probe.wake_us_with(program);
+        let mut mask = zeroed();
+        // Sent while it is blocked, it counts as one with any that is pending already.
+        libc::kill(libc::getpid(), signal);
+        libc::sigprocmask(SIG_UNBLOCK, &signal_set([signal]), &mut mask);
+        libc::sigprocmask(SIG_SETMASK, &mask, null_mut());
     }
 }
 
@@ -93,45 +142,5 @@ pub fn die_of_same_signal(status: ExitStatus) {
             libc::raise(signal);
         }
         std::process::exit(128 + signal);
-    }
-}
-
-/// A process outside our group that finishes the trace if we are killed, as by `timeout -s KILL`.
-pub struct Understudy {
-    pid: libc::pid_t,
-    lifeline: PipeWriter,
-}
-
-impl Understudy {
-    pub fn start(finish: impl FnOnce()) -> io::Result<Self> {
-        let (mut watch, lifeline) = io::pipe()?;
-        // SAFETY: the caller of `record` has started no thread, so the child may do anything.
-        match unsafe { libc::fork() } {
-            -1 => Err(io::Error::last_os_error()),
-            0 => {
-                drop(lifeline);
-                // SAFETY: this only detaches the child, and closes descriptors that it never uses.
-                unsafe {
-                    libc::setsid();
-                    libc::close(0);
-                    libc::close(1);
-                }
-                if watch.read_exact(&mut [0]).is_err() {
-                    // The program is being killed at the same moment.
-                    std::thread::sleep(Duration::from_millis(100));
-                    finish();
-                }
-                // SAFETY: the child must not run the parent's destructors.
-                unsafe { libc::_exit(0) }
-            }
-            pid => Ok(Self { pid, lifeline }),
-        }
-    }
-
-    pub fn dismiss(mut self) {
-        if self.lifeline.write_all(&[0]).is_ok() {
-            // SAFETY: the process is our child.
-            unsafe { libc::waitpid(self.pid, null_mut(), 0) };
-        }
     }
 }

@@ -109,6 +109,7 @@ extern "C" fn probe<M: Module>(event: *const RawEvent, findings: *mut RawProbe) 
         sync_time: Some(raw.sync_time).filter(|&time| time != 0),
         dialect: raw.dialect,
         wants_more: raw.wants_more != 0,
+        origin: raw.origin,
     };
     if panic::catch_unwind(AssertUnwindSafe(|| M::probe(&event_of(&event), &mut probe))).is_err() {
         raw.error = last_panic();
@@ -116,6 +117,7 @@ extern "C" fn probe<M: Module>(event: *const RawEvent, findings: *mut RawProbe) 
     raw.rank = probe.rank.map_or(-1, i64::from);
     raw.group = probe.group;
     raw.dialect = probe.dialect;
+    raw.origin = probe.origin;
     raw.sync_time = probe.sync_time.unwrap_or(0);
     raw.wants_more = probe.wants_more.into();
     let shared = size_of::<RawProbe>().min(raw.size as usize);

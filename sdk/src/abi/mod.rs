@@ -99,6 +99,7 @@ pub struct RawProbe {
     pub sync_time: u64,
     pub dialect: u64,
     pub error: Text,
+    pub origin: crate::Origin,
 }
 
 #[repr(C)]

@@ -6,25 +6,51 @@ use std::process::Command;
 /// Compiles a file of the repository into `program`. `line` is the compiler and its flags.
 #[track_caller]
 pub fn compile(sandbox: &Sandbox, line: &str, source: &str) {
+    compile_as(sandbox, line, source, "program");
+}
+
+#[track_caller]
+pub fn compile_as(sandbox: &Sandbox, line: &str, source: &str, output: &str) {
     sandbox.write("tracemill.h", sandbox.tracemill("header", &[]).ok());
     let (compiler, flags) = line.split_once(' ').unwrap_or((line, ""));
     let mut command = sandbox.command(compiler);
     if compiler.ends_with("++") {
         command.args(["-x", "c++"]);
     }
-    command.arg(repository(source)).args(["-I.", "-o", "program", "-pthread", "-Wall", "-Wextra", "-Werror"]);
+    command.arg(repository(source)).args(["-I.", "-o", output, "-pthread", "-Wall", "-Wextra", "-Werror"]);
     finish(command.args(flags.split_whitespace())).ok();
 }
 
 /// `tracemill record` of a command line into `trace.bin`, with its caches in the sandbox.
 pub fn record_command(sandbox: &Sandbox, line: &str) -> Command {
-    let mut command = sandbox.tracemill_command(&format!("record -- {line}"), &[]);
+    record_command_with(sandbox, "", line)
+}
+
+pub fn record_command_with(sandbox: &Sandbox, options: &str, line: &str) -> Command {
+    let mut command = sandbox.tracemill_command(&format!("record {options} -- {line}"), &[]);
     command.env("XDG_CACHE_HOME", sandbox.path("cache"));
     command
 }
 
 pub fn record(sandbox: &Sandbox, line: &str) -> Finished {
     finish(&mut record_command(sandbox, line))
+}
+
+pub fn record_with(sandbox: &Sandbox, options: &str, line: &str) -> Finished {
+    finish(&mut record_command_with(sandbox, options, line))
+}
+
+/// Waits for something that another process is about to bring about.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+    assert!(
+        (0..3000).any(|_| holds() || {
+            pause();
+            false
+        }),
+        "it did not happen within 30 s"
+    );
 }
 
 #[track_caller]

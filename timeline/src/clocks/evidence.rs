@@ -3,7 +3,7 @@
 //! Corrections are straight lines, so of all the `(earlier, later)` readings of a pair of clocks
 //! only those on the lower convex hull can ever bind.
 
-use crate::{Constraint, Witness};
+use crate::{Constraint, Member, Witness};
 use rustc_hash::FxHashMap;
 use tracemill_model::Clock;
 use tracemill_sdk::Nanos;
@@ -71,6 +71,8 @@ fn lies_below(left: Point, middle: Point, right: Point) -> bool {
 pub struct Evidence {
     hulls: FxHashMap<(u32, u32), Hull>,
     clocks: Vec<Clock>,
+    /// The process that stands for each, since those that read one clock get one correction.
+    representatives: Vec<usize>,
     pub refutes_recorded_clocks: bool,
     pub refutes_this_pass: bool,
     /// Clocks that satisfy all that is kept may still break something that is not.
@@ -78,6 +80,10 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    pub fn new(members: &[Member]) -> Self {
+        Self { representatives: super::hosts::first_with_same_clock(members), ..Self::default() }
+    }
+
     pub fn begin_pass(&mut self, clocks: &[Clock]) {
         (self.clocks, self.refutes_this_pass) = (clocks.to_vec(), false);
     }
@@ -98,12 +104,16 @@ impl Evidence {
 
 impl Witness for Evidence {
     fn observe(&mut self, Constraint { earlier, later, one_of_many }: Constraint) {
+        let representative = |process: usize| self.representatives.get(process).map_or(process, |&first| first) as u32;
+        let key = (representative(earlier.location.index()), representative(later.location.index()));
+        if key.0 == key.1 {
+            return;
+        }
         let [own_earlier, own_later] = [earlier, later].map(|at| self.clocks[at.location.index()].invert(at.time));
         let broken = earlier.time > later.time;
         self.refutes_recorded_clocks |= own_earlier > own_later;
         self.refutes_this_pass |= broken;
         self.is_partial |= one_of_many;
-        let key = (earlier.location.0, later.location.0);
         if one_of_many && !broken && self.hulls.len() >= PLENTY_OF_PAIRS && !self.hulls.contains_key(&key) {
             return;
         }

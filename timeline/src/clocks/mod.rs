@@ -6,16 +6,22 @@
 
 mod drift;
 mod evidence;
+mod hosts;
 mod offsets;
 
 pub use evidence::Evidence;
+pub use hosts::aligned_by_wall_clock;
 
 use crate::Member;
 use std::collections::HashMap;
 use tracemill_model::Clock;
 
-/// The first guess: each rank finished initialising when the lowest of its group did.
-pub fn aligned_at_init(members: &[Member]) -> Vec<Clock> {
+/// By the wall clock, or else as if each rank finished initialising when the lowest of its group did.
+pub fn first_guess(members: &[Member]) -> Vec<Clock> {
+    aligned_by_wall_clock(members).unwrap_or_else(|| aligned_at_init(members))
+}
+
+fn aligned_at_init(members: &[Member]) -> Vec<Clock> {
     let mut references = HashMap::new();
     let aligned = members.iter().map(|member| {
         let own = member.info.sync_time.map(i128::from);
@@ -32,7 +38,7 @@ pub fn solve(members: &[Member], evidence: &mut Evidence) -> (Vec<Clock>, bool) 
     let mut firsts = HashMap::new();
     let hosts: Vec<usize> =
         members.iter().enumerate().map(|(index, member)| *firsts.entry(&member.info.host).or_insert(index)).collect();
-    let mut clocks = aligned_at_init(members);
+    let mut clocks = first_guess(members);
     let priors: Vec<i128> = hosts.iter().map(|&first| clocks[first].offset).collect();
     let mut graph = offsets::Graph::new(&pairs, &clocks);
     let mut consistent = graph.contradiction().is_none();
@@ -46,5 +52,5 @@ pub fn solve(members: &[Member], evidence: &mut Evidence) -> (Vec<Clock>, bool) 
     for (clock, offset) in clocks.iter_mut().zip(graph.place(&priors, &hosts)) {
         clock.offset = offset;
     }
-    (clocks, consistent)
+    (hosts::first_with_same_clock(members).into_iter().map(|first| clocks[first]).collect(), consistent)
 }

@@ -96,12 +96,14 @@ impl ModuleFactory for Plugin {
             sync_time: probe.sync_time.unwrap_or(0),
             dialect: probe.dialect,
             error: std::ptr::null(),
+            origin: probe.origin,
         };
         // SAFETY: both structs outlive the call, and an error lasts until the next one.
         let error = unsafe {
             callback(&instance::raw_event(event), &mut raw);
             abi::from_c(raw.error)
         };
+        probe.origin = raw.origin;
         if !raw.error.is_null() {
             self.probe_error.borrow_mut().get_or_insert_with(|| error.into_owned());
         }

@@ -22,6 +22,11 @@ pub const LOSS: u32 = 0x544d_0002;
 pub const THREAD_END: u32 = 0x544d_0003;
 /// The process exits in good order.
 pub const PROCESS_END: u32 = 0x544d_0004;
+/// The first event of a process's first thread, dated when the process started.
+pub const PROCESS_START: u32 = 0x544d_0005;
+/// Definition, after [`VERSION`]: run or 0, host, MPI world, the world's size or 0, then the recorder's
+/// clock and the wall clock at the start of the recording, and both at its end.
+pub const RUN: u32 = 0x544d_0006;
 /// A function is entered: site.
 pub const FUNCTION_ENTER: u32 = 0x544d_0010;
 /// The innermost function is left, by return, exception or `longjmp`.

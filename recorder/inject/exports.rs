@@ -1,0 +1,80 @@
+//! How hooks are exported. An export claims that a function exists, and a program may ask.
+//!
+//! Where the real function has a symbol version, the hook has the same one, hidden. Only code that
+//! was linked to that library then reaches it: `dlsym` and weak references find nothing. The version
+//! also tells the hook which library its caller means.
+
+use crate::loader;
+
+/// Exports a hook under a name, and perhaps a hidden version from `exports.map`. Each argument is a
+/// word, whatever its C type, and so is the result: 64-bit Linux gives every integer a whole register
+/// or stack slot. Only the low half of an `int` is defined.
+macro_rules! export {
+    ($name:expr, $version:literal, |$($argument:ident),*| $body:expr) => {
+        std::arch::global_asm!(concat!(".symver tracemill_hook_", $name, ".", $version, ", ", $name, "@", $version));
+        $crate::exports::export!(concat!("tracemill_hook_", $name, ".", $version), |$($argument),*| $body);
+    };
+    ($name:expr, |$($argument:ident),*| $body:expr) => {
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            unsafe extern "C" fn hook($($argument: usize),*) -> usize {
+                $body
+            }
+        };
+    };
+}
+pub(crate) use export;
+
+/// Calls the function at an address with words, and gives a word.
+macro_rules! call {
+    (@word $argument:expr) => { usize };
+    ($function:expr $(, $argument:expr)*) => {
+        std::mem::transmute::<usize, unsafe extern "C" fn($($crate::exports::call!(@word $argument)),*) -> usize>(
+            $function,
+        )($($argument as usize),*)
+    };
+}
+pub(crate) use call;
+
+/// Where the exported function that this is used in returns to, or 0 on a machine that we do not know.
+macro_rules! return_address {
+    () => {{
+        #[allow(unused_mut, unused_assignments)]
+        let mut address = 0usize;
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the library is built with frame pointers.
+        unsafe {
+            std::arch::asm!("mov {}, [rbp + 8]", out(reg) address, options(preserves_flags))
+        };
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: the library is built with frame pointers.
+        unsafe {
+            std::arch::asm!("ldr {}, [x29, 8]", out(reg) address, options(preserves_flags))
+        };
+        address
+    }};
+}
+pub(crate) use return_address;
+
+/// A library that was compiled with `-fopenmp` but linked without it refers to libgomp with no
+/// version, and so passes our hooks by. This leads its calls to them.
+pub fn redirect_unversioned_openmp_calls() {
+    let is_defined = |name| loader::initial_after_us().any(|loaded| loaded.object.definition(name, c"").is_some());
+    let Some(ours) = loader::initial().find(|loaded| loaded.is_ours()).filter(|_| is_defined(c"GOMP_barrier")) else {
+        return;
+    };
+    for loaded in loader::initial() {
+        for import in loaded.object.imports().filter(|import| import.is_call && !import.has_version) {
+            if import.name.to_bytes().starts_with(b"GOMP_")
+                && loader::initial()
+                    .take(ours.position)
+                    .all(|first| first.object.definition(import.name, c"").is_none())
+                && is_defined(import.name)
+                && let Some(hook) = ours.object.any_definition(import.name)
+            {
+                // SAFETY: this is an import's slot, and constructors run one at a time.
+                unsafe { loaded.object.overwrite(import.slot, hook) };
+            }
+        }
+    }
+}

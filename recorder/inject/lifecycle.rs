@@ -1,0 +1,82 @@
+//! What the recorder does when the library is loaded, at a `fork`, at a `dlclose`, and when a thread or the process ends.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::exports::{self, call, export};
+use crate::part::kind;
+use crate::symbol::{self, Symbol, symbol};
+use crate::{codes, loader, objects, opencl, process, storage, stream, sys, thread};
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = on_load;
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = on_exit;
+
+extern "C" fn on_load() {
+    sys::uninterrupted(|| {
+        // Both take the loader's lock at their first use, which must not be in a signal handler.
+        loader::initial().count();
+        process::is_single_threaded();
+        sys::pthread_atfork(before_fork, in_parent, in_child);
+        stream::watch_thread_ends(on_thread_end);
+        if process::records(kind::OPENMP) {
+            exports::redirect_unversioned_openmp_calls();
+        }
+    });
+}
+
+extern "C" fn on_exit() {
+    if let Some(head) = storage::existing_head().filter(|_| process::pid() == sys::getpid() as u64) {
+        head.exited.store(1, Relaxed);
+        stream::emit(codes::PROCESS_END, []);
+    }
+}
+
+extern "C" fn on_thread_end(round: usize) {
+    // The program's own destructors come after ours, and may still make events.
+    if round == stream::FIRST_ROUND {
+        return stream::ask_for_thread_end(round + 1);
+    }
+    stream::emit(codes::THREAD_END, []);
+    let thread = thread::current();
+    sys::uninterrupted(|| {
+        thread.calls.clear();
+        thread.stream.close();
+    });
+}
+
+extern "C" fn before_fork() {
+    loader::before_fork();
+}
+
+extern "C" fn in_parent() {
+    loader::after_fork_in_parent();
+}
+
+extern "C" fn in_child() {
+    sys::uninterrupted(|| {
+        loader::after_fork_in_child();
+        storage::forget_parent();
+        objects::forget_all();
+        opencl::forget_parent();
+        let thread = thread::current();
+        thread.calls.forget_frames();
+        thread.stream.forget_parent();
+        process::begin_again();
+    });
+}
+
+export!("dlclose", |handle| {
+    static DLCLOSE: Symbol = symbol!("dlclose");
+    // SAFETY: the program's own call, passed on.
+    let result = unsafe { call!(DLCLOSE.initial(), handle) };
+    if symbol::has_bindings() || objects::knows_any() {
+        loader::locked(|lock| {
+            symbol::forget_unloaded(lock);
+            objects::forget_unloaded(lock);
+        });
+    }
+    result
+});
