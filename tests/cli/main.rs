@@ -2,6 +2,8 @@
 
 mod support;
 
+mod anomalies;
+mod anomaly_list;
 mod blame_laws;
 mod cf4ocl;
 mod clocks;

@@ -83,7 +83,7 @@ fn every_language_gives_the_same_timeline() {
     assert!(!sandbox.path("out.trace").exists());
 }
 
-fn with_tour(flags: &[&str]) -> Sandbox {
+pub fn with_tour(flags: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     compile(&sandbox, "tour", &repository("tests/fixtures/plugin-abi-1/tour.c"), flags);
     for rank in 0..2 {

@@ -193,3 +193,16 @@ fn real_traces_have_the_events_that_litl_print_shows() {
         }
     }
 }
+
+#[test]
+fn a_long_text_of_an_old_release_is_reported_as_clipped() {
+    const RAW: u64 = 101;
+    let text = [b'x'; 24];
+    let threads = vec![vec![Seen { time: 1, tid: 1, code: RAW, bytes: text.into() }]];
+    let mut bytes = Builder { layout: USUAL, padding: 0, threads }.bytes();
+    bytes[..5].copy_from_slice(b"0.1.7");
+    // That release counts three bytes of the size itself.
+    let size = bytes.windows(text.len()).position(|window| window == text).unwrap() - 4;
+    bytes[size] += 3;
+    assert_eq!(read(open, &bytes).kinds(), ["clipped_text"]);
+}
