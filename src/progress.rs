@@ -16,7 +16,8 @@ pub struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
 impl Progress {
     pub fn show(pool: &FilePool, activity: &'static str) -> Self {
         Self(std::io::stderr().is_terminal().then(|| {
-            let (pool, (stop, stopped)) = (pool.clone(), channel());
+            let pool = pool.clone();
+            let (stop, stopped) = channel();
             let (before, _) = pool.progress();
             let draw = move || {
                 let goes_on = |wait| stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);

@@ -24,7 +24,8 @@ pub fn depth_first(catalog: &Catalog, used: impl Fn(PathId) -> bool) -> Vec<Path
             children[catalog[path].parent.index()].push(path);
         }
     }
-    let (mut order, mut pending) = (Vec::new(), vec![PathId::ROOT]);
+    let mut order = Vec::new();
+    let mut pending = vec![PathId::ROOT];
     while let Some(path) = pending.pop() {
         order.push(path);
         pending.append(&mut children[path.index()]);
@@ -40,10 +41,12 @@ impl Analysis for Calls {
     fn add(&mut self, _: &Catalog, records: &[Record]) {
         for record in records {
             if let Kind::Leave { path, start, inner, folded, .. } = record.kind {
-                let (node, duration) = (slot(&mut self.0, path.index()), record.time - start);
+                let node = slot(&mut self.0, path.index());
+                let duration = record.time - start;
                 node.own = node.own.saturating_add(duration - inner);
                 if !folded {
-                    (node.count, node.total) = (node.count + 1, node.total.saturating_add(duration));
+                    node.count += 1;
+                    node.total = node.total.saturating_add(duration);
                 }
             }
         }
@@ -56,7 +59,8 @@ impl Analysis for Calls {
         let whole = self.0.iter().fold(0, |sum: Nanos, node| sum.saturating_add(node.own));
         for path in depth_first(catalog, |path| node(path).count > 0) {
             let (Some(state), Node { count, total, own }) = (catalog[path].state, node(path)) else { continue };
-            let (source, depth) = (catalog[state].source(), catalog[path].names.depth() as u64 - 1);
+            let source = catalog[state].source();
+            let depth = catalog[path].names.depth() as u64 - 1;
             table.rows.push(row![
                 catalog.path_value(path),
                 count,

@@ -1,10 +1,10 @@
-//! The statistics of tracemill: records in, tables out.
+//! The statistics of tracemill: records in, and results out of which tables are a view.
 
 mod calls;
 mod collectives;
 mod counters;
 mod device;
-mod explain;
+pub mod explain;
 mod locks;
 mod messages;
 mod regions;
@@ -13,7 +13,6 @@ mod selection;
 mod states;
 mod tally;
 
-pub use explain::TABLES as EXPLAIN_TABLES;
 pub use selection::Selection;
 
 use std::ops::Range;
@@ -45,11 +44,14 @@ pub enum Tier {
     ByName,
 }
 
+type Create = fn(&Options) -> Box<dyn Analysis>;
+
 /// An analysis, and the tables that it makes.
-pub struct Offer {
+pub struct Registration {
     pub tables: &'static [&'static str],
     pub tier: Tier,
-    pub create: fn(&Options) -> Box<dyn Analysis>,
+    /// `None` for [`explain::Explain`], which has a result of its own and is fed ahead of the filters.
+    pub create: Option<Create>,
 }
 
 fn fresh<A: Analysis + Default + 'static>(_: &Options) -> Box<dyn Analysis> {
@@ -57,23 +59,31 @@ fn fresh<A: Analysis + Default + 'static>(_: &Options) -> Box<dyn Analysis> {
 }
 
 /// In the order of the report.
-pub const OFFERS: &[Offer] = &[
-    Offer { tables: &["run"], tier: Tier::Summary, create: fresh::<run::Run> },
-    Offer { tables: &["states", "thread_states", "spans"], tier: Tier::Summary, create: states::States::create },
-    Offer { tables: &["calls"], tier: Tier::Standard, create: fresh::<calls::Calls> },
-    Offer { tables: &["regions", "process_regions"], tier: Tier::Summary, create: fresh::<regions::Regions> },
-    Offer { tables: &["locks"], tier: Tier::Summary, create: fresh::<locks::Locks> },
-    Offer { tables: &["counters"], tier: Tier::Summary, create: fresh::<counters::Counters> },
-    Offer {
+pub const ANALYSES: &[Registration] = &[
+    Registration { tables: &["run"], tier: Tier::Summary, create: Some(fresh::<run::Run>) },
+    Registration {
+        tables: &["states", "thread_states", "spans"],
+        tier: Tier::Summary,
+        create: Some(states::States::create),
+    },
+    Registration { tables: &["calls"], tier: Tier::Standard, create: Some(fresh::<calls::Calls>) },
+    Registration {
+        tables: &["regions", "process_regions"],
+        tier: Tier::Summary,
+        create: Some(fresh::<regions::Regions>),
+    },
+    Registration { tables: &["locks"], tier: Tier::Summary, create: Some(fresh::<locks::Locks>) },
+    Registration { tables: &["counters"], tier: Tier::Summary, create: Some(fresh::<counters::Counters>) },
+    Registration {
         tables: &["messages", "unmatched_messages", "message_sizes", "process_messages"],
         tier: Tier::Summary,
-        create: fresh::<messages::Messages>,
+        create: Some(fresh::<messages::Messages>),
     },
-    Offer { tables: &["collectives"], tier: Tier::Summary, create: fresh::<collectives::Collectives> },
-    Offer { tables: &["commands"], tier: Tier::Summary, create: device::commands },
-    Offer { tables: &["overlaps"], tier: Tier::Summary, create: device::overlaps },
-    Offer { tables: &["device_time"], tier: Tier::Summary, create: device::time },
-    Offer { tables: &["command_list"], tier: Tier::ByName, create: device::list },
-    Offer { tables: &["command_instants"], tier: Tier::ByName, create: device::instants },
-    Offer { tables: EXPLAIN_TABLES, tier: Tier::Costly, create: explain::Explain::create },
+    Registration { tables: &["collectives"], tier: Tier::Summary, create: Some(fresh::<collectives::Collectives>) },
+    Registration { tables: &["commands"], tier: Tier::Summary, create: Some(device::commands) },
+    Registration { tables: &["overlaps"], tier: Tier::Summary, create: Some(device::overlaps) },
+    Registration { tables: &["device_time"], tier: Tier::Summary, create: Some(device::time) },
+    Registration { tables: &["command_list"], tier: Tier::ByName, create: Some(device::list) },
+    Registration { tables: &["command_instants"], tier: Tier::ByName, create: Some(device::instants) },
+    Registration { tables: explain::TABLES, tier: Tier::Costly, create: None },
 ];

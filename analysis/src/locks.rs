@@ -27,10 +27,10 @@ impl Analysis for Locks {
             match record.kind {
                 Kind::LockAcquired { lock, waited, contended } => {
                     let lock = slot(&mut self.0, lock.index());
-                    (lock.acquisitions, lock.contended) =
-                        (lock.acquisitions + 1, lock.contended + u64::from(contended));
-                    (lock.waited, lock.longest_wait) =
-                        (lock.waited.saturating_add(waited), lock.longest_wait.max(waited));
+                    lock.acquisitions += 1;
+                    lock.contended += u64::from(contended);
+                    lock.waited = lock.waited.saturating_add(waited);
+                    lock.longest_wait = lock.longest_wait.max(waited);
                 }
                 Kind::LockReleased { lock, held } => {
                     let lock = slot(&mut self.0, lock.index());

@@ -39,12 +39,14 @@ impl Analysis for Regions {
                 Kind::Begin => drop(self.processes.entry(process()).or_default()),
                 Kind::Fork { depth, .. } => {
                     let process = self.processes.entry(process()).or_default();
-                    (process.started, process.depth) = (process.started + 1, process.depth.max(depth));
+                    process.started += 1;
+                    process.depth = process.depth.max(depth);
                 }
                 Kind::Join { region, depth, threads, start, imbalance } => {
                     let region = self.regions.entry(region).or_default();
                     region.durations.add(record.time - start);
-                    (region.threads, region.depth) = (region.threads.max(threads), region.depth.max(depth));
+                    region.threads = region.threads.max(threads);
+                    region.depth = region.depth.max(depth);
                     region.imbalance = region.imbalance.saturating_add(imbalance);
                     self.processes.entry(process()).or_default().durations.add(record.time - start);
                 }
@@ -69,8 +71,10 @@ impl Analysis for Regions {
         let mut regions =
             Table::new("regions", "Parallel regions", &columns).largest_first("total_ns").bar("total_ns").in_summary();
         for (&state, Region { durations, threads, depth, imbalance }) in &self.regions {
-            let (info, [min, mean, max]) = (&catalog[state], durations.spread());
-            let (count, total) = (durations.count, durations.total());
+            let info = &catalog[state];
+            let [min, mean, max] = durations.spread();
+            let count = durations.count;
+            let total = durations.total();
             regions.rows.push(row![
                 &*info.name,
                 count,

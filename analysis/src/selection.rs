@@ -1,6 +1,6 @@
 //! Which tables a command is to make.
 
-use crate::{OFFERS, Offer, Tier};
+use crate::{ANALYSES, Registration, Tier};
 use anyhow::{Result, bail};
 use tracemill_model::OptionError;
 use tracemill_sdk::Table;
@@ -30,14 +30,14 @@ impl Selection {
         self.names().iter().any(|name| name == table)
     }
 
-    pub fn needs(&self, offer: &Offer) -> bool {
+    pub fn needs(&self, analysis: &Registration) -> bool {
         let by_tier = match self {
             Self::Nothing | Self::Named(_) | Self::IfPresent(_) => false,
-            Self::Summary => offer.tier == Tier::Summary,
-            Self::Standard => offer.tier <= Tier::Standard,
-            Self::All(_) => offer.tier < Tier::ByName,
+            Self::Summary => analysis.tier == Tier::Summary,
+            Self::Standard => analysis.tier <= Tier::Standard,
+            Self::All(_) => analysis.tier < Tier::ByName,
         };
-        by_tier || offer.tables.iter().any(|table| self.asks_by_name(table))
+        by_tier || analysis.tables.iter().any(|table| self.asks_by_name(table))
     }
 
     /// Whether a table that is no part of the summary is kept, once its analysis has run.
@@ -47,7 +47,8 @@ impl Selection {
 
     /// Keeps what was asked for. Modules' tables are only known now, so a wrong name is too.
     pub fn pick(&self, mut tables: Vec<Table>, of_modules: Vec<Table>) -> Result<Vec<Table>> {
-        let mut known: Vec<String> = OFFERS.iter().flat_map(|offer| offer.tables).map(|&name| name.into()).collect();
+        let mut known: Vec<String> =
+            ANALYSES.iter().flat_map(|analysis| analysis.tables).map(|&name| name.into()).collect();
         known.extend(tables.iter().map(|table| table.name.clone()));
         for table in of_modules {
             if known.contains(&table.name) {
@@ -76,8 +77,8 @@ impl Selection {
 
     /// Of the tables of [`Self::widened`], those that this selection would have made.
     pub fn narrow(&self, tables: &mut Vec<Table>) {
-        tables.retain(|table| match OFFERS.iter().find(|offer| offer.tables.contains(&&*table.name)) {
-            Some(offer) => self.needs(offer),
+        tables.retain(|table| match ANALYSES.iter().find(|analysis| analysis.tables.contains(&&*table.name)) {
+            Some(analysis) => self.needs(analysis),
             None => self.lists(table) || ["anomalies", "clocks"].contains(&&*table.name),
         });
         self.keep(tables);

@@ -21,7 +21,8 @@ struct Time {
 impl Time {
     fn cells(&self, state: &StateInfo, whole: Nanos) -> Vec<Value> {
         let [min, mean, max] = self.durations.spread();
-        let (class, count) = (state.class.name(), self.durations.count);
+        let class = state.class.name();
+        let count = self.durations.count;
         row![&*state.name, class, count, self.total, self.own, min, mean, max, state.source(), share(self.own, whole)]
     }
 }
@@ -44,8 +45,8 @@ impl Analysis for States {
         for record in records {
             match record.kind {
                 Kind::Leave { state, start, inner, recursive, .. } => {
-                    let (time, duration) =
-                        (self.on_stack.entry((record.location, state)).or_default(), record.time - start);
+                    let time = self.on_stack.entry((record.location, state)).or_default();
+                    let duration = record.time - start;
                     time.durations.add(duration);
                     time.total += if recursive { 0 } else { duration };
                     time.own += duration - inner;
@@ -57,12 +58,14 @@ impl Analysis for States {
     }
 
     fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
-        let (mut by_state, mut by_location) = (BTreeMap::<State, Time>::new(), PerLocation::<Nanos>::default());
+        let mut by_state = BTreeMap::<State, Time>::new();
+        let mut by_location = PerLocation::<Nanos>::default();
         let mut whole: Nanos = 0;
         for (&(location, state), time) in &self.on_stack {
             let sum = by_state.entry(state).or_default();
             sum.durations.merge(&time.durations);
-            (sum.total, sum.own) = (sum.total.saturating_add(time.total), sum.own.saturating_add(time.own));
+            sum.total = sum.total.saturating_add(time.total);
+            sum.own = sum.own.saturating_add(time.own);
             *by_location.of(location) += time.own;
             whole = whole.saturating_add(time.own);
         }

@@ -22,5 +22,5 @@ pub use observer::Observer;
 pub use options::{ClockPolicy, ModuleOptions, RunOptions};
 pub use output::{Destination, OutputOptions, Target};
 pub use pass::NamedWriter;
-pub use results::{analyze, check_repairs};
+pub use results::{Results, analyze, check_repairs};
 pub use run::{Run, Source};

@@ -7,41 +7,48 @@ use crate::run::Run;
 use crate::survey::{Survey, survey};
 use anyhow::{Context, Result, bail};
 use std::ops::Range;
-use tracemill_analysis::Selection;
-use tracemill_model::{Anomalies, Filters, Note};
+use tracemill_analysis::explain::{self, Explain, Explanation};
+use tracemill_analysis::{ANALYSES, Selection};
+use tracemill_model::{Anomalies, Catalog, Filters, Note};
 use tracemill_sdk::{Nanos, Table, row};
 use tracemill_timeline::{Milestones, Outcome};
 
-/// Reads a run into a writer, if there is one, and returns the tables that were asked for.
+pub struct Results {
+    /// Those that were asked for.
+    pub tables: Vec<Table>,
+    /// If any of its tables was.
+    pub explanation: Option<Explanation>,
+    pub anomalies: Anomalies,
+}
+
+/// Reads a run into a writer, if there is one, and into the analyses that the selection needs.
 pub fn analyze(
     run: &Run,
     writer: Option<NamedWriter>,
     selection: &Selection,
-    analysis_options: &tracemill_analysis::Options,
-) -> Result<Vec<Table>> {
-    let options = &run.options.timeline;
-    let offers = tracemill_analysis::OFFERS.iter().filter(|offer| selection.needs(offer));
-    let explains = offers.clone().any(|offer| offer.tables == tracemill_analysis::EXPLAIN_TABLES);
+    options: &tracemill_analysis::Options,
+) -> Result<Results> {
+    let filters = &run.options.timeline.filters;
+    let needed = ANALYSES.iter().filter(|analysis| selection.needs(analysis));
+    let explains = needed.clone().any(|analysis| analysis.tables == explain::TABLES);
     let survey = survey(run, explains)?;
-    let window = Some(window_to_explain(run, &survey, &options.filters));
-    let unread =
-        offers.clone().flat_map(|offer| offer.tables).copied().filter(|table| !selection.keeps(table)).collect();
-    let analysis_options = &tracemill_analysis::Options { window, unread, ..analysis_options.clone() };
+    let offered = needed.clone().flat_map(|analysis| analysis.tables).copied();
+    let options = &tracemill_analysis::Options {
+        window: Some(window_to_explain(run, &survey, filters)),
+        unread: offered.filter(|table| !selection.keeps(table)).collect(),
+        ..options.clone()
+    };
     let mut sinks = Sinks {
-        filter: Filter::new(&options.filters),
+        filter: Filter::new(filters),
         writer,
-        analyses: offers.map(|offer| (offer.create)(analysis_options)).collect(),
+        analyses: needed.filter_map(|analysis| analysis.create).map(|create| create(options)).collect(),
+        explain: explains.then(|| Explain::new(options)),
     };
 
     let Outcome { catalog, mut summary, tables: mut of_modules, .. } =
         pass::play_into(run, &mut sinks, &survey.corrections, &survey.never_matched)?;
     sinks.drain(&catalog)?;
-    // Rules see a state's own name, which the catalog no longer has under the other names.
-    for rule in options.classes.iter().filter(|_| !options.eztrace_names) {
-        if !catalog.states.iter().any(|state| rule.applies_to(state)) {
-            run.observer.note(Note::Warning(format!("--class with {} matches nothing", rule.pattern())));
-        }
-    }
+    warn_of_unused_class_rules(run, &catalog);
     let mut clocks = survey.report(&run.members, &mut summary.anomalies, run.observer);
     if let Some(filter) = &sinks.filter {
         filter.conclude(&catalog, &mut summary, run.observer);
@@ -50,30 +57,44 @@ pub fn analyze(
 
     let mut tables = Vec::new();
     for analysis in sinks.analyses {
-        let filter = sinks.filter.as_ref().filter(|_| analysis.wants().waits);
-        for mut table in analysis.tables(&catalog, &mut summary) {
-            filter.into_iter().for_each(|filter| filter.hide_rows(&mut table));
-            tables.push(table);
-        }
+        tables.extend(analysis.tables(&catalog, &mut summary));
+    }
+    let mut explanation = sinks.explain.map(|explain| explain.finish(&catalog, &mut summary));
+    if let Some(explanation) = &mut explanation {
+        explanation.apply(filters);
+        tables.extend(explanation.tables());
     }
     if let Some(NamedWriter { sink, name }) = sinks.writer {
         sink.finish(&catalog, &mut summary).with_context(|| format!("cannot write {name}"))?;
     }
     tables.insert(tables.len().min(1), anomalies_table(&summary.anomalies));
     tables.push(clocks);
-    let ignores_a_filter = |table: &&Table| {
-        let sums_processes = table.columns.iter().all(|column| column != "process");
-        !table.rows.is_empty()
-            && (options.filters.window().is_some() || (sums_processes && !options.filters.ranks.is_empty()))
-    };
-    let whole_run: Vec<String> = of_modules.iter().filter(ignores_a_filter).map(|table| table.name.clone()).collect();
+    let unfiltered = Vec::from_iter(
+        of_modules.iter().filter(|table| ignores_a_filter(table, filters)).map(|table| table.name.clone()),
+    );
     let tables = selection.pick(tables, of_modules)?;
-    for table in tables.iter().filter(|table| whole_run.contains(&table.name)) {
+    for table in tables.iter().filter(|table| unfiltered.contains(&table.name)) {
         run.observer.note(Note::Remark(format!("table {} is its module's own, and covers the whole run", table.name)));
     }
     run.observer.note(Note::Detail(format!("read {} events", summary.events)));
     check_repairs(&summary.anomalies, run.options.strict, run.observer)?;
-    Ok(tables)
+    Ok(Results { tables, explanation, anomalies: summary.anomalies })
+}
+
+fn warn_of_unused_class_rules(run: &Run, catalog: &Catalog) {
+    let settings = &run.options.timeline;
+    // Rules see a state's own name, which the catalog no longer has under the other names.
+    for rule in settings.classes.iter().filter(|_| !settings.eztrace_names) {
+        if !catalog.states.iter().any(|state| rule.applies_to(state)) {
+            run.observer.note(Note::Warning(format!("--class with {} matches nothing", rule.pattern())));
+        }
+    }
+}
+
+/// Whether a module's table holds what a filter would have left out.
+fn ignores_a_filter(table: &Table, filters: &Filters) -> bool {
+    let sums_processes = table.column("process").is_none();
+    !table.rows.is_empty() && (filters.window().is_some() || (sums_processes && !filters.ranks.is_empty()))
 }
 
 /// For MPI, from the last initialisation to the first finalize, or else to the end of the last

@@ -49,7 +49,8 @@ pub fn survey(run: &Run, needs_milestones: bool) -> Result<Survey> {
             clocks: &clocks,
         };
         let outcome = pass::play(run, pass, "checking clocks")?;
-        (survey.never_matched, survey.milestones) = (outcome.never_matched, outcome.milestones);
+        survey.never_matched = outcome.never_matched;
+        survey.milestones = outcome.milestones;
         let uses_recorded_clocks = round == 0 && !survey.trusts_wall_clock;
         let is_refuted =
             if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };

@@ -36,6 +36,10 @@ pub struct LocationInfo {
     pub name: Arc<str>,
     /// What a module or the file calls it, or empty.
     pub label: Arc<str>,
+    /// The name and the label as they stood when its `Begin` was handed on. A writer that streams must use these:
+    /// how soon it would see a later change depends on what else is asked of the run.
+    pub announced_name: Arc<str>,
+    pub announced_label: Arc<str>,
     /// The thread that started it, if a fact says so.
     pub creator: Option<Location>,
 }
@@ -127,6 +131,11 @@ impl LocationInfo {
     /// Its label, or its name if it has none.
     pub fn short_name(&self) -> &str {
         if self.label.is_empty() { &self.name } else { &self.label }
+    }
+
+    /// Likewise, for a writer that streams.
+    pub fn announced_short_name(&self) -> &str {
+        if self.announced_label.is_empty() { &self.announced_name } else { &self.announced_label }
     }
 }
 

@@ -54,8 +54,9 @@ mod tests {
 
     #[test]
     fn behaves_as_a_plain_map() {
-        let (mut random, mut map, mut plain) =
-            (fastrand::Rng::with_seed(1), LatestFirst::default(), FxHashMap::default());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut map = LatestFirst::default();
+        let mut plain = FxHashMap::default();
         for value in 0..2000 {
             let key = random.u8(0..5);
             match random.u8(0..3) {

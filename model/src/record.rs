@@ -27,7 +27,7 @@ ids! {
     PathId(u32);
     LockId(u32);
     /// A set of locations that others may wait for, such as those yet to reach a barrier.
-    Gate(u64);
+    CulpritSet(u64);
 }
 
 impl PathId {
@@ -184,15 +184,15 @@ pub enum Kind {
     WaitEnd {
         id: u64,
     },
-    /// The location joins a gate. A command gives its own context; a thread's is its call path.
-    /// A location is never in a gate while it waits for that gate. It may be in one before its
+    /// The location joins a set of culprits. A command gives its own context; a thread's is its call path.
+    /// A location is never in a set while it waits for that set. It may be in one before its
     /// `Begin`, and a queue is in one once for each running command.
-    GateJoin {
-        gate: Gate,
+    JoinSet {
+        set: CulpritSet,
         context: Option<PathId>,
     },
-    GateLeave {
-        gate: Gate,
+    LeaveSet {
+        set: CulpritSet,
         context: Option<PathId>,
     },
 }
@@ -212,8 +212,8 @@ pub struct CommandRecord {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Culprit {
     Location(Location),
-    /// Whoever is in the gate. While it is empty, the time is overhead.
-    Gate(Gate),
+    /// Whoever is in the set. While it is empty, the time is overhead.
+    Set(CulpritSet),
     /// No fact names anyone, or the culprit has no trace.
     Unknown,
 }

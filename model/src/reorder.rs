@@ -79,11 +79,6 @@ impl<T: Timed> Reorder<T> {
         self.sorted.len() + self.late.len()
     }
 
-    /// The time of the item that is `count` places from the latest.
-    pub fn time_from_end(&self, count: usize) -> Option<Nanos> {
-        self.sorted.iter().nth_back(count).map(T::time)
-    }
-
     /// Moves everything to disk if the budget is passed. Call it every few thousand pushes.
     pub fn trim(&mut self) -> io::Result<()> {
         if self.buffered() < self.budget {
@@ -256,8 +251,11 @@ mod tests {
         for seed in 0..60 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut queue = Reorder { budget: random.usize(50..3000), ..Reorder::default() };
-            let (mut pushed, mut released, mut out) = (Vec::new(), Vec::new(), Vec::new());
-            let (mut now, mut watermark) = (0, 0);
+            let mut pushed = Vec::new();
+            let mut released = Vec::new();
+            let mut out = Vec::new();
+            let mut now = 0;
+            let mut watermark = 0;
             for arrival in 0..6000 {
                 now += random.u64(0..2);
                 let time = if random.u8(0..5) == 0 { random.u64(watermark..=now) } else { now };

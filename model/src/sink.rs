@@ -12,7 +12,7 @@ pub struct Wants {
     pub paths: bool,
     /// `Enter`. Its `Leave` says all that a sum needs.
     pub entries: bool,
-    /// The records of waits and gates.
+    /// The records of waits and of their sets of culprits.
     pub waits: bool,
 }
 

@@ -2,9 +2,11 @@
 
 /// Three significant digits, in the largest unit that leaves a whole part.
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
-    let (mut value, mut unit) = (value, 0);
+    let mut value = value;
+    let mut unit = 0;
     while value.abs() >= step - 0.5 && unit + 1 < units.len() {
-        (value, unit) = (value / step, unit + 1);
+        value /= step;
+        unit += 1;
     }
     let decimals = match value.abs() {
         _ if unit == 0 && value.fract() == 0.0 => 0,

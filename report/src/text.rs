@@ -47,8 +47,9 @@ pub fn report(out: &mut dyn Write, tables: &[Table], selection: &Selection, top:
 fn headline(out: &mut dyn Write, run: &Table) -> io::Result<()> {
     let cell = |name| run.column(name).and_then(|column| number(&run.rows[0][column])).unwrap_or(0.0);
     let count = |one, many| units::counted(cell(many) as u64, one, many);
-    let (events, processes, threads) =
-        (count("event", "events"), count("process", "processes"), count("thread", "threads"));
+    let events = count("event", "events");
+    let processes = count("process", "processes");
+    let threads = count("thread", "threads");
     writeln!(out, "{events} over {}, from {threads} in {processes}", units::time(cell("duration_ns")))
 }
 

@@ -1,10 +1,11 @@
-//! The verdict of `explain` in plain sentences, from its tables.
+//! The verdict of `explain` in plain sentences, from its result.
 
-use super::sort::number;
 use crate::text::{self, printable};
 use std::io::{self, Write};
+use tracemill_analysis::explain::{Blame, Blamed, Efficiency, Explanation};
+use tracemill_model::Anomalies;
 use tracemill_model::units::{counted, percent, time};
-use tracemill_sdk::{Table, Value};
+use tracemill_sdk::{CallPath, Table};
 
 const MOST_CAUSES: usize = 3;
 /// A cause smaller than this share of all threads' time is not worth a sentence.
@@ -15,65 +16,31 @@ const FRAMES_SHOWN: usize = 4;
 const WIDTH: usize = 100;
 
 /// Names from the trace are in these as they are, and must still be made safe to show.
-pub struct Verdict {
+pub struct Verdict<'a> {
     pub overview: Vec<String>,
-    /// Each with its row in `blame`, the largest first.
-    pub causes: Vec<(String, usize)>,
+    /// The largest first.
+    pub causes: Vec<(String, &'a Blame)>,
     pub remarks: Vec<String>,
     pub trust: String,
 }
 
-#[derive(Clone, Copy)]
-struct Row<'a> {
-    table: &'a Table,
-    index: usize,
-}
-
-impl<'a> Row<'a> {
-    fn cell(self, column: &str) -> &'a Value {
-        self.table.column(column).map_or(&Value::Null, |column| &self.table.rows[self.index][column])
-    }
-
-    fn number(self, column: &str) -> f64 {
-        number(self.cell(column)).unwrap_or(0.0)
-    }
-
-    /// The innermost frames of a path.
-    fn frames(self, column: &str, most: usize) -> Option<String> {
-        let Value::Path(path) = self.cell(column) else { return None };
-        let names = path.names();
-        let own = names.strip_prefix(&["Working"]).unwrap_or(&names);
-        let cut = own.len().saturating_sub(most);
-        (!own.is_empty())
-            .then(|| format!("{}{}", if cut > 0 && most > 1 { "… > " } else { "" }, own[cut..].join(" > ")))
-    }
-}
-
-fn rows<'a>(tables: &'a [Table], name: &str) -> Vec<Row<'a>> {
-    let named = tables.iter().filter(|table| table.name == name);
-    named.flat_map(|table| (0..table.rows.len()).map(move |index| Row { table, index })).collect()
-}
-
-impl Verdict {
-    /// From `efficiency`, `blame`, `critical_path` and `anomalies`, sorted as they will be shown.
-    pub fn new(tables: &[Table]) -> Self {
-        let blame = rows(tables, "blame");
-        let (unattributed, mut culprits): (Vec<Row>, Vec<Row>) =
-            blame.into_iter().partition(|row| *row.cell("path") == Value::Null);
-        let mut verdict = Self { overview: Vec::new(), causes: Vec::new(), remarks: Vec::new(), trust: String::new() };
-        let Some(run) = rows(tables, "efficiency").pop() else { return verdict };
-        verdict.trust = trust(tables, run, unattributed.first().map_or(0.0, |row| row.number("share")));
-        let available = run.number("threads") * (run.number("end_ns") - run.number("begin_ns"));
+impl<'a> Verdict<'a> {
+    pub fn new(explanation: &'a Explanation, anomalies: &Anomalies) -> Self {
+        let run = &explanation.efficiency;
+        let unattributed = explanation.blame.iter().find(|blame| blame.culprit.is_none());
+        let trust = trust(anomalies, run, unattributed.map_or(0.0, |blame| blame.share));
+        let mut verdict = Self { overview: Vec::new(), causes: Vec::new(), remarks: Vec::new(), trust };
+        let available = run.threads as f64 * run.length() as f64;
         if available == 0.0 {
             verdict.overview.push(
                 "No thread has a state or a synchronisation in this window, so there is nothing to explain.".into(),
             );
             return verdict;
         }
-        let is_balanced = run.number("wait_ns") < BALANCED * available && run.number("load_balance") > 1.0 - BALANCED;
+        let is_balanced = (run.total.wait as f64) < BALANCED * available && run.load_balance > Some(1.0 - BALANCED);
         verdict.overview = overview(run, available, is_balanced);
-        if let Some(path) =
-            run.frames("overhead_in", FRAMES_SHOWN).filter(|_| run.number("overhead_ns") >= BALANCED * available)
+        if let Some(path) = run.overhead_in.as_ref().and_then(|path| frames(path, FRAMES_SHOWN))
+            && run.total.overhead as f64 >= BALANCED * available
         {
             verdict.remarks.push(format!("The largest part of the overhead is in {path}."));
         }
@@ -81,80 +48,93 @@ impl Verdict {
             return verdict;
         }
 
-        let parallel = |row: &Row| row.number("root_cause_ns") - row.number("serial_ns");
-        culprits.sort_by(|a, b| parallel(b).total_cmp(&parallel(a)));
-        let noticeable = culprits.iter().take(MOST_CAUSES).filter(|row| parallel(row) >= NOTICEABLE * available);
-        verdict.causes = noticeable.map(|row| (cause(*row, parallel(row), run.number("wait_ns")), row.index)).collect();
-        let serial: f64 = culprits.iter().map(|row| row.number("serial_ns")).sum();
-        if let Some(most) = culprits.iter().max_by(|a, b| a.number("serial_ns").total_cmp(&b.number("serial_ns")))
+        let parallel = |blame: &Blame| (blame.root_cause - blame.serial) as f64;
+        let mut culprits =
+            Vec::from_iter(explanation.blame.iter().filter_map(|blame| Some((blame, blame.culprit.as_ref()?))));
+        culprits.sort_by(|a, b| parallel(b.0).total_cmp(&parallel(a.0)));
+        for &(blame, culprit) in culprits.iter().take(MOST_CAUSES) {
+            if parallel(blame) >= NOTICEABLE * available {
+                verdict.causes.push((cause(blame, culprit, parallel(blame), run.total.wait as f64), blame));
+            }
+        }
+        let serial: f64 = culprits.iter().map(|(blame, _)| blame.serial as f64).sum();
+        if let Some((_, most)) = culprits.iter().max_by_key(|(blame, _)| blame.serial)
             && serial >= NOTICEABLE * available
         {
             verdict.remarks.push(format!(
                 "Workers also idled for {} between parallel regions, most of it while {} was {}.",
                 time(serial),
-                most.cell("location"),
-                context(*most)
+                most.who.name,
+                context(&most.path, most.source.as_deref())
             ));
         }
         if verdict.causes.is_empty() && verdict.remarks.is_empty() {
             verdict.remarks.push("No single cause stands out.".into());
         }
-        let path = rows(tables, "critical_path");
-        if let Some(most) = path.iter().max_by(|a, b| a.number("imbalance_ns").total_cmp(&b.number("imbalance_ns")))
-            && run.number("threads") > 1.0
-            && most.number("imbalance_ns") * run.number("threads") >= NOTICEABLE * available
+        if let Some(most) = explanation.critical_path.iter().max_by_key(|call| call.imbalance)
+            && run.threads > 1
+            && most.imbalance as f64 * run.threads as f64 >= NOTICEABLE * available
         {
-            let (where_, excess) = (context(*most), time(most.number("imbalance_ns")));
-            verdict.remarks.push(format!("The critical path spends {excess} more than the mean thread {where_}: spreading that work would gain the most."));
+            let place = context(&most.path, None);
+            let excess = time(most.imbalance as f64);
+            verdict.remarks.push(format!("The critical path spends {excess} more than the mean thread {place}: spreading that work would gain the most."));
         }
         verdict
     }
 }
 
-fn overview(run: Row, available: f64, is_balanced: bool) -> Vec<String> {
-    let (begin, end, threads) =
-        (run.number("begin_ns"), run.number("end_ns"), counted(run.number("threads") as u64, "thread", "threads"));
-    let window =
-        if begin > 0.0 { format!("From {} to {}", time(begin), time(end)) } else { format!("Over {}", time(end)) };
+/// The innermost frames of a path.
+fn frames(path: &CallPath, most: usize) -> Option<String> {
+    let names = path.names();
+    let own = names.strip_prefix(&["Working"]).unwrap_or(&names);
+    let cut = own.len().saturating_sub(most);
+    (!own.is_empty()).then(|| format!("{}{}", if cut > 0 && most > 1 { "… > " } else { "" }, own[cut..].join(" > ")))
+}
+
+fn overview(run: &Efficiency, available: f64, is_balanced: bool) -> Vec<String> {
+    let [begin, end] = [run.window.start, run.window.end].map(|edge| time(edge as f64));
+    let window = if run.window.start > 0 { format!("From {begin} to {end}") } else { format!("Over {end}") };
+    let threads = counted(run.threads, "thread", "threads");
     let [parallel, balance, communication] =
-        ["parallel", "load_balance", "communication"].map(|column| percent(run.number(column)));
-    let [wait, overhead] = ["wait_ns", "overhead_ns"]
-        .map(|column| format!("{} ({})", time(run.number(column)), percent(run.number(column) / available)));
+        [run.parallel, run.load_balance, run.communication].map(|ratio| percent(ratio.unwrap_or(0.0)));
+    let [wait, overhead] = [run.total.wait, run.total.overhead]
+        .map(|part| format!("{} ({})", time(part as f64), percent(part as f64 / available)));
     let mut sentences = vec![
         format!("The run was {parallel} efficient: load balance {balance}, communication {communication}."),
         format!("{window}, {threads} spent {wait} waiting and {overhead} in overhead."),
     ];
-    if is_balanced && run.number("threads") > 1.0 {
+    if is_balanced && run.threads > 1 {
         sentences.insert(0, "The run is balanced: nobody made the others wait for long.".into());
     }
     sentences
 }
 
-fn context(row: Row) -> String {
-    let source = if *row.cell("source") == Value::Null { String::new() } else { format!(" ({})", row.cell("source")) };
-    row.frames("path", FRAMES_SHOWN).map_or("outside any traced call".into(), |path| format!("in {path}{source}"))
+fn context(path: &CallPath, source: Option<&str>) -> String {
+    let source = source.map_or(String::new(), |source| format!(" ({source})"));
+    frames(path, FRAMES_SHOWN).map_or("outside any traced call".into(), |path| format!("in {path}{source}"))
 }
 
-fn cause(row: Row, caused: f64, all_waiting: f64) -> String {
-    let others = match row.number("waiters") as u64 {
+fn cause(blame: &Blame, culprit: &Blamed, caused: f64, all_waiting: f64) -> String {
+    let effect = blame.effect.as_ref();
+    let others = match effect.map_or(0, |effect| effect.waiters) {
         ..=1 => "another thread".into(),
         waiters => format!("up to {waiters} others"),
     };
-    let site = row.frames("waited_in", 1).map_or(String::new(), |state| format!(", mostly in {state}"));
+    let site = effect.and_then(|effect| frames(&effect.waited_in, 1));
     format!(
-        "{}, {}, made {others} wait {} ({} of all waiting){site}.",
-        row.cell("location"),
-        context(row),
+        "{}, {}, made {others} wait {} ({} of all waiting){}.",
+        culprit.who.name,
+        context(&culprit.path, culprit.source.as_deref()),
         time(caused),
-        percent(caused / all_waiting)
+        percent(caused / all_waiting),
+        site.map_or(String::new(), |state| format!(", mostly in {state}")),
     )
 }
 
-fn trust(tables: &[Table], run: Row, unattributed: f64) -> String {
-    let anomalies = rows(tables, "anomalies");
+fn trust(anomalies: &Anomalies, run: &Efficiency, unattributed: f64) -> String {
     let count = |kinds: &[&str]| {
-        let chosen = anomalies.iter().filter(|row| kinds.is_empty() || kinds.contains(&&*row.cell("kind").to_string()));
-        chosen.map(|row| row.number("count") as u64).fold(0, u64::saturating_add)
+        let chosen = anomalies.iter().filter(|(kind, _)| kinds.is_empty() || kinds.contains(kind));
+        chosen.map(|(_, found)| found.count).fold(0, u64::saturating_add)
     };
     let mut others = count(&[]);
     let mut tell = |kinds: &[&str], none: Option<&str>, one: &str, many: &str| {
@@ -185,7 +165,7 @@ fn trust(tables: &[Table], run: Row, unattributed: f64) -> String {
         Some(format!("{} of the waiting is unattributed", percent(unattributed))),
     ];
     parts.push((others > 0).then(|| counted(others, "other repair was made", "other repairs were made")));
-    let left_out = run.number("left_out") as u64;
+    let left_out = run.left_out;
     parts.push((left_out > 0).then(|| {
         counted(
             left_out,
@@ -196,8 +176,8 @@ fn trust(tables: &[Table], run: Row, unattributed: f64) -> String {
     format!("How far to trust this: {}.", parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
 }
 
-pub fn write(out: &mut dyn Write, tables: Vec<Table>, rows: usize) -> io::Result<()> {
-    let Verdict { overview, causes, remarks, trust } = Verdict::new(&tables);
+pub fn write(out: &mut dyn Write, verdict: &Verdict, tables: Vec<Table>, rows: usize) -> io::Result<()> {
+    let Verdict { overview, causes, remarks, trust } = verdict;
     let wrapped = |text: &str, first: &str, rest: &str| {
         let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(rest);
         textwrap::fill(
@@ -205,9 +185,9 @@ pub fn write(out: &mut dyn Write, tables: Vec<Table>, rows: usize) -> io::Result
             options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
         )
     };
-    let causes = (1..).zip(&causes).map(|(number, (cause, _))| wrapped(cause, &format!("{number}. "), "   "));
+    let causes = (1..).zip(causes).map(|(number, (cause, _))| wrapped(cause, &format!("{number}. "), "   "));
     let plain = |sentences: &[String]| Vec::from_iter(sentences.iter().map(|sentence| wrapped(sentence, "", "")));
-    let paragraphs = [plain(&overview), causes.collect(), plain(&remarks), plain(&[trust])];
+    let paragraphs = [plain(overview), causes.collect(), plain(remarks), plain(std::slice::from_ref(trust))];
     let paragraphs = Vec::from_iter(paragraphs.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n")));
     writeln!(out, "{}", paragraphs.join("\n\n"))?;
     for mut table in

@@ -15,14 +15,16 @@ const SLOWER: u8 = 3;
 
 pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let paths = [&arguments.old, &arguments.new];
-    let (old, new) = (read(paths[0], arguments)?, read(paths[1], arguments)?);
+    let old = read(paths[0], arguments)?;
+    let new = read(paths[1], arguments)?;
     for (kind, sides) in KINDS.iter().zip(old.times.iter().zip(&new.times)) {
         let lacking = match sides {
             (None, Some(times)) if !times.entries.is_empty() => paths[0],
             (Some(times), None) if !times.entries.is_empty() => paths[1],
             _ => continue,
         };
-        let (file, table) = (lacking.display(), kind.table);
+        let file = lacking.display();
+        let table = kind.table;
         terminal::note(format_args!(
             "{file} has no table {table}, so that is not compared; --stats=all --json saves it"
         ));
@@ -42,7 +44,8 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let limit = arguments.fail_above.unwrap_or(f64::INFINITY);
     let slower: Vec<_> = comparison.slower_than(limit).collect();
     for change @ Change { kind, name, .. } in &slower {
-        let (limit, ratio) = (percent(limit), percent(change.ratio().unwrap_or(0.0)));
+        let limit = percent(limit);
+        let ratio = percent(change.ratio().unwrap_or(0.0));
         terminal::say(format_args!("{kind} {name} slowed by more than {limit}: by {ratio}"));
     }
     // A closed pipe must not hide a slowdown.
@@ -63,6 +66,6 @@ fn read(path: &Path, arguments: &Compare) -> Result<Profile> {
         false => error,
     })?;
     let names = KINDS.iter().map(|kind| kind.table).chain(["run"]).map(String::from);
-    let tables = analyze(&run, None, &Selection::IfPresent(names.collect()), &arguments.tables.analysis())?;
-    Profile::of_run(&tables).with_context(|| path.display().to_string())
+    let results = analyze(&run, None, &Selection::IfPresent(names.collect()), &arguments.tables.analysis())?;
+    Profile::of_run(&results.tables).with_context(|| path.display().to_string())
 }

@@ -6,9 +6,9 @@ use crate::terminal::Terminal;
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use tracemill_analysis::Selection;
-use tracemill_engine::{NamedWriter, Observer, Run, Target, analyze};
+use tracemill_engine::{NamedWriter, Observer, Results, Run, Target, analyze};
 use tracemill_model::{Note, OptionError};
-use tracemill_report::html::Page;
+use tracemill_report::html::{Contents, Page};
 use tracemill_report::sort;
 
 pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
@@ -39,11 +39,14 @@ pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
     }
 
     let widened = page.as_ref().map(|_| selection.widened());
-    let mut tables = analyze(&run, writer, widened.as_ref().unwrap_or(&selection), &table_options.analysis())?;
+    let Results { mut tables, explanation, anomalies } =
+        analyze(&run, writer, widened.as_ref().unwrap_or(&selection), &table_options.analysis())?;
     table_options.commands.warn_if_unmatched();
     if let Some((page, destination)) = page.zip(destination.as_ref()) {
         sort::arrange(&mut tables, &[], None)?;
-        page.write(&tables, &origin(traces, command_line)).with_context(|| destination.cannot_write())?;
+        let explanation = explanation.as_ref().context("the page needs the run to be explained")?;
+        let contents = Contents { tables: &tables, explanation, anomalies: &anomalies };
+        page.write(&contents, &origin(traces, command_line)).with_context(|| destination.cannot_write())?;
         selection.narrow(&mut tables);
     }
     table_options.arrange(&mut tables)?;

@@ -20,10 +20,12 @@ pub fn run(arguments: &Dump) -> Result<()> {
     }
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     writeln!(out, "process\ttime\ttid\tcode\tmodule\tkind\tparameters").context(CANNOT_WRITE)?;
-    let (mut anomalies, mut batch) = (run.inputs.damage.clone(), EventBatch::default());
+    let mut anomalies = run.inputs.damage.clone();
+    let mut batch = EventBatch::default();
     for (member, source) in run.members.iter().zip(&run.sources) {
         let Source::Coded { process, .. } = source else { continue };
-        let (mut reader, codes) = (process.read(), run.modules.codes(process.container()));
+        let mut reader = process.read();
+        let codes = run.modules.codes(process.container());
         loop {
             reader.next_batch(&mut batch, &mut anomalies)?;
             if batch.events.is_empty() {

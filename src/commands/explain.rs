@@ -3,10 +3,10 @@
 use crate::arguments::Explain;
 use crate::terminal::{Terminal, to_stdout};
 use anyhow::{Result, bail};
-use tracemill_analysis::{EXPLAIN_TABLES, Selection};
-use tracemill_engine::{Run, analyze};
+use tracemill_analysis::{Selection, explain};
+use tracemill_engine::{Results, Run, analyze};
 use tracemill_model::OptionError;
-use tracemill_report::verdict;
+use tracemill_report::verdict::{self, Verdict};
 
 const ROWS: usize = 4;
 
@@ -16,15 +16,16 @@ pub fn run(arguments: &Explain) -> Result<()> {
     let selection = match stats {
         Some(names) => table_options.select(names)?,
         None if table_options.csv => bail!(OptionError("--csv prints one table; name it, as in --stats=blame".into())),
-        None if table_options.json => named(&[&["run", "anomalies", "clocks"], EXPLAIN_TABLES].concat()),
+        None if table_options.json => named(&[&["run", "anomalies", "clocks"], explain::TABLES].concat()),
         None => named(&["anomalies", "efficiency", "blame", "critical_path"]),
     };
     let terminal = Terminal::new(options.verbose);
     let run = Run::open(traces, options.options(), &terminal)?;
-    let mut tables = analyze(&run, None, &selection, &table_options.analysis())?;
+    let Results { mut tables, explanation, anomalies } = analyze(&run, None, &selection, &table_options.analysis())?;
     table_options.arrange(&mut tables)?;
-    if stats.is_some() || table_options.json {
+    let Some(explanation) = explanation.filter(|_| stats.is_none() && !table_options.json) else {
         return table_options.print(&tables, &selection);
-    }
-    to_stdout(|out| verdict::write(out, tables, table_options.top.unwrap_or(ROWS)))
+    };
+    let verdict = Verdict::new(&explanation, &anomalies);
+    to_stdout(|out| verdict::write(out, &verdict, tables, table_options.top.unwrap_or(ROWS)))
 }

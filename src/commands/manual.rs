@@ -25,8 +25,8 @@ pub fn pages(folder: &Path) -> Result<()> {
 }
 
 fn write_pages(command: &Command, folder: &Path) -> io::Result<()> {
-    let (man, mut roff) =
-        (Man::new(command.clone()).source(concat!("tracemill ", env!("CARGO_PKG_VERSION"))), Vec::new());
+    let man = Man::new(command.clone()).source(concat!("tracemill ", env!("CARGO_PKG_VERSION")));
+    let mut roff = Vec::new();
     man.render(&mut roff)?;
     // The library has no section for examples.
     let page = ["Examples:", "Example:"].iter().fold(String::from_utf8_lossy(&roff).into_owned(), |page, heading| {

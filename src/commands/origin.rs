@@ -29,7 +29,8 @@ fn reading_options(command_line: &[OsString]) -> Vec<String> {
     let Some((_, given)) = matches.subcommand() else { return Vec::new() };
     let mut words = Vec::new();
     for option in RunArguments::augment_args(Command::new("")).get_arguments() {
-        let (id, long) = (option.get_id().as_str(), option.get_long().unwrap_or_default());
+        let id = option.get_id().as_str();
+        let long = option.get_long().unwrap_or_default();
         if given.value_source(id) != Some(ValueSource::CommandLine) || NOT_REPEATED.contains(&id) {
             continue;
         }

@@ -67,7 +67,8 @@ pub fn instants(entries: Vec<Entry>, catalog: Catalog) -> Table {
     table.with_rows_on_demand(instants.len(), move |index| {
         let (time, id, is_end) = instants[index];
         let entry = &entries[id];
-        let (name, queue) = (&*catalog[entry.command.state].name, catalog[entry.queue].short_name());
+        let name = &*catalog[entry.command.state].name;
+        let queue = catalog[entry.queue].short_name();
         row![id as u64, entry.on_device(time), name, queue, if is_end { "end" } else { "start" }]
     })
 }

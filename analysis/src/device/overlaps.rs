@@ -39,7 +39,8 @@ pub struct Overlaps {
 impl Overlaps {
     pub fn new(options: &Options) -> Self {
         let (running, ends, pieces) = Default::default();
-        let (filter, groups) = (options.commands.clone(), Groups::new(options));
+        let filter = options.commands.clone();
+        let groups = Groups::new(options);
         Self { filter, groups, running, ends, pieces, merge_at: 1 << 16, gave_up: false }
     }
 

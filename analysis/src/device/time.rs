@@ -29,7 +29,8 @@ impl Scope {
         if self.running == 0 {
             self.busy_since = now;
         }
-        (self.commands, self.running) = (self.commands + 1, self.running + 1);
+        self.commands += 1;
+        self.running += 1;
         self.total = self.total.saturating_add(length);
     }
 
@@ -92,8 +93,8 @@ impl DeviceTime {
 
     /// `watched` is the time on the stopwatch, if one was used.
     fn cells(scope: &Scope, watched: Option<Nanos>, lifetime: Option<Nanos>) -> Vec<Value> {
-        let (elapsed, busy) =
-            (watched.or(lifetime), watched.map_or(scope.effective, |_| scope.effective_while_watched));
+        let elapsed = watched.or(lifetime);
+        let busy = watched.map_or(scope.effective, |_| scope.effective_while_watched);
         let device_share = elapsed.map(|elapsed| share(busy, elapsed).min(1.0));
         let saved = scope.total.saturating_sub(scope.effective);
         row![

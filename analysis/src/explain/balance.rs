@@ -2,6 +2,7 @@
 //! deepest call that all ranks spend about equally long in.
 
 use super::Findings;
+use super::result::BalanceNode;
 use crate::calls::depth_first;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -33,8 +34,9 @@ fn variation(values: &[u128], ranks: usize) -> f64 {
 }
 
 /// With `whole_calls`, matched times cannot be trusted, and all of a blocking call is idleness.
-pub fn table(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bool) -> Table {
-    let (mut counts, mut spans) = (PerLocation::<bool>::default(), BTreeMap::<u32, Range<Nanos>>::new());
+pub fn nodes(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bool) -> Vec<BalanceNode> {
+    let mut counts = PerLocation::<bool>::default();
+    let mut spans = BTreeMap::<u32, Range<Nanos>>::new();
     for (location, life) in &findings.threads {
         *counts.of(*location) = true;
         let span = spans.entry(catalog[*location].process).or_insert(life.clone());
@@ -46,9 +48,11 @@ pub fn table(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bo
         in_mpi[index] = in_mpi[path.parent.index()] || path.state.is_some_and(|state| catalog[state].mpi);
     }
 
-    let (mut nodes, mut times) = (vec![Node::default(); catalog.paths.len()], BTreeMap::<(PathId, u32), u128>::new());
+    let mut nodes = vec![Node::default(); catalog.paths.len()];
+    let mut times = BTreeMap::<(PathId, u32), u128>::new();
     for (location, path, account) in findings.accounts.owned().filter(|owned| *counts.of(owned.0)) {
-        let (node, not_useful) = (&mut nodes[path.index()], account.overhead + account.waited());
+        let node = &mut nodes[path.index()];
+        let not_useful = account.overhead + account.waited();
         node.work += u128::from(account.useful);
         node.overhead += u128::from(not_useful);
         node.idleness += u128::from(match in_mpi[path.index()] {
@@ -81,32 +85,27 @@ pub fn table(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bo
         nodes[index].imbalance += nodes[index].own_imbalance;
         let Node { work, overhead, idleness, imbalance, .. } = nodes[index];
         if let Some(parent) = nodes[..index].get_mut(path.parent.index()) {
-            (parent.work, parent.overhead) = (parent.work + work, parent.overhead + overhead);
-            (parent.idleness, parent.imbalance) = (parent.idleness + idleness, parent.imbalance + imbalance);
+            parent.work += work;
+            parent.overhead += overhead;
+            parent.idleness += idleness;
+            parent.imbalance += imbalance;
         }
     }
 
-    let columns = [
-        "path",
-        "total_ns",
-        "work_ns",
-        "overhead_ns",
-        "idleness_ns",
-        "imbalance_ns",
-        "self_imbalance_ns",
-        "variation",
-        "depth",
-    ];
-    let mut table =
-        Table::new("balance", "Work, overhead and imbalance", &columns).largest_first("total_ns").tree("depth");
     let is_used = |path: PathId| nodes[path.index()].work + nodes[path.index()].overhead > 0;
-    for path in depth_first(catalog, is_used).into_iter().filter(|&path| is_used(path)) {
+    let nanos = |time: u128| Nanos::try_from(time).unwrap_or(Nanos::MAX);
+    let result = |path: PathId| {
         let node = &nodes[path.index()];
-        let times =
-            [node.work + node.overhead, node.work, node.overhead, node.idleness, node.imbalance, node.own_imbalance];
-        let times = times.map(|time| Nanos::try_from(time).unwrap_or(Nanos::MAX).into());
-        let extras = [variation(&node.by_rank, spans.len()).into(), (catalog[path].names.depth() as u64).into()];
-        table.rows.push([&[catalog.path_value(path)], &times[..], &extras].concat());
-    }
-    table
+        BalanceNode {
+            path: catalog[path].names.clone(),
+            total: nanos(node.work + node.overhead),
+            work: nanos(node.work),
+            overhead: nanos(node.overhead),
+            idleness: nanos(node.idleness),
+            imbalance: nanos(node.imbalance),
+            own_imbalance: nanos(node.own_imbalance),
+            variation: variation(&node.by_rank, spans.len()),
+        }
+    };
+    depth_first(catalog, is_used).into_iter().filter(|&path| is_used(path)).map(result).collect()
 }

@@ -1,8 +1,9 @@
-//! The tables `blame` and `waits`.
+//! Who waited, and who is blamed for it, in whole nanoseconds.
 
 use super::Findings;
 use super::accounts::{Account, FRACTION_BITS, Site};
-use crate::tally::{place, share};
+use super::result::{Blame, Blamed, Effect, WaitTime, Who};
+use crate::tally::share;
 use std::cmp::Reverse;
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -29,87 +30,60 @@ fn source_of(catalog: &Catalog, path: PathId) -> Option<String> {
         .source()
 }
 
-pub fn tables(catalog: &Catalog, findings: &Findings) -> [Table; 2] {
-    let accounts = &findings.accounts;
-    let whole: u128 = accounts.all.iter().map(|account| u128::from(account.waited())).sum();
-    let all_waiting = whole.try_into().unwrap_or(Nanos::MAX);
+fn all_waiting(findings: &Findings) -> u128 {
+    findings.accounts.all.iter().map(|account| u128::from(account.waited())).sum()
+}
 
-    let columns = ["process", "thread", "path", "kind", "wait_ns", "share"];
-    let mut waits = Table::new("waits", "Waits", &columns).largest_first("wait_ns").bar("share");
-    for (location, path, account) in accounts.owned() {
+pub fn waits(catalog: &Catalog, findings: &Findings) -> Vec<WaitTime> {
+    let whole = all_waiting(findings).try_into().unwrap_or(Nanos::MAX);
+    let mut waits = Vec::new();
+    for (location, path, account) in findings.accounts.owned() {
         for &(kind, time) in account.waits.iter().filter(|wait| wait.1 > 0) {
-            let [process, thread] = place(catalog, location);
-            waits.rows.push(row![
-                process,
-                thread,
-                catalog.path_value(path),
-                kind.name(),
-                time,
-                share(time, all_waiting)
-            ]);
+            let who = Who::new(catalog, location);
+            waits.push(WaitTime { who, path: catalog[path].names.clone(), kind, time, share: share(time, whole) });
         }
     }
+    waits
+}
 
-    let (mut serial, mut main_site) =
-        (vec![0; accounts.all.len()], vec![None::<(bool, u128, Site)>; accounts.all.len()]);
+pub fn blame(catalog: &Catalog, findings: &Findings) -> Vec<Blame> {
+    let accounts = &findings.accounts;
+    let mut serial = vec![0; accounts.all.len()];
+    let mut main_site = vec![None::<(bool, u128, Site)>; accounts.all.len()];
     for (&(account, site), &amount) in &accounts.by_site {
         let is_serial = site.1 == WaitKind::SerialIdleness;
         serial[account as usize] += if is_serial { amount } else { 0 };
         main_site[account as usize] = main_site[account as usize].max(Some((!is_serial, amount, site)));
     }
+    let whole = all_waiting(findings);
     let direct = apportion(accounts.all.iter().map(|account| account.direct), whole);
     let root_cause = apportion(accounts.all.iter().map(|account| account.root_cause), whole);
-    let columns = [
-        "process",
-        "thread",
-        "path",
-        "direct_ns",
-        "root_cause_ns",
-        "serial_ns",
-        "share",
-        "location",
-        "source",
-        "waiters",
-        "kind",
-        "waited_in",
-        "worst_begin_ns",
-        "worst_end_ns",
-    ];
-    let mut blame = Table::new("blame", "Blame", &columns).largest_first("root_cause_ns").bar("share");
-    blame.details = ["kind", "waited_in", "worst_begin_ns", "worst_end_ns"].map(String::from).into();
-    if accounts
-        .owned()
-        .all(|(location, _, account)| account.direct == 0 || catalog[location].kind == LocationKind::Thread)
-    {
-        blame.details.push("location".into());
-    }
-    for (index, account) in
-        accounts.all.iter().enumerate().filter(|&(index, _)| direct[index] > 0 || root_cause[index] > 0)
-    {
-        let Account { owner, most_waiters, worst: (_, worst), .. } = account;
-        let [process, thread] = owner.map_or([Value::Null, Value::Null], |owner| place(catalog, owner.0));
-        let (site, caused) = (main_site[index].map(|site| site.2), root_cause[index]);
-        let serial = if serial[index] == account.root_cause {
-            caused
+    let blame_of = |(index, account): (usize, &Account)| Blame {
+        culprit: account.owner.map(|(location, path)| Blamed {
+            who: Who::new(catalog, location),
+            path: catalog[path].names.clone(),
+            source: source_of(catalog, path),
+        }),
+        direct: direct[index],
+        root_cause: root_cause[index],
+        serial: if serial[index] == account.root_cause {
+            root_cause[index]
         } else {
-            caused.min((serial[index] >> FRACTION_BITS) as Nanos)
-        };
-        blame.rows.push(row![
-            process,
-            thread,
-            owner.map(|owner| catalog.path_value(owner.1)),
-            direct[index],
-            caused,
-            serial,
-            share(caused, all_waiting),
-            owner.map(|owner| &*catalog[owner.0].name),
-            owner.and_then(|owner| source_of(catalog, owner.1)),
-            site.map(|_| most_waiters.round() as u64),
-            site.map(|site| site.1.name()),
-            site.map(|site| catalog.path_value(site.0)),
-            site.map(|_| worst.start),
-            site.map(|_| worst.end),
-        ]);
-    }
-    [blame, waits]
+            root_cause[index].min((serial[index] >> FRACTION_BITS) as Nanos)
+        },
+        share: share(root_cause[index], whole.try_into().unwrap_or(Nanos::MAX)),
+        effect: main_site[index].map(|(_, _, (path, kind))| Effect {
+            waiters: account.most_waiters.round() as u64,
+            kind,
+            waited_in: catalog[path].names.clone(),
+            worst: account.worst.1.clone(),
+        }),
+    };
+    let is_blamed = |&(index, _): &(usize, _)| direct[index] > 0 || root_cause[index] > 0;
+    let mut all: Vec<_> = accounts.all.iter().enumerate().filter(is_blamed).map(blame_of).collect();
+    all.sort_by_cached_key(|blame| {
+        let culprit = blame.culprit.as_ref().map(|culprit| (culprit.who.order(), culprit.path.clone()));
+        (Reverse(blame.root_cause), culprit.is_none(), culprit)
+    });
+    all
 }

@@ -1,10 +1,11 @@
 //! The critical path: from the end of the run backwards, moving to the culprit at every wait.
 
 use super::accounts::{AccountId, NOBODY};
-use super::gates::GateId;
 use super::history::{Change, History};
+use super::result::{CriticalTime, Segment, Who};
+use super::sets::SetId;
 use super::{Findings, rank_of};
-use crate::tally::{place, share, slot};
+use crate::tally::{share, slot};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
@@ -29,7 +30,7 @@ pub struct CriticalPath {
 /// Its place in the order of locations, the location, and the account of one that is no thread.
 type Member = (u32, u32, Option<AccountId>);
 
-/// The members of a gate with how often each is in it. Most gates have one, kept apart.
+/// The members of a set with how often each is in it. Most sets have one, kept apart.
 #[derive(Default)]
 struct Members {
     first: Option<Member>,
@@ -55,16 +56,16 @@ impl Members {
 }
 
 /// The run, as it is wound back.
-struct Scene<'a> {
+struct RunState<'a> {
     catalog: &'a Catalog,
     findings: &'a Findings,
     /// By location.
-    states: Vec<(AccountId, Option<GateId>)>,
-    gates: Vec<Members>,
+    states: Vec<(AccountId, Option<SetId>)>,
+    sets: Vec<Members>,
     current: Option<Location>,
 }
 
-impl Scene<'_> {
+impl RunState<'_> {
     fn lives(&self, location: Location) -> bool {
         self.states[location.index()].0 != NOBODY
     }
@@ -85,10 +86,11 @@ impl Scene<'_> {
         let start =
             self.current.and_then(|current| if self.lives(current) { Some(current) } else { self.creator(current) });
         self.current = start;
-        let (mut here, mut milestone) = (start?, start?);
+        let mut here = start?;
+        let mut checkpoint = start?;
         for hops in 1usize.. {
-            let (account, gate) = self.states[here.index()];
-            let culprit = gate.and_then(|gate| self.gates.get(gate as usize)?.lowest());
+            let (account, set) = self.states[here.index()];
+            let culprit = set.and_then(|set| self.sets.get(set as usize)?.lowest());
             match culprit {
                 Some((_, next, None)) if self.lives(Location(next)) => here = Location(next),
                 // A command has no past of its own, so the path comes back to its waiter.
@@ -98,10 +100,10 @@ impl Scene<'_> {
                     return Some(command.map_or((account, culprit.is_some()), |command| (command, false)));
                 }
             }
-            if here == milestone {
+            if here == checkpoint {
                 break;
             } else if hops.is_power_of_two() {
-                milestone = here;
+                checkpoint = here;
             }
         }
         // A cycle: the time counts as the wait of where the path was.
@@ -118,17 +120,17 @@ pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::R
     let mut positions = vec![0; in_order.len()];
     in_order.into_iter().zip(0..).for_each(|(location, position)| positions[location as usize] = position);
 
-    let mut scene = Scene {
+    let mut state = RunState {
         catalog,
         findings,
         states: vec![(NOBODY, None); positions.len()],
-        gates: Vec::new(),
+        sets: Vec::new(),
         current: Some(*last),
     };
     let mut later = life.end;
-    let mut go_back = |scene: &mut Scene, time: Nanos| {
+    let mut go_back = |state: &mut RunState, time: Nanos| {
         if time < later {
-            if let Some((account, waits)) = scene.step() {
+            if let Some((account, waits)) = state.step() {
                 path.stuck[account as usize] += if waits { later - time } else { 0 };
                 path.add(findings, account, time..later);
             }
@@ -136,16 +138,16 @@ pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::R
         }
     };
     history.rewind(|time, change| {
-        go_back(&mut scene, time);
+        go_back(&mut state, time);
         match change {
-            Change::Location { location, account, gate } => scene.states[location as usize] = (account, gate),
-            Change::Member { joins, gate, location, account } => {
+            Change::Location { location, account, set } => state.states[location as usize] = (account, set),
+            Change::Member { joins, set, location, account } => {
                 let position = if account == Some(NOBODY) { u32::MAX } else { positions[location as usize] };
-                slot(&mut scene.gates, gate as usize).change((position, location, account), !joins);
+                slot(&mut state.sets, set as usize).change((position, location, account), !joins);
             }
         }
     })?;
-    go_back(&mut scene, findings.window.start);
+    go_back(&mut state, findings.window.start);
     Ok(path)
 }
 
@@ -176,7 +178,7 @@ impl CriticalPath {
         }
     }
 
-    pub fn tables(&self, catalog: &Catalog, findings: &Findings) -> [Table; 2] {
+    pub fn profile(&self, catalog: &Catalog, findings: &Findings) -> Vec<CriticalTime> {
         let mut counts = PerLocation::<bool>::default();
         findings.threads.iter().for_each(|thread| *counts.of(thread.0) = true);
         // For each call path, its time on the critical path, that time less its waiting, and all threads' time in it.
@@ -188,19 +190,27 @@ impl CriticalPath {
             *critical += time;
             *busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
         }
-        let (length, threads) = (self.times.iter().sum(), findings.threads.len().max(1) as u128);
-        let columns = ["path", "time_ns", "imbalance_ns", "share"];
-        let mut profile = Table::new("critical_path", "Critical path", &columns).largest_first("time_ns").bar("share");
+        let length = self.times.iter().sum();
+        let threads = findings.threads.len().max(1) as u128;
+        let mut profile = Vec::new();
         for (path, (time, active, busy)) in paths.into_iter().filter(|path| path.1.0 > 0) {
-            let imbalance = ((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads;
-            profile.rows.push(row![catalog.path_value(path), time, imbalance as Nanos, share(time, length)]);
+            let imbalance = (((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads) as Nanos;
+            profile.push(CriticalTime {
+                path: catalog[path].names.clone(),
+                time,
+                imbalance,
+                share: share(time, length),
+            });
         }
-        let columns = ["process", "thread", "location", "begin_ns", "end_ns"];
-        let mut segments = Table::new("critical_segments", "Course of the critical path", &columns);
-        for (location, stretch) in self.segments.iter().rev() {
-            let [process, thread] = place(catalog, *location);
-            segments.rows.push(row![process, thread, &*catalog[*location].name, stretch.start, stretch.end]);
-        }
-        [profile, segments]
+        profile.sort_by(|a, b| b.time.cmp(&a.time).then_with(|| a.path.cmp(&b.path)));
+        profile
+    }
+
+    pub fn segments(self, catalog: &Catalog) -> Vec<Segment> {
+        self.segments
+            .into_iter()
+            .rev()
+            .map(|(location, time)| Segment { who: Who::new(catalog, location), time })
+            .collect()
     }
 }

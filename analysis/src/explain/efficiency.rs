@@ -1,73 +1,51 @@
 //! Each thread's useful time, overhead and wait, and the POP efficiencies that follow.
 
 use super::Findings;
-use crate::tally::{place, share, slot};
-use tracemill_model::*;
-use tracemill_sdk::*;
+use super::result::{Efficiency, ThreadTime, Times, Who};
+use crate::tally::slot;
+use std::cmp::Reverse;
+use tracemill_model::{Catalog, PathId};
+use tracemill_sdk::{Nanos, PerLocation};
 
-pub fn tables(catalog: &Catalog, findings: &Findings) -> [Table; 2] {
-    let (mut times, mut overheads) = (PerLocation::<[Nanos; 3]>::default(), Vec::<u128>::new());
-    for (location, path, account) in findings.accounts.owned() {
-        *slot(&mut overheads, path.index()) += u128::from(account.overhead);
-        let own = [account.useful, account.overhead, account.waited()];
-        times.of(location).iter_mut().zip(own).for_each(|(sum, time)| *sum += time);
+pub fn thread_times(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
+    let mut times = PerLocation::<Times>::default();
+    for (location, _, account) in findings.accounts.owned() {
+        let sum = times.of(location);
+        sum.useful += account.useful;
+        sum.overhead += account.overhead;
+        sum.wait += account.waited();
     }
+    let of_thread = |&(location, _): &_| ThreadTime { who: Who::new(catalog, location), times: *times.of(location) };
+    let mut threads: Vec<_> = findings.threads.iter().map(of_thread).collect();
+    threads.sort_by_key(|thread| (Reverse(thread.times.useful), thread.who.order()));
+    threads
+}
+
+pub fn of_run(catalog: &Catalog, findings: &Findings, threads: &[ThreadTime]) -> Efficiency {
+    let sum = |part: fn(&Times) -> Nanos| threads.iter().map(|thread| u128::from(part(&thread.times))).sum::<u128>();
+    let total = |part| Nanos::try_from(sum(part)).unwrap_or(Nanos::MAX);
+    let ratio = |part: f64, whole: Nanos| (!threads.is_empty() && whole > 0).then(|| part / whole as f64);
     let length = findings.window.end - findings.window.start;
-    let columns = ["process", "thread", "useful_ns", "overhead_ns", "wait_ns", "useful_share", "location"];
-    let mut threads =
-        Table::new("thread_time", "Time by thread", &columns).largest_first("useful_ns").bar("useful_share");
-    threads.details = vec!["location".into()];
-    let (mut totals, mut most_useful) = ([0u128; 3], 0);
-    for &(location, _) in &findings.threads {
-        let ([process, thread], own @ [useful, overhead, wait]) = (place(catalog, location), *times.of(location));
-        threads.rows.push(row![
-            process,
-            thread,
-            useful,
-            overhead,
-            wait,
-            share(useful, length),
-            &*catalog[location].name
-        ]);
-        totals.iter_mut().zip(own).for_each(|(sum, time)| *sum += u128::from(time));
-        most_useful = most_useful.max(useful);
-    }
+    let mean_useful = sum(|times| times.useful) as f64 / threads.len() as f64;
+    let most_useful = threads.first().map_or(0, |thread| thread.times.useful);
 
-    let columns = [
-        "load_balance",
-        "communication",
-        "parallel",
-        "threads",
-        "left_out",
-        "begin_ns",
-        "end_ns",
-        "useful_ns",
-        "overhead_ns",
-        "wait_ns",
-        "overhead_in",
-    ];
-    let mut efficiency = Table::new("efficiency", "Efficiency", &columns);
-    let count = findings.threads.len() as u64;
-    let ratio = |part: f64, whole: Nanos| (count > 0 && whole > 0).then(|| part / whole as f64);
-    let mean = totals[0] as f64 / count as f64;
-    let [useful, overhead, wait] = totals.map(|total| Nanos::try_from(total).unwrap_or(Nanos::MAX));
-    let (balance, communication, parallel) =
-        (ratio(mean, most_useful), ratio(most_useful as f64, length), ratio(mean, length));
+    let mut overheads = Vec::<u128>::new();
+    for (_, path, account) in findings.accounts.owned() {
+        *slot(&mut overheads, path.index()) += u128::from(account.overhead);
+    }
     let costliest = (0..).map(PathId).zip(overheads).filter(|path| path.1 > 0).max_by_key(|path| path.1);
-    let overhead_in = costliest.map(|path| catalog.path_value(path.0));
-    let (begin, end) = (findings.window.start, findings.window.end);
-    efficiency.rows.push(row![
-        balance,
-        communication,
-        parallel,
-        count,
-        findings.left_out,
-        begin,
-        end,
-        useful,
-        overhead,
-        wait,
-        overhead_in
-    ]);
-    [efficiency, threads]
+    Efficiency {
+        load_balance: ratio(mean_useful, most_useful),
+        communication: ratio(most_useful as f64, length),
+        parallel: ratio(mean_useful, length),
+        threads: threads.len() as u64,
+        left_out: findings.left_out,
+        window: findings.window.clone(),
+        total: Times {
+            useful: total(|times| times.useful),
+            overhead: total(|times| times.overhead),
+            wait: total(|times| times.wait),
+        },
+        overhead_in: costliest.map(|(path, _)| catalog[path].names.clone()),
+    }
 }

@@ -1,7 +1,7 @@
 //! What the sweep changed, kept so that it can be undone: the critical path is found backwards.
 
 use super::accounts::AccountId;
-use super::gates::GateId;
+use super::sets::SetId;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use tracemill_sdk::Nanos;
@@ -14,9 +14,9 @@ const KIND_SHIFT: u32 = 30;
 #[derive(Clone, Copy)]
 pub enum Change {
     /// Until then, the location had this account (`NOBODY` before its birth) and waited here.
-    Location { location: u32, account: AccountId, gate: Option<GateId> },
+    Location { location: u32, account: AccountId, set: Option<SetId> },
     /// A member with no location of its own to move to, such as a command, has an account instead.
-    Member { joins: bool, gate: GateId, location: u32, account: Option<AccountId> },
+    Member { joins: bool, set: SetId, location: u32, account: Option<AccountId> },
 }
 
 #[derive(Default)]
@@ -30,15 +30,15 @@ pub struct History {
 impl History {
     #[inline]
     pub fn record(&mut self, time: Nanos, change: Change) {
-        let (kind, location, account, gate) = match change {
-            Change::Location { location, account, gate } => (0, location, account, gate.unwrap_or(NONE)),
-            Change::Member { joins, gate, location, account } => {
-                (1 + u32::from(joins), location, account.unwrap_or(NONE), gate)
+        let (kind, location, account, set) = match change {
+            Change::Location { location, account, set } => (0, location, account, set.unwrap_or(NONE)),
+            Change::Member { joins, set, location, account } => {
+                (1 + u32::from(joins), location, account.unwrap_or(NONE), set)
             }
         };
         let mut entry = [0; ENTRY];
         entry[..8].copy_from_slice(&time.to_ne_bytes());
-        for (field, value) in entry[8..].chunks_exact_mut(4).zip([kind << KIND_SHIFT | location, account, gate]) {
+        for (field, value) in entry[8..].chunks_exact_mut(4).zip([kind << KIND_SHIFT | location, account, set]) {
             field.copy_from_slice(&value.to_ne_bytes());
         }
         self.latest.extend_from_slice(&entry);
@@ -60,13 +60,15 @@ impl History {
         loop {
             for entry in self.latest.as_chunks::<ENTRY>().0.iter().rev() {
                 let word = |start: usize| u32::from_ne_bytes(std::array::from_fn(|index| entry[start + index]));
-                let (kind, location, account, gate) =
-                    (word(8) >> KIND_SHIFT, word(8) % (1 << KIND_SHIFT), word(12), word(16));
+                let kind = word(8) >> KIND_SHIFT;
+                let location = word(8) % (1 << KIND_SHIFT);
+                let account = word(12);
+                let set = word(16);
                 let change = match kind {
-                    0 => Change::Location { location, account, gate: (gate != NONE).then_some(gate) },
+                    0 => Change::Location { location, account, set: (set != NONE).then_some(set) },
                     _ => Change::Member {
                         joins: kind == 2,
-                        gate,
+                        set,
                         location,
                         account: (account != NONE).then_some(account),
                     },

@@ -6,11 +6,16 @@ mod balance;
 mod blame;
 mod critical_path;
 mod efficiency;
-mod gates;
 mod history;
-mod relay;
+mod result;
+mod sets;
 mod sweep;
+mod tables;
 mod threads;
+mod wait_graph;
+
+pub use result::*;
+pub use tables::TABLES;
 
 use crate::Options;
 use std::ops::Range;
@@ -18,24 +23,10 @@ use sweep::Sweep;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
-pub const TABLES: &[&str] =
-    &["efficiency", "blame", "waits", "thread_time", "critical_path", "critical_segments", "balance"];
-
 pub struct Explain {
     sweep: Sweep,
     /// `None` if nobody reads that table.
     balance_floor: Option<f64>,
-}
-
-impl Explain {
-    pub fn create(options: &Options) -> Box<dyn Analysis> {
-        let window = options.window.clone().unwrap_or(0..Nanos::MAX);
-        Box::new(Self {
-            sweep: Sweep::new(window),
-            balance_floor: (!options.unread.contains(&"balance"))
-                .then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
-        })
-    }
 }
 
 /// What the sweep found.
@@ -54,16 +45,24 @@ fn rank_of(catalog: &Catalog, location: Location) -> (u32, LocationKind, u32) {
     (info.process, info.kind, info.number)
 }
 
-impl Analysis for Explain {
-    fn wants(&self) -> Wants {
-        Wants::WAITS
+impl Explain {
+    pub const WANTS: Wants = Wants::WAITS;
+
+    pub fn new(options: &Options) -> Self {
+        let window = options.window.clone().unwrap_or(0..Nanos::MAX);
+        Self {
+            sweep: Sweep::new(window),
+            balance_floor: (!options.unread.contains(&"balance"))
+                .then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
+        }
     }
 
-    fn add(&mut self, catalog: &Catalog, records: &[Record]) {
+    /// Takes the next records of the whole run: a filter must not hide a culprit.
+    pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         records.iter().for_each(|record| self.sweep.add(catalog, record));
     }
 
-    fn tables(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> Vec<Table> {
+    pub fn finish(self, catalog: &Catalog, summary: &mut Summary) -> Explanation {
         let (findings, history) = self.sweep.finish(catalog);
         let path = critical_path::follow(catalog, &findings, history).unwrap_or_else(|error| {
             let advice = format!(
@@ -79,10 +78,15 @@ impl Analysis for Explain {
         });
         let clocks_disagree =
             summary.anomalies.count("receive_before_send") + summary.anomalies.count("collective_left_early") > 0;
-        let [efficiency, thread_time] = efficiency::tables(catalog, &findings);
-        let [blame, waits] = blame::tables(catalog, &findings);
-        let [critical_path, segments] = path.tables(catalog, &findings);
-        let balance = self.balance_floor.map(|floor| balance::table(catalog, &findings, floor, clocks_disagree));
-        [efficiency, blame, waits, thread_time, critical_path, segments].into_iter().chain(balance).collect()
+        let threads = efficiency::thread_times(catalog, &findings);
+        Explanation {
+            efficiency: efficiency::of_run(catalog, &findings, &threads),
+            threads,
+            waits: blame::waits(catalog, &findings),
+            blame: blame::blame(catalog, &findings),
+            critical_path: path.profile(catalog, &findings),
+            critical_segments: path.segments(catalog),
+            balance: self.balance_floor.map(|floor| balance::nodes(catalog, &findings, floor, clocks_disagree)),
+        }
     }
 }

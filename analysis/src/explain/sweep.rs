@@ -1,12 +1,26 @@
 //! Follows every location through the run, and charges each stretch of its time and of its blame.
 //!
+//! ```text
+//!             0        30        60       100
+//! thread 0    [ solve  ][═ barrier ════════]     From 30, thread 0 waits for the set {1, 2}, and from
+//! thread 1    [ solve            ][═ bar. ═]     60 both wait for {2}. Each instant of a waiter is
+//! thread 2    [ solve            ][ io     ]     shared among the members, in the call that each is in:
+//!
+//! the set     {0, 1, 2} {1, 2}    {2}            solve on 1: 30 / 2      solve on 2: 30 / 2
+//! waiters     0         1         2              io on 2:    40 × 2
+//! ```
+//!
+//! Records come in order of time, so the state of all locations is known at each instant. Only what
+//! a record touches is brought up to date: see `sets` for the sharing, and `wait_graph` for culprits
+//! that are waiting too. Every change also goes to the `history`, for the critical path.
+//!
 //! Times are clamped to the window, so what lies outside it takes no time.
 
 use super::accounts::{AccountId, Accounts, NOBODY};
-use super::gates::{GateId, Gates, Payer, Seat};
 use super::history::{Change, History};
-use super::relay::Network;
-use super::threads::{Crowd, Frame, Role, Thread, Wait, Waiting};
+use super::sets::{ChargedTo, Membership, SetId, Sets};
+use super::threads::{Frame, MultipleCulprits, Role, Thread, Wait, Waiting};
+use super::wait_graph::WaitGraph;
 use super::{Findings, rank_of};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -21,18 +35,18 @@ pub struct Sweep {
     /// By location.
     threads: Vec<Thread>,
     accounts: Accounts,
-    gates: Gates,
-    /// The gate of each culprit that is in use, and the reverse. A location has one of its own
+    sets: Sets,
+    /// The set of each culprit that is in use, and the reverse. A location has one of its own
     /// while anyone waits for it alone.
-    named: FxHashMap<Culprit, GateId>,
+    named: FxHashMap<Culprit, SetId>,
     names: Vec<Option<Culprit>>,
-    /// Members that are no thread: running commands, and the one of the gate of unknown culprits.
-    fixed_seats: FxHashMap<(GateId, AccountId), Vec<Seat>>,
-    /// All who both wait and are members of a gate, and some who no longer are.
-    possible_relays: Vec<u32>,
-    network: Network,
-    former_relays: Vec<(u32, GateId)>,
-    relays_changed: bool,
+    /// Members that are no thread: running commands, and the one of the set of unknown culprits.
+    fixed_members: FxHashMap<(SetId, AccountId), Vec<Membership>>,
+    /// All who both wait and are members of a set, and some who no longer are.
+    possible_intermediaries: Vec<u32>,
+    graph: WaitGraph,
+    former_intermediaries: Vec<(u32, SetId)>,
+    graph_changed: bool,
     history: History,
 }
 
@@ -45,8 +59,8 @@ impl Sweep {
     pub fn add(&mut self, catalog: &Catalog, record: &Record) {
         let time = record.time.clamp(self.window.start, self.window.end);
         if time > self.now {
-            if std::mem::take(&mut self.relays_changed) && !self.possible_relays.is_empty() {
-                self.trace_relays();
+            if std::mem::take(&mut self.graph_changed) && !self.possible_intermediaries.is_empty() {
+                self.propagate_blame();
             }
             self.now = time;
         }
@@ -73,20 +87,20 @@ impl Sweep {
                 self.change(location, |sweep| sweep.begin_wait(location, Wait { id, depth, kind, culprit }));
             }
             Kind::WaitEnd { id } => self.change(location, |sweep| sweep.end_wait(location, id)),
-            Kind::GateJoin { gate, context } => {
-                let gate = self.gate_of(Culprit::Gate(gate));
+            Kind::JoinSet { set, context } => {
+                let set = self.set_of(Culprit::Set(set));
                 match context {
-                    Some(path) => self.seat_fixed(gate, location, path),
-                    None => self.seat(gate, location),
+                    Some(path) => self.add_command(set, location, path),
+                    None => self.add_member(set, location),
                 }
             }
-            Kind::GateLeave { gate, context } => {
-                let Some(&gate) = self.named.get(&Culprit::Gate(gate)) else { return };
+            Kind::LeaveSet { set, context } => {
+                let Some(&set) = self.named.get(&Culprit::Set(set)) else { return };
                 match context {
-                    Some(path) => self.unseat_fixed(gate, location, path),
-                    None => self.unseat(gate, location),
+                    Some(path) => self.remove_command(set, location, path),
+                    None => self.remove_member(set, location),
                 }
-                self.tidy(gate);
+                self.drop_if_unused(set);
             }
             Kind::Instant { .. } | Kind::Sample { .. } | Kind::ArrowBegin { .. } | Kind::ArrowEnd { .. } => {}
             _ => self.threads[location.index()].counts |= catalog[location].kind == LocationKind::Thread,
@@ -110,11 +124,11 @@ impl Sweep {
     #[inline]
     fn change(&mut self, location: Location, action: impl FnOnce(&mut Self)) {
         let thread = &self.threads[location.index()];
-        let before = (thread.account(), thread.waiting.map(|waiting| waiting.gate));
+        let before = (thread.account(), thread.waiting.map(|waiting| waiting.set));
         // Of several changes at one instant, only what held before the first ever took time.
         let lasted = thread.since < self.now;
         if lasted {
-            self.remember(Change::Location { location: location.0, account: before.0, gate: before.1 });
+            self.remember(Change::Location { location: location.0, account: before.0, set: before.1 });
             self.charge_time(location);
             self.charge_blame(location.index());
         }
@@ -132,8 +146,8 @@ impl Sweep {
         let Some(top) = thread.stack.last() else { return };
         let account = self.accounts.get(top.account);
         if let Some(waiting) = &mut thread.waiting {
-            let shut = self.gates.at(waiting.gate, self.now).shut;
-            let waited = shut - std::mem::replace(&mut waiting.shut, shut);
+            let blocked = self.sets.at(waiting.set, self.now).blocked;
+            let waited = blocked - std::mem::replace(&mut waiting.blocked, blocked);
             account.add_wait(waiting.kind, waited);
             elapsed -= waited;
         }
@@ -143,211 +157,239 @@ impl Sweep {
     #[inline]
     fn charge_blame(&mut self, location: usize) {
         let thread = &mut self.threads[location];
-        let payer = thread.payer();
-        thread.seats.iter_mut().for_each(|seat| self.gates.charge(seat, payer, self.now, &mut self.accounts));
+        let charged_to = thread.charged_to();
+        thread
+            .memberships
+            .iter_mut()
+            .for_each(|membership| self.sets.charge(membership, charged_to, self.now, &mut self.accounts));
     }
 
     fn update_waiting(&mut self, location: Location) {
         let thread = &self.threads[location.index()];
         let in_force = thread.waits.last().filter(|(wait, _)| wait.depth as usize + 1 == thread.stack.len());
-        let in_force = in_force.map(|(wait, crowd)| (*wait, crowd.as_ref().map(|crowd| crowd.gate)));
+        let in_force = in_force.map(|(wait, multiple)| (*wait, multiple.as_ref().map(|multiple| multiple.set)));
         let path = thread.stack.last().map_or(PathId::ROOT, |top| top.path);
-        let new = in_force.map(|(wait, crowd)| {
-            let id = crowd.unwrap_or_else(|| self.gate_of(wait.culprit));
-            let gate = self.gates.at(id, self.now);
-            (gate.waiters, gate.site) = (gate.waiters + 1, (path, wait.kind));
-            Waiting { gate: id, kind: wait.kind, shut: gate.shut }
+        let new = in_force.map(|(wait, multiple)| {
+            let id = multiple.unwrap_or_else(|| self.set_of(wait.culprit));
+            let set = self.sets.at(id, self.now);
+            set.waiters += 1;
+            set.site = (path, wait.kind);
+            Waiting { set: id, kind: wait.kind, blocked: set.blocked }
         });
         if let Some(old) = std::mem::replace(&mut self.threads[location.index()].waiting, new) {
-            self.gates.at(old.gate, self.now).waiters -= 1;
-            self.tidy(old.gate);
+            self.sets.at(old.set, self.now).waiters -= 1;
+            self.drop_if_unused(old.set);
         }
         self.note_change(location);
     }
 
     fn note_change(&mut self, location: Location) {
         let thread = &mut self.threads[location.index()];
-        if !thread.listed && thread.waiting.is_some() && !thread.seats.is_empty() {
+        if !thread.listed && thread.waiting.is_some() && !thread.memberships.is_empty() {
             thread.listed = true;
-            self.possible_relays.push(location.0);
+            self.possible_intermediaries.push(location.0);
         }
-        self.relays_changed = true;
+        self.graph_changed = true;
     }
 
-    fn new_gate(&mut self, name: Option<Culprit>) -> GateId {
-        let gate = self.gates.open(self.now);
-        *crate::tally::slot(&mut self.names, gate as usize) = name;
-        gate
+    fn new_set(&mut self, name: Option<Culprit>) -> SetId {
+        let set = self.sets.open(self.now);
+        *crate::tally::slot(&mut self.names, set as usize) = name;
+        set
     }
 
-    fn gate_of(&mut self, culprit: Culprit) -> GateId {
-        if let Some(&gate) = self.named.get(&culprit) {
-            return gate;
+    fn set_of(&mut self, culprit: Culprit) -> SetId {
+        if let Some(&set) = self.named.get(&culprit) {
+            return set;
         }
-        let gate = self.new_gate(Some(culprit));
-        self.named.insert(culprit, gate);
+        let set = self.new_set(Some(culprit));
+        self.named.insert(culprit, set);
         match culprit {
-            Culprit::Location(location) => self.seat(gate, location),
-            Culprit::Unknown => self.seat_account(gate, Location(0), NOBODY),
-            Culprit::Gate(_) => {}
+            Culprit::Location(location) => self.add_member(set, location),
+            Culprit::Unknown => self.add_account(set, Location(0), NOBODY),
+            Culprit::Set(_) => {}
         }
-        gate
+        set
     }
 
-    /// Removes a named gate that is no longer needed.
-    fn tidy(&mut self, gate: GateId) {
-        let Some(name) = self.names[gate as usize].filter(|_| self.gates.all[gate as usize].waiters == 0) else {
-            if self.names[gate as usize].is_none() {
-                self.gates.close_if_empty(gate);
+    /// Removes a named set that is no longer needed.
+    fn drop_if_unused(&mut self, set: SetId) {
+        let Some(name) = self.names[set as usize].filter(|_| self.sets.all[set as usize].waiters == 0) else {
+            if self.names[set as usize].is_none() {
+                self.sets.close_if_empty(set);
             }
             return;
         };
         match name {
-            Culprit::Location(location) => self.unseat(gate, location),
-            Culprit::Unknown => self.unseat_account(gate, Location(0), NOBODY),
-            Culprit::Gate(_) => {}
+            Culprit::Location(location) => self.remove_member(set, location),
+            Culprit::Unknown => self.remove_account(set, Location(0), NOBODY),
+            Culprit::Set(_) => {}
         }
-        if self.gates.close_if_empty(gate) {
+        if self.sets.close_if_empty(set) {
             self.named.remove(&name);
         }
     }
 
-    fn seat(&mut self, gate: GateId, location: Location) {
-        self.threads[location.index()].seats.push(self.gates.join(gate, self.now));
-        self.remember(Change::Member { joins: true, gate, location: location.0, account: None });
+    fn add_member(&mut self, set: SetId, location: Location) {
+        self.threads[location.index()].memberships.push(self.sets.join(set, self.now));
+        self.remember(Change::Member { joins: true, set, location: location.0, account: None });
         self.note_change(location);
     }
 
-    fn unseat(&mut self, gate: GateId, location: Location) {
+    fn remove_member(&mut self, set: SetId, location: Location) {
         let thread = &mut self.threads[location.index()];
-        let Some(index) = thread.seats.iter().rposition(|seat| seat.gate == gate) else { return };
-        let (mut seat, payer) = (thread.seats.swap_remove(index), thread.payer());
-        self.vacate(&mut seat, payer, location, None);
+        let Some(index) = thread.memberships.iter().rposition(|membership| membership.set == set) else { return };
+        let mut membership = thread.memberships.swap_remove(index);
+        let charged_to = thread.charged_to();
+        self.end_membership(&mut membership, charged_to, location, None);
     }
 
-    fn vacate(&mut self, seat: &mut Seat, payer: Payer, location: Location, account: Option<AccountId>) {
-        self.gates.charge(seat, payer, self.now, &mut self.accounts);
-        self.gates.all[seat.gate as usize].members -= 1;
-        self.remember(Change::Member { joins: false, gate: seat.gate, location: location.0, account });
-        self.relays_changed = true;
+    fn end_membership(
+        &mut self,
+        membership: &mut Membership,
+        charged_to: ChargedTo,
+        location: Location,
+        account: Option<AccountId>,
+    ) {
+        self.sets.charge(membership, charged_to, self.now, &mut self.accounts);
+        self.sets.all[membership.set as usize].members -= 1;
+        self.remember(Change::Member { joins: false, set: membership.set, location: location.0, account });
+        self.graph_changed = true;
     }
 
-    fn seat_fixed(&mut self, gate: GateId, queue: Location, command: PathId) {
+    fn add_command(&mut self, set: SetId, queue: Location, command: PathId) {
         let account = self.accounts.id(queue, command);
-        self.seat_account(gate, queue, account);
+        self.add_account(set, queue, account);
     }
 
-    fn unseat_fixed(&mut self, gate: GateId, queue: Location, command: PathId) {
+    fn remove_command(&mut self, set: SetId, queue: Location, command: PathId) {
         let account = self.accounts.id(queue, command);
-        self.unseat_account(gate, queue, account);
+        self.remove_account(set, queue, account);
     }
 
-    fn seat_account(&mut self, gate: GateId, location: Location, account: AccountId) {
-        self.fixed_seats.entry((gate, account)).or_default().push(self.gates.join(gate, self.now));
-        self.remember(Change::Member { joins: true, gate, location: location.0, account: Some(account) });
-        self.relays_changed = true;
+    fn add_account(&mut self, set: SetId, location: Location, account: AccountId) {
+        self.fixed_members.entry((set, account)).or_default().push(self.sets.join(set, self.now));
+        self.remember(Change::Member { joins: true, set, location: location.0, account: Some(account) });
+        self.graph_changed = true;
     }
 
-    fn unseat_account(&mut self, gate: GateId, location: Location, account: AccountId) {
-        let Entry::Occupied(mut seats) = self.fixed_seats.entry((gate, account)) else { return };
-        let Some(mut seat) = seats.get_mut().pop() else { return };
-        if seats.get().is_empty() {
-            seats.remove();
+    fn remove_account(&mut self, set: SetId, location: Location, account: AccountId) {
+        let Entry::Occupied(mut memberships) = self.fixed_members.entry((set, account)) else { return };
+        let Some(mut membership) = memberships.get_mut().pop() else { return };
+        if memberships.get().is_empty() {
+            memberships.remove();
         }
-        self.vacate(&mut seat, Payer { direct: account, root_cause: Some(account) }, location, Some(account));
+        self.end_membership(
+            &mut membership,
+            ChargedTo { direct: account, root_cause: Some(account) },
+            location,
+            Some(account),
+        );
     }
 
     fn begin_wait(&mut self, location: Location, wait: Wait) {
         let waits = &mut self.threads[location.index()].waits;
         let position = waits.partition_point(|other| other.0.depth < wait.depth);
-        let Some((first, crowd)) = waits.get_mut(position).filter(|other| other.0.depth == wait.depth) else {
+        let Some((first, multiple)) = waits.get_mut(position).filter(|other| other.0.depth == wait.depth) else {
             return waits.insert(position, (wait, None));
         };
-        // A gate cannot be one culprit among others. Only at an instant's edge do they coincide.
-        if matches!(wait.culprit, Culprit::Gate(_)) || matches!(first.culprit, Culprit::Gate(_)) {
+        // A set cannot be one culprit among others. Only at an instant's edge do they coincide.
+        if matches!(wait.culprit, Culprit::Set(_)) || matches!(first.culprit, Culprit::Set(_)) {
             return waits.insert(waits.partition_point(|other| other.0.depth <= wait.depth), (wait, None));
         }
-        let (first, crowd) = (*first, crowd.take());
-        let mut crowd = crowd.unwrap_or_else(|| {
-            let mut crowd = Box::new(Crowd {
-                gate: self.new_gate(None),
+        let first = *first;
+        let multiple = multiple.take();
+        let mut multiple = multiple.unwrap_or_else(|| {
+            let mut multiple = Box::new(MultipleCulprits {
+                set: self.new_set(None),
                 culprits: FxHashMap::default(),
                 waits: FxHashMap::default(),
             });
-            self.add_to_crowd(&mut crowd, first);
-            crowd
+            self.add_culprit(&mut multiple, first);
+            multiple
         });
-        self.add_to_crowd(&mut crowd, wait);
+        self.add_culprit(&mut multiple, wait);
         // Waiting to receive says more than waiting to send.
         let kind = first.kind.min(wait.kind);
-        self.threads[location.index()].waits[position] = (Wait { kind, ..first }, Some(crowd));
+        self.threads[location.index()].waits[position] = (Wait { kind, ..first }, Some(multiple));
     }
 
-    fn add_to_crowd(&mut self, crowd: &mut Crowd, wait: Wait) {
-        crowd.waits.insert(wait.id, wait.culprit);
-        match (*crowd.culprits.entry(wait.culprit).and_modify(|count| *count += 1).or_insert(1), wait.culprit) {
-            (1, Culprit::Location(culprit)) => self.seat(crowd.gate, culprit),
-            (1, _) => self.seat_account(crowd.gate, Location(0), NOBODY),
+    fn add_culprit(&mut self, multiple: &mut MultipleCulprits, wait: Wait) {
+        multiple.waits.insert(wait.id, wait.culprit);
+        match (*multiple.culprits.entry(wait.culprit).and_modify(|count| *count += 1).or_insert(1), wait.culprit) {
+            (1, Culprit::Location(culprit)) => self.add_member(multiple.set, culprit),
+            (1, _) => self.add_account(multiple.set, Location(0), NOBODY),
             _ => {}
         }
     }
 
     fn end_wait(&mut self, location: Location, id: u64) {
         let thread = &mut self.threads[location.index()];
-        let has = |(wait, crowd): &(Wait, Option<Box<Crowd>>)| {
-            crowd.as_ref().map_or(wait.id == id, |crowd| crowd.waits.contains_key(&id))
+        let has = |(wait, multiple): &(Wait, Option<Box<MultipleCulprits>>)| {
+            multiple.as_ref().map_or(wait.id == id, |multiple| multiple.waits.contains_key(&id))
         };
         let Some(position) = thread.waits.iter().rposition(has) else { return };
-        let Some(crowd) = &mut thread.waits[position].1 else { return drop(thread.waits.remove(position)) };
-        let (gate, Some(culprit)) = (crowd.gate, crowd.waits.remove(&id)) else { return };
-        let is_last = *crowd.culprits.entry(culprit).and_modify(|count| *count -= 1).or_default() == 0;
-        let is_in_force = thread.waiting.is_some_and(|waiting| waiting.gate == gate);
-        if crowd.waits.is_empty() {
+        let Some(multiple) = &mut thread.waits[position].1 else { return drop(thread.waits.remove(position)) };
+        let (set, Some(culprit)) = (multiple.set, multiple.waits.remove(&id)) else { return };
+        let is_last = *multiple.culprits.entry(culprit).and_modify(|count| *count -= 1).or_default() == 0;
+        let is_in_force = thread.waiting.is_some_and(|waiting| waiting.set == set);
+        if multiple.waits.is_empty() {
             thread.waits.remove(position);
         }
         match culprit {
             _ if !is_last => {}
-            Culprit::Location(culprit) => self.unseat(gate, culprit),
-            _ => self.unseat_account(gate, Location(0), NOBODY),
+            Culprit::Location(culprit) => self.remove_member(set, culprit),
+            _ => self.remove_account(set, Location(0), NOBODY),
         }
         if !is_in_force {
-            self.tidy(gate);
+            self.drop_if_unused(set);
         }
     }
 
     /// Works out where root-cause blame flows, from now until the next change.
-    fn trace_relays(&mut self) {
-        self.former_relays.clear();
-        self.former_relays.extend(self.network.relays.iter().map(|relay| (relay.location, relay.waits_at)));
-        self.network.clear(self.gates.all.len());
-        self.possible_relays.retain(|&location| {
-            let (thread, gates) = (&mut self.threads[location as usize], &self.gates.all);
-            if let Some(waiting) = thread.waiting.filter(|waiting| gates[waiting.gate as usize].members > 0) {
-                let awaited =
-                    thread.seats.iter().map(|seat| seat.gate).filter(|&gate| gates[gate as usize].waiters > 0);
-                self.network.add(location, waiting.gate, awaited);
+    fn propagate_blame(&mut self) {
+        self.former_intermediaries.clear();
+        self.former_intermediaries.extend(
+            self.graph.intermediaries.iter().map(|intermediary| (intermediary.location, intermediary.waits_at)),
+        );
+        self.graph.clear(self.sets.all.len());
+        self.possible_intermediaries.retain(|&location| {
+            let thread = &mut self.threads[location as usize];
+            let sets = &self.sets.all;
+            if let Some(waiting) = thread.waiting.filter(|waiting| sets[waiting.set as usize].members > 0) {
+                let awaited = thread
+                    .memberships
+                    .iter()
+                    .map(|membership| membership.set)
+                    .filter(|&set| sets[set as usize].waiters > 0);
+                self.graph.add(location, waiting.set, awaited);
             }
-            // A former relay stays until it has been reset.
-            thread.listed = thread.role != Role::Cause || (thread.waiting.is_some() && !thread.seats.is_empty());
+            // A former intermediary stays until it has been reset.
+            thread.listed = thread.role != Role::Cause || (thread.waiting.is_some() && !thread.memberships.is_empty());
             thread.listed
         });
-        self.network.solve(&self.gates);
-        for index in 0..self.former_relays.len() + self.network.relays.len() {
-            let (location, gate, role) =
-                match index.checked_sub(self.former_relays.len()).map(|index| &self.network.relays[index]) {
-                    Some(relay) => {
-                        (relay.location, relay.waits_at, if relay.on_cycle { Role::OnCycle } else { Role::Relay })
-                    }
-                    None => (self.former_relays[index].0, self.former_relays[index].1, Role::Cause),
-                };
-            self.gates.at(gate, self.now).relayed = self.network.relayed(gate);
+        self.graph.solve(&self.sets);
+        for index in 0..self.former_intermediaries.len() + self.graph.intermediaries.len() {
+            let (location, set, role) = match index
+                .checked_sub(self.former_intermediaries.len())
+                .map(|index| &self.graph.intermediaries[index])
+            {
+                Some(intermediary) => (
+                    intermediary.location,
+                    intermediary.waits_at,
+                    if intermediary.on_cycle { Role::OnCycle } else { Role::Intermediary },
+                ),
+                None => (self.former_intermediaries[index].0, self.former_intermediaries[index].1, Role::Cause),
+            };
+            self.sets.at(set, self.now).passed_on = self.graph.passed_on(set);
             self.charge_blame(location as usize);
             self.threads[location as usize].role = role;
         }
     }
 
     pub fn finish(self, catalog: &Catalog) -> (Findings, History) {
-        let (mut threads, mut left_out) = (Vec::new(), 0);
+        let mut threads = Vec::new();
+        let mut left_out = 0;
         for (location, thread) in (0..).map(Location).zip(self.threads) {
             match thread.life {
                 Some(life) if thread.counts && (!life.is_empty() || self.now == self.window.start) => {

@@ -1,7 +1,7 @@
 //! What the sweep knows of one location.
 
 use super::accounts::{AccountId, NOBODY};
-use super::gates::{GateId, Payer, Seat};
+use super::sets::{ChargedTo, Membership, SetId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracemill_model::{Culprit, PathId, WaitKind};
@@ -25,10 +25,10 @@ pub struct Wait {
 /// The wait that is in force.
 #[derive(Clone, Copy)]
 pub struct Waiting {
-    pub gate: GateId,
+    pub set: SetId,
     pub kind: WaitKind,
-    /// The gate's `shut` when the location was last charged.
-    pub shut: Nanos,
+    /// The set's `blocked` when the location was last charged.
+    pub blocked: Nanos,
 }
 
 /// What becomes of the root-cause blame that reaches a location.
@@ -36,13 +36,13 @@ pub struct Waiting {
 pub enum Role {
     #[default]
     Cause,
-    Relay,
+    Intermediary,
     OnCycle,
 }
 
 /// Several culprits of one frame, as in a wait for all of some messages.
-pub struct Crowd {
-    pub gate: GateId,
+pub struct MultipleCulprits {
+    pub set: SetId,
     /// How many of the frame's waits name each.
     pub culprits: FxHashMap<Culprit, u32>,
     pub waits: FxHashMap<u64, Culprit>,
@@ -57,11 +57,11 @@ pub struct Thread {
     pub counts: bool,
     pub since: Nanos,
     /// One for each frame that has any, outermost first.
-    pub waits: Vec<(Wait, Option<Box<Crowd>>)>,
+    pub waits: Vec<(Wait, Option<Box<MultipleCulprits>>)>,
     pub waiting: Option<Waiting>,
-    pub seats: Vec<Seat>,
+    pub memberships: Vec<Membership>,
     pub role: Role,
-    /// It is in the sweep's list of possible relays.
+    /// It is in the sweep's list of possible intermediaries.
     pub listed: bool,
 }
 
@@ -72,13 +72,13 @@ impl Thread {
     }
 
     #[inline]
-    pub fn payer(&self) -> Payer {
+    pub fn charged_to(&self) -> ChargedTo {
         let direct = self.account();
         let root_cause = match self.role {
             Role::Cause => Some(direct),
-            Role::Relay => None,
+            Role::Intermediary => None,
             Role::OnCycle => Some(NOBODY),
         };
-        Payer { direct, root_cause }
+        ChargedTo { direct, root_cause }
     }
 }

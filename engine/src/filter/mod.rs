@@ -25,7 +25,8 @@ pub struct Filter<'a> {
 impl<'a> Filter<'a> {
     /// Gives nothing if no filter is asked for.
     pub fn new(options: &'a Filters) -> Option<Self> {
-        let (window, edges) = (options.window(), options.window().unwrap_or(0..0));
+        let window = options.window();
+        let edges = options.window().unwrap_or(0..0);
         options.is_given().then(|| Self {
             options,
             window: window.map(Window::new),
@@ -76,7 +77,8 @@ impl<'a> Filter<'a> {
             if window.start > 0 && window.start >= summary.end {
                 nothing("--begin", &format!("the run ends at {}", units::time(summary.end as f64)));
             }
-            (summary.begin, summary.end) = (window.start.min(summary.end), window.end.min(summary.end));
+            summary.begin = window.start.min(summary.end);
+            summary.end = window.end.min(summary.end);
         }
         let processes = || catalog.locations.iter().filter(|info| info.parent.is_none()).map(|info| info.process);
         for ranks in self.options.ranks.iter().filter(|ranks| !processes().any(|process| ranks.0.contains(&process))) {
@@ -99,12 +101,10 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// Hides rows of a table that was made from the whole run. A culprit is never hidden.
+    /// Hides rows of a table that was made from the whole run.
     pub fn hide_rows(&self, table: &mut Table) {
-        if table.name == "blame" {
-            return;
-        }
-        let (process, path) = (table.column("process"), table.column("path").filter(|_| table.tree.is_none()));
+        let process = table.column("process");
+        let path = table.column("path").filter(|_| table.tree.is_none());
         table.rows.retain(|row| {
             let shown_process = match process.map(|column| &row[column]) {
                 Some(&Value::Uint(process)) => self.options.shows_process(process as u32),

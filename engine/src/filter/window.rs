@@ -76,7 +76,8 @@ impl Window {
     }
 
     fn shorten(&mut self, time: Nanos, clipped: &mut Record) -> (Nanos, Option<Key>, bool) {
-        let (location, end) = (clipped.location, clipped.time);
+        let location = clipped.location;
+        let end = clipped.time;
         let range = self.range.clone();
         let clamp = |time: Nanos| time.clamp(range.start, range.end);
         let lasting = |duration: &mut Nanos| {
@@ -104,7 +105,8 @@ impl Window {
                 (time, Some(Key::Frame(location, frames.len())), false)
             }
             Kind::Leave { start, inner, .. } => {
-                let (frames, began) = (self.inner.of(location), std::mem::replace(start, clamp(*start)));
+                let frames = self.inner.of(location);
+                let began = std::mem::replace(start, clamp(*start));
                 let key = Key::Frame(location, frames.len());
                 *inner = frames.pop().unwrap_or(0);
                 frames.last_mut().into_iter().for_each(|outer| *outer += end - *start);

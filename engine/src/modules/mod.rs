@@ -82,7 +82,8 @@ impl ModuleSet {
             }
         }
         let narrowing = narrow(&mut entries, &std::env::var_os("EZTRACE_TRACE").unwrap_or_default().to_string_lossy());
-        let (fxt, litl) = (CodeTable::new(&entries, Container::Fxt)?, CodeTable::new(&entries, Container::Litl)?);
+        let fxt = CodeTable::new(&entries, Container::Fxt)?;
+        let litl = CodeTable::new(&entries, Container::Litl)?;
         Ok(Self { entries, narrowing, fxt, litl })
     }
 

@@ -44,7 +44,8 @@ fn listed_in(variable: &str, extensions: &[&str], observer: &dyn Observer) -> Ve
 }
 
 pub fn load(path: &Path) -> Result<Entry> {
-    let (name, extension) = (path.display().to_string(), extension(path));
+    let name = path.display().to_string();
+    let extension = extension(path);
     let is_text = matches!(&*extension, "xml" | "tpl");
     let read = || {
         ensure!(path.metadata()?.is_file(), "a module must be a file");

@@ -121,7 +121,8 @@ impl<'a> Dispatcher<'a> {
         mut least: usize,
         timeline: &mut Builder,
     ) -> Result<Option<Nanos>> {
-        let (container, process) = (cursor.container, cursor.process);
+        let container = cursor.container;
+        let process = cursor.process;
         if cursor.reader.is_none() {
             timeline.set_symbols(cursor.source);
             timeline.begin_process(process);
@@ -161,13 +162,15 @@ impl<'a> Dispatcher<'a> {
         timeline: &mut Builder,
     ) -> Option<Nanos> {
         let Cursor { ref batch, ref mut threads, process, container, .. } = *cursor;
-        let (codes, rest) = (self.set.codes(container), &batch.events[cursor.position..]);
+        let codes = self.set.codes(container);
+        let rest = &batch.events[cursor.position..];
         let owed = rest.len().min(*least);
         let count = match rest.last() {
             Some(last) if last.time > until => owed + rest[owed..].iter().take_while(|raw| raw.time <= until).count(),
             _ => rest.len(),
         };
-        (cursor.position, *least) = (cursor.position + count, *least - owed);
+        cursor.position += count;
+        *least -= owed;
         for raw in &rest[..count] {
             timeline.tick(raw.time, Place::Byte(raw.offset));
             let thread = match threads.get(raw.thread) {

@@ -4,6 +4,7 @@ use crate::filter::Filter;
 use anyhow::{Context, Result, anyhow};
 use std::cell::LazyCell;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
+use tracemill_analysis::explain::Explain;
 use tracemill_model::*;
 use tracemill_sdk::Location;
 use tracemill_timeline::Consumer;
@@ -19,15 +20,17 @@ pub struct NamedWriter {
 pub struct Sinks<'a> {
     pub filter: Option<Filter<'a>>,
     pub writer: Option<NamedWriter>,
-    /// Those that want waits see the whole run: a filter must not hide a culprit.
     pub analyses: Vec<Box<dyn Analysis>>,
+    /// It alone sees the run ahead of the filter.
+    pub explain: Option<Explain>,
 }
 
 impl Sinks<'_> {
     pub fn wants(&self) -> Wants {
         let of_writer = self.writer.as_ref().map_or(Wants::NOTHING, |writer| writer.sink.wants());
         let of_writer = Wants { entries: self.writer.is_some() || self.filter.is_some(), ..of_writer };
-        self.analyses.iter().fold(of_writer, |wants, analysis| wants.and(analysis.wants()))
+        let of_explain = if self.explain.is_some() { Explain::WANTS } else { Wants::NOTHING };
+        self.analyses.iter().fold(of_writer.and(of_explain), |wants, analysis| wants.and(analysis.wants()))
     }
 
     fn take(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
@@ -40,17 +43,16 @@ impl Sinks<'_> {
     }
 
     fn pass_on(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
-        let analyse = |analyses: &mut [Box<dyn Analysis>], whole_run: bool, records: &[Record]| {
+        if let Some(explain) = &mut self.explain {
+            explain.add(catalog, records);
+        }
+        let mut show = |records: &[Record]| {
             let present = LazyCell::new(|| Topics::of(records));
-            for analysis in analyses.iter_mut().filter(|analysis| analysis.wants().waits == whole_run) {
+            for analysis in &mut self.analyses {
                 if analysis.topics() == Topics::ALL || analysis.topics().meet(*present) {
                     analysis.add(catalog, records);
                 }
             }
-        };
-        analyse(&mut self.analyses, true, records);
-        let mut show = |records: &[Record]| {
-            analyse(&mut self.analyses, false, records);
             self.writer.as_mut().map_or(Ok(()), |writer| writer.sink.write(catalog, records))
         };
         let shown = match &mut self.filter {

@@ -4,7 +4,7 @@ use super::dispatch::{Cursor, Dispatcher};
 use crate::run::{Run, Source};
 use anyhow::Result;
 use tracemill_model::ImportTimeline;
-use tracemill_model::Tournament;
+use tracemill_model::MergeQueue;
 use tracemill_sdk::{Location, Nanos};
 use tracemill_timeline::{Builder, Outcome, Pass};
 
@@ -32,7 +32,9 @@ pub fn play<'a>(run: &'a Run, pass: Pass<'a>) -> Result<Outcome> {
     let described = &run.inputs.described;
     let mut locations: Vec<_> =
         described.iter().map(|importer| vec![Location(0); importer.processes().len()]).collect();
-    let (mut turns, mut queue, mut due) = (Vec::new(), Tournament::new(run.members.len()), Vec::new());
+    let mut turns = Vec::new();
+    let mut queue = MergeQueue::new(run.members.len());
+    let mut due = Vec::new();
     for (index, (source, member)) in run.sources.iter().zip(&run.members).enumerate() {
         let mut first = Some(member.info.first_time);
         turns.push(match *source {
@@ -57,7 +59,8 @@ pub fn play<'a>(run: &'a Run, pass: Pass<'a>) -> Result<Outcome> {
 
     let mut previous = None;
     while let Some((_, index)) = queue.first() {
-        let (location, mut until) = (Location(index as u32), due[index]);
+        let location = Location(index as u32);
+        let mut until = due[index];
         // Finding the runner-up only pays for a process that has several turns in a row.
         if previous.replace(index) == Some(index) {
             queue.set(index, None);

@@ -15,12 +15,14 @@ pub struct Prefetch {
 
 impl Prefetch {
     pub fn start(mut reader: Box<dyn EventReader>) -> Self {
-        let ((send, filled), (emptied, spare)) = (sync_channel(BATCHES_AHEAD), channel());
+        let (send, filled) = sync_channel(BATCHES_AHEAD);
+        let (emptied, spare) = channel();
         std::thread::spawn(move || {
             let mut is_large = false;
             loop {
                 let returned: Option<EventBatch> = if is_large { spare.recv().ok() } else { spare.try_recv().ok() };
-                let (mut batch, mut anomalies) = (returned.unwrap_or_default(), Anomalies::default());
+                let mut batch = returned.unwrap_or_default();
+                let mut anomalies = Anomalies::default();
                 let outcome = reader.next_batch(&mut batch, &mut anomalies);
                 is_large = batch.bytes.len() > LARGE_BATCH_BYTES;
                 let is_last = outcome.is_err() || batch.events.is_empty();

@@ -23,7 +23,8 @@ pub enum Source {
 }
 
 pub fn list(inputs: &Inputs, modules: &ModuleSet, observer: &dyn Observer) -> Result<(Vec<Member>, Vec<Source>)> {
-    let (mut found, mut eventless) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut eventless = Vec::new();
     for process in &inputs.coded {
         match probe(process, modules, inputs.coded.len() > 1)? {
             Some(findings) => {
@@ -81,12 +82,18 @@ fn same_process((a, a_source): &(ProcessInfo, Source), (b, b_source): &(ProcessI
 
 /// Launched ranks keep their numbers. Spawned groups follow, then the processes with no rank.
 fn number(infos: Vec<ProcessInfo>) -> Vec<Member> {
-    let (mut next, mut first_of_group, mut group, mut spawn) = (0u32, 0u32, 0, 0);
+    let mut next = 0u32;
+    let mut first_of_group = 0u32;
+    let mut group = 0;
+    let mut spawn = 0;
     let numbered = infos.into_iter().map(|info| {
         if info.rank.is_none() {
-            (first_of_group, spawn) = (0, 0);
+            first_of_group = 0;
+            spawn = 0;
         } else if info.group != group {
-            (first_of_group, group, spawn) = (next, info.group, spawn + 1);
+            first_of_group = next;
+            group = info.group;
+            spawn += 1;
         }
         let number = info.rank.map_or(next, |rank| first_of_group.saturating_add(rank));
         next = number.saturating_add(1);

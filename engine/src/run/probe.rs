@@ -23,8 +23,10 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
     blank.file_name = file.name().rsplit(std::path::is_separator).next().unwrap_or_default().into();
     let mut probes = vec![blank; modules.entries.len()];
     let codes = modules.codes(process.container());
-    let (mut reader, mut batch) = (process.read(), EventBatch::default());
-    let (mut first_time, mut seen) = (None, 0);
+    let mut reader = process.read();
+    let mut batch = EventBatch::default();
+    let mut first_time = None;
+    let mut seen = 0;
     loop {
         reader.next_batch(&mut batch, &mut Anomalies::default())?;
         first_time = first_time.or(batch.events.first().map(|event| event.time));

@@ -67,7 +67,7 @@ impl Sink for Writer {
                 command.device_start.unwrap_or(record.time)
             };
             let end = start.saturating_add(command.end - record.time);
-            let queue = self.field(catalog[record.location].short_name(), true);
+            let queue = self.field(catalog[record.location].announced_short_name(), true);
             let name = self.field(&catalog[command.state].name, false);
             let Options { separator, newline, .. } = &self.options;
             write!(self.out, "{queue}{separator}{start}{separator}{end}{separator}{name}{newline}")?;

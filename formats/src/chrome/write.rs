@@ -66,7 +66,7 @@ impl Writer {
         for lane in self.threads.of(location).len()..=last {
             self.last_tid += 1;
             let ids = format!(r#","pid":{},"tid":{}"#, info.process_location.0 + 1, self.last_tid);
-            self.metadata(&ids, "thread_name", json!({ "name": lane_name(&info.name, lane) }));
+            self.metadata(&ids, "thread_name", json!({ "name": lane_name(&info.announced_name, lane) }));
             self.metadata(&ids, "thread_sort_index", json!({ "sort_index": (info.kind as u32) << 22 | info.number }));
             self.threads.of(location).push(Short::new(&[ids.as_bytes()]));
         }
@@ -128,12 +128,13 @@ impl Writer {
             // Counters belong to processes, so one of a thread says which in its name.
             Kind::Sample { counter, value } => {
                 let name = &catalog[*counter].name;
-                let name = if here.parent.is_some() { format!("{name} ({})", here.name) } else { name.to_string() };
+                let name =
+                    if here.parent.is_some() { format!("{name} ({})", here.announced_name) } else { name.to_string() };
                 microseconds(time, self.text.text(",\n{\"ph\":\"C\",\"ts\":")).text(",\"pid\":").decimal(pid);
                 self.text.text(title(&name, "counter")).text(",\"args\":{\"value\":").real(*value).text("}}");
             }
             Kind::Begin if here.kind == LocationKind::Process => {
-                self.metadata(&format!(",\"pid\":{pid}"), "process_name", json!({ "name": &*here.name }));
+                self.metadata(&format!(",\"pid\":{pid}"), "process_name", json!({ "name": &*here.announced_name }));
                 self.metadata(&format!(",\"pid\":{pid}"), "process_sort_index", json!({ "sort_index": location.0 }));
             }
             Kind::Begin if here.kind == LocationKind::Thread => self.add_lanes(catalog, location, 0),

@@ -5,7 +5,7 @@ use super::cursor::{Cursor, Head, Next};
 use super::header::Body;
 use crate::shared::damage::{CUT, TIME_GOES_BACK};
 use std::sync::Arc;
-use tracemill_model::Tournament;
+use tracemill_model::MergeQueue;
 use tracemill_model::{Anomalies, Anomaly, EventBatch, EventReader, Place, RawEvent, ReadError};
 use tracemill_sdk::{Encoding, Nanos};
 
@@ -44,7 +44,7 @@ impl Reader {
 struct Merge {
     threads: Threads,
     /// The time of each thread's next event.
-    turns: Tournament,
+    turns: MergeQueue,
 }
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Merge {
         for &(anomaly, count, place) in &body.damage {
             anomalies.record(anomaly, count, body.file.name(), place);
         }
-        let mut merge = Self { turns: Tournament::new(body.threads.len()), ..Self::default() };
+        let mut merge = Self { turns: MergeQueue::new(body.threads.len()), ..Self::default() };
         let threads = &mut merge.threads;
         threads.cursors.resize_with(body.threads.len(), Cursor::default);
         threads.heads.resize(body.threads.len(), None);

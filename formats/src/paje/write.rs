@@ -73,7 +73,7 @@ impl Writer {
             let type_alias = self.file.types[of_type as usize];
             let parent_alias = parent.map_or(self.file.types[ROOT_TYPE as usize], |parent| parent.alias);
             self.line(CREATE_CONTAINER, time).short(&alias).short(&type_alias).short(&parent_alias);
-            self.file.quote(&lane_name(&info.name, lane));
+            self.file.quote(&lane_name(&info.announced_name, lane));
             self.file.text.push(b'\n');
             let stack = Short::new(&[state_type.bytes(), alias.bytes()]);
             self.containers.of(location).push(Container { alias, of_type, stack });

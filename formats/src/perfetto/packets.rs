@@ -187,7 +187,7 @@ impl Writer {
         let position = if info.parent.is_none() { location.0 } else { (info.kind as u32) << 22 | info.number };
         for lane in self.tracks.of(location).len()..=last {
             let apart = lane > 0 && info.kind != LocationKind::Queue;
-            let name = if apart { format!("{} spans", info.name) } else { info.name.to_string() };
+            let name = if apart { format!("{} spans", info.announced_name) } else { info.announced_name.to_string() };
             let track = self.add_track(&name, Some(parent), 2 * position + u32::from(apart), |out| out);
             self.tracks.of(location).push(track);
         }

@@ -189,7 +189,7 @@ impl<E: Encoder> Rows<E> {
             text(row.name),
             integer(Some(place.process.into())),
             integer(thread_number(catalog, location)),
-            text(&place.name),
+            text(&place.announced_name),
             integer(Some(row.start)),
             integer(row.end),
             integer(duration),

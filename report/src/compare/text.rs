@@ -27,8 +27,10 @@ pub fn write(out: &mut dyn Write, Comparison { run, changes }: &Comparison, rows
     }
     let mut lines = vec![["kind", "name", "", "old", "new", "change", "by", "of the run"].map(String::from).to_vec()];
     for change in changes.iter().take(rows) {
-        let (name, [old, new]) = (text::shortened(printable(&change.name), NAME_WIDTH), times(change));
-        let (difference, share) = (signed(change.difference() as f64, time), signed(change.run_share, percent));
+        let name = text::shortened(printable(&change.name), NAME_WIDTH);
+        let [old, new] = times(change);
+        let difference = signed(change.difference() as f64, time);
+        let share = signed(change.run_share, percent);
         lines.push(vec![change.kind.into(), name, change.status().into(), old, new, difference, ratio(change), share]);
     }
     writeln!(out, "\nChanges")?;

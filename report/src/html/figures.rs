@@ -1,6 +1,6 @@
 //! The verdict, the pictures and the tables as the page reads them: `Report` in `page/data.js`.
 
-use super::{NAME_LENGTH, embedded, shortened};
+use super::{Contents, NAME_LENGTH, embedded, shortened};
 use crate::data::json_value;
 use crate::sort::number;
 use crate::text::{inner_frames, top_rows};
@@ -8,9 +8,10 @@ use crate::verdict::Verdict;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 use std::collections::{BTreeMap, BTreeSet};
+use tracemill_analysis::explain::{Explanation, ThreadTime};
 use tracemill_model::Catalog;
 use tracemill_model::units;
-use tracemill_sdk::{Table, Value};
+use tracemill_sdk::{Nanos, Table, Value};
 
 const TABLE_ROWS: usize = 1000;
 const FLAME_FRAMES: usize = 4000;
@@ -21,15 +22,12 @@ const MATRIX_COMMANDS: usize = 24;
 const TABLE_ROOM: usize = 1_500_000;
 const FLAME_ROOM: usize = 500_000;
 
-pub fn named<'a>(tables: &'a [Table], name: &str) -> Option<&'a Table> {
+fn named<'a>(tables: &'a [Table], name: &str) -> Option<&'a Table> {
     tables.iter().find(|table| table.name == name)
 }
 
 /// These columns of each row.
-pub fn cells<'a, const N: usize>(
-    table: &'a Table,
-    names: [&str; N],
-) -> impl Iterator<Item = [&'a Value; N]> + use<'a, N> {
+fn cells<'a, const N: usize>(table: &'a Table, names: [&str; N]) -> impl Iterator<Item = [&'a Value; N]> + use<'a, N> {
     let columns = names.map(|name| table.column(name));
     table.rows.iter().map(move |row| columns.map(|column| column.map_or(&Value::Null, |column| &row[column])))
 }
@@ -38,12 +36,13 @@ fn real(value: &Value) -> f64 {
     number(value).unwrap_or(0.0)
 }
 
-pub fn report(tables: &[Table], catalog: &Catalog) -> Json {
+pub fn report(contents: &Contents, catalog: &Catalog) -> Json {
+    let tables = contents.tables;
     let filled = |name| named(tables, name).filter(|table| !table.rows.is_empty());
     let listed: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).collect();
     json!({
-        "verdict": verdict(tables),
-        "threads": filled("thread_time").map(|table| thread_time(table, tables)),
+        "verdict": verdict(contents),
+        "threads": thread_time(contents.explanation),
         "flame": filled("calls").map(|calls| flame(calls, catalog)),
         "messages": filled("messages").map(messages),
         "overlaps": filled("overlaps").map(overlaps),
@@ -51,30 +50,32 @@ pub fn report(tables: &[Table], catalog: &Catalog) -> Json {
     })
 }
 
-fn verdict(tables: &[Table]) -> Json {
-    let Verdict { overview, causes, remarks, trust } = Verdict::new(tables);
+fn verdict(contents: &Contents) -> Json {
+    let Verdict { overview, causes, remarks, trust } = Verdict::new(contents.explanation, contents.anomalies);
     let cut = |sentence: &String| super::shortened_to(sentence, 2000);
-    let causes = causes.iter().filter_map(|(sentence, row)| {
-        let [location, begin, end] =
-            cells(named(tables, "blame")?, ["location", "worst_begin_ns", "worst_end_ns"]).nth(*row)?;
-        Some(json!({"text": cut(sentence), "location": cell(location), "begin": real(begin), "end": real(end)}))
+    let causes = causes.iter().map(|(sentence, blame)| {
+        let location = blame.culprit.as_ref().map(|culprit| shortened(&culprit.who.name));
+        let worst = blame.effect.as_ref().map_or(0..0, |effect| effect.worst.clone());
+        json!({"text": cut(sentence), "location": location, "begin": worst.start as f64, "end": worst.end as f64})
     });
     let remarks = Vec::from_iter(remarks.iter().map(cut));
     json!({"overview": overview, "causes": Vec::from_iter(causes), "remarks": remarks, "trust": trust})
 }
 
-fn thread_time(table: &Table, tables: &[Table]) -> Json {
-    let edges =
-        named(tables, "efficiency").into_iter().flat_map(|table| cells(table, ["begin_ns", "end_ns"])).flatten();
-    let columns = ["process", "thread", "location", "useful_ns", "overhead_ns", "wait_ns"];
-    let mut threads: Vec<_> = cells(table, columns).collect();
+fn thread_time(explanation: &Explanation) -> Option<Json> {
+    let mut threads = Vec::from_iter(&explanation.threads);
     if threads.len() > THREAD_BARS {
         threads.drain(THREAD_BARS / 2..threads.len() - THREAD_BARS / 2);
     } else {
-        threads.sort_by_key(|row| (real(row[0]) as u64, real(row[1]) as u64));
+        threads.sort_by_key(|thread| (thread.who.process, thread.who.thread.unwrap_or(0)));
     }
-    let bars = Vec::from_iter(threads.iter().map(|row| Vec::from_iter(row[2..].iter().copied().map(cell))));
-    json!({"count": table.rows.len(), "bars": bars, "window": Vec::from_iter(edges.map(cell))})
+    let time = |time: Nanos| cell(&time.into());
+    let bars = Vec::from_iter(threads.iter().map(|ThreadTime { who, times }| {
+        json!([shortened(&who.name), time(times.useful), time(times.overhead), time(times.wait)])
+    }));
+    let window = &explanation.efficiency.window;
+    let window = [window.start, window.end].map(time);
+    (!bars.is_empty()).then(|| json!({"count": explanation.threads.len(), "bars": bars, "window": window}))
 }
 
 fn flame(calls: &Table, catalog: &Catalog) -> Json {
@@ -130,7 +131,9 @@ fn messages(table: &Table) -> Json {
 }
 
 fn overlaps(table: &Table) -> Json {
-    let (mut names, mut shown, mut pairs) = (Vec::new(), Vec::new(), 0);
+    let mut names = Vec::new();
+    let mut shown = Vec::new();
+    let mut pairs = 0;
     for [a, b, time] in cells(table, ["a", "b", "overlap_ns"]) {
         let mut place = |name| {
             if !names.contains(&name) && names.len() < MATRIX_COMMANDS {
@@ -153,7 +156,8 @@ fn overlaps(table: &Table) -> Json {
 fn table(table: &Table, room: usize) -> Json {
     let rows = largest_within(table, TABLE_ROWS, room, |row| table.rows[row].iter().map(cell).collect());
     let columns = Vec::from_iter(table.columns.iter().map(|column| shortened(column)));
-    let (name, title) = (shortened(&table.name), shortened(&table.title));
+    let name = shortened(&table.name);
+    let title = shortened(&table.title);
     json!({"name": name, "title": title, "columns": columns, "count": table.row_count(), "rows": rows})
 }
 

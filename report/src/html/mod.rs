@@ -12,7 +12,8 @@ use overview::Overview;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use tracemill_model::{Catalog, Record, Sink, Summary};
+use tracemill_analysis::explain::Explanation;
+use tracemill_model::{Anomalies, Catalog, Record, Sink, Summary};
 use tracemill_sdk::{Nanos, Table};
 
 const MOST_BYTES: usize = 9_500_000;
@@ -41,6 +42,14 @@ pub struct Origin {
     pub title: String,
     /// The command that reads the same run in the same way, with no window and no output.
     pub command: String,
+}
+
+/// What a page shows beside the timeline.
+pub struct Contents<'a> {
+    /// Every table, each in its own order.
+    pub tables: &'a [Table],
+    pub explanation: &'a Explanation,
+    pub anomalies: &'a Anomalies,
 }
 
 struct Gathered {
@@ -79,13 +88,13 @@ impl Page {
         (Self { gathered, out }, Box::new(Gatherer { overview: Overview::new(), page }))
     }
 
-    /// Takes every table, each in its own order.
-    pub fn write(mut self, tables: &[Table], origin: &Origin) -> io::Result<()> {
+    pub fn write(mut self, contents: &Contents, origin: &Origin) -> io::Result<()> {
         let gathered = self.gathered.try_recv().map_err(io::Error::other)?;
-        let mut report = figures::report(tables, &gathered.catalog);
-        (report["title"], report["command"]) = (shortened(&origin.title).into(), origin.command.as_str().into());
+        let mut report = figures::report(contents, &gathered.catalog);
+        report["title"] = shortened(&origin.title).into();
+        report["command"] = origin.command.as_str().into();
         let report = embedded(&report);
-        let timeline = timeline::within(MOST_BYTES.saturating_sub(report.len()), gathered, tables);
+        let timeline = timeline::within(MOST_BYTES.saturating_sub(report.len()), gathered, contents.explanation);
 
         // The files are modules. Joined into one, they need no imports.
         let lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));

@@ -60,8 +60,10 @@ impl Piece for Mark {
     }
 
     fn absorb(&mut self, later: &Self) {
-        (self.start, self.end) = (self.start.min(later.start), self.end.max(later.end));
-        (self.busy, self.count) = (self.busy.saturating_add(later.busy), self.count + later.count);
+        self.start = self.start.min(later.start);
+        self.end = self.end.max(later.end);
+        self.busy = self.busy.saturating_add(later.busy);
+        self.count += later.count;
     }
 
     fn trim(slice: &mut Vec<Self>, counts: &[u64]) {
@@ -92,7 +94,9 @@ impl Piece for Level {
     }
 
     fn absorb(&mut self, later: &Self) {
-        (self.least, self.most, self.last) = (self.least.min(later.least), self.most.max(later.most), later.last);
+        self.least = self.least.min(later.least);
+        self.most = self.most.max(later.most);
+        self.last = later.last;
     }
 }
 
@@ -131,8 +135,10 @@ mod tests {
     #[test]
     fn summarising_keeps_the_sums_the_long_and_the_rare() {
         let mut random = fastrand::Rng::with_seed(9);
-        let (mut marks, mut counts) = (Slices::new(2000), [0; 42]);
-        let (mut time, mut busy) = (0, 0);
+        let mut marks = Slices::new(2000);
+        let mut counts = [0; 42];
+        let mut time = 0;
+        let mut busy = 0;
         for index in 0..100_000 {
             let (label, duration) = match index {
                 31_337 => (40, 1),
@@ -143,7 +149,8 @@ mod tests {
             let mark =
                 Mark { start: time, end: time + duration, busy: duration, count: 1, label: Label(label), detail: 0 };
             marks.push((Location(0), 0), mark, &counts);
-            (time, busy) = (time + duration + 3, busy + duration);
+            time += duration + 3;
+            busy += duration;
         }
         let kept = &marks.lists[&(Location(0), 0)];
         assert!(kept.len() <= 2000 && kept.len() > 500, "{}", kept.len());

@@ -1,11 +1,11 @@
 //! Which locations get a row, when there are too many for all to have one.
 
-use super::figures::{cells, named};
 use super::overview::Overview;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
+use tracemill_analysis::explain::Explanation;
 use tracemill_model::Catalog;
-use tracemill_sdk::{Location, Table};
+use tracemill_sdk::Location;
 
 /// Every location with something to draw, by process.
 pub fn all(overview: &Overview, catalog: &Catalog) -> Vec<Location> {
@@ -17,22 +17,15 @@ pub fn all(overview: &Overview, catalog: &Catalog) -> Vec<Location> {
 }
 
 /// Half the rows go to those that stand out, and the rest are spread evenly.
-pub fn choose(
-    all: &[Location],
-    most: usize,
-    overview: &Overview,
-    catalog: &Catalog,
-    tables: &[Table],
-) -> Vec<Location> {
+pub fn choose(all: &[Location], most: usize, overview: &Overview, explanation: &Explanation) -> Vec<Location> {
     if all.len() <= most {
         return all.into();
     }
-    let by_name: FxHashMap<&str, Location> = all.iter().map(|&row| (&*catalog[row].name, row)).collect();
-    let listed = |table| -> Vec<Location> {
-        let rows = named(tables, table).into_iter().flat_map(|table| cells(table, ["location"]));
-        rows.filter_map(|[name]| by_name.get(&*name.to_string()).copied()).collect()
-    };
-    let busiest = listed("thread_time");
+    let drawn = FxHashSet::from_iter(all.iter().copied());
+    let culprits = explanation.blame.iter().filter_map(|blame| Some(blame.culprit.as_ref()?.who.location));
+    let culprits = Vec::from_iter(culprits.filter(|row| drawn.contains(row)));
+    let threads = explanation.threads.iter().map(|thread| thread.who.location);
+    let busiest = Vec::from_iter(threads.filter(|row| drawn.contains(row)));
     let idlest = busiest.iter().rev().copied().collect();
     let mut by_rarity = BTreeMap::new();
     for (&(location, _), marks) in &overview.marks.lists {
@@ -42,7 +35,7 @@ pub fn choose(
         }
     }
     let mut chosen = FxHashSet::default();
-    for candidates in [listed("blame"), busiest, idlest, by_rarity.into_values().collect()] {
+    for candidates in [culprits, busiest, idlest, by_rarity.into_values().collect()] {
         candidates.into_iter().filter(|&row| chosen.insert(row)).take(most / 8).for_each(drop);
     }
     let rest = most - chosen.len();

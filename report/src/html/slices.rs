@@ -74,7 +74,8 @@ impl<T: Piece> Slices<T> {
             return;
         }
         let starts = || self.lists.values().flatten().map(T::start);
-        let (first, last) = (starts().min().unwrap_or(0), starts().max().unwrap_or(0));
+        let first = starts().min().unwrap_or(0);
+        let last = starts().max().unwrap_or(0);
         let finest = ((last - first) / (most as u64 + 1)).checked_ilog2().unwrap_or(0);
         for shift in self.shift.unwrap_or(finest)..Nanos::BITS {
             self.shift = Some(shift);
@@ -89,7 +90,8 @@ impl<T: Piece> Slices<T> {
 
 fn merged<T: Piece>(list: &mut [T], shift: u32, counts: &[u64]) -> Vec<T> {
     list.sort_by_key(|piece| (piece.start() >> shift, piece.kind(1 << shift)));
-    let (mut kept, mut slice) = (Vec::new(), Vec::<T>::new());
+    let mut kept = Vec::new();
+    let mut slice = Vec::<T>::new();
     for pieces in list.chunk_by(|a, b| a.start() >> shift == b.start() >> shift) {
         for piece in pieces {
             match (piece.kind(1 << shift), slice.last_mut()) {

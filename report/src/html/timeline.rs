@@ -1,16 +1,15 @@
 //! The timeline as the page reads it: `Timeline` in `page/data.js`.
 
-use super::figures::{cells, named};
 use super::overview::{FIRST_SPAN_LANE, INSTANT_LANE, Overview};
 use super::pieces::{ArrowLabel, Label, Mark, Meaning};
 use super::{Gathered, embedded, rows, shortened};
-use crate::data::json_value;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::hash::Hash;
+use tracemill_analysis::explain::{Explanation, Segment};
 use tracemill_model::Catalog;
 use tracemill_model::units;
-use tracemill_sdk::{Counter, Location, Table};
+use tracemill_sdk::{Counter, Location, Nanos};
 
 const MOST_ROWS: usize = 256;
 const MOST_MARKS: usize = 200_000;
@@ -19,20 +18,22 @@ const FEW_MARKS: usize = 30_000;
 const COUNTERS_IN_ROW: usize = 12;
 
 /// The finest timeline that fits in `room` bytes.
-pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
+pub fn within(room: usize, gathered: Gathered, explanation: &Explanation) -> String {
     let Gathered { mut overview, catalog, window } = gathered;
     let all = rows::all(&overview, &catalog);
-    let path = critical_path(tables);
+    let path = critical_path(explanation);
     let counter_count = overview.levels.lists.len();
-    let (mut shown, mut most_rows, mut most_marks) = (all.clone(), MOST_ROWS, MOST_MARKS);
+    let mut shown = all.clone();
+    let mut most_rows = MOST_ROWS;
+    let mut most_marks = MOST_MARKS;
     loop {
-        shown = rows::choose(&shown, most_rows, &overview, &catalog, tables);
+        shown = rows::choose(&shown, most_rows, &overview, explanation);
         let places: FxHashMap<Location, usize> = shown.iter().copied().zip(0..).collect();
         keep_only(&mut overview, &places, most_marks);
         let mut encoder = Encoder::new(&overview, &catalog);
         let rows: Vec<_> = shown
             .iter()
-            .map(|&location| encoder.row(location, path.get(&*catalog[location].name).map_or(&[], Vec::as_slice)))
+            .map(|&location| encoder.row(location, path.get(&location).map_or(&[], Vec::as_slice)))
             .collect();
         let arrows: Vec<_> = shown.iter().flat_map(|&location| encoder.arrows(location, &places)).collect();
         let mut timeline = json!({
@@ -43,7 +44,8 @@ pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
             "labels": Vec::from_iter(encoder.labels.items.iter().map(|&label| encoder.label(label))),
             "texts": encoder.texts.items,
         });
-        (timeline["rows"], timeline["arrows"]) = (rows.into(), arrows.into());
+        timeline["rows"] = rows.into();
+        timeline["arrows"] = arrows.into();
         let text = embedded(&timeline);
         if text.len() <= room || shown.is_empty() {
             return text;
@@ -55,12 +57,11 @@ pub fn within(room: usize, gathered: Gathered, tables: &[Table]) -> String {
     }
 }
 
-/// By the name of a location, the begin and the end of each of its stretches.
-fn critical_path(tables: &[Table]) -> FxHashMap<String, Vec<[Value; 2]>> {
-    let mut stretches = FxHashMap::<String, Vec<_>>::default();
-    let segments = named(tables, "critical_segments").into_iter();
-    for [location, begin, end] in segments.flat_map(|table| cells(table, ["location", "begin_ns", "end_ns"])) {
-        stretches.entry(location.to_string()).or_default().push([begin, end].map(json_value));
+/// By location, the begin and the end of each of its stretches.
+fn critical_path(explanation: &Explanation) -> FxHashMap<Location, Vec<[Nanos; 2]>> {
+    let mut stretches = FxHashMap::<Location, Vec<_>>::default();
+    for Segment { who, time } in &explanation.critical_segments {
+        stretches.entry(who.location).or_default().push([time.start, time.end]);
     }
     stretches
 }
@@ -111,12 +112,14 @@ struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     fn new(overview: &'a Overview, catalog: &'a Catalog) -> Self {
         let details = overview.details.iter().map(|(text, &number)| (number, text.as_str())).collect();
-        let (labels, texts) = (Numbered::starting_with(Label::OTHERS), Numbered::starting_with(String::new()));
+        let labels = Numbered::starting_with(Label::OTHERS);
+        let texts = Numbered::starting_with(String::new());
         Self { overview, catalog, details, labels, texts }
     }
 
-    fn row(&mut self, location: Location, path: &[[Value; 2]]) -> Value {
-        let (overview, catalog) = (self.overview, self.catalog);
+    fn row(&mut self, location: Location, path: &[[Nanos; 2]]) -> Value {
+        let overview = self.overview;
+        let catalog = self.catalog;
         let lanes = (0..=INSTANT_LANE).filter_map(|lane| Some((lane, overview.marks.lists.get(&(location, lane))?)));
         let lanes: Vec<_> = lanes.map(|(lane, marks)| self.lane(lane, marks)).collect();
         let mut counters: Vec<_> = overview.levels.lists.iter().filter(|(key, _)| key.0 == location).collect();
@@ -127,7 +130,8 @@ impl<'a> Encoder<'a> {
             json!({"name": shortened(&info.name), "unit": shortened(&info.unit), "levels": levels})
         });
         let info = &catalog[location];
-        let (name, process) = (shortened(&info.name), shortened(&catalog[info.process_location].name));
+        let name = shortened(&info.name);
+        let process = shortened(&catalog[info.process_location].name);
         let mut row = json!({"name": name, "process": process, "path": path, "counters": Vec::from_iter(counters)});
         row["lanes"] = lanes.into();
         row
@@ -136,14 +140,15 @@ impl<'a> Encoder<'a> {
     fn lane(&mut self, lane: u32, marks: &[Mark]) -> Value {
         let mut marks = marks.to_vec();
         marks.sort_by_key(|mark| (mark.start, std::cmp::Reverse(mark.end)));
-        let (mut numbers, mut previous) = (String::new(), 0);
+        let mut numbers = String::new();
+        let mut previous = 0;
         for mark in marks {
             let extra = match mark.count {
                 1 => self.texts.number(self.details.get(&mark.detail).copied().unwrap_or("").into()) as u64,
                 _ => mark.busy,
             };
-            let (gap, label) =
-                (mark.start - std::mem::replace(&mut previous, mark.start), self.labels.number(mark.label));
+            let gap = mark.start - std::mem::replace(&mut previous, mark.start);
+            let label = self.labels.number(mark.label);
             numbers += &format!("{gap},{},{label},{},{extra},", mark.end - mark.start, mark.count);
         }
         let kind = match lane {
@@ -176,7 +181,8 @@ impl<'a> Encoder<'a> {
                 (&*info.name, info.class.name(), Some(info.color.0), info.source())
             }
         };
-        let (source, count) = (shortened(&source.unwrap_or_default()), self.overview.counts[label.0 as usize]);
+        let source = shortened(&source.unwrap_or_default());
+        let count = self.overview.counts[label.0 as usize];
         json!({"name": shortened(name), "class": class, "color": color, "source": source, "count": count})
     }
 }

@@ -82,8 +82,10 @@ unsafe fn table_from(raw: &RawTable) -> Table {
         table.rows =
             cells.chunks(raw.column_count.max(1)).map(|row| row.iter().map(|cell| value(cell)).collect()).collect();
         let column = |name| Some(from_c(name).into_owned()).filter(|name| !name.is_empty());
-        (table.order, table.bar, table.tree, table.in_summary) =
-            (column(raw.order), column(raw.bar), column(raw.tree), raw.in_summary != 0);
+        table.order = column(raw.order);
+        table.bar = column(raw.bar);
+        table.tree = column(raw.tree);
+        table.in_summary = raw.in_summary != 0;
         table
     }
 }
@@ -99,7 +101,8 @@ unsafe fn declare(raw: &RawState, timeline: &mut dyn Timeline) -> State {
         Class::Work
     });
     let mut spec = StateSpec::new(&name, class).source(&file, raw.line).object(&object).eztrace_name(&eztrace_name);
-    (spec.color, spec.background) = ((raw.color != 0).then_some(Color(raw.color & !HAS_COLOR)), raw.background != 0);
+    spec.color = (raw.color != 0).then_some(Color(raw.color & !HAS_COLOR));
+    spec.background = raw.background != 0;
     timeline.state(&spec)
 }
 

@@ -107,8 +107,11 @@ impl ModuleFactory for Plugin {
         if !raw.error.is_null() {
             self.probe_error.borrow_mut().get_or_insert_with(|| error.into_owned());
         }
-        (probe.wants_more, probe.rank, probe.group) = (raw.wants_more != 0, raw.rank.try_into().ok(), raw.group);
-        (probe.sync_time, probe.dialect) = (Some(raw.sync_time).filter(|&time| time != 0), raw.dialect);
+        probe.wants_more = raw.wants_more != 0;
+        probe.rank = raw.rank.try_into().ok();
+        probe.group = raw.group;
+        probe.sync_time = Some(raw.sync_time).filter(|&time| time != 0);
+        probe.dialect = raw.dialect;
     }
 
     fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn Handler> {

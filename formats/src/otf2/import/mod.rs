@@ -16,8 +16,7 @@ use super::read::{Archive, Event, Events, Recorder, Source};
 use crate::shared::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
 use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
-use tracemill_model::Tournament;
-use tracemill_model::{Anomaly, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
+use tracemill_model::{Anomaly, ImportTimeline, Importer, MergeQueue, Place, Player, ProcessInfo, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
 
 const UNDEFINED_REFERENCE: Anomaly = Anomaly {
@@ -127,7 +126,7 @@ struct Process {
 struct Merge<'a> {
     process: Process,
     threads: Vec<Option<Thread<'a>>>,
-    turns: Tournament,
+    turns: MergeQueue,
     streams_left: FxHashMap<Location, usize>,
 }
 
@@ -194,7 +193,7 @@ impl<'a> Pass<'a> {
             let mut merge = Merge {
                 process,
                 threads: Vec::new(),
-                turns: Tournament::new(sources.len()),
+                turns: MergeQueue::new(sources.len()),
                 streams_left: FxHashMap::default(),
             };
             let mut places = places::Places::new(archive, location);

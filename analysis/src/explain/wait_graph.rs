@@ -1,0 +1,178 @@
+//! Root causes: a culprit that is itself waiting passes its share on to its own culprits.
+//!
+//! Only such intermediaries, and the sets that they touch, are looked at.
+
+use super::sets::{SetId, Sets};
+
+const NONE: u32 = u32::MAX;
+
+/// A waiting location that others wait for.
+pub struct Intermediary {
+    pub location: u32,
+    pub waits_at: SetId,
+    /// Those it is a member of that have not been worked out yet.
+    pending: u32,
+    received: f64,
+    /// What reaches it goes no further, and is nobody's fault.
+    pub on_cycle: bool,
+}
+
+#[derive(Clone, Copy)]
+struct SetNode {
+    /// The intermediaries among its waiters that have not been worked out yet.
+    pending: u32,
+    passed_on: f64,
+    first_link: u32,
+}
+
+const UNTOUCHED: SetNode = SetNode { pending: 0, passed_on: 0.0, first_link: NONE };
+
+/// An intermediary's membership of a set, in a list for that set.
+struct Link {
+    set: SetId,
+    intermediary: u32,
+    next: u32,
+}
+
+/// Kept between uses, for its memory.
+#[derive(Default)]
+pub struct WaitGraph {
+    pub intermediaries: Vec<Intermediary>,
+    links: Vec<Link>,
+    /// By set.
+    nodes: Vec<SetNode>,
+    ready: Vec<SetId>,
+}
+
+impl WaitGraph {
+    pub fn clear(&mut self, set_count: usize) {
+        let touched = self
+            .intermediaries
+            .drain(..)
+            .map(|intermediary| intermediary.waits_at)
+            .chain(self.links.drain(..).map(|link| link.set));
+        touched.for_each(|set| self.nodes[set as usize] = UNTOUCHED);
+        self.nodes.resize(set_count, UNTOUCHED);
+    }
+
+    /// Adds a location, if it is a member of any of these sets, which all have waiters.
+    #[inline]
+    pub fn add(&mut self, location: u32, waits_at: SetId, member_of: impl Iterator<Item = SetId>) {
+        let intermediary = self.intermediaries.len() as u32;
+        let before = self.links.len();
+        for set in member_of {
+            let next = std::mem::replace(&mut self.nodes[set as usize].first_link, self.links.len() as u32);
+            self.links.push(Link { set, intermediary, next });
+        }
+        if self.links.len() > before {
+            self.intermediaries.push(Intermediary {
+                location,
+                waits_at,
+                pending: (self.links.len() - before) as u32,
+                received: 0.0,
+                on_cycle: false,
+            });
+            self.nodes[waits_at as usize].pending += 1;
+        }
+    }
+
+    /// What the waiters of a set pass on to it.
+    pub fn passed_on(&self, set: SetId) -> f64 {
+        self.nodes.get(set as usize).map_or(0.0, |node| node.passed_on)
+    }
+
+    fn members(&self, set: SetId) -> impl Iterator<Item = usize> {
+        let link = |index: u32| self.links.get(index as usize);
+        std::iter::successors(link(self.nodes[set as usize].first_link), move |last| link(last.next))
+            .map(|link| link.intermediary as usize)
+    }
+
+    pub fn solve(&mut self, sets: &Sets) {
+        let is_source = |(index, link): &(usize, &Link)| {
+            let node = &self.nodes[link.set as usize];
+            node.pending == 0 && node.first_link as usize == *index
+        };
+        self.ready.extend(self.links.iter().enumerate().filter(is_source).map(|(_, link)| link.set));
+        self.flow(sets);
+        if self.intermediaries.iter().any(|intermediary| intermediary.pending > 0) {
+            for index in self.on_cycles() {
+                self.intermediaries[index].on_cycle = true;
+                self.pass_on(self.intermediaries[index].waits_at, 0.0);
+            }
+            self.flow(sets);
+        }
+    }
+
+    fn pass_on(&mut self, set: SetId, amount: f64) {
+        let node = &mut self.nodes[set as usize];
+        node.passed_on += amount;
+        node.pending -= 1;
+        self.ready.extend((node.pending == 0).then_some(set));
+    }
+
+    /// From the waiters that nobody waits for, downstream.
+    fn flow(&mut self, sets: &Sets) {
+        while let Some(id) = self.ready.pop() {
+            let set = &sets.all[id as usize];
+            let node = self.nodes[id as usize];
+            let share = (f64::from(set.waiters) + node.passed_on) / f64::from(set.members);
+            let mut next = node.first_link;
+            while let Some(link) = self.links.get(next as usize) {
+                let intermediary = &mut self.intermediaries[link.intermediary as usize];
+                next = link.next;
+                intermediary.received += share;
+                intermediary.pending -= 1;
+                if let Intermediary { pending: 0, on_cycle: false, waits_at, received, .. } = *intermediary {
+                    self.pass_on(waits_at, received);
+                }
+            }
+        }
+    }
+
+    /// The intermediaries that can reach themselves, by Tarjan's search with its own stack.
+    fn on_cycles(&self) -> Vec<usize> {
+        const DONE: usize = usize::MAX;
+        let mut order = vec![0; self.intermediaries.len()];
+        let mut lowest = vec![0; self.intermediaries.len()];
+        let mut visited = 0;
+        let mut open = Vec::new();
+        let mut found = Vec::new();
+        for root in (0..self.intermediaries.len()).filter(|&root| self.intermediaries[root].pending > 0) {
+            let mut entering = Some(root).filter(|&root| order[root] == 0);
+            let mut trail = Vec::new();
+            loop {
+                if let Some(intermediary) = entering.take() {
+                    visited += 1;
+                    order[intermediary] = visited;
+                    lowest[intermediary] = visited;
+                    trail.push((
+                        intermediary,
+                        self.members(self.intermediaries[intermediary].waits_at),
+                        open.len(),
+                        false,
+                    ));
+                    open.push(intermediary);
+                }
+                let Some((intermediary, onward, start, loops)) = trail.last_mut() else { break };
+                match onward.next() {
+                    Some(next) if order[next] == 0 => entering = Some(next),
+                    Some(next) => {
+                        lowest[*intermediary] = lowest[*intermediary].min(order[next]);
+                        *loops = *loops || next == *intermediary;
+                    }
+                    None => {
+                        let low = lowest[*intermediary];
+                        if low == order[*intermediary] {
+                            let component = open.split_off(*start);
+                            component.iter().for_each(|&member| order[member] = DONE);
+                            found.extend(if component.len() > 1 || *loops { component } else { Vec::new() });
+                        }
+                        trail.pop();
+                        trail.last().into_iter().for_each(|parent| lowest[parent.0] = lowest[parent.0].min(low));
+                    }
+                }
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,237 @@
+//! The calls of modules and importers. Ids and times are checked here, and trusted further in.
+
+use super::Builder;
+use crate::context::Locations;
+use crate::process::{lifetime, naming, stacks, timing};
+use std::sync::Arc;
+use tracemill_model::*;
+use tracemill_sdk::*;
+
+const KINDS_OF_ANOMALY: usize = 1000;
+
+impl Builder<'_> {
+    /// The arguments as a record holds them.
+    fn args(&mut self, args: &[Arg]) -> Args {
+        let context = &mut self.context;
+        (!args.is_empty() && context.stream.keeps_records() && args.iter().all(|arg| context.knows_name(arg.0)))
+            .then(|| context.declared.boxed(args.to_vec()))
+    }
+
+    /// These are often only known afterwards, when the stack has moved on.
+    #[inline(never)]
+    fn fact_off_stack(&mut self, at: At, fact: &Fact) {
+        match (timing::resolve(&mut self.context, at), fact) {
+            (None, _) => {}
+            (Some(at), Fact::Command(command)) => self.spans.command(&mut self.context, at, command),
+            (Some(at), _) => self.sync.report(&mut self.context, at, fact),
+        }
+    }
+
+    #[cold]
+    fn checkpoint(&mut self) {
+        if let Err(error) = self.context.stream.checkpoint(&mut self.context.declared) {
+            self.context.diagnostics.fail_with(error);
+        }
+    }
+}
+
+impl Sealed for Builder<'_> {}
+
+impl Timeline for Builder<'_> {
+    fn state(&mut self, spec: &StateSpec) -> State {
+        self.context.declared.state(spec, &mut self.context.diagnostics)
+    }
+
+    fn counter(&mut self, name: &str, unit: &str) -> Counter {
+        self.context.declared.counter(name, unit, &mut self.context.diagnostics)
+    }
+
+    fn name(&mut self, text: &str) -> Name {
+        self.context.declared.name(text, &mut self.context.diagnostics)
+    }
+
+    fn communicator(&mut self, name: &str, ranks: &[u32]) -> Communicator {
+        let numbers = ranks.iter().map(|&rank| self.context.locations.number_of_rank(self.playing, rank)).collect();
+        self.context.declared.communicator(name, numbers, &mut self.context.diagnostics)
+    }
+
+    fn location(&mut self, parent: Location, kind: LocationKind, label: &str) -> Location {
+        lifetime::add_location(&mut self.context, parent, kind, label, 0)
+    }
+
+    fn label(&mut self, location: Location, label: &str) {
+        if self.context.knows_location(location) {
+            naming::set_label(&mut self.context, location, label);
+        }
+    }
+
+    fn end_location(&mut self, at: At) {
+        if self.context.knows_location(at.location) {
+            self.end_tree(at.location, self.context.locations.time_on(at.location, at.time));
+        }
+    }
+
+    fn push(&mut self, at: At, state: State) {
+        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
+            stacks::enter(&mut self.context, at, state, None);
+        }
+    }
+
+    fn push_with(&mut self, at: At, state: State, args: &[Arg]) {
+        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
+            let args = self.args(args);
+            stacks::enter(&mut self.context, at, state, args);
+        }
+    }
+
+    fn pop(&mut self, at: At) {
+        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
+            stacks::pop(&mut self.context, &mut self.sync, at);
+        }
+    }
+
+    fn leave(&mut self, at: At, state: State) {
+        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
+            stacks::leave(&mut self.context, &mut self.sync, at, state);
+        }
+    }
+
+    fn replace(&mut self, at: At, state: State) {
+        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
+            stacks::try_pop(&mut self.context, &mut self.sync, at);
+            stacks::enter(&mut self.context, at, state, None);
+        }
+    }
+
+    fn top(&mut self, location: Location) -> Option<State> {
+        self.context.knows_location(location);
+        Some(self.context.locations.get(location)?.stack.last()?.state)
+    }
+
+    fn span_begin(&mut self, at: At, state: State, args: &[Arg]) -> Span {
+        let args = self.args(args);
+        match timing::resolve(&mut self.context, at) {
+            Some(at) => self.spans.begin(&mut self.context, at, state, args),
+            None => self.spans.fresh(at.location),
+        }
+    }
+
+    fn span_end(&mut self, time: Nanos, span: Span) {
+        self.spans.end(&mut self.context, time, span);
+    }
+
+    fn instant(&mut self, at: At, name: Name, args: &[Arg]) {
+        if let Some(at) = timing::resolve(&mut self.context, at)
+            && self.context.knows_name(name)
+        {
+            let args = self.args(args);
+            self.context.stream.emit(at.time, at.location, || Kind::Instant { name, args });
+        }
+    }
+
+    fn set(&mut self, at: At, counter: Counter, value: f64) {
+        if let Some(at) = timing::resolve(&mut self.context, at) {
+            self.spans.sample(&mut self.context, at, counter, |_| value);
+        }
+    }
+
+    fn add(&mut self, at: At, counter: Counter, amount: f64) {
+        if let Some(at) = timing::resolve(&mut self.context, at) {
+            self.spans.sample(&mut self.context, at, counter, |value| value + amount);
+        }
+    }
+
+    fn arrow_begin(&mut self, at: At, name: Name, key: u64) {
+        if let Some(at) = timing::resolve(&mut self.context, at) {
+            self.arrows.add(&mut self.context, at, name, key, true);
+        }
+    }
+
+    fn arrow_end(&mut self, at: At, name: Name, key: u64) {
+        if let Some(at) = timing::resolve(&mut self.context, at) {
+            self.arrows.add(&mut self.context, at, name, key, false);
+        }
+    }
+
+    fn fact(&mut self, at: At, fact: Fact) {
+        let fact = &fact;
+        if matches!(fact, Fact::Command(_) | Fact::Fork { .. }) {
+            return self.fact_off_stack(at, fact);
+        }
+        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
+            self.sync.report(&mut self.context, at, fact);
+        }
+    }
+
+    fn hold(&mut self, at: At) -> Hold {
+        let known = self.context.knows_location(at.location);
+        let time = if known { self.context.locations.time_on(at.location, at.time) } else { 0 };
+        self.context.stream.module_holds.take(time)
+    }
+
+    fn release(&mut self, hold: Hold) {
+        if !self.context.stream.module_holds.release(hold) {
+            self.context.diagnostics.bad_id("hold");
+        }
+    }
+
+    fn anomaly(&mut self, kind: &str, advice: &str) {
+        let kinds = self.context.diagnostics.anomalies.iter().len();
+        if self.context.diagnostics.within_limit(kinds, KINDS_OF_ANOMALY, "kinds of anomaly") {
+            self.context.diagnostics.count(Anomaly { kind, advice });
+        }
+    }
+
+    fn table(&mut self, table: Table) {
+        if table.rows.iter().any(|row| row.len() != table.columns.len()) {
+            return self.fail(&format!("a row of table {} does not have one cell per column", table.name));
+        }
+        self.tables.push(table);
+    }
+
+    fn process_number(&mut self, location: Location) -> u32 {
+        if self.context.knows_location(location) { self.context.locations.member_of(location).number } else { 0 }
+    }
+
+    fn symbol(&mut self, address: u64) -> Option<String> {
+        self.symbols[self.playing.index()].as_ref()?.symbol(address).map(String::from)
+    }
+
+    fn fail(&mut self, cause: &str) {
+        self.context.diagnostics.module_fails(cause);
+    }
+
+    fn setting(&mut self, name: &str) -> Option<String> {
+        self.settings.for_modules.get(name).cloned()
+    }
+}
+
+impl ImportTimeline for Builder<'_> {
+    #[inline(always)]
+    fn tick(&mut self, time: Nanos, place: Place) -> bool {
+        self.events += 1;
+        self.context.diagnostics.place = place;
+        let corrected = self.clock.apply(time);
+        self.context.locations.event = At { location: self.playing, time };
+        if !self.context.stream.advance(corrected) {
+            self.context.locations.event = Locations::NO_EVENT;
+        }
+        if self.context.stream.count_event() {
+            self.checkpoint();
+        }
+        !self.has_failed()
+    }
+
+    fn add_file(&mut self, name: &Arc<str>) -> usize {
+        self.context.diagnostics.files.push(name.clone());
+        self.context.diagnostics.files.len() - 1
+    }
+
+    fn reading(&mut self, file: usize) {
+        self.context.diagnostics.file = file;
+    }
+
+    fn anomalies(&mut self) -> &mut Anomalies {
+        &mut self.context.diagnostics.anomalies
+    }
+}

@@ -1,0 +1,182 @@
+//! Hands each fact to the part that matches its kind of synchronisation.
+//!
+//! Times in here are the timeline's.
+
+use crate::context::{Context, SyncRole};
+use crate::matching::{Call, Collectives, ConstraintSink, Constraints, Messages, NeverMatched, Outgoing};
+use crate::process::stacks::FrameListener;
+use crate::process::{Barriers, Locks, Signals, Tasks, Teams, waits};
+use tracemill_model::{Culprit, Kind, WaitKind};
+use tracemill_sdk::{At, Fact, Location};
+
+pub struct Synchronisation<'a> {
+    messages: Messages<'a>,
+    collectives: Collectives,
+    barriers: Barriers,
+    teams: Teams,
+    tasks: Tasks,
+    locks: Locks,
+    signals: Signals,
+    constraints: Constraints<'a>,
+}
+
+impl<'a> Synchronisation<'a> {
+    pub fn new(constraints: Option<&'a mut dyn ConstraintSink>, never_matched: &'a NeverMatched) -> Self {
+        Self {
+            messages: Messages::new(never_matched),
+            collectives: Collectives::default(),
+            barriers: Barriers::default(),
+            teams: Teams::default(),
+            tasks: Tasks::default(),
+            locks: Locks::default(),
+            signals: Signals::default(),
+            constraints: Constraints::new(constraints),
+        }
+    }
+
+    /// The commonest facts each jump to a function of their own.
+    #[inline(always)]
+    pub fn report(&mut self, context: &mut Context, at: At, fact: &Fact) {
+        match *fact {
+            Fact::TeamBegin { team, size } => self.teams.begin(context, at, team, size),
+            Fact::TeamEnd { team } => self.teams.end(context, at, team),
+            Fact::LockWait { lock, kind } => self.locks.wait(context, at, lock, kind),
+            Fact::LockAcquire { lock, kind } => self.locks.acquire(context, at, lock, kind),
+            Fact::LockRelease { lock, kind } => self.locks.release(context, at, lock, kind),
+            Fact::Idle { primary } if !context.wants.waits && primary.index() < context.locations.count() => {}
+            _ => self.report_rarer(context, at, fact),
+        }
+    }
+
+    #[inline(never)]
+    fn report_rarer(&mut self, context: &mut Context, at: At, fact: &Fact) {
+        match *fact {
+            Fact::Fork { team, region } => self.teams.fork(context, at, team, region),
+            Fact::Join { team } => {
+                if let Some(set) = self.teams.join(context, at, team) {
+                    self.barriers.end_team(context, set);
+                }
+            }
+            Fact::Idle { primary } if !context.knows_location(primary) || primary == at.location => {}
+            Fact::LockName { lock, kind, name } => self.locks.name(context, at, lock, kind, name),
+            Fact::Initialized => {
+                let (milestones, time) = context.locations.milestone(at);
+                milestones.initialized = milestones.initialized.or(time);
+                context.stream.emit(at.time, at.location, || Kind::Initialized);
+            }
+            Fact::Finalizing => {
+                let (milestones, time) = context.locations.milestone(at);
+                milestones.finalizing = milestones.finalizing.or(time);
+                context.stream.emit(at.time, at.location, || Kind::Finalizing);
+            }
+            Fact::Stopwatch { running } => context.stream.emit(at.time, at.location, || Kind::Stopwatch { running }),
+            Fact::Send { request, envelope, bytes, stamped_late } => {
+                let send = Outgoing { request, envelope, bytes, stamped_late };
+                if let Some(id) = self.messages.send(context, &mut self.constraints, at, send) {
+                    self.set_role(context, at, SyncRole::BlockingSend(id));
+                }
+            }
+            Fact::Post { request, envelope } => {
+                self.messages.post(context, &mut self.constraints, at, request, envelope)
+            }
+            Fact::Complete { request, received } => {
+                self.messages.complete(context, &mut self.constraints, at, request, received)
+            }
+            Fact::Cancel { request } => self.messages.cancel(context, &mut self.constraints, at, request),
+            Fact::Collective { communicator, operation, root, bytes } => {
+                self.set_role(context, at, SyncRole::None);
+                let call = Call { communicator, operation, root, bytes };
+                if let Some(role) = self.collectives.enter(context, at, call) {
+                    self.set_role(context, at, role);
+                }
+            }
+            Fact::ThreadCreate { thread } => self.signals.create_thread(context, at, thread),
+            Fact::ThreadBegin { thread } => self.signals.begin_thread(context, at, thread),
+            Fact::DeviceWait { device } if !context.knows_location(device) => {}
+            // The rest only says who waits for whom.
+            _ if !context.wants.waits => {}
+            Fact::Idle { primary } => {
+                self.set_role(context, at, SyncRole::Idle(primary));
+                waits::wait_from_start(context, at, WaitKind::SerialIdleness, Culprit::Location(primary));
+            }
+            Fact::TeamBarrier { team } => {
+                if let Some(arrival) = self.teams.arrive(context, at, team) {
+                    let role = self.barriers.enter_team(context, at, arrival);
+                    self.set_role(context, at, role);
+                }
+            }
+            Fact::Barrier { object } => {
+                let role = self.barriers.enter_open(context, at, object);
+                self.set_role(context, at, role);
+            }
+            Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),
+            Fact::Signal { object, broadcast } => self.signals.signal(context, at, object, broadcast),
+            Fact::Woken { object } => self.signals.wake(context, at, object),
+            Fact::TaskCreate { task } => {
+                self.tasks.create(context, at, task, self.teams.set_around(context, at.location))
+            }
+            Fact::TaskBegin { task } => self.tasks.begin(context, at, task, &mut self.teams.sets),
+            Fact::TaskEnd { finished } => self.tasks.end(context, at, finished, &mut self.teams.sets),
+            Fact::TaskWait { descendants } => self.tasks.wait(context, at, descendants),
+            Fact::DeviceWait { device } => {
+                waits::wait_from_start(context, at, WaitKind::Device, Culprit::Set(waits::set_of_device(device)))
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives the top frame a new role, which ends its old one. With no frame, the new one ends at once.
+    fn set_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
+        let ended = context.locations.top_mut(at.location).map_or(role, |top| std::mem::replace(&mut top.role, role));
+        self.end_role(context, at, ended);
+    }
+
+    fn end_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
+        match role {
+            SyncRole::None | SyncRole::Lock(_) => {}
+            SyncRole::BlockingSend(id) => self.messages.send_returns(context, at, id),
+            SyncRole::Collective { communicator, instance, part } => {
+                self.collectives.leave(context, &mut self.constraints, at, communicator, instance, part);
+            }
+            SyncRole::Barrier { id, part } => self.barriers.leave(context, at, id, part),
+            // From the fork on, the worker is waking up and no longer waits.
+            SyncRole::Idle(primary) => {
+                let start = context.locations.top_mut(at.location).map_or(0, |top| top.start);
+                let fork = self.teams.open_fork_of(primary).filter(|fork| (start..=at.time).contains(fork));
+                waits::end_open_wait(context, at.when(fork.unwrap_or(at.time)));
+            }
+        }
+    }
+
+    pub fn end_location(&mut self, context: &mut Context, location: Location, time: u64) {
+        let at = At { location, time };
+        self.locks.release_all(context, at);
+        self.tasks.end_all(context, at, &mut self.teams.sets);
+        for set in self.teams.end_location(context, at) {
+            self.barriers.end_team(context, set);
+        }
+    }
+
+    pub fn end_process(&mut self, context: &mut Context, process: Location) {
+        self.messages.end_process(context, &mut self.constraints, process);
+        self.collectives.end_process(context, &mut self.constraints, process);
+    }
+
+    pub fn finish(&mut self, context: &mut Context) -> NeverMatched {
+        self.messages.finish(context)
+    }
+}
+
+impl FrameListener for Synchronisation<'_> {
+    fn frame_ends(&mut self, context: &mut Context, at: At) {
+        self.set_role(context, at, SyncRole::None);
+        waits::end_open_wait(context, at);
+        if context.locations.top_mut(at.location).is_some_and(|top| !top.explained)
+            && let Some(interval) = waits::interval(context, at)
+        {
+            waits::close_interval(context, interval, at.time, WaitKind::Unknown, Culprit::Unknown);
+        }
+        let hold = context.locations.top_mut(at.location).and_then(|top| top.hold.take());
+        context.stream.holds.release(hold);
+    }
+}

@@ -1,0 +1,163 @@
+//! One pass over a run, as the engine drives it.
+
+mod api;
+mod facts;
+
+use crate::context::{Consumer, Context, Milestones, Stream};
+use crate::matching::{ConstraintSink, KeyedArrows, NeverMatched};
+use crate::process::{Spans, lifetime, stacks, timing};
+use crate::settings::{Member, Settings};
+use anyhow::Result;
+use facts::Synchronisation;
+use std::sync::Arc;
+use tracemill_model::{Catalog, Clock, CodedProcess, Summary, Wants};
+use tracemill_sdk::{At, Location, LocationKind, Nanos, Table};
+
+/// What one pass is to produce.
+pub struct Pass<'a> {
+    pub wants: Wants,
+    /// Without one, records are dropped as they are made.
+    pub consumer: Option<&'a mut dyn Consumer>,
+    pub constraints: Option<&'a mut dyn ConstraintSink>,
+    pub never_matched: &'a NeverMatched,
+    /// One per process, from its own clock to the timeline's.
+    pub clocks: &'a [Clock],
+}
+
+/// What is left when a pass ends.
+pub struct Outcome {
+    pub catalog: Catalog,
+    pub summary: Summary,
+    pub tables: Vec<Table>,
+    pub never_matched: NeverMatched,
+    pub milestones: Vec<Milestones>,
+}
+
+pub struct Builder<'a> {
+    context: Context<'a>,
+    sync: Synchronisation<'a>,
+    spans: Spans,
+    arrows: KeyedArrows,
+    settings: &'a Settings,
+    tables: Vec<Table>,
+    /// The process whose events are being played.
+    playing: Location,
+    /// Its clock.
+    clock: Clock,
+    /// By process, its file if that may have a symbol table.
+    symbols: Vec<Option<Arc<dyn CodedProcess>>>,
+    events: u64,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(members: &'a [Member], settings: &'a Settings, pass: Pass<'a>) -> Self {
+        let stream = Stream::new(pass.consumer, members.len());
+        let mut context = Context::new(members, settings, pass.clocks, pass.wants, stream);
+        lifetime::add_processes(&mut context);
+        Self {
+            context,
+            sync: Synchronisation::new(pass.constraints, pass.never_matched),
+            spans: Spans::default(),
+            arrows: KeyedArrows::default(),
+            settings,
+            tables: Vec::new(),
+            playing: Location(0),
+            clock: Clock::default(),
+            symbols: vec![None; members.len()],
+            events: 0,
+        }
+    }
+
+    /// Says whose events come next.
+    pub fn play(&mut self, process: Location) {
+        self.playing = process;
+        self.clock = self.context.locations.clocks.get(process.index()).copied().unwrap_or_default();
+        self.context.diagnostics.file = process.index();
+    }
+
+    pub fn set_symbols(&mut self, file: &Arc<dyn CodedProcess>) {
+        self.symbols[self.playing.index()] = Some(file.clone());
+    }
+
+    /// The timeline's time of the latest event.
+    pub fn now(&self) -> Nanos {
+        self.context.stream.now()
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.context.diagnostics.has_failed()
+    }
+
+    /// Names the module that was just called, in case it made a mistake.
+    pub fn blame_module(&mut self, name: impl std::fmt::Display) {
+        self.context.diagnostics.blame_module(name);
+    }
+
+    pub fn check(&mut self) -> Result<()> {
+        self.context.diagnostics.check()
+    }
+
+    /// Makes a process appear even if nothing is ever said about it.
+    pub fn begin_process(&mut self, process: Location) {
+        lifetime::begin(&mut self.context, process, Nanos::MAX);
+    }
+
+    /// Adds the thread that recorded an event. One with a `tid` appears at once.
+    pub fn add_thread(&mut self, process: Location, tid: u64, time: Nanos) -> Location {
+        let thread = lifetime::add_location(&mut self.context, process, LocationKind::Thread, "", tid);
+        if tid != 0 {
+            timing::resolve(&mut self.context, At { location: thread, time });
+        }
+        thread
+    }
+
+    #[inline]
+    pub fn has_ended(&self, location: Location) -> bool {
+        self.context.locations[location].end.is_some()
+    }
+
+    /// Closes what is open in a process that has no more events.
+    pub fn end_process(&mut self, process: Location) {
+        self.context.diagnostics.at_end();
+        self.end_tree(process, self.now());
+        self.sync.end_process(&mut self.context, process);
+    }
+
+    pub fn finish(mut self) -> Result<Outcome> {
+        self.context.diagnostics.at_end();
+        self.arrows.finish(&mut self.context);
+        let never_matched = self.sync.finish(&mut self.context);
+        self.check()?;
+        let end = self.context.stream.finish(&mut self.context.declared)?;
+        let summary = Summary { events: self.events, begin: 0, end, anomalies: self.context.diagnostics.anomalies };
+        Ok(Outcome {
+            catalog: self.context.declared.catalog,
+            summary,
+            tables: self.tables,
+            never_matched,
+            milestones: self.context.locations.milestones,
+        })
+    }
+
+    /// Ends a location and all below it, children first.
+    fn end_tree(&mut self, root: Location, time: Nanos) {
+        let mut tree = vec![root];
+        let mut visited = 0;
+        while let Some(&location) = tree.get(visited) {
+            tree.append(&mut self.context.locations[location].children);
+            visited += 1;
+        }
+        for location in tree.into_iter().rev() {
+            let track = &self.context.locations[location];
+            if track.end.is_some() {
+                continue;
+            }
+            let time = time.max(track.latest);
+            stacks::close(&mut self.context, &mut self.sync, At { location, time });
+            self.spans.close_all(&mut self.context, location, time);
+            self.sync.end_location(&mut self.context, location, time);
+            lifetime::end(&mut self.context, location, time);
+        }
+    }
+}

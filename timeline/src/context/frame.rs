@@ -1,0 +1,76 @@
+//! What a location is inside of: the frames of its stack, and its teams.
+
+use super::declarations::Traits;
+use tracemill_model::{CulpritSet, LockId, PathId};
+use tracemill_sdk::{Communicator, Hold, Location, Nanos, State};
+
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub state: State,
+    pub path: PathId,
+    pub start: Nanos,
+    /// These three are as in [`tracemill_model::Kind::Leave`].
+    pub inner: Nanos,
+    pub recursive: bool,
+    pub folded: bool,
+    pub traits: Traits,
+    /// A fact has said what it waits for.
+    pub explained: bool,
+    /// Keeps its start open, for a fact that names the culprit later.
+    pub hold: Option<Hold>,
+    pub role: SyncRole,
+    /// The id of a `WaitBegin` that lasts as long as the frame, or 0.
+    pub open_wait: u64,
+}
+
+impl Frame {
+    #[inline]
+    pub fn new(state: State, traits: Traits, start: Nanos, recursive: bool) -> Self {
+        Self {
+            state,
+            path: PathId::ROOT,
+            start,
+            inner: 0,
+            recursive,
+            folded: false,
+            traits,
+            explained: false,
+            hold: None,
+            role: SyncRole::None,
+            open_wait: 0,
+        }
+    }
+
+    /// Whether its end also ends a wait or a synchronisation.
+    #[inline]
+    pub fn synchronises(&self) -> bool {
+        self.hold.is_some() || self.open_wait != 0 || !matches!(self.role, SyncRole::None | SyncRole::Lock(_))
+    }
+}
+
+/// A frame's part in a synchronisation, which ends with it.
+#[derive(Clone, Copy)]
+pub enum SyncRole {
+    None,
+    Lock(LockId),
+    BlockingSend(u64),
+    Collective { communicator: Communicator, instance: u32, part: u32 },
+    Barrier { id: u64, part: u32 },
+    Idle(Location),
+}
+
+/// A location's part in a team whose body it is in.
+pub struct Membership {
+    /// Frames pushed at this depth continue the path of the fork.
+    pub stack_depth: usize,
+    pub fork_path: PathId,
+    /// It tells one execution from all others, and holds the members that are still at work.
+    pub set: CulpritSet,
+    /// The module's number for the team.
+    pub key: u64,
+    /// Its position among the members.
+    pub index: usize,
+    pub nesting: u32,
+    /// How many of the team's barriers it has reached.
+    pub barriers: u64,
+}

@@ -1,0 +1,174 @@
+//! The live state of every location, and the process and the clock that each belongs to.
+
+use super::frame::{Frame, Membership};
+use crate::settings::Member;
+use rustc_hash::FxHashMap;
+use std::ops::{Index, IndexMut};
+use tracemill_model::Clock;
+use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
+
+/// All times are the timeline's.
+#[derive(Default)]
+pub struct Track {
+    process: u32,
+    /// It has begun and not ended.
+    pub alive: bool,
+    pub begin: Option<Nanos>,
+    pub end: Option<Nanos>,
+    /// The time of its latest record, and of its latest change of stack.
+    pub latest: Nanos,
+    pub stack_time: Nanos,
+    pub stack: Vec<Frame>,
+    /// How often each state is in the frames that are too deep to search.
+    pub deep_states: FxHashMap<State, u32>,
+    /// The teams whose body it is in, outermost first.
+    pub teams: Vec<Membership>,
+    pub children: Vec<Location>,
+    /// How many locations are above it.
+    pub depth: usize,
+    /// The system's id of a thread, or 0.
+    pub tid: u64,
+    /// With EZTrace's names, which use of that id this is, from 1.
+    pub tid_use: Option<u32>,
+    /// How many checkpoints the stream had passed when it began.
+    pub checkpoints_before_begin: u64,
+}
+
+impl Track {
+    pub fn new(process: Location, depth: usize, tid: u64) -> Self {
+        Self { process: process.0, depth, tid, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn process(&self) -> Location {
+        Location(self.process)
+    }
+}
+
+/// The bounds of a process's use of MPI, on its own clock.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Milestones {
+    pub initialized: Option<Nanos>,
+    pub finalizing: Option<Nanos>,
+    pub last_call_end: Option<Nanos>,
+}
+
+pub struct Locations<'a> {
+    /// These three are by process.
+    pub members: &'a [Member],
+    pub clocks: &'a [Clock],
+    pub milestones: Vec<Milestones>,
+    /// The process of the current event, and its own clock's reading of the stream's `now`.
+    pub event: At,
+    /// How many of each kind have begun in each process.
+    pub begun: FxHashMap<(Location, LocationKind), u32>,
+    /// How many threads of each process have had each id, since EZTrace's names hold nothing else.
+    pub tid_uses: FxHashMap<(Location, u32), u32>,
+    tracks: Vec<Track>,
+    by_number: FxHashMap<u32, Location>,
+}
+
+impl<'a> Locations<'a> {
+    /// The value of `event` while no event is at the stream's `now`.
+    pub const NO_EVENT: At = At { location: Location(u32::MAX), time: 0 };
+
+    pub fn new(members: &'a [Member], clocks: &'a [Clock]) -> Self {
+        Self {
+            members,
+            clocks,
+            milestones: vec![Milestones::default(); members.len()],
+            event: Self::NO_EVENT,
+            begun: FxHashMap::default(),
+            tid_uses: FxHashMap::default(),
+            tracks: Vec::new(),
+            by_number: members.iter().zip(0..).map(|(member, index)| (member.number, Location(index))).collect(),
+        }
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.tracks.len()
+    }
+
+    pub fn add(&mut self, track: Track) -> Location {
+        self.tracks.push(track);
+        Location(self.tracks.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn get(&self, location: Location) -> Option<&Track> {
+        self.tracks.get(location.index())
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, location: Location) -> Option<&mut Track> {
+        self.tracks.get_mut(location.index())
+    }
+
+    #[inline]
+    pub fn process_of(&self, location: Location) -> Location {
+        self[location].process()
+    }
+
+    #[inline]
+    pub fn member_of(&self, location: Location) -> &'a Member {
+        &self.members[self.process_of(location).index()]
+    }
+
+    #[inline]
+    pub fn clock_of(&self, location: Location) -> &'a Clock {
+        &self.clocks[self.process_of(location).index()]
+    }
+
+    /// The timeline's time for a reading of a location's clock.
+    #[inline]
+    pub fn time_on(&self, location: Location, time: Nanos) -> Nanos {
+        self.clock_of(location).apply(time)
+    }
+
+    /// The number in tables of a rank, as a location of the same spawn group names it.
+    pub fn number_of_rank(&self, location: Location, rank: u32) -> u32 {
+        self.member_of(location).first_of_group.saturating_add(rank)
+    }
+
+    /// The process of this number, if it is in the run and may still have events.
+    pub fn live_process(&self, number: u32) -> Option<Location> {
+        self.by_number.get(&number).copied().filter(|&process| self[process].end.is_none())
+    }
+
+    /// The milestones of a location's process, and a time on that process's own clock.
+    pub fn milestone(&mut self, at: At) -> (&mut Milestones, Option<Nanos>) {
+        let process = self.process_of(at.location).index();
+        (&mut self.milestones[process], Some(self.clocks[process].invert(at.time)))
+    }
+
+    #[inline]
+    pub fn top_mut(&mut self, location: Location) -> Option<&mut Frame> {
+        self[location].stack.last_mut()
+    }
+
+    /// The call that a fact belongs to. A fact inside plain work has none.
+    pub fn open_call(&self, location: Location) -> Option<&Frame> {
+        self[location].stack.last().filter(|top| !top.traits.works)
+    }
+
+    pub fn call_start(&self, at: At) -> Nanos {
+        self.open_call(at.location).map_or(at.time, |call| call.start)
+    }
+}
+
+impl Index<Location> for Locations<'_> {
+    type Output = Track;
+
+    #[inline]
+    fn index(&self, location: Location) -> &Track {
+        &self.tracks[location.index()]
+    }
+}
+
+impl IndexMut<Location> for Locations<'_> {
+    #[inline]
+    fn index_mut(&mut self, location: Location) -> &mut Track {
+        &mut self.tracks[location.index()]
+    }
+}

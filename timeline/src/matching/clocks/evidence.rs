@@ -1,0 +1,137 @@
+//! The constraints of a run, in memory that does not grow with its length.
+//!
+//! Corrections are straight lines, so of all the `(earlier, later)` readings of a pair of clocks
+//! only those on the lower convex hull can ever bind.
+
+use crate::matching::{Constraint, ConstraintSink};
+use crate::settings::Member;
+use rustc_hash::FxHashMap;
+use tracemill_model::Clock;
+use tracemill_sdk::Nanos;
+
+const MOST_HULL_POINTS: usize = 128;
+/// Past this many pairs, a collective only adds those that the current clocks get wrong.
+const PLENTY_OF_PAIRS: usize = 1 << 15;
+
+type Point = (Nanos, Nanos);
+
+/// Readings of the clock of `from` that were not after those of `to`.
+pub struct Pair<'a> {
+    pub from: usize,
+    pub to: usize,
+    pub points: &'a [Point],
+}
+
+impl Pair<'_> {
+    /// The point with the least room if only the drifts of the clocks are applied, and that room.
+    pub fn tightest(&self, from: &Clock, to: &Clock) -> (i128, Point) {
+        let room = |&(earlier, later): &Point| (to.correct(later) - to.offset) - (from.correct(earlier) - from.offset);
+        self.points.iter().map(|point| (room(point), *point)).min().unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+struct Hull {
+    points: Vec<Point>,
+    reduced: usize,
+}
+
+impl Hull {
+    /// Says whether points that could bind had to go.
+    fn reduce(&mut self) -> bool {
+        self.points.sort_unstable();
+        self.points.dedup_by_key(|point| point.0);
+        let mut kept = 0;
+        for index in 0..self.points.len() {
+            let point = self.points[index];
+            while kept >= 2 && !lies_below(self.points[kept - 2], self.points[kept - 1], point) {
+                kept -= 1;
+            }
+            self.points[kept] = point;
+            kept += 1;
+        }
+        self.points.truncate(kept);
+        let too_many = kept > MOST_HULL_POINTS;
+        if too_many {
+            let mut positions = 0..;
+            self.points.retain(|_| positions.next().is_some_and(|position| position % 2 == 0 || position == kept - 1));
+        }
+        self.reduced = self.points.len();
+        too_many
+    }
+}
+
+/// Whether `middle` is under the line from `left` to `right`.
+fn lies_below(left: Point, middle: Point, right: Point) -> bool {
+    let rise = |point: Point| i128::from(point.1) - i128::from(left.1);
+    let run = |point: Point| i128::from(point.0 - left.0);
+    rise(middle).saturating_mul(run(right)) < rise(right).saturating_mul(run(middle))
+}
+
+#[derive(Default)]
+pub struct Evidence {
+    hulls: FxHashMap<(u32, u32), Hull>,
+    clocks: Vec<Clock>,
+    /// The process that stands for each, since those that read one clock get one correction.
+    representatives: Vec<usize>,
+    pub refutes_recorded_clocks: bool,
+    pub refutes_this_pass: bool,
+    /// Clocks that satisfy all that is kept may still break something that is not.
+    pub is_partial: bool,
+}
+
+impl Evidence {
+    pub fn new(members: &[Member]) -> Self {
+        Self { representatives: super::hosts::first_with_same_clock(members), ..Self::default() }
+    }
+
+    pub fn begin_pass(&mut self, clocks: &[Clock]) {
+        self.clocks = clocks.to_vec();
+        self.refutes_this_pass = false;
+    }
+
+    /// Sorted by `from`, then `to`.
+    pub fn pairs(&mut self) -> Vec<Pair<'_>> {
+        self.hulls.values_mut().for_each(|hull| self.is_partial |= hull.reduce());
+        let pairs = self.hulls.iter().map(|(&(from, to), hull)| Pair {
+            from: from as usize,
+            to: to as usize,
+            points: &hull.points,
+        });
+        let mut pairs: Vec<_> = pairs.collect();
+        pairs.sort_by_key(|pair| (pair.from, pair.to));
+        pairs
+    }
+}
+
+impl ConstraintSink for Evidence {
+    fn observe(&mut self, Constraint { earlier, later, one_of_many }: Constraint) {
+        let representative = |process: usize| self.representatives.get(process).map_or(process, |&first| first) as u32;
+        let key = (representative(earlier.location.index()), representative(later.location.index()));
+        if key.0 == key.1 {
+            return;
+        }
+        let [own_earlier, own_later] = [earlier, later].map(|at| self.clocks[at.location.index()].invert(at.time));
+        let broken = earlier.time > later.time;
+        self.refutes_recorded_clocks |= own_earlier > own_later;
+        self.refutes_this_pass |= broken;
+        self.is_partial |= one_of_many;
+        if one_of_many && !broken && self.hulls.len() >= PLENTY_OF_PAIRS && !self.hulls.contains_key(&key) {
+            return;
+        }
+        let hull = self.hulls.entry(key).or_default();
+        // A point above the line between its neighbours can go at once, and most do.
+        let point = (own_earlier, own_later);
+        while let [.., left, middle] = hull.points[..]
+            && left.0 < middle.0
+            && middle.0 < point.0
+            && !lies_below(left, middle, point)
+        {
+            hull.points.pop();
+        }
+        hull.points.push(point);
+        if hull.points.len() >= 2 * hull.reduced + 8 {
+            self.is_partial |= hull.reduce();
+        }
+    }
+}

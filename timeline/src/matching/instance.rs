@@ -1,0 +1,183 @@
+//! One collective that every member has left: its waits, its arrows, and what it says of the clocks.
+
+use super::Constraints;
+use crate::context::Context;
+use crate::process::arrows;
+use crate::process::rendezvous::{self, Part};
+use tracemill_model::*;
+use tracemill_sdk::*;
+
+const INCOMPLETE: Anomaly = Anomaly {
+    kind: "incomplete_collective",
+    advice: "Some members of a collective are not in the trace, so part of the wait there is unattributed. Give the files of all ranks.",
+};
+
+pub const MISMATCHED: Anomaly = Anomaly {
+    kind: "mismatched_collective",
+    advice: "Members disagree about a collective, or one is not in its communicator, so it is not matched. Events were lost.",
+};
+
+const LEFT_EARLY: Anomaly = Anomaly {
+    kind: "collective_left_early",
+    advice: "A rank leaves a collective before one that it depends on has entered, so its arrow is left out. The clocks disagree.",
+};
+
+/// Up to this many members, every pair constrains the clocks, and a repair needs no checking.
+pub const FEW_MEMBERS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub communicator: Communicator,
+    pub operation: Operation,
+    pub root: Option<u32>,
+    pub bytes: u64,
+}
+
+pub struct Instance {
+    pub parts: Vec<Part>,
+    /// For each part, what it called and its rank in the communicator.
+    pub calls: Vec<(Call, u32)>,
+    /// The members that may still enter, and those inside.
+    pub expected: usize,
+    pub hold: Option<Hold>,
+}
+
+fn recorded_entry(context: &Context, part: &Part) -> Nanos {
+    context.locations.clock_of(part.location).invert(part.entered)
+}
+
+impl Instance {
+    pub fn resolve(&self, context: &mut Context, constraints: &mut Constraints) {
+        use Operation::*;
+        let parts = &self.parts;
+        let (call, _) = self.calls[0];
+        let missing = parts.len() < context.declared.catalog[call.communicator].processes.len();
+        if missing {
+            context.diagnostics.count(INCOMPLETE);
+        }
+        if self.calls.iter().any(|other| other.0.operation != call.operation) {
+            context.diagnostics.count(MISMATCHED);
+            return rendezvous::wait_for(context, parts.iter(), [].iter(), WaitKind::Unknown, true);
+        }
+        let root_number = self.calls.iter().find_map(|call| call.0.root);
+        let root = parts.iter().position(|part| Some(context.locations.member_of(part.location).number) == root_number);
+        let latest_but =
+            |except: Option<usize>| (0..parts.len()).filter(|&i| Some(i) != except).max_by_key(|&i| parts[i].entered);
+        let arrow = self.hold.map(|_| context.declared.name(call.operation.name(), &mut context.diagnostics));
+        let depends = |context: &mut Context, member: usize, on: usize| self.draw(context, arrow, member, on);
+        match call.operation {
+            Broadcast | Scatter | Scatterv => {
+                let others = parts.iter().enumerate().filter(|part| Some(part.0) != root);
+                let root_part = root.map(|root| &parts[root]).into_iter();
+                rendezvous::wait_for(
+                    context,
+                    others.clone().map(|part| part.1),
+                    root_part,
+                    WaitKind::OneToAll,
+                    root.is_none(),
+                );
+                for (member, root) in others.filter_map(|(member, _)| Some((member, root?))) {
+                    depends(context, member, root);
+                    self.constrain(context, constraints, member, root, false);
+                }
+            }
+            Gather | Gatherv | Reduce => {
+                // With no root on record, it is the one that stayed longest for the last to come.
+                let last_entry = latest_but(None).map_or(0, |last| parts[last].entered);
+                let stayed = (0..parts.len()).filter(|&i| parts[i].left >= last_entry && root_number.is_none());
+                let Some(waiter) = root.or(stayed.min_by_key(|&i| parts[i].entered)) else { return };
+                rendezvous::wait_for(context, parts[waiter..=waiter].iter(), parts.iter(), WaitKind::AllToOne, missing);
+                if let Some((root, latest)) = root.zip(latest_but(root)) {
+                    depends(context, root, latest);
+                    (0..parts.len()).for_each(|other| self.constrain(context, constraints, root, other, false));
+                }
+            }
+            Scan | Exscan => {
+                let mut by_rank: Vec<usize> = (0..parts.len()).collect();
+                by_rank.sort_by_key(|&i| self.calls[i].1);
+                let mut latest = by_rank[0];
+                let mut latest_as_recorded = by_rank[0];
+                for (position, &member) in by_rank.iter().enumerate() {
+                    let lower = by_rank[..position].iter().map(|&i| &parts[i]);
+                    let lower_missing = position < self.calls[member].1 as usize;
+                    rendezvous::wait_for(context, parts[member..=member].iter(), lower, WaitKind::Scan, lower_missing);
+                    if position > 0 {
+                        depends(context, member, latest);
+                        [latest, latest_as_recorded]
+                            .into_iter()
+                            .for_each(|on| self.constrain(context, constraints, member, on, position > 1));
+                    }
+                    latest = std::cmp::max_by_key(latest, member, |&i| parts[i].entered);
+                    latest_as_recorded =
+                        std::cmp::max_by_key(latest_as_recorded, member, |&i| recorded_entry(context, &parts[i]));
+                }
+            }
+            operation => {
+                let kind = if operation == Barrier { WaitKind::Barrier } else { WaitKind::AllToAll };
+                rendezvous::wait_for(context, parts.iter(), parts.iter(), kind, missing);
+                let last = latest_but(None);
+                if let Some((last, last_but_one)) = last.zip(latest_but(last)) {
+                    (0..parts.len())
+                        .for_each(|member| depends(context, member, if member == last { last_but_one } else { last }));
+                    if constraints.are_wanted() {
+                        self.constrain_all(context, constraints, [last, last_but_one]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Everybody depends on everybody.
+    fn constrain_all(&self, context: &Context, constraints: &mut Constraints, [last, last_but_one]: [usize; 2]) {
+        let members = 0..self.parts.len();
+        if members.len() <= FEW_MEMBERS {
+            return members.clone().for_each(|member| {
+                members.clone().for_each(|on| self.constrain(context, constraints, member, on, false))
+            });
+        }
+        // Every pair would be too many. The last to enter, by this pass's clocks and by those
+        // recorded, tell whether each holds; the lowest rank ties every clock to one reference.
+        let last_as_recorded =
+            members.clone().max_by_key(|&i| recorded_entry(context, &self.parts[i])).filter(|&i| i != last);
+        let lowest = members.clone().min_by_key(|&i| self.calls[i].1).unwrap_or(0);
+        for member in members {
+            let latest = if member == last { last_but_one } else { last };
+            [latest, lowest]
+                .into_iter()
+                .chain(last_as_recorded)
+                .for_each(|on| self.constrain(context, constraints, member, on, true));
+            self.constrain(context, constraints, lowest, member, true);
+        }
+    }
+
+    fn constrain(&self, context: &Context, constraints: &mut Constraints, member: usize, on: usize, one_of_many: bool) {
+        if constraints.are_wanted() && self.surely_depends(member, on) {
+            constraints.observe(context, self.parts[on].entry(), self.parts[member].exit(), one_of_many);
+        }
+    }
+
+    fn draw(&self, context: &mut Context, arrow: Option<Name>, member: usize, on: usize) {
+        let entry = self.parts[on].entry();
+        let exit = self.parts[member].exit();
+        let drawn_entry = entry.when(entry.time.max(self.parts[on].settled_at_entry));
+        match arrow {
+            _ if entry.time > exit.time && self.surely_depends(member, on) => context.diagnostics.count(LEFT_EARLY),
+            Some(name) if drawn_entry.time <= exit.time => arrows::draw(context, name, drawn_entry, exit),
+            _ => {}
+        }
+    }
+
+    /// `member` cannot leave before `on` has entered, provided that data passes between them.
+    fn surely_depends(&self, member: usize, on: usize) -> bool {
+        use Operation::*;
+        let own = self.calls[member].0;
+        let other = self.calls[on].0;
+        match own.operation {
+            Alltoallv | Alltoallw | Other => false,
+            Broadcast | Scatter | Gather | Allgather => own.bytes > 0 || other.bytes > 0,
+            Scatterv => own.bytes > 0,
+            Gatherv | Allgatherv => other.bytes > 0,
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Point-to-point messages, from their posts to their delivery.
+//!
+//! Both halves are kept, under a hold, until the receive is complete. Only then are the records
+//! emitted, so sinks never see half a message.
+
+mod queues;
+mod receives;
+mod sends;
+
+use super::Constraints;
+use crate::context::{Context, SourcePosition};
+use crate::process::arrows;
+use crate::process::waits::{self, WaitInterval};
+use queues::{Channel, MatchQueues};
+use receives::MOST_QUEUED;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
+use tracemill_model::*;
+use tracemill_sdk::*;
+
+const GUESSED_SENDER: Anomaly = Anomaly {
+    kind: "guessed_sender",
+    advice: "A receive from any source does not record who sent, and was given the oldest message that fits. Its arrow may be wrong.",
+};
+const BACKWARD_MESSAGE: Anomaly = Anomaly {
+    kind: "receive_before_send",
+    advice: "A message arrives before it is sent, and is drawn as taking no time. The clocks disagree, or events were lost.",
+};
+
+/// The sends and receives that an earlier pass saw no counterpart for, so that they hold nothing
+/// back. Each is its process and its position among that process's.
+#[derive(Default)]
+pub struct NeverMatched(FxHashSet<(Location, u64)>);
+
+pub struct Outgoing {
+    pub request: Option<u64>,
+    pub envelope: Envelope,
+    pub bytes: u64,
+    pub stamped_late: bool,
+}
+
+/// What both halves have.
+struct Half {
+    ordinal: (Location, u64),
+    position: SourcePosition,
+    hold: Option<Hold>,
+    interval: Option<WaitInterval>,
+}
+
+struct Sending {
+    half: Half,
+    at: At,
+    entered: Nanos,
+    channel: Channel,
+    bytes: u64,
+    stamped_late: bool,
+    /// A blocking call that has not returned.
+    blocked: bool,
+    /// The post of its receive, once matched.
+    receiver: Option<At>,
+    settled: bool,
+}
+
+struct Receiving {
+    half: Half,
+    posted: At,
+    channel: Option<Channel>,
+    completed: Option<At>,
+    send: Option<u64>,
+    /// It waits its turn behind a receive whose source is not known yet.
+    queued: bool,
+    /// It will never be matched, or never be seen to complete.
+    unmatchable: bool,
+    abandoned: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Request {
+    Send { id: u64, posted: Nanos },
+    Receive { id: u64 },
+}
+
+#[derive(Default)]
+struct PostedReceives {
+    ordinals: u64,
+    queue: VecDeque<u64>,
+    known_in_queue: usize,
+}
+
+pub struct Messages<'a> {
+    queues: MatchQueues,
+    sends: FxHashMap<u64, Sending>,
+    receives: FxHashMap<u64, Receiving>,
+    /// By process and request; a blocking receive by its thread and `None`.
+    requests: FxHashMap<(Location, Option<u64>), Request>,
+    posted: PerLocation<PostedReceives>,
+    /// After one guess, every later match at that receiver may be off by one.
+    guessed_at: FxHashSet<(u32, Communicator)>,
+    never_matched: &'a NeverMatched,
+}
+
+fn request_key(context: &Context, location: Location, request: Option<u64>) -> (Location, Option<u64>) {
+    (if request.is_some() { context.locations.process_of(location) } else { location }, request)
+}
+
+impl<'a> Messages<'a> {
+    pub fn new(never_matched: &'a NeverMatched) -> Self {
+        Self {
+            queues: MatchQueues::default(),
+            sends: FxHashMap::default(),
+            receives: FxHashMap::default(),
+            requests: FxHashMap::default(),
+            posted: PerLocation::default(),
+            guessed_at: FxHashSet::default(),
+            never_matched,
+        }
+    }
+
+    fn half(&mut self, context: &mut Context, location: Location) -> Half {
+        let pending = self.sends.len().max(self.receives.len()).max(self.requests.len());
+        context.diagnostics.within_limit(pending, limits::OPEN_THINGS, "pending messages");
+        let process = context.locations.process_of(location);
+        let ordinals = &mut self.posted.of(process).ordinals;
+        *ordinals += 1;
+        Half { ordinal: (process, *ordinals), position: context.diagnostics.position(), hold: None, interval: None }
+    }
+
+    /// The latest post of a request owns it.
+    fn replace_request(&mut self, context: &mut Context, at: At, request: Option<u64>, new: Request) {
+        if let Some(Request::Receive { id }) = self.requests.insert(request_key(context, at.location, request), new)
+            && let Some(receive) = self.receives.get_mut(&id)
+        {
+            receive.abandoned = true;
+            if let Some(send) = receive.send {
+                self.give_up_send(context, send);
+            }
+            if self
+                .receives
+                .get(&id)
+                .is_some_and(|receive| receive.send.is_some() || receive.unmatchable || receive.channel.is_none())
+            {
+                self.receives.remove(&id);
+            }
+        }
+    }
+
+    fn pair(&mut self, context: &mut Context, constraints: &mut Constraints, send_id: u64, receive_id: u64) {
+        let (Some(send), Some(receive)) = (self.sends.get_mut(&send_id), self.receives.get_mut(&receive_id)) else {
+            return;
+        };
+        send.receiver = Some(receive.posted);
+        receive.send = Some(send_id);
+        if receive.channel.is_some_and(|channel| channel.from.is_none()) {
+            context.diagnostics.count_at(GUESSED_SENDER, &receive.half.position);
+            self.guessed_at.insert((send.channel.to, send.channel.communicator));
+        }
+        if receive.abandoned {
+            self.receives.remove(&receive_id);
+            self.give_up_send(context, send_id);
+        } else if receive.completed.is_some() {
+            self.deliver(context, constraints, receive_id);
+        }
+    }
+
+    fn deliver(&mut self, context: &mut Context, constraints: &mut Constraints, receive_id: u64) {
+        let Some(Receiving { half, completed: Some(mut to), send: Some(send_id), .. }) =
+            self.receives.remove(&receive_id)
+        else {
+            return;
+        };
+        let Some(send) = self.sends.get(&send_id) else { return };
+        let Sending { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *send;
+        if !send.stamped_late && !self.guessed_at.contains(&(receiver, communicator)) {
+            constraints.observe(context, from, to, false);
+        }
+        if let Some(interval) = half.interval {
+            waits::close_interval(
+                context,
+                interval,
+                send.entered,
+                WaitKind::LateSender,
+                Culprit::Location(from.location),
+            );
+        }
+        if to.time < from.time && !send.stamped_late {
+            context.diagnostics.count_at(BACKWARD_MESSAGE, &half.position);
+        }
+        let drawable = from.time <= to.time || arrows::make_instantaneous(context, &mut from, &mut to);
+        if drawable && arrows::is_shown(context, from, to) {
+            let id = context.ids.fresh_arrow();
+            let tag = tag.unwrap_or(0);
+            context.stream.emit(from.time, from.location, || Kind::Send {
+                id,
+                to: to.location,
+                communicator,
+                tag,
+                bytes,
+            });
+            context.stream.emit(to.time, to.location, || Kind::Receive {
+                id,
+                from: from.location,
+                communicator,
+                tag,
+                bytes,
+            });
+        } else {
+            context.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
+            context.stream.emit(to.time, to.location, || Kind::UndrawnReceive { bytes });
+        }
+        self.settle_send(context, send_id);
+        context.stream.holds.release(half.hold);
+    }
+
+    pub fn cancel(&mut self, context: &mut Context, constraints: &mut Constraints, at: At, request: u64) {
+        match self.requests.remove(&request_key(context, at.location, Some(request))) {
+            Some(Request::Send { id, .. }) => {
+                let was_waiting = self.sends.get(&id).is_some_and(|send| self.queues.withdraw_send(send.channel, id));
+                if was_waiting {
+                    self.settle_send(context, id);
+                }
+            }
+            Some(Request::Receive { id }) => {
+                let Some(receive) = self.receives.remove(&id) else { return };
+                let process = receive.half.ordinal.0;
+                match (receive.channel, receive.send) {
+                    (_, Some(send)) => self.give_up_send(context, send),
+                    (Some(_), _) if receive.queued => self.posted.of(process).known_in_queue -= 1,
+                    (Some(channel), _) => _ = self.queues.withdraw_receive(channel, id),
+                    (None, _) => {}
+                }
+                self.admit(context, constraints, process, MOST_QUEUED);
+            }
+            None => {}
+        }
+    }
+
+    pub fn end_process(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location) {
+        self.admit(context, constraints, process, 0);
+    }
+
+    pub fn finish(&mut self, context: &mut Context) -> NeverMatched {
+        // Where a sender was guessed, another pass may guess otherwise.
+        let certain = |half: &Half, channel: Option<Channel>| {
+            Some(half.ordinal).filter(|_| {
+                channel.is_none_or(|channel| !self.guessed_at.contains(&(channel.to, channel.communicator)))
+            })
+        };
+        let sends = self.sends.iter().map(|(&id, send)| (id, certain(&send.half, Some(send.channel))));
+        let receives = self.receives.iter().map(|(&id, receive)| (id, certain(&receive.half, receive.channel)));
+        let mut left: Vec<_> = sends.chain(receives).collect();
+        left.sort_unstable();
+        for &(id, _) in &left {
+            self.give_up_send(context, id);
+            self.give_up_receive(context, id);
+        }
+        NeverMatched(
+            left.into_iter().filter_map(|(_, ordinal)| ordinal).chain(self.never_matched.0.iter().copied()).collect(),
+        )
+    }
+}

@@ -1,0 +1,154 @@
+//! Turns matched facts into the records that say who waits for whom.
+
+use crate::context::Context;
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use tracemill_model::*;
+use tracemill_sdk::*;
+
+/// The commands that run on a device or a queue.
+pub fn set_of_device(device: Location) -> CulpritSet {
+    CulpritSet(1 << 62 | u64::from(device.0))
+}
+
+/// The holders of a lock.
+pub fn set_of_lock(lock: LockId) -> CulpritSet {
+    CulpritSet(1 << 63 | u64::from(lock.0))
+}
+
+/// A stretch of a waiting frame, held open until its culprit is known.
+#[derive(Clone, Copy)]
+pub struct WaitInterval {
+    pub location: Location,
+    pub from: Nanos,
+    pub until: Nanos,
+    depth: u32,
+    hold: Hold,
+}
+
+/// The top frame from its start until now, if it is a wait and waits are wanted. The frame
+/// then counts as explained.
+pub fn interval(context: &mut Context, at: At) -> Option<WaitInterval> {
+    let stack = &mut context.locations[at.location].stack;
+    let depth = stack.len() as u32;
+    let top = stack.last_mut()?;
+    top.explained = true;
+    let from = if top.hold.is_some() { top.start } else { at.time };
+    (top.traits.waits && context.wants.waits).then(|| WaitInterval {
+        location: at.location,
+        from,
+        until: at.time,
+        depth,
+        hold: context.stream.holds.take(from),
+    })
+}
+
+/// Says that part of an interval was spent waiting for a culprit.
+pub fn wait_within(
+    context: &mut Context,
+    interval: &WaitInterval,
+    from: Nanos,
+    until: Nanos,
+    kind: WaitKind,
+    culprit: Culprit,
+) {
+    let from = from.max(interval.from);
+    let until = until.min(interval.until);
+    if from < until && culprit != Culprit::Location(interval.location) {
+        let id = context.ids.fresh();
+        context.stream.emit(from, interval.location, || Kind::WaitBegin { id, depth: interval.depth, kind, culprit });
+        context.stream.emit(until, interval.location, || Kind::WaitEnd { id });
+    }
+}
+
+/// The interval was a wait for one culprit until that time, and overhead from then on.
+pub fn close_interval(context: &mut Context, interval: WaitInterval, until: Nanos, kind: WaitKind, culprit: Culprit) {
+    wait_within(context, &interval, 0, until, kind, culprit);
+    drop_interval(context, Some(interval));
+}
+
+pub fn drop_interval(context: &mut Context, interval: Option<WaitInterval>) {
+    context.stream.holds.release(interval.map(|interval| interval.hold));
+}
+
+/// The top frame waits for a culprit that is already known, for as long as it lasts.
+#[inline]
+pub fn wait_from_start(context: &mut Context, at: At, kind: WaitKind, culprit: Culprit) {
+    if context.wants.waits {
+        open_wait(context, at, kind, culprit);
+    }
+}
+
+#[inline(never)]
+fn open_wait(context: &mut Context, at: At, kind: WaitKind, culprit: Culprit) {
+    end_open_wait(context, at);
+    let Some(interval) = interval(context, at) else { return };
+    let id = context.ids.fresh();
+    context.stream.emit(interval.from, at.location, || Kind::WaitBegin { id, depth: interval.depth, kind, culprit });
+    let hold = context.locations.top_mut(at.location).and_then(|top| {
+        top.open_wait = id;
+        top.hold.take()
+    });
+    context.stream.holds.release(hold);
+    drop_interval(context, Some(interval));
+}
+
+pub fn end_open_wait(context: &mut Context, at: At) {
+    let id = context.locations.top_mut(at.location).map_or(0, |top| std::mem::take(&mut top.open_wait));
+    if id != 0 {
+        context.stream.emit(at.time, at.location, || Kind::WaitEnd { id });
+    }
+}
+
+#[inline]
+pub fn join_set(context: &mut Context, at: At, set: CulpritSet) {
+    if context.wants.waits {
+        context.stream.emit(at.time, at.location, || Kind::JoinSet { set, context: None });
+    }
+}
+
+#[inline]
+pub fn leave_set(context: &mut Context, at: At, set: CulpritSet) {
+    if context.wants.waits {
+        context.stream.emit(at.time, at.location, || Kind::LeaveSet { set, context: None });
+    }
+}
+
+/// Sets that a location can be in for several reasons at once. Sinks only hear of the first
+/// join and the last leave.
+#[derive(Default)]
+pub struct CountedSets(FxHashMap<(CulpritSet, Location), u32>);
+
+impl CountedSets {
+    #[inline]
+    pub fn join(&mut self, context: &mut Context, at: At, set: CulpritSet) {
+        if context.wants.waits {
+            self.add_reason(context, at, set);
+        }
+    }
+
+    #[inline]
+    pub fn leave(&mut self, context: &mut Context, at: At, set: CulpritSet) {
+        if context.wants.waits {
+            self.remove_reason(context, at, set);
+        }
+    }
+
+    fn add_reason(&mut self, context: &mut Context, at: At, set: CulpritSet) {
+        let reasons = self.0.entry((set, at.location)).or_default();
+        *reasons += 1;
+        if *reasons == 1 {
+            join_set(context, at, set);
+        }
+    }
+
+    fn remove_reason(&mut self, context: &mut Context, at: At, set: CulpritSet) {
+        if let Entry::Occupied(mut reasons) = self.0.entry((set, at.location)) {
+            *reasons.get_mut() -= 1;
+            if *reasons.get() == 0 {
+                reasons.remove();
+                leave_set(context, at, set);
+            }
+        }
+    }
+}
