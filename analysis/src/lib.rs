@@ -12,6 +12,8 @@ mod run;
 mod selection;
 mod states;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 pub use selection::Selection;
 

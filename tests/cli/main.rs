@@ -23,6 +23,7 @@ mod otf2_input;
 mod otf2_output;
 mod otf2_waits;
 mod paje_input;
+mod passes;
 mod plugin_facts;
 mod plugins;
 #[cfg(target_os = "linux")]

@@ -17,6 +17,8 @@ mod classes;
 mod context;
 mod matching;
 mod process;
+#[cfg(any(test, feature = "testing"))]
+pub mod script;
 mod settings;
 #[cfg(test)]
 mod tests;

@@ -1,1 +1,164 @@
+//! What goes into the timeline, beside what comes out.
 
+use crate::script::{Played, Script};
+use std::collections::BTreeMap;
+use tracemill_model::{Culprit, Kind, Wants};
+use tracemill_sdk::{Class, Fact, Location, LocationKind, LockKind, Operation, StateSpec};
+
+/// `rank.thread`.
+fn who(played: &Played, location: Location) -> String {
+    format!("{}.{}", played.catalog[location].process, played.catalog[location].number)
+}
+
+fn states(played: &Played) -> Vec<String> {
+    let lines = played.records.iter().filter_map(|record| match record.kind {
+        Kind::Leave { state, start, inner, .. } => {
+            Some(format!("{} {start}..{}, {inner} inside", played.catalog[state].name, record.time))
+        }
+        _ => None,
+    });
+    lines.collect()
+}
+
+/// Each wait, and each stay in a set of culprits, in order of their ends.
+fn waits(played: &Played) -> Vec<String> {
+    let mut open_waits = BTreeMap::new();
+    let mut members = BTreeMap::new();
+    let mut lines = Vec::new();
+    for record in &played.records {
+        let here = who(played, record.location);
+        match record.kind {
+            Kind::WaitBegin { id, kind, culprit, .. } => _ = open_waits.insert(id, (record.time, kind, culprit)),
+            Kind::WaitEnd { id } => {
+                let (start, kind, culprit) = open_waits[&id];
+                let culprit = match culprit {
+                    Culprit::Location(location) => who(played, location),
+                    Culprit::Set(_) => "the set".into(),
+                    Culprit::Unknown => "nobody known".into(),
+                };
+                lines.push(format!("{here} {} {start}..{} for {culprit}", kind.name(), record.time));
+            }
+            Kind::JoinSet { set, .. } => _ = members.insert((set, record.location), record.time),
+            Kind::LeaveSet { set, .. } => {
+                lines.push(format!("{here} in the set {}..{}", members[&(set, record.location)], record.time));
+            }
+            _ => {}
+        }
+    }
+    lines
+}
+
+fn anomalies(played: &Played) -> Vec<(&str, u64)> {
+    played.summary.anomalies.iter().map(|(kind, found)| (kind, found.count)).collect()
+}
+
+#[test]
+fn a_frame_knows_the_time_inside_it() {
+    let mut run = Script::default();
+    run.enter(0, "main", Class::Work).work("read", 10..30).work("solve", 30..70).leave(100);
+    let played = run.play(Wants::NOTHING);
+    assert_eq!(states(&played), ["read 10..30, 0 inside", "solve 30..70, 0 inside", "main 0..100, 60 inside"]);
+    assert_eq!(anomalies(&played), []);
+}
+
+#[test]
+fn a_damaged_stack_is_balanced_and_each_repair_is_counted() {
+    let mut run = Script::default();
+    run.leave(0).enter(10, "outer", Class::Work).enter(20, "inner", Class::Work);
+    run.at(30, |timeline, at| {
+        let outer = timeline.state(&StateSpec::new("outer", Class::Work));
+        timeline.leave(at, outer);
+    });
+    run.enter(40, "cut", Class::Work).at(50, |_, _| {});
+    let played = run.play(Wants::NOTHING);
+    assert_eq!(states(&played), ["inner 20..30, 0 inside", "outer 10..30, 10 inside", "cut 40..50, 0 inside"]);
+    assert_eq!(anomalies(&played), [("exit_without_entry", 1), ("missing_exit", 1), ("unfinished_state", 1)]);
+}
+
+#[test]
+fn a_receive_waits_until_its_sender_enters() {
+    let mut run = Script::default();
+    run.rank(0).work("pack", 0..50).send(1, 50..52);
+    run.rank(1).work("prepare", 0..10).receive(0, 10..55);
+    assert_eq!(waits(&run.play(Wants::WAITS)), ["1.0 late_sender 10..50 for 0.0"]);
+}
+
+#[test]
+fn a_blocking_send_waits_until_its_receiver_posts() {
+    let mut run = Script::default();
+    run.rank(0).send(1, 0..45);
+    run.rank(1).work("prepare", 0..40).receive(0, 40..46);
+    assert_eq!(waits(&run.play(Wants::WAITS)), ["0.0 late_receiver 0..40 for 1.0"]);
+}
+
+#[test]
+fn a_receive_with_no_send_waits_for_nobody_known() {
+    let mut run = Script::default();
+    run.rank(0).work("solve", 0..60);
+    run.rank(1).receive(0, 10..55);
+    let played = run.play(Wants::WAITS);
+    assert_eq!(waits(&played), ["1.0 late_sender 10..55 for nobody known"]);
+    assert_eq!(anomalies(&played), [("unmatched_receive", 1)]);
+}
+
+#[test]
+fn a_barrier_waits_for_all_who_have_not_entered() {
+    let mut run = Script::default();
+    for (rank, entry) in [(0, 20), (1, 60), (2, 100)] {
+        run.rank(rank).work("solve", 0..entry).barrier(entry..104);
+    }
+    assert_eq!(
+        waits(&run.play(Wants::WAITS)),
+        [
+            "1.0 in the set 20..60",
+            "2.0 in the set 20..100",
+            "0.0 barrier 20..100 for the set",
+            "1.0 barrier 60..100 for the set"
+        ]
+    );
+}
+
+#[test]
+fn a_broadcast_waits_for_its_root_alone() {
+    let mut run = Script::default();
+    for (rank, entry) in [(0, 10), (1, 30), (2, 50)] {
+        run.rank(rank).work("solve", 0..entry).collective(Operation::Broadcast, Some(1), entry..55);
+    }
+    assert_eq!(waits(&run.play(Wants::WAITS)), ["1.0 in the set 10..30", "0.0 one_to_all 10..30 for the set"]);
+}
+
+#[test]
+fn a_lock_is_waited_for_while_its_holder_is_in_the_set() {
+    let lock = 7;
+    let kind = LockKind::Mutex;
+    let mut run = Script::default();
+    run.thread(0).fact(0, Fact::LockAcquire { lock, kind }).fact(40, Fact::LockRelease { lock, kind });
+    run.thread(1).wait("lock", 10..42, Some(Fact::LockWait { lock, kind }), Some(Fact::LockAcquire { lock, kind }));
+    run.fact(60, Fact::LockRelease { lock, kind });
+    assert_eq!(
+        waits(&run.play(Wants::WAITS)),
+        ["0.0 in the set 0..40", "0.1 lock 10..42 for the set", "0.1 in the set 42..60"]
+    );
+}
+
+/// A long wait holds the stream back only if waits are wanted.
+#[test]
+fn what_a_writer_sees_does_not_depend_on_what_else_is_wanted() {
+    let mut run = Script::default();
+    run.thread(0).wait("poll", 0..30_000, None, None);
+    run.thread(1);
+    (0..10_000).for_each(|step| _ = run.work("step", 2 * step..2 * step + 1));
+    run.at(25_000, |timeline, at| {
+        timeline.label(at.location, "late");
+        let queue = timeline.location(at.location, LocationKind::Queue, "");
+        let name = timeline.name("dated in the past");
+        timeline.instant(at.on(queue).when(5), name, &[]);
+    });
+    let seen = |wants| {
+        let played = run.play(wants);
+        let names = Vec::from_iter(played.catalog.locations.iter().map(|info| info.announced_name.clone()));
+        let drawn = played.records.iter().filter(|record| matches!(record.kind, Kind::Begin | Kind::Instant { .. }));
+        (names, Vec::from_iter(drawn.map(|record| (record.time, record.location))))
+    };
+    assert_eq!(seen(Wants::ARROWS), seen(Wants::ARROWS.and(Wants::WAITS)));
+}

@@ -11,6 +11,8 @@ mod result;
 mod sets;
 mod sweep;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod wait_graph;
 

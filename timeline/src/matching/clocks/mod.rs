@@ -18,6 +18,8 @@ mod drift;
 mod evidence;
 mod hosts;
 mod offsets;
+#[cfg(test)]
+mod tests;
 
 pub use evidence::Evidence;
 pub use hosts::aligned_by_wall_clock;

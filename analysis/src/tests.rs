@@ -1,0 +1,104 @@
+//! Small runs, beside the tables that they give.
+
+use crate::{ANALYSES, Options};
+use tracemill_sdk::{Class, Command, Fact, LocationKind, LockKind, Operation, StateSpec};
+use tracemill_timeline::script::{Played, Script};
+
+/// These columns of each row of a table, sorted.
+fn rows(run: &Script, table: &str, columns: &[&str]) -> Vec<String> {
+    let registration = ANALYSES.iter().find(|analysis| analysis.tables.contains(&table)).unwrap();
+    let mut analysis = registration.create.unwrap()(&Options::default());
+    let Played { catalog, records, mut summary } = run.play(analysis.wants());
+    analysis.add(&catalog, &records);
+    let tables = analysis.tables(&catalog, &mut summary);
+    let table = tables.iter().find(|other| other.name == table).unwrap();
+    let line = |row: &Vec<_>| {
+        Vec::from_iter(columns.iter().map(|column| format!("{}", row[table.column(column).unwrap()]))).join(" ")
+    };
+    let mut lines = Vec::from_iter(table.rows.iter().map(line));
+    lines.sort();
+    lines
+}
+
+#[test]
+fn recursion_counts_once_in_a_total_and_apart_in_call_paths() {
+    let mut run = Script::default();
+    run.enter(0, "walk", Class::Work).work("walk", 10..40).work("leaf", 50..60).leave(100);
+    assert_eq!(rows(&run, "states", &["state", "count", "total_ns", "self_ns"]), ["leaf 1 10 10", "walk 2 100 90"]);
+    assert_eq!(
+        rows(&run, "calls", &["path", "total_ns", "self_ns"]),
+        ["walk 100 60", "walk > leaf 10 10", "walk > walk 30 30"]
+    );
+    assert_eq!(rows(&run, "run", &["events", "threads", "duration_ns"]), ["6 1 100"]);
+}
+
+#[test]
+fn a_lock_is_contended_when_another_held_it_during_the_wait() {
+    let lock = 0x10;
+    let kind = LockKind::Mutex;
+    let mut run = Script::default();
+    for (thread, wait, release) in [(0, 0..1, 40), (1, 10..42, 50)] {
+        run.thread(thread);
+        run.wait("lock", wait, Some(Fact::LockWait { lock, kind }), Some(Fact::LockAcquire { lock, kind }));
+        run.fact(release, Fact::LockRelease { lock, kind });
+    }
+    assert_eq!(rows(&run, "locks", &["lock", "acquisitions", "contended", "wait_ns", "hold_ns"]), ["0x10 2 1 33 47"]);
+}
+
+#[test]
+fn a_regions_imbalance_is_its_longest_body_less_the_mean() {
+    let team = 1;
+    let mut run = Script::default();
+    run.thread(0).at(0, move |timeline, at| {
+        let region = timeline.state(&StateSpec::new("region", Class::Work));
+        timeline.fact(at, Fact::Fork { team, region });
+    });
+    for (thread, end) in [(0, 30), (1, 90)] {
+        run.thread(thread).fact(10, Fact::TeamBegin { team, size: 2 }).fact(end, Fact::TeamEnd { team });
+    }
+    run.thread(0).fact(100, Fact::Join { team });
+    assert_eq!(rows(&run, "regions", &["region", "threads", "total_ns", "imbalance_ns"]), ["region 2 100 30"]);
+}
+
+#[test]
+fn messages_are_summed_by_pair_and_those_never_received_apart() {
+    let mut run = Script::default();
+    run.rank(0).send(1, 0..1).send(1, 2..3).send(1, 4..5);
+    run.rank(1).receive(0, 0..5).receive(0, 6..7);
+    assert_eq!(rows(&run, "messages", &["from", "to", "count", "bytes"]), ["0 1 2 16"]);
+    assert_eq!(rows(&run, "unmatched_messages", &["from", "to", "count", "bytes"]), ["0 1 1 8"]);
+}
+
+#[test]
+fn a_collective_counts_each_members_call() {
+    let mut run = Script::default();
+    run.rank(0).collective(Operation::Allreduce, None, 0..50);
+    run.rank(1).collective(Operation::Allreduce, None, 40..50);
+    assert_eq!(rows(&run, "collectives", &["operation", "count", "total_ns"]), ["allreduce 2 60"]);
+}
+
+#[test]
+fn a_counter_keeps_its_range_and_its_last_value() {
+    let mut run = Script::default();
+    for (time, amount) in [(0, 5.0), (1, 4.0), (2, -7.0), (3, 1.0)] {
+        run.at(time, move |timeline, at| {
+            let counter = timeline.counter("memory", "");
+            timeline.add(at, counter, amount);
+        });
+    }
+    assert_eq!(rows(&run, "counters", &["counter", "min", "max", "last"]), ["memory 2 9 3"]);
+}
+
+#[test]
+fn commands_overlap_while_both_run() {
+    let mut run = Script::default();
+    for (name, start, end) in [("copy", 0, 30), ("kernel", 20, 100)] {
+        run.at(start, move |timeline, at| {
+            let queue = timeline.location(at.location, LocationKind::Queue, name);
+            let state = timeline.state(&StateSpec::new(name, Class::Work));
+            timeline.fact(at.on(queue), Fact::Command(Command::new(state, end)));
+        });
+    }
+    assert_eq!(rows(&run, "commands", &["command", "total_ns"]), ["copy 30", "kernel 80"]);
+    assert_eq!(rows(&run, "overlaps", &["a", "b", "overlap_ns"]), ["copy kernel 10"]);
+}

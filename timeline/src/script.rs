@@ -1,0 +1,156 @@
+//! Small runs for unit tests, written call by call.
+
+use crate::{Builder, Consumer, Member, NeverMatched, Pass, Settings};
+use anyhow::Result;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use tracemill_model::{Catalog, Clock, ImportTimeline, Place, ProcessInfo, Record, Summary, Wants};
+use tracemill_sdk::{At, Class, Communicator, Envelope, Fact, Location, Nanos, Operation, StateSpec, Timeline};
+
+/// All the ranks of a script.
+pub const WORLD: Communicator = Communicator(0);
+
+type Action = Box<dyn Fn(&mut dyn Timeline, At)>;
+
+struct Step {
+    time: Nanos,
+    rank: u32,
+    thread: u64,
+    action: Action,
+}
+
+/// Steps are played in order of time, and at one time in the order in which they were written.
+#[derive(Default)]
+pub struct Script {
+    steps: Vec<Step>,
+    rank: u32,
+    thread: u64,
+}
+
+pub struct Played {
+    pub catalog: Catalog,
+    pub records: Vec<Record>,
+    pub summary: Summary,
+}
+
+impl Script {
+    /// What follows happens on the first thread of this rank.
+    pub fn rank(&mut self, rank: u32) -> &mut Self {
+        self.rank = rank;
+        self.thread(0)
+    }
+
+    /// What follows happens on this thread of the current rank.
+    pub fn thread(&mut self, thread: u64) -> &mut Self {
+        self.thread = thread;
+        self
+    }
+
+    pub fn at(&mut self, time: Nanos, action: impl Fn(&mut dyn Timeline, At) + 'static) -> &mut Self {
+        self.steps.push(Step { time, rank: self.rank, thread: self.thread, action: Box::new(action) });
+        self
+    }
+
+    pub fn enter(&mut self, time: Nanos, name: &str, class: Class) -> &mut Self {
+        let name = name.to_owned();
+        self.at(time, move |timeline, at| {
+            let state = timeline.state(&StateSpec::new(&name, class));
+            timeline.push(at, state);
+        })
+    }
+
+    pub fn leave(&mut self, time: Nanos) -> &mut Self {
+        self.at(time, |timeline, at| timeline.pop(at))
+    }
+
+    pub fn fact(&mut self, time: Nanos, fact: Fact) -> &mut Self {
+        self.at(time, move |timeline, at| timeline.fact(at, fact))
+    }
+
+    pub fn work(&mut self, name: &str, time: Range<Nanos>) -> &mut Self {
+        self.enter(time.start, name, Class::Work).leave(time.end)
+    }
+
+    /// A waiting call, with what is reported as it begins and as it ends.
+    pub fn wait(&mut self, name: &str, time: Range<Nanos>, first: Option<Fact>, last: Option<Fact>) -> &mut Self {
+        self.enter(time.start, name, Class::Wait);
+        for (time, fact) in [(time.start, first), (time.end, last)] {
+            fact.into_iter().for_each(|fact| _ = self.fact(time, fact));
+        }
+        self.leave(time.end)
+    }
+
+    pub fn send(&mut self, to: u32, time: Range<Nanos>) -> &mut Self {
+        let send = Fact::Send { request: None, envelope: envelope(to), bytes: 8, stamped_late: false };
+        self.wait("send", time, Some(send), None)
+    }
+
+    pub fn receive(&mut self, from: u32, time: Range<Nanos>) -> &mut Self {
+        let post = Fact::Post { request: None, envelope: Some(envelope(from)) };
+        self.wait("recv", time, Some(post), Some(Fact::Complete { request: None, received: None }))
+    }
+
+    pub fn collective(&mut self, operation: Operation, root: Option<u32>, time: Range<Nanos>) -> &mut Self {
+        let fact = Fact::Collective { communicator: WORLD, operation, root, bytes: 8 };
+        self.wait(operation.name(), time, Some(fact), None)
+    }
+
+    pub fn barrier(&mut self, time: Range<Nanos>) -> &mut Self {
+        self.collective(Operation::Barrier, None, time)
+    }
+
+    /// A thread begins at its first step, and a rank ends at its last.
+    pub fn play(&self, wants: Wants) -> Played {
+        let mut steps = Vec::from_iter(&self.steps);
+        steps.sort_by_key(|step| step.time);
+        let ranks = Vec::from_iter(0..=steps.iter().map(|step| step.rank).max().unwrap_or(0));
+        let members = Vec::from_iter(ranks.iter().map(|&rank| member(rank)));
+        let last_steps = BTreeMap::from_iter(steps.iter().enumerate().map(|(index, step)| (step.rank, index)));
+        let mut collected = Collected::default();
+        let settings = Settings::default();
+        let pass = Pass {
+            wants,
+            consumer: Some(&mut collected),
+            constraints: None,
+            never_matched: &NeverMatched::default(),
+            clocks: &vec![Clock::default(); members.len()],
+        };
+        let mut builder = Builder::new(&members, &settings, pass);
+        builder.communicator("world", &ranks);
+        let mut threads = BTreeMap::new();
+        for (index, step) in steps.iter().enumerate() {
+            let process = Location(step.rank);
+            builder.play(process);
+            builder.tick(step.time, Place::Line(index as u64));
+            let add_thread = || builder.add_thread(process, step.thread + 1, step.time);
+            let location = *threads.entry((step.rank, step.thread)).or_insert_with(add_thread);
+            (step.action)(&mut builder, At { location, time: step.time });
+            if last_steps[&step.rank] == index {
+                builder.end_process(process);
+            }
+        }
+        let outcome = builder.finish().expect("a script makes no mistake that fails a run");
+        Played { catalog: outcome.catalog, records: collected.0, summary: outcome.summary }
+    }
+}
+
+/// For a message with tag 0 in [`WORLD`].
+pub fn envelope(peer: u32) -> Envelope {
+    Envelope { communicator: WORLD, peer: Some(peer), tag: Some(0) }
+}
+
+/// A rank on a machine of its own.
+pub fn member(rank: u32) -> Member {
+    let info = ProcessInfo { file: "script".into(), rank: Some(rank), host: rank.to_string(), ..Default::default() };
+    Member { info, number: rank, first_of_group: 0, spawn: 0 }
+}
+
+#[derive(Default)]
+struct Collected(Vec<Record>);
+
+impl Consumer for Collected {
+    fn consume(&mut self, _: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
+        self.0.append(records);
+        Ok(())
+    }
+}
