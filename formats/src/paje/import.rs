@@ -74,8 +74,10 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
             if model.containers.len() > limits::LOCATIONS || model.types.len() + model.values.len() > limits::NAMES {
                 return Err(file.error(Place::Line(line.number), format!("more than {most} {what}")));
             }
-        } else if line.verb != Verb::Destroy {
-            model.note_event(&line);
+        } else if matches!(line.verb, Verb::SetState | Verb::PushState)
+            && let Some(container) = model.subject(&line)
+        {
+            model.containers[container].used = true;
         }
     }
     if first > last {
@@ -155,11 +157,6 @@ fn process_containers(model: &Model) -> Vec<usize> {
 }
 
 impl Trace {
-    /// When a container begins. A damaged time falls within the run.
-    pub fn creation(&self, container: usize) -> Nanos {
-        self.model.containers[container].created.max(self.origin).abs_diff(self.origin).min(self.end)
-    }
-
     pub fn time(&self, text: &str) -> Option<Nanos> {
         Some(self.unit.nanos(text)?.abs_diff(self.origin))
     }

@@ -1,13 +1,8 @@
 //! The types, values and containers of a file, which are found by alias, or else by name.
 
 use super::syntax::{Field, Line, Verb};
-use crate::shared::buffer::shortened;
-use rustc_hash::{FxHashMap, FxHashSet};
-use tracemill_model::limits;
+use rustc_hash::FxHashMap;
 use tracemill_sdk::Color;
-
-/// What is remembered of a word that may name nothing.
-const LONGEST_ALIAS: usize = 128;
 
 pub struct Type {
     pub name: String,
@@ -30,7 +25,6 @@ pub struct Container {
     pub created: i64,
     /// A state is drawn on it.
     pub used: bool,
-    pub has_events: bool,
 }
 
 /// Each word has its meanings in order of line, since an alias may be given again.
@@ -61,19 +55,6 @@ pub struct Model {
     pub containers: Vec<Container>,
     type_index: Index,
     container_index: Index,
-    /// What events have called containers that were not created yet.
-    named_early: FxHashSet<String>,
-}
-
-fn subject_field(line: &Line) -> Field {
-    match line.verb {
-        // Writers differ in what they call it.
-        Verb::Destroy => {
-            [Field::Name, Field::Alias].into_iter().find(|&field| line.get(field).is_some()).unwrap_or(Field::Container)
-        }
-        Verb::StartLink | Verb::EndLink => Field::Tip,
-        _ => Field::Container,
-    }
 }
 
 /// Three numbers up to 1, or up to 255.
@@ -94,17 +75,9 @@ impl Model {
         Self {
             types: vec![Type { name: String::new(), has_states: false, values: Index::default() }],
             values: Vec::new(),
-            containers: vec![Container {
-                name: "root".into(),
-                of_type: 0,
-                parent: None,
-                created: 0,
-                used: false,
-                has_events: false,
-            }],
+            containers: vec![Container { name: "root".into(), of_type: 0, parent: None, created: 0, used: false }],
             type_index: root(),
             container_index: root(),
-            named_early: FxHashSet::default(),
         }
     }
 
@@ -118,21 +91,13 @@ impl Model {
 
     /// The container that an event happens on.
     pub fn subject(&self, line: &Line) -> Option<usize> {
-        self.container(line, subject_field(line))
-    }
-
-    pub fn note_event(&mut self, line: &Line) {
-        match self.subject(line) {
-            Some(container) => {
-                self.containers[container].has_events = true;
-                self.containers[container].used |= matches!(line.verb, Verb::SetState | Verb::PushState);
-            }
-            None if self.named_early.len() < limits::LOCATIONS => {
-                self.named_early
-                    .extend(line.get(subject_field(line)).map(|word| shortened(word, LONGEST_ALIAS).into()));
-            }
-            None => {}
-        }
+        let fields: &[Field] = match line.verb {
+            // Writers differ in what they call it.
+            Verb::Destroy => &[Field::Name, Field::Alias, Field::Container],
+            Verb::StartLink | Verb::EndLink => &[Field::Tip],
+            _ => &[Field::Container],
+        };
+        self.container(line, *fields.iter().find(|&&field| line.get(field).is_some())?)
     }
 
     pub fn value(&self, line: &Line, of_type: usize) -> Option<usize> {
@@ -148,14 +113,7 @@ impl Model {
                 let of_type = of_type?;
                 let parent = Some(self.container(line, Field::Container)?);
                 self.container_index.add(line, name, self.containers.len());
-                self.containers.push(Container {
-                    name: name.into(),
-                    of_type,
-                    parent,
-                    created: time,
-                    used: false,
-                    has_events: self.named_early.remove(line.get(Field::Alias).unwrap_or(name)),
-                });
+                self.containers.push(Container { name: name.into(), of_type, parent, created: time, used: false });
             }
             Verb::DefineValue => {
                 self.types[of_type?].values.add(line, name, self.values.len());

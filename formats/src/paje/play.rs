@@ -19,8 +19,6 @@ const UNKNOWN: Anomaly = Anomaly {
 
 #[derive(Serialize, Deserialize)]
 enum Action {
-    /// Of a container that would otherwise never appear.
-    Create,
     Destroy,
     /// With `set`, it first ends the whole stack. A span is a state that we wrote in a lane.
     Push {
@@ -144,26 +142,13 @@ fn arguments(line: &Line, timeline: &mut dyn ImportTimeline) -> Args {
 
 impl<'a> Pass<'a> {
     pub fn new(trace: &'a Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Self {
-        let placements = placements(trace, locations, timeline);
-        let mut queue = Reorder::default();
-        for (container, placement) in placements.iter().enumerate().skip(1) {
-            if placement.children.is_empty() && !trace.model.containers[container].has_events {
-                queue.push(Step {
-                    time: trace.creation(container),
-                    line: 0,
-                    container,
-                    of_type: 0,
-                    action: Action::Create,
-                });
-            }
-        }
         Self {
             trace,
             lines: Some(Lines::new(&trace.file)),
             latest: 0,
-            queue,
+            queue: Default::default(),
             ready: Default::default(),
-            placements,
+            placements: placements(trace, locations, timeline),
             sending: None,
             stacks: Default::default(),
             states: Default::default(),
@@ -298,7 +283,13 @@ impl<'a> Pass<'a> {
         let mut subtree = vec![container];
         let mut next = 0;
         while let Some(&container) = subtree.get(next) {
-            subtree.append(&mut self.placements[container].children);
+            let placement = &mut self.placements[container];
+            // One that had no events appears only now, so that it takes no other's number.
+            let is_lane = self.trace.ours && !placement.ends;
+            if container != 0 && placement.children.is_empty() && !placement.destroyed && !is_lane {
+                timeline.begin_location(At { location: placement.location, time });
+            }
+            subtree.append(&mut placement.children);
             next += 1;
         }
         for container in subtree.into_iter().rev() {
@@ -329,7 +320,6 @@ impl<'a> Pass<'a> {
         match action {
             Action::Destroy => self.destroy(container, time, timeline),
             _ if self.placements[container].destroyed => timeline.anomaly(UNKNOWN.kind, UNKNOWN.advice),
-            Action::Create => timeline.begin_location(at(self.placements[container].location)),
             Action::Push { .. } | Action::Pop | Action::Reset => {
                 let sending = self.sending;
                 let &mut (location, ref mut frames) = self.stack(container, of_type, timeline);
