@@ -9,6 +9,8 @@ struct Node {
     count: u64,
     total: Nanos,
     own: Nanos,
+    /// Time in folded frames that leaves this path and its ancestors, less that which comes back to it.
+    folded_away: i128,
 }
 
 /// By path.
@@ -38,27 +40,37 @@ impl Analysis for Calls {
         Wants::PATHS
     }
 
-    fn add(&mut self, _: &Catalog, records: &[Record]) {
+    fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
-            if let Kind::Leave { path, start, inner, folded, .. } = record.kind {
+            if let Kind::Leave { state, path, start, inner, folded_from, .. } = record.kind {
                 let node = slot(&mut self.0, path.index());
                 let duration = record.time - start;
                 node.own = node.own.saturating_add(duration - inner);
-                if !folded {
+                if folded_from == PathId::ROOT {
                     node.count += 1;
                     node.total = node.total.saturating_add(duration);
+                } else {
+                    node.count += u64::from(catalog[path].state == Some(state));
+                    node.folded_away -= i128::from(duration);
+                    slot(&mut self.0, folded_from.index()).folded_away += i128::from(duration);
                 }
             }
         }
     }
 
-    fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+    fn tables(mut self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+        for index in (1..self.0.len()).rev() {
+            let node = &mut self.0[index];
+            let folded_away = node.folded_away;
+            node.total = (i128::from(node.total) - folded_away.max(0)).try_into().unwrap_or(0);
+            self.0[catalog.paths[index].parent.index()].folded_away += folded_away;
+        }
         let columns = ["path", "count", "total_ns", "self_ns", "source", "depth", "share"];
         let mut table = Table::new("calls", "Calls", &columns).largest_first("total_ns").tree("depth").bar("share");
         let node = |path: PathId| self.0.get(path.index()).copied().unwrap_or_default();
         let whole = self.0.iter().fold(0, |sum: Nanos, node| sum.saturating_add(node.own));
         for path in depth_first(catalog, |path| node(path).count > 0) {
-            let (Some(state), Node { count, total, own }) = (catalog[path].state, node(path)) else { continue };
+            let (Some(state), Node { count, total, own, .. }) = (catalog[path].state, node(path)) else { continue };
             let source = catalog[state].source();
             let depth = catalog[path].names.depth() as u64 - 1;
             table.rows.push(row![

@@ -3,14 +3,19 @@
 mod calls;
 mod collectives;
 mod counters;
+mod cpu;
 mod device;
 pub mod explain;
 mod locks;
 mod messages;
+pub mod names;
+mod profile;
 mod regions;
 mod run;
 mod selection;
 mod states;
+#[expect(dead_code)]
+mod stretches;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -38,6 +43,8 @@ pub struct Options {
 pub enum Tier {
     /// For any `--stats`.
     Summary,
+    /// Likewise in a run that may have samples, and else as `Standard`.
+    Sampled,
     /// For `--stats --json` too.
     Standard,
     /// For `--stats=all` only.
@@ -68,6 +75,8 @@ pub const ANALYSES: &[Registration] = &[
         tier: Tier::Summary,
         create: Some(states::States::create),
     },
+    Registration { tables: &["functions", "profile"], tier: Tier::Sampled, create: Some(fresh::<profile::Profile>) },
+    Registration { tables: &["cpu"], tier: Tier::Sampled, create: Some(fresh::<cpu::Cpu>) },
     Registration { tables: &["calls"], tier: Tier::Standard, create: Some(fresh::<calls::Calls>) },
     Registration {
         tables: &["regions", "process_regions"],

@@ -30,10 +30,10 @@ impl Selection {
         self.names().iter().any(|name| name == table)
     }
 
-    pub fn needs(&self, analysis: &Registration) -> bool {
+    pub fn needs(&self, analysis: &Registration, may_have_samples: bool) -> bool {
         let by_tier = match self {
             Self::Nothing | Self::Named(_) | Self::IfPresent(_) => false,
-            Self::Summary => analysis.tier == Tier::Summary,
+            Self::Summary => analysis.tier <= if may_have_samples { Tier::Sampled } else { Tier::Summary },
             Self::Standard => analysis.tier <= Tier::Standard,
             Self::All(_) => analysis.tier < Tier::ByName,
         };
@@ -78,7 +78,7 @@ impl Selection {
     /// Of the tables of [`Self::widened`], those that this selection would have made.
     pub fn narrow(&self, tables: &mut Vec<Table>) {
         tables.retain(|table| match ANALYSES.iter().find(|analysis| analysis.tables.contains(&&*table.name)) {
-            Some(analysis) => self.needs(analysis),
+            Some(analysis) => self.needs(analysis, true),
             None => self.lists(table) || ["anomalies", "clocks"].contains(&&*table.name),
         });
         self.keep(tables);

@@ -102,3 +102,51 @@ fn commands_overlap_while_both_run() {
     assert_eq!(rows(&run, "commands", &["command", "total_ns"]), ["copy 30", "kernel 80"]);
     assert_eq!(rows(&run, "overlaps", &["a", "b", "overlap_ns"]), ["copy kernel 10"]);
 }
+
+const MS: u64 = 1_000_000;
+
+#[test]
+fn samples_share_a_long_stretch_equally_and_those_in_a_wait_stand_for_nothing() {
+    let mut run = Script::default();
+    run.at(0, |_, _| {}).sample(MS, &["main", "read(char*)"]).sample(2 * MS, &["main", "solve"]);
+    run.sample(80 * MS, &["main", "solve"]).called_from(90 * MS, &["main", "solve"]).barrier(90 * MS..100 * MS);
+    run.sample(95 * MS, &["main", "solve", "spin"]);
+    assert_eq!(
+        rows(&run, "profile", &["path", "self_ns", "total_ns", "samples"]),
+        [
+            "main 0 100000000 0",
+            "main > read(char*) 30000000 30000000 1",
+            "main > solve 60000000 70000000 2",
+            "main > solve > barrier 10000000 10000000 0"
+        ]
+    );
+    assert!(rows(&run, "functions", &["function", "self_ns"]).contains(&"read 30000000".into()));
+    assert_eq!(rows(&run, "calls", &["path"]), ["barrier"]);
+}
+
+#[test]
+fn short_stretches_share_their_samples() {
+    let mut run = Script::default();
+    run.sample(0, &["first"]).barrier(0..0);
+    for round in 0..100 {
+        run.barrier(round * 100 + 90..round * 100 + 100);
+    }
+    run.sample(1010, &["pack"]).sample(5010, &["solve"]);
+    assert_eq!(
+        rows(&run, "functions", &["function", "self_ns"]),
+        ["barrier 1000", "first 3000", "pack 3000", "solve 3000"]
+    );
+}
+
+#[test]
+fn deep_recursion_is_folded_and_the_tree_still_adds_up() {
+    let mut run = Script::default();
+    for (time, name) in (0..).zip(["a", "b", "a", "b", "a", "b"]) {
+        run.enter(10 * time, name, Class::Work);
+    }
+    (0..6).for_each(|level| _ = run.leave(100 + 10 * level));
+    assert_eq!(
+        rows(&run, "calls", &["path", "count", "total_ns", "self_ns"]),
+        ["a 1 150 20", "a > b 1 130 20", "a > b > a 2 110 40", "a > b > a > b 2 70 70"]
+    );
+}

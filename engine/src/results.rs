@@ -29,7 +29,8 @@ pub fn analyze(
     options: &tracemill_analysis::Options,
 ) -> Result<Results> {
     let filters = &run.options.timeline.filters;
-    let needed = ANALYSES.iter().filter(|analysis| selection.needs(analysis));
+    let may_have_samples = run.members.iter().any(|member| member.info.may_have_samples);
+    let needed = ANALYSES.iter().filter(|analysis| selection.needs(analysis, may_have_samples));
     let explains = needed.clone().any(|analysis| analysis.tables == explain::TABLES);
     let survey = survey(run, explains)?;
     let offered = needed.clone().flat_map(|analysis| analysis.tables).copied();
@@ -97,15 +98,15 @@ fn ignores_a_filter(table: &Table, filters: &Filters) -> bool {
     !table.rows.is_empty() && (filters.window().is_some() || (sums_processes && !filters.ranks.is_empty()))
 }
 
-/// For MPI, from the last initialisation to the first finalize, or else to the end of the last
-/// call. `--begin` and `--end` each replace their own edge.
+/// For MPI, from the last initialisation to the last finalize. A rank with none counts until the end of its
+/// last call. `--begin` and `--end` each replace their own edge.
 fn window_to_explain(run: &Run, survey: &Survey, filters: &Filters) -> Range<Nanos> {
     let clocks = run.shifted_to_origin(&survey.corrections);
     let times = |pick: fn(&Milestones) -> Option<Nanos>| {
         survey.milestones.iter().zip(&clocks).filter_map(move |(own, clock)| Some(clock.apply(pick(own)?)))
     };
     let begin = times(|own| own.initialized).max().unwrap_or(0);
-    let end = times(|own| own.finalizing).min().or_else(|| times(|own| own.last_call_end).max()).unwrap_or(Nanos::MAX);
+    let end = times(|own| own.finalizing.or(own.last_call_end)).max().unwrap_or(Nanos::MAX);
     let window = filters.begin.unwrap_or(begin)..filters.end.unwrap_or(end);
     if window.is_empty() { filters.window().unwrap_or(0..Nanos::MAX) } else { window }
 }

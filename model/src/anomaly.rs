@@ -13,7 +13,7 @@ pub struct Anomaly<'a> {
 }
 
 /// A position in an input file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Place {
     #[default]
     WholeFile,

@@ -20,6 +20,8 @@ pub struct ProcessInfo {
     pub first_time: Nanos,
     /// A time that all ranks passed nearly together, such as the end of `MPI_Init`.
     pub sync_time: Option<Nanos>,
+    /// A summary of the run should look for samples, which costs time.
+    pub may_have_samples: bool,
     pub origin: tracemill_sdk::Origin,
 }
 

@@ -16,6 +16,7 @@ mod note;
 mod record;
 mod reorder;
 mod sink;
+mod spill;
 pub mod terminal;
 pub mod units;
 
@@ -32,4 +33,5 @@ pub use merge_queue::MergeQueue;
 pub use note::{Note, OptionError};
 pub use record::*;
 pub use reorder::{Reorder, Timed};
-pub use sink::{Analysis, Sink, Summary, Topics, Wants};
+pub use sink::{Analysis, Sink, Summary, Topics, UnfinishedCall, Wants};
+pub use spill::{SpillMap, SpillSet};

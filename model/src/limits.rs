@@ -8,6 +8,8 @@ pub const NAME_BYTES: usize = 1 << 16;
 /// The bytes of all names together.
 pub const ALL_NAME_BYTES: usize = 1 << 29;
 pub const CALL_PATHS: usize = 1 << 22;
+/// A call path holds a state this often. One more is folded onto the innermost of those.
+pub const RECURSION: usize = 2;
 /// Frames deeper than this share the path of their ancestor. No refusal.
 pub const PATH_DEPTH: usize = 512;
 /// Spans, messages, arrows, teams or tasks that are open at once, each on their own.

@@ -52,20 +52,23 @@ const _: () = assert!(size_of::<Record>() <= 48);
 pub enum Kind {
     Begin,
     End,
+    /// `path` holds recorded states only. `full_path` has the functions that led to them too, where those are known.
     Enter {
         state: State,
         path: PathId,
+        full_path: PathId,
         args: Args,
     },
     /// `inner` is the time spent in deeper frames; `recursive` says that an outer frame has the
-    /// same state, and `folded` that the frame is too deep for a path of its own.
+    /// same state. A frame that recurs too often, or is too deep, is folded: its path is that of an
+    /// outer frame. `folded_from` is then the path of its caller, and else [`PathId::ROOT`].
     Leave {
         state: State,
         path: PathId,
         start: Nanos,
         inner: Nanos,
         recursive: bool,
-        folded: bool,
+        folded_from: PathId,
     },
     SpanBegin {
         id: Span,
@@ -172,6 +175,15 @@ pub enum Kind {
     Stopwatch {
         running: bool,
     },
+    /// These three are as the facts of the sdk, and only for sinks that want samples.
+    StackSample {
+        path: PathId,
+    },
+    Blocked {
+        path: PathId,
+        time: Nanos,
+    },
+    Usage(Box<Usage>),
 
     /// Until its `WaitEnd`, the location waits for this culprit whenever its stack is `depth`
     /// frames high. One frame may have several at once. Only for sinks that want waits.
@@ -195,6 +207,27 @@ pub enum Kind {
         set: CulpritSet,
         context: Option<PathId>,
     },
+    /// A dependency, whether or not it made anyone wait: what follows a set cannot come before what
+    /// preceded it. A `LeaveSet` precedes its set too, and the end of a wait for a set follows it.
+    Precede {
+        set: CulpritSet,
+    },
+    Follow {
+        set: CulpritSet,
+        link: Link,
+    },
+}
+
+/// What kind of dependency is followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Link {
+    /// The location is a thread that starts.
+    Creation,
+    /// It is a worker in its first outermost region.
+    FirstRegion,
+    /// Nothing else will follow the set.
+    Only,
+    OneOfMany,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -276,7 +309,7 @@ impl Record {
     pub fn owns_memory(&self) -> bool {
         match &self.kind {
             Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.is_some(),
-            kind => matches!(kind, Kind::Command(_)),
+            kind => matches!(kind, Kind::Command(_) | Kind::Usage(_)),
         }
     }
 

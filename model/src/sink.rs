@@ -1,8 +1,8 @@
 //! Where records go: writers and analyses.
 
-use crate::{Anomalies, Catalog, Kind, Record};
+use crate::{Anomalies, Catalog, Kind, PathId, Record};
 use std::io;
-use tracemill_sdk::{Nanos, Table};
+use tracemill_sdk::{Location, Nanos, Table};
 
 /// What costs time, and so is only made for a sink that asks. A sink may get more than it asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,13 +14,16 @@ pub struct Wants {
     pub entries: bool,
     /// The records of waits and of their sets of culprits.
     pub waits: bool,
+    /// Sampled stacks, full paths and usage.
+    pub samples: bool,
 }
 
 impl Wants {
-    pub const NOTHING: Self = Self { arrows: false, paths: false, entries: false, waits: false };
+    pub const NOTHING: Self = Self { arrows: false, paths: false, entries: false, waits: false, samples: false };
     pub const ARROWS: Self = Self { arrows: true, entries: true, ..Self::NOTHING };
     pub const PATHS: Self = Self { paths: true, ..Self::NOTHING };
-    pub const WAITS: Self = Self { waits: true, entries: true, ..Self::PATHS };
+    pub const SAMPLES: Self = Self { samples: true, entries: true, ..Self::PATHS };
+    pub const WAITS: Self = Self { waits: true, ..Self::SAMPLES };
 
     pub fn and(self, other: Self) -> Self {
         Self {
@@ -28,6 +31,7 @@ impl Wants {
             paths: self.paths || other.paths,
             entries: self.entries || other.entries,
             waits: self.waits || other.waits,
+            samples: self.samples || other.samples,
         }
     }
 }
@@ -85,6 +89,22 @@ pub struct Summary {
     pub end: Nanos,
     /// A sink adds what it had to clamp or leave out.
     pub anomalies: Anomalies,
+    /// Only if waits are wanted.
+    pub unfinished_calls: Vec<UnfinishedCall>,
+}
+
+/// An MPI call in which a thread was still waiting when its trace ended.
+#[derive(Clone, Debug)]
+pub struct UnfinishedCall {
+    pub location: Location,
+    /// Its full path.
+    pub path: PathId,
+    pub since: Nanos,
+    /// The numbers of the processes that it was waiting for: the lowest few, and how many in all.
+    pub awaited: Vec<u32>,
+    pub awaited_count: usize,
+    /// It would have taken a message from any of them.
+    pub any_source: bool,
 }
 
 /// A writer of a timeline.

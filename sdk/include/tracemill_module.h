@@ -35,7 +35,7 @@ extern "C" {
 #endif
 
 typedef uint32_t tracemill_location, tracemill_state, tracemill_counter, tracemill_name;
-typedef uint32_t tracemill_communicator, tracemill_hold;
+typedef uint32_t tracemill_communicator, tracemill_hold, tracemill_stack;
 typedef uint64_t tracemill_span;
 
 /* Where and when. Times are nanoseconds on the clock of the location's process. A time may be the
@@ -204,7 +204,15 @@ enum {
     TRACEMILL_DEVICE_WAIT, /* target = a device or a queue */
     TRACEMILL_STOPWATCH_START,
     TRACEMILL_STOPWATCH_STOP,
-    TRACEMILL_LOCK_NAME /* id = lock, detail = its kind, target = the name that tables give it */
+    TRACEMILL_LOCK_NAME, /* id = lock, detail = its kind, target = the name that tables give it */
+    /* A collective that does not block: as COLLECTIVE, and id = the request of its COMPLETE. */
+    TRACEMILL_COLLECTIVE_START,
+    TRACEMILL_SAMPLE,      /* the thread was found running: target = its stack */
+    TRACEMILL_CALLED_FROM, /* just before a state or a FORK: target = the stack that reaches it */
+    /* Since its last sample, the thread was blocked outside any state that says so: blocked = for
+     * how long, target = the stack within which. */
+    TRACEMILL_BLOCKED,
+    TRACEMILL_USAGE /* since the thread's last: cpu, system, preempted, blocked, page_faults */
 };
 
 enum {
@@ -232,11 +240,12 @@ enum {
     TRACEMILL_OP_REDUCE_SCATTER_BLOCK, TRACEMILL_OP_OTHER
 };
 
-/* The last three are passed and not held: acquiring one only counts the wait. */
+/* A semaphore, a condition and a barrier are passed and not held: acquiring one only counts the
+ * wait. READING is an RWLOCK that is taken for reading. */
 enum {
     TRACEMILL_KIND_CRITICAL, TRACEMILL_KIND_ATOMIC, TRACEMILL_KIND_ORDERED, TRACEMILL_KIND_LOCK,
     TRACEMILL_KIND_NESTED_LOCK, TRACEMILL_KIND_MUTEX, TRACEMILL_KIND_SPINLOCK, TRACEMILL_KIND_RWLOCK,
-    TRACEMILL_KIND_SEMAPHORE, TRACEMILL_KIND_CONDITION, TRACEMILL_KIND_BARRIER
+    TRACEMILL_KIND_SEMAPHORE, TRACEMILL_KIND_CONDITION, TRACEMILL_KIND_BARRIER, TRACEMILL_KIND_READING
 };
 
 typedef struct tracemill_fact {
@@ -251,6 +260,7 @@ typedef struct tracemill_fact {
     int32_t tag;
     uint32_t target;
     uint64_t end, queued, submit, device_start;
+    uint64_t cpu, system, preempted, blocked, page_faults; /* `cpu` includes `system` */
 } tracemill_fact;
 
 /* ---- The host ---- */
@@ -309,6 +319,10 @@ struct tracemill_host {
     const char *(*setting)(const tracemill_host *, const char *name);
     /* Ends the run with an error, once the module returns. */
     void (*fail)(const tracemill_host *, const char *cause);
+
+    /* The stack of a function that is called from another stack. The empty stack is 0. An older
+     * host ends before this function: compare its `size`. */
+    tracemill_stack (*stack)(const tracemill_host *, tracemill_stack caller, tracemill_state function);
 };
 
 /* ---- The module ---- */

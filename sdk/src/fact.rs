@@ -1,6 +1,6 @@
 //! What modules report about synchronisation. The timeline matches the two sides.
 
-use crate::{Communicator, Location, Name, Nanos, State};
+use crate::{Communicator, Location, Name, Nanos, Stack, State};
 
 /// A step of a synchronisation, tied to the state on top of the location's stack.
 ///
@@ -20,7 +20,7 @@ pub enum Fact {
     /// A receive is posted: without a request, a blocking one. The envelope may have to wait for
     /// [`Fact::Complete`].
     Post { request: Option<u64>, envelope: Option<Envelope> },
-    /// A request, or the thread's blocking receive, is done. `received` is what really came, if
+    /// A request, or the thread's blocking receive, is done. The state waited for its other side. `received` is what really came, if
     /// that is known. A blocking receive that was not posted counts from the start of the state.
     Complete { request: Option<u64>, received: Option<Envelope> },
     /// A request is given up.
@@ -76,6 +76,35 @@ pub enum Fact {
     DeviceWait { device: Location },
     /// The stopwatch starts or stops. Where there is one, it sets the time of which devices get a share.
     Stopwatch { running: bool },
+    /// The rank enters the next collective of the communicator without waiting for it. It waits in
+    /// the state that reports [`Fact::Complete`] for the request.
+    CollectiveStart { request: u64, communicator: Communicator, operation: Operation, root: Option<u32>, bytes: u64 },
+    /// A sample found the thread running here. Samples in a state that is not work stand for nothing.
+    Sample { stack: Stack },
+    /// The next state that the thread enters, or its next fork, is reached through these functions.
+    CalledFrom { stack: Stack },
+    /// Since its last sample, the thread was blocked for this long somewhere in these functions,
+    /// outside any state that says so.
+    Blocked { stack: Stack, time: Nanos },
+    /// What the thread has used since it last reported this.
+    Usage(Usage),
+}
+
+/// A thread's use of the machine. Start from `Usage::default()`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Usage {
+    /// Time on a core, in the kernel too.
+    pub cpu: Nanos,
+    /// The part of that in the kernel.
+    pub system: Nanos,
+    /// Time in which it could have run, but had no core.
+    pub preempted: Nanos,
+    /// Time in which it could not run.
+    pub blocked: Nanos,
+    /// Minor and major ones.
+    pub page_faults: u64,
 }
 
 /// What a message is matched by.
@@ -166,7 +195,8 @@ named! {
 }
 
 named! {
-    /// What is locked. The last three are passed and not held: acquiring one only counts the wait.
+    /// What is locked. A semaphore, a condition and a barrier are passed and not held: acquiring one
+    /// only counts the wait. `Reading` is a `ReadWrite` lock that is taken for reading.
     LockKind {
         Critical = "critical",
         Atomic = "atomic",
@@ -179,6 +209,7 @@ named! {
         Semaphore = "semaphore",
         Condition = "condition",
         Barrier = "barrier",
+        Reading = "rwlock",
     }
 }
 

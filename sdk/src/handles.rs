@@ -36,10 +36,18 @@ handle! {
     Span(u64);
     /// The right to report things at a time that has passed.
     Hold(u32);
+    /// The functions that a thread is in, as a sampler or an unwinder finds them.
+    Stack(u32);
+}
+
+impl Stack {
+    /// No function at all.
+    pub const EMPTY: Self = Self(0);
 }
 
 /// Where and when something happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct At {
     /// Where.

@@ -25,6 +25,8 @@ pub trait Timeline: Sealed {
     /// Declares a communicator of the current process's ranks, in its own order. All members
     /// must give the same name.
     fn communicator(&mut self, name: &str, ranks: &[u32]) -> Communicator;
+    /// The stack of a function that is called from another stack, or from [`Stack::EMPTY`].
+    fn stack(&mut self, caller: Stack, function: State) -> Stack;
     /// Adds a location under `parent`. It appears when it is first used.
     fn location(&mut self, parent: Location, kind: LocationKind, label: &str) -> Location;
     /// Sets the label by which the user knows a location.

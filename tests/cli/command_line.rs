@@ -178,11 +178,22 @@ fn recursion_counts_once_and_the_opening_entry_is_no_call() {
         json!({"state": "f", "count": 601, "total_ns": 1990, "self_ns": 1590, "min_ns": 790, "max_ns": 1990}),
     );
     tables.row("calls", json!({"path": ["Working", "f"], "count": 1, "total_ns": 1990, "self_ns": 2}));
+    tables.row("calls", json!({"path": ["Working", "f", "f"], "count": 600, "total_ns": 1988, "self_ns": 1588}));
+    assert_eq!((tables.rows("states").len(), tables.anomalies()), (3, vec![("missing_exit", 1)]));
+}
+
+#[test]
+fn frames_past_the_deepest_path_count_as_their_ancestor() {
+    let sandbox = Sandbox::new();
+    let mut script = Script::default();
+    script.at(0, FUNCTION_ENTRY, &[1]).at(0, RECORDER_SETUP, &[]);
+    for depth in 0..=600 {
+        script.at(10 + depth, FUNCTION_ENTRY, &[2 + depth]).at(2000 - depth, FUNCTION_EXIT, &[2 + depth]);
+    }
+    script.save(&sandbox, "in.bin");
+    let tables = sandbox.tables("convert in.bin --stats", &[]);
     tables.row("calls", json!({"depth": 511, "count": 1, "total_ns": 970, "self_ns": 970}));
-    assert_eq!(
-        (tables.rows("states").len(), tables.anomalies()),
-        (3, vec![("deep_call_path", 91), ("missing_exit", 1)])
-    );
+    assert_eq!(tables.anomalies(), [("deep_call_path", 90)]);
 }
 
 #[test]

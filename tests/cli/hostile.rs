@@ -289,8 +289,10 @@ fn huge_runs_past_a_limit_are_refused_with_its_name() {
 #[cfg(unix)]
 fn deep_paths_of_long_names_share_their_frames() {
     let sandbox = Sandbox::new();
-    let script = many(512, |script, i| _ = script.at(i, FUNCTION_ENTRY, &[1]).at(2000 - i, FUNCTION_EXIT, &[1]));
-    sandbox.write("in.bin", script.bytes("node", &[(1, &"x".repeat(60_000))]));
+    let script =
+        many(512, |script, i| _ = script.at(i, FUNCTION_ENTRY, &[1 + i]).at(2000 - i, FUNCTION_EXIT, &[1 + i]));
+    let names = Vec::from_iter((0..512).map(|index| format!("{index}{}", "x".repeat(60_000))));
+    sandbox.write("in.bin", script.bytes("node", &Vec::from_iter((1..).zip(names.iter().map(String::as_str)))));
     let report = limited(&sandbox, "convert in.bin --stats=calls,balance,critical_path --top 2").ok();
     assert_eq!(report.matches("… and 51").count(), 3, "{report}");
 }

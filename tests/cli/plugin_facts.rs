@@ -108,6 +108,15 @@ fn every_synchronisation() -> Run {
     run.fact(MAIN, 900, "COMMAND", 21).enter(MAIN, 900).fact(MAIN, 900, "DEVICE_WAIT", 0).leave(MAIN, 930);
     run.fact(MAIN, 940, "STOPWATCH_STOP", 0);
 
+    run.fact(MAIN, 945, "COLLECTIVE_START", 3).fact(PEER, 972, "COLLECTIVE_START", 3);
+    for thread in [MAIN, PEER] {
+        run.enter(thread, if thread == MAIN { 950 } else { 974 });
+        run.send(thread, 975, "COMPLETE", [HAS_REQUEST, 0, 3, 0]).leave(thread, 975);
+    }
+
+    run.fact(PEER, 980, "BLOCKED", 4).fact(PEER, 981, "SAMPLE", 0).fact(PEER, 982, "USAGE", 23);
+    run.fact(PEER, 990, "CALLED_FROM", 0).enter(PEER, 990).fact(PEER, 990, "BARRIER", 7).leave(PEER, 995);
+
     run.fact(MAIN, 1000, "FINALIZING", 0).fact(PEER, 1000, "FINALIZING", 0);
     run.ranks.iter_mut().for_each(|script| _ = script.at(1100, RANK, &[]));
     run
@@ -128,7 +137,7 @@ fn every_kind_of_fact_crosses_the_c_interface() {
     };
     for (kind, nanos) in [
         ("late_sender", 11),
-        ("barrier", 12 + 13 + 16),
+        ("barrier", 12 + 13 + 16 + 22),
         ("region_end", 14),
         ("serial_idleness", 15),
         ("task_wait", 17),
@@ -140,6 +149,13 @@ fn every_kind_of_fact_crosses_the_c_interface() {
     ] {
         assert_eq!(waited(kind), nanos, "{kind}");
     }
+    tables.row("profile", json!({"path": ["caller"], "samples": 1}));
+    tables.row("profile", json!({"path": ["caller", "(blocked)"], "self_ns": 4}));
+    tables.row("profile", json!({"path": ["caller", "waiting"], "self_ns": 5}));
+    tables.row(
+        "cpu",
+        json!({"process": 1, "cpu_ns": 23, "system_ns": 1, "preempted_ns": 2, "blocked_ns": 3, "page_faults": 4}),
+    );
     tables.row("messages", json!({"from": 0, "to": 1, "count": 1, "bytes": 64}));
     tables.row("regions", json!({"region": "region", "threads": 2, "total_ns": 70}));
     tables.row("locks", json!({"lock": "the lock", "acquisitions": 2, "hold_ns": 38}));

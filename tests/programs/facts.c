@@ -51,6 +51,19 @@ static void report(const tracemill_host *host, const tracemill_event *event, con
     case TRACEMILL_DEVICE_WAIT:
         fact.target = process->queue;
         break;
+    case TRACEMILL_SAMPLE:
+    case TRACEMILL_CALLED_FROM:
+    case TRACEMILL_BLOCKED:
+        fact.target = host->stack(host, 0, state(host, "caller", TRACEMILL_WORK));
+        fact.blocked = fact.id;
+        break;
+    case TRACEMILL_USAGE:
+        fact.cpu = fact.id;
+        fact.system = 1;
+        fact.preempted = 2;
+        fact.blocked = 3;
+        fact.page_faults = 4;
+        break;
     default:
         break;
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use tracemill_model::{Catalog, Clock, ImportTimeline, Place, ProcessInfo, Record, Summary, Wants};
-use tracemill_sdk::{At, Class, Communicator, Envelope, Fact, Location, Nanos, Operation, StateSpec, Timeline};
+use tracemill_sdk::{At, Class, Communicator, Envelope, Fact, Location, Nanos, Operation, Stack, StateSpec, Timeline};
 
 /// All the ranks of a script.
 pub const WORLD: Communicator = Communicator(0);
@@ -71,6 +71,20 @@ impl Script {
         self.enter(time.start, name, Class::Work).leave(time.end)
     }
 
+    pub fn sample(&mut self, time: Nanos, functions: &'static [&str]) -> &mut Self {
+        self.at(time, move |timeline, at| {
+            let stack = stack(timeline, functions);
+            timeline.fact(at, Fact::Sample { stack });
+        })
+    }
+
+    pub fn called_from(&mut self, time: Nanos, functions: &'static [&str]) -> &mut Self {
+        self.at(time, move |timeline, at| {
+            let stack = stack(timeline, functions);
+            timeline.fact(at, Fact::CalledFrom { stack });
+        })
+    }
+
     /// A waiting call, with what is reported as it begins and as it ends.
     pub fn wait(&mut self, name: &str, time: Range<Nanos>, first: Option<Fact>, last: Option<Fact>) -> &mut Self {
         self.enter(time.start, name, Class::Wait);
@@ -132,6 +146,13 @@ impl Script {
         let outcome = builder.finish().expect("a script makes no mistake that fails a run");
         Played { catalog: outcome.catalog, records: collected.0, summary: outcome.summary }
     }
+}
+
+fn stack(timeline: &mut dyn Timeline, functions: &[&str]) -> Stack {
+    functions.iter().fold(Stack::EMPTY, |caller, name| {
+        let function = timeline.state(&StateSpec::new(name, Class::Work));
+        timeline.stack(caller, function)
+    })
 }
 
 /// For a message with tag 0 in [`WORLD`].

@@ -1,8 +1,8 @@
 //! What goes into the timeline, beside what comes out.
 
-use crate::script::{Played, Script};
+use crate::script::{Played, Script, WORLD, envelope};
 use std::collections::BTreeMap;
-use tracemill_model::{Culprit, Kind, Wants};
+use tracemill_model::{Culprit, CulpritSet, Kind, Wants};
 use tracemill_sdk::{Class, Fact, Location, LocationKind, LockKind, Operation, StateSpec};
 
 /// `rank.thread`.
@@ -139,6 +139,99 @@ fn a_lock_is_waited_for_while_its_holder_is_in_the_set() {
         waits(&run.play(Wants::WAITS)),
         ["0.0 in the set 0..40", "0.1 lock 10..42 for the set", "0.1 in the set 42..60"]
     );
+}
+
+#[test]
+fn a_reader_waits_for_writers_only() {
+    let lock = 7;
+    let [write, read] = [LockKind::ReadWrite, LockKind::Reading];
+    let mut run = Script::default();
+    run.thread(0).fact(0, Fact::LockAcquire { lock, kind: write }).fact(30, Fact::LockRelease { lock, kind: write });
+    for (thread, acquired) in [(1, 30), (2, 50)] {
+        let acquire = Fact::LockAcquire { lock, kind: read };
+        run.thread(thread).wait("lock", 10..acquired, Some(Fact::LockWait { lock, kind: read }), Some(acquire));
+        run.fact(60, Fact::LockRelease { lock, kind: write });
+    }
+    let played = run.play(Wants::WAITS);
+    let sets_of = |pick: fn(&Kind) -> Option<CulpritSet>| {
+        played.records.iter().filter_map(move |record| Some((pick(&record.kind)?, record.location)))
+    };
+    let awaited = Vec::from_iter(sets_of(|kind| match *kind {
+        Kind::WaitBegin { culprit: Culprit::Set(set), .. } => Some(set),
+        _ => None,
+    }));
+    let members = sets_of(|kind| if let Kind::JoinSet { set, .. } = *kind { Some(set) } else { None });
+    let culprits = members.filter(|member| awaited.iter().any(|wait| wait.0 == member.0));
+    assert_eq!(Vec::from_iter(culprits.map(|member| who(&played, member.1))), ["0.0"]);
+    assert_eq!(played.catalog.locks.len(), 1);
+}
+
+#[test]
+fn the_completion_of_a_collective_waits_for_those_who_have_not_started_it() {
+    let start = Fact::CollectiveStart {
+        request: 1,
+        communicator: WORLD,
+        operation: Operation::Allreduce,
+        root: None,
+        bytes: 8,
+    };
+    let complete = Some(Fact::Complete { request: Some(1), received: None });
+    let mut run = Script::default();
+    run.rank(0).fact(0, start).wait("wait", 20..75, None, complete);
+    run.rank(1).work("solve", 0..70).fact(70, start).wait("wait", 90..91, None, complete);
+    assert_eq!(waits(&run.play(Wants::WAITS)), ["1.0 in the set 20..70", "0.0 all_to_all 20..70 for the set"]);
+}
+
+#[test]
+fn the_completion_of_a_send_waits_for_a_late_receiver() {
+    for receive_ends in [44, 50] {
+        let mut run = Script::default();
+        run.rank(0).fact(0, Fact::Send { request: Some(1), envelope: envelope(1), bytes: 8, stamped_late: false });
+        run.wait("wait", 10..45, None, Some(Fact::Complete { request: Some(1), received: None }));
+        run.rank(1).work("solve", 0..40).receive(0, 40..receive_ends);
+        assert_eq!(waits(&run.play(Wants::WAITS)), ["0.0 late_receiver 10..40 for 1.0"]);
+    }
+}
+
+#[test]
+fn a_hung_job_tells_for_whom_each_rank_waits() {
+    let barrier = Fact::Collective { communicator: WORLD, operation: Operation::Barrier, root: None, bytes: 0 };
+    let mut run = Script::default();
+    run.rank(0).enter(10, "MPI_Barrier", Class::Wait).fact(10, barrier);
+    run.rank(1).enter(20, "MPI_Barrier", Class::Wait).fact(20, barrier);
+    run.rank(2).enter(30, "MPI_Recv", Class::Wait).fact(30, Fact::Post { request: None, envelope: Some(envelope(0)) });
+    let played = run.play(Wants::WAITS);
+    let calls = played.summary.unfinished_calls.iter().map(|call| (who(&played, call.location), call.awaited.clone()));
+    assert_eq!(Vec::from_iter(calls), [("0.0".into(), vec![2]), ("1.0".into(), vec![2]), ("2.0".into(), vec![0])]);
+}
+
+#[test]
+fn messages_and_collectives_match_however_many_are_open() {
+    const COUNT: u64 = 20_000;
+    let mut run = Script::default();
+    for (rank, start) in [(0, 0), (1, 10 * COUNT)] {
+        run.rank(rank);
+        for time in (0..COUNT).map(|index| start + 4 * index) {
+            run.collective(Operation::Reduce, Some(1), time..time + 1);
+            if rank == 0 {
+                run.send(1, time + 2..time + 3)
+            } else {
+                run.receive(0, time + 2..time + 3)
+            };
+        }
+    }
+    run.rank(1).at(0, |_, _| {}).rank(0).send(1, 5 * COUNT..5 * COUNT + 1).at(20 * COUNT, |_, _| {});
+    let played = run.play(Wants::ARROWS);
+    let mut sent = BTreeMap::new();
+    let mut flights = BTreeMap::<_, u64>::new();
+    for record in &played.records {
+        let Some(tip) = record.arrow() else { continue };
+        if let Some(start) = sent.insert(tip.id, record.time) {
+            *flights.entry((tip.name.is_some(), record.time - start)).or_default() += 1;
+        }
+    }
+    assert_eq!(Vec::from_iter(flights), [((false, 10 * COUNT + 1), COUNT), ((true, 10 * COUNT + 1), COUNT)]);
+    assert_eq!(anomalies(&played), [("unmatched_send", 1)]);
 }
 
 /// A long wait holds the stream back only if waits are wanted.

@@ -102,6 +102,11 @@ impl Sweep {
                 }
                 self.drop_if_unused(set);
             }
+            Kind::Precede { .. }
+            | Kind::Follow { .. }
+            | Kind::StackSample { .. }
+            | Kind::Blocked { .. }
+            | Kind::Usage(_) => {}
             Kind::Instant { .. } | Kind::Sample { .. } | Kind::ArrowBegin { .. } | Kind::ArrowEnd { .. } => {}
             _ => self.threads[location.index()].counts |= catalog[location].kind == LocationKind::Thread,
         }

@@ -54,6 +54,7 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
         group: ranked.map_or(0, |probe| probe.group),
         host: if origin.host == 0 { process.host().into() } else { format!("{:016x}", origin.host) },
         first_time,
+        may_have_samples: probes.iter().any(|probe| probe.origin.run != 0),
         sync_time: probes.iter().find_map(|probe| probe.sync_time),
         origin,
     });

@@ -90,7 +90,7 @@ impl Module for Pthread {
         let locks = [
             (LockKind::Spinlock, "pthread_spin_lock"),
             (LockKind::Mutex, "pthread_mutex_lock"),
-            (LockKind::ReadWrite, "pthread_rwlock_rdlock"),
+            (LockKind::Reading, "pthread_rwlock_rdlock"),
             (LockKind::ReadWrite, "pthread_rwlock_wrlock"),
         ];
         let [spin, mutex, read, write] =

@@ -34,6 +34,11 @@ const DEVICE_WAIT: u32 = 28;
 const STOPWATCH_START: u32 = 29;
 const STOPWATCH_STOP: u32 = 30;
 const LOCK_NAME: u32 = 31;
+const COLLECTIVE_START: u32 = 32;
+const SAMPLE: u32 = 33;
+const CALLED_FROM: u32 = 34;
+const BLOCKED: u32 = 35;
+const USAGE: u32 = 36;
 
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
@@ -67,6 +72,11 @@ pub struct RawFact {
     queued: u64,
     submit: u64,
     device_start: u64,
+    cpu: u64,
+    system: u64,
+    preempted: u64,
+    blocked: u64,
+    page_faults: u64,
 }
 
 impl RawFact {
@@ -79,6 +89,12 @@ impl RawFact {
         let Some(Envelope { communicator, peer, tag }) = envelope else { return raw };
         let raw = Self { communicator: communicator.0, peer: peer.unwrap_or(0), tag: tag.unwrap_or(0), ..raw };
         raw.flag(HAS_ENVELOPE, true).flag(ANY_SOURCE, peer.is_none()).flag(ANY_TAG, tag.is_none())
+    }
+
+    fn collective(self, communicator: Communicator, operation: Operation, root: Option<u32>, bytes: u64) -> Self {
+        let detail = number_of(Operation::ALL, operation);
+        Self { communicator: communicator.0, detail, peer: root.unwrap_or(0), bytes, ..self }
+            .flag(HAS_ROOT, root.is_some())
     }
 
     fn command(self, command: Command) -> Self {
@@ -105,10 +121,16 @@ impl RawFact {
             Fact::Complete { request, received } => raw(COMPLETE, 0).message(request, received),
             Fact::Cancel { request } => raw(CANCEL, request),
             Fact::Collective { communicator, operation, root, bytes } => {
-                let communicator = communicator.0;
-                let detail = number_of(Operation::ALL, operation);
-                Self { communicator, detail, peer: root.unwrap_or(0), bytes, ..raw(COLLECTIVE, 0) }
-                    .flag(HAS_ROOT, root.is_some())
+                raw(COLLECTIVE, 0).collective(communicator, operation, root, bytes)
+            }
+            Fact::CollectiveStart { request, communicator, operation, root, bytes } => {
+                raw(COLLECTIVE_START, request).collective(communicator, operation, root, bytes)
+            }
+            Fact::Sample { stack } => Self { target: stack.0, ..raw(SAMPLE, 0) },
+            Fact::CalledFrom { stack } => Self { target: stack.0, ..raw(CALLED_FROM, 0) },
+            Fact::Blocked { stack, time } => Self { target: stack.0, blocked: time, ..raw(BLOCKED, 0) },
+            Fact::Usage(Usage { cpu, system, preempted, blocked, page_faults }) => {
+                Self { cpu, system, preempted, blocked, page_faults, ..raw(USAGE, 0) }
             }
             Fact::Fork { team, region } => Self { target: region.0, ..raw(FORK, team) },
             Fact::TeamBegin { team, size } => Self { detail: size, ..raw(TEAM_BEGIN, team) },
@@ -149,6 +171,8 @@ impl RawFact {
             tag: (!has(ANY_TAG)).then_some(self.tag),
         };
         let lock_kind = LockKind::ALL.get(detail as usize).copied();
+        let operation = Operation::ALL.get(detail as usize).copied();
+        let root = has(HAS_ROOT).then_some(self.peer);
         Some(match self.kind {
             INITIALIZED => Fact::Initialized,
             FINALIZING => Fact::Finalizing,
@@ -156,10 +180,14 @@ impl RawFact {
             POST => Fact::Post { request, envelope: has(HAS_ENVELOPE).then_some(envelope) },
             COMPLETE => Fact::Complete { request, received: has(HAS_ENVELOPE).then_some(envelope) },
             CANCEL => Fact::Cancel { request: id },
-            COLLECTIVE => {
-                let operation = *Operation::ALL.get(detail as usize)?;
-                let root = has(HAS_ROOT).then_some(self.peer);
-                Fact::Collective { communicator, operation, root, bytes }
+            COLLECTIVE => Fact::Collective { communicator, operation: operation?, root, bytes },
+            COLLECTIVE_START => Fact::CollectiveStart { request: id, communicator, operation: operation?, root, bytes },
+            SAMPLE => Fact::Sample { stack: Stack(target) },
+            CALLED_FROM => Fact::CalledFrom { stack: Stack(target) },
+            BLOCKED => Fact::Blocked { stack: Stack(target), time: self.blocked },
+            USAGE => {
+                let Self { cpu, system, preempted, blocked, page_faults, .. } = *self;
+                Fact::Usage(Usage { cpu, system, preempted, blocked, page_faults })
             }
             FORK => Fact::Fork { team: id, region: State(target) },
             TEAM_BEGIN => Fact::TeamBegin { team: id, size: detail },
@@ -230,11 +258,16 @@ mod tests {
                     queued: 8,
                     submit: 9,
                     device_start: 10,
+                    cpu: 11,
+                    system: 12,
+                    preempted: 13,
+                    blocked: 14,
+                    page_faults: 15,
                     size: 0,
                 };
                 let fact = raw.decode().unwrap();
                 let variant = format!("{fact:?}").split([' ', '(']).next().unwrap().to_lowercase();
-                assert_eq!(variant, name.trim_end_matches("start").trim_end_matches("stop"));
+                assert_eq!(variant, if name.starts_with("stopwatch") { "stopwatch" } else { &name });
                 assert_eq!(RawFact::encode(fact).decode(), Some(fact));
             }
         }
@@ -250,7 +283,9 @@ mod tests {
     fn operations_and_lock_kinds_are_in_the_order_of_the_header() {
         let operations: Vec<_> = Operation::ALL.iter().map(|operation| operation.name().replace('_', "")).collect();
         assert_eq!(operations, header_names("TRACEMILL_OP_BARRIER", "TRACEMILL_OP_"));
-        let kinds: Vec<_> = LockKind::ALL.iter().map(|kind| kind.name().replace('_', "")).collect();
+        let constant =
+            |&kind: &LockKind| if kind == LockKind::Reading { "reading" } else { kind.name() }.replace('_', "");
+        let kinds: Vec<_> = LockKind::ALL.iter().map(constant).collect();
         assert_eq!(kinds, header_names("TRACEMILL_KIND_CRITICAL", "TRACEMILL_KIND_"));
     }
 }

@@ -196,6 +196,7 @@ pub struct Host {
     pub symbol: unsafe extern "C" fn(*const Host, u64) -> Text,
     pub setting: unsafe extern "C" fn(*const Host, Text) -> Text,
     pub fail: unsafe extern "C" fn(*const Host, Text),
+    pub stack: unsafe extern "C" fn(*const Host, u32, u32) -> u32,
 }
 
 #[repr(C)]

@@ -116,6 +116,10 @@ impl Timeline for Remote {
         Communicator(call!(self.communicator(to_c(name).as_ptr(), ranks.as_ptr(), ranks.len())))
     }
 
+    fn stack(&mut self, caller: Stack, function: State) -> Stack {
+        Stack(call!(self.stack(caller.0, function.0)))
+    }
+
     fn location(&mut self, parent: Location, kind: LocationKind, label: &str) -> Location {
         Location(call!(self.location(parent.0, number_of(&LOCATION_KINDS, kind), to_c(label).as_ptr())))
     }

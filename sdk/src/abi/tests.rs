@@ -52,7 +52,18 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
         Fact::Command(_) => Fact::DeviceWait { device: Location(22) },
         Fact::DeviceWait { .. } => Fact::Stopwatch { running: true },
         Fact::Stopwatch { running: true } => Fact::Stopwatch { running: false },
-        Fact::Stopwatch { running: false } => return None,
+        Fact::Stopwatch { running: false } => Fact::CollectiveStart {
+            request: 40,
+            communicator: Communicator(41),
+            operation: Operation::Allreduce,
+            root: Some(42),
+            bytes: 43,
+        },
+        Fact::CollectiveStart { .. } => Fact::Sample { stack: Stack(44) },
+        Fact::Sample { .. } => Fact::CalledFrom { stack: Stack(45) },
+        Fact::CalledFrom { .. } => Fact::Blocked { stack: Stack(46), time: 47 },
+        Fact::Blocked { .. } => Fact::Usage(Usage { cpu: 48, system: 49, preempted: 50, blocked: 51, page_faults: 52 }),
+        Fact::Usage(_) => return None,
     })
 }
 

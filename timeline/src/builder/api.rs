@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::context::Locations;
-use crate::process::{lifetime, naming, stacks, timing};
+use crate::process::{lifetime, naming, samples, stacks, timing};
 use std::sync::Arc;
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -24,6 +24,23 @@ impl Builder<'_> {
             (None, _) => {}
             (Some(at), Fact::Command(command)) => self.spans.command(&mut self.context, at, command),
             (Some(at), _) => self.sync.report(&mut self.context, at, fact),
+        }
+    }
+
+    /// Changes a stack at a time that a module gave. Any time but the current event's is handled out of
+    /// line, so that the usual call needs no stack frame. That saves `--stats` 4% of its instructions.
+    #[inline(always)]
+    fn on_stack(&mut self, at: At, change: impl FnOnce(&mut Self, At)) {
+        match timing::at_present(&mut self.context, at) {
+            Some(at) => change(self, at),
+            None => self.on_stack_at_other_time(at, change),
+        }
+    }
+
+    #[inline(never)]
+    fn on_stack_at_other_time(&mut self, at: At, change: impl FnOnce(&mut Self, At)) {
+        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
+            change(self, at);
         }
     }
 
@@ -55,6 +72,10 @@ impl Timeline for Builder<'_> {
         self.context.declared.communicator(name, numbers, &mut self.context.diagnostics)
     }
 
+    fn stack(&mut self, caller: Stack, function: State) -> Stack {
+        samples::stack(&mut self.context, caller, function)
+    }
+
     fn location(&mut self, parent: Location, kind: LocationKind, label: &str) -> Location {
         lifetime::add_location(&mut self.context, parent, kind, label, 0)
     }
@@ -72,35 +93,47 @@ impl Timeline for Builder<'_> {
     }
 
     fn push(&mut self, at: At, state: State) {
-        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
-            stacks::enter(&mut self.context, at, state, None);
-        }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            move |this, at| {
+                stacks::enter(&mut this.context, at, state, None);
+            },
+        );
     }
 
     fn push_with(&mut self, at: At, state: State, args: &[Arg]) {
-        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
-            let args = self.args(args);
-            stacks::enter(&mut self.context, at, state, args);
-        }
+        self.on_stack(at, move |this, at| {
+            let args = this.args(args);
+            stacks::enter(&mut this.context, at, state, args);
+        });
     }
 
     fn pop(&mut self, at: At) {
-        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
-            stacks::pop(&mut self.context, &mut self.sync, at);
-        }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            move |this, at| {
+                stacks::pop(&mut this.context, &mut this.sync, at);
+            },
+        );
     }
 
     fn leave(&mut self, at: At, state: State) {
-        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
-            stacks::leave(&mut self.context, &mut self.sync, at, state);
-        }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            move |this, at| {
+                stacks::leave(&mut this.context, &mut this.sync, at, state);
+            },
+        );
     }
 
     fn replace(&mut self, at: At, state: State) {
-        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
-            stacks::try_pop(&mut self.context, &mut self.sync, at);
-            stacks::enter(&mut self.context, at, state, None);
-        }
+        self.on_stack(at, move |this, at| {
+            stacks::try_pop(&mut this.context, &mut this.sync, at);
+            stacks::enter(&mut this.context, at, state, None);
+        });
     }
 
     fn top(&mut self, location: Location) -> Option<State> {
@@ -158,9 +191,13 @@ impl Timeline for Builder<'_> {
         if matches!(fact, Fact::Command(_) | Fact::Fork { .. }) {
             return self.fact_off_stack(at, fact);
         }
-        if let Some(at) = timing::resolve_on_stack(&mut self.context, at) {
-            self.sync.report(&mut self.context, at, fact);
-        }
+        self.on_stack(
+            at,
+            #[inline(always)]
+            move |this, at| {
+                this.sync.report(&mut this.context, at, fact);
+            },
+        );
     }
 
     fn hold(&mut self, at: At) -> Hold {

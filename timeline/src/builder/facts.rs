@@ -3,10 +3,12 @@
 //! Times in here are the timeline's.
 
 use crate::context::{Context, SyncRole};
-use crate::matching::{Call, Collectives, ConstraintSink, Constraints, Messages, NeverMatched, Outgoing};
+use crate::matching::{
+    Call, Collectives, ConstraintSink, Constraints, Finalize, Messages, NeverMatched, Outgoing, PartId, UnfinishedCalls,
+};
 use crate::process::stacks::FrameListener;
-use crate::process::{Barriers, Locks, Signals, Tasks, Teams, waits};
-use tracemill_model::{Culprit, Kind, WaitKind};
+use crate::process::{Barriers, Locks, Signals, Tasks, Teams, samples, waits};
+use tracemill_model::{Culprit, Kind, UnfinishedCall, WaitKind};
 use tracemill_sdk::{At, Fact, Location};
 
 pub struct Synchronisation<'a> {
@@ -17,19 +19,27 @@ pub struct Synchronisation<'a> {
     tasks: Tasks,
     locks: Locks,
     signals: Signals,
+    finalize: Finalize,
+    unfinished: UnfinishedCalls,
     constraints: Constraints<'a>,
 }
 
 impl<'a> Synchronisation<'a> {
-    pub fn new(constraints: Option<&'a mut dyn ConstraintSink>, never_matched: &'a NeverMatched) -> Self {
+    pub fn new(
+        constraints: Option<&'a mut dyn ConstraintSink>,
+        never_matched: &'a NeverMatched,
+        processes: usize,
+    ) -> Self {
         Self {
-            messages: Messages::new(never_matched),
-            collectives: Collectives::default(),
+            messages: Messages::new(never_matched, processes),
+            collectives: Collectives::new(processes),
             barriers: Barriers::default(),
             teams: Teams::default(),
             tasks: Tasks::default(),
             locks: Locks::default(),
             signals: Signals::default(),
+            finalize: Finalize::default(),
+            unfinished: UnfinishedCalls::default(),
             constraints: Constraints::new(constraints),
         }
     }
@@ -59,16 +69,12 @@ impl<'a> Synchronisation<'a> {
             }
             Fact::Idle { primary } if !context.knows_location(primary) || primary == at.location => {}
             Fact::LockName { lock, kind, name } => self.locks.name(context, at, lock, kind, name),
-            Fact::Initialized => {
-                let (milestones, time) = context.locations.milestone(at);
-                milestones.initialized = milestones.initialized.or(time);
-                context.stream.emit(at.time, at.location, || Kind::Initialized);
-            }
-            Fact::Finalizing => {
-                let (milestones, time) = context.locations.milestone(at);
-                milestones.finalizing = milestones.finalizing.or(time);
-                context.stream.emit(at.time, at.location, || Kind::Finalizing);
-            }
+            Fact::Initialized => self.finalize.initialized(context, at),
+            Fact::Finalizing => self.finalize.finalizing(context, at),
+            Fact::Sample { stack } => samples::sample(context, at, stack),
+            Fact::CalledFrom { stack } => samples::called_from(context, at, stack),
+            Fact::Blocked { stack, time } => samples::blocked(context, at, stack, time),
+            Fact::Usage(usage) => samples::usage(context, at, usage),
             Fact::Stopwatch { running } => context.stream.emit(at.time, at.location, || Kind::Stopwatch { running }),
             Fact::Send { request, envelope, bytes, stamped_late } => {
                 let send = Outgoing { request, envelope, bytes, stamped_late };
@@ -79,16 +85,22 @@ impl<'a> Synchronisation<'a> {
             Fact::Post { request, envelope } => {
                 self.messages.post(context, &mut self.constraints, at, request, envelope)
             }
+            Fact::Complete { request: Some(request), .. } | Fact::Cancel { request }
+                if self.collectives.complete(context, &mut self.constraints, at, request) => {}
             Fact::Complete { request, received } => {
                 self.messages.complete(context, &mut self.constraints, at, request, received)
             }
             Fact::Cancel { request } => self.messages.cancel(context, &mut self.constraints, at, request),
             Fact::Collective { communicator, operation, root, bytes } => {
                 self.set_role(context, at, SyncRole::None);
-                let call = Call { communicator, operation, root, bytes };
+                let call = Call { communicator, operation, root, bytes, is_finished: true };
                 if let Some(role) = self.collectives.enter(context, at, call) {
                     self.set_role(context, at, role);
                 }
+            }
+            Fact::CollectiveStart { request, communicator, operation, root, bytes } => {
+                let call = Call { communicator, operation, root, bytes, is_finished: true };
+                self.collectives.start(context, &mut self.constraints, at, request, call);
             }
             Fact::ThreadCreate { thread } => self.signals.create_thread(context, at, thread),
             Fact::ThreadBegin { thread } => self.signals.begin_thread(context, at, thread),
@@ -136,7 +148,7 @@ impl<'a> Synchronisation<'a> {
             SyncRole::None | SyncRole::Lock(_) => {}
             SyncRole::BlockingSend(id) => self.messages.send_returns(context, at, id),
             SyncRole::Collective { communicator, instance, part } => {
-                self.collectives.leave(context, &mut self.constraints, at, communicator, instance, part);
+                self.collectives.leave(context, &mut self.constraints, at, PartId { communicator, instance, part });
             }
             SyncRole::Barrier { id, part } => self.barriers.leave(context, at, id, part),
             // From the fork on, the worker is waking up and no longer waits.
@@ -148,8 +160,23 @@ impl<'a> Synchronisation<'a> {
         }
     }
 
-    pub fn end_location(&mut self, context: &mut Context, location: Location, time: u64) {
-        let at = At { location, time };
+    /// Called before the stack of a location that ends is closed.
+    pub fn note_unfinished(&mut self, context: &mut Context, location: Location) {
+        if let Some(SyncRole::Collective { communicator, instance, part }) =
+            context.locations.top_mut(location).map(|top| top.role)
+        {
+            self.collectives.mark_unfinished(PartId { communicator, instance, part });
+        }
+        if context.wants.waits {
+            self.unfinished.note(context, location, &mut self.messages, &self.collectives);
+        }
+    }
+
+    pub fn end_location(&mut self, context: &mut Context, at: At) {
+        self.finalize.end_location(context, at);
+        if context.locations[at.location].alive && context.declared.catalog[at.location].creator.is_some() {
+            waits::precede(context, at, waits::set_of_thread_end(at.location));
+        }
         self.locks.release_all(context, at);
         self.tasks.end_all(context, at, &mut self.teams.sets);
         for set in self.teams.end_location(context, at) {
@@ -162,8 +189,8 @@ impl<'a> Synchronisation<'a> {
         self.collectives.end_process(context, &mut self.constraints, process);
     }
 
-    pub fn finish(&mut self, context: &mut Context) -> NeverMatched {
-        self.messages.finish(context)
+    pub fn finish(&mut self, context: &mut Context) -> (NeverMatched, Vec<UnfinishedCall>) {
+        (self.messages.finish(context), self.unfinished.finish(context, &self.collectives))
     }
 }
 

@@ -56,7 +56,7 @@ impl<'a> Builder<'a> {
         lifetime::add_processes(&mut context);
         Self {
             context,
-            sync: Synchronisation::new(pass.constraints, pass.never_matched),
+            sync: Synchronisation::new(pass.constraints, pass.never_matched, members.len()),
             spans: Spans::default(),
             arrows: KeyedArrows::default(),
             settings,
@@ -127,10 +127,16 @@ impl<'a> Builder<'a> {
     pub fn finish(mut self) -> Result<Outcome> {
         self.context.diagnostics.at_end();
         self.arrows.finish(&mut self.context);
-        let never_matched = self.sync.finish(&mut self.context);
+        let (never_matched, unfinished_calls) = self.sync.finish(&mut self.context);
         self.check()?;
         let end = self.context.stream.finish(&mut self.context.declared)?;
-        let summary = Summary { events: self.events, begin: 0, end, anomalies: self.context.diagnostics.anomalies };
+        let summary = Summary {
+            events: self.events,
+            begin: 0,
+            end,
+            anomalies: self.context.diagnostics.anomalies,
+            unfinished_calls,
+        };
         Ok(Outcome {
             catalog: self.context.declared.catalog,
             summary,
@@ -154,9 +160,10 @@ impl<'a> Builder<'a> {
                 continue;
             }
             let time = time.max(track.latest);
+            self.sync.note_unfinished(&mut self.context, location);
             stacks::close(&mut self.context, &mut self.sync, At { location, time });
             self.spans.close_all(&mut self.context, location, time);
-            self.sync.end_location(&mut self.context, location, time);
+            self.sync.end_location(&mut self.context, At { location, time });
             lifetime::end(&mut self.context, location, time);
         }
     }

@@ -129,21 +129,30 @@ impl<'a> Declarations<'a> {
         })
     }
 
-    /// The path of a state under a parent; `None` if that is too deep to have its own.
-    pub fn path(&mut self, parent: PathId, state: State, diagnostics: &mut Diagnostics) -> Option<PathId> {
+    /// The path of a state under a parent. It is the parent, or an ancestor, if the state is folded.
+    pub fn path(&mut self, parent: PathId, state: State, diagnostics: &mut Diagnostics) -> PathId {
         if let Some(&path) = self.paths.get(&(parent, state)) {
-            return Some(path);
+            return path;
         }
-        if self.catalog[parent].names.depth() >= limits::PATH_DEPTH {
-            diagnostics.count(DEEP_PATH);
-            return None;
-        }
+        let ancestors = std::iter::successors(Some(parent), |&path| Some(self.catalog[path].parent));
+        let mut recursions =
+            ancestors.take_while(|&path| path != PathId::ROOT).filter(|&path| self.catalog[path].state == Some(state));
+        let innermost = recursions.next();
+        let path = match innermost.filter(|_| 1 + recursions.count() >= limits::RECURSION) {
+            Some(ancestor) => ancestor,
+            None if self.catalog[parent].names.depth() >= limits::PATH_DEPTH => {
+                diagnostics.count(DEEP_PATH);
+                return parent;
+            }
+            None => {
+                let names = self.catalog[parent].names.entering(self.catalog[state].name.clone());
+                self.catalog.paths.push(PathInfo { parent, state: Some(state), names });
+                PathId(self.catalog.paths.len() as u32 - 1)
+            }
+        };
         diagnostics.within_limit(self.paths.len(), limits::CALL_PATHS, "call paths");
-        let path = PathId(self.catalog.paths.len() as u32);
-        let names = self.catalog[parent].names.entering(self.catalog[state].name.clone());
-        self.catalog.paths.push(PathInfo { parent, state: Some(state), names });
         self.paths.insert((parent, state), path);
-        Some(path)
+        path
     }
 
     /// For a part of a record.

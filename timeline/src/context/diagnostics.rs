@@ -1,6 +1,7 @@
 //! Where in the input the timeline is, and what went wrong there.
 
 use anyhow::{Result, anyhow};
+use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::sync::Arc;
 use tracemill_model::{Anomalies, Anomaly, Place};
@@ -18,7 +19,7 @@ pub struct Diagnostics {
 }
 
 /// A place to report later, once it turns out that something there has no counterpart.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SourcePosition {
     file: usize,
     place: Place,
@@ -55,6 +56,14 @@ impl Diagnostics {
     #[cold]
     pub fn fail_with(&mut self, error: anyhow::Error) {
         self.failure.get_or_insert(error);
+    }
+
+    /// Fails the run if a temporary file of open things did.
+    pub fn check_spill(&mut self, error: Option<std::io::Error>) {
+        if let Some(error) = error {
+            let action = "cannot use a temporary file for open messages and collectives (TMPDIR says where)";
+            self.fail_with(anyhow::Error::new(error).context(action));
+        }
     }
 
     /// Fails the run if `count` has reached a limit, and says whether there is still room.

@@ -8,11 +8,12 @@ use tracemill_sdk::{Communicator, Hold, Location, Nanos, State};
 pub struct Frame {
     pub state: State,
     pub path: PathId,
+    pub full_path: PathId,
     pub start: Nanos,
     /// These three are as in [`tracemill_model::Kind::Leave`].
     pub inner: Nanos,
     pub recursive: bool,
-    pub folded: bool,
+    pub folded_from: PathId,
     pub traits: Traits,
     /// A fact has said what it waits for.
     pub explained: bool,
@@ -29,10 +30,11 @@ impl Frame {
         Self {
             state,
             path: PathId::ROOT,
+            full_path: PathId::ROOT,
             start,
             inner: 0,
             recursive,
-            folded: false,
+            folded_from: PathId::ROOT,
             traits,
             explained: false,
             hold: None,
@@ -64,6 +66,7 @@ pub struct Membership {
     /// Frames pushed at this depth continue the path of the fork.
     pub stack_depth: usize,
     pub fork_path: PathId,
+    pub full_fork_path: PathId,
     /// It tells one execution from all others, and holds the members that are still at work.
     pub set: CulpritSet,
     /// The module's number for the team.
@@ -73,4 +76,7 @@ pub struct Membership {
     pub nesting: u32,
     /// How many of the team's barriers it has reached.
     pub barriers: u64,
+    /// Those who keep the barrier that it is in from ending, and whether it has run a task there.
+    pub barrier: Option<CulpritSet>,
+    pub ran_task_in_barrier: bool,
 }

@@ -4,7 +4,7 @@ use super::frame::{Frame, Membership};
 use crate::settings::Member;
 use rustc_hash::FxHashMap;
 use std::ops::{Index, IndexMut};
-use tracemill_model::Clock;
+use tracemill_model::{Clock, PathId};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
 
 /// All times are the timeline's.
@@ -23,6 +23,10 @@ pub struct Track {
     pub deep_states: FxHashMap<State, u32>,
     /// The teams whose body it is in, outermost first.
     pub teams: Vec<Membership>,
+    /// What reaches the next state or fork.
+    pub called_from: Option<PathId>,
+    /// It has been a worker in an outermost region.
+    pub is_pool_worker: bool,
     pub children: Vec<Location>,
     /// How many locations are above it.
     pub depth: usize,

@@ -18,7 +18,7 @@ pub use stream::{Consumer, Stream};
 use crate::settings::{Member, Settings};
 use ids::Ids;
 use tracemill_model::{Clock, Wants};
-use tracemill_sdk::{Communicator, Counter, Location, Name, State};
+use tracemill_sdk::{Communicator, Counter, Location, Name, Stack, State};
 
 pub struct Context<'a> {
     pub settings: &'a Settings,
@@ -48,6 +48,13 @@ impl<'a> Context<'a> {
             ids: Ids::default(),
         }
     }
+
+    /// For a step that may emit any number of records between two events.
+    pub fn bound_memory(&mut self) {
+        if let Err(error) = self.stream.trim() {
+            self.diagnostics.fail_with(error);
+        }
+    }
 }
 
 /// Checks of the ids that a module passes. An unknown one fails the run.
@@ -75,6 +82,10 @@ impl Context<'_> {
 
     pub fn knows_counter(&mut self, counter: Counter) -> bool {
         self.knows(counter.index(), self.declared.catalog.counters.len(), "counter")
+    }
+
+    pub fn knows_stack(&mut self, stack: Stack) -> bool {
+        self.knows(stack.index(), self.declared.catalog.paths.len(), "stack")
     }
 
     pub fn knows_communicator(&mut self, communicator: Communicator) -> bool {

@@ -59,6 +59,7 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub fn new(consumer: Option<&'a mut dyn Consumer>, processes: usize) -> Self {
         Self {
+            holds: if consumer.is_some() { Holds::default() } else { Holds::ignored() },
             consumer,
             queue: Reorder::default(),
             future: BTreeMap::new(),
@@ -66,7 +67,6 @@ impl<'a> Stream<'a> {
             ends: BinaryHeap::new(),
             emissions: 0,
             module_holds: Holds::default(),
-            holds: Holds::default(),
             now: 0,
             released: 0,
             last_end: 0,
@@ -175,10 +175,15 @@ impl<'a> Stream<'a> {
         self.events_until_due = EVENTS_IN_BATCH.max(self.open_events).max(self.module_holds.search_cost());
         if self.queue.buffered() >= self.release_at {
             self.hand_on(self.holds.earliest(self.settled).max(self.released), declared)?;
-            self.queue.trim().context(SPILL_FAILED)?;
+            self.trim()?;
             self.release_at = self.queue.buffered() + self.holds.search_cost();
         }
         Ok(())
+    }
+
+    /// Moves the records that wait to a temporary file, if there are too many.
+    pub fn trim(&mut self) -> Result<()> {
+        self.queue.trim().context(SPILL_FAILED)
     }
 
     /// Hands on all that is left, and returns the time of the last record.

@@ -3,7 +3,8 @@
 use super::Constraints;
 use crate::context::Context;
 use crate::process::arrows;
-use crate::process::rendezvous::{self, Part};
+use crate::process::rendezvous::{Awaited, Part};
+use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
@@ -25,14 +26,21 @@ const LEFT_EARLY: Anomaly = Anomaly {
 /// Up to this many members, every pair constrains the clocks, and a repair needs no checking.
 pub const FEW_MEMBERS: usize = 8;
 
-#[derive(Clone, Copy)]
+/// Up to this many members, each in a scan waits for all the lower ranks. Beyond, that would take the
+/// square of their number, and it waits for the last of them to enter.
+const NARROW_SCAN: usize = 128;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Call {
     pub communicator: Communicator,
     pub operation: Operation,
     pub root: Option<u32>,
     pub bytes: u64,
+    /// It was seen to end.
+    pub is_finished: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Instance {
     pub parts: Vec<Part>,
     /// For each part, what it called and its rank in the communicator.
@@ -57,25 +65,21 @@ impl Instance {
         }
         if self.calls.iter().any(|other| other.0.operation != call.operation) {
             context.diagnostics.count(MISMATCHED);
-            return rendezvous::wait_for(context, parts.iter(), [].iter(), WaitKind::Unknown, true);
+            return Awaited::new(context, WaitKind::Unknown, true).emit(context, parts.iter(), [].iter());
         }
         let root_number = self.calls.iter().find_map(|call| call.0.root);
         let root = parts.iter().position(|part| Some(context.locations.member_of(part.location).number) == root_number);
         let latest_but =
             |except: Option<usize>| (0..parts.len()).filter(|&i| Some(i) != except).max_by_key(|&i| parts[i].entered);
-        let arrow = self.hold.map(|_| context.declared.name(call.operation.name(), &mut context.diagnostics));
+        let arrow =
+            context.wants.arrows.then(|| context.declared.name(call.operation.name(), &mut context.diagnostics));
         let depends = |context: &mut Context, member: usize, on: usize| self.draw(context, arrow, member, on);
         match call.operation {
             Broadcast | Scatter | Scatterv => {
                 let others = parts.iter().enumerate().filter(|part| Some(part.0) != root);
                 let root_part = root.map(|root| &parts[root]).into_iter();
-                rendezvous::wait_for(
-                    context,
-                    others.clone().map(|part| part.1),
-                    root_part,
-                    WaitKind::OneToAll,
-                    root.is_none(),
-                );
+                let waiters = others.clone().map(|part| part.1);
+                Awaited::new(context, WaitKind::OneToAll, root.is_none()).emit(context, waiters, root_part);
                 for (member, root) in others.filter_map(|(member, _)| Some((member, root?))) {
                     depends(context, member, root);
                     self.constrain(context, constraints, member, root, false);
@@ -86,7 +90,8 @@ impl Instance {
                 let last_entry = latest_but(None).map_or(0, |last| parts[last].entered);
                 let stayed = (0..parts.len()).filter(|&i| parts[i].left >= last_entry && root_number.is_none());
                 let Some(waiter) = root.or(stayed.min_by_key(|&i| parts[i].entered)) else { return };
-                rendezvous::wait_for(context, parts[waiter..=waiter].iter(), parts.iter(), WaitKind::AllToOne, missing);
+                let waiters = parts[waiter..=waiter].iter();
+                Awaited::new(context, WaitKind::AllToOne, missing).emit(context, waiters, parts.iter());
                 if let Some((root, latest)) = root.zip(latest_but(root)) {
                     depends(context, root, latest);
                     (0..parts.len()).for_each(|other| self.constrain(context, constraints, root, other, false));
@@ -98,9 +103,12 @@ impl Instance {
                 let mut latest = by_rank[0];
                 let mut latest_as_recorded = by_rank[0];
                 for (position, &member) in by_rank.iter().enumerate() {
-                    let lower = by_rank[..position].iter().map(|&i| &parts[i]);
+                    let lower =
+                        if parts.len() <= NARROW_SCAN || position == 0 { &by_rank[..position] } else { &[latest] };
+                    let lower = lower.iter().map(|&i| &parts[i]);
                     let lower_missing = position < self.calls[member].1 as usize;
-                    rendezvous::wait_for(context, parts[member..=member].iter(), lower, WaitKind::Scan, lower_missing);
+                    let waiters = parts[member..=member].iter();
+                    Awaited::new(context, WaitKind::Scan, lower_missing).emit(context, waiters, lower);
                     if position > 0 {
                         depends(context, member, latest);
                         [latest, latest_as_recorded]
@@ -114,7 +122,7 @@ impl Instance {
             }
             operation => {
                 let kind = if operation == Barrier { WaitKind::Barrier } else { WaitKind::AllToAll };
-                rendezvous::wait_for(context, parts.iter(), parts.iter(), kind, missing);
+                Awaited::new(context, kind, missing).emit(context, parts.iter(), parts.iter());
                 let last = latest_but(None);
                 if let Some((last, last_but_one)) = last.zip(latest_but(last)) {
                     (0..parts.len())
@@ -159,7 +167,7 @@ impl Instance {
     fn draw(&self, context: &mut Context, arrow: Option<Name>, member: usize, on: usize) {
         let entry = self.parts[on].entry();
         let exit = self.parts[member].exit();
-        let drawn_entry = entry.when(entry.time.max(self.parts[on].settled_at_entry));
+        let drawn_entry = self.parts[on].held_entry();
         match arrow {
             _ if entry.time > exit.time && self.surely_depends(member, on) => context.diagnostics.count(LEFT_EARLY),
             Some(name) if drawn_entry.time <= exit.time => arrows::draw(context, name, drawn_entry, exit),
@@ -173,6 +181,7 @@ impl Instance {
         let own = self.calls[member].0;
         let other = self.calls[on].0;
         match own.operation {
+            _ if !own.is_finished => false,
             Alltoallv | Alltoallw | Other => false,
             Broadcast | Scatter | Gather | Allgather => own.bytes > 0 || other.bytes > 0,
             Scatterv => own.bytes > 0,

@@ -16,12 +16,16 @@
 pub mod clocks;
 mod collectives;
 mod constraints;
+mod finalize;
 mod instance;
 mod keyed_arrows;
 mod messages;
+mod unfinished;
 
-pub use collectives::Collectives;
+pub use collectives::{Collectives, PartId};
 pub use constraints::{Constraint, ConstraintSink, Constraints};
+pub use finalize::Finalize;
 pub use instance::Call;
 pub use keyed_arrows::KeyedArrows;
 pub use messages::{Messages, NeverMatched, Outgoing};
+pub use unfinished::UnfinishedCalls;

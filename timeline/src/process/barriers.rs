@@ -1,6 +1,6 @@
 //! Barriers between the threads of one process.
 
-use super::rendezvous::{self, Part};
+use super::rendezvous::{self, Awaited, Part};
 use crate::context::{Context, SyncRole};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -25,6 +25,7 @@ struct Barrier {
     owner: Owner,
     size: usize,
     inside: usize,
+    has_tasks: bool,
     parts: Vec<Part>,
 }
 
@@ -39,6 +40,9 @@ pub struct Barriers {
 impl Barriers {
     pub fn enter_team(&mut self, context: &mut Context, at: At, arrival: Arrival) -> SyncRole {
         let id = *self.of_teams.entry((arrival.team, arrival.nth)).or_insert_with(|| context.ids.fresh());
+        if let Some(membership) = context.locations[at.location].teams.last_mut() {
+            membership.barrier = Some(CulpritSet(id));
+        }
         self.enter(context, at, id, Owner::Team(arrival.team, arrival.nth), arrival.size as usize)
     }
 
@@ -50,7 +54,8 @@ impl Barriers {
 
     fn enter(&mut self, context: &mut Context, at: At, id: u64, owner: Owner, size: usize) -> SyncRole {
         context.diagnostics.within_limit(self.open.len(), limits::OPEN_THINGS, "open barriers");
-        let barrier = self.open.entry(id).or_insert(Barrier { owner, size, inside: 0, parts: Vec::new() });
+        let barrier =
+            self.open.entry(id).or_insert(Barrier { owner, size, inside: 0, has_tasks: false, parts: Vec::new() });
         barrier.inside += 1;
         barrier.parts.push(Part::entering(context, at));
         SyncRole::Barrier { id, part: barrier.parts.len() as u32 - 1 }
@@ -65,6 +70,11 @@ impl Barriers {
         }
         barrier.parts[part as usize].leave(context, at);
         barrier.inside -= 1;
+        let teams = &mut context.locations[at.location].teams;
+        if let Some(membership) = teams.last_mut().filter(|membership| membership.barrier == Some(CulpritSet(id))) {
+            membership.barrier = None;
+            barrier.has_tasks |= std::mem::take(&mut membership.ran_task_in_barrier);
+        }
         let team_is_over = matches!(barrier.owner, Owner::Team(team, nth) if !self.of_teams.contains_key(&(team, nth)));
         if barrier.inside == 0 && (barrier.parts.len() >= barrier.size || team_is_over) {
             self.resolve(context, id);
@@ -83,11 +93,13 @@ impl Barriers {
     }
 
     fn resolve(&mut self, context: &mut Context, id: u64) {
-        let Some(Barrier { owner, size, parts, .. }) = self.open.remove(&id) else { return };
+        let Some(Barrier { owner, size, parts, has_tasks, .. }) = self.open.remove(&id) else { return };
         if let Owner::Team(team, nth) = owner {
             self.of_teams.remove(&(team, nth));
         }
-        rendezvous::wait_for(context, parts.iter(), parts.iter(), WaitKind::Barrier, parts.len() < size);
+        let awaited =
+            Awaited { set: CulpritSet(id), kind: WaitKind::Barrier, some_missing: parts.len() < size, has_tasks };
+        awaited.emit(context, parts.iter(), parts.iter());
         rendezvous::release(context, &parts);
     }
 }

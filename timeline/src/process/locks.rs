@@ -1,6 +1,6 @@
 //! Locks and critical sections: who holds each, and who waits for it.
 
-use super::waits::{self, set_of_lock};
+use super::waits::{self, set_of_lock, set_of_writers};
 use crate::context::{Context, SyncRole};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -16,6 +16,8 @@ const RELEASE_WITHOUT_ACQUIRE: Anomaly = Anomaly {
 struct Holding {
     since: Nanos,
     times: u32,
+    /// It is a read-write lock, held for writing.
+    writes: bool,
 }
 
 #[derive(Default)]
@@ -36,10 +38,16 @@ pub struct Locks {
     others: BTreeMap<(Location, LockId), Holding>,
 }
 
+/// The holders that keep a lock from being taken in this way.
+fn excluders(lock: LockId, kind: LockKind) -> CulpritSet {
+    if kind == LockKind::Reading { set_of_writers(lock) } else { set_of_lock(lock) }
+}
+
 impl Locks {
     #[inline]
     fn id(&mut self, context: &mut Context, location: Location, address: u64, kind: LockKind) -> LockId {
         let process = context.locations.process_of(location);
+        let kind = if kind == LockKind::Reading { LockKind::ReadWrite } else { kind };
         match self.last_used {
             Some((key, id)) if key == (process, address, kind) => id,
             _ => self.look_up(context, process, address, kind),
@@ -77,7 +85,7 @@ impl Locks {
     pub fn wait(&mut self, context: &mut Context, at: At, address: u64, kind: LockKind) {
         let lock = self.id(context, at.location, address, kind);
         if context.wants.waits && self.holding(at.location, lock).is_none() {
-            waits::wait_from_start(context, at, WaitKind::Lock, Culprit::Set(set_of_lock(lock)));
+            waits::wait_from_start(context, at, WaitKind::Lock, Culprit::Set(excluders(lock, kind)));
         }
         if let Some(top) = context.locations.top_mut(at.location).filter(|top| matches!(top.role, SyncRole::None)) {
             top.role = SyncRole::Lock(lock);
@@ -96,12 +104,14 @@ impl Locks {
             self.wait(context, at, address, kind);
         }
         let mut waited = 0;
+        let mut ends_wait = false;
         if let Some(top) =
             context.locations.top_mut(at.location).filter(|top| matches!(top.role, SyncRole::Lock(id) if id == lock))
         {
             top.role = SyncRole::None;
             waited = at.time - top.start;
-            if top.open_wait != 0 {
+            ends_wait = top.open_wait != 0;
+            if ends_wait {
                 waits::end_open_wait(context, at);
             }
         }
@@ -111,15 +121,21 @@ impl Locks {
         } else {
             let state = &mut self.locks[lock.index()];
             let released_meanwhile = |last: At| last.location != at.location && last.time > at.time - waited;
-            let held = state.holders > 0 && kind != LockKind::ReadWrite;
+            let held = state.holders > 0 && !matches!(kind, LockKind::ReadWrite | LockKind::Reading);
             contended = waited > 0 && (held || state.last_release.is_some_and(released_meanwhile));
             state.holders += 1;
-            let holding = Holding { since: at.time, times: 1 };
+            let holding = Holding { since: at.time, times: 1, writes: kind == LockKind::ReadWrite };
             match self.first.of(at.location) {
                 first @ None => *first = Some((lock, holding)),
                 Some(_) => drop(self.others.insert((at.location, lock), holding)),
             }
+            if !ends_wait {
+                waits::follow(context, at, excluders(lock, kind), Link::OneOfMany);
+            }
             waits::join_set(context, at, set_of_lock(lock));
+            if holding.writes {
+                waits::join_set(context, at, set_of_writers(lock));
+            }
         }
         context.stream.emit(at.time, at.location, || Kind::LockAcquired { lock, waited, contended });
     }
@@ -131,11 +147,11 @@ impl Locks {
             return context.diagnostics.count(RELEASE_WITHOUT_ACQUIRE);
         };
         holding.times -= 1;
-        if let Holding { since, times: 0 } = *holding {
+        if let holding @ Holding { times: 0, .. } = *holding {
             if self.first.of(at.location).take_if(|first| first.0 == lock).is_none() {
                 self.others.remove(&(at.location, lock));
             }
-            self.end_holding(context, at, lock, since);
+            self.end_holding(context, at, lock, holding);
         }
     }
 
@@ -145,16 +161,19 @@ impl Locks {
             others.map(|(key, &holding)| (key.1, holding)).chain(self.first.of(at.location).take()).collect();
         for (lock, holding) in held {
             self.others.remove(&(at.location, lock));
-            self.end_holding(context, at, lock, holding.since);
+            self.end_holding(context, at, lock, holding);
         }
     }
 
     #[inline]
-    fn end_holding(&mut self, context: &mut Context, at: At, lock: LockId, since: Nanos) {
+    fn end_holding(&mut self, context: &mut Context, at: At, lock: LockId, holding: Holding) {
         let state = &mut self.locks[lock.index()];
         state.holders -= 1;
         state.last_release = Some(at);
         waits::leave_set(context, at, set_of_lock(lock));
-        context.stream.emit(at.time, at.location, || Kind::LockReleased { lock, held: at.time - since });
+        if holding.writes {
+            waits::leave_set(context, at, set_of_writers(lock));
+        }
+        context.stream.emit(at.time, at.location, || Kind::LockReleased { lock, held: at.time - holding.since });
     }
 }

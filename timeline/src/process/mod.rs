@@ -6,6 +6,7 @@ pub mod lifetime;
 mod locks;
 pub mod naming;
 pub mod rendezvous;
+pub mod samples;
 mod signals;
 mod spans;
 pub mod stacks;

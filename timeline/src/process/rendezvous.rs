@@ -2,15 +2,17 @@
 
 use super::waits::{self, WaitInterval};
 use crate::context::Context;
+use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// One member's stay.
+#[derive(Serialize, Deserialize)]
 pub struct Part {
     pub location: Location,
     pub entered: Nanos,
-    /// No arrow can start before this. It is only after `entered` if the entry was reported late, with no hold.
-    pub settled_at_entry: Nanos,
+    /// It is only after `entered` if the entry was reported late, with no hold.
+    settled_at_entry: Nanos,
     pub left: Nanos,
     pub interval: Option<WaitInterval>,
 }
@@ -36,33 +38,61 @@ impl Part {
         At { location: self.location, time: self.entered }
     }
 
+    /// The entry, as early as a record can still be dated.
+    pub fn held_entry(&self) -> At {
+        self.entry().when(self.entered.max(self.settled_at_entry))
+    }
+
     pub fn exit(&self) -> At {
         At { location: self.location, time: self.left }
     }
 }
 
-/// Each waiter waits for the awaited that have not entered yet. If some of those have no trace,
-/// the rest of its stay is blamed on nobody.
-pub fn wait_for<'a>(
-    context: &mut Context,
-    waiters: impl Iterator<Item = &'a Part> + Clone,
-    awaited: impl Iterator<Item = &'a Part> + Clone,
-    kind: WaitKind,
-    some_missing: bool,
-) {
-    let intervals = waiters.filter_map(|part| part.interval);
-    let Some(first) = intervals.clone().map(|interval| interval.from).min() else { return };
-    let set = context.ids.fresh_set();
-    let mut last = first;
-    for part in awaited.filter(|part| part.entered > first) {
-        waits::join_set(context, part.entry().when(first), set);
-        waits::leave_set(context, part.entry(), set);
-        last = last.max(part.entered);
+/// Who is awaited at a rendezvous, and how.
+#[derive(Clone, Copy)]
+pub struct Awaited {
+    pub set: CulpritSet,
+    pub kind: WaitKind,
+    /// Some have no trace, so the rest of each waiter's stay is blamed on nobody.
+    pub some_missing: bool,
+    /// Members joined the set again while they ran tasks, so it can be waited for until the end.
+    pub has_tasks: bool,
+}
+
+impl Awaited {
+    pub fn new(context: &mut Context, kind: WaitKind, some_missing: bool) -> Self {
+        Self { set: context.ids.fresh_set(), kind, some_missing, has_tasks: false }
     }
-    for interval in intervals {
-        waits::wait_within(context, &interval, 0, last, kind, Culprit::Set(set));
-        if some_missing {
-            waits::wait_within(context, &interval, last, Nanos::MAX, kind, Culprit::Unknown);
+
+    /// Each waiter waits for the awaited that have not entered yet.
+    pub fn emit<'a>(
+        self,
+        context: &mut Context,
+        waiters: impl Iterator<Item = &'a Part> + Clone,
+        awaited: impl Iterator<Item = &'a Part>,
+    ) {
+        let Self { set, kind, some_missing, has_tasks } = self;
+        let intervals = waiters.filter_map(|part| part.interval);
+        let Some(first) = intervals.clone().map(|interval| interval.from).min() else { return };
+        let mut last = first;
+        for part in awaited {
+            if part.entered > first {
+                waits::join_set(context, part.entry().when(first), set);
+                waits::leave_set(context, part.entry(), set);
+                last = last.max(part.entered);
+            } else {
+                waits::precede(context, part.held_entry(), set);
+            }
+        }
+        let until = if has_tasks && !some_missing { Nanos::MAX } else { last };
+        for interval in intervals {
+            if interval.from >= until {
+                waits::follow(context, interval.start(), set, Link::OneOfMany);
+            }
+            waits::wait_within(context, &interval, 0, until, kind, Culprit::Set(set));
+            if some_missing {
+                waits::wait_within(context, &interval, last, Nanos::MAX, kind, Culprit::Unknown);
+            }
         }
     }
 }

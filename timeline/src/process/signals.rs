@@ -12,13 +12,16 @@ const RECENT_SIGNALS: usize = 64;
 
 struct Signal {
     at: At,
+    /// Only the signal precedes this.
+    sent: CulpritSet,
     broadcast: bool,
     taken: bool,
 }
 
 #[derive(Default)]
 struct Thread {
-    creator: Option<Location>,
+    /// Who is starting it, and the set that this precedes.
+    creator: Option<(Location, CulpritSet)>,
     /// A join can return after its id has gone to a new thread.
     latest: Option<Location>,
     previous: Option<Location>,
@@ -39,15 +42,23 @@ impl Signals {
     pub fn create_thread(&mut self, context: &mut Context, at: At, key: u64) {
         let thread = self.thread(context, at, key);
         match thread.latest.filter(|&latest| context.locations[latest].alive) {
-            Some(running) => context.declared.revise(running).creator = Some(at.location),
-            None => thread.creator = Some(at.location),
+            Some(running) => {
+                context.declared.revise(running).creator = Some(at.location);
+                waits::depend(context, at, at.on(running), Link::Creation);
+            }
+            None => {
+                let created = context.ids.fresh_set();
+                thread.creator = Some((at.location, created));
+                waits::precede(context, at, created);
+            }
         }
     }
 
     pub fn begin_thread(&mut self, context: &mut Context, at: At, key: u64) {
         let thread = self.thread(context, at, key);
         thread.previous = thread.latest.replace(at.location);
-        if let Some(creator) = thread.creator.take() {
+        if let Some((creator, created)) = thread.creator.take() {
+            waits::follow(context, at, created, Link::Creation);
             context.declared.revise(at.location).creator = Some(creator);
         }
     }
@@ -62,6 +73,9 @@ impl Signals {
             (latest, _) => latest,
         };
         let until = joined.and_then(end_of).unwrap_or(at.time);
+        if let Some(joined) = joined.filter(|_| until <= interval.from) {
+            waits::follow(context, interval.start(), waits::set_of_thread_end(joined), Link::Only);
+        }
         waits::close_interval(
             context,
             interval,
@@ -77,7 +91,9 @@ impl Signals {
         if recent.len() == RECENT_SIGNALS {
             recent.pop_front();
         }
-        recent.push_back(Signal { at, broadcast, taken: false });
+        let sent = context.ids.fresh_set();
+        waits::precede(context, at, sent);
+        recent.push_back(Signal { at, sent, broadcast, taken: false });
     }
 
     /// The wait was ended by the first signal during it that woke nobody else. If there was only
@@ -94,6 +110,9 @@ impl Signals {
         match chosen.map(|index| &mut recent[index]) {
             Some(signal) => {
                 signal.taken = !signal.broadcast;
+                if signal.at.time <= interval.from {
+                    waits::follow(context, interval.start(), signal.sent, Link::OneOfMany);
+                }
                 waits::close_interval(
                     context,
                     interval,

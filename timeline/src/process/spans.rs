@@ -93,7 +93,7 @@ impl Spans {
         context.stream.emit(start, queue, || Kind::Command(record));
         context.stream.emit(end, queue, || Kind::SpanEnd { id, state, start });
         if context.wants.waits && end > start {
-            let path = context.declared.path(PathId::ROOT, state, &mut context.diagnostics);
+            let path = Some(context.declared.path(PathId::ROOT, state, &mut context.diagnostics));
             for set in [Some(queue), context.declared.catalog[queue].parent].into_iter().flatten().map(set_of_device) {
                 context.stream.emit(start, queue, || Kind::JoinSet { set, context: path });
                 context.stream.emit(end, queue, || Kind::LeaveSet { set, context: path });

@@ -21,14 +21,22 @@ struct Task {
     key: u64,
     own: TaskSets,
     team: Option<CulpritSet>,
+    /// While it runs, the barrier in which its thread took it.
+    barrier: Option<CulpritSet>,
+    /// Its creation, or its suspension, precedes this.
+    ready: CulpritSet,
     /// Nearest first.
     ancestors: Vec<TaskSets>,
 }
 
 impl Task {
+    fn new(context: &mut Context, key: u64, team: Option<CulpritSet>, ancestors: Vec<TaskSets>) -> Self {
+        Self { key, own: new_sets(context), team, barrier: None, ready: context.ids.fresh_set(), ancestors }
+    }
+
     fn sets(&self) -> impl Iterator<Item = CulpritSet> {
         let parent = self.ancestors.first().map(|parent| parent.children);
-        self.ancestors.iter().map(|ancestor| ancestor.descendants).chain(parent).chain(self.team)
+        self.ancestors.iter().map(|ancestor| ancestor.descendants).chain(parent).chain(self.team).chain(self.barrier)
     }
 }
 
@@ -72,7 +80,8 @@ impl Tasks {
     pub fn create(&mut self, context: &mut Context, at: At, key: u64, team_around: Option<CulpritSet>) {
         if context.diagnostics.within_limit(self.not_running.len(), limits::OPEN_THINGS, "pending tasks") {
             let (ancestors, team) = self.lineage(context, at.location);
-            let task = Task { key, own: new_sets(context), team: team.or(team_around), ancestors };
+            let task = Task::new(context, key, team.or(team_around), ancestors);
+            waits::precede(context, at, task.ready);
             self.not_running.insert((context.locations.process_of(at.location), key), task);
         }
     }
@@ -84,7 +93,13 @@ impl Tasks {
         }
         let around = context.locations[at.location].teams.last().map(|membership| membership.set);
         let known = self.not_running.remove(&(context.locations.process_of(at.location), key));
-        let task = known.unwrap_or_else(|| Task { key, own: new_sets(context), team: around, ancestors: Vec::new() });
+        let mut task = known.unwrap_or_else(|| Task::new(context, key, around, Vec::new()));
+        let membership = context.locations[at.location].teams.last_mut();
+        task.barrier = membership.and_then(|membership| {
+            membership.ran_task_in_barrier |= membership.barrier.is_some();
+            membership.barrier
+        });
+        waits::follow(context, at, task.ready, Link::Only);
         task.sets().for_each(|set| sets.join(context, at, set));
         running.push((task, around));
     }
@@ -93,6 +108,7 @@ impl Tasks {
         let Some((task, _)) = self.threads.of(at.location).running.pop() else { return };
         task.sets().for_each(|set| sets.leave(context, at, set));
         if !finished {
+            waits::precede(context, at, task.ready);
             self.not_running.insert((context.locations.process_of(at.location), task.key), task);
         }
     }

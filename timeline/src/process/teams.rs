@@ -34,6 +34,9 @@ struct Team {
     region: State,
     nesting: u32,
     path: PathId,
+    full_path: PathId,
+    /// Only the fork precedes this.
+    started: CulpritSet,
     set: CulpritSet,
     size: u32,
     /// From the fork until every member has begun, and from the first worker's end to the join.
@@ -73,14 +76,18 @@ impl Teams {
         {
             return;
         }
-        let track = &context.locations[at.location];
+        let track = &mut context.locations[at.location];
         let nesting = track.teams.last().map_or(0, |outer| outer.nesting) + 1;
         let path = track.stack.last().map_or(PathId::ROOT, |top| top.path);
+        let full_path = track.called_from.take().or(track.stack.last().map(|top| top.full_path)).unwrap_or(path);
+        let started = context.ids.fresh_set();
         let team = Team {
             fork: at,
             region,
             nesting,
             path,
+            full_path,
+            started,
             set: context.ids.fresh_set(),
             size: 0,
             fork_hold: (context.wants.arrows || context.wants.waits).then(|| context.stream.holds.take(at.time)),
@@ -93,6 +100,7 @@ impl Teams {
             self.remove_team(context, key, replaced);
         }
         context.stream.emit(at.time, at.location, || Kind::Fork { region, depth: nesting });
+        waits::precede(context, at, started);
     }
 
     #[inline(never)]
@@ -112,11 +120,14 @@ impl Teams {
         track.teams.push(Membership {
             stack_depth: track.stack.len(),
             fork_path: team.path,
+            full_fork_path: team.full_path,
             set: team.set,
             key,
             index: team.parts.len(),
             nesting: team.nesting,
             barriers: 0,
+            barrier: None,
+            ran_task_in_barrier: false,
         });
         team.parts.push(Part { location: at.location, begin: at.time, end: None });
         team.size = team.size.max(size);
@@ -127,6 +138,12 @@ impl Teams {
             }
             if context.declared.catalog[at.location].creator.is_none() {
                 context.declared.revise(at.location).creator = Some(team.fork.location);
+                waits::follow(context, at, team.started, Link::Creation);
+            }
+            if context.wants.waits {
+                let is_first =
+                    team.nesting == 1 && !std::mem::replace(&mut context.locations[at.location].is_pool_worker, true);
+                waits::follow(context, at, team.started, if is_first { Link::FirstRegion } else { Link::OneOfMany });
             }
         }
         self.sets.join(context, if held { at.when(team.fork.time) } else { at }, team.set);
@@ -183,6 +200,7 @@ impl Teams {
                 None => self.remove_member(context, at.on(part.location), team.set),
             }
         }
+        waits::follow(context, at, team.set, Link::OneOfMany);
         let threads = team.parts.len() as u32;
         let mean = u64::try_from(sum)
             .map_or_else(|_| (sum / u128::from(threads)) as u64, |sum| sum / u64::from(threads.max(1)));

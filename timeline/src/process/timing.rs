@@ -46,24 +46,21 @@ fn resolve_unusual(context: &mut Context, location: Location, time: Nanos) -> Op
     Some(At { location, time })
 }
 
-/// Like [`resolve`], but a stack never goes back in time.
-#[inline(always)]
-pub fn resolve_on_stack(context: &mut Context, at: At) -> Option<At> {
+/// The usual case, which needs no clock: a living location, at the time of the current event.
+#[inline]
+pub fn at_present(context: &mut Context, at: At) -> Option<At> {
     let now = context.stream.now();
     let event = context.locations.event;
-    match context.locations.get_mut(at.location) {
-        // The usual case needs no clock: a living location, at the time of the current event.
-        Some(track) if track.alive && at.on(track.process()) == event && track.latest <= now => {
-            track.latest = now;
-            track.stack_time = now;
-            Some(at.when(now))
-        }
-        _ => resolve_at_other_time(context, at),
-    }
+    let track = context.locations.get_mut(at.location)?;
+    (track.alive && at.on(track.process()) == event && track.latest <= now).then(|| {
+        track.latest = now;
+        track.stack_time = now;
+        at.when(now)
+    })
 }
 
-#[inline(never)]
-fn resolve_at_other_time(context: &mut Context, at: At) -> Option<At> {
+/// Like [`resolve`], but a stack never goes back in time.
+pub fn resolve_on_stack(context: &mut Context, at: At) -> Option<At> {
     let At { location, time } = resolve(context, at)?;
     let track = &mut context.locations[location];
     if time < track.stack_time {

@@ -2,6 +2,7 @@
 
 use crate::context::Context;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::collections::hash_map::Entry;
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -16,14 +17,35 @@ pub fn set_of_lock(lock: LockId) -> CulpritSet {
     CulpritSet(1 << 63 | u64::from(lock.0))
 }
 
+/// Those that hold a read-write lock for writing.
+pub fn set_of_writers(lock: LockId) -> CulpritSet {
+    CulpritSet(1 << 63 | 1 << 32 | u64::from(lock.0))
+}
+
+/// The ranks of a spawn group that have not begun to finalize.
+pub fn set_of_group(spawn: u32) -> CulpritSet {
+    CulpritSet(1 << 61 | u64::from(spawn))
+}
+
+/// It has no members, and is only preceded by the end of the thread.
+pub fn set_of_thread_end(thread: Location) -> CulpritSet {
+    CulpritSet(1 << 60 | u64::from(thread.0))
+}
+
 /// A stretch of a waiting frame, held open until its culprit is known.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct WaitInterval {
     pub location: Location,
     pub from: Nanos,
     pub until: Nanos,
     depth: u32,
     hold: Hold,
+}
+
+impl WaitInterval {
+    pub fn start(&self) -> At {
+        At { location: self.location, time: self.from }
+    }
 }
 
 /// The top frame from its start until now, if it is a wait and waits are wanted. The frame
@@ -93,6 +115,18 @@ fn open_wait(context: &mut Context, at: At, kind: WaitKind, culprit: Culprit) {
     drop_interval(context, Some(interval));
 }
 
+/// The call on top waits from now on, even if its class is `runtime`.
+pub fn wait_from_now(context: &mut Context, at: At, kind: WaitKind, culprit: Culprit) {
+    end_open_wait(context, at);
+    let id = context.ids.fresh();
+    let stack = &mut context.locations[at.location].stack;
+    let depth = stack.len() as u32;
+    let Some(top) = stack.last_mut().filter(|top| !top.traits.works) else { return };
+    top.open_wait = id;
+    top.explained = true;
+    context.stream.emit(at.time, at.location, || Kind::WaitBegin { id, depth, kind, culprit });
+}
+
 pub fn end_open_wait(context: &mut Context, at: At) {
     let id = context.locations.top_mut(at.location).map_or(0, |top| std::mem::take(&mut top.open_wait));
     if id != 0 {
@@ -111,6 +145,29 @@ pub fn join_set(context: &mut Context, at: At, set: CulpritSet) {
 pub fn leave_set(context: &mut Context, at: At, set: CulpritSet) {
     if context.wants.waits {
         context.stream.emit(at.time, at.location, || Kind::LeaveSet { set, context: None });
+    }
+}
+
+#[inline]
+pub fn precede(context: &mut Context, at: At, set: CulpritSet) {
+    if context.wants.waits {
+        context.stream.emit(at.time, at.location, || Kind::Precede { set });
+    }
+}
+
+#[inline]
+pub fn follow(context: &mut Context, at: At, set: CulpritSet, link: Link) {
+    if context.wants.waits {
+        context.stream.emit(at.time, at.location, || Kind::Follow { set, link });
+    }
+}
+
+/// One dependency between two held times, unless it would run backwards.
+pub fn depend(context: &mut Context, earlier: At, later: At, link: Link) {
+    if context.wants.waits && earlier.time <= later.time {
+        let set = context.ids.fresh_set();
+        precede(context, earlier, set);
+        follow(context, later, set, link);
     }
 }
 

@@ -191,4 +191,5 @@ host! {
         context.answer(text)
     }
     fn fail(cause: Text) { context.timeline.fail(&from_c(cause)) }
+    fn stack(caller: u32, function: u32) -> u32 { context.timeline.stack(Stack(caller), State(function)).0 }
 }

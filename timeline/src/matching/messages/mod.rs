@@ -3,17 +3,25 @@
 //! Both halves are kept, under a hold, until the receive is complete. Only then are the records
 //! emitted, so sinks never see half a message.
 
+mod never_matched;
 mod queues;
 mod receives;
+mod requests;
 mod sends;
+mod unfinished;
+
+pub use never_matched::NeverMatched;
 
 use super::Constraints;
 use crate::context::{Context, SourcePosition};
 use crate::process::arrows;
 use crate::process::waits::{self, WaitInterval};
+use never_matched::Ordinal;
 use queues::{Channel, MatchQueues};
 use receives::MOST_QUEUED;
-use rustc_hash::{FxHashMap, FxHashSet};
+use requests::{Request, Requests};
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -27,10 +35,9 @@ const BACKWARD_MESSAGE: Anomaly = Anomaly {
     advice: "A message arrives before it is sent, and is drawn as taking no time. The clocks disagree, or events were lost.",
 };
 
-/// The sends and receives that an earlier pass saw no counterpart for, so that they hold nothing
-/// back. Each is its process and its position among that process's.
-#[derive(Default)]
-pub struct NeverMatched(FxHashSet<(Location, u64)>);
+/// Beyond a few for each process. More are open where a sender runs far ahead, or a clock is far off.
+const HALVES_IN_MEMORY: usize = 1 << 14;
+const HALVES_PER_PROCESS: usize = 16;
 
 pub struct Outgoing {
     pub request: Option<u64>,
@@ -40,15 +47,18 @@ pub struct Outgoing {
 }
 
 /// What both halves have.
+#[derive(Serialize, Deserialize)]
 struct Half {
-    ordinal: (Location, u64),
+    ordinal: Ordinal,
     position: SourcePosition,
     hold: Option<Hold>,
     interval: Option<WaitInterval>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Sending {
     half: Half,
+    request: Option<u64>,
     at: At,
     entered: Nanos,
     channel: Channel,
@@ -61,6 +71,7 @@ struct Sending {
     settled: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Receiving {
     half: Half,
     posted: At,
@@ -74,12 +85,6 @@ struct Receiving {
     abandoned: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Request {
-    Send { id: u64, posted: Nanos },
-    Receive { id: u64 },
-}
-
 #[derive(Default)]
 struct PostedReceives {
     ordinals: u64,
@@ -89,10 +94,9 @@ struct PostedReceives {
 
 pub struct Messages<'a> {
     queues: MatchQueues,
-    sends: FxHashMap<u64, Sending>,
-    receives: FxHashMap<u64, Receiving>,
-    /// By process and request; a blocking receive by its thread and `None`.
-    requests: FxHashMap<(Location, Option<u64>), Request>,
+    sends: SpillMap<u64, Sending>,
+    receives: SpillMap<u64, Receiving>,
+    requests: Requests,
     posted: PerLocation<PostedReceives>,
     /// After one guess, every later match at that receiver may be off by one.
     guessed_at: FxHashSet<(u32, Communicator)>,
@@ -104,12 +108,13 @@ fn request_key(context: &Context, location: Location, request: Option<u64>) -> (
 }
 
 impl<'a> Messages<'a> {
-    pub fn new(never_matched: &'a NeverMatched) -> Self {
+    pub fn new(never_matched: &'a NeverMatched, processes: usize) -> Self {
+        let budget = HALVES_IN_MEMORY + HALVES_PER_PROCESS * processes;
         Self {
-            queues: MatchQueues::default(),
-            sends: FxHashMap::default(),
-            receives: FxHashMap::default(),
-            requests: FxHashMap::default(),
+            queues: MatchQueues::new(budget),
+            sends: SpillMap::new(budget),
+            receives: SpillMap::new(budget),
+            requests: Requests::default(),
             posted: PerLocation::default(),
             guessed_at: FxHashSet::default(),
             never_matched,
@@ -117,7 +122,9 @@ impl<'a> Messages<'a> {
     }
 
     fn half(&mut self, context: &mut Context, location: Location) -> Half {
-        let pending = self.sends.len().max(self.receives.len()).max(self.requests.len());
+        // Of a half, only its hold must stay in memory.
+        let held = if context.stream.keeps_records() { self.sends.count().max(self.receives.count()) } else { 0 };
+        let pending = held.max(self.requests.count());
         context.diagnostics.within_limit(pending, limits::OPEN_THINGS, "pending messages");
         let process = context.locations.process_of(location);
         let ordinals = &mut self.posted.of(process).ordinals;
@@ -128,7 +135,7 @@ impl<'a> Messages<'a> {
     /// The latest post of a request owns it.
     fn replace_request(&mut self, context: &mut Context, at: At, request: Option<u64>, new: Request) {
         if let Some(Request::Receive { id }) = self.requests.insert(request_key(context, at.location, request), new)
-            && let Some(receive) = self.receives.get_mut(&id)
+            && let Some(receive) = self.receives.get(id)
         {
             receive.abandoned = true;
             if let Some(send) = receive.send {
@@ -136,26 +143,34 @@ impl<'a> Messages<'a> {
             }
             if self
                 .receives
-                .get(&id)
+                .get(id)
                 .is_some_and(|receive| receive.send.is_some() || receive.unmatchable || receive.channel.is_none())
             {
-                self.receives.remove(&id);
+                self.receives.remove(id);
             }
         }
     }
 
     fn pair(&mut self, context: &mut Context, constraints: &mut Constraints, send_id: u64, receive_id: u64) {
-        let (Some(send), Some(receive)) = (self.sends.get_mut(&send_id), self.receives.get_mut(&receive_id)) else {
+        let (Some(send), Some(receive)) = (self.sends.get(send_id), self.receives.get(receive_id)) else {
             return;
         };
         send.receiver = Some(receive.posted);
         receive.send = Some(send_id);
+        // The request may outlast all else that is kept of the send.
+        if context.wants.waits
+            && let Some(request) = send.request
+            && let Some(Request::Send { id, receiver, .. }) = self.requests.get((send.half.ordinal.0, Some(request)))
+            && *id == send_id
+        {
+            *receiver = send.receiver;
+        }
         if receive.channel.is_some_and(|channel| channel.from.is_none()) {
             context.diagnostics.count_at(GUESSED_SENDER, &receive.half.position);
             self.guessed_at.insert((send.channel.to, send.channel.communicator));
         }
         if receive.abandoned {
-            self.receives.remove(&receive_id);
+            self.receives.remove(receive_id);
             self.give_up_send(context, send_id);
         } else if receive.completed.is_some() {
             self.deliver(context, constraints, receive_id);
@@ -164,16 +179,19 @@ impl<'a> Messages<'a> {
 
     fn deliver(&mut self, context: &mut Context, constraints: &mut Constraints, receive_id: u64) {
         let Some(Receiving { half, completed: Some(mut to), send: Some(send_id), .. }) =
-            self.receives.remove(&receive_id)
+            self.receives.remove(receive_id)
         else {
             return;
         };
-        let Some(send) = self.sends.get(&send_id) else { return };
+        let Some(send) = self.sends.get(send_id) else { return };
         let Sending { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *send;
         if !send.stamped_late && !self.guessed_at.contains(&(receiver, communicator)) {
             constraints.observe(context, from, to, false);
         }
         if let Some(interval) = half.interval {
+            if send.entered <= interval.from {
+                waits::depend(context, from, interval.start(), Link::Only);
+            }
             waits::close_interval(
                 context,
                 interval,
@@ -181,6 +199,8 @@ impl<'a> Messages<'a> {
                 WaitKind::LateSender,
                 Culprit::Location(from.location),
             );
+        } else {
+            waits::depend(context, from, to, Link::Only);
         }
         if to.time < from.time && !send.stamped_late {
             context.diagnostics.count_at(BACKWARD_MESSAGE, &half.position);
@@ -212,15 +232,15 @@ impl<'a> Messages<'a> {
     }
 
     pub fn cancel(&mut self, context: &mut Context, constraints: &mut Constraints, at: At, request: u64) {
-        match self.requests.remove(&request_key(context, at.location, Some(request))) {
+        match self.requests.remove(request_key(context, at.location, Some(request))) {
             Some(Request::Send { id, .. }) => {
-                let was_waiting = self.sends.get(&id).is_some_and(|send| self.queues.withdraw_send(send.channel, id));
+                let was_waiting = self.sends.get(id).is_some_and(|send| self.queues.withdraw_send(send.channel, id));
                 if was_waiting {
                     self.settle_send(context, id);
                 }
             }
             Some(Request::Receive { id }) => {
-                let Some(receive) = self.receives.remove(&id) else { return };
+                let Some(receive) = self.receives.remove(id) else { return };
                 let process = receive.half.ordinal.0;
                 match (receive.channel, receive.send) {
                     (_, Some(send)) => self.give_up_send(context, send),
@@ -239,22 +259,28 @@ impl<'a> Messages<'a> {
     }
 
     pub fn finish(&mut self, context: &mut Context) -> NeverMatched {
+        let mut never_matched = self.never_matched.clone();
         // Where a sender was guessed, another pass may guess otherwise.
-        let certain = |half: &Half, channel: Option<Channel>| {
-            Some(half.ordinal).filter(|_| {
-                channel.is_none_or(|channel| !self.guessed_at.contains(&(channel.to, channel.communicator)))
-            })
+        let guessed_at = std::mem::take(&mut self.guessed_at);
+        let mut note = |half: &Half, channel: Option<Channel>| {
+            if channel.is_none_or(|channel| !guessed_at.contains(&(channel.to, channel.communicator))) {
+                never_matched.insert(half.ordinal);
+            }
         };
-        let sends = self.sends.iter().map(|(&id, send)| (id, certain(&send.half, Some(send.channel))));
-        let receives = self.receives.iter().map(|(&id, receive)| (id, certain(&receive.half, receive.channel)));
-        let mut left: Vec<_> = sends.chain(receives).collect();
-        left.sort_unstable();
-        for &(id, _) in &left {
+        let mut next = 0;
+        while let Some(id) = self.sends.first_from(next).into_iter().chain(self.receives.first_from(next)).min() {
+            if let Some(send) = self.sends.get(id).filter(|send| !send.settled) {
+                note(&send.half, Some(send.channel));
+            } else if let Some(receive) = self.receives.get(id) {
+                note(&receive.half, receive.channel);
+            }
             self.give_up_send(context, id);
             self.give_up_receive(context, id);
+            context.bound_memory();
+            next = id + 1;
         }
-        NeverMatched(
-            left.into_iter().filter_map(|(_, ordinal)| ordinal).chain(self.never_matched.0.iter().copied()).collect(),
-        )
+        let error = self.sends.take_error().or(self.receives.take_error()).or(self.queues.take_error());
+        context.diagnostics.check_spill(error);
+        never_matched
     }
 }

@@ -1,10 +1,12 @@
 //! MPI's matching rule: the oldest send and the oldest receive that agree, wildcards allowed.
 
-use std::collections::BTreeSet;
+use serde::{Deserialize, Serialize};
+use std::io;
+use tracemill_model::SpillSet;
 use tracemill_sdk::Communicator;
 
 /// Processes are their numbers in tables. `None` is a wildcard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Channel {
     pub to: u32,
     pub communicator: Communicator,
@@ -23,28 +25,37 @@ impl Channel {
 }
 
 /// Ids rise with age.
-#[derive(Default)]
 pub struct MatchQueues {
     /// A send is filed once for each kind of wildcard that the run has used so far.
-    sends: BTreeSet<(Channel, u64)>,
-    receives: BTreeSet<(Channel, u64)>,
+    sends: SpillSet<(Channel, u64)>,
+    receives: SpillSet<(Channel, u64)>,
     used: [bool; 4],
 }
 
-fn oldest(set: &BTreeSet<(Channel, u64)>, channel: Channel) -> Option<(Channel, u64)> {
-    set.range((channel, 0)..).next().copied().filter(|entry| entry.0 == channel)
+fn oldest(set: &mut SpillSet<(Channel, u64)>, channel: Channel) -> Option<(Channel, u64)> {
+    set.first_from((channel, 0)).filter(|entry| entry.0 == channel)
 }
 
 impl MatchQueues {
+    pub fn new(budget: usize) -> Self {
+        Self { sends: SpillSet::new(budget), receives: SpillSet::new(budget), used: [false; 4] }
+    }
+
+    pub fn take_error(&mut self) -> Option<io::Error> {
+        self.sends.take_error().or(self.receives.take_error())
+    }
+
     fn patterns(&self, channel: Channel) -> impl Iterator<Item = Channel> + use<> {
         let used = self.used;
         (0..4).filter(move |&kind| kind == 0 || used[kind]).map(move |kind| channel.with_wildcards(kind))
     }
 
     pub fn take_receive_for(&mut self, send: Channel) -> Option<u64> {
-        let entry =
-            self.patterns(send).filter_map(|pattern| oldest(&self.receives, pattern)).min_by_key(|entry| entry.1)?;
-        self.receives.remove(&entry);
+        let entry = self
+            .patterns(send)
+            .filter_map(|pattern| oldest(&mut self.receives, pattern))
+            .min_by_key(|entry| entry.1)?;
+        self.receives.remove(entry);
         Some(entry.1)
     }
 
@@ -52,20 +63,24 @@ impl MatchQueues {
     pub fn oldest_send_for(&mut self, receive: Channel) -> Option<u64> {
         let kind = receive.wildcards();
         if kind != 0 && !std::mem::replace(&mut self.used[kind], true) {
-            let exact = self.sends.iter().filter(|entry| entry.0.wildcards() == 0);
-            let filed: Vec<_> = exact.map(|&(channel, id)| (channel.with_wildcards(kind), id)).collect();
-            self.sends.extend(filed);
+            let mut next = (Channel { to: 0, communicator: Communicator(0), from: None, tag: None }, 0);
+            while let Some((channel, id)) = self.sends.first_from(next) {
+                if channel.wildcards() == 0 {
+                    self.sends.insert((channel.with_wildcards(kind), id));
+                }
+                next = (channel, id + 1);
+            }
         }
-        oldest(&self.sends, receive).map(|entry| entry.1)
+        oldest(&mut self.sends, receive).map(|entry| entry.1)
     }
 
     pub fn file_send(&mut self, channel: Channel, id: u64) {
-        self.sends.extend(self.patterns(channel).map(|pattern| (pattern, id)));
+        self.patterns(channel).for_each(|pattern| self.sends.insert((pattern, id)));
     }
 
     /// Says whether it was still waiting.
     pub fn withdraw_send(&mut self, channel: Channel, id: u64) -> bool {
-        self.patterns(channel).filter(|&pattern| self.sends.remove(&(pattern, id))).count() > 0
+        self.patterns(channel).filter(|&pattern| self.sends.remove((pattern, id))).count() > 0
     }
 
     pub fn file_receive(&mut self, channel: Channel, id: u64) {
@@ -73,6 +88,6 @@ impl MatchQueues {
     }
 
     pub fn withdraw_receive(&mut self, channel: Channel, id: u64) -> bool {
-        self.receives.remove(&(channel, id))
+        self.receives.remove((channel, id))
     }
 }

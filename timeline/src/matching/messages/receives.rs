@@ -33,7 +33,7 @@ impl Messages<'_> {
         let id = context.ids.fresh();
         let half = self.half(context, at.location);
         let process = half.ordinal.0;
-        let unmatchable = self.never_matched.0.contains(&half.ordinal);
+        let unmatchable = self.never_matched.contains(half.ordinal);
         let channel = envelope.and_then(|envelope| channel_into(context, at.location, envelope));
         let posted = at.when(context.locations.call_start(at));
         let receive = Receiving {
@@ -66,7 +66,7 @@ impl Messages<'_> {
     ) {
         while let Some(&id) = self.posted.of(process).queue.front() {
             let posted = self.posted.of(process);
-            let receive = self.receives.get_mut(&id);
+            let receive = self.receives.get(id);
             if receive.as_ref().is_some_and(|receive| receive.channel.is_none()) && posted.known_in_queue < most_queued
             {
                 return;
@@ -81,11 +81,11 @@ impl Messages<'_> {
     }
 
     fn seek_send(&mut self, context: &mut Context, constraints: &mut Constraints, id: u64) {
-        let Some(receive) = self.receives.get_mut(&id) else { return };
+        let Some(receive) = self.receives.get(id) else { return };
         let Some(channel) = receive.channel else { return };
         match self.queues.oldest_send_for(channel) {
             Some(send) => {
-                if let Some(sending) = self.sends.get(&send) {
+                if let Some(sending) = self.sends.get(send) {
                     self.queues.withdraw_send(sending.channel, send);
                 }
                 self.pair(context, constraints, send, id);
@@ -107,7 +107,7 @@ impl Messages<'_> {
         received: Option<Envelope>,
     ) {
         let key = request_key(context, at.location, request);
-        if received.is_some() && !self.requests.contains_key(&key) {
+        if received.is_some() && self.requests.get(key).is_none() {
             self.post(context, constraints, at, request, received);
         }
         let done = |context: &mut Context, send, posted: Nanos| {
@@ -119,11 +119,11 @@ impl Messages<'_> {
             });
         };
         let interval = waits::interval(context, at);
-        let (id, receive) = match self.requests.remove(&key) {
-            Some(Request::Receive { id }) => (id, self.receives.get_mut(&id)),
-            Some(Request::Send { id, posted }) => {
+        let (id, receive) = match self.requests.remove(key) {
+            Some(Request::Receive { id }) => (id, self.receives.get(id)),
+            Some(Request::Send { id, posted, receiver, .. }) => {
                 done(context, true, posted);
-                (id, None)
+                return interval.into_iter().for_each(|interval| self.send_completes(context, id, receiver, interval));
             }
             None => (0, None),
         };
@@ -150,7 +150,7 @@ impl Messages<'_> {
     }
 
     pub(super) fn give_up_receive(&mut self, context: &mut Context, id: u64) {
-        let Some(receive) = self.receives.remove(&id) else { return };
+        let Some(receive) = self.receives.remove(id) else { return };
         if receive.completed.is_some() {
             context.diagnostics.count_at(UNMATCHED_RECEIVE, &receive.half.position);
         }
