@@ -54,6 +54,8 @@ impl Analysis for Locks {
             let Lock { acquisitions, contended, waited, longest_wait, held } = *lock;
             let process = catalog[info.process].process;
             let (contended, held) = info.kind.is_held().then_some((contended, held)).unzip();
+            let acquisitions = (!info.only_contended).then_some(acquisitions);
+            let held = held.filter(|_| !info.only_contended);
             table.rows.push(row![name, info.kind.name(), process, acquisitions, contended, waited, longest_wait, held]);
         }
         vec![table]

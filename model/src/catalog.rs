@@ -79,6 +79,8 @@ pub struct LockInfo {
     pub kind: LockKind,
     /// It may be set after the entry was made, so only the final catalog is sure to have it.
     pub name: Option<Name>,
+    /// Only its contended acquisitions were recorded.
+    pub only_contended: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

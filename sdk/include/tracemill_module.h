@@ -212,7 +212,15 @@ enum {
     /* Since its last sample, the thread was blocked outside any state that says so: blocked = for
      * how long, target = the stack within which. */
     TRACEMILL_BLOCKED,
-    TRACEMILL_USAGE /* since the thread's last: cpu, system, preempted, blocked, page_faults */
+    TRACEMILL_USAGE, /* since the thread's last: cpu, system, preempted, blocked, page_faults */
+    /* Just before a probe's state ends: communicator, peer and tag of the message that it leaves to
+     * the next receive. */
+    TRACEMILL_FOUND,
+    /* As LOCK_WAIT, from a recorder that sees a lock only while it is contended. */
+    TRACEMILL_LOCK_CONTENDED,
+    /* The location has held such a lock until now, since the last such fact or since the waiting
+     * began: id = lock, detail = its kind. */
+    TRACEMILL_LOCK_HELD
 };
 
 enum {

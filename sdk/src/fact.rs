@@ -88,6 +88,14 @@ pub enum Fact {
     Blocked { stack: Stack, time: Nanos },
     /// What the thread has used since it last reported this.
     Usage(Usage),
+    /// The state waited for a message and found it, but leaves it to the next receive that is posted for
+    /// it. Report it just before the state ends.
+    Found { envelope: Envelope },
+    /// Like [`Fact::LockWait`], from a recorder that sees a lock only while it is contended. Acquiring
+    /// such a lock ends the wait, and [`Fact::LockHeld`] says who was in the way.
+    LockContended { lock: u64, kind: LockKind },
+    /// The location has held a contended lock until now, since the previous such fact or since the waiting began.
+    LockHeld { lock: u64, kind: LockKind },
 }
 
 /// A thread's use of the machine. Start from `Usage::default()`.

@@ -62,6 +62,7 @@ impl Run {
 fn every_synchronisation() -> Run {
     const MAIN: Thread = (0, 1);
     const WORKER: Thread = (0, 2);
+    const HOLDER: Thread = (0, 3);
     const PEER: Thread = (1, 1);
     let mut run = Run::default();
     for (rank, script) in (0..).zip(&mut run.ranks) {
@@ -117,8 +118,16 @@ fn every_synchronisation() -> Run {
     run.fact(PEER, 980, "BLOCKED", 4).fact(PEER, 981, "SAMPLE", 0).fact(PEER, 982, "USAGE", 23);
     run.fact(PEER, 990, "CALLED_FROM", 0).enter(PEER, 990).fact(PEER, 990, "BARRIER", 7).leave(PEER, 995);
 
-    run.fact(MAIN, 1000, "FINALIZING", 0).fact(PEER, 1000, "FINALIZING", 0);
-    run.ranks.iter_mut().for_each(|script| _ = script.at(1100, RANK, &[]));
+    run.enter(PEER, 1040).send(MAIN, 1062, "SEND", [HAS_ENVELOPE, 0, 0, 1]);
+    run.send(PEER, 1070, "FOUND", [HAS_ENVELOPE, 0, 0, 0]).leave(PEER, 1070);
+    run.send(PEER, 1071, "COMPLETE", [HAS_ENVELOPE, 0, 0, 0]);
+
+    let contended = [0, MUTEX, 9, 0];
+    run.fact(HOLDER, 1064, "THREAD_BEGIN", 3).enter(MAIN, 1065).send(MAIN, 1065, "LOCK_CONTENDED", contended);
+    run.send(HOLDER, 1088, "LOCK_HELD", contended).send(MAIN, 1090, "LOCK_ACQUIRE", contended).leave(MAIN, 1090);
+
+    run.fact(MAIN, 1100, "FINALIZING", 0).fact(PEER, 1100, "FINALIZING", 0);
+    run.ranks.iter_mut().for_each(|script| _ = script.at(1200, RANK, &[]));
     run
 }
 
@@ -136,12 +145,12 @@ fn every_kind_of_fact_crosses_the_c_interface() {
         rows.map(|row| row["wait_ns"].as_u64().unwrap()).sum::<u64>()
     };
     for (kind, nanos) in [
-        ("late_sender", 11),
+        ("late_sender", 11 + 22),
         ("barrier", 12 + 13 + 16 + 22),
         ("region_end", 14),
         ("serial_idleness", 15),
         ("task_wait", 17),
-        ("lock", 18),
+        ("lock", 18 + 23),
         ("signal", 19),
         ("thread_join", 20),
         ("device", 21),
@@ -156,9 +165,10 @@ fn every_kind_of_fact_crosses_the_c_interface() {
         "cpu",
         json!({"process": 1, "cpu_ns": 23, "system_ns": 1, "preempted_ns": 2, "blocked_ns": 3, "page_faults": 4}),
     );
-    tables.row("messages", json!({"from": 0, "to": 1, "count": 1, "bytes": 64}));
+    tables.row("messages", json!({"from": 0, "to": 1, "count": 2, "bytes": 128}));
     tables.row("regions", json!({"region": "region", "threads": 2, "total_ns": 70}));
     tables.row("locks", json!({"lock": "the lock", "acquisitions": 2, "hold_ns": 38}));
+    tables.row("locks", json!({"lock": "0x9", "acquisitions": null, "contended": 1, "wait_ns": 25, "hold_ns": null}));
     tables.row("commands", json!({"command": "kernel", "total_ns": 21}));
     tables.row("device_time", json!({"scope": "run", "elapsed_ns": 120}));
 }

@@ -255,3 +255,37 @@ fn what_a_writer_sees_does_not_depend_on_what_else_is_wanted() {
     };
     assert_eq!(seen(Wants::ARROWS), seen(Wants::ARROWS.and(Wants::WAITS)));
 }
+
+#[test]
+fn a_probe_waits_for_the_sender_of_the_message_that_is_received_after_it() {
+    let mut run = Script::default();
+    let found = Some(Fact::Found { envelope: envelope(1) });
+    run.rank(0).wait("probe", 10..55, None, found).wait("probe", 56..58, None, found).receive(1, 60..70);
+    run.rank(1).send(0, 50..52).work("rest", 52..80);
+    assert_eq!(waits(&run.play(Wants::WAITS)), ["0.0 late_sender 10..50 for 1.0"]);
+}
+
+#[test]
+fn a_cancelled_receive_leaves_its_message_to_the_next() {
+    let mut run = Script::default();
+    run.rank(0).fact(10, Fact::Post { request: Some(1), envelope: Some(envelope(1)) });
+    run.fact(30, Fact::Cancel { request: 1 }).receive(1, 40..50);
+    run.rank(1).send(0, 20..22).work("rest", 22..80);
+    let played = run.play(Wants::WAITS);
+    assert_eq!(played.records.iter().filter(|record| matches!(record.kind, Kind::Receive { .. })).count(), 1);
+    assert_eq!(anomalies(&played), []);
+}
+
+#[test]
+fn the_holders_of_a_contended_lock_are_named_afterwards() {
+    let mut run = Script::default();
+    let lock = 7;
+    let kind = LockKind::Mutex;
+    run.wait("lock", 10..65, Some(Fact::LockContended { lock, kind }), Some(Fact::LockAcquire { lock, kind }));
+    run.thread(1).work("first", 0..70).fact(30, Fact::LockHeld { lock, kind });
+    run.thread(2).work("second", 0..70).fact(60, Fact::LockHeld { lock, kind }).fact(68, Fact::LockHeld { lock, kind });
+    let lines = waits(&run.play(Wants::WAITS));
+    let [first, second, wait] = &lines[..] else { panic!("{lines:?}") };
+    assert!(first.ends_with("in the set 10..30") && second.ends_with("in the set 30..60"), "{lines:?}");
+    assert!(wait.ends_with("lock 10..65 for the set"), "{lines:?}");
+}

@@ -39,6 +39,9 @@ const SAMPLE: u32 = 33;
 const CALLED_FROM: u32 = 34;
 const BLOCKED: u32 = 35;
 const USAGE: u32 = 36;
+const FOUND: u32 = 37;
+const LOCK_CONTENDED: u32 = 38;
+const LOCK_HELD: u32 = 39;
 
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
@@ -150,6 +153,9 @@ impl RawFact {
             Fact::LockAcquire { lock, kind } => of_lock(LOCK_ACQUIRE, lock, kind),
             Fact::LockRelease { lock, kind } => of_lock(LOCK_RELEASE, lock, kind),
             Fact::LockName { lock, kind, name } => Self { target: name.0, ..of_lock(LOCK_NAME, lock, kind) },
+            Fact::Found { envelope } => raw(FOUND, 0).message(None, Some(envelope)),
+            Fact::LockContended { lock, kind } => of_lock(LOCK_CONTENDED, lock, kind),
+            Fact::LockHeld { lock, kind } => of_lock(LOCK_HELD, lock, kind),
             Fact::Signal { object, broadcast } => raw(SIGNAL, object).flag(BROADCAST, broadcast),
             Fact::Woken { object } => raw(WOKEN, object),
             Fact::Command(command) => raw(COMMAND, 0).command(command),
@@ -219,6 +225,9 @@ impl RawFact {
             }),
             DEVICE_WAIT => Fact::DeviceWait { device: Location(target) },
             STOPWATCH_START | STOPWATCH_STOP => Fact::Stopwatch { running: self.kind == STOPWATCH_START },
+            FOUND => Fact::Found { envelope },
+            LOCK_CONTENDED => Fact::LockContended { lock: id, kind: lock_kind? },
+            LOCK_HELD => Fact::LockHeld { lock: id, kind: lock_kind? },
             LOCK_NAME => Fact::LockName { lock: id, kind: lock_kind?, name: Name(target) },
             _ => return None,
         })

@@ -63,7 +63,10 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
         Fact::Sample { .. } => Fact::CalledFrom { stack: Stack(45) },
         Fact::CalledFrom { .. } => Fact::Blocked { stack: Stack(46), time: 47 },
         Fact::Blocked { .. } => Fact::Usage(Usage { cpu: 48, system: 49, preempted: 50, blocked: 51, page_faults: 52 }),
-        Fact::Usage(_) => return None,
+        Fact::Usage(_) => Fact::Found { envelope },
+        Fact::Found { .. } => Fact::LockContended { lock: 23, kind: LockKind::ReadWrite },
+        Fact::LockContended { .. } => Fact::LockHeld { lock: 23, kind: LockKind::Mutex },
+        Fact::LockHeld { .. } => return None,
     })
 }
 

@@ -223,7 +223,12 @@ impl Timeline for Builder<'_> {
         if table.rows.iter().any(|row| row.len() != table.columns.len()) {
             return self.fail(&format!("a row of table {} does not have one cell per column", table.name));
         }
-        self.tables.push(table);
+        // Modules for different recorders of one library each have such a table, and a run fills only one.
+        let is_alike = |other: &&mut Table| other.name == table.name && other.columns == table.columns;
+        match self.tables.iter_mut().find(is_alike) {
+            Some(other) if other.rows.is_empty() || table.rows.is_empty() => other.rows.extend(table.rows),
+            _ => self.tables.push(table),
+        }
     }
 
     fn process_number(&mut self, location: Location) -> u32 {

@@ -69,6 +69,8 @@ impl<'a> Synchronisation<'a> {
             }
             Fact::Idle { primary } if !context.knows_location(primary) || primary == at.location => {}
             Fact::LockName { lock, kind, name } => self.locks.name(context, at, lock, kind, name),
+            Fact::LockContended { lock, kind } => self.locks.contend(context, at, lock, kind),
+            Fact::LockHeld { lock, kind } => self.locks.was_held(context, at, lock, kind),
             Fact::Initialized => self.finalize.initialized(context, at),
             Fact::Finalizing => self.finalize.finalizing(context, at),
             Fact::Sample { stack } => samples::sample(context, at, stack),
@@ -121,6 +123,7 @@ impl<'a> Synchronisation<'a> {
                 let role = self.barriers.enter_open(context, at, object);
                 self.set_role(context, at, role);
             }
+            Fact::Found { envelope } => self.messages.found(context, at, envelope),
             Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),
             Fact::Signal { object, broadcast } => self.signals.signal(context, at, object, broadcast),
             Fact::Woken { object } => self.signals.wake(context, at, object),
@@ -145,7 +148,8 @@ impl<'a> Synchronisation<'a> {
 
     fn end_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
         match role {
-            SyncRole::None | SyncRole::Lock(_) => {}
+            SyncRole::None => {}
+            SyncRole::Lock(lock) => self.locks.stop_waiting(context, lock),
             SyncRole::BlockingSend(id) => self.messages.send_returns(context, at, id),
             SyncRole::Collective { communicator, instance, part } => {
                 self.collectives.leave(context, &mut self.constraints, at, PartId { communicator, instance, part });

@@ -24,6 +24,15 @@ struct Holding {
 struct Lock {
     holders: u32,
     last_release: Option<At>,
+    contention: Option<Contention>,
+}
+
+/// The waiting at a lock whose holders are only reported afterwards.
+struct Contention {
+    waiters: u32,
+    /// Nobody has been named as the holder from this time on.
+    since: Nanos,
+    hold: Hold,
 }
 
 type LockKey = (Location, u64, LockKind);
@@ -59,7 +68,7 @@ impl Locks {
         let key = (process, address, kind);
         context.diagnostics.within_limit(self.locks.len(), limits::NAMES, "distinct locks");
         let id = *self.ids.entry(key).or_insert_with(|| {
-            context.declared.catalog.locks.push(LockInfo { process, address, kind, name: None });
+            context.declared.catalog.locks.push(LockInfo { process, address, kind, name: None, only_contended: false });
             self.locks.push(Lock::default());
             LockId(self.locks.len() as u32 - 1)
         });
@@ -93,6 +102,45 @@ impl Locks {
         }
     }
 
+    pub fn contend(&mut self, context: &mut Context, at: At, address: u64, kind: LockKind) {
+        let lock = self.id(context, at.location, address, kind);
+        context.declared.catalog.locks[lock.index()].only_contended = true;
+        if context.locations.top_mut(at.location).is_some_and(|top| matches!(top.role, SyncRole::None)) {
+            let begin = || Contention { waiters: 0, since: at.time, hold: context.stream.holds.take(at.time) };
+            self.locks[lock.index()].contention.get_or_insert_with(begin).waiters += 1;
+        }
+        self.wait(context, at, address, kind);
+    }
+
+    pub fn was_held(&mut self, context: &mut Context, at: At, address: u64, kind: LockKind) {
+        let whole_kind = if kind == LockKind::Reading { LockKind::ReadWrite } else { kind };
+        let Some(&lock) = self.ids.get(&(context.locations.process_of(at.location), address, whole_kind)) else {
+            return;
+        };
+        let Some(contention) = &mut self.locks[lock.index()].contention else { return };
+        let since = contention.since.max(context.locations[at.location].begin.unwrap_or(0));
+        if since < at.time {
+            for set in
+                [set_of_lock(lock)].into_iter().chain((kind == LockKind::ReadWrite).then(|| set_of_writers(lock)))
+            {
+                waits::join_set(context, at.when(since), set);
+                waits::leave_set(context, at, set);
+            }
+            contention.since = at.time;
+            let former = std::mem::replace(&mut contention.hold, context.stream.holds.take(at.time));
+            context.stream.holds.release(Some(former));
+        }
+    }
+
+    pub fn stop_waiting(&mut self, context: &mut Context, lock: LockId) {
+        let is_over = |contention: &mut Contention| {
+            contention.waiters -= 1;
+            contention.waiters == 0
+        };
+        let over = self.locks[lock.index()].contention.take_if(is_over);
+        context.stream.holds.release(over.map(|contention| contention.hold));
+    }
+
     #[inline(never)]
     pub fn acquire(&mut self, context: &mut Context, at: At, address: u64, kind: LockKind) {
         let lock = self.id(context, at.location, address, kind);
@@ -113,6 +161,14 @@ impl Locks {
             ends_wait = top.open_wait != 0;
             if ends_wait {
                 waits::end_open_wait(context, at);
+            }
+            if self.locks[lock.index()].contention.is_some() {
+                self.stop_waiting(context, lock);
+                return context.stream.emit(at.time, at.location, || Kind::LockAcquired {
+                    lock,
+                    waited,
+                    contended: true,
+                });
             }
         }
         let mut contended = false;

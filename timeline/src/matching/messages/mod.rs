@@ -4,6 +4,7 @@
 //! emitted, so sinks never see half a message.
 
 mod never_matched;
+mod probes;
 mod queues;
 mod receives;
 mod requests;
@@ -17,12 +18,13 @@ use crate::context::{Context, SourcePosition};
 use crate::process::arrows;
 use crate::process::waits::{self, WaitInterval};
 use never_matched::Ordinal;
+use probes::Probes;
 use queues::{Channel, MatchQueues};
 use receives::MOST_QUEUED;
 use requests::{Request, Requests};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
@@ -94,6 +96,7 @@ struct PostedReceives {
 
 pub struct Messages<'a> {
     queues: MatchQueues,
+    probes: Probes,
     sends: SpillMap<u64, Sending>,
     receives: SpillMap<u64, Receiving>,
     requests: Requests,
@@ -111,6 +114,7 @@ impl<'a> Messages<'a> {
     pub fn new(never_matched: &'a NeverMatched, processes: usize) -> Self {
         let budget = HALVES_IN_MEMORY + HALVES_PER_PROCESS * processes;
         Self {
+            probes: Probes::default(),
             queues: MatchQueues::new(budget),
             sends: SpillMap::new(budget),
             receives: SpillMap::new(budget),
@@ -188,6 +192,7 @@ impl<'a> Messages<'a> {
         if !send.stamped_late && !self.guessed_at.contains(&(receiver, communicator)) {
             constraints.observe(context, from, to, false);
         }
+        self.probes.resolve(context, send.channel, receive_id, Some(from.when(send.entered)));
         if let Some(interval) = half.interval {
             if send.entered <= interval.from {
                 waits::depend(context, from, interval.start(), Link::Only);
@@ -231,6 +236,10 @@ impl<'a> Messages<'a> {
         context.stream.holds.release(half.hold);
     }
 
+    pub fn found(&mut self, context: &mut Context, at: At, envelope: Envelope) {
+        self.probes.found(context, at, envelope);
+    }
+
     pub fn cancel(&mut self, context: &mut Context, constraints: &mut Constraints, at: At, request: u64) {
         match self.requests.remove(request_key(context, at.location, Some(request))) {
             Some(Request::Send { id, .. }) => {
@@ -243,7 +252,7 @@ impl<'a> Messages<'a> {
                 let Some(receive) = self.receives.remove(id) else { return };
                 let process = receive.half.ordinal.0;
                 match (receive.channel, receive.send) {
-                    (_, Some(send)) => self.give_up_send(context, send),
+                    (_, Some(send)) => self.offer_again(context, constraints, send),
                     (Some(_), _) if receive.queued => self.posted.of(process).known_in_queue -= 1,
                     (Some(channel), _) => _ = self.queues.withdraw_receive(channel, id),
                     (None, _) => {}
@@ -259,6 +268,7 @@ impl<'a> Messages<'a> {
     }
 
     pub fn finish(&mut self, context: &mut Context) -> NeverMatched {
+        self.probes.finish(context);
         let mut never_matched = self.never_matched.clone();
         // Where a sender was guessed, another pass may guess otherwise.
         let guessed_at = std::mem::take(&mut self.guessed_at);

@@ -10,7 +10,7 @@ const UNMATCHED_RECEIVE: Anomaly = Anomaly {
 /// How many later receives wait for the source of an earlier one before they overtake it.
 pub const MOST_QUEUED: usize = 1024;
 
-fn channel_into(context: &mut Context, location: Location, envelope: Envelope) -> Option<Channel> {
+pub fn channel_into(context: &mut Context, location: Location, envelope: Envelope) -> Option<Channel> {
     let Envelope { communicator, peer, tag } = envelope;
     let from = peer.map(|peer| context.locations.number_of_rank(location, peer));
     context.knows_communicator(communicator).then(|| Channel {
@@ -47,6 +47,7 @@ impl Messages<'_> {
             abandoned: false,
         };
         self.receives.insert(id, receive);
+        self.probes.receive_posted();
         self.replace_request(context, at, request, Request::Receive { id });
         if !unmatchable {
             let posted = self.posted.of(process);
@@ -151,6 +152,9 @@ impl Messages<'_> {
 
     pub(super) fn give_up_receive(&mut self, context: &mut Context, id: u64) {
         let Some(receive) = self.receives.remove(id) else { return };
+        if let Some(channel) = receive.channel {
+            self.probes.resolve(context, channel, id, None);
+        }
         if receive.completed.is_some() {
             context.diagnostics.count_at(UNMATCHED_RECEIVE, &receive.half.position);
         }

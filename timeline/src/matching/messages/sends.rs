@@ -58,6 +58,16 @@ impl Messages<'_> {
         blocked.then_some(id)
     }
 
+    /// A receive that was cancelled in time never had the message that it seemed to match.
+    pub(super) fn offer_again(&mut self, context: &mut Context, constraints: &mut Constraints, id: u64) {
+        let Some(send) = self.sends.get(id) else { return };
+        send.receiver = None;
+        match self.queues.take_receive_for(send.channel) {
+            Some(receive) => self.pair(context, constraints, id, receive),
+            None => self.queues.file_send(send.channel, id),
+        }
+    }
+
     pub fn send_returns(&mut self, context: &mut Context, at: At, id: u64) {
         let Some(send) = self.sends.get(id) else { return };
         send.blocked = false;
