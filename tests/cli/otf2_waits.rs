@@ -137,6 +137,26 @@ fn a_region_with_a_barriers_role_on_one_thread_shifts_no_barrier() {
     }
 }
 
+/// With a coarse clock, one thread has left the barrier and gone on in the tick in which the other arrives.
+#[test]
+fn a_wait_that_ends_in_a_tie_is_in_its_barrier() {
+    let mut archive = Archive::new(SECOND, 1, 2);
+    let barrier = archive.region("!$omp barrier", role::BARRIER, paradigm::OPENMP);
+    let [work, next] = ["work", "next"].map(|name| function(&mut archive, name));
+    archive.events[0].event(0, event::FORK, &[Byte(paradigm::OPENMP), Number(2)]);
+    // Communicator 1 is the team.
+    let none = Number(0);
+    let threads = [Number(2), none, Byte(0), Number(2), Number(0), Number(1), Byte(4), Byte(paradigm::OPENMP), none];
+    archive.define(definition::GROUP, &threads);
+    archive.define(definition::COMM, &[Number(1), none, Number(2), Number(UNDEFINED), none]);
+    for (events, arrival) in archive.events.iter_mut().zip([10, 100]) {
+        events.event(0, event::TEAM_BEGIN, &[Number(1)]).call(0, arrival, work).call(arrival, 100, barrier);
+        events.call(100, 110, next).event(110, event::TEAM_END, &[Number(1)]);
+    }
+    archive.events[0].event(110, event::JOIN, &[Byte(paradigm::OPENMP)]);
+    tables(archive).row("blame", json!({"thread": 1, "direct_ns": 90, "waited_in": ["!$omp barrier"]}));
+}
+
 #[test]
 fn a_host_waits_for_the_kernel_that_ends_its_call_and_a_stream_is_no_thread() {
     for (name, role) in [

@@ -84,7 +84,9 @@ impl Sweep {
             }),
             Kind::Leave { .. } => self.change(location, |sweep| _ = sweep.threads[location.index()].stack.pop()),
             Kind::WaitBegin { id, depth, kind, culprit } => {
-                self.change(location, |sweep| sweep.begin_wait(location, Wait { id, depth, kind, culprit }));
+                let frame = self.threads[location.index()].stack.get(depth as usize);
+                let path = frame.map_or(PathId::ROOT, |frame| frame.path);
+                self.change(location, |sweep| sweep.begin_wait(location, Wait { id, depth, path, kind, culprit }));
             }
             Kind::WaitEnd { id } => self.change(location, |sweep| sweep.end_wait(location, id)),
             Kind::JoinSet { set, context } => {
@@ -173,12 +175,11 @@ impl Sweep {
         let thread = &self.threads[location.index()];
         let in_force = thread.waits.last().filter(|(wait, _)| wait.depth as usize + 1 == thread.stack.len());
         let in_force = in_force.map(|(wait, multiple)| (*wait, multiple.as_ref().map(|multiple| multiple.set)));
-        let path = thread.stack.last().map_or(PathId::ROOT, |top| top.path);
         let new = in_force.map(|(wait, multiple)| {
             let id = multiple.unwrap_or_else(|| self.set_of(wait.culprit));
             let set = self.sets.at(id, self.now);
             set.waiters += 1;
-            set.site = (path, wait.kind);
+            set.site = (wait.path, wait.kind);
             Waiting { set: id, kind: wait.kind, blocked: set.blocked }
         });
         if let Some(old) = std::mem::replace(&mut self.threads[location.index()].waiting, new) {

@@ -18,6 +18,8 @@ pub struct Frame {
 pub struct Wait {
     pub id: u64,
     pub depth: u32,
+    /// That of its frame. The next frame may be entered in the instant that the wait ends, and before it does.
+    pub path: PathId,
     pub kind: WaitKind,
     pub culprit: Culprit,
 }

@@ -169,6 +169,8 @@ impl<'a> Declarations<'a> {
 
 /// Fortran's names are in lower case, and the profiling interface's start with a P.
 fn is_mpi_call(name: &str) -> bool {
+    // APEX names a call by its whole prototype.
+    let name = name.strip_prefix("int ").unwrap_or(name);
     let name = name.strip_prefix(['P', 'p']).unwrap_or(name);
     name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("MPI_"))
 }
