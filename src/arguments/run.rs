@@ -14,7 +14,7 @@ use tracemill_timeline::{ClassRule, Settings};
 pub struct RunArguments {
     #[command(flatten)]
     modules: ModuleArguments,
-    /// What the times of a Paje input count [default: ms]
+    /// What the times of a Paje input count [default: ms, or s for SimGrid]
     #[arg(long, value_name = "UNIT", ignore_case = true, value_parser = time_units())]
     time_unit: Option<paje::TimeUnit>,
     /// What to do about clocks that disagree

@@ -131,8 +131,11 @@ fn times_with_decimal_commas_are_named() {
 #[test]
 fn simgrid_counts_seconds_unless_told_otherwise() {
     let sandbox = Sandbox::new();
-    sandbox.write("in", format!("#This file was generated using SimGrid-3.32.0\n{}{SETUP}{BODY}", header()));
-    sandbox.tables("convert in --stats=run", &[]).row("run", json!({"duration_ns": 4_000_000_000u64}));
+    let text = format!("#This file was generated using SimGrid-3.32.0\n{}{SETUP}{BODY}", header());
+    for ending in ["\r", "\n"] {
+        sandbox.write("in", text.replace('\n', ending));
+        sandbox.tables("convert in --stats=run", &[]).row("run", json!({"duration_ns": 4_000_000_000u64}));
+    }
     sandbox.tables("convert in --time-unit ms --stats=run", &[]).row("run", json!({"duration_ns": 4_000_000}));
 }
 

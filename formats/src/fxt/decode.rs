@@ -48,7 +48,7 @@ struct Head {
 }
 
 impl Head {
-    #[inline(always)]
+    #[inline]
     fn event(self, offset: u64, params: Range<usize>, thread: u32) -> RawEvent {
         let Self { time, code, tid, .. } = self;
         let start = params.start as u32;
@@ -58,7 +58,7 @@ impl Head {
 }
 
 /// Keeps the events in order while they are `sorted` and this one's place is near the end.
-#[inline(always)]
+#[inline]
 fn insert(events: &mut Vec<RawEvent>, event: RawEvent, sorted: &mut bool) {
     let is_late = events.last().is_some_and(|last| last.time > event.time);
     events.push(event);
@@ -79,7 +79,7 @@ fn move_last_back(events: &mut [RawEvent]) -> bool {
     reach <= 1
 }
 
-#[inline(always)]
+#[inline]
 fn head_at(layout: Layout, bytes: &[u8], at: usize) -> Option<Head> {
     let bytes = bytes.get(at..)?.get(..8 + 2 * layout.word)?;
     let packed = layout.word_at(bytes, 8 + layout.word)?;

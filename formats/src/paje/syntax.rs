@@ -21,7 +21,8 @@ pub fn recognize(head: &[u8]) -> bool {
     // Memory cannot fail to be read.
     let _ = DecodeReaderBytes::new(head).read_to_end(&mut bytes);
     let text = String::from_utf8_lossy(&bytes);
-    let mut lines = text.trim_start_matches(BYTE_ORDER_MARK).lines().map(str::trim).filter(|line| !line.is_empty());
+    let mut lines =
+        text.trim_start_matches(BYTE_ORDER_MARK).split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
     match lines.find(|line| !line.starts_with('#')) {
         Some(line) => line.strip_prefix('%').is_some_and(|rest| rest.trim_start().starts_with("EventDef")),
         // A banner may fill all that we are shown.

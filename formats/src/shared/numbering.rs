@@ -15,13 +15,13 @@ impl<T> Default for Numbering<T> {
 }
 
 impl<T: Copy + Eq + Hash> Numbering<T> {
-    #[inline(always)]
+    #[inline]
     pub fn of(&mut self, item: T) -> u32 {
         self.get_or_add(item).0
     }
 
     /// The number, and whether it is new.
-    #[inline(always)]
+    #[inline]
     pub fn get_or_add(&mut self, item: T) -> (u32, bool) {
         match self.numbers.get(&item) {
             Some(&number) => (number, false),

@@ -52,7 +52,7 @@ impl<'a> Thread<'a> {
         Ok((self.next.id != 0).then(|| self.next_time(now, timeline)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn next_time(&self, now: Nanos, timeline: &mut dyn ImportTimeline) -> Nanos {
         let anomaly = match self.archive.nanos(self.next.ticks) {
             Some(time) if time >= now => return time,
@@ -65,7 +65,7 @@ impl<'a> Thread<'a> {
 
     /// Takes the next event if neither it nor the one after it needs more than a push or a leave,
     /// as most do not. Returns its id and its state, and the time of the one after.
-    #[inline(always)]
+    #[inline]
     fn take_plain(
         &mut self,
         declared: &Declared,
@@ -295,7 +295,7 @@ impl Player for Pass<'_> {
 }
 
 impl Step<'_, '_> {
-    #[inline(always)]
+    #[inline]
     fn dispatch(&mut self) {
         let first = self.event.fields[0];
         match self.event.id {

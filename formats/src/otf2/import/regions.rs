@@ -23,7 +23,7 @@ pub struct Region {
 
 impl Region {
     /// Its state, if there is no more to it than that.
-    #[inline(always)]
+    #[inline]
     pub fn plain_state(&self) -> Option<State> {
         (matches!(self.role, Role::Plain) && !self.is_span).then_some(self.state)
     }
@@ -90,7 +90,7 @@ fn by_definition(region: &RegionDef) -> (Class, Role) {
 }
 
 impl Step<'_, '_> {
-    #[inline(always)]
+    #[inline]
     pub fn region(&mut self, id: u64) -> Region {
         match self.declared.recent_regions.get(id) {
             Some(&region) => region,

@@ -118,7 +118,7 @@ impl Archive {
     }
 
     /// `None` past what 64 bits hold.
-    #[inline(always)]
+    #[inline]
     pub fn nanos(&self, ticks: u64) -> Option<Nanos> {
         let ticks = ticks.saturating_sub(self.origin.0);
         let elapsed = match self.ticks_per_second {

@@ -63,7 +63,7 @@ pub struct Event {
 
 impl Event {
     /// Takes what another event says, so that the next can be read into that one.
-    #[inline(always)]
+    #[inline]
     pub fn take_from(&mut self, other: &mut Self) {
         self.id = other.id;
         self.ticks = other.ticks;
@@ -90,7 +90,7 @@ impl<'a> Events<'a> {
     }
 
     /// Reads the next event into `event`.
-    #[inline(always)]
+    #[inline]
     pub fn next(&mut self, event: &mut Event) -> Result<(), Stop> {
         event.attributes.clear();
         if self.next_if_region(event) { Ok(()) } else { self.next_of_any_kind(event) }

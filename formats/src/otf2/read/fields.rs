@@ -10,14 +10,14 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn byte(&mut self) -> Option<u8> {
         let (&byte, rest) = self.bytes.split_first()?;
         self.bytes = rest;
         Some(byte)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn fixed(&mut self, size: usize) -> Option<u64> {
         let value = Layout { big_endian: self.big_endian, word: 8 }.uint(self.bytes, 0, size)?;
         self.bytes = &self.bytes[size..];
@@ -25,7 +25,7 @@ impl<'a> Fields<'a> {
     }
 
     /// A size and that many bytes. All ones is [`UNDEFINED`] at either width.
-    #[inline(always)]
+    #[inline]
     pub fn number(&mut self) -> Option<u64> {
         match self.byte()? {
             0 => Some(0),

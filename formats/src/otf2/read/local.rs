@@ -49,7 +49,7 @@ impl Local {
         Some(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn global_id(&self, kind: u8, id: u64) -> u64 {
         let mapped = match self.mappings.get(usize::from(kind)) {
             Some(Some(Mapping::Dense(ids))) => usize::try_from(id).ok().and_then(|id| ids.get(id)),
@@ -60,7 +60,7 @@ impl Local {
     }
 
     /// Interpolates between the offsets, and carries their line on at both ends.
-    #[inline(always)]
+    #[inline]
     pub fn global_time(&self, ticks: u64) -> u64 {
         let [_, inner @ .., _] = &self.offsets[..] else {
             return ticks;

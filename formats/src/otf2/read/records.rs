@@ -83,7 +83,7 @@ impl Records {
     }
 
     /// At least `length` bytes, unless the file ends first.
-    #[inline(always)]
+    #[inline]
     fn window(&mut self, length: usize) -> Result<&[u8], Stop> {
         if self.buffer.len() - self.used < length {
             self.refill(length)?;
@@ -121,7 +121,7 @@ impl Records {
 
     /// Takes what most of a trace is, if it comes next: a timestamp, then an enter or a leave.
     /// Returns the time, the id, the region and the event's offset.
-    #[inline(always)]
+    #[inline]
     pub fn timed_region(&mut self) -> Option<(u64, u8, u64, u64)> {
         let &[event::TIMESTAMP, ref time @ .., id @ (event::ENTER | event::LEAVE), size @ 0..=4, a, b, c, d] =
             self.buffer.get(self.used..)?.first_chunk::<15>()?
