@@ -30,6 +30,7 @@ const DT_VERSYM: usize = 0x6fff_fff0;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
 const DT_VERDEF: usize = 0x6fff_fffc;
 
+const STB_WEAK: u8 = 2;
 const HIDDEN_VERSION: u16 = 0x8000;
 /// Version indices below this stand for no version.
 const FIRST_VERSION: u16 = 2;
@@ -87,6 +88,7 @@ pub struct Object<'a> {
 pub struct Import<'a> {
     pub name: &'a CStr,
     pub slot: usize,
+    pub is_weak: bool,
     pub has_version: bool,
     /// A slot of the procedure linkage table, which may be filled at the first call.
     pub is_call: bool,
@@ -225,10 +227,22 @@ impl<'a> Object<'a> {
             (entry.section == 0).then(|| Import {
                 name: symbols.string(entry.name as usize),
                 slot: symbols.object.base.wrapping_add(relocation.offset),
+                is_weak: entry.info >> 4 == STB_WEAK,
                 has_version: symbols.version(relocation.symbol) >= FIRST_VERSION,
                 is_call,
             })
         })
+    }
+
+    /// Makes the loader pass over a definition from now on.
+    ///
+    /// # Safety
+    /// No other thread is changing this object.
+    pub unsafe fn withdraw(&self, name: &CStr) {
+        if let Some(entry) = self.symbols().and_then(|symbols| symbols.find(name, |_| true)) {
+            // SAFETY: the caller's promise.
+            unsafe { self.overwrite(entry.value.as_ptr() as usize, 0) };
+        }
     }
 
     /// Stores a word in the object, even where the loader has made it read-only.

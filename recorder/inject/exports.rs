@@ -3,6 +3,9 @@
 //! Where the real function has a symbol version, the hook has the same one, hidden. Only code that
 //! was linked to that library then reaches it: `dlsym` and weak references find nothing. The version
 //! also tells the hook which library its caller means.
+//!
+//! MPI has no versions. Its hooks have the one hidden version that a reference without any can reach, so
+//! `dlsym` finds nothing here either. Weak references do, and `mpi/setup.rs` clears those.
 
 use crate::loader;
 

@@ -4,7 +4,7 @@
 //! hook follows to that end. `build.rs` compiles this with no dependencies.
 //!
 //! ```text
-//! hooks     calls, jumps, openmp, opencl, annotations
+//! hooks     calls, jumps, mpi, openmp, opencl, annotations
 //! binding   exports ─► symbol ─► loader ─► elf           which function a hook stands in for
 //! events    sites ─► objects ─► stream ─► storage        where its events go
 //! state     process, thread
@@ -33,6 +33,7 @@ mod exports;
 mod jumps;
 mod lifecycle;
 mod loader;
+mod mpi;
 mod objects;
 mod opencl;
 mod openmp;

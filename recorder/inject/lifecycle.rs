@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::exports::{self, call, export};
 use crate::part::kind;
 use crate::symbol::{self, Symbol, symbol};
-use crate::{codes, loader, objects, opencl, process, storage, stream, sys, thread};
+use crate::{codes, loader, mpi, objects, opencl, process, storage, stream, sys, thread};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -21,6 +21,7 @@ extern "C" fn on_load() {
         process::is_single_threaded();
         sys::pthread_atfork(before_fork, in_parent, in_child);
         stream::watch_thread_ends(on_thread_end);
+        mpi::hide_missing_functions_at_load();
         if process::records(kind::OPENMP) {
             exports::redirect_unversioned_openmp_calls();
         }
@@ -63,6 +64,7 @@ extern "C" fn in_child() {
         opencl::forget_parent();
         let thread = thread::current();
         thread.calls.forget_frames();
+        thread.mpi.forget_parent();
         thread.stream.forget_parent();
         process::begin_again();
     });

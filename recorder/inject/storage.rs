@@ -81,6 +81,7 @@ fn create() -> Result<(File, &'static Head), Errno> {
     // the same page and store the same values.
     let head = unsafe { &*page.cast::<Head>() };
     head.started.store(process::started(), Relaxed);
+    head.parent.store(sys::getppid() as u64, Relaxed);
     head.pid.store(process::pid(), Relaxed);
     HEAD.store(page.cast(), Release);
     Ok((file, head))

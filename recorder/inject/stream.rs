@@ -145,6 +145,31 @@ impl Stream {
         })
     }
 
+    /// Changes words of the event at a position that [`Self::words`] gave, from the one at `index` on.
+    #[inline]
+    pub fn amend(&self, position: u64, index: usize, words: &[u64]) {
+        let position = position + 8 * index as u64;
+        let chunk = self.events.chunk.get();
+        let distance = position.wrapping_sub(self.events.offset.get()) as usize;
+        // SAFETY: a chunk that the writer holds is mapped, and the words are checked to lie in it.
+        unsafe {
+            match chunk.as_ref().filter(|head| distance < head.size.load(Relaxed) as usize - size_of_val(words)) {
+                Some(_) => {
+                    chunk.cast::<u8>().add(distance).copy_from_nonoverlapping(words.as_ptr().cast(), size_of_val(words))
+                }
+                None => (position..).step_by(8).zip(words).for_each(|(position, &word)| storage::amend(position, word)),
+            }
+        }
+    }
+
+    /// The position after the thread's last event.
+    #[inline]
+    pub fn end(&self) -> u64 {
+        // SAFETY: a chunk that the writer holds is mapped.
+        let head = unsafe { self.events.chunk.get().as_ref() };
+        head.map_or(0, |head| self.events.offset.get() + CHUNK_HEAD as u64 + head.used.load(Relaxed))
+    }
+
     /// The parent goes on writing to the chunks that the child inherited.
     pub fn forget_parent(&self) {
         self.has_begun.set(false);

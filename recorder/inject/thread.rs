@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 
-use crate::{calls, openmp, stream};
+use crate::{calls, mpi, openmp, stream};
 
 pub struct Thread {
     pub stream: stream::Stream,
     pub calls: calls::Stack,
+    pub mpi: mpi::ThreadState,
     pub openmp: openmp::ThreadState,
     /// It is inside `fork`, between our handlers.
     pub is_forking: Cell<bool>,

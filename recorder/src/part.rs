@@ -18,6 +18,7 @@ pub mod kind {
     pub const CALLS: u64 = 1 << 1;
     pub const OPENMP: u64 = 1 << 2;
     pub const OPENCL: u64 = 1 << 3;
+    pub const MPI: u64 = 1 << 4;
     pub const ANY: u64 = u64::MAX;
 }
 
@@ -25,6 +26,7 @@ pub mod kind {
 pub mod notice {
     pub const OTHER_HOST: u64 = 1;
     pub const OTHER_OPENMP_TOOL: u64 = 1 << 1;
+    pub const UNKNOWN_MPI: u64 = 1 << 2;
 }
 
 /// In the place of an error number: the recording has reached `--max-size`.
@@ -77,6 +79,7 @@ pub struct Session {
 #[repr(C)]
 pub struct Head {
     pub pid: AtomicU64,
+    pub parent: AtomicU64,
     pub started: AtomicU64,
     /// 1 once the process exits in good order.
     pub exited: AtomicU64,
@@ -84,6 +87,10 @@ pub struct Head {
     pub bad_annotations: AtomicU64,
     /// The error number that stopped the recording, or 0.
     pub stopped_by: AtomicU64,
+    /// From `MPI_Init` on: the rank, the size of its world, and a number that its job shares or 0.
+    pub rank: AtomicU64,
+    pub world_size: AtomicU64,
+    pub job: AtomicU64,
 }
 
 #[derive(Default)]

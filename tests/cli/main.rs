@@ -31,6 +31,8 @@ mod record;
 #[cfg(target_os = "linux")]
 mod record_binding;
 #[cfg(target_os = "linux")]
+mod record_mpi;
+#[cfg(target_os = "linux")]
 mod record_opencl;
 #[cfg(target_os = "linux")]
 mod record_openmp;

@@ -13,6 +13,10 @@ pub enum Frame {
     LockWait,
     Section,
     Task,
+    /// A call of MPI.
+    Call,
+    /// The time between two runs of polls.
+    Pause,
 }
 
 #[derive(Default)]

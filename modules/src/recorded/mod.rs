@@ -3,6 +3,7 @@
 mod claims;
 mod damage;
 mod frames;
+mod mpi;
 mod opencl;
 mod openmp;
 mod program;

@@ -1,14 +1,15 @@
-//! A recorded program: names, function calls, OpenMP and timers.
+//! A recorded program: names, function calls, MPI, OpenMP and timers.
 //!
 //! These share a module because they share each thread's stack and its end.
 
 use super::claims::code_range;
 use super::damage::report_loss;
 use super::frames::{Frame, Frames};
+use super::mpi::Mpi;
 use super::openmp::OpenMp;
 use super::sites::Sites;
 use super::timers::Timers;
-use tracemill_recorder::codes::{self, openmp, timers};
+use tracemill_recorder::codes::{self, mpi, openmp, timers};
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -21,6 +22,7 @@ struct RecordedProcess {
 pub struct Recording {
     processes: PerLocation<RecordedProcess>,
     frames: PerLocation<Frames>,
+    mpi: Mpi,
     openmp: OpenMp,
     timers: Timers,
 }
@@ -30,13 +32,14 @@ impl Module for Recording {
         let claim =
             |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
         let claims = [
-            (codes::VERSION, codes::RUN),
+            (codes::VERSION, codes::PROCESS_GONE),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
             (openmp::FORK, openmp::TASKGROUP_BEGIN),
+            (mpi::FUNCTION, mpi::FREE_COMMUNICATOR),
             (timers::TIMER, timers::COUNTER),
             (timers::START, timers::TITLE),
         ];
-        let description = Description::new("recording", "Functions, OpenMP and timers from tracemill record");
+        let description = Description::new("recording", "Functions, MPI, OpenMP and timers from tracemill record");
         claims.into_iter().fold(description, claim).passive(code_range(codes::VERSION, codes::PROCESS_END))
     }
 
@@ -57,6 +60,7 @@ impl Module for Recording {
         Self {
             processes: PerLocation::default(),
             frames: PerLocation::default(),
+            mpi: Mpi::default(),
             openmp: OpenMp::new(timeline),
             timers: Timers::default(),
         }
@@ -86,9 +90,11 @@ impl Module for Recording {
         for thread in process.threads {
             self.end_thread(at.location, at.on(thread), process.exited, timeline);
         }
+        self.mpi.end_process(at.location);
     }
 
     fn finish(&mut self, timeline: &mut dyn Timeline) {
+        self.mpi.report(timeline);
         self.timers.report(timeline);
     }
 }
@@ -107,7 +113,9 @@ impl Recording {
                 timeline.end_location(event.at);
             }
             codes::PROCESS_END => process.exited = true,
-            codes::PROCESS_START | codes::RUN => {}
+            codes::PROCESS_START | codes::PROCESS_GONE => {}
+            codes::RUN => self.mpi.set_world(event.process, event.words::<3>()?[2]),
+            mpi::FUNCTION..=mpi::FREE_COMMUNICATOR => self.mpi.event(event, frames, timeline)?,
             codes::FUNCTION_ENTER => {
                 let state = process.sites.function(event.params().word()?, timeline);
                 frames.enter(timeline, event.at, Frame::Function, state);
@@ -125,6 +133,7 @@ impl Recording {
         if in_good_order {
             frames.leave_functions(timeline, at);
         }
+        self.mpi.end_thread(at.location, timeline);
         self.timers.end_thread(process, at);
     }
 }

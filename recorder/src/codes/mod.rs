@@ -4,6 +4,8 @@
 //! its words, then its strings, each closed by a NUL. *Definitions* stand at the start of their
 //! process, whenever they were made.
 
+pub mod mpi;
+
 /// The version of this format. It changes only when an older reader would misread a recording.
 pub const FORMAT_VERSION: u64 = 1;
 
@@ -27,6 +29,9 @@ pub const PROCESS_START: u32 = 0x544d_0005;
 /// Definition, after [`VERSION`]: run or 0, host, MPI world, the world's size or 0, then the recorder's
 /// clock and the wall clock at the start of the recording, and both at its end.
 pub const RUN: u32 = 0x544d_0006;
+/// The process did not exit in good order, and was gone by this time. It is the last event of the
+/// thread that holds the definitions.
+pub const PROCESS_GONE: u32 = 0x544d_0007;
 /// A function is entered: site.
 pub const FUNCTION_ENTER: u32 = 0x544d_0010;
 /// The innermost function is left, by return, exception or `longjmp`.

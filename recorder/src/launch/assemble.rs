@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::litl::{self, LIMIT, Opening};
 use super::names::Names;
 use super::parts::{self, Part};
 use super::plan::Plan;
-use super::{definitions, warnings};
+use super::{definitions, warnings, worlds};
 use crate::codes::{self, loss};
 use crate::{Error, REPLACED_SUFFIX};
 
@@ -47,24 +48,33 @@ pub fn assemble(plan: &Plan) -> Report {
 
 /// Says whether there was anything to write.
 fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
+    let at_end = plan.clock.with_wall_time();
+    let session = plan.folder.read_session()?;
     plan.folder.give_up_spare_room();
     let mut parts = parts::read_all(plan.folder.path())?;
-    warnings.extend(warnings::of_recording(&plan.folder.read_session()?, &parts));
+    warnings.extend(warnings::of_recording(&session, &parts));
     parts.retain(|part| !part.threads.is_empty());
     parts.truncate(LIMIT);
 
     let mut names = Names::default();
     let mut processes = Vec::new();
-    let at_end = plan.clock.with_wall_time();
+    let memberships = worlds::assign(&parts, plan.job, warnings);
     for (index, part) in parts.iter().enumerate() {
         let mut opening = Opening::at(part.started);
-        // The rank belongs to one process. Those that it started have none.
-        let rank = plan.job.rank.filter(|_| index == 0);
+        let worlds::Membership { rank, world, world_size } = memberships[index];
         opening.words(codes::VERSION, &[codes::FORMAT_VERSION, part.pid, rank.unwrap_or(codes::NO_RANK)]);
-        opening
-            .words(codes::RUN, [[plan.job.run, plan.clock.host], [0, 0], plan.clock.at_start, at_end].as_flattened());
+        opening.words(
+            codes::RUN,
+            [[plan.job.run, plan.clock.host], [world, world_size], plan.clock.at_start, at_end].as_flattened(),
+        );
         add_losses(&mut opening, part);
         definitions::add(&mut opening, part, &mut names)?;
+        // Of the others we cannot say when they died, or ran another program.
+        let is_program = part.parent == session.launcher.load(Relaxed)
+            && parts[index + 1..].iter().all(|later| later.pid != part.pid);
+        if !part.exited && part.stopped_by == 0 && (is_program || part.rank.is_some()) {
+            opening.close(at_end[0], codes::PROCESS_GONE);
+        }
         processes.push(litl::complete(part, &opening, format!("process-{index}"))?);
     }
     warnings.extend(warnings::of_changed_files(&names.changed_files()));

@@ -47,6 +47,11 @@ impl Opening {
         self.push(&part::packed_head(self.time, code, payload.len()), payload);
     }
 
+    /// Adds a last event, at a later time.
+    pub fn close(&mut self, time: u64, code: u32) {
+        self.push(&part::words_head(time, code, 0), &[]);
+    }
+
     fn push(&mut self, head: &[u8], body: &[u8]) {
         let room = LARGEST_CHUNK / 2;
         match self.chunks.last_mut() {

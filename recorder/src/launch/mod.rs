@@ -21,6 +21,7 @@ mod signal_probe;
 mod signal_set;
 mod supervise;
 mod warnings;
+mod worlds;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;

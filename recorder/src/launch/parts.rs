@@ -19,7 +19,12 @@ pub struct Chunk {
 pub struct Part {
     pub path: PathBuf,
     pub pid: u64,
+    pub parent: u64,
     pub started: u64,
+    pub exited: bool,
+    pub rank: Option<u64>,
+    pub world_size: u64,
+    pub job: u64,
     pub interrupted: u64,
     pub bad_annotations: u64,
     /// An error number, or 0.
@@ -113,12 +118,18 @@ impl Part {
             fs::remove_file(&path)?;
         }
         let path = if outlived_program { path.with_extension("copy") } else { path };
+        let world_size = head.world_size.into_inner();
         let mut threads = find_chunks(&open(&path)?)?;
         Ok(Some(Self {
             definitions: threads.remove(&part::DEFINITIONS).unwrap_or_default(),
             threads,
             path,
             pid,
+            parent: head.parent.into_inner(),
+            exited: head.exited.into_inner() != 0,
+            rank: (world_size > 0).then_some(head.rank.into_inner()),
+            world_size,
+            job: head.job.into_inner(),
             started: head.started.into_inner(),
             interrupted: head.interrupted.into_inner(),
             bad_annotations: head.bad_annotations.into_inner(),

@@ -9,7 +9,11 @@ use super::litl::LIMIT;
 use super::parts::Part;
 use crate::part::{self, Session, notice};
 
-const NOTICES: [(u64, &str); 2] = [
+const NOTICES: [(u64, &str); 3] = [
+    (
+        notice::UNKNOWN_MPI,
+        "MPI was not recorded: the program's library has the interface of neither Open MPI, MPICH nor the standard ABI",
+    ),
     (
         notice::OTHER_HOST,
         "processes on other hosts were not recorded. Start a record for each rank: mpirun … tracemill record -- PROGRAM",

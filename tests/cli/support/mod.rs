@@ -2,6 +2,7 @@
 
 pub mod codes;
 pub mod fxt;
+pub mod mpi;
 pub mod otf2;
 pub mod paje;
 pub mod readers;

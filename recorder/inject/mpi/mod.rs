@@ -1,0 +1,35 @@
+//! MPI, for Open MPI, the MPICH family and the standard ABI, with no header of any.
+//!
+//! Each function is exported as both `MPI_X` and `PMPI_X`, since Fortran's bindings call either. We
+//! keep no table of requests or communicators, take no lock and send no message.
+
+mod abi;
+mod call;
+mod collectives;
+mod communicators;
+mod completion;
+mod dispatch;
+mod function;
+mod library;
+mod messages;
+mod polls;
+mod setup;
+mod table;
+
+use std::cell::Cell;
+
+pub use setup::hide_missing_functions_at_load;
+
+pub struct ThreadState {
+    /// While a call is being recorded, an address in its hook's frame. Deeper calls are MPI's own.
+    frame: Cell<usize>,
+    /// An address in the object that last called MPI.
+    last_user: Cell<usize>,
+    polls: polls::Polls,
+}
+
+impl ThreadState {
+    pub fn forget_parent(&self) {
+        self.polls.forget();
+    }
+}
