@@ -39,6 +39,9 @@ const CASES: &[Case] = &[
     ("formats", formats::speed),
     ("device-statistics", recording::statistics),
     ("record-critical", recording::openmp),
+    ("record-mpi-call", recording::mpi_call),
+    ("record-lammps", recording::lammps),
+    ("record-free-lock", recording::free_lock),
     ("record-kernels", recording::opencl),
     ("record-annotation", recording::annotation),
 ];

@@ -20,6 +20,47 @@ fn compile(bench: &Bench, name: &str, flags: &str) {
     shell(bench, &format!("\"$TRACEMILL\" header > tracemill.h && cc -O2 -I. '{source}' -o {name} {flags}"));
 }
 
+/// The least number that each line ends its output with. The lines take turns.
+fn least_printed<const N: usize>(bench: &Bench, rounds: usize, lines: [impl AsRef<str>; N]) -> [f64; N] {
+    let mut least = [f64::MAX; N];
+    for _ in 0..rounds {
+        for (line, least) in lines.iter().zip(&mut least) {
+            *least = least.min(shell(bench, line.as_ref()).lines().last().unwrap().trim().parse().unwrap());
+        }
+    }
+    least
+}
+
+const MPIRUN: &str = "mpirun --allow-run-as-root";
+const RECORD: &str = "\"$TRACEMILL\" record -o out.bin --";
+
+pub fn mpi_call(bench: &mut Bench) {
+    compile(bench, "mpi_cost", "$(mpicc --showme:compile) $(mpicc --showme:link)");
+    let lines = ["", "eztrace -t openmpi -o out", RECORD]
+        .map(|tool| format!("rm -rf out*; {MPIRUN} -n 1 {tool} ./mpi_cost | grep '^[0-9.]*$'"));
+    let [plain, eztrace, ours] = least_printed(bench, 7, lines);
+    println!("  a call takes {plain:.0} ns; {ours:.0} ns when it is recorded, and {eztrace:.0} ns under EZTrace");
+    bench.at_most("nanoseconds added to an MPI call", ours - plain, 150.0);
+}
+
+/// LAMMPS times its own loop.
+pub fn lammps(bench: &mut Bench) {
+    let input = format!("{}/benches/programs/melt.lammps", env!("CARGO_MANIFEST_DIR"));
+    let line = |tool| {
+        format!("{MPIRUN} -n 2 {tool} lmp -log none -var steps 500 -in '{input}' | awk '/^Loop time/ {{ print $4 }}'")
+    };
+    let [plain, recorded] = least_printed(bench, 11, ["", RECORD].map(line));
+    println!("  500 steps on 2 ranks take {plain:.3} s, and {recorded:.3} s when they are recorded");
+    bench.at_most("time of LAMMPS when recorded", recorded / plain, 1.03);
+}
+
+pub fn free_lock(bench: &mut Bench) {
+    compile(bench, "free_lock", "-pthread");
+    let [plain, recorded] = least_printed(bench, 11, ["", RECORD].map(|tool| format!("{tool} ./free_lock")));
+    println!("  a lock and an unlock take {plain:.1} ns, and {recorded:.1} ns when recorded");
+    bench.at_most("nanoseconds added to a free lock and unlock", recorded - plain, 5.0);
+}
+
 pub fn openmp(bench: &mut Bench) {
     compile(bench, "critical", "-fopenmp");
     let lines = ["", "eztrace -t openmp -o out", "tracemill record -o out.bin --"]
@@ -51,11 +92,7 @@ pub fn annotation(bench: &mut Bench) {
 /// The program times its own loop, since starting OpenCL takes longer and varies more.
 pub fn opencl(bench: &mut Bench) {
     compile(bench, "kernels", "-lOpenCL");
-    let (mut plain, mut recorded) = (f64::MAX, f64::MAX);
-    for _ in 0..7 {
-        let microseconds = |tool| shell(bench, &format!("{tool} ./kernels")).trim().parse::<f64>().unwrap();
-        (plain, recorded) = (plain.min(microseconds("")), recorded.min(microseconds("\"$TRACEMILL\" record --")));
-    }
+    let [plain, recorded] = least_printed(bench, 7, ["./kernels", "\"$TRACEMILL\" record -- ./kernels"]);
     println!("  an empty kernel takes {plain:.2} µs, and {recorded:.2} µs when it is recorded");
     bench.at_most("microseconds added to a command", recorded - plain, 2.0);
 }

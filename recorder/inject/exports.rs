@@ -45,11 +45,13 @@ macro_rules! return_address {
         #[allow(unused_mut, unused_assignments)]
         let mut address = 0usize;
         #[cfg(target_arch = "x86_64")]
+        #[allow(unused_unsafe)]
         // SAFETY: the library is built with frame pointers.
         unsafe {
             std::arch::asm!("mov {}, [rbp + 8]", out(reg) address, options(preserves_flags))
         };
         #[cfg(target_arch = "aarch64")]
+        #[allow(unused_unsafe)]
         // SAFETY: the library is built with frame pointers.
         unsafe {
             std::arch::asm!("ldr {}, [x29, 8]", out(reg) address, options(preserves_flags))

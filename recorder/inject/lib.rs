@@ -4,7 +4,7 @@
 //! hook follows to that end. `build.rs` compiles this with no dependencies.
 //!
 //! ```text
-//! hooks     calls, jumps, mpi, openmp, opencl, annotations
+//! hooks     calls, jumps, mpi, threads, openmp, opencl, annotations
 //! binding   exports ─► symbol ─► loader ─► elf           which function a hook stands in for
 //! events    sites ─► objects ─► stream ─► storage        where its events go
 //! state     process, thread
@@ -44,3 +44,4 @@ mod stream;
 mod symbol;
 mod sys;
 mod thread;
+mod threads;

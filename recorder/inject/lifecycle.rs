@@ -1,4 +1,4 @@
-//! What the recorder does when the library is loaded, at a `fork`, at a `dlclose`, and when a thread or the process ends.
+//! What the recorder does when the library is loaded, at a `fork`, at a `dlclose`, and when the process ends.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -20,7 +20,7 @@ extern "C" fn on_load() {
         loader::initial().count();
         process::is_single_threaded();
         sys::pthread_atfork(before_fork, in_parent, in_child);
-        stream::watch_thread_ends(on_thread_end);
+        stream::watch_thread_ends();
         mpi::hide_missing_functions_at_load();
         if process::records(kind::OPENMP) {
             exports::redirect_unversioned_openmp_calls();
@@ -31,21 +31,9 @@ extern "C" fn on_load() {
 extern "C" fn on_exit() {
     if let Some(head) = storage::existing_head().filter(|_| process::pid() == sys::getpid() as u64) {
         head.exited.store(1, Relaxed);
+        thread::current().threads.before_end();
         stream::emit(codes::PROCESS_END, []);
     }
-}
-
-extern "C" fn on_thread_end(round: usize) {
-    // The program's own destructors come after ours, and may still make events.
-    if round == stream::FIRST_ROUND {
-        return stream::ask_for_thread_end(round + 1);
-    }
-    stream::emit(codes::THREAD_END, []);
-    let thread = thread::current();
-    sys::uninterrupted(|| {
-        thread.calls.clear();
-        thread.stream.close();
-    });
 }
 
 extern "C" fn before_fork() {
@@ -65,6 +53,7 @@ extern "C" fn in_child() {
         let thread = thread::current();
         thread.calls.forget_frames();
         thread.mpi.forget_parent();
+        thread.threads.forget_parent();
         thread.stream.forget_parent();
         process::begin_again();
     });

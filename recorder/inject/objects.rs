@@ -6,7 +6,7 @@
 use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::elf::Object;
 use crate::loader::Locked;
@@ -23,6 +23,26 @@ pub struct Known {
     pub id: u64,
     /// What the loader added to the addresses in the file.
     pub base: usize,
+    pub runtime: Option<Runtime>,
+}
+
+/// A library whose own threads and locks are not the program's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runtime {
+    OpenMp = 1,
+    /// Part of MPI, or a device's driver.
+    Other = 2,
+}
+
+impl Runtime {
+    fn of(path: &[u8]) -> Option<Self> {
+        const OPENMP: &str = "libgomp libomp. libomp- libiomp libnvomp";
+        const OTHERS: &str = "libmpi. libmpich libmpi_ libopen-pal libopen-rte libpmix mca_ libucs libucp libfabric libpsm \
+            libOpenCL libpocl libnvidia- libcuda. libamdocl libamdhip libhsa- libigdrcl libintelocl libze_ libMesaOpenCL libRusticl";
+        let name = path.rsplit(|&byte| byte == b'/').next()?;
+        let is_among = |starts: &str| starts.split(' ').any(|start| name.starts_with(start.as_bytes()));
+        is_among(OPENMP).then_some(Self::OpenMp).or(is_among(OTHERS).then_some(Self::Other))
+    }
 }
 
 struct Entry {
@@ -32,6 +52,7 @@ struct Entry {
     end: AtomicUsize,
     base: AtomicUsize,
     id: AtomicU64,
+    runtime: AtomicU8,
 }
 
 static ENTRIES: [Entry; REMEMBERED] = [const {
@@ -41,6 +62,7 @@ static ENTRIES: [Entry; REMEMBERED] = [const {
         end: AtomicUsize::new(0),
         base: AtomicUsize::new(0),
         id: AtomicU64::new(0),
+        runtime: AtomicU8::new(0),
     }
 }; REMEMBERED];
 static IDS_GIVEN: AtomicUsize = AtomicUsize::new(0);
@@ -72,7 +94,13 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
 
 pub fn containing(stream: &Stream, address: usize) -> Option<Known> {
     match entries().find(|entry| (entry.start.load(Relaxed)..entry.end.load(Relaxed)).contains(&address)) {
-        Some(entry) => Some(Known { id: entry.id.load(Relaxed), base: entry.base.load(Relaxed) }),
+        Some(entry) => Some(Known {
+            id: entry.id.load(Relaxed),
+            base: entry.base.load(Relaxed),
+            runtime: [Runtime::OpenMp, Runtime::Other]
+                .into_iter()
+                .find(|&kind| kind as u8 == entry.runtime.load(Relaxed)),
+        }),
         None => define(stream, address),
     }
 }
@@ -81,14 +109,14 @@ pub fn containing(stream: &Stream, address: usize) -> Option<Known> {
 #[inline(never)]
 fn define(stream: &Stream, address: usize) -> Option<Known> {
     let generation = generation();
-    let mut scratch = Scratch::new(4 * PATH_SIZE)?;
+    let mut scratch = sys::uninterrupted(|| Scratch::new(4 * PATH_SIZE))?;
     let (path, lines) = scratch.bytes().split_at_mut(PATH_SIZE);
     let page = address & !0xfff;
     let unknown = Found { extent: page..page + 0x1000, base: 0, path_length: 0, fingerprint: 0 };
     let found = storage::with_descriptors(|| search_maps(address, path, lines)).unwrap_or(unknown);
 
     let index = IDS_GIVEN.fetch_add(1, Relaxed);
-    let known = Known { id: index as u64 + 1, base: found.base };
+    let known = Known { id: index as u64 + 1, base: found.base, runtime: Runtime::of(&path[..found.path_length]) };
     stream.define(part::OBJECT, &[known.id, found.fingerprint], &[&path[..found.path_length]])?;
     let entry = &ENTRIES[index % REMEMBERED];
     entry.generation.store(0, Release);
@@ -96,6 +124,7 @@ fn define(stream: &Stream, address: usize) -> Option<Known> {
     entry.end.store(found.extent.end, Relaxed);
     entry.base.store(known.base, Relaxed);
     entry.id.store(known.id, Relaxed);
+    entry.runtime.store(known.runtime.map_or(0, |kind| kind as u8), Relaxed);
     entry.generation.store(generation, Release);
     Some(known)
 }

@@ -13,6 +13,9 @@ use crate::sys::{self, File};
 use crate::{identity, loader};
 
 const PATH_SIZE: usize = 4096;
+/// How the names of MPI's launchers begin. Their threads are no part of the run.
+const LAUNCHERS: [&str; 11] =
+    ["mpirun", "mpiexec", "orterun", "orted", "prte", "hydra_", "srun", "aprun", "jsrun", "palsd", "flux-"];
 
 /// The kinds of events that are being recorded. The kernel clears this page in every child, so one
 /// that was made behind `fork`'s back does not write into its parent's chunks.
@@ -145,7 +148,9 @@ fn begin(session: &Session, spawned: u64) -> u64 {
     PID.store(pid, Relaxed);
     // SAFETY: see `SettingsCell`.
     let is_named = unsafe { &mut *SETTINGS.0.get() }.name_file(format_args!("{started:020}-{pid}.part")).is_some();
-    let kinds = if is_named { session.kinds.load(Relaxed) } else { 0 };
+    let is_launcher = LAUNCHERS.iter().any(|name| sys::program_name().starts_with(name.as_bytes()));
+    let left_out = if is_launcher { part::kind::THREADS } else { 0 };
+    let kinds = if is_named { session.kinds.load(Relaxed) & !left_out } else { 0 };
     ACTIVE.0.store(kinds, Release);
     kinds
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicU64, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, compiler_fence};
 
 use crate::part::{self, ChunkHead, kind};
 use crate::{clock, codes, process, storage, sys, thread};
@@ -93,20 +93,29 @@ pub fn fresh_id() -> u64 {
     stream.number() << 40 | stream.ids_given.get()
 }
 
-pub const FIRST_ROUND: usize = 1;
+const FIRST_ROUND: usize = 1;
 
-/// Has `on_end` called when a thread with events ends.
-pub fn watch_thread_ends(on_end: extern "C" fn(round: usize)) {
+/// Makes a thread with events record its end. A library's constructor may start threads before ours runs.
+pub fn watch_thread_ends() {
     /// glibc would allocate to store a value under a later key.
     const KEYS_IN_PLACE: u32 = 32;
+    static HAS_TRIED: AtomicBool = AtomicBool::new(false);
     let mut key = 0;
-    if sys::pthread_key_create(&mut key, on_end) == 0 && key < KEYS_IN_PLACE {
+    if !HAS_TRIED.swap(true, Relaxed) && sys::pthread_key_create(&mut key, on_thread_end) == 0 && key < KEYS_IN_PLACE {
         THREAD_END_KEY.store(key, Relaxed);
     }
 }
 
-pub fn ask_for_thread_end(round: usize) {
+fn ask_for_thread_end(round: usize) {
     sys::pthread_setspecific(THREAD_END_KEY.load(Relaxed), round);
+}
+
+extern "C" fn on_thread_end(round: usize) {
+    // The program's own destructors come after ours, and may still make events.
+    if round == FIRST_ROUND {
+        return ask_for_thread_end(round + 1);
+    }
+    thread::current().end();
 }
 
 fn count_interruption() {
@@ -160,6 +169,19 @@ impl Stream {
                 None => (position..).step_by(8).zip(words).for_each(|(position, &word)| storage::amend(position, word)),
             }
         }
+    }
+
+    /// Drops the events from a position on, if that lies in the current chunk.
+    pub fn take_back_to(&self, position: u64) -> bool {
+        let start = self.events.offset.get() + CHUNK_HEAD as u64;
+        // SAFETY: a chunk that the writer holds is mapped.
+        let head = unsafe { self.events.chunk.get().as_ref() }.filter(|_| (start..=self.end()).contains(&position));
+        head.inspect(|head| head.used.store(position - start, Release)).is_some()
+    }
+
+    /// Drops the last event, whose position [`Self::words`] gave.
+    pub fn take_back_event(&self, position: u64) -> bool {
+        self.take_back_to(position - part::WORDS_HEAD as u64)
     }
 
     /// The position after the thread's last event.

@@ -18,9 +18,31 @@ pub const ENOSPC: Errno = 28;
 pub const READ: i32 = 1;
 pub const READ_WRITE: i32 = 3;
 
+/// Files are reached by system calls, so that no sanitizer, I/O profiler or hook takes ours for the program's.
+mod number {
+    /// For x86-64, POWER, and the table that newer machines share.
+    const fn here(x86: i64, power: i64, generic: i64) -> i64 {
+        match () {
+            () if cfg!(target_arch = "x86_64") => x86,
+            () if cfg!(target_arch = "powerpc64") => power,
+            () => generic,
+        }
+    }
+
+    pub const OPENAT: i64 = here(257, 286, 56);
+    pub const CLOSE: i64 = here(3, 6, 57);
+    pub const READ: i64 = here(0, 3, 63);
+    pub const PWRITE: i64 = here(18, 180, 68);
+    pub const GETTID: i64 = here(186, 207, 178);
+    pub const CLOSE_RANGE: i64 = 436;
+}
+
+const CURRENT_FOLDER: i32 = -100;
+
 type SignalSet = [u64; 16];
 
 unsafe extern "C" {
+    static program_invocation_short_name: *const c_char;
     static environ: *const *const c_char;
     pub fn dlsym(handle: usize, name: *const c_char) -> usize;
     pub fn dlvsym(handle: usize, name: *const c_char, version: *const c_char) -> usize;
@@ -32,6 +54,7 @@ unsafe extern "C" {
     pub safe fn pthread_atfork(prepare: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) -> i32;
     pub safe fn pthread_key_create(key: &mut u32, destructor: extern "C" fn(usize)) -> i32;
     pub safe fn pthread_setspecific(key: u32, value: usize) -> i32;
+    pub safe fn pthread_self() -> usize;
     pub safe fn sched_yield() -> i32;
     pub safe fn getpid() -> i32;
     pub safe fn getppid() -> i32;
@@ -46,10 +69,6 @@ unsafe extern "C" {
     fn statfs(path: *const c_char, status: &mut [u64; 15]) -> i32;
     fn statx(folder: i32, path: *const c_char, flags: i32, mask: u32, status: &mut [u64; 32]) -> i32;
     fn syscall(number: i64, ...) -> i64;
-    fn open(path: *const c_char, flags: i32, ...) -> i32;
-    fn close(file: i32) -> i32;
-    fn read(file: i32, bytes: *mut u8, size: usize) -> isize;
-    fn pwrite(file: i32, bytes: *const u8, size: usize, offset: u64) -> isize;
     fn mmap(at: *mut u8, size: usize, protection: i32, flags: i32, file: i32, offset: u64) -> *mut u8;
     /// `clone`, under the name that ThreadSanitizer does not take for a `fork`.
     fn __clone(run: extern "C" fn(*mut c_void) -> i32, stack: *mut u8, flags: i32, argument: *mut c_void, ...) -> i32;
@@ -97,15 +116,14 @@ pub fn with_own_descriptors<T, F: FnMut() -> T>(work: &mut F) -> Option<T> {
     }
 
     extern "C" fn run<T, F: FnMut() -> T>(job: *mut c_void) -> i32 {
-        const CLOSE_RANGE: i64 = 436;
         const AFTER_UNSHARING: u32 = 2;
         // SAFETY: only this task's copy of the descriptors is closed. The job's owner is suspended.
         unsafe {
-            if syscall(CLOSE_RANGE, 0u32, u32::MAX, AFTER_UNSHARING) != 0 {
+            if syscall(number::CLOSE_RANGE, 0u32, u32::MAX, AFTER_UNSHARING) != 0 {
                 if unshare(CLONE_FILES) != 0 {
                     return 0;
                 }
-                close(0);
+                syscall(number::CLOSE, 0);
             }
             let job = &mut *job.cast::<Job<T, F>>();
             job.result = Some((job.work)());
@@ -132,13 +150,8 @@ pub fn page_size() -> usize {
 
 /// The kernel's id of this thread.
 pub fn thread_id() -> i32 {
-    const GETTID: i64 = match () {
-        () if cfg!(target_arch = "x86_64") => 186,
-        () if cfg!(target_arch = "powerpc64") => 207,
-        () => 178,
-    };
     // SAFETY: the call takes no argument.
-    unsafe { syscall(GETTID) as i32 }
+    unsafe { syscall(number::GETTID) as i32 }
 }
 
 /// False while the executable's `.preinit_array` runs.
@@ -155,6 +168,12 @@ pub fn variable(name: &str) -> Option<&'static [u8]> {
         Some(CStr::from_ptr(entry).to_bytes())
     });
     entries.into_iter().find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+}
+
+/// The last part of the name that the program was started by.
+pub fn program_name() -> &'static [u8] {
+    // SAFETY: glibc points this at a string before any constructor runs.
+    unsafe { CStr::from_ptr(program_invocation_short_name) }.to_bytes()
 }
 
 /// The limit on the size of a file. Passing it would kill the program with SIGXFSZ.
@@ -176,7 +195,6 @@ pub fn free_space(path: &CStr) -> Option<u64> {
 
 /// A file's size, and the seconds and nanoseconds of its last change.
 pub fn size_and_date(path: &CStr) -> Option<(u64, i64, u32)> {
-    const CURRENT_FOLDER: i32 = -100;
     const SIZE_AND_MODIFICATION: u32 = 0x240;
     let mut status = [0; 32];
     // SAFETY: the path ends with a NUL, and the array has the size of a `statx`.
@@ -227,8 +245,9 @@ impl File {
     pub fn open(path: &CStr, flags: i32) -> Result<Self, Errno> {
         const CLOSE_ON_EXEC: i32 = 0o2000000;
         // SAFETY: the path ends with a NUL.
-        let file = unsafe { open(path.as_ptr(), CLOSE_ON_EXEC | flags, Self::OWNER_ONLY) };
-        if file < 0 { Err(errno()) } else { Ok(Self(file)) }
+        let file =
+            unsafe { syscall(number::OPENAT, CURRENT_FOLDER, path.as_ptr(), CLOSE_ON_EXEC | flags, Self::OWNER_ONLY) };
+        if file < 0 { Err(errno()) } else { Ok(Self(file as i32)) }
     }
 
     /// Makes a file that we can open again, whatever the program's `umask`.
@@ -239,7 +258,7 @@ impl File {
     /// Gives 0 at the end, or on an error.
     pub fn read(&self, buffer: &mut [u8]) -> usize {
         // SAFETY: the pointer and the size are those of a slice.
-        unsafe { read(self.0, buffer.as_mut_ptr(), buffer.len()) }.max(0) as usize
+        unsafe { syscall(number::READ, self.0, buffer.as_mut_ptr(), buffer.len()) }.max(0) as usize
     }
 
     /// Do this before mapping a stretch: touching a page that the disk has no room for is fatal.
@@ -271,7 +290,7 @@ impl File {
         static ZEROES: [AtomicU8; LARGEST_CHUNK] = [const { AtomicU8::new(0) }; LARGEST_CHUNK];
         self.reserve(offset, size)?;
         // SAFETY: the size is at most the array's. If this fails, the mapping is only slower.
-        unsafe { pwrite(self.0, ZEROES.as_ptr().cast(), size.min(LARGEST_CHUNK), offset) };
+        unsafe { syscall(number::PWRITE, self.0, ZEROES.as_ptr(), size.min(LARGEST_CHUNK), offset) };
         let memory = self.map(offset, size)?;
         // SAFETY: the range was just mapped. One call is cheaper than a fault for every page.
         unsafe { madvise(memory, size, POPULATE_WRITE) };
@@ -283,7 +302,7 @@ impl File {
             return Err(EFBIG);
         }
         // SAFETY: the pointer and the size are those of a slice.
-        match usize::try_from(unsafe { pwrite(self.0, bytes.as_ptr(), bytes.len(), offset) }) {
+        match usize::try_from(unsafe { syscall(number::PWRITE, self.0, bytes.as_ptr(), bytes.len(), offset) }) {
             Ok(size) if size == bytes.len() => Ok(()),
             Ok(_) => Err(ENOSPC),
             Err(_) => Err(errno()),
@@ -294,6 +313,6 @@ impl File {
 impl Drop for File {
     fn drop(&mut self) {
         // SAFETY: the descriptor is ours.
-        unsafe { close(self.0) };
+        unsafe { syscall(number::CLOSE, self.0) };
     }
 }

@@ -2,15 +2,28 @@
 
 use std::cell::Cell;
 
-use crate::{calls, mpi, openmp, stream};
+use crate::{calls, codes, mpi, openmp, stream, sys, threads};
 
 pub struct Thread {
     pub stream: stream::Stream,
     pub calls: calls::Stack,
     pub mpi: mpi::ThreadState,
+    pub threads: threads::ThreadState,
     pub openmp: openmp::ThreadState,
     /// It is inside `fork`, between our handlers.
     pub is_forking: Cell<bool>,
+}
+
+impl Thread {
+    pub fn end(&self) {
+        self.threads.before_end();
+        self.threads.fall_silent();
+        stream::emit(codes::THREAD_END, []);
+        sys::uninterrupted(|| {
+            self.calls.clear();
+            self.stream.close();
+        });
+    }
 }
 
 // Rust's own thread-locals go through `__tls_get_addr` here, which may call the allocator. This one

@@ -1,4 +1,4 @@
-//! Traces an unmodified program: MPI, OpenCL, OpenMP, instrumented functions and annotations.
+//! Traces an unmodified program: MPI, threads, OpenCL, OpenMP, instrumented functions and annotations.
 //!
 //! [`record`] runs the program with a library injected (the `inject` folder). Each process writes a
 //! *part* through shared mappings, which outlive a crash. When the program has ended, the parts
@@ -43,6 +43,7 @@ pub struct Options {
 #[allow(missing_docs)]
 pub enum Kind {
     Mpi,
+    Threads,
     OpenMp,
     OpenCl,
     Calls,
@@ -50,13 +51,19 @@ pub enum Kind {
 
 impl Kind {
     /// Each kind, with its name on the command line.
-    pub const ALL: &[(Self, &str)] =
-        &[(Self::Mpi, "mpi"), (Self::OpenMp, "openmp"), (Self::OpenCl, "opencl"), (Self::Calls, "calls")];
+    pub const ALL: &[(Self, &str)] = &[
+        (Self::Mpi, "mpi"),
+        (Self::Threads, "threads"),
+        (Self::OpenMp, "openmp"),
+        (Self::OpenCl, "opencl"),
+        (Self::Calls, "calls"),
+    ];
 
     #[cfg(can_record)]
     fn bit(self) -> u64 {
         match self {
             Self::Mpi => part::kind::MPI,
+            Self::Threads => part::kind::THREADS,
             Self::OpenMp => part::kind::OPENMP,
             Self::OpenCl => part::kind::OPENCL,
             Self::Calls => part::kind::CALLS,
@@ -100,7 +107,7 @@ pub enum Error {
     /// The program ran, but made no call that is traced.
     #[error(
         "nothing was recorded, so no trace was written. The likely reasons:
-  - the program used no MPI, OpenMP or OpenCL, and has no annotation
+  - the program used no MPI, threads, OpenMP or OpenCL, and has no annotation
   - it was not built with -finstrument-functions
   - it is linked statically, is set-user-ID, or was started with a cleared environment
   - its OpenCL loader has no layers (ocl-icd has them from 2.3), or it links to a driver directly"

@@ -19,6 +19,7 @@ pub mod kind {
     pub const OPENMP: u64 = 1 << 2;
     pub const OPENCL: u64 = 1 << 3;
     pub const MPI: u64 = 1 << 4;
+    pub const THREADS: u64 = 1 << 5;
     pub const ANY: u64 = u64::MAX;
 }
 

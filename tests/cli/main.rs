@@ -40,6 +40,8 @@ mod record_openmp;
 mod record_real;
 #[cfg(target_os = "linux")]
 mod record_safety;
+#[cfg(target_os = "linux")]
+mod record_threads;
 mod release;
 mod starpu;
 mod text_modules;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 const LATE: &str = "tests/programs/mpi_late.c";
-const RECORD_EACH: &str = "mkdir -p run && $MPIRUN -n 4 $RECORD -o run/t.bin --";
+const RECORD_EACH: &str = "$MPIRUN -n 4 $RECORD -o run/t.bin --";
 const RECORD_ALL: &str = "mkdir -p run && $RECORD -o run/t.bin -- $MPIRUN -n 4";
 
 #[track_caller]

@@ -76,4 +76,8 @@ fn programs_under_sanitizers() {
     let line =
         format!("cc -finstrument-functions -fsanitize=address,undefined '{}' && ./a.out threads", source.display());
     assert_eq!(same_when_recorded(&line), Some(0));
+    // This one needs its addresses fixed on recent kernels.
+    let source = repository("tests/programs/threads.c");
+    let line = format!("cc -fsanitize=thread '{}' && setarch -R ./a.out fight && echo done", source.display());
+    assert_eq!(same_when_recorded(&line), Some(0));
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -66,7 +67,16 @@ UNRECORDED static int small_signal_stack(void) {
     return sigaltstack(&stack, NULL) || sigaction(SIGUSR1, &action, NULL) || raise(SIGUSR1);
 }
 
-static void in_coroutine(void) { steps(number); }
+UNRECORDED static void in_coroutine(void) {
+    static sem_t never;
+    static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+    const struct timespec past = {0, 0};
+    pthread_mutex_lock(&held);
+    pthread_mutex_timedlock(&held, &past);
+    sem_init(&never, 0, 0);
+    sem_timedwait(&never, &past);
+    steps(number);
+}
 
 UNRECORDED static void *idle(void *nothing) { return nothing; }
 

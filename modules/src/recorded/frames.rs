@@ -17,6 +17,8 @@ pub enum Frame {
     Call,
     /// The time between two runs of polls.
     Pause,
+    /// A call of POSIX threads.
+    Blocked,
 }
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ mod opencl;
 mod openmp;
 mod program;
 mod sites;
+mod threads;
 mod timers;
 
 pub use opencl::OpenCl;

@@ -1,4 +1,4 @@
-//! A recorded program: names, function calls, MPI, OpenMP and timers.
+//! A recorded program: names, function calls, MPI, threads, OpenMP and timers.
 //!
 //! These share a module because they share each thread's stack and its end.
 
@@ -8,8 +8,9 @@ use super::frames::{Frame, Frames};
 use super::mpi::Mpi;
 use super::openmp::OpenMp;
 use super::sites::Sites;
+use super::threads::Threads;
 use super::timers::Timers;
-use tracemill_recorder::codes::{self, mpi, openmp, timers};
+use tracemill_recorder::codes::{self, mpi, openmp, threads, timers};
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -24,6 +25,7 @@ pub struct Recording {
     frames: PerLocation<Frames>,
     mpi: Mpi,
     openmp: OpenMp,
+    threads: Threads,
     timers: Timers,
 }
 
@@ -32,14 +34,16 @@ impl Module for Recording {
         let claim =
             |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
         let claims = [
-            (codes::VERSION, codes::PROCESS_GONE),
+            (codes::VERSION, codes::EXITS),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
             (openmp::FORK, openmp::TASKGROUP_BEGIN),
             (mpi::FUNCTION, mpi::FREE_COMMUNICATOR),
+            (threads::CREATE, threads::SHORT_WAITS),
             (timers::TIMER, timers::COUNTER),
             (timers::START, timers::TITLE),
         ];
-        let description = Description::new("recording", "Functions, MPI, OpenMP and timers from tracemill record");
+        let description =
+            Description::new("recording", "Functions, MPI, threads, OpenMP and timers from tracemill record");
         claims.into_iter().fold(description, claim).passive(code_range(codes::VERSION, codes::PROCESS_END))
     }
 
@@ -62,6 +66,7 @@ impl Module for Recording {
             frames: PerLocation::default(),
             mpi: Mpi::default(),
             openmp: OpenMp::new(timeline),
+            threads: Threads::default(),
             timers: Timers::default(),
         }
     }
@@ -91,6 +96,7 @@ impl Module for Recording {
             self.end_thread(at.location, at.on(thread), process.exited, timeline);
         }
         self.mpi.end_process(at.location);
+        self.threads.end_process(at.location);
     }
 
     fn finish(&mut self, timeline: &mut dyn Timeline) {
@@ -105,15 +111,19 @@ impl Recording {
         let process = self.processes.of(event.process);
         let frames = self.frames.of(event.at.location);
         match event.code as u32 {
-            codes::VERSION => drop(event.words::<3>()?),
+            codes::VERSION => self.threads.set_pid(event.process, event.words::<3>()?[1]),
             codes::SITE => process.sites.define(event.params())?,
             codes::LOSS => report_loss(event.words()?, timeline),
             codes::THREAD_END => {
+                self.threads.forget_thread(event.process, event.at.location);
                 self.end_thread(event.process, event.at, true, timeline);
                 timeline.end_location(event.at);
             }
             codes::PROCESS_END => process.exited = true,
-            codes::PROCESS_START | codes::PROCESS_GONE => {}
+            codes::PROCESS_START => self.threads.set_first_thread(event.process, event.at.location),
+            codes::PROCESS_GONE => {}
+            codes::EXITS => self.threads.expect_good_order(event.process),
+            threads::CREATE..=threads::SHORT_WAITS => self.threads.event(event, frames, &process.sites, timeline)?,
             codes::RUN => self.mpi.set_world(event.process, event.words::<3>()?[2]),
             mpi::FUNCTION..=mpi::FREE_COMMUNICATOR => self.mpi.event(event, frames, timeline)?,
             codes::FUNCTION_ENTER => {
@@ -130,6 +140,7 @@ impl Recording {
     /// `exit` and `pthread_exit` leave functions open, which is no damage. A crash does it too, and is.
     fn end_thread(&mut self, process: Location, at: At, in_good_order: bool, timeline: &mut dyn Timeline) {
         let mut frames = std::mem::take(self.frames.of(at.location));
+        self.threads.end_thread(process, at, in_good_order.then_some(&mut frames), timeline);
         if in_good_order {
             frames.leave_functions(timeline, at);
         }

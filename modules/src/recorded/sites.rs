@@ -57,6 +57,11 @@ impl Sites {
         state
     }
 
+    /// The name of the variable at a site, if the symbols kept that.
+    pub fn variable(&self, id: u64) -> Option<&str> {
+        self.by_id.get(&id).map(|site| site.name.as_str())
+    }
+
     /// The identity of a critical section, and its name in the source if the symbols kept that.
     pub fn critical_section(&self, id: u64) -> (u64, Option<&str>) {
         self.by_id.get(&id).map_or((id, None), |site| (site.original, site.name.strip_prefix(".gomp_critical_user_")))

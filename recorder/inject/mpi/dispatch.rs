@@ -28,19 +28,21 @@ pub fn dispatch(entry: &Entry, words: &mut [usize], caller: usize) -> usize {
     let is_init = matches!(entry.function.shape, Shape::Init | Shape::InitSession);
     if arguments.real == 0 {
         return NO_SUCH_FUNCTION;
-    } else if is_init && !is_inner {
+    } else if is_inner {
+        return arguments.pass_on() as usize;
+    } else if is_init {
+        setup::hide_missing_functions();
+    }
+    if !process::records(kind::MPI) {
+        return state.as_call(frame, || arguments.pass_on()) as usize;
+    } else if is_init {
         return setup::initialize(entry.function, arguments, frame) as usize;
     }
     // A call to another tool is recorded when that passes it on. Functions that we do not hook call some that we do.
     let library = library::known().filter(|mpi| mpi.extent.contains(&arguments.real) && !mpi.extent.contains(&caller));
-    let Some(library) = library.filter(|_| !is_inner && process::records(kind::MPI)) else {
-        return arguments.pass_on() as usize;
-    };
-    state.frame.set(frame);
-    let result =
-        record(Call { function: entry.function, library, arguments, has_large_counts: entry.has_large_counts });
-    state.frame.set(0);
-    result as usize
+    let Some(library) = library else { return arguments.pass_on() as usize };
+    let call = Call { function: entry.function, library, arguments, has_large_counts: entry.has_large_counts };
+    state.as_call(frame, || record(call)) as usize
 }
 
 #[inline]

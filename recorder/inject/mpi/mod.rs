@@ -29,6 +29,19 @@ pub struct ThreadState {
 }
 
 impl ThreadState {
+    /// What MPI does meanwhile, its calls, locks and threads, is not the program's.
+    #[inline]
+    fn as_call<T>(&self, frame: usize, call: impl FnOnce() -> T) -> T {
+        self.frame.set(frame);
+        let result = call();
+        self.frame.set(0);
+        result
+    }
+
+    pub fn is_in_call(&self) -> bool {
+        self.frame.get() != 0
+    }
+
     pub fn forget_parent(&self) {
         self.polls.forget();
     }

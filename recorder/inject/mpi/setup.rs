@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::call::{self, Arguments, Call};
 use super::function::{Function, Shape};
-use super::{library, table};
+use super::library::{self, Library};
+use super::table;
 use crate::codes::mpi::{FINALIZING, INITIALIZED};
 use crate::loader::{self, Loaded};
-use crate::part::{kind, notice};
+use crate::part::notice;
 use crate::{identity, process, storage, sys, thread};
 
 static HAS_WORLD: AtomicBool = AtomicBool::new(false);
@@ -20,10 +21,6 @@ pub fn has_world() -> bool {
 
 /// `frame` is an address in the hook's frame.
 pub fn initialize(function: &'static Function, arguments: Arguments, frame: usize) -> i32 {
-    hide_missing_functions();
-    if !process::records(kind::MPI) {
-        return arguments.pass_on();
-    }
     let library = library::known().or_else(|| library::identify(arguments.real));
     let Some(library) = library.filter(|library| library.extent.contains(&arguments.real)) else {
         // It may be a tool, whose own call will come through here too.
@@ -33,8 +30,10 @@ pub fn initialize(function: &'static Function, arguments: Arguments, frame: usiz
         }
         return result;
     };
-    let state = &thread::current().mpi;
-    state.frame.set(frame);
+    thread::current().mpi.as_call(frame, || record_initialization(function, library, &arguments))
+}
+
+fn record_initialization(function: &Function, library: &Library, arguments: &Arguments) -> i32 {
     call::enter(function, |_, _| Some(()));
     let result = arguments.pass_on();
     let world = (result == 0 && matches!(function.shape, Shape::Init))
@@ -50,7 +49,6 @@ pub fn initialize(function: &'static Function, arguments: Arguments, frame: usiz
             stream.words(time, INITIALIZED, [rank, size, library.abi.world, library.abi.alone]);
         }
     });
-    state.frame.set(0);
     result
 }
 
@@ -72,7 +70,7 @@ pub fn hide_missing_functions_at_load() {
 }
 
 /// The same for libraries that came later, or are still to come. mpi4py uses whichever newer functions it finds.
-fn hide_missing_functions() {
+pub fn hide_missing_functions() {
     loader::locked(|lock| {
         let ours = lock.find_map(|loaded| loaded.is_ours().then_some(loaded))?;
         let is_real = |name: &_| lock.find_map(|loaded| loaded.object.definition(name, c"")).is_some();

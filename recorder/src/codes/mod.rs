@@ -5,6 +5,7 @@
 //! process, whenever they were made.
 
 pub mod mpi;
+pub mod threads;
 
 /// The version of this format. It changes only when an older reader would misread a recording.
 pub const FORMAT_VERSION: u64 = 1;
@@ -32,6 +33,8 @@ pub const RUN: u32 = 0x544d_0006;
 /// The process did not exit in good order, and was gone by this time. It is the last event of the
 /// thread that holds the definitions.
 pub const PROCESS_GONE: u32 = 0x544d_0007;
+/// Definition: the process will exit in good order.
+pub const EXITS: u32 = 0x544d_0008;
 /// A function is entered: site.
 pub const FUNCTION_ENTER: u32 = 0x544d_0010;
 /// The innermost function is left, by return, exception or `longjmp`.

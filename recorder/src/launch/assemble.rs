@@ -67,6 +67,9 @@ fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
             codes::RUN,
             [[plan.job.run, plan.clock.host], [world, world_size], plan.clock.at_start, at_end].as_flattened(),
         );
+        if part.exited {
+            opening.words(codes::EXITS, &[]);
+        }
         add_losses(&mut opening, part);
         definitions::add(&mut opening, part, &mut names)?;
         // Of the others we cannot say when they died, or ran another program.

@@ -56,7 +56,8 @@ fn install_in(folder: &Path) -> io::Result<PathBuf> {
 }
 
 fn is_private_and_executable(folder: &Path) -> io::Result<bool> {
-    let (metadata, path) = (fs::metadata(folder)?, CString::new(folder.as_os_str().as_bytes())?);
+    let metadata = fs::metadata(folder)?;
+    let path = CString::new(folder.as_os_str().as_bytes())?;
     // SAFETY: the path ends with a NUL, and zeroes are a valid `statvfs`.
     let (user, mount) = unsafe {
         let mut mount: libc::statvfs = std::mem::zeroed();

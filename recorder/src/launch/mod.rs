@@ -41,6 +41,10 @@ pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Op
     let signals = supervise::Signals::take_over();
     let job = Job::from_environment();
     let trace = job.trace_name(trace);
+    if let Some(folder) = trace.parent().filter(|_| job.rank.is_some()) {
+        // Each host may need its own. If this fails, so does the next step, with a better message.
+        let _ = std::fs::create_dir_all(folder);
+    }
     let library = library::install()?;
     let clock = HostClock::share();
     let folder = Folder::create(&trace, program, options, &clock).map_err(cannot_write(&trace))?;

@@ -1,0 +1,78 @@
+//! POSIX threads. Locks and semaphores leave events only while somebody waits for them.
+
+/// The thread starts another: thread.
+pub const CREATE: u32 = 0x544d_0400;
+/// The thread says who it is: thread or 0, the kernel's id, its `pthread_t`.
+pub const BEGIN: u32 = 0x544d_0401;
+/// A wait starts: a number from [`FUNCTIONS`], the object's address or the `pthread_t`, its [`outcome`],
+/// and for a lock the kernel's id of its holder or 0, and the site of its address or 0.
+pub const WAIT: u32 = 0x544d_0402;
+/// The wait ends.
+pub const WAIT_END: u32 = 0x544d_0403;
+/// The thread lets go of a lock that others wait for: its address, and the [`Object`] that it was held as.
+/// A lock has at most one of these in 10 µs.
+pub const RELEASE: u32 = 0x544d_0404;
+/// The thread wakes those who wait at a condition or semaphore: its address, and 1 for all or 0 for one.
+pub const SIGNAL: u32 = 0x544d_0405;
+/// The thread's waits at locks and semaphores that were too short to keep: count, nanoseconds.
+pub const SHORT_WAITS: u32 = 0x544d_0406;
+
+/// What a function waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Object {
+    Mutex = 0,
+    ReadLock = 1,
+    WriteLock = 2,
+    Condition = 3,
+    Semaphore = 4,
+    Barrier = 5,
+    Thread = 6,
+}
+
+/// The functions that wait, in the order of their numbers.
+pub const FUNCTIONS: &[(&str, Object)] = &[
+    ("pthread_mutex_lock", Object::Mutex),
+    ("pthread_mutex_timedlock", Object::Mutex),
+    ("pthread_mutex_clocklock", Object::Mutex),
+    ("pthread_rwlock_rdlock", Object::ReadLock),
+    ("pthread_rwlock_timedrdlock", Object::ReadLock),
+    ("pthread_rwlock_clockrdlock", Object::ReadLock),
+    ("pthread_rwlock_wrlock", Object::WriteLock),
+    ("pthread_rwlock_timedwrlock", Object::WriteLock),
+    ("pthread_rwlock_clockwrlock", Object::WriteLock),
+    ("pthread_cond_wait", Object::Condition),
+    ("pthread_cond_timedwait", Object::Condition),
+    ("pthread_cond_clockwait", Object::Condition),
+    ("sem_wait", Object::Semaphore),
+    ("sem_timedwait", Object::Semaphore),
+    ("sem_clockwait", Object::Semaphore),
+    ("pthread_barrier_wait", Object::Barrier),
+    ("pthread_join", Object::Thread),
+];
+
+/// The number of one of the [`FUNCTIONS`].
+pub const fn function_number(name: &str) -> usize {
+    let mut number = 0;
+    while !is_same(FUNCTIONS[number].0.as_bytes(), name.as_bytes()) {
+        number += 1;
+    }
+    number
+}
+
+const fn is_same(first: &[u8], second: &[u8]) -> bool {
+    match (first, second) {
+        ([one, first @ ..], [other, second @ ..]) => *one == *other && is_same(first, second),
+        _ => first.len() == second.len(),
+    }
+}
+
+/// How a wait ended. It is filled in then.
+pub mod outcome {
+    /// It never did.
+    pub const PENDING: u64 = 0;
+    /// The thread got what it waited for.
+    pub const SUCCESS: u64 = 1;
+    /// It timed out, was interrupted or failed.
+    pub const GAVE_UP: u64 = 2;
+}
