@@ -14,7 +14,6 @@ mod regions;
 mod run;
 mod selection;
 mod states;
-#[expect(dead_code)]
 mod stretches;
 mod tally;
 #[cfg(test)]
@@ -34,6 +33,7 @@ pub struct Options {
     /// What `explain` charges.
     pub window: Option<Range<Nanos>>,
     pub balance_floor: Option<f64>,
+    pub what_if: Vec<explain::WhatIf>,
     /// Tables that are read only if they are part of the summary. An analysis may leave the others out, or empty.
     pub unread: Vec<&'static str>,
 }

@@ -49,6 +49,7 @@ pub fn analyze(
     let Outcome { catalog, mut summary, tables: mut of_modules, .. } =
         pass::play_into(run, &mut sinks, &survey.corrections, &survey.never_matched)?;
     sinks.drain(&catalog)?;
+    let duration = summary.end;
     warn_of_unused_class_rules(run, &catalog);
     let mut clocks = survey.report(&run.members, &mut summary.anomalies, run.observer);
     if let Some(filter) = &sinks.filter {
@@ -60,7 +61,7 @@ pub fn analyze(
     for analysis in sinks.analyses {
         tables.extend(analysis.tables(&catalog, &mut summary));
     }
-    let mut explanation = sinks.explain.map(|explain| explain.finish(&catalog, &mut summary));
+    let mut explanation = sinks.explain.map(|explain| explain.finish(&catalog, &mut summary, duration)).transpose()?;
     if let Some(explanation) = &mut explanation {
         explanation.apply(filters);
         tables.extend(explanation.tables());

@@ -125,6 +125,7 @@ pub struct Writer {
     pub opener: Opener,
 }
 
+#[derive(Default)]
 pub struct WriteOptions {
     /// For the formats that have a compression of their own.
     pub compress: bool,

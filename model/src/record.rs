@@ -225,6 +225,8 @@ pub enum Link {
     Creation,
     /// It is a worker in its first outermost region.
     FirstRegion,
+    /// It starts or resumes a task. Nothing else will follow the set.
+    Task,
     /// Nothing else will follow the set.
     Only,
     OneOfMany,

@@ -12,17 +12,19 @@ pub use run::{ModuleArguments, RunArguments};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use output::OutputArguments;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use tables::TableArguments;
+use tracemill_analysis::explain::WhatIf;
 use tracemill_formats::Reader;
 
 /// Converts traces of parallel programs to timelines and statistics.
 #[derive(Parser)]
 #[command(name = "tracemill", version, max_term_width = 110)]
 #[command(after_help = "Examples:
+  tracemill explain -- ./program
   tracemill record -o trace.bin -- ./program
-  tracemill convert trace.bin -o out.pftrace --stats
-  tracemill explain trace.bin")]
+  tracemill convert trace.bin -o out.pftrace --stats")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -37,9 +39,11 @@ pub enum Command {
   tracemill convert run/ -o report.html
   tracemill convert trace.bin --stats=states,locks --json")]
     Convert(Box<Convert>),
-    /// Name who made the others wait
+    /// Name the function that makes the others wait, and what fixing it would gain
     #[command(after_help = "Examples:
-  tracemill explain run/
+  tracemill explain -- ./solver input.dat
+  tracemill explain -o report.html -- mpirun -n 4 ./solver
+  tracemill explain run/ --what-if 'regrid*=0.5'
   tracemill explain trace.bin --begin 2s --end 5s --json
   tracemill explain run/ --stats=balance --class 'wait:name=poll_*'")]
     Explain(Box<Explain>),
@@ -93,8 +97,17 @@ pub struct Convert {
 
 #[derive(Args)]
 pub struct Explain {
-    #[arg(value_name = "TRACE", required = true, help = traces_help())]
+    #[arg(value_name = "TRACE", required_unless_present = "program", help = traces_help())]
     pub traces: Vec<PathBuf>,
+    /// A program to record and then explain, and its arguments
+    #[arg(value_name = "PROGRAM", last = true)]
+    pub program: Vec<OsString>,
+    /// Also write the report for a browser
+    #[arg(short, long, value_name = "REPORT.html")]
+    pub output: Option<PathBuf>,
+    /// Predict the run's length if the functions that match took FACTOR times as long: `'regrid*=0.5'` (repeatable)
+    #[arg(long, value_name = "GLOB=FACTOR")]
+    pub what_if: Vec<WhatIf>,
     /// Print these tables instead of the verdict
     #[arg(long, value_name = "TABLE,…", require_equals = true, value_delimiter = ',', help_heading = "Tables")]
     pub stats: Option<Vec<String>>,

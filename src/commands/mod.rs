@@ -8,6 +8,7 @@ mod manual;
 mod modules;
 mod origin;
 mod record;
+mod written;
 
 use crate::arguments::Command;
 use anyhow::Result;
@@ -23,7 +24,7 @@ pub fn run(command: Command, command_line: &[OsString]) -> Result<ExitCode> {
         Command::Dump(arguments) => dump::run(&arguments)?,
         Command::Completions { shell } => manual::completions(shell)?,
         Command::Manual { folder } => manual::pages(&folder)?,
-        Command::Explain(arguments) => explain::run(&arguments)?,
+        Command::Explain(arguments) => return explain::run(&arguments, command_line),
         Command::Modules(arguments) => modules::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)

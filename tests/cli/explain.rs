@@ -114,7 +114,9 @@ fn filters_clip_and_hide_but_never_remove_a_culprit() {
     let tables = sandbox.tables("explain run --ranks 0", &[]);
     assert_eq!(digest(&tables, "waits", &["process", "wait_ns"]), ["0 80"]);
     let verdict = sandbox.tracemill("explain run --ranks 0", &[]).ok();
-    assert!(verdict.contains("1. rank 2 thread 0, in io, made up to 2 others wait 60 ns"), "{verdict}");
+    let first =
+        "1. io\n   Rank 2 alone spent 30 ns in it. That cost 60 ns of waiting (50.0% of all), mostly in MPI_Barrier.";
+    assert!(verdict.contains(first), "{verdict}");
 }
 
 #[test]
@@ -387,8 +389,7 @@ fn a_recorded_program_is_blamed_by_function_and_line() {
         .unwrap();
     let verdict =
         sandbox.tracemill("explain trace.bin --strict", &[]).ok().split_whitespace().collect::<Vec<_>>().join(" ");
-    let first = verdict.split("1. ").nth(1).unwrap().split(" made ").next().unwrap();
-    assert!(first.contains("> refine_mesh (") && first.contains(&format!("uneven.c:{line})")), "{verdict}");
+    assert!(verdict.contains(&format!("1. refine_mesh (uneven.c:{line}), called from main > ")), "{verdict}");
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! What is charged to each call path of each location.
 
+use super::items::ItemId;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracemill_model::{PathId, WaitKind};
-use tracemill_sdk::{Location, Nanos};
+use tracemill_sdk::{Location, Nanos, PerLocation};
 
 /// Shares of waits are fractions, so they are summed in fixed point.
 pub const FRACTION_BITS: u32 = 32;
@@ -28,6 +29,8 @@ pub struct Account {
     pub most_waiters: f64,
     /// The stretch that cost the most, and how much.
     pub worst: (u128, Range<Nanos>),
+    /// The same location and path, among the causes' items.
+    pub item: Option<ItemId>,
 }
 
 impl Account {
@@ -46,6 +49,7 @@ impl Account {
 
 pub struct Accounts {
     pub all: Vec<Account>,
+    pub by_location: PerLocation<Vec<AccountId>>,
     ids: FxHashMap<(Location, PathId), AccountId>,
     /// Root-cause blame, by where it was waited for.
     pub by_site: FxHashMap<(AccountId, Site), u128>,
@@ -53,7 +57,12 @@ pub struct Accounts {
 
 impl Default for Accounts {
     fn default() -> Self {
-        Self { all: vec![Account::default()], ids: FxHashMap::default(), by_site: FxHashMap::default() }
+        Self {
+            all: vec![Account::default()],
+            by_location: PerLocation::default(),
+            ids: FxHashMap::default(),
+            by_site: FxHashMap::default(),
+        }
     }
 }
 
@@ -62,7 +71,9 @@ impl Accounts {
     pub fn id(&mut self, location: Location, path: PathId) -> AccountId {
         *self.ids.entry((location, path)).or_insert_with(|| {
             self.all.push(Account { owner: Some((location, path)), ..Account::default() });
-            self.all.len() as AccountId - 1
+            let id = self.all.len() as AccountId - 1;
+            self.by_location.of(location).push(id);
+            id
         })
     }
 

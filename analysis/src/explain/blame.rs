@@ -9,7 +9,7 @@ use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// Rounds fixed-point shares by largest remainder, so that they add up to the whole exactly.
-fn apportion(shares: impl Iterator<Item = u128>, whole: u128) -> Vec<Nanos> {
+pub fn apportion(shares: impl Iterator<Item = u128>, whole: u128) -> Vec<Nanos> {
     let shares: Vec<u128> = shares.collect();
     let mut rounded: Vec<u128> = shares.iter().map(|share| share >> FRACTION_BITS).collect();
     let mut by_remainder: Vec<usize> = (0..shares.len()).filter(|&index| shares[index] > 0).collect();
@@ -20,7 +20,7 @@ fn apportion(shares: impl Iterator<Item = u128>, whole: u128) -> Vec<Nanos> {
 }
 
 /// That of the innermost frame that has a source file.
-fn source_of(catalog: &Catalog, path: PathId) -> Option<String> {
+pub fn source_of(catalog: &Catalog, path: PathId) -> Option<String> {
     catalog
         .path_states(path)
         .into_iter()

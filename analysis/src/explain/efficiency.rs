@@ -4,6 +4,7 @@ use super::Findings;
 use super::result::{Efficiency, ThreadTime, Times, Who};
 use crate::tally::slot;
 use std::cmp::Reverse;
+use std::ops::Range;
 use tracemill_model::{Catalog, PathId};
 use tracemill_sdk::{Nanos, PerLocation};
 
@@ -21,13 +22,23 @@ pub fn thread_times(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
     threads
 }
 
-pub fn of_run(catalog: &Catalog, findings: &Findings, threads: &[ThreadTime]) -> Efficiency {
+pub fn of_run(
+    catalog: &Catalog,
+    findings: &Findings,
+    threads: &[ThreadTime],
+    ideal_length: Option<Nanos>,
+    duration: Nanos,
+) -> Efficiency {
     let sum = |part: fn(&Times) -> Nanos| threads.iter().map(|thread| u128::from(part(&thread.times))).sum::<u128>();
     let total = |part| Nanos::try_from(sum(part)).unwrap_or(Nanos::MAX);
     let ratio = |part: f64, whole: Nanos| (!threads.is_empty() && whole > 0).then(|| part / whole as f64);
     let length = findings.window.end - findings.window.start;
     let mean_useful = sum(|times| times.useful) as f64 / threads.len() as f64;
     let most_useful = threads.first().map_or(0, |thread| thread.times.useful);
+
+    let outside_life = |gap: fn(&Range<Nanos>, &Range<Nanos>) -> Nanos| {
+        findings.threads.iter().map(|(_, life)| gap(life, &findings.window)).fold(0, Nanos::saturating_add)
+    };
 
     let mut overheads = Vec::<u128>::new();
     for (_, path, account) in findings.accounts.owned() {
@@ -38,6 +49,11 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, threads: &[ThreadTime]) ->
         load_balance: ratio(mean_useful, most_useful),
         communication: ratio(most_useful as f64, length),
         parallel: ratio(mean_useful, length),
+        serialisation: ideal_length.and_then(|ideal| ratio(most_useful as f64, ideal)).map(|ratio| ratio.min(1.0)),
+        transfer: ideal_length.and_then(|ideal| ratio(ideal as f64, length)),
+        unstarted: outside_life(|life, window| life.start - window.start),
+        ended: outside_life(|life, window| window.end - life.end),
+        duration,
         threads: threads.len() as u64,
         left_out: findings.left_out,
         window: findings.window.clone(),

@@ -1,21 +1,26 @@
 //! Who made whom wait. One sweep over the records gives each thread's time and the blame; the
-//! critical path, the efficiencies and the balance points follow from what it leaves.
+//! causes, the critical path, the efficiencies and the balance points follow from what it leaves.
 
 mod accounts;
+mod activity;
 mod balance;
 mod blame;
+mod causes;
 mod critical_path;
+mod diagnosis;
 mod efficiency;
 mod history;
+mod items;
+mod journal;
 mod result;
 mod sets;
 mod sweep;
 mod tables;
 #[cfg(test)]
 mod tests;
-mod threads;
 mod wait_graph;
 
+pub use causes::WhatIf;
 pub use result::*;
 pub use tables::TABLES;
 
@@ -29,11 +34,14 @@ pub struct Explain {
     sweep: Sweep,
     /// `None` if nobody reads that table.
     balance_floor: Option<f64>,
+    what_if: Vec<WhatIf>,
 }
 
 /// What the sweep found.
 struct Findings {
     accounts: accounts::Accounts,
+    items: items::Items,
+    activity: activity::Activity,
     /// The locations that count, lowest first, each with its life within the window.
     threads: Vec<(Location, Range<Nanos>)>,
     /// Threads with no state or fact of their own.
@@ -54,6 +62,7 @@ impl Explain {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);
         Self {
             sweep: Sweep::new(window),
+            what_if: options.what_if.clone(),
             balance_floor: (!options.unread.contains(&"balance"))
                 .then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
         }
@@ -64,31 +73,34 @@ impl Explain {
         records.iter().for_each(|record| self.sweep.add(catalog, record));
     }
 
-    pub fn finish(self, catalog: &Catalog, summary: &mut Summary) -> Explanation {
-        let (findings, history) = self.sweep.finish(catalog);
-        let path = critical_path::follow(catalog, &findings, history).unwrap_or_else(|error| {
+    /// `duration` is the length of the whole run. It fails if a `--what-if` matches nothing.
+    pub fn finish(self, catalog: &Catalog, summary: &mut Summary, duration: Nanos) -> Result<Explanation, OptionError> {
+        let (mut findings, history, steps) = self.sweep.finish(catalog);
+        let mut left_out = |error: std::io::Error| {
             let advice = format!(
-                "The critical path is left out: its temporary file failed ({error}). TMPDIR says where that goes."
+                "The critical path or the causes are left out: a temporary file failed ({error}). TMPDIR says where that goes."
             );
-            summary.anomalies.record(
-                Anomaly { kind: "no_critical_path", advice: &advice },
-                1,
-                "the run",
-                Place::WholeFile,
-            );
-            critical_path::CriticalPath::default()
-        });
+            let anomaly = Anomaly { kind: "no_critical_path", advice: &advice };
+            summary.anomalies.record(anomaly, 1, "the run", Place::WholeFile);
+        };
+        let path = critical_path::follow(catalog, &findings, history).map_err(&mut left_out).unwrap_or_default();
+        let found = causes::find(catalog, &mut findings, steps, &self.what_if, duration)?.map_err(left_out).ok();
+        let has_causes = found.is_some();
+        let found = found.unwrap_or_default();
         let clocks_disagree =
             summary.anomalies.count("receive_before_send") + summary.anomalies.count("collective_left_early") > 0;
         let threads = efficiency::thread_times(catalog, &findings);
-        Explanation {
-            efficiency: efficiency::of_run(catalog, &findings, &threads),
+        Ok(Explanation {
+            efficiency: efficiency::of_run(catalog, &findings, &threads, found.ideal_length, duration),
+            diagnosis: diagnosis::of_run(catalog, &findings, &found.times, summary),
+            causes: has_causes.then_some(found.causes),
+            prediction: found.prediction,
             threads,
             waits: blame::waits(catalog, &findings),
             blame: blame::blame(catalog, &findings),
             critical_path: path.profile(catalog, &findings),
             critical_segments: path.segments(catalog),
             balance: self.balance_floor.map(|floor| balance::nodes(catalog, &findings, floor, clocks_disagree)),
-        }
+        })
     }
 }

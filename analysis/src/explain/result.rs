@@ -1,12 +1,19 @@
 //! What `explain` finds. The tables, the verdict and the page are views of this.
 
+pub use super::activity::Counts;
+
 use std::ops::Range;
 use std::sync::Arc;
 use tracemill_model::{Catalog, Filters, WaitKind};
-use tracemill_sdk::{CallPath, Location, LocationKind, Nanos};
+use tracemill_sdk::{CallPath, Location, LocationKind, LockKind, Nanos, Usage};
 
 pub struct Explanation {
     pub efficiency: Efficiency,
+    /// `None` if a temporary file failed, which is then an anomaly.
+    pub causes: Option<Causes>,
+    /// For `--what-if`.
+    pub prediction: Option<Prediction>,
+    pub diagnosis: Diagnosis,
     /// The most useful first.
     pub threads: Vec<ThreadTime>,
     pub waits: Vec<WaitTime>,
@@ -21,7 +28,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// Drops what the filters hide. Blame stays whole: a filter must never hide a culprit.
+    /// Drops what the filters hide. Blame and causes stay whole: a filter must never hide a culprit.
     pub fn apply(&mut self, filters: &Filters) {
         let shows_path = |path: &CallPath| path.outwards().next().is_none_or(|name| filters.shows_state(name));
         self.threads.retain(|thread| filters.shows_process(thread.who.process));
@@ -66,12 +73,20 @@ pub struct Efficiency {
     pub load_balance: Option<f64>,
     pub communication: Option<f64>,
     pub parallel: Option<f64>,
+    /// The two factors of `communication`.
+    pub serialisation: Option<f64>,
+    pub transfer: Option<f64>,
     pub threads: u64,
     /// Threads with no state or fact of their own.
     pub left_out: u64,
     pub window: Range<Nanos>,
     /// Of all threads together.
     pub total: Times,
+    /// The threads' time in the window before they begin, and after they end.
+    pub unstarted: Nanos,
+    pub ended: Nanos,
+    /// The length of the whole run.
+    pub duration: Nanos,
     /// The call path with the most overhead.
     pub overhead_in: Option<CallPath>,
 }
@@ -150,4 +165,123 @@ pub struct BalanceNode {
     pub own_imbalance: Nanos,
     /// The coefficient of variation of its time between ranks.
     pub variation: f64,
+}
+
+/// The costs of `ranked`, `other`, `idle` and `unattributed` add up to all the waiting.
+#[derive(Default)]
+pub struct Causes {
+    /// The dearest first.
+    pub ranked: Vec<Cause>,
+    /// Of the call paths that are too cheap to be part of any cause.
+    pub other: Nanos,
+    /// The waiting of threads that had nothing to do anyway, such as one that only joins the others.
+    pub idle: Nanos,
+    pub unattributed: Nanos,
+    /// The same costs by thread and call path, the dearest first.
+    pub delays: Vec<Delay>,
+    /// Some dependencies were too far apart to be replayed, so gains may be too high.
+    pub lost_dependencies: bool,
+}
+
+pub struct Cause {
+    pub path: CallPath,
+    pub source: Option<String>,
+    /// It is the program's own work, and not time in a runtime or a waiting call.
+    pub is_work: bool,
+    /// It is more than "outside any call".
+    pub is_named: bool,
+    /// The waiting that it caused.
+    pub cost: Nanos,
+    /// How much shorter the run would be if it took no time.
+    pub gain: Option<Nanos>,
+    /// The worst first, each with its part of the cost. There is at least one.
+    pub culprits: Vec<(Who, Nanos)>,
+    pub time_of_worst: Nanos,
+    pub mean_time_of_others: Nanos,
+    /// It mostly costs by holding a lock, or as a device's command.
+    pub holds_others_up: bool,
+    /// Where the others mostly waited for it otherwise.
+    pub waited_in: Option<CallPath>,
+    pub largest_callee: Option<(CallPath, Nanos)>,
+    pub samples: u64,
+    /// It stands out from the noise of sampling.
+    pub is_certain: bool,
+    /// If it rests on samples: its excess in wall time, and in samples, which count time on a core.
+    pub excess_in_samples: Option<(Nanos, f64)>,
+}
+
+pub struct Delay {
+    pub who: Who,
+    pub path: CallPath,
+    pub cost: Nanos,
+}
+
+pub struct Prediction {
+    pub scenario: String,
+    /// Of the whole run.
+    pub duration: Nanos,
+    pub predicted: Nanos,
+}
+
+/// The figures behind the usual reasons for a slow run. All are of the window, and of the threads that count.
+pub struct Diagnosis {
+    pub processes: u64,
+    pub has_ranks: bool,
+    /// Some fact says who waits for whom.
+    pub knows_waits: bool,
+    pub waits_for_devices: bool,
+    /// Some loop is shared out while it runs.
+    pub has_dynamic_schedule: bool,
+    pub counts: Counts,
+    pub samples: u64,
+    /// All zero if the trace does not tell.
+    pub usage: Usage,
+    pub serial: Serial,
+    /// Where most work is done.
+    pub hotspots: Vec<Hotspot>,
+    /// All the time in calls that sleep or block on files, and the largest of them.
+    pub blocking: Option<(Nanos, Hotspot)>,
+    pub slow_process: Option<SlowProcess>,
+    /// The one with the most waiting.
+    pub lock: Option<ContendedLock>,
+    /// The MPI calls in which the trace ends.
+    pub unfinished: Vec<Unfinished>,
+}
+
+/// Work of one thread while the others of its process had none.
+pub struct Serial {
+    /// Summed over the processes that have several threads, and how many those are.
+    pub time: Nanos,
+    pub processes: u64,
+    pub mostly: Option<Hotspot>,
+}
+
+pub struct Hotspot {
+    pub path: CallPath,
+    pub source: Option<String>,
+    pub time: Nanos,
+}
+
+pub struct SlowProcess {
+    pub process: u32,
+    /// Its time in work over the others' mean, which is about the same in each of its main functions.
+    pub ratio: f64,
+    pub functions: usize,
+}
+
+pub struct ContendedLock {
+    pub name: Option<String>,
+    pub kind: LockKind,
+    pub waited: Nanos,
+}
+
+/// As [`tracemill_model::UnfinishedCall`].
+pub struct Unfinished {
+    pub who: Who,
+    pub path: CallPath,
+    pub source: Option<String>,
+    pub since: Nanos,
+    pub awaited: Vec<u32>,
+    pub awaited_count: usize,
+    pub any_source: bool,
 }

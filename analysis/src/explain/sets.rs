@@ -2,28 +2,111 @@
 //!
 //! A set keeps what one member has been charged since it was made. A member remembers that
 //! figure, and takes the growth only when its own context changes. So an event costs the same at a
-//! barrier of 4,096 as at one of 4.
+//! barrier of 4,096 as at one of 4. While nobody waits for a set its members are dormant, and cost
+//! nothing: a thread can hold any number of locks.
 
 use super::accounts::{AccountId, Accounts, FRACTION_BITS, Site};
-use tracemill_model::{PathId, WaitKind};
+use super::items::{ItemId, Items};
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+use std::ops::{Add, AddAssign, Mul, Sub};
+use tracemill_model::{Culprit, PathId, WaitKind};
 use tracemill_sdk::Nanos;
 
-/// A position in [`Sets::all`], which is used again once the set is empty.
+/// A position in [`Sets::all`], which is used again once the set is closed.
 pub type SetId = u32;
 
+/// A number of waiters, or of parts of waiters.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Waiters {
+    pub all: f64,
+    /// Those of them whose own wait is for a lock or a device.
+    pub held_up: f64,
+}
+
+impl Waiters {
+    pub fn one(kind: WaitKind) -> Self {
+        Self { all: 1.0, held_up: if is_held_up(kind) { 1.0 } else { 0.0 } }
+    }
+}
+
+/// The cause of such a wait is what its culprits do meanwhile, and not what made them late.
+pub fn is_held_up(kind: WaitKind) -> bool {
+    matches!(kind, WaitKind::Lock | WaitKind::Device)
+}
+
+impl Add for Waiters {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { all: self.all + other.all, held_up: self.held_up + other.held_up }
+    }
+}
+
+impl AddAssign for Waiters {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Waiters {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { all: self.all - other.all, held_up: self.held_up - other.held_up }
+    }
+}
+
+impl Mul<f64> for Waiters {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        Self { all: self.all * factor, held_up: self.held_up * factor }
+    }
+}
+
+/// What one member has been charged.
+#[derive(Clone, Copy, Default)]
+struct Charges {
+    direct: u128,
+    indirect: u128,
+    held_up: f64,
+}
+
+#[derive(Default)]
 pub struct Set {
+    /// `None` for the several culprits of one frame.
+    pub name: Option<Culprit>,
     pub waiters: u32,
     pub members: u32,
-    /// What its waiters pass on from those who wait for them, in waiters.
-    pub passed_on: f64,
+    /// The threads among its members, each dormant one with the time at which it joined.
+    pub active: IndexSet<u32, FxBuildHasher>,
+    pub dormant: IndexMap<u32, Nanos, FxBuildHasher>,
+    /// Members that are no thread: running commands, and the one that stands for unknown culprits.
+    pub fixed: IndexMap<AccountId, Vec<Membership>, FxBuildHasher>,
+    /// When it last stopped being empty.
+    pub filled_at: Nanos,
+    /// Its waiters that are active members of other sets.
+    pub awaited_waiters: IndexSet<u32, FxBuildHasher>,
+    /// Its waiters, if it is a device's.
+    pub device_waiters: IndexSet<u32, FxBuildHasher>,
+    /// What its waiters pass on from those who wait for them.
+    pub passed_on: Waiters,
     /// Of its latest waiter.
-    pub site: Site,
+    pub site: Option<Site>,
     /// How long it has had both waiters and members.
     pub blocked: Nanos,
     since: Nanos,
-    direct: u128,
-    indirect: u128,
+    charges: Charges,
     most_waiters: f64,
+}
+
+impl Set {
+    /// How many threads each member holds up at a lock or a device, directly or not.
+    pub fn held_up_by_each(&self) -> f64 {
+        let own = if self.site.is_some_and(|site| is_held_up(site.1)) { f64::from(self.waiters) } else { 0.0 };
+        (own + self.passed_on.held_up) / f64::from(self.members)
+    }
 }
 
 /// A member's place in a set, as of the last time that it was charged.
@@ -31,16 +114,16 @@ pub struct Set {
 pub struct Membership {
     pub set: SetId,
     since: Nanos,
-    direct: u128,
-    indirect: u128,
+    charges: Charges,
 }
 
-/// Who takes a member's share, directly and as the root cause. One that is itself waiting passes
-/// the second on.
+/// Who takes a member's share.
 #[derive(Clone, Copy)]
 pub struct ChargedTo {
-    pub direct: AccountId,
-    pub root_cause: Option<AccountId>,
+    pub account: AccountId,
+    pub item: ItemId,
+    /// One that is itself waiting passes that part on.
+    pub is_root_cause: bool,
 }
 
 #[derive(Default)]
@@ -50,33 +133,31 @@ pub struct Sets {
 }
 
 impl Sets {
-    pub fn open(&mut self, now: Nanos) -> SetId {
-        let site = (PathId::ROOT, WaitKind::Unknown);
-        let set = Set {
-            waiters: 0,
-            members: 0,
-            passed_on: 0.0,
-            site,
-            blocked: 0,
-            since: now,
-            direct: 0,
-            indirect: 0,
-            most_waiters: 0.0,
-        };
-        let Some(id) = self.free.pop() else {
-            self.all.push(set);
-            return self.all.len() as SetId - 1;
-        };
-        self.all[id as usize] = set;
+    pub fn open(&mut self, name: Option<Culprit>, now: Nanos) -> SetId {
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.all.push(Set::default());
+            self.all.len() as SetId - 1
+        });
+        // Its lists are empty, and keep their memory.
+        let set = &mut self.all[id as usize];
+        set.name = name;
+        set.passed_on = Waiters::default();
+        set.site = None;
+        set.blocked = 0;
+        set.since = now;
+        set.charges = Charges::default();
+        set.most_waiters = 0.0;
         id
     }
 
-    /// Says whether it was empty, and is gone.
-    pub fn close_if_empty(&mut self, id: SetId) -> bool {
-        let set = &self.all[id as usize];
-        let is_empty = set.waiters == 0 && set.members == 0;
-        self.free.extend(is_empty.then_some(id));
-        is_empty
+    /// It must have no waiters and no members.
+    pub fn close(&mut self, id: SetId) {
+        self.free.push(id);
+    }
+
+    #[inline]
+    pub fn get(&self, id: SetId) -> &Set {
+        &self.all[id as usize]
     }
 
     /// Brings a set up to now. That must precede any change to it.
@@ -87,47 +168,59 @@ impl Sets {
         if elapsed > 0 && set.waiters > 0 && set.members > 0 {
             set.blocked += elapsed;
             let owed = (u128::from(elapsed) * u128::from(set.waiters)) << FRACTION_BITS;
-            set.direct += match (set.members, u64::try_from(owed)) {
+            set.charges.direct += match (set.members, u64::try_from(owed)) {
                 (1, _) => owed,
                 (members, Ok(small)) => (small / u64::from(members)).into(),
                 (members, Err(_)) => owed / u128::from(members),
             };
-            if set.passed_on > 0.0 {
-                set.indirect +=
-                    (elapsed as f64 * set.passed_on / f64::from(set.members) * (1u64 << FRACTION_BITS) as f64) as u128;
+            if set.passed_on.all > 0.0 {
+                set.charges.indirect += fixed_point(elapsed as f64 * set.passed_on.all / f64::from(set.members));
             }
-            set.most_waiters = set.most_waiters.max(f64::from(set.waiters) + set.passed_on);
+            set.charges.held_up += elapsed as f64 * set.held_up_by_each();
+            set.most_waiters = set.most_waiters.max(f64::from(set.waiters) + set.passed_on.all);
         }
         set
     }
 
-    pub fn join(&mut self, id: SetId, now: Nanos) -> Membership {
-        let set = self.at(id, now);
-        set.members += 1;
-        Membership { set: id, since: now, direct: set.direct, indirect: set.indirect }
+    /// A membership that is owed nothing yet, in a set that is up to now.
+    pub fn membership(&self, id: SetId, since: Nanos) -> Membership {
+        Membership { set: id, since, charges: self.get(id).charges }
     }
 
     #[inline]
-    pub fn charge(&mut self, membership: &mut Membership, charged_to: ChargedTo, now: Nanos, accounts: &mut Accounts) {
+    pub fn charge(
+        &mut self,
+        membership: &mut Membership,
+        to: ChargedTo,
+        now: Nanos,
+        accounts: &mut Accounts,
+        items: &mut Items,
+    ) {
         let set = self.at(membership.set, now);
-        let direct = set.direct - membership.direct;
-        let indirect = set.indirect - membership.indirect;
+        let direct = set.charges.direct - membership.charges.direct;
         if direct > 0 {
-            accounts.get(charged_to.direct).direct += direct;
-            if let Some(id) = charged_to.root_cause {
-                let account = accounts.get(id);
-                let amount = direct + indirect;
+            let account = accounts.get(to.account);
+            account.direct += direct;
+            if to.is_root_cause {
+                let amount = direct + (set.charges.indirect - membership.charges.indirect);
                 account.root_cause += amount;
                 account.most_waiters = account.most_waiters.max(set.most_waiters);
                 if amount > account.worst.0 {
                     account.worst = (amount, membership.since..now);
                 }
-                *accounts.by_site.entry((id, set.site)).or_default() += amount;
+                let site = set.site.unwrap_or((PathId::ROOT, WaitKind::Unknown));
+                *accounts.by_site.entry((to.account, site)).or_default() += amount;
+                items.get(to.item).held_up += set.charges.held_up - membership.charges.held_up;
             }
             if set.members == 1 {
                 set.most_waiters = 0.0;
             }
         }
-        *membership = Membership { set: membership.set, since: now, direct: set.direct, indirect: set.indirect };
+        membership.since = now;
+        membership.charges = set.charges;
     }
+}
+
+pub fn fixed_point(nanos: f64) -> u128 {
+    (nanos * (1u64 << FRACTION_BITS) as f64) as u128
 }

@@ -2,10 +2,21 @@
 
 use super::result::{BalanceNode, Blame, Efficiency, Explanation, Times};
 use crate::tally::share;
-use tracemill_sdk::{Table, Value, row};
+use tracemill_sdk::{CallPath, Nanos, Table, Value, row};
 
-pub const TABLES: &[&str] =
-    &["efficiency", "blame", "waits", "thread_time", "critical_path", "critical_segments", "balance"];
+pub const TABLES: &[&str] = &[
+    "efficiency",
+    "blame",
+    "waits",
+    "thread_time",
+    "critical_path",
+    "critical_segments",
+    "balance",
+    "causes",
+    "delays",
+    "what_if",
+    "unfinished",
+];
 
 impl Explanation {
     pub fn tables(&self) -> Vec<Table> {
@@ -18,7 +29,80 @@ impl Explanation {
             self.segments_table(),
         ];
         tables.extend(self.balance.as_deref().map(balance));
+        tables.extend([self.causes_table(), self.delays_table(), self.what_if_table(), self.unfinished_table()]);
         tables
+    }
+
+    /// The costs that belong to no cause, each with the path that stands for it.
+    fn unranked_costs(&self) -> impl Iterator<Item = (Option<Value>, Nanos)> {
+        let named = |name: &str| Some(Value::Path(CallPath::from_iter([name])));
+        let costs =
+            self.causes.iter().flat_map(move |causes| [(named("(idle)"), causes.idle), (None, causes.unattributed)]);
+        costs.filter(|cost| cost.1 > 0)
+    }
+
+    fn causes_table(&self) -> Table {
+        let columns = ["path", "cost_ns", "share", "gain_ns", "culprits", "process", "thread", "source", "samples"];
+        let mut table = Table::new("causes", "Causes", &columns).bar("share");
+        let whole = self.efficiency.total.wait;
+        for cause in self.causes.iter().flat_map(|causes| &causes.ranked) {
+            let worst = &cause.culprits[0].0;
+            table.rows.push(row![
+                Value::Path(cause.path.clone()),
+                cause.cost,
+                share(cause.cost, whole),
+                cause.gain,
+                cause.culprits.len() as u64,
+                worst.process,
+                worst.thread,
+                cause.source.as_deref(),
+                cause.samples,
+            ]);
+        }
+        let other = self.causes.as_ref().map(|causes| causes.other).filter(|&cost| cost > 0);
+        let other = other.map(|cost| (Some(Value::Path(CallPath::from_iter(["(other)"]))), cost));
+        for (path, cost) in other.into_iter().chain(self.unranked_costs()) {
+            let mut row = row![path, cost, share(cost, whole)];
+            row.resize(columns.len(), Value::Null);
+            table.rows.push(row);
+        }
+        table
+    }
+
+    fn delays_table(&self) -> Table {
+        let mut table = Table::new("delays", "Delays", &["process", "thread", "path", "cost_ns"]).bar("cost_ns");
+        for delay in self.causes.iter().flat_map(|causes| &causes.delays) {
+            table.rows.push(row![delay.who.process, delay.who.thread, Value::Path(delay.path.clone()), delay.cost]);
+        }
+        table.rows.extend(self.unranked_costs().map(|(path, cost)| row![Value::Null, Value::Null, path, cost]));
+        table
+    }
+
+    fn unfinished_table(&self) -> Table {
+        let columns = ["process", "thread", "path", "since_ns", "awaited", "awaited_count"];
+        let mut table = Table::new("unfinished", "MPI calls in which the trace ends", &columns);
+        for call in &self.diagnosis.unfinished {
+            let lowest = call.awaited.iter().map(u32::to_string).chain(call.any_source.then(|| "any".into()));
+            let path = Value::Path(call.path.clone());
+            let awaited = Vec::from_iter(lowest).join(" ");
+            table.rows.push(row![
+                call.who.process,
+                call.who.thread,
+                path,
+                call.since,
+                awaited,
+                call.awaited_count as u64
+            ]);
+        }
+        table
+    }
+
+    fn what_if_table(&self) -> Table {
+        let mut table = Table::new("what_if", "What if", &["scenario", "duration_ns", "predicted_ns"]);
+        table.rows.extend(
+            self.prediction.iter().map(|what_if| row![&*what_if.scenario, what_if.duration, what_if.predicted]),
+        );
+        table
     }
 
     fn waits_table(&self) -> Table {
@@ -78,6 +162,10 @@ fn efficiency(run: &Efficiency) -> Table {
         ("overhead_ns", run.total.overhead.into()),
         ("wait_ns", run.total.wait.into()),
         ("overhead_in", run.overhead_in.clone().map(Value::Path).into()),
+        ("serialisation", run.serialisation.into()),
+        ("transfer", run.transfer.into()),
+        ("unstarted_ns", run.unstarted.into()),
+        ("ended_ns", run.ended.into()),
     ];
     let (columns, row): (Vec<_>, _) = cells.into_iter().unzip();
     let mut table = Table::new("efficiency", "Efficiency", &columns);

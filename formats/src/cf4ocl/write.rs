@@ -15,7 +15,7 @@ const NO_COMMANDS: Anomaly = Anomaly {
 };
 
 /// The options of cf4ocl's own export.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub separator: String,
     pub newline: String,

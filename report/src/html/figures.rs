@@ -53,11 +53,12 @@ pub fn report(contents: &Contents, catalog: &Catalog) -> Json {
 fn verdict(contents: &Contents) -> Json {
     let Verdict { overview, causes, remarks, trust } = Verdict::new(contents.explanation, contents.anomalies);
     let cut = |sentence: &String| super::shortened_to(sentence, 2000);
-    let causes = causes.iter().map(|(sentence, blame)| {
-        let location = blame.culprit.as_ref().map(|culprit| shortened(&culprit.who.name));
-        let worst = blame.effect.as_ref().map_or(0..0, |effect| effect.worst.clone());
-        json!({"text": cut(sentence), "location": location, "begin": worst.start as f64, "end": worst.end as f64})
+    let causes = causes.iter().map(|cause| {
+        let text = cut(&format!("{}. {}", cause.heading, cause.details));
+        let location = shortened(&cause.location);
+        json!({"text": text, "location": location, "begin": cause.worst.start as f64, "end": cause.worst.end as f64})
     });
+    let overview = Vec::from_iter(overview.iter().map(cut));
     let remarks = Vec::from_iter(remarks.iter().map(cut));
     json!({"overview": overview, "causes": Vec::from_iter(causes), "remarks": remarks, "trust": trust})
 }

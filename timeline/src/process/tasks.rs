@@ -99,7 +99,7 @@ impl Tasks {
             membership.ran_task_in_barrier |= membership.barrier.is_some();
             membership.barrier
         });
-        waits::follow(context, at, task.ready, Link::Only);
+        waits::follow(context, at, task.ready, Link::Task);
         task.sets().for_each(|set| sets.join(context, at, set));
         running.push((task, around));
     }

@@ -1,17 +1,25 @@
 //! Worked examples: each run, beside its explanation.
 
 mod blame;
+mod brute_force;
+mod causes;
 
 use super::{Explain, Explanation};
 use crate::Options;
-use tracemill_sdk::{CallPath, Fact, LockKind};
+use tracemill_sdk::{CallPath, Class, Command, Fact, LocationKind, LockKind, Operation, StateSpec};
 use tracemill_timeline::script::{Played, Script};
 
 fn explain(run: &Script) -> Explanation {
+    explain_with(run, &[])
+}
+
+fn explain_with(run: &Script, what_if: &[&str]) -> Explanation {
+    let what_if = what_if.iter().map(|scenario| scenario.parse().unwrap()).collect();
     let Played { catalog, records, mut summary } = run.play(Explain::WANTS);
-    let mut explain = Explain::new(&Options::default());
+    let mut explain = Explain::new(&Options { what_if, ..Options::default() });
     explain.add(&catalog, &records);
-    explain.finish(&catalog, &mut summary)
+    let duration = summary.end;
+    explain.finish(&catalog, &mut summary, duration).unwrap()
 }
 
 fn text(path: &CallPath) -> String {

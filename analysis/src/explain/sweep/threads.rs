@@ -1,16 +1,19 @@
 //! What the sweep knows of one location.
 
-use super::accounts::{AccountId, NOBODY};
-use super::sets::{ChargedTo, Membership, SetId};
+use crate::explain::accounts::{AccountId, NOBODY};
+use crate::explain::items::{ItemId, UNATTRIBUTED};
+use crate::explain::sets::{ChargedTo, Membership, SetId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracemill_model::{Culprit, PathId, WaitKind};
-use tracemill_sdk::Nanos;
+use tracemill_sdk::{Location, Nanos};
 
 #[derive(Clone, Copy)]
 pub struct Frame {
     pub account: AccountId,
     pub path: PathId,
+    /// The location with the frame's full path.
+    pub item: ItemId,
     pub is_work: bool,
 }
 
@@ -31,15 +34,8 @@ pub struct Waiting {
     pub kind: WaitKind,
     /// The set's `blocked` when the location was last charged.
     pub blocked: Nanos,
-}
-
-/// What becomes of the root-cause blame that reaches a location.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Role {
-    #[default]
-    Cause,
-    Intermediary,
-    OnCycle,
+    /// Likewise, when its steps were last written.
+    pub traced: Nanos,
 }
 
 /// Several culprits of one frame, as in a wait for all of some messages.
@@ -61,10 +57,35 @@ pub struct Thread {
     /// One for each frame that has any, outermost first.
     pub waits: Vec<(Wait, Option<Box<MultipleCulprits>>)>,
     pub waiting: Option<Waiting>,
+    /// Those that are not dormant, and when they were last charged.
     pub memberships: Vec<Membership>,
-    pub role: Role,
-    /// It is in the sweep's list of possible intermediaries.
-    pub listed: bool,
+    pub blamed_at: Nanos,
+    /// It has edges in the wait graph, and passes its root-cause blame on.
+    pub is_intermediary: bool,
+    /// Those edges may be out of date.
+    pub is_stale: bool,
+    /// The set that has it among its `awaited_waiters`.
+    pub listed_in: Option<SetId>,
+    /// When its steps were last written, and its process's serial time by then.
+    pub traced_at: Nanos,
+    pub serial_by_then: Nanos,
+    /// Its steps are being written, and wait for its culprit's.
+    pub is_tracing: bool,
+    pub has_work: bool,
+    pub is_pool_worker: bool,
+    pub creator: Option<Location>,
+    pub children: Children,
+    pub samples: u64,
+}
+
+/// The threads that one has started since it last had none running.
+#[derive(Clone, Copy, Default)]
+pub struct Children {
+    pub running: u32,
+    pub first_begin: Nanos,
+    pub first_end: Option<Nanos>,
+    /// The parent's own work since `first_begin`.
+    pub work_beside: Nanos,
 }
 
 impl Thread {
@@ -75,12 +96,7 @@ impl Thread {
 
     #[inline]
     pub fn charged_to(&self) -> ChargedTo {
-        let direct = self.account();
-        let root_cause = match self.role {
-            Role::Cause => Some(direct),
-            Role::Intermediary => None,
-            Role::OnCycle => Some(NOBODY),
-        };
-        ChargedTo { direct, root_cause }
+        let item = self.stack.last().map_or(UNATTRIBUTED, |top| top.item);
+        ChargedTo { account: self.account(), item, is_root_cause: !self.is_intermediary }
     }
 }

@@ -1,18 +1,18 @@
-//! Root causes: a culprit that is itself waiting passes its share on to its own culprits.
+//! The flow of blame from sets with several members, through those that wait, to the sets that they wait for.
 //!
-//! Only such intermediaries, and the sets that they touch, are looked at.
+//! It is worked out afresh each time, from the waiters that nobody waits for downstream.
 
-use super::sets::{SetId, Sets};
+use crate::explain::sets::{SetId, Waiters};
 
 const NONE: u32 = u32::MAX;
 
-/// A waiting location that others wait for.
+/// Some waiting threads that others wait for, alike in both respects.
 pub struct Intermediary {
-    pub location: u32,
+    threads: u32,
     pub waits_at: SetId,
-    /// Those it is a member of that have not been worked out yet.
+    /// The sets that it is a member of that have not been worked out yet.
     pending: u32,
-    received: f64,
+    received: Waiters,
     /// What reaches it goes no further, and is nobody's fault.
     pub on_cycle: bool,
 }
@@ -21,11 +21,11 @@ pub struct Intermediary {
 struct SetNode {
     /// The intermediaries among its waiters that have not been worked out yet.
     pending: u32,
-    passed_on: f64,
+    passed_on: Waiters,
     first_link: u32,
 }
 
-const UNTOUCHED: SetNode = SetNode { pending: 0, passed_on: 0.0, first_link: NONE };
+const UNTOUCHED: SetNode = SetNode { pending: 0, passed_on: Waiters { all: 0.0, held_up: 0.0 }, first_link: NONE };
 
 /// An intermediary's membership of a set, in a list for that set.
 struct Link {
@@ -36,7 +36,7 @@ struct Link {
 
 /// Kept between uses, for its memory.
 #[derive(Default)]
-pub struct WaitGraph {
+pub struct Junctions {
     pub intermediaries: Vec<Intermediary>,
     links: Vec<Link>,
     /// By set.
@@ -44,7 +44,7 @@ pub struct WaitGraph {
     ready: Vec<SetId>,
 }
 
-impl WaitGraph {
+impl Junctions {
     pub fn clear(&mut self, set_count: usize) {
         let touched = self
             .intermediaries
@@ -55,9 +55,9 @@ impl WaitGraph {
         self.nodes.resize(set_count, UNTOUCHED);
     }
 
-    /// Adds a location, if it is a member of any of these sets, which all have waiters.
+    /// Adds threads that are members of these sets.
     #[inline]
-    pub fn add(&mut self, location: u32, waits_at: SetId, member_of: impl Iterator<Item = SetId>) {
+    pub fn add(&mut self, threads: u32, waits_at: SetId, member_of: impl Iterator<Item = SetId>) {
         let intermediary = self.intermediaries.len() as u32;
         let before = self.links.len();
         for set in member_of {
@@ -66,10 +66,10 @@ impl WaitGraph {
         }
         if self.links.len() > before {
             self.intermediaries.push(Intermediary {
-                location,
+                threads,
                 waits_at,
                 pending: (self.links.len() - before) as u32,
-                received: 0.0,
+                received: Waiters::default(),
                 on_cycle: false,
             });
             self.nodes[waits_at as usize].pending += 1;
@@ -77,8 +77,14 @@ impl WaitGraph {
     }
 
     /// What the waiters of a set pass on to it.
-    pub fn passed_on(&self, set: SetId) -> f64 {
-        self.nodes.get(set as usize).map_or(0.0, |node| node.passed_on)
+    pub fn passed_on(&self, set: SetId) -> Waiters {
+        self.nodes.get(set as usize).map_or(Waiters::default(), |node| node.passed_on)
+    }
+
+    /// What reaches a cycle.
+    pub fn lost(&self) -> Waiters {
+        let on_cycles = self.intermediaries.iter().filter(|intermediary| intermediary.on_cycle);
+        on_cycles.fold(Waiters::default(), |sum, intermediary| sum + intermediary.received)
     }
 
     fn members(&self, set: SetId) -> impl Iterator<Item = usize> {
@@ -87,40 +93,40 @@ impl WaitGraph {
             .map(|link| link.intermediary as usize)
     }
 
-    pub fn solve(&mut self, sets: &Sets) {
+    /// `sizes` gives the waiters of a set, and how many members it has.
+    pub fn solve(&mut self, sizes: impl Fn(SetId) -> (Waiters, u32)) {
         let is_source = |(index, link): &(usize, &Link)| {
             let node = &self.nodes[link.set as usize];
             node.pending == 0 && node.first_link as usize == *index
         };
         self.ready.extend(self.links.iter().enumerate().filter(is_source).map(|(_, link)| link.set));
-        self.flow(sets);
+        self.flow(&sizes);
         if self.intermediaries.iter().any(|intermediary| intermediary.pending > 0) {
             for index in self.on_cycles() {
                 self.intermediaries[index].on_cycle = true;
-                self.pass_on(self.intermediaries[index].waits_at, 0.0);
+                self.pass_on(self.intermediaries[index].waits_at, Waiters::default());
             }
-            self.flow(sets);
+            self.flow(&sizes);
         }
     }
 
-    fn pass_on(&mut self, set: SetId, amount: f64) {
+    fn pass_on(&mut self, set: SetId, amount: Waiters) {
         let node = &mut self.nodes[set as usize];
         node.passed_on += amount;
         node.pending -= 1;
         self.ready.extend((node.pending == 0).then_some(set));
     }
 
-    /// From the waiters that nobody waits for, downstream.
-    fn flow(&mut self, sets: &Sets) {
+    fn flow(&mut self, sizes: &impl Fn(SetId) -> (Waiters, u32)) {
         while let Some(id) = self.ready.pop() {
-            let set = &sets.all[id as usize];
+            let (waiters, members) = sizes(id);
             let node = self.nodes[id as usize];
-            let share = (f64::from(set.waiters) + node.passed_on) / f64::from(set.members);
+            let share = (waiters + node.passed_on) * f64::from(members).recip();
             let mut next = node.first_link;
             while let Some(link) = self.links.get(next as usize) {
                 let intermediary = &mut self.intermediaries[link.intermediary as usize];
                 next = link.next;
-                intermediary.received += share;
+                intermediary.received += share * f64::from(intermediary.threads);
                 intermediary.pending -= 1;
                 if let Intermediary { pending: 0, on_cycle: false, waits_at, received, .. } = *intermediary {
                     self.pass_on(waits_at, received);

@@ -1,0 +1,180 @@
+//! What made each releaser late: its critical path, less that of the thread that waited for it.
+//!
+//! ```text
+//! releaser   ── common ──┬── a 30 ──── b 30 ──┤         +1 on a 30 and b 30
+//! waiter                 └── a 10 ── b 30 ═══ wait      -1 on a 10 and b 30: the excess is a 20
+//! ```
+//!
+//! The steps are read backwards. A wait puts +1 on its releaser and -1 on its waiter, and each passes
+//! its count on to whoever released it earlier. Where the two paths meet, the counts cancel. So no
+//! path is ever stored, and all the waiters of a barrier cost one visit to its releaser.
+
+use super::Pools;
+use super::steps::{Release, Step, Steps};
+use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
+use rustc_hash::FxHashMap;
+use std::io;
+use tracemill_model::PathId;
+use tracemill_sdk::{Location, Nanos, PerLocation};
+
+/// A thread that runs for less than this share of a wait after it, and waits no more, only exits.
+const EXIT_SHARE: f64 = 0.05;
+
+/// By site, how many more waits a stretch came before as a releaser's than as a waiter's. Sorted, with no zeros.
+#[derive(Clone, Default)]
+struct Counts(Vec<(PathId, i64)>);
+
+impl Counts {
+    fn add(&mut self, site: PathId, count: i64) {
+        match self.0.binary_search_by_key(&site, |entry| entry.0) {
+            Ok(index) if self.0[index].1 == -count => drop(self.0.remove(index)),
+            Ok(index) => self.0[index].1 += count,
+            Err(index) => self.0.insert(index, (site, count)),
+        }
+    }
+
+    fn take_from(&mut self, other: &mut Self) {
+        if self.0.len() < other.0.len() {
+            std::mem::swap(self, other);
+        }
+        other.0.drain(..).for_each(|(site, count)| self.add(site, count));
+    }
+}
+
+/// Of one call path at one site, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct Excess {
+    pub time: f64,
+    /// From sampling. It is 0 for recorded states.
+    pub variance: f64,
+    /// The part of `time` that samples stand for, and the same in samples, which count time on a core.
+    pub sampled_time: f64,
+    pub samples: f64,
+}
+
+impl Excess {
+    pub fn add(&mut self, other: &Self) {
+        self.time += other.time;
+        self.variance += other.variance;
+        self.sampled_time += other.sampled_time;
+        self.samples += other.samples;
+    }
+}
+
+/// What one item did, over all sites.
+#[derive(Clone, Copy, Default)]
+pub struct Role {
+    /// All its time and its samples.
+    pub time: f64,
+    pub samples: u64,
+    /// Its time before others' waits, once for each of them, and how many waits those were.
+    pub as_releaser: f64,
+    pub releases: f64,
+    pub as_waiter: f64,
+    last_stretch: u64,
+}
+
+#[derive(Default)]
+struct Thread {
+    counts: Counts,
+    /// Changes when the counts do.
+    stretch: u64,
+    /// Its time after this step, unless it waits again.
+    time_left: Nanos,
+    waits_again: bool,
+}
+
+#[derive(Default)]
+pub struct Excesses {
+    /// By site and call path; `None` is what is unattributed.
+    pub by_site: FxHashMap<(PathId, Option<PathId>), Excess>,
+    pub waited_at: FxHashMap<PathId, Nanos>,
+    pub idle: Nanos,
+    /// By item.
+    pub roles: Vec<Role>,
+}
+
+pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excesses> {
+    let mut found = Excesses { roles: vec![Role::default(); items.all.len()], ..Excesses::default() };
+    let mut threads = PerLocation::<Thread>::default();
+    let mut slots = vec![Counts::default(); steps.slot_count()];
+    steps.journal.read_backwards(|entry| {
+        let thread = threads.of(Location(entry.location));
+        match Step::decode(entry) {
+            Step::Run { item, time, samples, visits } => {
+                thread.time_left = thread.time_left.saturating_add(time);
+                found.add(items, thread, item, time as f64, samples, visits);
+            }
+            Step::RunPooled { group, time } => {
+                thread.time_left = thread.time_left.saturating_add(time);
+                if let Some(item) = pools.item_without_samples(group) {
+                    found.add(items, thread, item, time as f64, 0, 0);
+                }
+            }
+            Step::Sample { item, pool } => found.add(items, thread, item, pools.weight(pool), 1, 1),
+            Step::Mark { slot, .. } if slots[slot as usize].0.is_empty() => {}
+            Step::Mark { slot, .. } => {
+                thread.counts.take_from(&mut slots[slot as usize]);
+                thread.stretch += 1;
+            }
+            Step::Depend { .. } => {}
+            Step::Restart { slot } => slots[slot as usize].take_from(&mut thread.counts),
+            Step::Charge { slot, waited } => {
+                slots[slot as usize].add(PathId::ROOT, 1);
+                found.add_wait(PathId::ROOT, waited);
+            }
+            Step::Resume { slot, release, waited } => {
+                let releaser = &mut slots[slot as usize];
+                releaser.take_from(&mut thread.counts);
+                let only_exits = !thread.waits_again && thread.time_left as f64 <= EXIT_SHARE * waited as f64;
+                match release {
+                    Release::Holder => {}
+                    Release::Idle => found.idle = found.idle.saturating_add(waited),
+                    Release::Signal(_) if only_exits => found.idle = found.idle.saturating_add(waited),
+                    Release::Peer(site) | Release::Signal(site) => {
+                        releaser.add(site, 1);
+                        thread.counts.add(site, -1);
+                        found.add_wait(site, waited);
+                    }
+                }
+                // Getting the mutex back is part of waking.
+                thread.waits_again |= !matches!(release, Release::Holder);
+                thread.stretch += 1;
+            }
+        }
+    })?;
+    Ok(found)
+}
+
+impl Excesses {
+    fn add_wait(&mut self, site: PathId, waited: Nanos) {
+        let sum = self.waited_at.entry(site).or_default();
+        *sum = sum.saturating_add(waited);
+    }
+
+    #[inline]
+    fn add(&mut self, items: &Items, thread: &Thread, item: ItemId, time: f64, samples: u32, visits: u32) {
+        let role = &mut self.roles[item as usize];
+        role.time += time;
+        role.samples += u64::from(samples);
+        let is_new_stretch = std::mem::replace(&mut role.last_stretch, thread.stretch) != thread.stretch;
+        let path = (item != UNATTRIBUTED).then(|| items.all[item as usize].path);
+        for &(site, count) in &thread.counts.0 {
+            let count = count as f64;
+            let excess = self.by_site.entry((site, path)).or_default();
+            excess.time += count * time;
+            if samples > 0 {
+                // Each series of samples may be one too long or too short.
+                excess.variance += (count * time / f64::from(samples)).powi(2) * f64::from(visits);
+                excess.sampled_time += count * time;
+                excess.samples += count * f64::from(samples);
+            }
+            if count > 0.0 {
+                role.as_releaser += count * time;
+                role.releases += if is_new_stretch { count } else { 0.0 };
+            } else {
+                role.as_waiter -= count * time;
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Folds the costs of many call paths into a few causes.
+
+use tracemill_model::{Catalog, PathId, StateInfo};
+use tracemill_sdk::Class;
+
+/// From the leaves up, a path becomes a cause once what no deeper cause has taken reaches such a share of the whole.
+const THRESHOLDS: [f64; 3] = [0.15, 0.05, 0.01];
+const LIBRARIES: [&str; 10] =
+    ["libc", "libm", "libmvec", "libstdc++", "libc++", "libgcc_s", "libgfortran", "libpthread", "ld", "linux"];
+const LIBRARY_FOLDERS: [&str; 4] = ["/usr/include/", "/usr/lib/gcc/", "/include/c++/", "/rustc/"];
+
+/// A frame of a language's own library or headers, which the user knows by its caller.
+pub fn is_library(state: &StateInfo) -> bool {
+    let library = state.object.rsplit('/').next().and_then(|file| file.split_once(".so"));
+    let stem = library.and_then(|(stem, _)| stem.split('-').next());
+    state.class == Class::Work
+        && (stem.is_some_and(|stem| LIBRARIES.contains(&stem))
+            || LIBRARY_FOLDERS.iter().any(|folder| state.file.contains(folder)))
+}
+
+/// By path, the cause that takes its time, if any.
+pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, whole: f64) -> Vec<Option<PathId>> {
+    let count = catalog.paths.len();
+    let parent = |index: usize| catalog.paths[index].parent.index();
+    let state = |index: usize| catalog.paths[index].state.map(|state| &catalog[state]);
+    let mut has_own_caller = vec![false; count];
+    for index in 1..count {
+        let is_own = |state: &StateInfo| !state.background && !is_library(state);
+        has_own_caller[index] = has_own_caller[parent(index)] || state(parent(index)).is_some_and(is_own);
+    }
+    let is_merged = |index: usize| has_own_caller[index] && state(index).is_some_and(is_library);
+    // These stand for no code in particular, and only take what nothing below them does.
+    let is_vague = |index: usize| state(index).is_none_or(|state| state.background || is_library(state));
+
+    let mut own = vec![0.0; count];
+    amounts.for_each(|(path, amount)| own[path.index()] += amount);
+    let mut is_cause = vec![false; count];
+    let last = THRESHOLDS[THRESHOLDS.len() - 1];
+    for (threshold, allows_vague) in THRESHOLDS.map(|threshold| (threshold, false)).into_iter().chain([(last, true)]) {
+        let mut left = own.clone();
+        for index in (0..count).rev() {
+            let may_be_cause = !is_merged(index) && (allows_vague || !is_vague(index));
+            // A placeholder is not named for its callees' sake.
+            let amount = if is_placeholder(catalog, index) { own[index] } else { left[index] };
+            is_cause[index] |= may_be_cause && amount > 0.0 && amount >= threshold * whole;
+            if !is_cause[index] && index > 0 {
+                left[parent(index)] += left[index];
+            }
+        }
+        // What a cause has taken is its own for good, so no later and deeper cause takes from it.
+        let mut is_taken = is_cause.clone();
+        for index in 1..count {
+            is_taken[index] |= is_taken[parent(index)] && !is_placeholder(catalog, parent(index));
+        }
+        own.iter_mut().zip(is_taken).filter(|path| path.1).for_each(|path| *path.0 = 0.0);
+    }
+    let mut causes = vec![None; count];
+    for index in 0..count {
+        let inherited =
+            causes[parent(index)].filter(|cause: &PathId| index > 0 && !is_placeholder(catalog, cause.index()));
+        causes[index] = is_cause[index].then_some(PathId(index as u32)).or(inherited);
+    }
+    causes
+}
+
+/// The root, or a background state: as a cause it has its own time only.
+pub fn is_placeholder(catalog: &Catalog, index: usize) -> bool {
+    catalog.paths[index].state.is_none_or(|state| catalog[state].background)
+}

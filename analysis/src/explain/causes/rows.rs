@@ -1,0 +1,123 @@
+//! Gathers the costs of the items into the rows of `causes` and `delays`.
+
+use super::costs::{Costs, SIGNIFICANT};
+use super::excess::{Excess, Role};
+use super::folding::{fold, is_placeholder};
+use crate::explain::Findings;
+use crate::explain::blame::{apportion, source_of};
+use crate::explain::items::UNATTRIBUTED;
+use crate::explain::result::{Cause, Causes, Delay, Who};
+use crate::explain::sets::fixed_point;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use tracemill_model::{Catalog, PathId};
+use tracemill_sdk::{Class, Location, Nanos};
+
+/// A thread is among a cause's culprits if it has this share of the worst one's cost.
+const CULPRITS_SHARE: f64 = 0.05;
+
+/// What is summed for one cause.
+#[derive(Default)]
+struct Sums {
+    cost: Nanos,
+    while_holding: f64,
+    samples: u64,
+    excess: Excess,
+    site: Option<(f64, PathId)>,
+    cost_by_thread: BTreeMap<Location, Nanos>,
+    time_by_thread: BTreeMap<Location, f64>,
+    cost_by_callee: BTreeMap<PathId, Nanos>,
+}
+
+/// The causes come with their paths, and with no gains yet.
+pub fn gather(
+    catalog: &Catalog,
+    findings: &Findings,
+    costs: &Costs,
+    roles: &[Role],
+    idle: Nanos,
+) -> (Causes, Vec<PathId>) {
+    let items = &findings.items.all;
+    let waiting: u128 = findings.accounts.all.iter().map(|account| u128::from(account.waited())).sum();
+    let costly = waiting.saturating_sub(idle.into());
+    let exact = Vec::from_iter(costs.of_lateness.iter().zip(&costs.of_holding).map(|(late, holding)| late + holding));
+    let mut whole_costs = apportion(exact.iter().map(|&cost| fixed_point(cost)), costly);
+    // Floating point may have been off by more than rounding makes up for, on a run of centuries.
+    let drift = costly as i128 - whole_costs.iter().map(|&cost| i128::from(cost)).sum::<i128>();
+    if let Some(largest) = whole_costs.iter_mut().max() {
+        *largest = (i128::from(*largest) + drift).clamp(0, Nanos::MAX.into()) as Nanos;
+    }
+
+    let attributed = || items.iter().zip(&whole_costs).skip(1);
+    let cause_of = fold(catalog, attributed().map(|(item, &cost)| (item.path, cost as f64)), costly as f64);
+    let mut sums = BTreeMap::<PathId, Sums>::new();
+    let mut causes = Causes { idle, unattributed: whole_costs[UNATTRIBUTED as usize], ..Causes::default() };
+    for (index, (item, &cost)) in (1..).zip(attributed()) {
+        if cost > 0 {
+            causes.delays.push(Delay {
+                who: Who::new(catalog, item.location),
+                path: catalog[item.path].names.clone(),
+                cost,
+            });
+        }
+        let Some(cause) = cause_of[item.path.index()] else {
+            causes.other = causes.other.saturating_add(cost);
+            continue;
+        };
+        let sums = sums.entry(cause).or_default();
+        let role = roles.get(index).copied().unwrap_or_default();
+        sums.cost = sums.cost.saturating_add(cost);
+        sums.while_holding += costs.of_holding[index];
+        sums.samples += role.samples;
+        *sums.time_by_thread.entry(item.location).or_default() += role.time;
+        if cost > 0 {
+            *sums.cost_by_thread.entry(item.location).or_default() += cost;
+            let mut outwards = std::iter::successors(Some(item.path), |&path| Some(catalog[path].parent));
+            let callee = (item.path != cause).then(|| outwards.find(|&path| catalog[path].parent == cause));
+            callee.flatten().into_iter().for_each(|callee| *sums.cost_by_callee.entry(callee).or_default() += cost);
+        }
+    }
+    for (path, evidence) in &costs.evidence {
+        if let Some(sums) = cause_of[path.index()].and_then(|cause| sums.get_mut(&cause)) {
+            sums.excess.add(&evidence.excess);
+            sums.site = if evidence.site > sums.site { evidence.site } else { sums.site };
+        }
+    }
+    causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
+    let mut ranked =
+        Vec::from_iter(sums.into_iter().filter_map(|(path, sums)| Some((cause(catalog, findings, path, sums)?, path))));
+    ranked.sort_by_cached_key(|(cause, _)| (Reverse(cause.cost), cause.path.clone()));
+    let paths;
+    (causes.ranked, paths) = ranked.into_iter().unzip();
+    (causes, paths)
+}
+
+fn cause(catalog: &Catalog, findings: &Findings, path: PathId, sums: Sums) -> Option<Cause> {
+    let mut culprits =
+        Vec::from_iter(sums.cost_by_thread.iter().map(|(&thread, &cost)| (Who::new(catalog, thread), cost)));
+    culprits.sort_by_key(|(who, cost)| (Reverse(*cost), who.order()));
+    let (worst, most) = culprits.first().map(|(who, cost)| (who.location, *cost))?;
+    culprits.retain(|culprit| culprit.1 as f64 >= CULPRITS_SHARE * most as f64);
+    let time_of_worst = sums.time_by_thread[&worst];
+    let time_of_others = sums.time_by_thread.values().sum::<f64>() - time_of_worst;
+    let callee = sums.cost_by_callee.iter().max_by_key(|callee| callee.1);
+    let Excess { time, variance, sampled_time, samples } = sums.excess;
+    let is_held = sums.while_holding >= sums.cost as f64 / 2.0;
+    Some(Cause {
+        path: catalog[path].names.clone(),
+        source: source_of(catalog, path),
+        is_work: catalog[path].state.is_none_or(|state| catalog[state].class == Class::Work),
+        is_named: !is_placeholder(catalog, path.index()),
+        cost: sums.cost,
+        gain: None,
+        culprits,
+        time_of_worst: time_of_worst as Nanos,
+        mean_time_of_others: (time_of_others / (findings.threads.len().max(2) - 1) as f64) as Nanos,
+        holds_others_up: is_held,
+        waited_in: sums.site.filter(|_| !is_held).map(|(_, site)| catalog[site].names.clone()),
+        largest_callee: callee.map(|(&callee, &cost)| (catalog[callee].names.clone(), cost)),
+        samples: sums.samples,
+        is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),
+        excess_in_samples: (!is_held && sampled_time > time / 2.0).then_some((sampled_time as Nanos, samples)),
+    })
+}

@@ -1,0 +1,305 @@
+//! The run as a list of steps, which the sweep writes and the causes are read from.
+//!
+//! Threads meet through slots. One marks a slot where it is, and another depends on that slot.
+
+use crate::explain::items::{ItemId, Items};
+use crate::explain::journal::{Entry, Journal};
+use crate::stretches::{Piece, PoolId, Stretches};
+use crate::tally::slot;
+use rustc_hash::FxHashMap;
+use tracemill_model::{CulpritSet, Link, PathId};
+use tracemill_sdk::{Location, Nanos};
+
+/// Nothing says when a set is followed for the last time, so the slots that were marked longest ago are used again.
+const SLOTS: usize = 1 << 14;
+const SLOTS_PER_LOCATION: usize = 8;
+/// For a mark that is used at once.
+const SCRATCH: Slot = 0;
+
+pub type Slot = u32;
+/// The short stretches of one pool that are about equally long, and so are likely to be the same code.
+pub type GroupId = u32;
+
+/// The latest mark of a slot.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    slot: Slot,
+    pub location: Location,
+    pub time: Nanos,
+}
+
+/// How a wait ended, and so what it costs. A path is the site of the wait.
+#[derive(Clone, Copy)]
+pub enum Release {
+    /// By a thread that should have arrived with the waiter.
+    Peer(PathId),
+    /// Likewise, unless the waiter then only exits.
+    Signal(PathId),
+    /// By the holder of a lock, whose blame is the cost.
+    Holder,
+    /// The waiter had nothing to do anyway.
+    Idle,
+}
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Run {
+        item: ItemId,
+        time: Nanos,
+        samples: u32,
+        visits: u32,
+    },
+    RunPooled {
+        group: GroupId,
+        time: Nanos,
+    },
+    /// In the pooled stretch before it.
+    Sample {
+        item: ItemId,
+        pool: PoolId,
+    },
+    /// A slot that is not `fresh` keeps the latest of its marks.
+    Mark {
+        slot: Slot,
+        fresh: bool,
+    },
+    Depend {
+        slot: Slot,
+    },
+    /// A wait ends, and the thread's critical path is now that of the slot.
+    Resume {
+        slot: Slot,
+        release: Release,
+        waited: Nanos,
+    },
+    /// A new thread's past is that of its creator.
+    Restart {
+        slot: Slot,
+    },
+    /// A thread that did not exist yet waited for all the past of the slot.
+    Charge {
+        slot: Slot,
+        waited: Nanos,
+    },
+}
+
+mod kind {
+    pub const RUN: u32 = 0;
+    pub const RUN_POOLED: u32 = 1;
+    pub const SAMPLE: u32 = 2;
+    pub const MARK: u32 = 3;
+    pub const DEPEND: u32 = 4;
+    pub const RESTART: u32 = 5;
+    pub const CHARGE: u32 = 6;
+    pub const RESUME_PEER: u32 = 7;
+    pub const RESUME_SIGNAL: u32 = 8;
+    pub const RESUME_HOLDER: u32 = 9;
+    pub const RESUME_IDLE: u32 = 10;
+}
+
+impl Step {
+    #[inline]
+    fn encode(self, location: Location) -> Entry {
+        let (kind, fields, time) = match self {
+            Self::Run { item, time, samples, visits } => (kind::RUN, [item, samples << 16 | visits], time),
+            Self::RunPooled { group, time } => (kind::RUN_POOLED, [group, 0], time),
+            Self::Sample { item, pool } => (kind::SAMPLE, [item, pool], 0),
+            Self::Mark { slot, fresh } => (kind::MARK, [slot, fresh.into()], 0),
+            Self::Depend { slot } => (kind::DEPEND, [slot, 0], 0),
+            Self::Restart { slot } => (kind::RESTART, [slot, 0], 0),
+            Self::Charge { slot, waited } => (kind::CHARGE, [slot, 0], waited),
+            Self::Resume { slot, release, waited } => match release {
+                Release::Peer(site) => (kind::RESUME_PEER, [slot, site.0], waited),
+                Release::Signal(site) => (kind::RESUME_SIGNAL, [slot, site.0], waited),
+                Release::Holder => (kind::RESUME_HOLDER, [slot, 0], waited),
+                Release::Idle => (kind::RESUME_IDLE, [slot, 0], waited),
+            },
+        };
+        Entry { kind, location: location.0, fields, time }
+    }
+
+    #[inline]
+    pub fn decode(Entry { kind, fields: [first, second], time, .. }: Entry) -> Self {
+        let resume = |release| Self::Resume { slot: first, release, waited: time };
+        match kind {
+            kind::RUN => Self::Run { item: first, time, samples: second >> 16, visits: second & 0xffff },
+            kind::RUN_POOLED => Self::RunPooled { group: first, time },
+            kind::SAMPLE => Self::Sample { item: first, pool: second },
+            kind::MARK => Self::Mark { slot: first, fresh: second != 0 },
+            kind::DEPEND => Self::Depend { slot: first },
+            kind::RESTART => Self::Restart { slot: first },
+            kind::CHARGE => Self::Charge { slot: first, waited: time },
+            kind::RESUME_PEER => resume(Release::Peer(PathId(second))),
+            kind::RESUME_SIGNAL => resume(Release::Signal(PathId(second))),
+            kind::RESUME_HOLDER => resume(Release::Holder),
+            _ => resume(Release::Idle),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Steps {
+    pub journal: Journal,
+    pub stretches: Stretches,
+    /// The pool of each group, and how many samples of each group fell in each item.
+    pub groups: Vec<PoolId>,
+    group_ids: FxHashMap<(PoolId, u32), GroupId>,
+    pub group_samples: FxHashMap<(GroupId, ItemId), u32>,
+    /// By pool, the part of its time that was serial.
+    pub serial_in_pools: Vec<f64>,
+    /// By the item of a frame and a sampled path within it, how many threads its samples were holding up.
+    pub holding_samples: FxHashMap<(ItemId, PathId), f64>,
+    /// Waiting that no thread ended, locks and devices aside.
+    pub unattributed: Nanos,
+    marks: FxHashMap<CulpritSet, Mark>,
+    /// By slot less one, its set and whether it has been marked since its last turn to be used again.
+    owners: Vec<(CulpritSet, bool)>,
+    free: Vec<Slot>,
+    next_victim: usize,
+    locations: usize,
+    has_evicted: bool,
+    /// A dependency was too old to be kept.
+    pub lost_dependencies: bool,
+}
+
+impl Steps {
+    pub fn slot_count(&self) -> usize {
+        self.owners.len() + 1
+    }
+
+    #[inline]
+    fn push(&mut self, location: Location, step: Step) {
+        self.journal.push(step.encode(location));
+    }
+
+    #[inline]
+    pub fn run(&mut self, location: Location, item: ItemId, time: Nanos) {
+        if time > 0 {
+            self.push(location, Step::Run { item, time, samples: 0, visits: 0 });
+        }
+    }
+
+    /// Says whether the stretch should now be ended.
+    pub fn add_sample(&mut self, location: Location, frame: ItemId, path: PathId, held_up: f64) -> bool {
+        if held_up > 0.0 {
+            *self.holding_samples.entry((frame, path)).or_default() += held_up;
+        }
+        self.stretches.add_sample(location, path)
+    }
+
+    /// A stretch of work in a frame, of which `serial` was serial.
+    #[inline]
+    pub fn work(&mut self, items: &mut Items, frame: ItemId, next: PathId, time: Nanos, serial: Nanos) {
+        let location = items.get(frame).location;
+        let frame_path = items.get(frame).path;
+        let serial_share = serial as f64 / time as f64;
+        let mut group = 0;
+        self.stretches.close(location, frame_path, next, time, |piece| {
+            let step = match piece {
+                Piece::Timed { path, time, samples, visits } => {
+                    let item = if path == frame_path { frame } else { items.id(location, path) };
+                    items.get(item).serial += time as f64 * serial_share;
+                    Step::Run { item, time, samples, visits }
+                }
+                Piece::Pooled { pool, time } => {
+                    *slot(&mut self.serial_in_pools, pool as usize) += time as f64 * serial_share;
+                    // Two lengths to each doubling.
+                    let length = time.max(1).pow(2).ilog2();
+                    group = *self.group_ids.entry((pool, length)).or_insert_with(|| {
+                        self.groups.push(pool);
+                        self.groups.len() as GroupId - 1
+                    });
+                    Step::RunPooled { group, time }
+                }
+                Piece::PoolSample { pool, path } => {
+                    let item = items.id(location, path);
+                    *self.group_samples.entry((group, item)).or_default() += 1;
+                    Step::Sample { item, pool }
+                }
+            };
+            self.journal.push(step.encode(location));
+        });
+    }
+
+    pub fn mark(&mut self, location: Location, set: CulpritSet, time: Nanos) {
+        self.locations = self.locations.max(location.index());
+        let (slot, fresh) = match self.marks.get_mut(&set) {
+            Some(mark) => {
+                mark.location = location;
+                mark.time = time;
+                self.owners[mark.slot as usize - 1].1 = true;
+                (mark.slot, false)
+            }
+            None => {
+                let slot = self.take_slot(set);
+                self.marks.insert(set, Mark { slot, location, time });
+                (slot, true)
+            }
+        };
+        self.push(location, Step::Mark { slot, fresh });
+    }
+
+    fn take_slot(&mut self, set: CulpritSet) -> Slot {
+        let index = match self.free.pop() {
+            Some(slot) => slot as usize - 1,
+            None if self.owners.len() < SLOTS + SLOTS_PER_LOCATION * self.locations => {
+                self.owners.push((set, false));
+                self.owners.len() - 1
+            }
+            None => loop {
+                self.next_victim = (self.next_victim + 1) % self.owners.len();
+                let (owner, is_recent) = &mut self.owners[self.next_victim];
+                if !std::mem::take(is_recent) {
+                    self.marks.remove(owner);
+                    self.has_evicted = true;
+                    break self.next_victim;
+                }
+            },
+        };
+        self.owners[index] = (set, true);
+        index as Slot + 1
+    }
+
+    /// The mark of a set. It is good until the next one is made.
+    #[inline]
+    pub fn find(&mut self, set: CulpritSet, link: Link) -> Option<Mark> {
+        if !matches!(link, Link::Only | Link::Task) {
+            return self.marks.get(&set).copied();
+        }
+        let mark = self.forget(set);
+        self.lost_dependencies |= mark.is_none() && self.has_evicted;
+        mark
+    }
+
+    pub fn forget(&mut self, set: CulpritSet) -> Option<Mark> {
+        let mark = self.marks.remove(&set)?;
+        self.free.push(mark.slot);
+        Some(mark)
+    }
+
+    /// A mark that is good until the next snapshot.
+    pub fn snapshot(&mut self, location: Location, time: Nanos) -> Mark {
+        self.push(location, Step::Mark { slot: SCRATCH, fresh: true });
+        Mark { slot: SCRATCH, location, time }
+    }
+
+    #[inline]
+    pub fn depend(&mut self, location: Location, mark: Mark) {
+        self.push(location, Step::Depend { slot: mark.slot });
+    }
+
+    #[inline]
+    pub fn resume(&mut self, location: Location, mark: Mark, release: Release, waited: Nanos) {
+        self.push(location, Step::Resume { slot: mark.slot, release, waited });
+    }
+
+    pub fn restart(&mut self, location: Location, mark: Mark) {
+        self.push(location, Step::Restart { slot: mark.slot });
+    }
+
+    pub fn charge(&mut self, mark: Mark, waited: Nanos) {
+        if waited > 0 {
+            self.push(mark.location, Step::Charge { slot: mark.slot, waited });
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The scenarios that are replayed.
+
+use super::folding::is_placeholder;
+use super::replay::Scenario;
+use crate::names::without_parameters;
+use std::fmt;
+use std::str::FromStr;
+use tracemill_model::{Catalog, OptionError, PathId};
+use tracemill_sdk::{Class, State};
+use wildmatch::WildMatch;
+
+/// `GLOB=FACTOR`: every call path with a frame that matches takes that many times as long.
+#[derive(Clone, Debug)]
+pub struct WhatIf {
+    glob: WildMatch,
+    factor: f32,
+}
+
+impl FromStr for WhatIf {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (glob, factor) = text.rsplit_once('=').ok_or("write it as GLOB=FACTOR, as in 'regrid*=0.5'")?;
+        let factor = factor.trim().parse().ok().filter(|factor| (0.0..=1e6).contains(factor));
+        let factor = factor.ok_or("the factor is a number from 0 to a million: 0.5 halves the time")?;
+        Ok(Self { glob: WildMatch::new(glob.trim()), factor })
+    }
+}
+
+impl fmt::Display for WhatIf {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}={}", self.glob, self.factor)
+    }
+}
+
+/// All of them together. `ran` says by path whether any time was spent there.
+pub fn asked_for(catalog: &Catalog, all: &[WhatIf], ran: &[bool]) -> Result<Scenario, OptionError> {
+    let mut scenario = vec![1.0; catalog.paths.len()];
+    for what_if in all {
+        let fits = |name: &str| what_if.glob.matches(name) || what_if.glob.matches(&without_parameters(name));
+        let states = Vec::from_iter(catalog.states.iter().map(|state| fits(&state.name)));
+        let matched = with_callees(catalog, |path| catalog[path].state.is_some_and(|state| states[state.index()]));
+        if !matched.iter().zip(ran).any(|(&matches, &ran)| matches && ran) {
+            let cause = "no function or state of that name ran in the window; --stats=functions lists them";
+            return Err(OptionError(format!("--what-if {what_if} matches nothing: {cause}")));
+        }
+        scenario.iter_mut().zip(matched).filter(|path| path.1).for_each(|path| *path.0 *= what_if.factor);
+    }
+    Ok(scenario)
+}
+
+/// A cause takes no time, and neither does anything that it calls.
+pub fn without(catalog: &Catalog, cause: PathId) -> Scenario {
+    let removed = match is_placeholder(catalog, cause.index()) {
+        true => (0..catalog.paths.len()).map(|index| index == cause.index()).collect(),
+        false => with_callees(catalog, |path| path == cause),
+    };
+    removed.into_iter().map(|is_removed| if is_removed { 0.0 } else { 1.0 }).collect()
+}
+
+/// POP's ideal network: nothing but work and waiting takes time.
+pub fn without_overhead(catalog: &Catalog) -> Scenario {
+    let is_work = |state: State| catalog[state].class == Class::Work;
+    catalog.paths.iter().map(|path| if path.state.is_none_or(is_work) { 1.0 } else { 0.0 }).collect()
+}
+
+fn with_callees(catalog: &Catalog, is_chosen: impl Fn(PathId) -> bool) -> Vec<bool> {
+    let mut chosen = vec![false; catalog.paths.len()];
+    for (index, path) in catalog.paths.iter().enumerate() {
+        chosen[index] = chosen[path.parent.index()] || is_chosen(PathId(index as u32));
+    }
+    chosen
+}

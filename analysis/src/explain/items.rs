@@ -1,0 +1,45 @@
+//! What a cause can be made of: one full call path on one location.
+
+use rustc_hash::FxHashMap;
+use tracemill_model::PathId;
+use tracemill_sdk::Location;
+
+/// A position in [`Items::all`].
+pub type ItemId = u32;
+/// For time that no call path accounts for, such as a wait with no culprit.
+pub const UNATTRIBUTED: ItemId = 0;
+
+pub struct Item {
+    pub location: Location,
+    pub path: PathId,
+    /// Its root-cause blame from those who wait for a lock or a device, in nanoseconds.
+    pub held_up: f64,
+    /// Its work while the other threads of its process had none, likewise.
+    pub serial: f64,
+}
+
+pub struct Items {
+    pub all: Vec<Item>,
+    ids: FxHashMap<(Location, PathId), ItemId>,
+}
+
+impl Default for Items {
+    fn default() -> Self {
+        let unattributed = Item { location: Location(0), path: PathId::ROOT, held_up: 0.0, serial: 0.0 };
+        Self { all: vec![unattributed], ids: FxHashMap::default() }
+    }
+}
+
+impl Items {
+    pub fn id(&mut self, location: Location, path: PathId) -> ItemId {
+        *self.ids.entry((location, path)).or_insert_with(|| {
+            self.all.push(Item { location, path, held_up: 0.0, serial: 0.0 });
+            self.all.len() as ItemId - 1
+        })
+    }
+
+    #[inline]
+    pub fn get(&mut self, id: ItemId) -> &mut Item {
+        &mut self.all[id as usize]
+    }
+}

@@ -1,0 +1,207 @@
+//! Who is in each set, and what that costs them.
+
+use super::Sweep;
+use crate::explain::accounts::{AccountId, NOBODY};
+use crate::explain::history::Change;
+use crate::explain::sets::{ChargedTo, SetId};
+use tracemill_model::{Culprit, PathId};
+use tracemill_sdk::Location;
+
+impl Sweep {
+    pub(super) fn open_set(&mut self, name: Option<Culprit>) -> SetId {
+        let set = self.sets.open(name, self.now);
+        self.graph.add_set(set);
+        set
+    }
+
+    pub(super) fn set_of(&mut self, culprit: Culprit) -> SetId {
+        if let Some(&set) = self.named.get(&culprit) {
+            return set;
+        }
+        let set = self.open_set(Some(culprit));
+        self.named.insert(culprit, set);
+        match culprit {
+            Culprit::Location(location) => self.add_member(set, location),
+            Culprit::Unknown => self.add_account(set, Location(0), NOBODY),
+            Culprit::Set(_) => {}
+        }
+        set
+    }
+
+    pub(super) fn drop_if_unused(&mut self, set: SetId) {
+        if self.sets.get(set).waiters > 0 {
+            return;
+        }
+        let name = self.sets.get(set).name;
+        match name {
+            Some(Culprit::Location(location)) => self.remove_member(set, location),
+            Some(Culprit::Unknown) => self.remove_account(set, Location(0), NOBODY),
+            Some(Culprit::Set(_)) | None => {}
+        }
+        if self.sets.get(set).members == 0 {
+            name.and_then(|name| self.named.remove(&name));
+            self.unused_sets.push(set);
+        }
+    }
+
+    pub(super) fn add_member(&mut self, id: SetId, location: Location) {
+        let set = self.sets.at(id, self.now);
+        if set.active.contains(&location.0) || set.dormant.insert(location.0, self.now).is_some() {
+            return;
+        }
+        if set.waiters > 0 {
+            self.activate_members(id);
+        }
+        self.count_member(id, location, None, true);
+    }
+
+    pub(super) fn remove_member(&mut self, id: SetId, location: Location) {
+        let set = self.sets.at(id, self.now);
+        if set.active.swap_remove(&location.0) {
+            let thread = &mut self.threads[location.index()];
+            if let Some(index) = thread.memberships.iter().rposition(|membership| membership.set == id) {
+                let mut membership = thread.memberships.swap_remove(index);
+                self.sets.charge(&mut membership, thread.charged_to(), self.now, &mut self.accounts, &mut self.items);
+            }
+            self.mark_stale(location.0);
+        } else if set.dormant.swap_remove(&location.0).is_none() {
+            return;
+        }
+        self.count_member(id, location, None, false);
+    }
+
+    /// The set must be up to now.
+    pub(super) fn activate_members(&mut self, id: SetId) {
+        while let Some((member, joined)) = self.sets.all[id as usize].dormant.pop() {
+            self.sets.all[id as usize].active.insert(member);
+            let thread = &mut self.threads[member as usize];
+            thread.memberships.push(self.sets.membership(id, joined.max(thread.blamed_at)));
+            self.mark_stale(member);
+        }
+    }
+
+    /// Charges a thread for each set that it is in, and makes it dormant in those that nobody waits for.
+    #[inline]
+    pub(super) fn charge_blame(&mut self, member: u32) {
+        let thread = &mut self.threads[member as usize];
+        thread.blamed_at = self.now;
+        let charged_to = thread.charged_to();
+        let before = thread.memberships.len();
+        thread.memberships.retain_mut(|membership| {
+            self.sets.charge(membership, charged_to, self.now, &mut self.accounts, &mut self.items);
+            let set = &mut self.sets.all[membership.set as usize];
+            if set.waiters == 0 {
+                set.active.swap_remove(&member);
+                set.dormant.insert(member, self.now);
+            }
+            set.waiters > 0
+        });
+        if thread.memberships.len() < before {
+            self.mark_stale(member);
+        }
+    }
+
+    pub(super) fn add_command(&mut self, set: SetId, queue: Location, command: PathId) {
+        self.trace_device_waiters(set);
+        let account = self.accounts.id(queue, command);
+        self.add_account(set, queue, account);
+    }
+
+    pub(super) fn remove_command(&mut self, set: SetId, queue: Location, command: PathId) {
+        self.trace_device_waiters(set);
+        let account = self.accounts.id(queue, command);
+        self.remove_account(set, queue, account);
+    }
+
+    pub(super) fn add_account(&mut self, id: SetId, location: Location, account: AccountId) {
+        self.sets.at(id, self.now);
+        let membership = self.sets.membership(id, self.now);
+        self.sets.all[id as usize].fixed.entry(account).or_default().push(membership);
+        self.count_member(id, location, Some(account), true);
+    }
+
+    pub(super) fn remove_account(&mut self, id: SetId, location: Location, account: AccountId) {
+        let fixed = &mut self.sets.all[id as usize].fixed;
+        let Some(memberships) = fixed.get_mut(&account) else { return };
+        let Some(mut membership) = memberships.pop() else { return };
+        if memberships.is_empty() {
+            fixed.swap_remove(&account);
+        }
+        let charged_to = ChargedTo { account, item: self.item_of(account), is_root_cause: true };
+        self.sets.charge(&mut membership, charged_to, self.now, &mut self.accounts, &mut self.items);
+        self.count_member(id, location, Some(account), false);
+    }
+
+    fn count_member(&mut self, id: SetId, location: Location, account: Option<AccountId>, joins: bool) {
+        self.remember(Change::Member { joins, set: id, location: location.0, account });
+        self.graph.members_change();
+        let set = &mut self.sets.all[id as usize];
+        set.members = if joins { set.members + 1 } else { set.members - 1 };
+        if set.members == u32::from(joins) {
+            // Those who wait for an empty set are in overhead, and pass nothing on.
+            set.filled_at = if joins { self.now } else { set.filled_at };
+            for index in 0..set.awaited_waiters.len() {
+                self.mark_stale(self.sets.get(id).awaited_waiters[index]);
+            }
+        }
+        if let Some(member) = self.graph.sole_waiting_member(id) {
+            self.mark_stale(member);
+        }
+    }
+
+    #[inline]
+    pub(super) fn mark_stale(&mut self, index: u32) {
+        let thread = &mut self.threads[index as usize];
+        let matters = thread.listed_in.is_some() || (thread.waiting.is_some() && !thread.memberships.is_empty());
+        if matters && !std::mem::replace(&mut thread.is_stale, true) {
+            self.stale.push(index);
+        }
+    }
+
+    /// Works out where root-cause blame flows, from now until the next change.
+    #[inline]
+    pub(super) fn update_graph(&mut self) {
+        // All the old edges go first: a set's new member must not find the edge of its former one.
+        for index in 0..self.stale.len() {
+            self.remove_edges(self.stale[index]);
+        }
+        while let Some(thread) = self.stale.pop() {
+            self.add_edges(thread);
+        }
+        self.graph.solve(&mut self.sets, self.now);
+        for set in self.unused_sets.drain(..) {
+            self.graph.remove_set(set);
+            self.sets.close(set);
+        }
+    }
+
+    fn remove_edges(&mut self, index: u32) {
+        let thread = &mut self.threads[index as usize];
+        if let Some(set) = thread.listed_in.take() {
+            self.sets.all[set as usize].awaited_waiters.swap_remove(&index);
+        }
+        if thread.is_intermediary {
+            self.charge_blame(index);
+            self.threads[index as usize].is_intermediary = false;
+            self.graph.remove_thread(index);
+        }
+    }
+
+    fn add_edges(&mut self, index: u32) {
+        let waits_at = self.threads[index as usize].waiting.map(|waiting| waiting.set);
+        let passes_on = waits_at.is_some_and(|set| self.sets.get(set).members > 0);
+        if passes_on {
+            self.charge_blame(index);
+        }
+        let thread = &mut self.threads[index as usize];
+        thread.is_stale = false;
+        let Some(waits_at) = waits_at.filter(|_| !thread.memberships.is_empty()) else { return };
+        thread.listed_in = Some(waits_at);
+        self.sets.all[waits_at as usize].awaited_waiters.insert(index);
+        if passes_on {
+            thread.is_intermediary = true;
+            let sets = thread.memberships.iter().map(|membership| membership.set);
+            self.graph.add_thread(index, waits_at, sets.map(|set| (set, self.sets.get(set).members == 1)));
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Writes each thread's time as steps: what it ran, whom it depended on, and who ended each wait.
+
+use super::Sweep;
+use super::threads::{Children, Frame, Waiting};
+use crate::explain::accounts::NOBODY;
+use crate::explain::causes::{Mark, Release};
+use crate::explain::items::UNATTRIBUTED;
+use crate::explain::sets::{SetId, is_held_up};
+use tracemill_model::{Culprit, CulpritSet, Link, PathId, WaitKind};
+use tracemill_sdk::{Location, Nanos};
+
+/// A wait seldom ends while its culprit still waits. Past this many in a chain, it is unattributed.
+const LONGEST_UNFINISHED_CHAIN: u32 = 64;
+/// A creation may be reported this long after the thread began. An older thread was only put to a new use.
+const LATE_REPORT: Nanos = 1_000_000;
+const MOST_SHARING_COMMANDS: usize = 8;
+/// A thread that works for this long, and for this share of the time, beside those that it started is their peer.
+const PEERS_WORK: Nanos = 1_000_000;
+const PEERS_SHARE: f64 = 0.05;
+
+/// The timeline uses no such ids. Only the end of a thread's first child precedes this.
+fn set_of_first_child(parent: Location) -> CulpritSet {
+    CulpritSet(1 << 59 | u64::from(parent.0))
+}
+
+impl Sweep {
+    pub(super) fn trace_begin(&mut self, location: Location) {
+        let thread = &mut self.threads[location.index()];
+        thread.traced_at = self.now;
+        thread.serial_by_then = self.processes.of(self.process_of[location.index()]).serial_time(self.now);
+        self.steps.run(location, UNATTRIBUTED, self.now - self.window.start);
+    }
+
+    pub(super) fn trace_end(&mut self, location: Location) {
+        let Some(creator) = self.threads[location.index()].creator.take() else { return };
+        let children = &mut self.threads[creator.index()].children;
+        children.running -= 1;
+        if children.first_end.is_none() {
+            children.first_end = Some(self.now);
+            self.steps.forget(set_of_first_child(creator));
+            self.steps.mark(location, set_of_first_child(creator), self.now);
+        }
+    }
+
+    pub(super) fn precede(&mut self, location: Location, set: CulpritSet) {
+        if self.trace(location, PathId::ROOT, None) {
+            self.steps.mark(location, set, self.now);
+        }
+    }
+
+    pub(super) fn follow(&mut self, location: Location, set: CulpritSet, link: Link) {
+        let Some(mark) = self.steps.find(set, link) else { return };
+        if !self.trace(location, PathId::ROOT, None) {
+            return;
+        }
+        let thread = &self.threads[location.index()];
+        let has_own_past = thread.counts
+            && thread.life.as_ref().is_some_and(|life| mark.time.saturating_sub(life.start) > LATE_REPORT);
+        match link {
+            Link::Creation if has_own_past => self.steps.depend(location, mark),
+            Link::Creation => {
+                self.adopt(mark.location, location);
+                self.steps.restart(location, mark);
+                self.steps.run(location, UNATTRIBUTED, self.now - mark.time);
+            }
+            Link::FirstRegion => {
+                let waited = self.join_pool(location, mark.location);
+                self.steps.charge(mark, waited);
+                self.steps.depend(location, mark);
+            }
+            Link::Task | Link::Only | Link::OneOfMany => self.steps.depend(location, mark),
+        }
+    }
+
+    fn adopt(&mut self, parent: Location, child: Location) {
+        if self.threads[child.index()].creator.is_some() {
+            return;
+        }
+        self.threads[child.index()].creator = Some(parent);
+        if self.threads[parent.index()].children.running == 0 {
+            self.trace(parent, PathId::ROOT, None);
+            self.threads[parent.index()].children = Children { first_begin: self.now, ..Children::default() };
+        }
+        self.threads[parent.index()].children.running += 1;
+    }
+
+    /// With nobody left to wait for, a call still comes after those who were there.
+    pub(super) fn trace_wait_begin(&mut self, location: Location, culprit: Culprit) {
+        let waiting = self.threads[location.index()].waiting;
+        if let Culprit::Set(set) = culprit
+            && waiting.is_some_and(|waiting| self.sets.get(waiting.set).members == 0)
+        {
+            self.follow(location, set, Link::OneOfMany);
+        }
+    }
+
+    /// The end of a wait is a dependency on its culprit, even if the wait took no time.
+    pub(super) fn trace_wait_end(&mut self, location: Location, id: u64) {
+        let thread = &self.threads[location.index()];
+        let culprit = thread.waits.iter().rev().find_map(|(wait, multiple)| match multiple {
+            Some(multiple) => multiple.waits.get(&id).copied(),
+            None => (wait.id == id).then_some(wait.culprit),
+        });
+        let is_in_force = |&culprit: &Culprit| {
+            let set = thread.waiting.map(|waiting| self.sets.get(waiting.set));
+            set.is_some_and(|set| set.name.is_none_or(|name| name == culprit))
+        };
+        let ending = culprit.filter(is_in_force);
+        let takes_time = thread.traced_at < self.now;
+        self.trace(location, PathId::ROOT, ending);
+        match culprit {
+            Some(Culprit::Set(set)) => self.follow(location, set, Link::OneOfMany),
+            Some(Culprit::Location(other)) if !(takes_time && ending.is_some()) => {
+                self.snapshot(other, 0).into_iter().for_each(|mark| self.steps.depend(location, mark));
+            }
+            _ => {}
+        }
+    }
+
+    /// A device's commands stand in for its waiters' work, so the waiters' steps end where the commands change.
+    pub(super) fn trace_device_waiters(&mut self, set: SetId) {
+        for index in 0..self.sets.get(set).device_waiters.len() {
+            self.trace(Location(self.sets.get(set).device_waiters[index]), PathId::ROOT, None);
+        }
+    }
+
+    pub(super) fn add_sample(&mut self, location: Location, path: PathId) {
+        let thread = &mut self.threads[location.index()];
+        thread.samples += 1;
+        let Some(&Frame { item, is_work: true, .. }) = thread.stack.last() else { return };
+        let held_up = thread.memberships.iter().map(|membership| self.sets.get(membership.set).held_up_by_each()).sum();
+        let is_full = self.steps.add_sample(location, item, path, held_up);
+        // A thread that is known by its samples alone has work too.
+        if thread.samples == super::FEW_SAMPLES && thread.waiting.is_none() {
+            self.set_has_work(location, true);
+        }
+        if is_full {
+            self.trace(location, PathId::ROOT, None);
+        }
+    }
+
+    pub(super) fn add_blocked(&mut self, location: Location, path: PathId, time: Nanos) {
+        let is_work = self.threads[location.index()].stack.last().is_some_and(|top| top.is_work);
+        if is_work && self.steps.stretches.add_blocked(location, path, time) {
+            self.trace(location, PathId::ROOT, None);
+        }
+    }
+
+    /// Writes a thread's steps up to now, and says whether it is alive. `next` is the frame that it
+    /// enters, and `ending` the culprit whose wait ends.
+    #[inline]
+    pub(super) fn trace(&mut self, location: Location, next: PathId, ending: Option<Culprit>) -> bool {
+        self.trace_within(location, next, ending, 0)
+    }
+
+    fn trace_within(&mut self, location: Location, next: PathId, ending: Option<Culprit>, depth: u32) -> bool {
+        let thread = &mut self.threads[location.index()];
+        let Some(&top) = thread.stack.last() else { return false };
+        let elapsed = self.now - std::mem::replace(&mut thread.traced_at, self.now);
+        if elapsed == 0 {
+            return true;
+        }
+        let serial_time = self.processes.of(self.process_of[location.index()]).serial_time(self.now);
+        let serial = serial_time - std::mem::replace(&mut thread.serial_by_then, serial_time);
+        let waited = thread.waiting.as_mut().map_or(0, |waiting| {
+            let blocked = self.sets.at(waiting.set, self.now).blocked;
+            blocked - std::mem::replace(&mut waiting.traced, blocked)
+        });
+        match thread.waiting {
+            Some(waiting) if waited > 0 => {
+                thread.is_tracing = true;
+                self.trace_wait(location, top, waiting, [waited, elapsed - waited], ending, depth);
+                self.threads[location.index()].is_tracing = false;
+            }
+            _ if top.is_work => {
+                thread.children.work_beside += elapsed;
+                let serial = if thread.has_work { serial } else { 0 };
+                self.steps.work(&mut self.items, top.item, next, elapsed, serial);
+            }
+            _ => self.steps.run(location, top.item, elapsed),
+        }
+        true
+    }
+
+    fn trace_wait(
+        &mut self,
+        location: Location,
+        top: Frame,
+        waiting: Waiting,
+        [waited, overhead]: [Nanos; 2],
+        ending: Option<Culprit>,
+        depth: u32,
+    ) {
+        let mark = self.releaser(location, waiting.set, ending, depth);
+        let since_release = mark.map_or(0, |mark| self.now - mark.time).min(overhead);
+        self.steps.run(location, top.item, overhead - since_release);
+        let site = self.items.get(top.item).path;
+        match (mark, waiting.kind) {
+            (None, WaitKind::Device) => self.run_commands(location, waiting.set, waited),
+            (None, kind) => {
+                self.steps.run(location, UNATTRIBUTED, waited);
+                self.steps.unattributed += if is_held_up(kind) { 0 } else { waited };
+            }
+            (Some(mark), WaitKind::Lock | WaitKind::Device) => {
+                self.steps.resume(location, mark, Release::Holder, waited)
+            }
+            (Some(mark), WaitKind::ThreadJoin) => self.trace_join(location, mark, site, waited),
+            (Some(mark), WaitKind::Signal) => self.steps.resume(location, mark, Release::Signal(site), waited),
+            (Some(mark), _) => self.steps.resume(location, mark, Release::Peer(site), waited),
+        }
+        self.steps.run(location, top.item, since_release);
+    }
+
+    /// Where the thread that ended a wait was at that moment.
+    fn releaser(&mut self, waiter: Location, id: SetId, ending: Option<Culprit>, depth: u32) -> Option<Mark> {
+        let set = self.sets.get(id);
+        let was_empty = set.members == 0 || set.filled_at == self.now;
+        let culprit = match (ending, set.name) {
+            (Some(Culprit::Location(culprit)), _) => culprit,
+            (Some(Culprit::Unknown), _) => return None,
+            (_, Some(Culprit::Set(name))) if was_empty => return self.steps.find(name, Link::OneOfMany),
+            _ => Location(*set.active.iter().find(|&&member| member != waiter.0)?),
+        };
+        self.snapshot(culprit, depth)
+    }
+
+    fn snapshot(&mut self, culprit: Location, depth: u32) -> Option<Mark> {
+        let is_reachable = depth < LONGEST_UNFINISHED_CHAIN && !self.threads[culprit.index()].is_tracing;
+        (is_reachable && self.trace_within(culprit, PathId::ROOT, None, depth + 1))
+            .then(|| self.steps.snapshot(culprit, self.now))
+    }
+
+    fn run_commands(&mut self, location: Location, set: SetId, waited: Nanos) {
+        let count = self.sets.get(set).fixed.len().clamp(1, MOST_SHARING_COMMANDS) as Nanos;
+        for index in 0..count {
+            let command = self.sets.get(set).fixed.get_index(index as usize).map_or(NOBODY, |command| *command.0);
+            let item = self.item_of(command);
+            self.steps.run(location, item, waited / count + Nanos::from(index < waited % count));
+        }
+    }
+
+    /// A thread that only starts others and joins them is not kept from any work until the first has ended.
+    fn trace_join(&mut self, location: Location, mark: Mark, site: PathId, waited: Nanos) {
+        let Children { first_begin, first_end, work_beside, .. } = self.threads[location.index()].children;
+        let is_peer = work_beside >= PEERS_WORK.max(((self.now - first_begin) as f64 * PEERS_SHARE) as Nanos);
+        let first = first_end.and_then(|_| self.steps.find(set_of_first_child(location), Link::OneOfMany));
+        match first {
+            _ if is_peer => self.steps.resume(location, mark, Release::Peer(site), waited),
+            None => self.steps.resume(location, mark, Release::Idle, waited),
+            Some(first) => {
+                let costly = mark.time.saturating_sub(first.time).min(waited);
+                if costly < waited {
+                    self.steps.resume(location, first, Release::Idle, waited - costly);
+                }
+                self.steps.resume(location, mark, Release::Peer(site), costly);
+            }
+        }
+    }
+}

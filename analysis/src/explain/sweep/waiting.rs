@@ -1,0 +1,107 @@
+//! The waits of each thread, and which of them is in force.
+
+use super::Sweep;
+use super::threads::{MultipleCulprits, Wait, Waiting};
+use crate::explain::accounts::NOBODY;
+use crate::explain::sets::Waiters;
+use rustc_hash::FxHashMap;
+use tracemill_model::{Culprit, WaitKind};
+use tracemill_sdk::Location;
+
+impl Sweep {
+    pub(super) fn update_waiting(&mut self, location: Location) {
+        let thread = &self.threads[location.index()];
+        let in_force = thread.waits.last().filter(|(wait, _)| wait.depth as usize + 1 == thread.stack.len());
+        let in_force = in_force.map(|(wait, multiple)| (*wait, multiple.as_ref().map(|multiple| multiple.set)));
+        let new = in_force.map(|(wait, multiple)| {
+            let id = multiple.unwrap_or_else(|| self.set_of(wait.culprit));
+            let set = self.sets.at(id, self.now);
+            set.waiters += 1;
+            set.site = Some((wait.path, wait.kind));
+            let blocked = set.blocked;
+            self.graph.add_waiters(id, Waiters::one(wait.kind));
+            self.activate_members(id);
+            Waiting { set: id, kind: wait.kind, blocked, traced: blocked }
+        });
+        let old = std::mem::replace(&mut self.threads[location.index()].waiting, new);
+        if let Some(old) = old {
+            let set = self.sets.at(old.set, self.now);
+            set.waiters -= 1;
+            if old.kind == WaitKind::Device {
+                set.device_waiters.swap_remove(&location.0);
+            }
+            self.graph.add_waiters(old.set, Waiters::one(old.kind) * -1.0);
+            self.drop_if_unused(old.set);
+        }
+        if let Some(new) = new.filter(|new| new.kind == WaitKind::Device) {
+            self.sets.at(new.set, self.now).device_waiters.insert(location.0);
+        }
+        if old.map(|old| old.set) != new.map(|new| new.set) {
+            self.mark_stale(location.0);
+        }
+        let is_idle =
+            |waiting: Waiting| matches!(waiting.kind, WaitKind::SerialIdleness | WaitKind::Signal | WaitKind::Unknown);
+        if old.is_some_and(is_idle) != new.is_some_and(is_idle) && !self.threads[location.index()].stack.is_empty() {
+            self.set_has_work(location, !new.is_some_and(is_idle));
+        }
+    }
+
+    pub(super) fn begin_wait(&mut self, location: Location, wait: Wait) {
+        let waits = &mut self.threads[location.index()].waits;
+        let position = waits.partition_point(|other| other.0.depth < wait.depth);
+        let Some((first, multiple)) = waits.get_mut(position).filter(|other| other.0.depth == wait.depth) else {
+            return waits.insert(position, (wait, None));
+        };
+        // A set cannot be one culprit among others. The later wait takes over until it ends.
+        if matches!(wait.culprit, Culprit::Set(_)) || matches!(first.culprit, Culprit::Set(_)) {
+            return waits.insert(waits.partition_point(|other| other.0.depth <= wait.depth), (wait, None));
+        }
+        let first = *first;
+        let multiple = multiple.take();
+        let mut multiple = multiple.unwrap_or_else(|| {
+            let mut multiple = Box::new(MultipleCulprits {
+                set: self.open_set(None),
+                culprits: FxHashMap::default(),
+                waits: FxHashMap::default(),
+            });
+            self.add_culprit(&mut multiple, first);
+            multiple
+        });
+        self.add_culprit(&mut multiple, wait);
+        // Waiting to receive says more than waiting to send.
+        let kind = first.kind.min(wait.kind);
+        self.threads[location.index()].waits[position] = (Wait { kind, ..first }, Some(multiple));
+    }
+
+    fn add_culprit(&mut self, multiple: &mut MultipleCulprits, wait: Wait) {
+        multiple.waits.insert(wait.id, wait.culprit);
+        match (*multiple.culprits.entry(wait.culprit).and_modify(|count| *count += 1).or_insert(1), wait.culprit) {
+            (1, Culprit::Location(culprit)) => self.add_member(multiple.set, culprit),
+            (1, _) => self.add_account(multiple.set, Location(0), NOBODY),
+            _ => {}
+        }
+    }
+
+    pub(super) fn end_wait(&mut self, location: Location, id: u64) {
+        let thread = &mut self.threads[location.index()];
+        let has = |(wait, multiple): &(Wait, Option<Box<MultipleCulprits>>)| {
+            multiple.as_ref().map_or(wait.id == id, |multiple| multiple.waits.contains_key(&id))
+        };
+        let Some(position) = thread.waits.iter().rposition(has) else { return };
+        let Some(multiple) = &mut thread.waits[position].1 else { return drop(thread.waits.remove(position)) };
+        let (set, Some(culprit)) = (multiple.set, multiple.waits.remove(&id)) else { return };
+        let is_last = *multiple.culprits.entry(culprit).and_modify(|count| *count -= 1).or_default() == 0;
+        let is_in_force = thread.waiting.is_some_and(|waiting| waiting.set == set);
+        if multiple.waits.is_empty() {
+            thread.waits.remove(position);
+        }
+        match culprit {
+            _ if !is_last => {}
+            Culprit::Location(culprit) => self.remove_member(set, culprit),
+            _ => self.remove_account(set, Location(0), NOBODY),
+        }
+        if !is_in_force {
+            self.drop_if_unused(set);
+        }
+    }
+}

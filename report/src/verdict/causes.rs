@@ -1,0 +1,86 @@
+//! One cause: what it is, who ran it, what it cost, and what removing it would gain.
+
+use super::NamedCause;
+use super::words::{self, share, time};
+use tracemill_analysis::explain::{Cause, Explanation};
+
+/// A gain of nearly the whole window only says that the cause is nearly the whole program.
+const WHOLE_RUN: f64 = 0.98;
+/// The other threads count as running a function if they spend this share of the worst one's time in it.
+const ALSO_RUN: f64 = 0.02;
+const NOTICEABLE_CALLEE: f64 = 0.1;
+
+pub fn describe(explanation: &Explanation, cause: &Cause) -> NamedCause {
+    let worst = &cause.culprits[0].0;
+    let of_worst =
+        explanation.blame.iter().find(|blame| blame.culprit.as_ref().is_some_and(|culprit| culprit.who == *worst));
+    let name = words::function_at(&cause.path, cause.source.as_deref());
+    let sentences = [
+        Some(who(explanation, cause)),
+        Some(cost(explanation, cause)),
+        gain(explanation, cause),
+        advice(explanation, cause),
+    ];
+    NamedCause {
+        heading: if cause.is_named { name + &words::called_from(&cause.path) } else { words::capitalised(name) },
+        details: Vec::from_iter(sentences.into_iter().flatten()).join(" "),
+        location: worst.name.clone(),
+        worst: of_worst.and_then(|blame| blame.effect.as_ref()).map_or(0..0, |effect| effect.worst.clone()),
+    }
+}
+
+fn is_run_by_others(cause: &Cause) -> bool {
+    cause.mean_time_of_others as f64 >= ALSO_RUN * cause.time_of_worst as f64
+}
+
+fn who(explanation: &Explanation, cause: &Cause) -> String {
+    let culprits = Vec::from_iter(cause.culprits.iter().map(|culprit| &culprit.0));
+    let worst = words::threads(explanation, &culprits[..1]);
+    let own = time(cause.time_of_worst);
+    words::capitalised(match culprits[..] {
+        [only] if only.thread.is_none() => format!("it ran for {own} on {worst}."),
+        [_] if is_run_by_others(cause) => {
+            format!("{worst} spent {own} in it, and the others {} each.", time(cause.mean_time_of_others))
+        }
+        [_] => format!("{worst} alone spent {own} in it."),
+        _ if cause.holds_others_up => format!("{} ran it.", words::threads(explanation, &culprits)),
+        _ => format!("it made {} late, {worst} the most.", words::threads(explanation, &culprits)),
+    })
+}
+
+fn cost(explanation: &Explanation, cause: &Cause) -> String {
+    let place = match &cause.waited_in {
+        _ if cause.culprits[0].0.thread.is_none() => " on the host".into(),
+        _ if cause.holds_others_up => " for a lock that it holds".into(),
+        Some(site) if site.depth() > 0 => format!(", mostly in {}", words::function(site)),
+        _ => String::new(),
+    };
+    let callee =
+        cause.largest_callee.as_ref().filter(|callee| callee.1 as f64 >= NOTICEABLE_CALLEE * cause.cost as f64);
+    let callee = callee.map_or(String::new(), |(callee, cost)| {
+        format!(" Its call of {} is {} of that.", words::function(callee), share(*cost, cause.cost))
+    });
+    let of_all = share(cause.cost, explanation.efficiency.total.wait);
+    format!("That cost {} of waiting ({of_all} of all){place}.{callee}", time(cause.cost))
+}
+
+fn gain(explanation: &Explanation, cause: &Cause) -> Option<String> {
+    let run = &explanation.efficiency;
+    let gain = cause.gain?;
+    let without = (gain as f64) < WHOLE_RUN * run.length() as f64;
+    let without =
+        without.then(|| format!("Without it the run would be {} ({}) shorter", time(gain), share(gain, run.duration)));
+    let can_be_shared = !cause.holds_others_up && is_run_by_others(cause);
+    let even = can_be_shared.then(|| time((cause.cost / run.threads).min(gain)));
+    match (without, even) {
+        (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even}.")),
+        (Some(without), None) => Some(without + "."),
+        (None, Some(even)) => Some(format!("With it shared evenly, the run would be about {even} shorter.")),
+        (None, None) => Some("It is nearly all of the run.".into()),
+    }
+}
+
+fn advice(explanation: &Explanation, cause: &Cause) -> Option<String> {
+    (!cause.is_named && explanation.diagnosis.samples == 0)
+        .then(|| "To name its functions, let `tracemill record` sample it.".into())
+}

@@ -1,0 +1,187 @@
+//! What the figures are enough to claim.
+
+use tracemill_analysis::explain::{Cause, Explanation};
+use tracemill_sdk::Nanos;
+
+const MOST_CAUSES: usize = 3;
+/// Of all threads' time: less is not worth a sentence, and more of either is no balanced run.
+pub const NEGLIGIBLE: f64 = 0.005;
+pub const LITTLE_WAITING: f64 = 0.05;
+pub const MUCH_OVERHEAD: f64 = 0.2;
+/// Of the window, of the CPU time, or of the work.
+pub const NOTICEABLE: f64 = 0.1;
+/// A cause is named if it has this share of the waiting.
+const SMALLEST_CAUSE: f64 = 0.05;
+/// Code that all threads run about equally long is a cause only if it costs this share of its own time.
+const EQUAL: f64 = 1.1;
+const JITTER: f64 = 0.2;
+/// Where threads lost their cores, a cause must have been on a core for this share of its excess.
+const ON_A_CORE: f64 = 0.3;
+/// This many synchronisations, with this little work for each, cost about as much as they do.
+const MANY: u64 = 1000;
+const FINE_GRAIN: f64 = 10_000.0;
+const INEFFICIENT: f64 = 0.8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Finding {
+    /// One thread, with nobody to wait for.
+    Alone,
+    NoKnownWaits,
+    MostlyUnattributed,
+    Balanced,
+    Uneven,
+}
+
+/// Why a cause is not claimed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt {
+    Overhead,
+    FewSamples,
+    Preemption,
+    Jitter,
+    FineGrain,
+}
+
+/// What there is too much of for the work in it.
+#[derive(Clone, Copy)]
+pub struct FineGrain {
+    pub what: &'static str,
+    pub count: u64,
+    /// The work of one thread in each.
+    pub work: f64,
+    pub remedy: &'static str,
+}
+
+pub struct Judgement<'a> {
+    pub explanation: &'a Explanation,
+    /// The window's length, times the number of threads.
+    pub available: f64,
+    /// The waiting of threads that had something to do.
+    pub costly_waiting: Nanos,
+    pub unattributed: Nanos,
+    pub finding: Finding,
+    pub fine_grain: Option<FineGrain>,
+    /// Of the window, where that is worth a sentence.
+    pub serial_share: Option<f64>,
+    pub claimed: Vec<&'a Cause>,
+    pub doubted: Vec<(&'a Cause, Doubt)>,
+}
+
+impl<'a> Judgement<'a> {
+    pub fn new(explanation: &'a Explanation) -> Self {
+        let run = &explanation.efficiency;
+        let causes = explanation.causes.as_ref();
+        let fine_grain = fine_grain(explanation);
+        let mut judgement = Self {
+            explanation,
+            available: run.threads as f64 * run.length() as f64,
+            costly_waiting: run.total.wait - causes.map_or(0, |causes| causes.idle),
+            unattributed: causes.map_or(run.total.wait, |causes| causes.unattributed),
+            finding: Finding::Uneven,
+            fine_grain,
+            serial_share: serial_share(explanation, fine_grain),
+            claimed: Vec::new(),
+            doubted: Vec::new(),
+        };
+        judgement.finding = judgement.find();
+        if judgement.finding == Finding::Uneven {
+            let least = (NEGLIGIBLE * judgement.available).max(SMALLEST_CAUSE * judgement.costly_waiting as f64);
+            let ranked = causes.into_iter().flat_map(|causes| &causes.ranked);
+            for cause in ranked.filter(|cause| cause.cost as f64 >= least) {
+                match judgement.doubt(cause) {
+                    Some(doubt) => judgement.doubted.push((cause, doubt)),
+                    None => judgement.claimed.push(cause),
+                }
+            }
+            judgement.claimed.truncate(MOST_CAUSES);
+        }
+        judgement
+    }
+
+    pub fn unattributed_share(&self) -> f64 {
+        self.unattributed as f64 / self.explanation.efficiency.total.wait.max(1) as f64
+    }
+
+    /// Of the time in which the threads could have run.
+    pub fn preempted_share(&self) -> f64 {
+        let usage = &self.explanation.diagnosis.usage;
+        usage.preempted as f64 / (usage.cpu as f64 + usage.preempted as f64).max(1.0)
+    }
+
+    fn find(&self) -> Finding {
+        let run = &self.explanation.efficiency;
+        let of_all = |time: Nanos| time as f64 / self.available;
+        let has_idle_threads = self.costly_waiting < run.total.wait;
+        let is_even = of_all(self.costly_waiting) + of_all(run.unstarted) + of_all(run.ended) < LITTLE_WAITING
+            && (has_idle_threads || run.load_balance > Some(1.0 - LITTLE_WAITING))
+            && of_all(run.total.overhead) < MUCH_OVERHEAD;
+        if self.unattributed > self.costly_waiting / 2 && of_all(self.unattributed) >= NEGLIGIBLE {
+            Finding::MostlyUnattributed
+        } else if run.threads == 1 && of_all(self.costly_waiting) < NEGLIGIBLE {
+            Finding::Alone
+        } else if !self.explanation.diagnosis.knows_waits {
+            Finding::NoKnownWaits
+        } else if is_even && self.serial_share.is_none() && self.fine_grain.is_none() {
+            Finding::Balanced
+        } else {
+            Finding::Uneven
+        }
+    }
+
+    fn doubt(&self, cause: &Cause) -> Option<Doubt> {
+        let diagnosis = &self.explanation.diagnosis;
+        let threads = self.explanation.efficiency.threads as f64;
+        let worst = cause.time_of_worst as f64;
+        let usual = cause.mean_time_of_others as f64;
+        let period = diagnosis.usage.cpu as f64 / diagnosis.samples.max(1) as f64;
+        let was_off_core = |(wall, samples): (Nanos, f64)| samples * period < ON_A_CORE * wall as f64;
+        if self.fine_grain.is_some_and(|grain| !cause.is_named || worst < FINE_GRAIN * grain.count as f64) {
+            Some(Doubt::FineGrain)
+        } else if !cause.is_work {
+            Some(Doubt::Overhead)
+        } else if self.preempted_share() >= LITTLE_WAITING && cause.excess_in_samples.is_some_and(was_off_core) {
+            Some(Doubt::Preemption)
+        } else if !cause.is_certain {
+            Some(Doubt::FewSamples)
+        } else if !cause.holds_others_up && worst < EQUAL * usual && (cause.cost as f64) < JITTER * usual * threads {
+            Some(Doubt::Jitter)
+        } else {
+            None
+        }
+    }
+}
+
+fn fine_grain(explanation: &Explanation) -> Option<FineGrain> {
+    let run = &explanation.efficiency;
+    let counts = &explanation.diagnosis.counts;
+    let processes = explanation.diagnosis.processes.max(1);
+    let work = run.total.useful.saturating_sub(explanation.diagnosis.serial.time) as f64;
+    let team = run.threads as f64 / processes as f64;
+    let is_inefficient = run.parallel < Some(INEFFICIENT);
+    // What a runtime spends on a task is mostly inside the task's own state, where it looks like work.
+    let kinds = [
+        (
+            "parallel regions",
+            counts.regions,
+            team,
+            is_inefficient || counts.region_time > run.length() / 2,
+            "Give each more work, or put one region round the loop",
+        ),
+        ("tasks", counts.tasks, 1.0, true, "Stop making tasks below some size"),
+        ("messages", counts.messages, 1.0, is_inefficient, "Send fewer and larger ones"),
+        ("steps between collectives", counts.collectives, 1.0, is_inefficient, "Combine some of the collectives"),
+        ("steps between barriers", counts.barriers, 1.0, is_inefficient, "Do more between two barriers"),
+    ];
+    kinds.into_iter().find_map(|(what, count, threads_in_each, matters, remedy)| {
+        let work = work / (count as f64 * threads_in_each);
+        (matters && count >= MANY && work < FINE_GRAIN).then_some(FineGrain { what, count, work, remedy })
+    })
+}
+
+/// The moments between tiny regions are the runtime's, and no serial code.
+fn serial_share(explanation: &Explanation, fine_grain: Option<FineGrain>) -> Option<f64> {
+    let serial = &explanation.diagnosis.serial;
+    let share = serial.time as f64 / (serial.processes.max(1) as f64 * explanation.efficiency.length() as f64);
+    let is_overhead = fine_grain.is_some_and(|grain| (serial.time as f64) < FINE_GRAIN * grain.count as f64);
+    (share >= NOTICEABLE && !is_overhead).then_some(share)
+}

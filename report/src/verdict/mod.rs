@@ -1,0 +1,58 @@
+//! The verdict of `explain`, in plain sentences.
+//!
+//! `judgement` decides what may be claimed, and the other files find the words.
+
+mod causes;
+mod hang;
+mod judgement;
+mod overview;
+mod remarks;
+#[cfg(test)]
+mod tests;
+mod text;
+mod trust;
+mod words;
+
+pub use text::write;
+
+use judgement::Judgement;
+use std::ops::Range;
+use std::sync::Arc;
+use tracemill_analysis::explain::Explanation;
+use tracemill_model::Anomalies;
+
+/// Names from the trace are in these as they are, and must still be made safe to show.
+pub struct Verdict {
+    pub overview: Vec<String>,
+    /// The dearest first.
+    pub causes: Vec<NamedCause>,
+    /// The most important first.
+    pub remarks: Vec<String>,
+    pub trust: String,
+}
+
+pub struct NamedCause {
+    /// The function, and where it is called from.
+    pub heading: String,
+    pub details: String,
+    /// Its worst culprit, and a stretch in which that kept others waiting.
+    pub location: Arc<str>,
+    pub worst: Range<u64>,
+}
+
+impl Verdict {
+    pub fn new(explanation: &Explanation, anomalies: &Anomalies) -> Self {
+        let judgement = Judgement::new(explanation);
+        let trust = trust::sentence(anomalies, &explanation.efficiency, judgement.unattributed_share());
+        if judgement.available == 0.0 {
+            let nothing = "No thread has a state or a synchronisation in this window, so there is nothing to explain.";
+            return Self { overview: vec![nothing.into()], causes: Vec::new(), remarks: Vec::new(), trust };
+        }
+        Self {
+            overview: [hang::sentences(explanation), overview::sentences(&judgement, anomalies)].concat(),
+            causes: judgement.claimed.iter().map(|cause| causes::describe(explanation, cause)).collect(),
+            remarks: remarks::sentences(&judgement),
+            trust,
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The first paragraph: what is known, where all the time went, and which part of the run that is.
+
+use super::judgement::{Finding, Judgement};
+use super::words::{self, share, time};
+use std::collections::BTreeMap;
+use tracemill_analysis::explain::{Efficiency, Explanation};
+use tracemill_model::Anomalies;
+use tracemill_model::units::{counted, percent};
+use tracemill_sdk::Nanos;
+
+/// Less of the run than this outside the window is not mentioned.
+const LEFT_OUT: f64 = 0.0005;
+
+pub fn sentences(judgement: &Judgement, anomalies: &Anomalies) -> Vec<String> {
+    let explanation = judgement.explanation;
+    let run = &explanation.efficiency;
+    let [parallel, balance, communication] =
+        [run.parallel, run.load_balance, run.communication].map(|ratio| percent(ratio.unwrap_or(0.0)));
+    let efficiency =
+        format!("The run was {parallel} efficient: load balance {balance}, communication {communication}.");
+    let mut sentences = match judgement.finding {
+        Finding::Alone => vec!["The run has one thread, which waits for no other.".into()],
+        Finding::NoKnownWaits => vec![
+            "tracemill cannot tell who made whom wait: the trace has no wait that it recognises, so waiting looks like \
+             work. Record the program with `tracemill record`, or name its waiting states with --class wait:name=GLOB."
+                .into(),
+        ],
+        // Where a job hung, the paragraph before has said who was awaited.
+        Finding::MostlyUnattributed if explanation.diagnosis.unfinished.is_empty() => {
+            vec![cannot_attribute(judgement, anomalies), efficiency]
+        }
+        Finding::Balanced => vec!["The run is balanced: nobody made the others wait for long.".into(), efficiency],
+        Finding::MostlyUnattributed | Finding::Uneven => vec![efficiency],
+    };
+    sentences.push(accounts(run, judgement.available));
+    sentences.extend(window(explanation));
+    sentences.extend(explanation.prediction.as_ref().map(|what_if| {
+        let change = share(what_if.duration.abs_diff(what_if.predicted), what_if.duration);
+        let direction = if what_if.predicted > what_if.duration { "longer" } else { "shorter" };
+        let [predicted, duration] = [what_if.predicted, what_if.duration].map(time);
+        format!(
+            "With {}, the run would take {predicted} instead of {duration}: {change} {direction}.",
+            what_if.scenario
+        )
+    }));
+    sentences
+}
+
+fn cannot_attribute(judgement: &Judgement, anomalies: &Anomalies) -> String {
+    let met = |kinds: &[&str]| kinds.iter().any(|kind| anomalies.count(kind) > 0);
+    let why = if met(&["unpaired_receive"]) {
+        "the recorder did not note when non-blocking receives completed. Record the program with `tracemill record`"
+            .into()
+    } else if met(&["incomplete_collective", "unmatched_receive", "mismatched_collective"]) {
+        "the other side of messages or collectives is not in the trace. Give the files of all ranks, or record them all \
+         with `tracemill record`"
+            .into()
+    } else {
+        let mut by_state = BTreeMap::<String, Nanos>::new();
+        for wait in &judgement.explanation.waits {
+            let sum = by_state.entry(words::function(&wait.path)).or_default();
+            *sum = sum.saturating_add(wait.time);
+        }
+        let longest = by_state.into_iter().max_by_key(|state| state.1);
+        let mostly = longest.map_or(String::new(), |(state, _)| format!(", mostly in {state}"));
+        format!(
+            "the trace shows that threads waited{mostly}, but not who ended the waits. Record the program with \
+             `tracemill record`, or use a module that reports its synchronisation"
+        )
+    };
+    let unattributed = share(judgement.unattributed, judgement.costly_waiting);
+    format!("tracemill cannot tell who caused {unattributed} of the waiting: {why}.")
+}
+
+/// The parts add up to the whole, and so do their shares as they are printed.
+fn accounts(run: &Efficiency, available: f64) -> String {
+    let parts = [
+        (run.total.useful, "working"),
+        (run.total.wait, "waiting"),
+        (run.total.overhead, "in overhead"),
+        (run.unstarted, "not yet started"),
+        (run.ended, "already finished"),
+    ];
+    let mut sum = 0.0;
+    let mut permille_before = 0.0;
+    let mut phrases = Vec::new();
+    for (index, (part, name)) in parts.into_iter().enumerate() {
+        sum += part as f64;
+        let permille = (1000.0 * sum / available).round();
+        let own = permille - std::mem::replace(&mut permille_before, permille);
+        if index < 3 || own > 0.0 {
+            phrases.push(format!("{} ({}) {name}", time(part), percent(own / 1000.0)));
+        }
+    }
+    format!(
+        "Over {}, {} spent {}.",
+        time(run.length()),
+        counted(run.threads, "thread", "threads"),
+        words::list(phrases)
+    )
+}
+
+fn window(explanation: &Explanation) -> Option<String> {
+    let run = &explanation.efficiency;
+    let outside =
+        [(run.window.start.min(run.duration), "first"), (run.duration.saturating_sub(run.window.end), "last")];
+    let outside = outside.into_iter().filter(|(time, _)| *time as f64 > LEFT_OUT * run.duration as f64);
+    let parts = Vec::from_iter(outside.map(|(length, which)| format!("the {which} {}", time(length))));
+    let why =
+        if explanation.diagnosis.has_ranks { " (by default, MPI's start and end; see --begin and --end)" } else { "" };
+    (!parts.is_empty())
+        .then(|| format!("This leaves out {} of the run's {}{why}.", words::list(parts), time(run.duration)))
+}

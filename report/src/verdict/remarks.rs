@@ -1,0 +1,201 @@
+//! The usual reasons for a slow run, each with its figure where it matters.
+
+use super::judgement::{Doubt, Finding, Judgement, LITTLE_WAITING, MUCH_OVERHEAD, NEGLIGIBLE, NOTICEABLE};
+use super::words::{self, share, time};
+use tracemill_model::units::{self, counted, percent};
+
+pub fn sentences(judgement: &Judgement) -> Vec<String> {
+    let remarks = [
+        fine_grain,
+        serial_code,
+        lost_cores,
+        doubts,
+        slow_process,
+        contended_lock,
+        kernel,
+        blocking,
+        overhead,
+        busiest,
+        hotspots,
+        limits_of_gains,
+    ];
+    let mut sentences = Vec::from_iter(remarks.into_iter().filter_map(|remark| remark(judgement)));
+    if judgement.finding == Finding::Uneven && judgement.claimed.is_empty() && sentences.is_empty() {
+        sentences.push("No one function is behind much of the waiting; --stats=causes lists them all.".into());
+    }
+    sentences
+}
+
+fn fine_grain(judgement: &Judgement) -> Option<String> {
+    let grain = judgement.fine_grain?;
+    Some(format!(
+        "The {} are too small for the runtime's overhead: there are {}, with {} of work for a thread in each. {}.",
+        grain.what,
+        grain.count,
+        units::time(grain.work.round()),
+        grain.remedy
+    ))
+}
+
+fn serial_code(judgement: &Judgement) -> Option<String> {
+    let serial_share = judgement.serial_share?;
+    let serial = &judgement.explanation.diagnosis.serial;
+    let mostly =
+        serial.mostly.as_ref().map_or(String::new(), |hotspot| format!(", mostly in {}", words::hotspot(hotspot)));
+    let limit = judgement.explanation.efficiency.total.useful as f64 / serial.time as f64;
+    Some(format!(
+        "{} of the run is serial{mostly}: only one thread has work. So no number of threads can be more than {limit:.1} times as fast as one.",
+        percent(serial_share)
+    ))
+}
+
+fn lost_cores(judgement: &Judgement) -> Option<String> {
+    let explains_waiting = judgement.doubted.iter().any(|doubted| doubted.1 == Doubt::Preemption);
+    (judgement.preempted_share() >= NOTICEABLE || explains_waiting).then(|| {
+        format!(
+            "There were more threads than cores, or the machine was busy: the threads had no core for {} of the time that they could have run.{}",
+            percent(judgement.preempted_share()),
+            if explains_waiting { " That is what made some of them late." } else { "" }
+        )
+    })
+}
+
+/// The dearest cause that is not claimed, unless one that is claimed is dearer.
+fn doubts(judgement: &Judgement) -> Option<String> {
+    let &(cause, doubt) = judgement.doubted.first()?;
+    if judgement.claimed.first().is_some_and(|claimed| claimed.cost > cause.cost) {
+        return None;
+    }
+    let function = words::function(&cause.path);
+    let cost = share(cause.cost, judgement.explanation.efficiency.total.wait);
+    match doubt {
+        Doubt::FewSamples => Some(format!(
+            "There are too few samples to tell what caused the waiting: {function} comes first, on {}. Record a longer run.",
+            counted(cause.samples, "sample", "samples")
+        )),
+        Doubt::Jitter => Some(format!(
+            "{cost} of the waiting comes from small differences in {function}, which all threads run about equally long."
+        )),
+        Doubt::Overhead => Some(format!(
+            "{cost} of the waiting is for threads that were inside {function}: overhead, and not the program's work."
+        )),
+        Doubt::Preemption | Doubt::FineGrain => None,
+    }
+}
+
+fn slow_process(judgement: &Judgement) -> Option<String> {
+    let slow = judgement.explanation.diagnosis.slow_process.as_ref()?;
+    (judgement.finding != Finding::Balanced).then(|| {
+        words::capitalised(format!(
+            "{} {} is slow: it runs the same code as the rest, but takes {:.1} times as long{}. It has more data, or a slower or busier machine.",
+            words::process_noun(judgement.explanation),
+            slow.process,
+            slow.ratio,
+            if slow.functions > 1 { format!(" in each of its {} main functions", slow.functions) } else { String::new() },
+        ))
+    })
+}
+
+fn contended_lock(judgement: &Judgement) -> Option<String> {
+    let explanation = judgement.explanation;
+    let lock = explanation
+        .diagnosis
+        .lock
+        .as_ref()
+        .filter(|lock| lock.waited as f64 >= LITTLE_WAITING * judgement.available)?;
+    let ranked = explanation.causes.iter().flat_map(|causes| &causes.ranked);
+    let holder = ranked
+        .into_iter()
+        .find(|cause| cause.holds_others_up && cause.is_named && cause.culprits[0].0.thread.is_some());
+    Some(format!(
+        "A lock is contended: threads spent {} getting the {}{}{}.",
+        time(lock.waited),
+        match lock.kind.name() {
+            "critical" => "critical section",
+            other => other,
+        },
+        lock.name.as_ref().map_or(String::new(), |name| format!(" {}", crate::text::shortened(name.clone(), 40))),
+        holder.map_or(String::new(), |cause| format!(", held mostly in {}", words::function(&cause.path))),
+    ))
+}
+
+fn kernel(judgement: &Judgement) -> Option<String> {
+    let usage = &judgement.explanation.diagnosis.usage;
+    (usage.system > 0 && usage.system as f64 >= MUCH_OVERHEAD * usage.cpu as f64).then(|| {
+        let faults = counted(usage.page_faults, "page fault", "page faults");
+        format!("{} of the CPU time was in the kernel, with {faults}.", share(usage.system, usage.cpu))
+    })
+}
+
+fn blocking(judgement: &Judgement) -> Option<String> {
+    let (blocked, largest) = judgement.explanation.diagnosis.blocking.as_ref()?;
+    let work = judgement.explanation.efficiency.total.useful;
+    (*blocked > 0 && *blocked as f64 >= NOTICEABLE * work as f64).then(|| {
+        format!(
+            "{} of the work ({}) was blocked on files or asleep, mostly in {}{}.",
+            share(*blocked, work),
+            time(*blocked),
+            words::function(&largest.path),
+            words::called_from(&largest.path)
+        )
+    })
+}
+
+fn overhead(judgement: &Judgement) -> Option<String> {
+    let run = &judgement.explanation.efficiency;
+    let path =
+        run.overhead_in.as_ref().filter(|_| run.total.overhead as f64 >= LITTLE_WAITING * judgement.available)?;
+    Some(format!("The largest part of the overhead is in {}.", words::path(path)))
+}
+
+/// Where no cause can be named, the uneven work itself is the best lead.
+fn busiest(judgement: &Judgement) -> Option<String> {
+    let explanation = judgement.explanation;
+    let run = &explanation.efficiency;
+    let has_lead = !judgement.claimed.is_empty() || judgement.fine_grain.is_some() || !judgement.doubted.is_empty();
+    let most = explanation.threads.first().filter(|_| run.threads > 1 && !has_lead)?;
+    let mean = run.total.useful.saturating_sub(most.times.useful) / (run.threads - 1);
+    let cannot_tell = matches!(judgement.finding, Finding::NoKnownWaits | Finding::MostlyUnattributed);
+    let is_uneven = most.times.useful.saturating_sub(mean) as f64 >= LITTLE_WAITING * run.length() as f64;
+    (cannot_tell || (is_uneven && judgement.finding == Finding::Uneven)).then(|| {
+        let who = words::threads(explanation, &[&most.who]);
+        format!(
+            "The busiest is {who}, with {} of work against the others' mean of {}.",
+            time(most.times.useful),
+            time(mean)
+        )
+    })
+}
+
+fn hotspots(judgement: &Judgement) -> Option<String> {
+    let work = judgement.explanation.efficiency.total.useful;
+    let noticeable = judgement
+        .explanation
+        .diagnosis
+        .hotspots
+        .iter()
+        .filter(|hotspot| hotspot.time as f64 >= NOTICEABLE * work as f64);
+    let named = Vec::from_iter(
+        noticeable.map(|hotspot| format!("{} in {}", share(hotspot.time, work), words::hotspot(hotspot))),
+    );
+    let is_wanted = judgement.claimed.is_empty() && judgement.fine_grain.is_none() && !named.is_empty();
+    is_wanted.then(|| format!("The work is {}.", words::list(named)))
+}
+
+fn limits_of_gains(judgement: &Judgement) -> Option<String> {
+    let explanation = judgement.explanation;
+    let diagnosis = &explanation.diagnosis;
+    let limits = [
+        (diagnosis.counts.tasks > 0, "that tasks stay on their threads"),
+        (diagnosis.has_dynamic_schedule, "that dynamic loops are shared out as they were"),
+        (diagnosis.waits_for_devices, "that a faster host waits no longer for its device"),
+        (judgement.unattributed as f64 >= NEGLIGIBLE * judgement.available, "that unattributed waits stay as long"),
+        (
+            explanation.causes.as_ref().is_some_and(|causes| causes.lost_dependencies),
+            "that very old messages come in time",
+        ),
+    ];
+    let limits = Vec::from_iter(limits.into_iter().filter(|limit| limit.0).map(|limit| limit.1.to_owned()));
+    let has_gains = !judgement.claimed.is_empty() || explanation.prediction.is_some();
+    (has_gains && !limits.is_empty()).then(|| format!("The gains assume {}.", words::list(limits)))
+}

@@ -1,0 +1,188 @@
+//! Small runs, beside what is said of them.
+
+use super::{Verdict, write};
+use tracemill_analysis::Options;
+use tracemill_analysis::explain::Explain;
+use tracemill_sdk::{Class, Fact, LockKind, Operation, StateSpec, Usage};
+use tracemill_timeline::script::{Played, Script, WORLD, envelope};
+
+const MS: u64 = 1_000_000;
+
+/// On one line.
+fn verdict(run: &Script) -> String {
+    let Played { catalog, records, mut summary } = run.play(Explain::WANTS);
+    let mut explain = Explain::new(&Options::default());
+    explain.add(&catalog, &records);
+    let duration = summary.end;
+    let explanation = explain.finish(&catalog, &mut summary, duration).unwrap();
+    let mut text = Vec::new();
+    write(&mut text, &Verdict::new(&explanation, &summary.anomalies)).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    assert!(text.lines().count() <= 25, "{text}");
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
+#[track_caller]
+fn says(run: &Script, present: &[&str], absent: &[&str]) {
+    let text = verdict(run);
+    present.iter().for_each(|words| assert!(text.contains(words), "no `{words}` in: {text}"));
+    absent.iter().for_each(|words| assert!(!text.contains(words), "`{words}` in: {text}"));
+}
+
+/// Each rank works for its time in milliseconds, and all meet.
+fn ranks(times: &[u64]) -> Script {
+    let mut run = Script::default();
+    for (rank, &time) in (0..).zip(times) {
+        run.rank(rank).work("solve", 0..time * MS).barrier(time * MS..times.iter().max().unwrap() * MS);
+    }
+    run
+}
+
+/// A region of two threads in which each works for `work`, and that takes `overhead` to start and to end.
+fn region(run: &mut Script, fork: u64, work: u64, overhead: u64) -> u64 {
+    let team = fork;
+    run.thread(0).at(fork, move |timeline, at| {
+        let region = timeline.state(&StateSpec::new("body", Class::Work));
+        timeline.fact(at, Fact::Fork { team, region });
+    });
+    let begin = fork + overhead;
+    let join = begin + work + overhead;
+    for thread in [0, 1] {
+        run.thread(thread).fact(begin, Fact::TeamBegin { team, size: 2 }).work("body", begin..begin + work);
+        run.wait("join", begin + work..join, Some(Fact::TeamEnd { team }), None);
+    }
+    run.thread(0).fact(join, Fact::Join { team });
+    join
+}
+
+#[test]
+fn a_cause_comes_with_its_culprit_its_cost_and_its_gain() {
+    let mut run = Script::default();
+    run.rank(0).work("common", 0..30 * MS).barrier(30 * MS..100 * MS);
+    run.rank(1).enter(0, "step", Class::Work).work("regrid", 0..70 * MS).leave(70 * MS);
+    run.work("common", 70 * MS..100 * MS).barrier(100 * MS..100 * MS);
+    let expected = "1. regrid, called from step Rank 1 alone spent 70.0 ms in it. That cost 70.0 ms of waiting (100.0% of \
+                    all), mostly in barrier. Without it the run would be 70.0 ms (70.0%) shorter.";
+    says(&run, &[expected, "130 ms (65.0%) working, 70.0 ms (35.0%) waiting"], &["2. ", "balanced"]);
+}
+
+#[test]
+fn a_run_is_balanced_only_if_its_waits_are_known() {
+    says(&ranks(&[100, 101, 100]), &["The run is balanced"], &["1. "]);
+    let mut run = Script::default();
+    run.rank(0).work("solve", 0..10 * MS).work("spin", 10 * MS..100 * MS).rank(1).work("solve", 0..100 * MS);
+    says(&run, &["cannot tell", "no wait that it recognises", "tracemill record"], &["balanced", "efficient"]);
+}
+
+#[test]
+fn waiting_with_no_culprit_is_not_guessed_at() {
+    let mut run = Script::default();
+    run.rank(0)
+        .work("solve", 0..10 * MS)
+        .wait("poll", 10 * MS..100 * MS, None, None)
+        .rank(1)
+        .work("solve", 0..100 * MS);
+    says(&run, &["cannot tell who caused 100.0%", "mostly in poll", "The busiest is rank 1"], &["balanced", "1. "]);
+}
+
+#[test]
+fn serial_code_counts_before_the_workers_exist() {
+    let mut run = Script::default();
+    run.work("set_up", 0..900 * MS);
+    region(&mut run, 900 * MS, 100 * MS, 0);
+    let parts =
+        "1.10 s (55.0%) working, 0 ns (0.0%) waiting, 0 ns (0.0%) in overhead and 900 ms (45.0%) not yet started";
+    says(&run, &["90.0% of the run is serial, mostly in set_up", "1.2 times", parts], &["balanced"]);
+    (0..200).for_each(|sample| _ = run.thread(0).sample(sample * 4 * MS, &["main", "read_mesh"]));
+    says(&run, &["1. read_mesh, called from main", "900 ms (90.0%) shorter", "90.0% of the run is serial"], &[]);
+}
+
+#[test]
+fn tiny_regions_are_the_runtimes_overhead() {
+    let mut run = Script::default();
+    (0..2000).fold(0, |fork, _| region(&mut run, fork, 100, 1000));
+    says(&run, &["parallel regions are too small", "there are 2000"], &["1. ", "serial", "balanced"]);
+}
+
+#[test]
+fn a_rank_that_is_slower_in_everything_is_called_slow() {
+    let mut run = Script::default();
+    for (rank, time) in [(0, 20 * MS), (1, 20 * MS), (2, 40 * MS)] {
+        run.rank(rank).work("pack", 0..time).work("solve", time..3 * time).barrier(3 * time..120 * MS);
+    }
+    says(&run, &["Rank 2 is slow", "2.0 times as long in each of its 2 main functions"], &[]);
+}
+
+#[test]
+fn a_contended_lock_comes_with_the_code_that_holds_it() {
+    let lock = 0x40;
+    let kind = LockKind::Mutex;
+    let mut run = Script::default();
+    for (thread, start) in [(0, 0), (1, 50 * MS)] {
+        run.thread(thread).wait(
+            "lock",
+            0..start,
+            Some(Fact::LockWait { lock, kind }),
+            Some(Fact::LockAcquire { lock, kind }),
+        );
+        run.work("insert", start..start + 50 * MS).fact(start + 50 * MS, Fact::LockRelease { lock, kind });
+    }
+    says(
+        &run,
+        &["1. insert", "for a lock that it holds", "50.0 ms getting the mutex 0x40, held mostly in insert"],
+        &[],
+    );
+}
+
+#[test]
+fn a_thread_that_lost_its_core_is_no_cause() {
+    let mut run = Script::default();
+    for (rank, end) in [(0, 200 * MS), (1, 400 * MS)] {
+        run.rank(rank).at(0, |_, _| {});
+        (0..50).for_each(|sample| _ = run.sample(sample * end / 50, &["solve"]));
+        let mut usage = Usage::default();
+        usage.cpu = 200 * MS;
+        usage.system = 100 * MS;
+        usage.preempted = end - 200 * MS;
+        run.fact(end, Fact::Usage(usage)).barrier(end..400 * MS);
+    }
+    says(&run, &["more threads than cores", "33.3%", "50.0% of the CPU time was in the kernel"], &["1. "]);
+}
+
+#[test]
+fn one_sample_is_too_few() {
+    let mut run = Script::default();
+    run.rank(0).work("prepare", 0..MS).barrier(MS..4 * MS);
+    run.rank(1).at(0, |_, _| {}).sample(2 * MS, &["solve"]).barrier(4 * MS..4 * MS);
+    says(&run, &["too few samples to tell"], &["1. "]);
+}
+
+#[test]
+fn overhead_is_never_work_to_remove() {
+    let mut run = Script::default();
+    run.rank(0)
+        .barrier(0..100 * MS)
+        .rank(1)
+        .enter(0, "MPI_Pack", Class::Runtime)
+        .leave(100 * MS)
+        .barrier(100 * MS..100 * MS);
+    says(&run, &["inside MPI_Pack: overhead"], &["1. ", "Without it"]);
+}
+
+#[test]
+fn a_hung_job_says_where_each_rank_waits_and_for_whom() {
+    let barrier = Fact::Collective { communicator: WORLD, operation: Operation::Barrier, root: None, bytes: 0 };
+    let mut run = Script::default();
+    for rank in [0, 1] {
+        run.rank(rank).enter(MS, "MPI_Barrier", Class::Wait).fact(MS, barrier);
+    }
+    run.rank(2).enter(MS, "MPI_Recv", Class::Wait).fact(MS, Fact::Post { request: None, envelope: Some(envelope(3)) });
+    run.rank(3).enter(MS, "MPI_Barrier", Class::Wait).fact(MS, barrier).leave(2 * MS).work("loop", 2 * MS..9 * MS);
+    let expected = [
+        "the job hung",
+        "Rank 2 was waiting for rank 3 in MPI_Recv.",
+        "Ranks 0 and 1 were waiting for rank 2 in MPI_Barrier.",
+        "Rank 3 was not waiting in MPI",
+    ];
+    says(&run, &expected, &["balanced"]);
+}

@@ -1,0 +1,96 @@
+//! How the verdict names things.
+
+use crate::text::shortened;
+use std::collections::BTreeSet;
+use tracemill_analysis::explain::{Explanation, Hotspot, Who};
+use tracemill_analysis::names::without_parameters;
+use tracemill_model::units;
+use tracemill_sdk::{CallPath, Nanos};
+
+const NAME_WIDTH: usize = 48;
+const CALLERS_WIDTH: usize = 72;
+const LISTED: usize = 4;
+
+pub fn time(nanos: Nanos) -> String {
+    units::time(nanos as f64)
+}
+
+pub fn share(part: Nanos, whole: Nanos) -> String {
+    units::percent(part as f64 / whole.max(1) as f64)
+}
+
+/// Innermost first, without the state that EZTrace's threads are always in.
+fn frames(path: &CallPath) -> Vec<String> {
+    let mut frames = Vec::from_iter(path.outwards().map(|name| shortened(without_parameters(name), NAME_WIDTH)));
+    frames.pop_if(|outermost| outermost == "Working");
+    frames
+}
+
+pub fn function(path: &CallPath) -> String {
+    frames(path).into_iter().next().unwrap_or_else(|| "code outside any traced call".into())
+}
+
+/// `solve (solver.c:12)`.
+pub fn function_at(path: &CallPath, source: Option<&str>) -> String {
+    let file = source.map(|source| shortened(source.rsplit('/').next().unwrap_or(source).into(), NAME_WIDTH));
+    function(path) + &file.map_or(String::new(), |file| format!(" ({file})"))
+}
+
+pub fn hotspot(hotspot: &Hotspot) -> String {
+    function_at(&hotspot.path, hotspot.source.as_deref())
+}
+
+/// `, called from main > step`, or nothing.
+pub fn called_from(path: &CallPath) -> String {
+    let callers = Vec::from_iter(frames(path).into_iter().skip(1).rev());
+    if callers.is_empty() {
+        String::new()
+    } else {
+        format!(", called from {}", shortened(callers.join(" > "), CALLERS_WIDTH))
+    }
+}
+
+/// `main > step > solve`.
+pub fn path(path: &CallPath) -> String {
+    shortened(Vec::from_iter(frames(path).into_iter().rev()).join(" > "), CALLERS_WIDTH)
+}
+
+/// `a, b and c`.
+pub fn list(mut items: Vec<String>) -> String {
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}
+
+/// `rank 2`, `ranks 0, 1 and 5`, or `ranks 0, 1, 2, 3 and 60 more`. `count` is how many there are in all.
+pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>, count: usize) -> String {
+    let mut items = Vec::from_iter(numbers.into_iter().take(LISTED).map(|number| number.to_string()));
+    if count > items.len() {
+        items.push(format!("{} more", count - items.len()));
+    }
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{noun}{} {}", if count == 1 { "" } else { plural }, list(items))
+}
+
+pub fn process_noun(explanation: &Explanation) -> &'static str {
+    if explanation.diagnosis.has_ranks { "rank" } else { "process" }
+}
+
+/// As briefly as tells them from the run's other threads.
+pub fn threads(explanation: &Explanation, all: &[&Who]) -> String {
+    let noun = process_noun(explanation);
+    let processes = BTreeSet::from_iter(all.iter().map(|who| who.process));
+    let numbers = BTreeSet::from_iter(all.iter().filter_map(|who| who.thread));
+    let of_processes = numbered(noun, processes.iter().copied(), processes.len());
+    let of_threads = numbered("thread", numbers.iter().copied(), numbers.len());
+    match all {
+        [first, ..] if first.thread.is_none() => shortened(first.name.to_string(), NAME_WIDTH),
+        _ if explanation.diagnosis.processes == 1 && !explanation.diagnosis.has_ranks => of_threads,
+        _ if explanation.diagnosis.processes == explanation.efficiency.threads => of_processes,
+        _ => format!("{of_threads} of {of_processes}"),
+    }
+}
+
+pub fn capitalised(text: String) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}

@@ -1,0 +1,48 @@
+//! Reads a run into a timeline or a page, which appears only if all goes well.
+
+use anyhow::{Context, Result};
+use tracemill_analysis::{Options, Selection};
+use tracemill_engine::{Destination, NamedWriter, OutputOptions, Results, Run, Target, analyze};
+use tracemill_model::Note;
+use tracemill_report::html::{Contents, Origin, Page};
+use tracemill_report::sort;
+
+/// An output that is whole, but not yet under its name.
+#[must_use]
+pub struct Written(Option<Destination>);
+
+impl Written {
+    pub fn commit(self, run: &Run) -> Result<()> {
+        let Some(destination) = self.0 else { return Ok(()) };
+        let wrote = format!("wrote {}", destination.name);
+        destination.commit()?;
+        run.observer.note(Note::Detail(wrote));
+        Ok(())
+    }
+}
+
+pub fn analyze_and_write(
+    run: &Run,
+    output: Option<OutputOptions>,
+    selection: &Selection,
+    options: &Options,
+    origin: impl FnOnce() -> Origin,
+) -> Result<(Results, Written)> {
+    let Some(output) = output else { return Ok((analyze(run, None, selection, options)?, Written(None))) };
+    let (destination, target) = output.open(run)?;
+    let named = |sink| Some(NamedWriter { sink, name: destination.name.clone() });
+    let results = match target {
+        Target::Timeline(sink) => analyze(run, named(sink), selection, options)?,
+        Target::Report(out) => {
+            let (page, sink) = Page::new(out);
+            let mut results = analyze(run, named(sink), &selection.widened(), options)?;
+            sort::arrange(&mut results.tables, &[], None)?;
+            let explanation = results.explanation.as_ref().context("the page needs the run to be explained")?;
+            let contents = Contents { tables: &results.tables, explanation, anomalies: &results.anomalies };
+            page.write(&contents, &origin()).with_context(|| destination.cannot_write())?;
+            selection.narrow(&mut results.tables);
+            results
+        }
+    };
+    Ok((results, Written(Some(destination))))
+}
