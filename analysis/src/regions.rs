@@ -2,7 +2,6 @@
 
 use crate::tally::Tally;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
@@ -24,7 +23,8 @@ struct InProcess {
 #[derive(Default)]
 pub struct Regions {
     regions: FxHashMap<State, Region>,
-    processes: BTreeMap<u32, InProcess>,
+    /// By the location of each that has begun.
+    processes: PerLocation<Option<InProcess>>,
 }
 
 impl Analysis for Regions {
@@ -34,11 +34,11 @@ impl Analysis for Regions {
 
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
-            let process = || catalog[record.location].process;
+            let process = || catalog[record.location].process_location;
             match record.kind {
-                Kind::Begin => drop(self.processes.entry(process()).or_default()),
+                Kind::Begin => _ = self.processes.of(process()).get_or_insert_default(),
                 Kind::Fork { depth, .. } => {
-                    let process = self.processes.entry(process()).or_default();
+                    let process = self.processes.of(process()).get_or_insert_default();
                     process.started += 1;
                     process.depth = process.depth.max(depth);
                 }
@@ -48,7 +48,7 @@ impl Analysis for Regions {
                     region.threads = region.threads.max(threads);
                     region.depth = region.depth.max(depth);
                     region.imbalance = region.imbalance.saturating_add(imbalance);
-                    self.processes.entry(process()).or_default().durations.add(record.time - start);
+                    self.processes.of(process()).get_or_insert_default().durations.add(record.time - start);
                 }
                 _ => {}
             }
@@ -90,8 +90,11 @@ impl Analysis for Regions {
         }
         let columns = ["process", "started", "finished", "min_ns", "mean_ns", "max_ns", "depth"];
         let mut processes = Table::new("process_regions", "Parallel regions by process", &columns);
-        if self.processes.values().any(|process| process.started + process.durations.count > 0) {
-            for (&number, InProcess { started, durations, depth }) in &self.processes {
+        let all = || {
+            self.processes.iter().filter_map(|(location, process)| Some((catalog[location].process, process.as_ref()?)))
+        };
+        if all().any(|(_, process)| process.started + process.durations.count > 0) {
+            for (number, InProcess { started, durations, depth }) in all() {
                 let [min, mean, max] = durations.spread();
                 processes.rows.push(row![number, *started, durations.count, min, mean, max, *depth]);
             }

@@ -54,13 +54,26 @@ impl Bench {
         self.in_turns(1, [line])[0]
     }
 
-    /// Runs a shell line, in which `tracemill` is the binary under test. Files named `out*` are removed first.
-    fn run(&self, line: &str) -> Cost {
+    /// What a shell line prints.
+    pub fn output(&self, line: &str) -> String {
+        let output = self.command("sh").args(["-c", line]).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// It runs in the case's folder, where `tracemill` is the binary under test.
+    fn command(&self, program: &str) -> Command {
         let binaries = PathBuf::from(env!("CARGO_BIN_EXE_tracemill")).parent().unwrap().to_owned();
-        let search_path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-        assert!(Command::new("sh").args(["-c", "rm -rf out*"]).current_dir(&self.folder).status().unwrap().success());
-        let mut command = Command::new("time");
-        command.args(["-f", "%M", "sh", "-c", line]).current_dir(&self.folder).env("PATH", &search_path);
+        let mut command = Command::new(program);
+        command.current_dir(&self.folder).env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        command
+    }
+
+    /// Runs a shell line. Files named `out*` are removed first.
+    fn run(&self, line: &str) -> Cost {
+        self.output("rm -rf out*");
+        let mut command = self.command("time");
+        command.args(["-f", "%M", "sh", "-c", line]);
         let start = Instant::now();
         let output = command.stdout(Stdio::null()).output().expect("GNU time is needed");
         let seconds = start.elapsed().as_secs_f64();

@@ -8,6 +8,7 @@ mod explain;
 mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
+mod growth;
 mod harness;
 mod html;
 mod many_files;
@@ -18,6 +19,7 @@ mod openmp;
 #[path = "../../tests/cli/support/otf2.rs"]
 mod otf2;
 mod recording;
+mod scoreboard;
 
 use harness::Bench;
 use std::process::ExitCode;
@@ -34,6 +36,10 @@ const CASES: &[Case] = &[
     ("few-handles", many_files::few_handles),
     ("explain", explain::speed),
     ("barriers", explain::barriers),
+    ("growth-recursion", growth::recursion),
+    ("growth-messages", growth::open_messages),
+    ("growth-waits", growth::waits),
+    ("scoreboard", scoreboard::run),
     ("html-long", html::length),
     ("html-wide", html::width),
     ("formats", formats::speed),

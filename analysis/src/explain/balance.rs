@@ -35,10 +35,9 @@ fn variation(values: &[u128], ranks: usize) -> f64 {
 
 /// With `whole_calls`, matched times cannot be trusted, and all of a blocking call is idleness.
 pub fn nodes(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bool) -> Vec<BalanceNode> {
-    let mut counts = PerLocation::<bool>::default();
+    let mut counts = findings.counted();
     let mut spans = BTreeMap::<u32, Range<Nanos>>::new();
     for (location, life) in &findings.threads {
-        *counts.of(*location) = true;
         let span = spans.entry(catalog[*location].process).or_insert(life.clone());
         *span = span.start.min(life.start)..span.end.max(life.end);
     }

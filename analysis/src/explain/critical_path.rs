@@ -179,8 +179,7 @@ impl CriticalPath {
     }
 
     pub fn profile(&self, catalog: &Catalog, findings: &Findings) -> Vec<CriticalTime> {
-        let mut counts = PerLocation::<bool>::default();
-        findings.threads.iter().for_each(|thread| *counts.of(thread.0) = true);
+        let mut counts = findings.counted();
         // For each call path, its time on the critical path, that time less its waiting, and all threads' time in it.
         let mut paths = BTreeMap::<PathId, (Nanos, Nanos, u128)>::new();
         for ((account, &time), &stuck) in findings.accounts.all.iter().zip(&self.times).zip(&self.stuck) {

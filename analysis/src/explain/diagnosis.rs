@@ -7,7 +7,7 @@ use super::result::{ContendedLock, Diagnosis, Hotspot, Serial, SlowProcess, Unfi
 use crate::cpu::add_usage;
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId, Summary};
-use tracemill_sdk::{Class, Nanos, PerLocation, Usage};
+use tracemill_sdk::{Class, Nanos, Usage};
 
 const MOST_HOTSPOTS: usize = 3;
 /// A process is slow if its work takes this many times the others' mean, and each function that
@@ -20,10 +20,9 @@ const TOLERANCE: f64 = 1.25;
 pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &Summary) -> Diagnosis {
     let activity = &findings.activity;
     let mut threads_in = BTreeMap::<u32, usize>::new();
-    let mut counts = PerLocation::<bool>::default();
+    let mut counts = findings.counted();
     for &(thread, _) in &findings.threads {
         *threads_in.entry(catalog[thread].process).or_default() += 1;
-        *counts.of(thread) = true;
     }
     let mut usage = Usage::default();
     activity.usage.iter().filter(|thread| *counts.of(thread.0)).for_each(|thread| add_usage(&mut usage, thread.1));

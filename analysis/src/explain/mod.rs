@@ -49,6 +49,15 @@ struct Findings {
     window: Range<Nanos>,
 }
 
+impl Findings {
+    /// Whether each location is one of `threads`.
+    fn counted(&self) -> PerLocation<bool> {
+        let mut counts = PerLocation::default();
+        self.threads.iter().for_each(|thread| *counts.of(thread.0) = true);
+        counts
+    }
+}
+
 /// "The lowest-numbered" location is the first in this order.
 fn rank_of(catalog: &Catalog, location: Location) -> (u32, LocationKind, u32) {
     let info = &catalog[location];

@@ -200,6 +200,7 @@ pub struct Cause {
     pub mean_time_of_others: Nanos,
     /// It mostly costs by holding a lock, or as a device's command.
     pub holds_others_up: bool,
+    pub while_holding: Nanos,
     /// Where the others mostly waited for it otherwise.
     pub waited_in: Option<CallPath>,
     pub largest_callee: Option<(CallPath, Nanos)>,

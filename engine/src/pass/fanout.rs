@@ -9,7 +9,9 @@ use tracemill_model::*;
 use tracemill_sdk::Location;
 use tracemill_timeline::Consumer;
 
-const BATCHES_IN_FLIGHT: usize = 8;
+/// The batch after a long hold is large, and its vector must not stay in use.
+const KEPT_CAPACITY: usize = 1 << 15;
+const BATCHES_IN_FLIGHT: usize = 6;
 
 pub struct NamedWriter {
     pub sink: Box<dyn Sink>,
@@ -85,6 +87,7 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
                 batch.update.add_to(&mut catalog);
                 sinks.take(&catalog, &batch.records)?;
                 clear(&catalog, &mut batch.records);
+                batch.records.shrink_to(KEPT_CAPACITY);
                 // The pass may be over, and need no more vectors.
                 let _ = give_back.send(batch.records);
             }

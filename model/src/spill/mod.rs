@@ -42,10 +42,7 @@ impl<K: Stored + Copy + Ord + Hash, V: Stored> SpillMap<K, V> {
 
     #[inline]
     pub fn get(&mut self, key: K) -> Option<&mut V> {
-        if self.older.count() > 0 && !self.recent.contains_key(&key) {
-            return self.older.get(key);
-        }
-        self.recent.get_mut(&key)
+        self.recent.get_mut(&key).or_else(|| self.older.get(key))
     }
 
     #[inline]

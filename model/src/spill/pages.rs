@@ -10,7 +10,7 @@ const LOADED_PAGES: usize = 64;
 
 struct Page<K, V> {
     /// Sorted. Empty while the page is only in the file.
-    entries: Vec<(K, V)>,
+    entries: VecDeque<(K, V)>,
     changed: bool,
     offset: u64,
     length: usize,
@@ -46,7 +46,7 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
 
     pub fn insert(&mut self, key: K, value: V) {
         self.count += 1;
-        let Some(page) = self.page_for(key) else { return self.add_page(vec![(key, value)]) };
+        let Some(page) = self.page_for(key) else { return self.add_page([(key, value)].into()) };
         let position = page.entries.partition_point(|entry| entry.0 < key);
         page.entries.insert(position, (key, value));
         page.changed = true;
@@ -58,6 +58,7 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
         }
     }
 
+    #[cold]
     pub fn get(&mut self, key: K) -> Option<&mut V> {
         let page = self.page_for(key)?;
         let position = page.entries.binary_search_by_key(&key, |entry| entry.0).ok()?;
@@ -65,11 +66,12 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
         Some(&mut page.entries[position].1)
     }
 
+    #[cold]
     pub fn remove(&mut self, key: K) -> Option<V> {
         let bound = self.bound_of(key)?;
         let page = self.load(bound)?;
         let position = page.entries.binary_search_by_key(&key, |entry| entry.0).ok()?;
-        let (_, value) = page.entries.remove(position);
+        let (_, value) = page.entries.remove(position)?;
         page.changed = true;
         if page.entries.is_empty() {
             self.pages.remove(&bound);
@@ -100,14 +102,14 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
         self.load(self.bound_of(key)?)
     }
 
-    fn add_page(&mut self, entries: Vec<(K, V)>) {
+    fn add_page(&mut self, entries: VecDeque<(K, V)>) {
         let bound = entries[0].0;
         self.make_room_for(bound);
         self.pages.insert(bound, Page { entries, changed: true, offset: 0, length: 0, room: 0 });
     }
 
     fn load(&mut self, bound: K) -> Option<&mut Page<K, V>> {
-        if self.pages.get(&bound)?.entries.is_empty() {
+        if !self.loaded.iter().rev().any(|&loaded| loaded == bound) {
             self.make_room_for(bound);
             let page = self.pages.get_mut(&bound)?;
             let mut bytes = vec![0; page.length];

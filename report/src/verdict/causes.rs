@@ -8,6 +8,7 @@ use tracemill_analysis::explain::{Cause, Explanation};
 const WHOLE_RUN: f64 = 0.98;
 /// The other threads count as running a function if they spend this share of the worst one's time in it.
 const ALSO_RUN: f64 = 0.02;
+const NEARLY_ALL: f64 = 0.9;
 const NOTICEABLE_CALLEE: f64 = 0.1;
 
 pub fn describe(explanation: &Explanation, cause: &Cause) -> NamedCause {
@@ -51,6 +52,9 @@ fn who(explanation: &Explanation, cause: &Cause) -> String {
 fn cost(explanation: &Explanation, cause: &Cause) -> String {
     let place = match &cause.waited_in {
         _ if cause.culprits[0].0.thread.is_none() => " on the host".into(),
+        _ if cause.holds_others_up && (cause.while_holding as f64) < NEARLY_ALL * cause.cost as f64 => {
+            format!(", {} of it for a lock that it holds", time(cause.while_holding))
+        }
         _ if cause.holds_others_up => " for a lock that it holds".into(),
         Some(site) if site.depth() > 0 => format!(", mostly in {}", words::function(site)),
         _ => String::new(),

@@ -152,12 +152,15 @@ fn overhead(judgement: &Judgement) -> Option<String> {
 fn busiest(judgement: &Judgement) -> Option<String> {
     let explanation = judgement.explanation;
     let run = &explanation.efficiency;
-    let has_lead = !judgement.claimed.is_empty() || judgement.fine_grain.is_some() || !judgement.doubted.is_empty();
-    let most = explanation.threads.first().filter(|_| run.threads > 1 && !has_lead)?;
+    let has_lead = !judgement.claimed.is_empty()
+        || judgement.fine_grain.is_some()
+        || !judgement.doubted.is_empty()
+        || judgement.serial_share.is_some();
+    let most = explanation.threads.first().filter(|_| run.threads > 1)?;
     let mean = run.total.useful.saturating_sub(most.times.useful) / (run.threads - 1);
     let cannot_tell = matches!(judgement.finding, Finding::NoKnownWaits | Finding::MostlyUnattributed);
     let is_uneven = most.times.useful.saturating_sub(mean) as f64 >= LITTLE_WAITING * run.length() as f64;
-    (cannot_tell || (is_uneven && judgement.finding == Finding::Uneven)).then(|| {
+    (cannot_tell || (is_uneven && !has_lead && judgement.finding == Finding::Uneven)).then(|| {
         let who = words::threads(explanation, &[&most.who]);
         format!(
             "The busiest is {who}, with {} of work against the others' mean of {}.",

@@ -30,6 +30,7 @@ pub struct Outcome {
     pub summary: Summary,
     pub tables: Vec<Table>,
     pub never_matched: NeverMatched,
+    /// By process, on its own clock.
     pub milestones: Vec<Milestones>,
 }
 
@@ -142,7 +143,7 @@ impl<'a> Builder<'a> {
             summary,
             tables: self.tables,
             never_matched,
-            milestones: self.context.locations.milestones,
+            milestones: self.context.locations.recorded_milestones(),
         })
     }
 

@@ -49,7 +49,7 @@ impl Track {
     }
 }
 
-/// The bounds of a process's use of MPI, on its own clock.
+/// The bounds of a process's use of MPI.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Milestones {
     pub initialized: Option<Nanos>,
@@ -140,10 +140,21 @@ impl<'a> Locations<'a> {
         self.by_number.get(&number).copied().filter(|&process| self[process].end.is_none())
     }
 
-    /// The milestones of a location's process, and a time on that process's own clock.
-    pub fn milestone(&mut self, at: At) -> (&mut Milestones, Option<Nanos>) {
-        let process = self.process_of(at.location).index();
-        (&mut self.milestones[process], Some(self.clocks[process].invert(at.time)))
+    /// Those of a location's process.
+    #[inline]
+    pub fn milestones_of(&mut self, location: Location) -> &mut Milestones {
+        let process = self.process_of(location).index();
+        &mut self.milestones[process]
+    }
+
+    /// Each process's, on its own clock.
+    pub fn recorded_milestones(&self) -> Vec<Milestones> {
+        let recorded = self.milestones.iter().zip(self.clocks).map(|(own, clock)| {
+            let [initialized, finalizing, last_call_end] =
+                [own.initialized, own.finalizing, own.last_call_end].map(|time| Some(clock.invert(time?)));
+            Milestones { initialized, finalizing, last_call_end }
+        });
+        recorded.collect()
     }
 
     #[inline]

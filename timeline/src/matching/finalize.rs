@@ -11,9 +11,9 @@ pub struct Finalize(PerLocation<Option<Location>>);
 
 impl Finalize {
     pub fn initialized(&mut self, context: &mut Context, at: At) {
-        let (milestones, time) = context.locations.milestone(at);
+        let milestones = context.locations.milestones_of(at.location);
         let is_first = milestones.initialized.is_none() && milestones.finalizing.is_none();
-        milestones.initialized = milestones.initialized.or(time);
+        milestones.initialized = milestones.initialized.or(Some(at.time));
         context.stream.emit(at.time, at.location, || Kind::Initialized);
         if is_first {
             *self.0.of(context.locations.process_of(at.location)) = Some(at.location);
@@ -22,8 +22,8 @@ impl Finalize {
     }
 
     pub fn finalizing(&mut self, context: &mut Context, at: At) {
-        let (milestones, time) = context.locations.milestone(at);
-        milestones.finalizing = milestones.finalizing.or(time);
+        let milestones = context.locations.milestones_of(at.location);
+        milestones.finalizing = milestones.finalizing.or(Some(at.time));
         context.stream.emit(at.time, at.location, || Kind::Finalizing);
         let set = waits::set_of_group(context.locations.member_of(at.location).spawn);
         if let Some(thread) = self.0.of(context.locations.process_of(at.location)).take() {

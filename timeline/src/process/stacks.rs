@@ -123,8 +123,7 @@ fn announce_leave(context: &mut Context, listener: &mut impl FrameListener, at: 
         listener.frame_ends(context, at);
     }
     if is_mpi {
-        let (milestones, time) = context.locations.milestone(at);
-        milestones.last_call_end = time;
+        context.locations.milestones_of(at.location).last_call_end = Some(at.time);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::excess::{Excess, Excesses};
 use super::steps::Steps;
+use super::twins;
 use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId};
@@ -23,6 +24,8 @@ pub struct Costs {
     pub of_lateness: Vec<f64>,
     pub of_holding: Vec<f64>,
     pub evidence: BTreeMap<PathId, Evidence>,
+    /// For a path, another that is the same code under other callers.
+    pub twins: BTreeMap<PathId, PathId>,
 }
 
 pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: &Excesses) -> Costs {
@@ -31,12 +34,14 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
         by_site.entry(site).or_default().insert(path, excess);
     }
     let mut unattributed = steps.unattributed as f64;
+    let mut twins = BTreeMap::new();
     let mut by_path = BTreeMap::<PathId, f64>::new();
     let mut evidence = BTreeMap::<PathId, Evidence>::new();
     for (site, waited) in BTreeMap::from_iter(excesses.waited_at.iter().map(|(&site, &waited)| (site, waited as f64))) {
         let mut at_site = by_site.remove(&site).unwrap_or_default();
         let unknown = at_site.remove(&None).map_or(0.0, |excess| excess.time.max(0.0));
-        let known = BTreeMap::from_iter(at_site.into_iter().filter_map(|(path, excess)| Some((path?, excess))));
+        let mut known = BTreeMap::from_iter(at_site.into_iter().filter_map(|(path, excess)| Some((path?, excess))));
+        twins.extend(twins::cancel(catalog, &mut known));
         let weights = without_noise(catalog, &known);
         let whole = unknown + weights.iter().map(|weight| weight.1).sum::<f64>();
         unattributed += if whole > 0.0 { waited * unknown / whole } else { waited };
@@ -51,7 +56,7 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
     let of_holding = of_holding(items, steps);
     let mut of_lateness = among_threads(items, excesses, &by_path);
     of_lateness[UNATTRIBUTED as usize] = unattributed;
-    Costs { of_lateness, of_holding, evidence }
+    Costs { of_lateness, of_holding, evidence, twins }
 }
 
 /// The positive excess of each path. One that sampling noise could explain is first added to its

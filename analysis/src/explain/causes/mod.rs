@@ -13,6 +13,7 @@ mod pools;
 mod replay;
 mod rows;
 mod steps;
+mod twins;
 mod what_if;
 
 pub use folding::{fold, is_placeholder};

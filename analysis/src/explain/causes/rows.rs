@@ -50,6 +50,7 @@ pub fn gather(
 
     let attributed = || items.iter().zip(&whole_costs).skip(1);
     let cause_of = fold(catalog, attributed().map(|(item, &cost)| (item.path, cost as f64)), costly as f64);
+    let mut counts = findings.counted();
     let mut sums = BTreeMap::<PathId, Sums>::new();
     let mut causes = Causes { idle, unattributed: whole_costs[UNATTRIBUTED as usize], ..Causes::default() };
     for (index, (item, &cost)) in (1..).zip(attributed()) {
@@ -60,16 +61,22 @@ pub fn gather(
                 cost,
             });
         }
+        let role = roles.get(index).copied().unwrap_or_default();
+        let of_twin = costs.twins.get(&item.path).and_then(|twin| cause_of[twin.index()]);
+        if let Some(cause) = of_twin.filter(|_| of_twin != cause_of[item.path.index()] && *counts.of(item.location)) {
+            *sums.entry(cause).or_default().time_by_thread.entry(item.location).or_default() += role.time;
+        }
         let Some(cause) = cause_of[item.path.index()] else {
             causes.other = causes.other.saturating_add(cost);
             continue;
         };
         let sums = sums.entry(cause).or_default();
-        let role = roles.get(index).copied().unwrap_or_default();
         sums.cost = sums.cost.saturating_add(cost);
         sums.while_holding += costs.of_holding[index];
         sums.samples += role.samples;
-        *sums.time_by_thread.entry(item.location).or_default() += role.time;
+        if cost > 0 || *counts.of(item.location) {
+            *sums.time_by_thread.entry(item.location).or_default() += role.time;
+        }
         if cost > 0 {
             *sums.cost_by_thread.entry(item.location).or_default() += cost;
             let mut outwards = std::iter::successors(Some(item.path), |&path| Some(catalog[path].parent));
@@ -114,6 +121,7 @@ fn cause(catalog: &Catalog, findings: &Findings, path: PathId, sums: Sums) -> Op
         time_of_worst: time_of_worst as Nanos,
         mean_time_of_others: (time_of_others / (findings.threads.len().max(2) - 1) as f64) as Nanos,
         holds_others_up: is_held,
+        while_holding: (sums.while_holding.round() as Nanos).min(sums.cost),
         waited_in: sums.site.filter(|_| !is_held).map(|(_, site)| catalog[site].names.clone()),
         largest_callee: callee.map(|(&callee, &cost)| (catalog[callee].names.clone(), cost)),
         samples: sums.samples,

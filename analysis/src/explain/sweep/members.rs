@@ -4,8 +4,14 @@ use super::Sweep;
 use crate::explain::accounts::{AccountId, NOBODY};
 use crate::explain::history::Change;
 use crate::explain::sets::{ChargedTo, SetId};
-use tracemill_model::{Culprit, PathId};
-use tracemill_sdk::Location;
+use smallvec::SmallVec;
+use std::collections::hash_map::Entry;
+use tracemill_model::{Culprit, CulpritSet, PathId};
+use tracemill_sdk::{Location, Nanos};
+
+const FEW_MEMBERS: usize = 8;
+
+pub type FewMembers = SmallVec<[(u32, Nanos); 2]>;
 
 impl Sweep {
     pub(super) fn open_set(&mut self, name: Option<Culprit>) -> SetId {
@@ -23,9 +29,49 @@ impl Sweep {
         match culprit {
             Culprit::Location(location) => self.add_member(set, location),
             Culprit::Unknown => self.add_account(set, Location(0), NOBODY),
-            Culprit::Set(_) => {}
+            Culprit::Set(name) => {
+                let members = self.unawaited.remove(&name).unwrap_or_default();
+                members.iter().for_each(|&(member, joined)| self.add_member_since(set, Location(member), joined));
+                self.sets.all[set as usize].filled_at = members.iter().map(|member| member.1).min().unwrap_or(0);
+            }
         }
         set
+    }
+
+    pub(super) fn join(&mut self, name: CulpritSet, location: Location) {
+        if !self.named.contains_key(&Culprit::Set(name)) {
+            let members = self.unawaited.entry(name).or_default();
+            if members.iter().any(|member| member.0 == location.0) {
+                return;
+            } else if members.len() < FEW_MEMBERS {
+                return members.push((location.0, self.now));
+            }
+        }
+        let set = self.set_of(Culprit::Set(name));
+        self.add_member(set, location);
+    }
+
+    pub(super) fn leave(&mut self, name: CulpritSet, location: Location) {
+        if let Some(&set) = self.named.get(&Culprit::Set(name)) {
+            self.remove_member(set, location);
+            self.drop_if_unused(set);
+        } else if let Entry::Occupied(mut members) = self.unawaited.entry(name) {
+            members.get_mut().retain(|member| member.0 != location.0);
+            if members.get().is_empty() {
+                members.remove();
+            }
+        }
+    }
+
+    /// Turns a small set whose members have all become dormant back into a list.
+    fn shrink(&mut self, id: SetId) {
+        let set = self.sets.get(id);
+        let is_small = set.members as usize == set.dormant.len() && set.dormant.len() <= FEW_MEMBERS;
+        let Some(Culprit::Set(name)) = set.name.filter(|_| is_small) else { return };
+        let members = FewMembers::from_iter(set.dormant.iter().map(|(&member, &joined)| (member, joined)));
+        members.iter().for_each(|member| self.remove_member(id, Location(member.0)));
+        self.drop_if_unused(id);
+        self.unawaited.insert(name, members);
     }
 
     pub(super) fn drop_if_unused(&mut self, set: SetId) {
@@ -45,8 +91,12 @@ impl Sweep {
     }
 
     pub(super) fn add_member(&mut self, id: SetId, location: Location) {
+        self.add_member_since(id, location, self.now);
+    }
+
+    fn add_member_since(&mut self, id: SetId, location: Location, joined: Nanos) {
         let set = self.sets.at(id, self.now);
-        if set.active.contains(&location.0) || set.dormant.insert(location.0, self.now).is_some() {
+        if set.active.contains(&location.0) || set.dormant.insert(location.0, joined).is_some() {
             return;
         }
         if set.waiters > 0 {
@@ -86,31 +136,36 @@ impl Sweep {
         let thread = &mut self.threads[member as usize];
         thread.blamed_at = self.now;
         let charged_to = thread.charged_to();
-        let before = thread.memberships.len();
+        let mut dormant_in = SmallVec::<[SetId; 4]>::new();
         thread.memberships.retain_mut(|membership| {
             self.sets.charge(membership, charged_to, self.now, &mut self.accounts, &mut self.items);
             let set = &mut self.sets.all[membership.set as usize];
             if set.waiters == 0 {
                 set.active.swap_remove(&member);
                 set.dormant.insert(member, self.now);
+                dormant_in.push(membership.set);
             }
             set.waiters > 0
         });
-        if thread.memberships.len() < before {
+        for set in dormant_in {
             self.mark_stale(member);
+            self.shrink(set);
         }
     }
 
-    pub(super) fn add_command(&mut self, set: SetId, queue: Location, command: PathId) {
+    pub(super) fn add_command(&mut self, name: CulpritSet, queue: Location, command: PathId) {
+        let set = self.set_of(Culprit::Set(name));
         self.trace_device_waiters(set);
         let account = self.accounts.id(queue, command);
         self.add_account(set, queue, account);
     }
 
-    pub(super) fn remove_command(&mut self, set: SetId, queue: Location, command: PathId) {
+    pub(super) fn remove_command(&mut self, name: CulpritSet, queue: Location, command: PathId) {
+        let Some(&set) = self.named.get(&Culprit::Set(name)) else { return };
         self.trace_device_waiters(set);
         let account = self.accounts.id(queue, command);
         self.remove_account(set, queue, account);
+        self.drop_if_unused(set);
     }
 
     pub(super) fn add_account(&mut self, id: SetId, location: Location, account: AccountId) {

@@ -57,6 +57,8 @@ pub struct Sweep {
     sets: Sets,
     /// The set of each culprit that is in use. A location has one of its own while anyone waits for it alone.
     named: FxHashMap<Culprit, SetId>,
+    /// Most sets are small and never waited for. Those are only a list of who joined, and when.
+    unawaited: FxHashMap<CulpritSet, members::FewMembers>,
     graph: WaitGraph,
     /// What the graph has yet to hear of: threads whose edges may have changed, and sets that are gone.
     stale: Vec<u32>,
@@ -122,24 +124,13 @@ impl Sweep {
                 self.trace_wait_end(location, id);
                 self.change(location, PathId::ROOT, |sweep| sweep.end_wait(location, id));
             }
-            Kind::JoinSet { set, context } => {
-                let set = self.set_of(Culprit::Set(set));
-                match context {
-                    Some(path) => self.add_command(set, location, path),
-                    None => self.add_member(set, location),
-                }
+            Kind::JoinSet { set, context: None } => self.join(set, location),
+            Kind::JoinSet { set, context: Some(command) } => self.add_command(set, location, command),
+            Kind::LeaveSet { set, context: None } => {
+                self.precede(location, set);
+                self.leave(set, location);
             }
-            Kind::LeaveSet { set, context } => {
-                if context.is_none() {
-                    self.precede(location, set);
-                }
-                let Some(&set) = self.named.get(&Culprit::Set(set)) else { return };
-                match context {
-                    Some(path) => self.remove_command(set, location, path),
-                    None => self.remove_member(set, location),
-                }
-                self.drop_if_unused(set);
-            }
+            Kind::LeaveSet { set, context: Some(command) } => self.remove_command(set, location, command),
             Kind::Precede { set } => self.precede(location, set),
             Kind::Follow { set, link } => {
                 self.activity.note_dependency(link, is_in_window);
@@ -186,7 +177,9 @@ impl Sweep {
     fn push(&mut self, location: Location, [path, full_path]: [PathId; 2], is_work: bool) {
         let account = self.accounts.id(location, path);
         let item = if full_path == path { self.item_of(account) } else { self.items.id(location, full_path) };
-        self.threads[location.index()].stack.push(Frame { account, path, item, is_work });
+        let thread = &mut self.threads[location.index()];
+        thread.has_stacks |= full_path != path;
+        thread.stack.push(Frame { account, path, item, is_work });
     }
 
     #[inline]

@@ -34,7 +34,7 @@ impl Sweep {
     }
 
     /// A runtime starts its workers at the first region that needs them, but their cores were idle before.
-    /// Where samples tell what the primary thread did meanwhile, that time counts as the worker's wait for it,
+    /// Where stacks tell what the primary thread did meanwhile, that time counts as the worker's wait for it,
     /// as it would between two regions. Returns that wait.
     pub(super) fn join_pool(&mut self, worker: Location, primary: Location) -> Nanos {
         self.threads[worker.index()].is_pool_worker = true;
@@ -44,7 +44,7 @@ impl Sweep {
         process.most_pool_workers = process.most_pool_workers.max(process.pool_workers);
         let [born, first] = [worker, primary].map(|thread| Some(self.threads[thread.index()].life.as_ref()?.start));
         let Some((born, first)) = born.zip(first).filter(|(born, first)| first < born) else { return 0 };
-        if !enlarges_pool || self.threads[primary.index()].samples == 0 {
+        if !enlarges_pool || !self.threads[primary.index()].has_stacks {
             return 0;
         }
         let waited = born - first;

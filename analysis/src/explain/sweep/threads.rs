@@ -76,6 +76,8 @@ pub struct Thread {
     pub creator: Option<Location>,
     pub children: Children,
     pub samples: u64,
+    /// It has a sample, or a state whose callers are known.
+    pub has_stacks: bool,
 }
 
 /// The threads that one has started since it last had none running.

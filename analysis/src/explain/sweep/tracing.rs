@@ -127,6 +127,7 @@ impl Sweep {
     pub(super) fn add_sample(&mut self, location: Location, path: PathId) {
         let thread = &mut self.threads[location.index()];
         thread.samples += 1;
+        thread.has_stacks = true;
         let Some(&Frame { item, is_work: true, .. }) = thread.stack.last() else { return };
         let held_up = thread.memberships.iter().map(|membership| self.sets.get(membership.set).held_up_by_each()).sum();
         let is_full = self.steps.add_sample(location, item, path, held_up);
@@ -140,6 +141,7 @@ impl Sweep {
     }
 
     pub(super) fn add_blocked(&mut self, location: Location, path: PathId, time: Nanos) {
+        self.threads[location.index()].has_stacks = true;
         let is_work = self.threads[location.index()].stack.last().is_some_and(|top| top.is_work);
         if is_work && self.steps.stretches.add_blocked(location, path, time) {
             self.trace(location, PathId::ROOT, None);

@@ -118,3 +118,14 @@ fn a_cause_that_moves_between_threads_is_found_in_rounds_far_shorter_than_the_sa
         assert!((0.75..1.05).contains(&gain), "seed {seed}: {gain}");
     }
 }
+
+#[test]
+fn common_work_cancels_though_the_main_thread_reaches_it_through_main() {
+    let barrier = Some(Fact::Barrier { object: 1 });
+    let mut run = Script::default();
+    run.enter(0, "main", Class::Work).enter(0, "work", Class::Work).work("step", 0..40);
+    run.wait("barrier", 40..71, barrier, None).leave(71).leave(71);
+    run.thread(1).enter(0, "work", Class::Work).enter(0, "load", Class::Work).work("step", 0..30).leave(30);
+    run.work("step", 30..70).wait("barrier", 70..71, barrier, None).leave(71);
+    assert_eq!(causes(&run), ["work > load > step 30 30"]);
+}
