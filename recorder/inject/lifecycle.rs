@@ -1,9 +1,9 @@
-//! What the recorder does when the library is loaded, at a `fork`, at a `dlclose`, and when the process ends.
+//! What the recorder does when the library is loaded, at a `fork`, at a `dlclose`, before a sandbox, and when the process ends.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::exports::{self, call, export};
-use crate::part::kind;
+use crate::part::{self, kind};
 use crate::symbol::{self, Symbol, symbol};
 use crate::{codes, loader, mpi, objects, opencl, process, storage, stream, sys, thread};
 
@@ -70,4 +70,17 @@ export!("dlclose", |handle| {
         });
     }
     result
+});
+
+// A filter on system calls may kill the program for one of ours. To install one takes either of these.
+export!("prctl", |option, a, b, c, d| {
+    const SET_SECCOMP: i32 = 22;
+    const SET_NO_NEW_PRIVS: i32 = 38;
+    static PRCTL: Symbol = symbol!("prctl");
+    if matches!(option as i32, SET_SECCOMP | SET_NO_NEW_PRIVS) && process::records(kind::ANY) {
+        process::stop_with_children();
+        storage::stop(part::SANDBOXED);
+    }
+    // SAFETY: the program's own call, passed on. The function reads all five registers whatever it is given.
+    unsafe { call!(PRCTL.initial(), option, a, b, c, d) }
 });

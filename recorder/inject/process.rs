@@ -38,6 +38,7 @@ static ACTIVE: Active = Active(AtomicU64::new(0));
 static SETTINGS: SettingsCell =
     SettingsCell(UnsafeCell::new(Settings { path: [0; PATH_SIZE], folder_length: 0, scale: None }));
 static HAS_TRIED_TO_JOIN: AtomicBool = AtomicBool::new(false);
+static STOPS_CHILDREN: AtomicBool = AtomicBool::new(false);
 static SESSION: AtomicPtr<Session> = AtomicPtr::new(null_mut());
 static STARTED: AtomicU64 = AtomicU64::new(0);
 static PID: AtomicU64 = AtomicU64::new(0);
@@ -54,6 +55,11 @@ pub fn records(kinds: u64) -> bool {
 
 pub fn stop() {
     ACTIVE.0.store(0, Relaxed);
+}
+
+/// Those that `fork` makes from now on do not start recording.
+pub fn stop_with_children() {
+    STOPS_CHILDREN.store(true, Relaxed);
 }
 
 fn settings() -> &'static Settings {
@@ -136,7 +142,7 @@ fn join_session() -> u64 {
 
 /// In the child of a `fork`.
 pub fn begin_again() {
-    if let Some(session) = session() {
+    if let Some(session) = session().filter(|_| !STOPS_CHILDREN.load(Relaxed)) {
         begin(session, 0);
     }
 }

@@ -1,12 +1,13 @@
 //! This process's part: made at its first event, and given out in chunks while there is room.
 
+use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use crate::part::{self, Head, Session};
-use crate::process;
 use crate::sys::{self, Errno, File};
+use crate::{loader, process};
 
 static HEAD: AtomicPtr<Head> = AtomicPtr::new(null_mut());
 /// The end of the last chunk that was given out.
@@ -35,8 +36,15 @@ pub fn with_descriptors<T>(mut operation: impl FnMut() -> Result<T, Errno>) -> R
                 result => return result,
             }
         }
-        sys::with_own_descriptors(&mut operation).unwrap_or_else(operation)
+        let result = (!is_under_valgrind()).then(|| sys::with_own_descriptors(&mut operation));
+        result.flatten().unwrap_or_else(operation)
     })
+}
+
+/// It ends a program that makes a kind of task which it does not know.
+fn is_under_valgrind() -> bool {
+    let file_name = |path: &'static CStr| path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    loader::initial().any(|loaded| file_name(loaded.path).starts_with(b"vgpreload_"))
 }
 
 /// A failure stops the recording of this process.
@@ -44,7 +52,7 @@ fn or_stop<T>(operation: impl FnMut() -> Result<T, Errno>) -> Option<T> {
     with_descriptors(operation).map_err(stop).ok()
 }
 
-fn stop(error: Errno) {
+pub fn stop(error: Errno) {
     process::stop();
     match (existing_head(), process::session()) {
         (Some(head), _) => head.stopped_by.store(error as u64, Relaxed),

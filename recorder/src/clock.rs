@@ -71,9 +71,9 @@ impl Scale {
         [self.cycles, self.time, self.rate]
     }
 
-    /// `None` for zeroes.
+    /// `None` for zeroes, and in a program that an emulator runs for another kind of machine.
     pub fn from_words([cycles, time, rate]: [u64; 3]) -> Option<Self> {
-        (rate != 0).then_some(Self { cycles, time, rate })
+        (rate != 0 && cfg!(target_arch = "x86_64")).then_some(Self { cycles, time, rate })
     }
 
     #[inline]

@@ -32,6 +32,8 @@ pub mod notice {
 
 /// In the place of an error number: the recording has reached `--max-size`.
 pub const SIZE_LIMIT_REACHED: i32 = 1 << 16;
+/// Likewise: the process is about to limit its system calls.
+pub const SANDBOXED: i32 = SIZE_LIMIT_REACHED + 1;
 
 /// Chunks start and end at multiples of this.
 pub const BLOCK: usize = 4096;

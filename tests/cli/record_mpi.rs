@@ -238,6 +238,37 @@ fn a_communicator_with_strangers_is_counted_and_not_matched() {
 }
 
 #[test]
+fn random_events_of_mpi_and_threads_never_break_the_converter() {
+    use tracemill_recorder::codes::{self, mpi, threads};
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(15);
+    let ranges = [mpi::ENTER..=mpi::FREE_COMMUNICATOR, threads::CREATE..=threads::SHORT_WAITS];
+    let others = [mpi::ENTER, mpi::ENTER, codes::THREAD_END, codes::PROCESS_START, codes::EXITS, codes::FUNCTION_EXIT];
+    let known = Vec::from_iter(ranges.into_iter().flatten().chain(others));
+    for _ in 0..30 {
+        let mut recording = Recording::default();
+        recording.event(0, 0, codes::VERSION, &[1, 1, 0], &[]);
+        for id in 0..4 {
+            recording.event(0, 0, mpi::FUNCTION, &[id, random.u64(..3), id % 3, random.u64(..20)], &["MPI_Any"]);
+        }
+        for time in 1..2000 {
+            let words = Vec::from_iter(
+                (0..5).map(|_| [0, 0, 0, 1, 1, 2, 3, 9, 15, 16, time + 1, u64::MAX][random.usize(..12)]),
+            );
+            recording.event(
+                random.usize(..3),
+                time,
+                known[random.usize(..known.len())],
+                &words[..random.usize(..30).min(5)],
+                &[],
+            );
+        }
+        recording.save(&sandbox);
+        sandbox.tracemill("convert trace.bin -o out.trace --stats=all", &[]).ok();
+    }
+}
+
+#[test]
 fn an_unknown_mpi_passes_through_with_a_warning() {
     let sandbox = Sandbox::new();
     let stand_in = "int MPI_Init(void *a, void *b) { return 0; }

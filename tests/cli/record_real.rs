@@ -70,6 +70,17 @@ fn graphicsmagick() {
 }
 
 #[test]
+#[ignore = "needs valgrind and jemalloc"]
+fn threads_under_valgrind_and_with_an_allocator_that_locks() {
+    let source = repository("tests/programs/threads.c");
+    let runs = "valgrind -q ./a.out condition && LD_PRELOAD=$LD_PRELOAD:libjemalloc.so.2 MALLOC_CONF=narenas:1,background_thread:true";
+    assert_eq!(
+        same_when_recorded(&format!("cc '{}' && {runs} python3 workloads.py threads", source.display())),
+        Some(3)
+    );
+}
+
+#[test]
 #[ignore = "needs gcc's sanitizers"]
 fn programs_under_sanitizers() {
     let source = repository("tests/programs/endings.c");

@@ -105,6 +105,15 @@ fn a_nearly_full_disk_keeps_room_for_the_program() {
 }
 
 #[test]
+fn recording_stops_before_a_sandbox_could_kill_the_program_for_it() {
+    let sandbox = hazards();
+    let finished = record(&sandbox, "./program sandboxed 10000");
+    assert!(finished.stderr.contains("as for a sandbox"), "{}", finished.stderr);
+    finished.ok();
+    assert_eq!(count(&all_tables(&sandbox), "sandboxed"), 1);
+}
+
+#[test]
 fn a_recording_stays_within_its_largest_size() {
     let sandbox = hazards();
     for (size, bytes) in [("64KiB", 64 << 10), ("5M", 5_000_000)] {

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
@@ -12,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -238,6 +241,20 @@ UNRECORDED static int descriptor_race(void) {
     return pthread_join(thread, NULL) || !holds_only("data", "data");
 }
 
+/* From here on, opening a file is fatal. */
+static int sandboxed(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter)) return 1;
+    if (fork() == 0) _exit(small_thread());
+    return small_thread() || children_failed();
+}
+
 static int fill_disk(void) {
     static char megabyte[1 << 20];
     steps(number);
@@ -281,7 +298,7 @@ UNRECORDED int main(int count, char **arguments) {
         CASE(jumps_out_of_handler), CASE(fork_beside_loader),        CASE(vforks),
         CASE(raw_fork),             CASE(no_descriptors),            CASE(data_on_stderr),
         CASE(descriptor_race),      CASE(fill_disk),                 CASE(count_signals),
-        CASE(library_after_chdir),  CASE(late_start),
+        CASE(library_after_chdir),  CASE(late_start),                CASE(sandboxed),
     };
     number = count > 2 ? atol(arguments[2]) : 1;
     if (!strcmp(arguments[1], "late_start")) usleep(200000);

@@ -59,6 +59,7 @@ fn of_stops(session: &Session, parts: &[Part]) -> impl Iterator<Item = String> {
     by_cause.into_iter().map(|(error, (first, count))| {
         let cause = match error {
             part::SIZE_LIMIT_REACHED => "it has reached --max-size".into(),
+            part::SANDBOXED => "it gave up privileges, as for a sandbox that may forbid the recorder's system calls".into(),
             libc::ENOSPC => "No space left on the disk, beyond what is kept free for the program. Give -o another disk, or --max-size more of this one".into(),
             error => io::Error::from_raw_os_error(error).to_string(),
         };

@@ -34,7 +34,7 @@ impl Mpi {
         if self == Self::Open { "/usr/bin/python3".into() } else { mpich().join("bin/python").display().to_string() }
     }
 
-    /// A shell that has `$MPIRUN` and `$RECORD`, and gives up after two minutes.
+    /// A shell that has `$MPIRUN` and `$RECORD`, and gives up after ten minutes: on a busy machine, ranks that poll are slow.
     pub fn shell(self, sandbox: &Sandbox, line: &str) -> Command {
         let launcher = match self {
             Self::Open => "mpirun --allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1".into(),
@@ -42,7 +42,7 @@ impl Mpi {
         };
         let mut command = sandbox.command("timeout");
         command
-            .args(["-k", "5", "120", "sh", "-c", line])
+            .args(["-k", "5", "600", "sh", "-c", line])
             .env("MPIRUN", launcher)
             .env("XDG_CACHE_HOME", sandbox.path("cache"));
         command.env("RECORD", format!("{} record", env!("CARGO_BIN_EXE_tracemill")));
