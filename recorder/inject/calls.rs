@@ -1,9 +1,10 @@
 //! The hooks of `-finstrument-functions`. A stack of our own turns missing exits into recorded ones.
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::codes::{FUNCTION_ENTER, FUNCTION_EXIT};
-use crate::part::kind;
+use crate::part::{Session, kind};
 use crate::stream::{self, Stream};
 use crate::sys::{self, Scratch};
 use crate::{process, sites, thread};
@@ -13,6 +14,9 @@ const FIRST_CAPACITY: usize = 4096;
 #[derive(Clone, Copy)]
 pub struct Frame {
     function: usize,
+    /// When it was entered, and where the stream ended after that; or zeroes if it is too deep to record.
+    entered: u64,
+    end: u64,
     /// The function's stack pointer when it called the hook, where we can know it.
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub stack_pointer: usize,
@@ -65,8 +69,15 @@ impl Stack {
     pub fn leave_down_to(&self, depth: usize, stream: &Stream) {
         let time = process::now();
         for remaining in (depth..self.depth.get()).rev() {
+            let frame = self.frames().last().copied();
             self.depth.set(remaining);
-            stream.words(time, FUNCTION_EXIT, []);
+            let is_dropped = |frame: &Frame| {
+                let is_short = time.saturating_sub(frame.entered) < limits().shortest;
+                frame.end == 0 || (is_short && stream.end() == frame.end && stream.take_back_event(frame.end - 8))
+            };
+            if !frame.as_ref().is_some_and(is_dropped) {
+                stream.words(time, FUNCTION_EXIT, []);
+            }
         }
     }
 
@@ -85,12 +96,32 @@ impl Stack {
     }
 }
 
+/// Calls beyond these are dropped.
+struct Limits {
+    shortest: u64,
+    deepest: u64,
+}
+
+#[inline]
+fn limits() -> Limits {
+    let load = |session: &Session| Limits {
+        shortest: session.shortest_call.load(Relaxed),
+        deepest: session.deepest_call.load(Relaxed),
+    };
+    process::session().map_or(Limits { shortest: 0, deepest: 0 }, load)
+}
+
 extern "C" fn enter(function: usize, stack_pointer: usize) {
     if process::records(kind::CALLS) {
         stream::with(|stream| {
-            let site = sites::site_in(stream, function)?;
-            thread::current().calls.push(Frame { function, stack_pointer })?;
-            stream.words(process::now(), FUNCTION_ENTER, [site])
+            let stack = &thread::current().calls;
+            let mut frame = Frame { function, entered: 0, end: 0, stack_pointer };
+            if (stack.frames().len() as u64) < limits().deepest {
+                let site = sites::site_in(stream, function)?;
+                frame.entered = process::now();
+                frame.end = stream.words(frame.entered, FUNCTION_ENTER, [site])? + 8;
+            }
+            stack.push(frame)
         });
     }
 }

@@ -12,6 +12,7 @@ use crate::sys;
 const PT_LOAD: u32 = 1;
 const PT_DYNAMIC: u32 = 2;
 const PT_NOTE: u32 = 4;
+const PT_GNU_EH_FRAME: u32 = 0x6474_e550;
 const PT_GNU_RELRO: u32 = 0x6474_e552;
 const PF_X: u32 = 1;
 const PF_W: u32 = 2;
@@ -138,6 +139,11 @@ impl<'a> Object<'a> {
 
     pub fn contains(&self, address: usize) -> bool {
         self.segments_of(PT_LOAD).any(|segment| self.range_of(segment).contains(&address))
+    }
+
+    /// The address of its `.eh_frame_hdr`.
+    pub fn unwind_table(&self) -> Option<usize> {
+        self.segments_of(PT_GNU_EH_FRAME).next().map(|segment| self.range_of(segment).start)
     }
 
     pub fn build_id(&self) -> Option<&'a [u8]> {

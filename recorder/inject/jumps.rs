@@ -4,7 +4,7 @@ use std::arch::{asm, naked_asm};
 
 use crate::exports::{call, export};
 use crate::symbol::{Symbol, symbol};
-use crate::{stream, thread};
+use crate::{sampling, stream, thread};
 
 /// Ends the frames that a jump skips, so that later calls are not filed under them.
 ///
@@ -22,6 +22,7 @@ unsafe fn leave_skipped_frames(buffer: *const usize) {
     let here = &raw const key as usize;
     let thread = thread::current();
     thread.stream.before_jump(|address| address.wrapping_sub(here) < target.wrapping_sub(here));
+    sampling::leave_call();
     if !thread.calls.frames().is_empty() {
         stream::with(|stream| {
             let kept = thread.calls.frames().iter().rposition(|frame| frame.stack_pointer >= target);

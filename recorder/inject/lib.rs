@@ -5,6 +5,7 @@
 //!
 //! ```text
 //! hooks     calls, jumps, mpi, threads, openmp, opencl, annotations
+//! stacks    sampling                                     how a thread came to where it is
 //! binding   exports ─► symbol ─► loader ─► elf           which function a hook stands in for
 //! events    sites ─► objects ─► stream ─► storage        where its events go
 //! state     process, thread
@@ -38,6 +39,7 @@ mod objects;
 mod opencl;
 mod openmp;
 mod process;
+mod sampling;
 mod sites;
 mod storage;
 mod stream;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::exports::{self, call, export};
 use crate::part::{self, kind};
 use crate::symbol::{self, Symbol, symbol};
-use crate::{codes, loader, mpi, objects, opencl, process, storage, stream, sys, thread};
+use crate::{codes, loader, mpi, objects, opencl, process, sampling, storage, stream, sys, thread};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -25,6 +25,7 @@ extern "C" fn on_load() {
         if process::records(kind::OPENMP) {
             exports::redirect_unversioned_openmp_calls();
         }
+        sampling::begin_process();
     });
 }
 
@@ -32,6 +33,7 @@ extern "C" fn on_exit() {
     if let Some(head) = storage::existing_head().filter(|_| process::pid() == sys::getpid() as u64) {
         head.exited.store(1, Relaxed);
         thread::current().threads.before_end();
+        sampling::before_exit();
         stream::emit(codes::PROCESS_END, []);
     }
 }
@@ -56,6 +58,7 @@ extern "C" fn in_child() {
         thread.threads.forget_parent();
         thread.stream.forget_parent();
         process::begin_again();
+        sampling::begin_again();
     });
 }
 

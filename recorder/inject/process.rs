@@ -85,6 +85,11 @@ pub fn notify(notice: u64) {
     }
 }
 
+/// Whether this is the process that `record` started.
+pub fn is_program() -> bool {
+    session().is_some_and(|session| sys::getppid() as u64 == session.launcher.load(Relaxed))
+}
+
 pub fn started() -> u64 {
     STARTED.load(Relaxed)
 }
@@ -135,8 +140,7 @@ fn join_session() -> u64 {
             unsafe { sys::madvise(&raw const ACTIVE as *mut u8, size_of::<Active>(), WIPE_ON_FORK) };
         }
         // The launcher's own child began before the loader and the other constructors ran.
-        let is_first = sys::getppid() as u64 == session.launcher.load(Relaxed);
-        begin(session, if is_first { session.spawned.swap(0, Relaxed) } else { 0 })
+        begin(session, if is_program() { session.spawned.swap(0, Relaxed) } else { 0 })
     })
 }
 
@@ -155,7 +159,7 @@ fn begin(session: &Session, spawned: u64) -> u64 {
     // SAFETY: see `SettingsCell`.
     let is_named = unsafe { &mut *SETTINGS.0.get() }.name_file(format_args!("{started:020}-{pid}.part")).is_some();
     let is_launcher = LAUNCHERS.iter().any(|name| sys::program_name().starts_with(name.as_bytes()));
-    let left_out = if is_launcher { part::kind::THREADS } else { 0 };
+    let left_out = if is_launcher { part::kind::THREADS | part::kind::SAMPLES | part::kind::BLOCKING } else { 0 };
     let kinds = if is_named { session.kinds.load(Relaxed) & !left_out } else { 0 };
     ACTIVE.0.store(kinds, Release);
     kinds

@@ -37,13 +37,21 @@ pub fn cached_id(cache: &AtomicU64, define: impl FnOnce(u64) -> Option<()>) -> O
 /// The site of an address, or 0 if it cannot be recorded.
 #[inline]
 pub fn site(address: usize) -> u64 {
-    find(address, |id| stream::with(|stream| define(stream, id, address))?).unwrap_or(0)
+    find(address, |id| stream::with(|stream| define(stream, part::UNNAMED_SITE, id, address))?).unwrap_or(0)
 }
 
 /// Like [`site`], for a hook that is using the stream already.
 #[inline]
 pub fn site_in(stream: &Stream, address: usize) -> Option<u64> {
-    find(address, |id| define(stream, id, address))
+    find(address, |id| define(stream, part::UNNAMED_SITE, id, address))
+}
+
+/// The id of an address as a frame of a stack, which stands for all the functions that are inlined there.
+pub fn frame_in(stream: &Stream, address: usize) -> Option<u64> {
+    const AS_FRAME: usize = 1 << 63;
+    // Frames lie closer together than sites.
+    let key = address.wrapping_mul(16) | AS_FRAME;
+    find(key, |id| define(stream, part::UNNAMED_FRAME, id, address))
 }
 
 #[inline]
@@ -60,7 +68,7 @@ fn find(address: usize, define: impl FnOnce(u64) -> Option<()>) -> Option<u64> {
 
 #[cold]
 #[inline(never)]
-fn define(stream: &Stream, id: u64, address: usize) -> Option<()> {
+fn define(stream: &Stream, code: u32, id: u64, address: usize) -> Option<()> {
     let object = objects::containing(stream, address)?;
-    stream.define(part::UNNAMED_SITE, &[id, object.id, address.wrapping_sub(object.base) as u64], &[])
+    stream.define(code, &[id, object.id, address.wrapping_sub(object.base) as u64], &[])
 }

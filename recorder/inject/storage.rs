@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use crate::part::{self, Head, Session};
 use crate::sys::{self, Errno, File};
-use crate::{loader, process};
+use crate::{loader, process, thread};
 
 static HEAD: AtomicPtr<Head> = AtomicPtr::new(null_mut());
 /// The end of the last chunk that was given out.
@@ -36,7 +36,10 @@ pub fn with_descriptors<T>(mut operation: impl FnMut() -> Result<T, Errno>) -> R
                 result => return result,
             }
         }
+        let began = process::now();
         let result = (!is_under_valgrind()).then(|| sys::with_own_descriptors(&mut operation));
+        let paused = &thread::current().paused;
+        paused.set(paused.get() + process::now().saturating_sub(began));
         result.flatten().unwrap_or_else(operation)
     })
 }

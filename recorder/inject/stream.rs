@@ -69,16 +69,9 @@ pub fn emit_after_wait<const N: usize>(code: u32, words: [u64; N]) {
     emit(code, words);
 }
 
-/// Leaves the lock out if it is that of the thread's previous such event. Writing is what costs most.
 #[inline]
 pub fn emit_lock(code: u32, lock: u64) {
-    with(|stream| {
-        let time = process::now();
-        match stream.last_lock.replace(lock) == lock {
-            true => stream.words(time, code, []),
-            false => stream.words(time, code, [lock]),
-        }
-    });
+    with(|stream| stream.lock_event(process::now(), code, lock));
 }
 
 /// Adds a definition, and says whether it could.
@@ -106,6 +99,12 @@ pub fn watch_thread_ends() {
     }
 }
 
+/// Has the end of a thread without events noticed too, and says whether that is possible.
+pub fn expect_thread_end() -> bool {
+    ask_for_thread_end(FIRST_ROUND);
+    THREAD_END_KEY.load(Relaxed) != u32::MAX
+}
+
 fn ask_for_thread_end(round: usize) {
     sys::pthread_setspecific(THREAD_END_KEY.load(Relaxed), round);
 }
@@ -131,6 +130,15 @@ impl Stream {
         let time = self.in_order(time);
         let event = self.append(&self.events, part::WORDS_HEAD + 8 * N, |event| lay_out(event, time, code, &words))?;
         Some(event + part::WORDS_HEAD as u64)
+    }
+
+    /// Leaves the lock out if it is that of the thread's previous such event. Writing is what costs most.
+    #[inline]
+    pub fn lock_event(&self, time: u64, code: u32, lock: u64) {
+        match self.last_lock.replace(lock) == lock {
+            true => self.words(time, code, []),
+            false => self.words(time, code, [lock]),
+        };
     }
 
     /// Records a packed event, whose payload `fill` writes.
@@ -182,6 +190,32 @@ impl Stream {
     /// Drops the last event, whose position [`Self::words`] gave.
     pub fn take_back_event(&self, position: u64) -> bool {
         self.take_back_to(position - part::WORDS_HEAD as u64)
+    }
+
+    /// Whether a hook that began now would interrupt none.
+    pub fn is_free(&self) -> bool {
+        self.user.get() <= LENT_TO_CHILD
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.has_begun.get()
+    }
+
+    /// Gives the thread its first chunk, and so a process its start.
+    pub fn begin(&self) {
+        if !self.has_begun() {
+            self.next_chunk(&self.events, part::WORDS_HEAD);
+        }
+    }
+
+    /// The time of the thread's last event.
+    #[inline]
+    pub fn latest(&self) -> u64 {
+        self.latest.get()
+    }
+
+    pub fn is_in_current_chunk(&self, position: u64) -> bool {
+        (self.events.offset.get()..self.end()).contains(&position)
     }
 
     /// The position after the thread's last event.

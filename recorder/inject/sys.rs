@@ -19,7 +19,7 @@ pub const READ: i32 = 1;
 pub const READ_WRITE: i32 = 3;
 
 /// Files are reached by system calls, so that no sanitizer, I/O profiler or hook takes ours for the program's.
-mod number {
+pub mod number {
     /// For x86-64, POWER, and the table that newer machines share.
     const fn here(x86: i64, power: i64, generic: i64) -> i64 {
         match () {
@@ -34,12 +34,16 @@ mod number {
     pub const READ: i64 = here(0, 3, 63);
     pub const PWRITE: i64 = here(18, 180, 68);
     pub const GETTID: i64 = here(186, 207, 178);
+    pub const SIGACTION: i64 = here(13, 173, 134);
+    pub const SIGPROCMASK: i64 = here(14, 174, 135);
+    pub const TIMER_CREATE: i64 = here(222, 240, 107);
+    pub const TIMER_SETTIME: i64 = here(223, 241, 110);
+    pub const TIMER_DELETE: i64 = here(226, 244, 111);
+    pub const PERF_EVENT_OPEN: i64 = here(298, 319, 241);
     pub const CLOSE_RANGE: i64 = 436;
 }
 
 const CURRENT_FOLDER: i32 = -100;
-
-type SignalSet = [u64; 16];
 
 unsafe extern "C" {
     static program_invocation_short_name: *const c_char;
@@ -59,7 +63,11 @@ unsafe extern "C" {
     pub safe fn getpid() -> i32;
     pub safe fn getppid() -> i32;
     safe fn pthread_setcancelstate(state: i32, old: &mut i32) -> i32;
-    safe fn pthread_sigmask(how: i32, new: &SignalSet, old: Option<&mut SignalSet>) -> i32;
+    safe fn getrusage(whose: i32, usage: &mut [u64; 18]) -> i32;
+    safe fn getauxval(entry: usize) -> usize;
+    fn pthread_attr_init(attributes: *mut [u64; 8]) -> i32;
+    fn pthread_attr_getstacksize(attributes: *const [u64; 8], size: &mut usize) -> i32;
+    fn fcntl(file: i32, command: i32, ...) -> i32;
     safe fn __errno_location() -> *mut i32;
     safe fn getpagesize() -> i32;
     safe fn getrlimit(resource: i32, limits: &mut [u64; 2]) -> i32;
@@ -68,7 +76,7 @@ unsafe extern "C" {
     safe fn waitpid(pid: i32, status: &mut i32, options: i32) -> i32;
     fn statfs(path: *const c_char, status: &mut [u64; 15]) -> i32;
     fn statx(folder: i32, path: *const c_char, flags: i32, mask: u32, status: &mut [u64; 32]) -> i32;
-    fn syscall(number: i64, ...) -> i64;
+    pub fn syscall(number: i64, ...) -> i64;
     fn mmap(at: *mut u8, size: usize, protection: i32, flags: i32, file: i32, offset: u64) -> *mut u8;
     /// `clone`, under the name that ThreadSanitizer does not take for a `fork`.
     fn __clone(run: extern "C" fn(*mut c_void) -> i32, stack: *mut u8, flags: i32, argument: *mut c_void, ...) -> i32;
@@ -88,17 +96,24 @@ pub fn set_errno(error: Errno) {
 /// Runs system calls with `errno` kept, and with no signal handler or cancellation in between.
 pub fn uninterrupted<T>(calls: impl FnOnce() -> T) -> T {
     const CANCEL_DISABLE: i32 = 1;
-    const SET_MASK: i32 = 2;
     let saved_errno = errno();
-    let mut mask = [0; 16];
     let mut cancel_state = 0;
-    pthread_sigmask(SET_MASK, &[u64::MAX; 16], Some(&mut mask));
+    let mask = exchange_signal_mask(u64::MAX);
     pthread_setcancelstate(CANCEL_DISABLE, &mut cancel_state);
     let result = calls();
+    exchange_signal_mask(mask);
     pthread_setcancelstate(cancel_state, &mut 0);
     set_errno(saved_errno);
-    pthread_sigmask(SET_MASK, &mask, None);
     result
+}
+
+/// glibc's function would let its own signals in, one of which brings our samples.
+fn exchange_signal_mask(new: u64) -> u64 {
+    const SET_MASK: i32 = 2;
+    let mut old = 0;
+    // SAFETY: the kernel's masks have eight bytes.
+    unsafe { syscall(number::SIGPROCMASK, SET_MASK, &raw const new, &raw mut old, 8usize) };
+    old
 }
 
 /// Runs `work` in a short-lived task that shares our memory but has descriptors of its own, while this
@@ -152,6 +167,48 @@ pub fn page_size() -> usize {
 pub fn thread_id() -> i32 {
     // SAFETY: the call takes no argument.
     unsafe { syscall(number::GETTID) as i32 }
+}
+
+/// The words of this thread's `struct rusage`.
+pub fn thread_usage() -> [u64; 18] {
+    const RUSAGE_THREAD: i32 = 1;
+    let mut usage = [0; 18];
+    getrusage(RUSAGE_THREAD, &mut usage);
+    usage
+}
+
+/// The address of the vdso.
+pub fn kernel_library() -> usize {
+    const AT_SYSINFO_EHDR: usize = 33;
+    getauxval(AT_SYSINFO_EHDR)
+}
+
+/// Where the first thread's stack may lie. The kernel maps nothing else that near, so the limit may be raised.
+pub fn first_stack() -> std::ops::Range<usize> {
+    const AT_RANDOM: usize = 25;
+    const RLIMIT_STACK: i32 = 3;
+    const SMALLEST_GAP: u64 = 120 << 20;
+    let mut limits = [0; 2];
+    getrlimit(RLIMIT_STACK, &mut limits);
+    let size = limits[0].clamp(if cfg!(target_arch = "x86_64") { SMALLEST_GAP } else { 0 }, 4 << 30);
+    // These bytes lie above the first frame.
+    let top = getauxval(AT_RANDOM);
+    top.saturating_sub(size as usize)..top
+}
+
+/// The size of the stack that a thread with these attributes gets.
+///
+/// # Safety
+/// They are null or valid.
+pub unsafe fn stack_size(attributes: usize) -> usize {
+    let mut defaults = [0; 8];
+    let mut size = 0;
+    // SAFETY: the caller's promise. The array has the size of the attributes, and fresh ones own nothing.
+    unsafe {
+        pthread_attr_init(&mut defaults);
+        pthread_attr_getstacksize(if attributes == 0 { &defaults } else { attributes as *const _ }, &mut size);
+    }
+    size
 }
 
 /// False while the executable's `.preinit_array` runs.
@@ -247,7 +304,27 @@ impl File {
         // SAFETY: the path ends with a NUL.
         let file =
             unsafe { syscall(number::OPENAT, CURRENT_FOLDER, path.as_ptr(), CLOSE_ON_EXEC | flags, Self::OWNER_ONLY) };
+        Self::adopt(file)
+    }
+
+    /// Takes the result of a system call that gives a descriptor.
+    pub fn adopt(file: i64) -> Result<Self, Errno> {
         if file < 0 { Err(errno()) } else { Ok(Self(file as i32)) }
+    }
+
+    pub fn signal_when_ready(&self, thread: i32, signal: i32) -> Result<(), Errno> {
+        const SET_FLAGS: i32 = 4;
+        const SET_SIGNAL: i32 = 10;
+        const SET_OWNER: i32 = 15;
+        const ASYNCHRONOUS: i32 = 0o20000;
+        let owner = [0, thread];
+        // SAFETY: the array is a `struct f_owner_ex` that names a thread.
+        let is_set = unsafe {
+            fcntl(self.0, SET_OWNER, owner.as_ptr()) == 0
+                && fcntl(self.0, SET_SIGNAL, signal) == 0
+                && fcntl(self.0, SET_FLAGS, ASYNCHRONOUS) == 0
+        };
+        if is_set { Ok(()) } else { Err(errno()) }
     }
 
     /// Makes a file that we can open again, whatever the program's `umask`.

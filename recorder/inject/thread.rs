@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::{calls, codes, mpi, openmp, stream, sys, threads};
+use crate::{calls, codes, mpi, openmp, sampling, stream, sys, threads};
 
 pub struct Thread {
     pub stream: stream::Stream,
@@ -10,6 +10,9 @@ pub struct Thread {
     pub mpi: mpi::ThreadState,
     pub threads: threads::ThreadState,
     pub openmp: openmp::ThreadState,
+    pub sampling: sampling::ThreadState,
+    /// For how long it has waited for tasks of ours, since its use of the machine was measured.
+    pub paused: Cell<u64>,
     /// It is inside `fork`, between our handlers.
     pub is_forking: Cell<bool>,
 }
@@ -18,8 +21,12 @@ impl Thread {
     pub fn end(&self) {
         self.threads.before_end();
         self.threads.fall_silent();
-        stream::emit(codes::THREAD_END, []);
+        sampling::before_end();
+        if self.stream.has_begun() {
+            stream::emit(codes::THREAD_END, []);
+        }
         sys::uninterrupted(|| {
+            sampling::end_thread();
             self.calls.clear();
             self.stream.close();
         });

@@ -20,7 +20,7 @@ pub fn wall_time() -> u64 {
     read(CLOCK_REALTIME)
 }
 
-fn read(clock: i32) -> u64 {
+pub fn read(clock: i32) -> u64 {
     let mut time = [0; 2];
     clock_gettime(clock, &mut time);
     time[0] as u64 * 1_000_000_000 + time[1] as u64

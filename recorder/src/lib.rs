@@ -1,4 +1,4 @@
-//! Traces an unmodified program: MPI, threads, OpenCL, OpenMP, instrumented functions and annotations.
+//! Traces an unmodified program: samples of its stacks, MPI, threads, OpenCL, OpenMP, instrumented functions and annotations.
 //!
 //! [`record`] runs the program with a library injected (the `inject` folder). Each process writes a
 //! *part* through shared mappings, which outlive a crash. When the program has ended, the parts
@@ -36,6 +36,10 @@ pub struct Options {
     pub skip: Vec<Kind>,
     /// Recording stops before the trace would pass this many bytes.
     pub max_size: Option<u64>,
+    /// Instrumented calls that take fewer nanoseconds are dropped.
+    pub min_call: Option<u64>,
+    /// So are those within this many others.
+    pub max_depth: Option<u64>,
 }
 
 /// A kind of events that can be left out.
@@ -47,6 +51,8 @@ pub enum Kind {
     OpenMp,
     OpenCl,
     Calls,
+    Blocking,
+    Samples,
 }
 
 impl Kind {
@@ -57,6 +63,8 @@ impl Kind {
         (Self::OpenMp, "openmp"),
         (Self::OpenCl, "opencl"),
         (Self::Calls, "calls"),
+        (Self::Blocking, "blocking"),
+        (Self::Samples, "samples"),
     ];
 
     #[cfg(can_record)]
@@ -67,6 +75,8 @@ impl Kind {
             Self::OpenMp => part::kind::OPENMP,
             Self::OpenCl => part::kind::OPENCL,
             Self::Calls => part::kind::CALLS,
+            Self::Blocking => part::kind::BLOCKING,
+            Self::Samples => part::kind::SAMPLES,
         }
     }
 }
@@ -107,9 +117,8 @@ pub enum Error {
     /// The program ran, but made no call that is traced.
     #[error(
         "nothing was recorded, so no trace was written. The likely reasons:
-  - the program used no MPI, threads, OpenMP or OpenCL, and has no annotation
-  - it was not built with -finstrument-functions
-  - it is linked statically, is set-user-ID, or was started with a cleared environment
+  - the program is linked statically, is set-user-ID, or was started with a cleared environment
+  - samples were off, and it used no MPI, threads, OpenMP, OpenCL, annotation or -finstrument-functions
   - its OpenCL loader has no layers (ocl-icd has them from 2.3), or it links to a driver directly"
     )]
     NothingRecorded,

@@ -20,6 +20,8 @@ pub mod kind {
     pub const OPENCL: u64 = 1 << 3;
     pub const MPI: u64 = 1 << 4;
     pub const THREADS: u64 = 1 << 5;
+    pub const SAMPLES: u64 = 1 << 6;
+    pub const BLOCKING: u64 = 1 << 7;
     pub const ANY: u64 = u64::MAX;
 }
 
@@ -28,6 +30,11 @@ pub mod notice {
     pub const OTHER_HOST: u64 = 1;
     pub const OTHER_OPENMP_TOOL: u64 = 1 << 1;
     pub const UNKNOWN_MPI: u64 = 1 << 2;
+    pub const NO_UNWINDER: u64 = 1 << 16;
+    pub const SANITIZER: u64 = 1 << 17;
+    pub const THREAD_NOT_SAMPLED: u64 = 1 << 18;
+    pub const SIGNAL_TAKEN: u64 = 1 << 19;
+    pub const RATE_REFUSED: u64 = 1 << 20;
 }
 
 /// In the place of an error number: the recording has reached `--max-size`.
@@ -51,6 +58,8 @@ pub const PACKED_HEAD: usize = 17;
 pub const DEFINITIONS: u64 = 0;
 /// A definition that the launcher turns into a `SITE`: site, object, address in the object.
 pub const UNNAMED_SITE: u32 = 0x544d_ffff;
+/// Likewise for a `FRAME`.
+pub const UNNAMED_FRAME: u32 = 0x544d_fffd;
 /// A definition for the launcher alone: object, its file's fingerprint; text: its path.
 pub const OBJECT: u32 = 0x544d_fffe;
 
@@ -76,6 +85,11 @@ pub struct Session {
     pub unrecorded_cause: AtomicU64,
     /// The [`notice`]s.
     pub notices: AtomicU64,
+    /// Nanoseconds between samples, or 0 for the kernel's tick.
+    pub sample_period: AtomicU64,
+    /// Instrumented calls that are shorter, in nanoseconds, or deeper than these are dropped.
+    pub shortest_call: AtomicU64,
+    pub deepest_call: AtomicU64,
 }
 
 #[derive(Default)]

@@ -46,7 +46,7 @@ fn parse_glob(text: &str) -> Result<WildMatch, std::convert::Infallible> {
 }
 
 /// In whole numbers, so that a time of many digits stays exact.
-fn parse_time(text: &str) -> Result<Nanos, &'static str> {
+pub fn parse_time(text: &str) -> Result<Nanos, &'static str> {
     const FORM: &str = "write a number and a unit (ns, us, ms, s, min or h), as in 1.5s";
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

@@ -14,6 +14,15 @@ pub struct Record {
     /// Leave a kind of events out; repeat it, or give a list
     #[arg(long, value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = kinds())]
     pub skip: Vec<Kind>,
+    /// Take no samples and no call paths: the same as --skip samples
+    #[arg(long)]
+    pub no_samples: bool,
+    /// Drop the calls of -finstrument-functions that are shorter than this, such as 5us
+    #[arg(long, value_name = "TIME", value_parser = super::filters::parse_time)]
+    pub min_call: Option<u64>,
+    /// Drop the calls of -finstrument-functions that are nested deeper than this
+    #[arg(long, value_name = "N")]
+    pub max_depth: Option<u64>,
     /// Stop recording before a file passes this size, such as 500M or 2GiB; the program goes on
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_size: Option<u64>,

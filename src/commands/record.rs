@@ -6,14 +6,15 @@ use anyhow::Result;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 use tracemill_model::OptionError;
-use tracemill_recorder::{Error, Options, Outcome};
+use tracemill_recorder::{Error, Kind, Options, Outcome};
 
 /// Ends as the program did, or as a shell would if it could not be started.
-pub fn run(Record { output, skip, max_size, command }: &Record) -> Result<ExitCode> {
+pub fn run(Record { output, skip, no_samples, min_call, max_depth, max_size, command }: &Record) -> Result<ExitCode> {
     if output.as_os_str() == "-" {
         anyhow::bail!(OptionError("a recording cannot go to stdout; give -o a file".into()));
     }
-    let options = Options { skip: skip.clone(), max_size: *max_size };
+    let skip = skip.iter().copied().chain(no_samples.then_some(Kind::Samples)).collect();
+    let options = Options { skip, max_size: *max_size, min_call: *min_call, max_depth: *max_depth };
     let Outcome { status, trace, warnings } =
         match tracemill_recorder::record(command[0].as_ref(), &command[1..], output, &options) {
             Err(ref error @ Error::Start { ref cause, .. }) => {

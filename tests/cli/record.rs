@@ -36,7 +36,7 @@ fn however_a_program_ends_its_status_and_its_events_are_kept() {
 #[test]
 fn a_recording_that_is_cut_keeps_its_names() {
     let sandbox = endings();
-    record(&sandbox, "./program").ok();
+    record_with(&sandbox, "--no-samples", "./program").ok();
     let whole = std::fs::read(sandbox.path("trace.bin")).unwrap();
     sandbox.write("trace.bin", &whole[..whole.len() - 100]);
     let tables = all_tables(&sandbox);
@@ -158,7 +158,10 @@ fn the_program_inherits_the_same_signals_and_descriptors() {
             )
             .ok()
         };
-        assert_eq!(seen("\"$0\" record --"), seen(""));
+        let plain = seen("");
+        assert_eq!(seen("\"$0\" record --no-samples --"), plain);
+        // glibc's `posix_spawn` leaves its own signal 33 ignored. That one brings the samples.
+        assert_eq!(seen("\"$0\" record --"), plain.replace("SigIgn:\t00000001", "SigIgn:\t00000000"));
     }
 }
 
@@ -205,7 +208,7 @@ fn an_earlier_recording_cannot_pass_for_a_run_that_left_none() {
     let sandbox = endings();
     record(&sandbox, "./program").ok();
     let earlier = std::fs::read(sandbox.path("trace.bin")).unwrap();
-    let finished = record_with(&sandbox, "--skip calls", "./program");
+    let finished = record_with(&sandbox, "--skip calls,blocking --no-samples", "./program");
     assert!(finished.stderr.contains("renamed to trace.bin.replaced"), "{}", finished.stderr);
     assert_eq!(finished.ok(), "errno kept\n");
     assert!(std::fs::read(sandbox.path("trace.bin.replaced")).unwrap() == earlier);
@@ -217,7 +220,7 @@ fn an_earlier_recording_cannot_pass_for_a_run_that_left_none() {
 fn a_run_with_nothing_to_record_says_so_and_keeps_another_file() {
     let sandbox = Sandbox::new();
     sandbox.write("trace.bin", "earlier");
-    let finished = record(&sandbox, "false");
+    let finished = record_with(&sandbox, "--no-samples", "false");
     assert_eq!(finished.status, Some(1));
     assert!(finished.stderr.contains("nothing was recorded") && finished.stderr.contains("statically"));
     record(&sandbox, "./absent").fails(127, &["cannot run ./absent"]);

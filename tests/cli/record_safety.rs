@@ -30,9 +30,11 @@ fn count(tables: &Tables, state: &str) -> u64 {
 #[test]
 fn the_smallest_stacks_are_enough() {
     let sandbox = hazards();
-    for case in ["small_thread", "small_signal_stack"] {
-        assert_eq!(count(&survives(&sandbox, &format!("{case} 1000")), "step"), 1000);
-    }
+    assert_eq!(count(&survives(&sandbox, "small_thread 1000"), "step"), 1000);
+    let finished = record(&sandbox, "./program small_signal_stack 1000");
+    assert!(finished.stderr.contains("some threads were not sampled"), "{}", finished.stderr);
+    finished.ok();
+    assert_eq!(count(&all_tables(&sandbox), "step"), 1000);
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_contended_lock_has_its_name_but_no_count_of_acquisitions() {
     let cells = json!({"lock": "ledger", "kind": "mutex", "contended": 1, "acquisitions": null, "hold_ns": null});
     all_tables(&sandbox).row("locks", cells);
 
-    let skipped = record_with(&sandbox, "--skip threads", "./program mutex");
+    let skipped = record_with(&sandbox, "--skip threads,blocking,samples", "./program mutex");
     assert!(skipped.stderr.contains("nothing was recorded"), "{}", skipped.stderr);
 }
 

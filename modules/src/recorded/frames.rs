@@ -1,5 +1,6 @@
 //! A thread's open frames, with what opened each.
 
+use super::call_path::CallPath;
 use tracemill_sdk::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,18 +23,24 @@ pub enum Frame {
 }
 
 #[derive(Default)]
-pub struct Frames(Vec<(Frame, Option<State>)>);
+pub struct Frames {
+    open: Vec<(Frame, Option<State>)>,
+    pub path: CallPath,
+}
 
 impl Frames {
     #[inline]
     pub fn enter(&mut self, timeline: &mut dyn Timeline, at: At, frame: Frame, state: State) {
-        self.0.push((frame, Some(state)));
+        if matches!(frame, Frame::Call | Frame::Wait | Frame::Blocked) {
+            self.path.announce(timeline, at);
+        }
+        self.open.push((frame, Some(state)));
         timeline.push(at, state);
     }
 
     /// Notes a frame whose state, if any, the caller has pushed.
     pub fn note(&mut self, frame: Frame, state: Option<State>) {
-        self.0.push((frame, state));
+        self.open.push((frame, state));
     }
 
     pub fn leave_work(&mut self, timeline: &mut dyn Timeline, at: At) {
@@ -45,14 +52,14 @@ impl Frames {
         /// How far below the top a frame is looked for.
         const REACH: usize = 64;
         self.leave_work(timeline, at);
-        let Some(above) = self.0.iter().rev().take(REACH).position(|open| open.0 == frame) else {
+        let Some(above) = self.open.iter().rev().take(REACH).position(|open| open.0 == frame) else {
             return timeline.anomaly(
                 "exit_without_entry",
                 "A state is left that was never entered, and the event was skipped. Events were lost.",
             );
         };
         // The timeline closes and counts the frames above.
-        self.0.truncate(self.0.len() - above);
+        self.open.truncate(self.open.len() - above);
         self.leave_top_if(timeline, at, frame);
     }
 
@@ -62,7 +69,7 @@ impl Frames {
 
     #[inline]
     fn leave_top_if(&mut self, timeline: &mut dyn Timeline, at: At, frame: Frame) -> bool {
-        let top = self.0.pop_if(|top| top.0 == frame);
+        let top = self.open.pop_if(|top| top.0 == frame);
         if let Some((_, Some(state))) = top {
             timeline.leave(at, state);
         }

@@ -1,5 +1,6 @@
 //! The modules for the recordings of `tracemill record`.
 
+mod call_path;
 mod claims;
 mod damage;
 mod frames;
@@ -7,6 +8,7 @@ mod mpi;
 mod opencl;
 mod openmp;
 mod program;
+mod sampling;
 mod sites;
 mod threads;
 mod timers;

@@ -15,6 +15,12 @@ struct Thread {
     tasks: Vec<(u64, Option<State>)>,
 }
 
+struct Fork {
+    primary: Location,
+    region: State,
+    path: Option<Stack>,
+}
+
 /// A process, and an id that means something in it.
 type Key = (Location, u64);
 
@@ -29,7 +35,7 @@ pub struct OpenMp {
     fork_join: ForkJoin,
     held: HeldLocks,
     threads: PerLocation<Thread>,
-    primaries: FxHashMap<Key, Location>,
+    forks: FxHashMap<Key, Fork>,
     tasks_to_run: FxHashMap<Key, State>,
     running_tasks: FxHashMap<Key, Location>,
     section_holders: FxHashMap<(Key, LockKind), Option<Location>>,
@@ -50,7 +56,7 @@ impl OpenMp {
             states,
             held: HeldLocks::default(),
             threads: PerLocation::default(),
-            primaries: FxHashMap::default(),
+            forks: FxHashMap::default(),
             tasks_to_run: FxHashMap::default(),
             running_tasks: FxHashMap::default(),
             section_holders: FxHashMap::default(),
@@ -71,23 +77,30 @@ impl OpenMp {
             FORK => {
                 let [team, site] = event.words()?;
                 let region = sites.state(site, threading::region("OpenMP region"), timeline);
-                self.primaries.insert((process, team), at.location);
+                let path = frames.path.current(timeline);
+                path.into_iter().for_each(|stack| timeline.fact(at, Fact::CalledFrom { stack }));
+                self.forks.insert((process, team), Fork { primary: at.location, region, path });
                 self.fork_join.fork(timeline, process, at, team, region);
             }
             BODY_BEGIN => {
                 let [team, member, size, task] = event.words()?;
                 self.fork_join.begin(timeline, process, at, team, Some(member as u32), size as u32);
                 frames.note(Frame::Body, None);
+                if let Some(&Fork { region, path: Some(path), .. }) = self.forks.get(&(process, team)) {
+                    frames.path.begin_body(timeline, path, region);
+                }
                 self.start_task(event, task, None);
             }
             BODY_END => {
                 frames.leave(timeline, at, Frame::Body);
                 self.stop_task(event);
+                frames.path.end_body(timeline, at);
                 self.fork_join.end(timeline, process, at);
             }
             JOIN => {
                 let [team] = event.words()?;
-                self.primaries.remove(&(process, team));
+                self.forks.remove(&(process, team));
+                frames.path.join();
                 self.fork_join.join(timeline, process, at, team);
             }
             WORK_BEGIN => {
@@ -116,6 +129,7 @@ impl OpenMp {
                 let [task] = event.words()?;
                 let state = self.tasks_to_run.remove(&(process, task)).unwrap_or(self.states.task);
                 self.start_task(event, task, Some(state));
+                frames.path.begin_task(timeline, at, state);
                 frames.enter(timeline, at, Frame::Task, state);
                 timeline.fact(at, Fact::TaskBegin { task });
             }
@@ -126,6 +140,7 @@ impl OpenMp {
                 }
                 timeline.fact(at, Fact::TaskEnd { finished });
                 frames.leave(timeline, at, Frame::Task);
+                frames.path.end_task();
             }
             // The wait at a group's end is taken to be for all the task's descendants.
             _ => {}
@@ -186,8 +201,8 @@ impl OpenMp {
             }
             ORDERED => {
                 let team = self.fork_join.current_team(at.location);
-                let primary = team.and_then(|team| self.primaries.get(&(event.process, team)));
-                lock = primary.unwrap_or(&at.location).index() as u64;
+                let primary = team.and_then(|team| self.forks.get(&(event.process, team)));
+                lock = primary.map_or(at.location, |fork| fork.primary).index() as u64;
                 (LockKind::Ordered, self.ordered_wait, self.ordered)
             }
             _ => return None,

@@ -1,4 +1,4 @@
-//! A recorded program: names, function calls, MPI, threads, OpenMP and timers.
+//! A recorded program: names, samples, function calls, MPI, threads, OpenMP and timers.
 //!
 //! These share a module because they share each thread's stack and its end.
 
@@ -7,10 +7,11 @@ use super::damage::report_loss;
 use super::frames::{Frame, Frames};
 use super::mpi::Mpi;
 use super::openmp::OpenMp;
+use super::sampling::Sampling;
 use super::sites::Sites;
 use super::threads::Threads;
 use super::timers::Timers;
-use tracemill_recorder::codes::{self, mpi, openmp, threads, timers};
+use tracemill_recorder::codes::{self, mpi, openmp, sampling, threads, timers};
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub struct Recording {
     frames: PerLocation<Frames>,
     mpi: Mpi,
     openmp: OpenMp,
+    sampling: Sampling,
     threads: Threads,
     timers: Timers,
 }
@@ -39,6 +41,7 @@ impl Module for Recording {
             (openmp::FORK, openmp::TASKGROUP_BEGIN),
             (mpi::FUNCTION, mpi::FREE_COMMUNICATOR),
             (threads::CREATE, threads::SHORT_WAITS),
+            (sampling::FRAME, sampling::BLOCKING_END),
             (timers::TIMER, timers::COUNTER),
             (timers::START, timers::TITLE),
         ];
@@ -66,6 +69,7 @@ impl Module for Recording {
             frames: PerLocation::default(),
             mpi: Mpi::default(),
             openmp: OpenMp::new(timeline),
+            sampling: Sampling::default(),
             threads: Threads::default(),
             timers: Timers::default(),
         }
@@ -96,6 +100,7 @@ impl Module for Recording {
             self.end_thread(at.location, at.on(thread), process.exited, timeline);
         }
         self.mpi.end_process(at.location);
+        self.sampling.end_process(at.location);
         self.threads.end_process(at.location);
     }
 
@@ -132,6 +137,9 @@ impl Recording {
             }
             codes::FUNCTION_EXIT => frames.leave(timeline, event.at, Frame::Function),
             openmp::FORK..=openmp::TASKGROUP_BEGIN => self.openmp.event(event, frames, &mut process.sites, timeline)?,
+            sampling::FRAME..=sampling::BLOCKING_END => {
+                self.sampling.event(event, frames, &mut process.sites, timeline)?
+            }
             _ => self.timers.event(event, timeline)?,
         }
         Some(())

@@ -1,6 +1,7 @@
 //! The names that the recorder found for a process's code addresses.
 
-use rustc_hash::FxHashMap;
+use super::call_path::{Function, Role};
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -19,6 +20,8 @@ struct Site {
 pub struct Sites {
     by_id: FxHashMap<u64, Site>,
     originals: FxHashMap<(String, String), u64>,
+    /// The names of regions and tasks. In a stripped object, nothing else tells their bodies.
+    bodies: FxHashSet<String>,
 }
 
 impl Sites {
@@ -34,6 +37,25 @@ impl Sites {
     #[inline]
     pub fn function(&mut self, id: u64, timeline: &mut dyn Timeline) -> State {
         self.state(id, StateSpec::new("", Class::Work), timeline)
+    }
+
+    pub fn in_stack(&mut self, id: u64, timeline: &mut dyn Timeline) -> Function {
+        const C_LIBRARY: [&str; 4] = ["libc.so", "libc-2.", "ld-linux", "ld-2."];
+        const OPENMP_RUNTIMES: [&str; 5] = ["libgomp", "libomp.", "libomp-", "libiomp", "libnvomp"];
+        const OUTLINED: [&str; 3] = ["._omp_fn.", ".omp_outlined", ".omp_task_entry"];
+        let state = self.function(id, timeline);
+        let site = self.by_id.entry(id).or_default();
+        let object = site.object.rsplit('/').next().unwrap_or_default();
+        let is_in = |libraries: &[&str]| libraries.iter().any(|start| object.starts_with(start));
+        let role = match () {
+            () if is_in(&C_LIBRARY) => Role::CLibrary,
+            () if is_in(&OPENMP_RUNTIMES) => Role::OpenMpRuntime,
+            () if self.bodies.contains(&site.name) || OUTLINED.iter().any(|mark| site.name.contains(mark)) => {
+                Role::Outlined
+            }
+            () => Role::Program,
+        };
+        Function { state, role }
     }
 
     /// The state `like`, with the site's name after its own, and the site's place in the source.
@@ -54,6 +76,9 @@ impl Sites {
         spec.name = name.trim_start();
         let state = timeline.state(&spec);
         site.states.push((like.name, state));
+        if !like.name.is_empty() {
+            self.bodies.insert(site.name.clone());
+        }
         state
     }
 

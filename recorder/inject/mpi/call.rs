@@ -6,7 +6,7 @@ use super::library::Library;
 use crate::codes::mpi::{ENTER, FAILED, LEAVE, mode};
 use crate::exports::call;
 use crate::stream::{self, Stream};
-use crate::{clock, process, thread};
+use crate::{clock, process, sampling, thread};
 
 const MOST_ARGUMENTS: usize = 13;
 
@@ -49,6 +49,7 @@ pub fn enter<T>(function: &Function, describe: impl FnOnce(&Stream, u64) -> Opti
         thread::current().mpi.polls.give_up(stream);
         let id = function.id(stream)?;
         let time = process::now();
+        sampling::path(stream, time);
         stream.words(time, ENTER, [id]);
         describe(stream, time)
     })?

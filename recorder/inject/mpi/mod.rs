@@ -42,6 +42,15 @@ impl ThreadState {
         self.frame.get() != 0
     }
 
+    /// Whether it is in a call, or amid polls.
+    pub fn is_busy(&self, time: u64) -> bool {
+        self.is_in_call() || self.polls.is_running(time)
+    }
+
+    pub fn overlook_events(&self, start: u64, end: u64) {
+        self.polls.overlook_events(start, end);
+    }
+
     pub fn forget_parent(&self) {
         self.polls.forget();
     }

@@ -6,14 +6,14 @@
 //! ```
 //!
 //! A *run* is one event, updated in place, so that a hung program shows it. A pause ends it. The next run
-//! carries on the same wait if the first was a real loop. Any other event of the thread ends the wait.
+//! carries on the same wait if the first was a real loop. Any event but a sample ends the wait.
 
 use std::cell::Cell;
 
 use super::function::Function;
 use crate::codes::mpi::{ENTER, LEAVE, POLLS, ending};
 use crate::stream::{self, Stream};
-use crate::{clock, process, thread};
+use crate::{clock, process, sampling, thread};
 
 const LONGEST_GAP: u64 = 10_000;
 /// Fewer polls in a row are a look between two pieces of work.
@@ -46,6 +46,7 @@ pub fn record(function: &Function, entered: u64, describe: Option<impl FnOnce(&S
         match describe {
             Some(describe) => {
                 polls.forget();
+                sampling::path(stream, entered);
                 stream.words(entered, ENTER, [function.id(stream)?]);
                 describe(stream, returned);
                 stream.words(returned, LEAVE, []);
@@ -60,6 +61,18 @@ pub fn record(function: &Function, entered: u64, describe: Option<impl FnOnce(&S
 impl Polls {
     pub fn forget(&self) {
         self.first.set(0);
+    }
+
+    /// Whether a poll at this time would extend the latest run.
+    pub fn is_running(&self, time: u64) -> bool {
+        self.first.get() != 0 && time.saturating_sub(self.last_return.get()) <= LONGEST_GAP
+    }
+
+    /// Lets the wait go on past the events between two positions.
+    pub fn overlook_events(&self, start: u64, end: u64) {
+        if self.end.get() == start {
+            self.end.set(end);
+        }
     }
 
     /// Ends the wait, if there is one, with no poll having succeeded.
@@ -94,6 +107,9 @@ impl Polls {
     }
 
     fn begin_run(&self, stream: &Stream, function: &Function, entered: u64, returned: u64) -> Option<()> {
+        if self.first.get() == 0 {
+            sampling::path(stream, entered);
+        }
         let position = stream.words(entered, POLLS, [function.id(stream)?, returned, 1, ending::NEXT_CALL, 0])?;
         if self.first.get() == 0 {
             self.first.set(position);

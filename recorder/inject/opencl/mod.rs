@@ -14,7 +14,7 @@ use driver::{SLOTS, slot};
 
 use crate::codes::opencl::{AWAITS, CALL_BEGIN, CALL_END};
 use crate::part::kind;
-use crate::{process, stream};
+use crate::{process, sampling, stream};
 
 const INVALID_VALUE: i32 = -30;
 
@@ -105,6 +105,7 @@ unsafe fn connect(count: u32, next: *const usize, count_out: *mut u32, ours_out:
 fn host_call<T>(slot: usize, queue: u64, awaited: &[u64], call: impl FnOnce() -> T) -> T {
     stream::with(|stream| {
         let time = process::now();
+        sampling::caller(stream, time);
         stream.words(time, CALL_BEGIN, [slot as u64, queue]);
         for &command in awaited {
             stream.words(time, AWAITS, [command]);

@@ -1,9 +1,9 @@
 //! libgomp's worksharing constructs, barriers and locks.
 
 use super::hooks::{Call, hooks};
-use super::waiting;
+use super::{acquire_lock, waiting, want_lock};
 use crate::codes::openmp::*;
-use crate::{clock, process, sites, stream};
+use crate::{clock, process, sampling, sites, stream};
 
 hooks! {
     "GOMP_1.0" GOMP_loop_dynamic_start | GOMP_loop_guided_start | GOMP_loop_static_start |
@@ -108,11 +108,11 @@ recorded! {
         real()
     }
     fn end_work(real) {
-        stream::emit(WORK_END, []);
+        sampling::emit_after_work(WORK_END, []);
         waiting(BARRIER, real)
     }
     fn end_work_nowait(real) {
-        stream::emit(WORK_END, []);
+        sampling::emit_after_work(WORK_END, []);
         real()
     }
     fn single(real) {
@@ -129,7 +129,10 @@ recorded! {
         if data == 0 {
             stream::emit(WORK_BEGIN, [SINGLE]);
         } else {
-            stream::with(|stream| stream.words(entered, WAIT_BEGIN, [BARRIER]));
+            stream::with(|stream| {
+sampling::path(stream, entered);
+stream.words(entered, WAIT_BEGIN, [BARRIER])
+});
             stream::emit_after_wait(WAIT_END, []);
         }
         data
@@ -144,9 +147,9 @@ fn section_lock<const N: usize>(call: &Call<N>, kind: u64) -> u64 {
 
 #[inline]
 fn acquire(lock: u64, real: impl FnOnce() -> usize) -> usize {
-    stream::emit_lock(LOCK_WAIT, lock);
+    want_lock(lock);
     let result = real();
-    stream::emit_after_wait(LOCK_ACQUIRED, []);
+    acquire_lock(lock);
     result
 }
 

@@ -7,6 +7,7 @@ use std::mem::ManuallyDrop;
 use crate::codes::openmp::*;
 use crate::exports::call;
 use crate::part::{kind, notice};
+use crate::sampling::{self, Anchor};
 use crate::{loader, process, sites, stream, sys, thread};
 
 const BEGIN: u32 = 1;
@@ -81,7 +82,6 @@ struct Tool {
 }
 
 /// What a thread is inside of.
-#[derive(PartialEq)]
 enum Scope {
     /// A region that it started, from this address.
     Fork {
@@ -90,8 +90,12 @@ enum Scope {
     },
     Body {
         over: bool,
+        outer: Anchor,
     },
-    Task(u64),
+    Task {
+        id: u64,
+        outer: Anchor,
+    },
 }
 
 thread_local! {
@@ -174,7 +178,7 @@ extern "C" fn thread_end(_thread: Data) {
 extern "C" fn parallel_begin(_task: Data, _frame: usize, region: Data, _size: u32, _flags: u32, from: usize) {
     let region = assign_id(region, 0);
     scopes(|scopes| scopes.push(Scope::Fork { region, from }));
-    stream::emit(FORK, [region, call_site(from)]);
+    sampling::emit_with_path(FORK, [region, call_site(from)]);
 }
 
 /// The runtime has freed the team by now, so its data may already be that of another thread's region.
@@ -191,16 +195,20 @@ extern "C" fn implicit_task(endpoint: u32, region: Data, task: Data, size: u32, 
         return;
     }
     if endpoint == BEGIN {
-        scopes(|scopes| scopes.push(Scope::Body { over: false }));
+        let outer = sampling::anchor_at_runtime();
+        scopes(|scopes| scopes.push(Scope::Body { over: false, outer }));
         stream::emit_after_wait(
             BODY_BEGIN,
             [value(region), number.into(), size.into(), assign_id(task, IMPLICIT_MARK)],
         );
-    } else if scopes(|scopes| scopes.pop_if(|scope| matches!(scope, Scope::Body { .. })))
-        == Some(Scope::Body { over: false })
+    } else if let Some(Scope::Body { over, outer }) =
+        scopes(|scopes| scopes.pop_if(|scope| matches!(scope, Scope::Body { .. })))
     {
         // A team of one has no last barrier.
-        stream::emit(BODY_END, []);
+        if !over {
+            stream::emit(BODY_END, []);
+        }
+        sampling::restore(outer);
     }
 }
 
@@ -215,7 +223,7 @@ extern "C" fn work(kind: u32, endpoint: u32, _region: Data, _task: Data, _count:
 }
 
 fn wait(kind: u64, endpoint: u32) {
-    if endpoint == BEGIN { stream::emit(WAIT_BEGIN, [kind]) } else { stream::emit_after_wait(WAIT_END, []) }
+    if endpoint == BEGIN { sampling::emit_with_path(WAIT_BEGIN, [kind]) } else { stream::emit_after_wait(WAIT_END, []) }
 }
 
 extern "C" fn sync_region(kind: u32, endpoint: u32, _region: Data, _task: Data, from: usize) {
@@ -245,10 +253,10 @@ fn barrier(kind: u32, endpoint: u32, from: usize) {
         let last =
             endpoint == BEGIN && (kind == sync::END_OF_REGION || (kind == sync::IMPLICIT_BARRIER && from_region));
         match scopes.last_mut() {
-            Some(Scope::Body { over: true }) => {}
-            Some(Scope::Body { over }) if last => {
+            Some(Scope::Body { over: true, .. }) => {}
+            Some(Scope::Body { over, .. }) if last => {
                 *over = true;
-                stream::emit(BODY_END, []);
+                sampling::emit_after_work(BODY_END, []);
             }
             _ => wait(BARRIER, endpoint),
         }
@@ -257,7 +265,7 @@ fn barrier(kind: u32, endpoint: u32, from: usize) {
 
 extern "C" fn task_create(parent: Data, _frame: usize, task: Data, flags: u32, _depends: i32, from: usize) {
     if flags & TASKWAIT_TASK != 0 {
-        stream::emit(WAIT_BEGIN, [DEPENDENCE]);
+        sampling::emit_with_path(WAIT_BEGIN, [DEPENDENCE]);
     } else if flags & EXPLICIT_TASK != 0 {
         stream::emit(TASK_CREATE, [assign_id(task, 0), value(parent), call_site(from)]);
     }
@@ -272,21 +280,27 @@ extern "C" fn task_schedule(prior: Data, status: u32, next: Data) {
     let complete = matches!(status, status::COMPLETE | status::CANCEL | status::DETACH);
     let switch = matches!(status, status::YIELD | status::SWITCH);
     scopes(|scopes| {
-        let running = scopes.last() == Some(&Scope::Task(prior));
+        let running = is_task(scopes.last(), prior);
         // An untied task steps aside by switching back to the task that it interrupted.
         let steps_aside = switch && running && was_interrupted(scopes, next);
         if running && (complete || steps_aside) {
-            scopes.pop();
             stream::emit(TASK_END, [complete.into()]);
+            if let Some(Scope::Task { outer, .. }) = scopes.pop() {
+                sampling::restore(outer);
+            }
         } else if switch && next != 0 {
-            scopes.push(Scope::Task(next));
+            scopes.push(Scope::Task { id: next, outer: sampling::anchor_at_runtime() });
             stream::emit_after_wait(TASK_BEGIN, [next]);
         }
     });
 }
 
 fn was_interrupted(scopes: &[Scope], task: u64) -> bool {
-    task == 0 || task & IMPLICIT_MARK != 0 || scopes.iter().rev().nth(1) == Some(&Scope::Task(task))
+    task == 0 || task & IMPLICIT_MARK != 0 || is_task(scopes.iter().rev().nth(1), task)
+}
+
+fn is_task(scope: Option<&Scope>, task: u64) -> bool {
+    matches!(scope, Some(&Scope::Task { id, .. }) if id == task)
 }
 
 /// Tells the ids of implicit tasks from those of explicit ones.
@@ -304,13 +318,13 @@ fn section_lock(kind: u32, address: usize) -> Option<u64> {
 
 extern "C" fn mutex_acquire(kind: u32, _hint: u32, _method: u32, address: usize, _from: usize) {
     if let Some(lock) = section_lock(kind, address) {
-        stream::emit_lock(LOCK_WAIT, lock);
+        super::want_lock(lock);
     }
 }
 
 extern "C" fn mutex_acquired(kind: u32, address: usize, _from: usize) {
-    if section_lock(kind, address).is_some() {
-        stream::emit_after_wait(LOCK_ACQUIRED, []);
+    if let Some(lock) = section_lock(kind, address) {
+        super::acquire_lock(lock);
     }
 }
 

@@ -4,7 +4,7 @@ use super::hooks::{Call, hooks};
 use crate::codes::openmp::{BODY_BEGIN, BODY_END, FORK, JOIN, LOOP, SECTIONS, WORK_BEGIN};
 use crate::exports::call;
 use crate::symbol::{Symbol, symbol};
-use crate::{sites, stream, thread};
+use crate::{sampling, sites, stream, thread};
 
 hooks! {
     "GOMP_4.0" GOMP_parallel: (body b c d) => |call| region(call, None, false);
@@ -53,7 +53,7 @@ unsafe fn region<const N: usize>(mut call: Call<N>, work: Option<u64>, has_reduc
         let region = Region { reductions, body, data, id: stream::fresh_id(), work, runtime: call.real };
         call.arguments[0] = run_member as *const () as usize;
         call.arguments[1] = &raw const region as usize;
-        stream::emit(FORK, [region.id, sites::site(body)]);
+        sampling::emit_with_path(FORK, [region.id, sites::site(body)]);
         let result = call.pass_on();
         stream::emit_after_wait(JOIN, [region.id]);
         result
@@ -74,12 +74,14 @@ extern "C" fn run_member(region: &Region) {
     let outer_runtime = state.region_runtime.replace(region.runtime);
     let outer_user = state.last_gnu_user.replace(region.body);
     stream::emit_after_wait(BODY_BEGIN, [region.id, ask(&THREAD_NUMBER), ask(&TEAM_SIZE), task]);
+    let outer_anchor = sampling::anchor_at(&task);
     if let Some(work) = region.work {
         stream::emit(WORK_BEGIN, [work]);
     }
     // SAFETY: these are the body and the data that the program passed.
     unsafe { call!(region.body, region.data) };
-    stream::emit(BODY_END, []);
+    sampling::emit_after_work(BODY_END, []);
+    sampling::restore(outer_anchor);
     state.last_gnu_user.set(outer_user);
     state.region_runtime.set(outer_runtime);
     state.current_task.set(outer_task);

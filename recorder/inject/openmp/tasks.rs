@@ -10,7 +10,7 @@ use std::ptr::null;
 use super::hooks::{Call, hooks};
 use super::waiting;
 use crate::codes::openmp::*;
-use crate::{process, sites, stream, thread};
+use crate::{process, sampling, sites, stream, thread};
 
 const DEPEND: usize = 1 << 3;
 const NO_GROUP: usize = 1 << 11;
@@ -33,7 +33,10 @@ pub struct Spawning {
 impl Spawning {
     fn before_running(&self, task: u64) {
         if !self.is_waiting.replace(true) {
-            stream::with(|stream| stream.words(self.since, WAIT_BEGIN, [DEPENDENCE]));
+            stream::with(|stream| {
+                sampling::path(stream, self.since);
+                stream.words(self.since, WAIT_BEGIN, [DEPENDENCE])
+            });
         }
         if task == self.task {
             self.end_wait();
@@ -171,13 +174,15 @@ unsafe extern "C" fn run_task(block: *mut Header) {
     let outer_task = state.current_task.replace(id);
     let outer_user = state.last_gnu_user.replace(header.body);
     stream::emit_after_wait(TASK_BEGIN, [id]);
+    let outer_anchor = sampling::anchor_at(&id);
     // SAFETY: the program's data follows the header, and has the words that libgomp wrote for it.
     unsafe {
         let data = block.byte_add(header.distance).cast::<usize>();
         data.copy_from_nonoverlapping(header.stand_ins.as_ptr(), header.written);
         std::mem::transmute::<usize, unsafe extern "C" fn(*mut usize)>(header.body)(data);
     }
-    stream::emit(TASK_END, [1]);
+    sampling::emit_after_work(TASK_END, [1]);
+    sampling::restore(outer_anchor);
     state.last_gnu_user.set(outer_user);
     state.current_task.set(outer_task);
     state.spawning.set(spawning);

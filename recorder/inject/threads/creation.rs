@@ -10,10 +10,12 @@ use crate::codes::threads::{CREATE, function_number};
 use crate::exports::{call, return_address};
 use crate::objects::{self, Runtime};
 use crate::part::kind;
-use crate::{process, stream, thread};
+use crate::{process, sampling, stream, sys, thread};
 
 /// In the place of a thread's id.
 const HELPER: u64 = 0;
+/// Likewise, for a thread that is only sampled.
+const UNANNOUNCED: u64 = 1;
 /// More threads than this are seldom between their creation and their start. The rest start unseen.
 const MOST_STARTING: usize = 4096;
 
@@ -23,6 +25,8 @@ struct Start {
     routine: AtomicUsize,
     argument: AtomicUsize,
     id: AtomicU64,
+    /// 0 if it is not sampled.
+    stack_size: AtomicUsize,
 }
 
 static STARTS: [Start; MOST_STARTING] = [const {
@@ -31,12 +35,14 @@ static STARTS: [Start; MOST_STARTING] = [const {
         routine: AtomicUsize::new(0),
         argument: AtomicUsize::new(0),
         id: AtomicU64::new(0),
+        stack_size: AtomicUsize::new(0),
     }
 }; MOST_STARTING];
 
 hook!("pthread_create", |real, handle, attributes, routine, argument| {
     let create = |routine, argument| call!(real, handle, attributes, routine, argument);
     let Some(start) = prepare(routine, argument, return_address!()) else { return create(routine, argument) };
+    start.stack_size.store(if sampling::is_on() { sys::stack_size(attributes) } else { 0 }, Relaxed);
     let result = create(begin as *const () as usize, std::ptr::from_ref(start) as usize);
     if result as i32 != 0 {
         start.is_taken.store(false, Release);
@@ -44,25 +50,26 @@ hook!("pthread_create", |real, handle, attributes, routine, argument| {
     result
 });
 
-/// `None` for a thread that we leave alone. OpenMP's are seen when they join a region.
+/// `None` for a thread that we leave alone. OpenMP's are announced when they join a region.
 fn prepare(routine: usize, argument: usize, caller: usize) -> Option<&'static Start> {
-    if !process::records(kind::THREADS) {
+    if !process::records(kind::THREADS | kind::SAMPLES) {
         return None;
     }
     stream::watch_thread_ends();
     let id = match super::is_recorded() {
         true => match stream::with(|stream| objects::containing(stream, caller))??.runtime {
-            Some(Runtime::OpenMp) => return None,
+            Some(Runtime::OpenMp) => UNANNOUNCED,
             Some(Runtime::Other) => HELPER,
             None => stream::fresh_id(),
         },
-        false => HELPER,
+        false if process::records(kind::THREADS) => HELPER,
+        false => UNANNOUNCED,
     };
     let start = STARTS.iter().find(|start| !start.is_taken.swap(true, Acquire))?;
     start.routine.store(routine, Relaxed);
     start.argument.store(argument, Relaxed);
     start.id.store(id, Relaxed);
-    if id != HELPER {
+    if ![HELPER, UNANNOUNCED].contains(&id) {
         stream::emit(CREATE, [id]);
     }
     Some(start)
@@ -72,15 +79,22 @@ extern "C" fn begin(start: &Start) -> usize {
     let routine = start.routine.load(Relaxed);
     let argument = start.argument.load(Relaxed);
     let id = start.id.load(Relaxed);
+    let stack_size = start.stack_size.load(Relaxed);
     start.is_taken.store(false, Release);
     let state = &thread::current().threads;
     if id == HELPER {
         state.is_helper.set(true);
-    } else {
+    } else if id != UNANNOUNCED {
         stream::with(|stream| state.waits.introduce(stream, process::now(), id));
     }
+    if stack_size != 0 {
+        sampling::begin_thread(stack_size, &stack_size);
+    }
     // SAFETY: these are the routine and the argument that the program passed.
-    unsafe { call!(routine, argument) }
+    let result = unsafe { call!(routine, argument) };
+    // Stacks begin at this frame, so it must not end in a jump.
+    std::hint::black_box(&stack_size);
+    result
 }
 
 hook!("pthread_join", |real, handle, result| wait!("pthread_join", handle, call!(real, handle, result)));

@@ -30,6 +30,10 @@ impl ThreadState {
         self.is_helper.set(true);
     }
 
+    pub fn is_helper(&self) -> bool {
+        self.is_helper.get()
+    }
+
     pub fn before_end(&self) {
         self.waits.report_short_ones();
     }

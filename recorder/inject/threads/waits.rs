@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::waiters::{AT_LOCKS, Entry, FOR_SIGNALS};
 use crate::codes::threads::*;
 use crate::stream::{self, Stream};
-use crate::{clock, loader, objects, process, sites, sys, thread};
+use crate::{clock, loader, objects, process, sampling, sites, sys, thread};
 
 /// A wait for a lock or a semaphore that is shorter is taken back, and only added to a total.
 const SHORTEST_KEPT: u64 = 10_000;
@@ -102,6 +102,7 @@ impl Waits {
         let is_variable = is_lock && loader::initial().any(|loaded| loaded.object.contains(wait.object));
         let site = is_variable.then(|| sites::site_in(stream, wait.object)).flatten().unwrap_or(0);
         let words = [wait.function as u64, wait.object as u64, outcome::PENDING, holder.into(), site];
+        sampling::path(stream, time);
         let position = stream.words(time, WAIT, words)?;
         Some(Begun { object: wait.object, time, position, end: stream.end() })
     }

@@ -5,6 +5,7 @@
 //! process, whenever they were made.
 
 pub mod mpi;
+pub mod sampling;
 pub mod threads;
 
 /// The version of this format. It changes only when an older reader would misread a recording.
@@ -39,6 +40,13 @@ pub const EXITS: u32 = 0x544d_0008;
 pub const FUNCTION_ENTER: u32 = 0x544d_0010;
 /// The innermost function is left, by return, exception or `longjmp`.
 pub const FUNCTION_EXIT: u32 = 0x544d_0011;
+
+const fn is_same(first: &[u8], second: &[u8]) -> bool {
+    match (first, second) {
+        ([one, first @ ..], [other, second @ ..]) => *one == *other && is_same(first, second),
+        _ => first.len() == second.len(),
+    }
+}
 
 /// Why a recording lacks events.
 pub mod loss {

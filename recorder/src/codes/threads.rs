@@ -54,17 +54,10 @@ pub const FUNCTIONS: &[(&str, Object)] = &[
 /// The number of one of the [`FUNCTIONS`].
 pub const fn function_number(name: &str) -> usize {
     let mut number = 0;
-    while !is_same(FUNCTIONS[number].0.as_bytes(), name.as_bytes()) {
+    while !super::is_same(FUNCTIONS[number].0.as_bytes(), name.as_bytes()) {
         number += 1;
     }
     number
-}
-
-const fn is_same(first: &[u8], second: &[u8]) -> bool {
-    match (first, second) {
-        ([one, first @ ..], [other, second @ ..]) => *one == *other && is_same(first, second),
-        _ => first.len() == second.len(),
-    }
 }
 
 /// How a wait ended. It is filled in then.

@@ -6,8 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::definitions::Named;
 use super::litl::{self, LIMIT, Opening};
-use super::names::Names;
+use super::names::Exchange;
 use super::parts::{self, Part};
 use super::plan::Plan;
 use super::{definitions, warnings, worlds};
@@ -54,9 +55,11 @@ fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
     let mut parts = parts::read_all(plan.folder.path())?;
     warnings.extend(warnings::of_recording(&session, &parts));
     parts.retain(|part| !part.threads.is_empty());
+    leave_out_bystanders(&mut parts, session.launcher.load(Relaxed));
     parts.truncate(LIMIT);
 
-    let mut names = Names::default();
+    let exchange = plan.job.rank.map(|rank| Exchange::beside(plan.trace, plan.job.run, rank));
+    let names = Named::find(&parts, exchange)?;
     let mut processes = Vec::new();
     let memberships = worlds::assign(&parts, plan.job, warnings);
     for (index, part) in parts.iter().enumerate() {
@@ -71,7 +74,7 @@ fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
             opening.words(codes::EXITS, &[]);
         }
         add_losses(&mut opening, part);
-        definitions::add(&mut opening, part, &mut names)?;
+        definitions::add(&mut opening, part, &names)?;
         // Of the others we cannot say when they died, or ran another program.
         let is_program = part.parent == session.launcher.load(Relaxed)
             && parts[index + 1..].iter().all(|later| later.pid != part.pid);
@@ -91,6 +94,13 @@ fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
     let usual = fs::metadata(plan.folder.path().join(crate::part::SESSION_FILE))?.permissions();
     let _ = fs::set_permissions(&whole, fs::Permissions::from_mode(usual.mode()));
     fs::rename(whole, plan.trace).map(|()| true)
+}
+
+/// A script's shell and its small commands would crowd the trace. If there is nothing else, the program stays.
+fn leave_out_bystanders(parts: &mut Vec<Part>, launcher: u64) {
+    let program = parts.iter().rfind(|part| part.parent == launcher).map(|part| part.path.clone());
+    let stays = program.filter(|_| parts.iter().all(|part| part.is_bystander));
+    parts.retain(|part| !part.is_bystander || stays.as_ref() == Some(&part.path));
 }
 
 fn add_losses(opening: &mut Opening, part: &Part) {

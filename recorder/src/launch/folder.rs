@@ -49,6 +49,9 @@ impl Folder {
             // The rest is for the names and tables.
             size_limit: options.max_size.map_or(u64::MAX, |size| size - size / 16).into(),
             space_to_leave: space_to_leave(free_space(&parent), options).into(),
+            sample_period: sample_period().into(),
+            shortest_call: options.min_call.unwrap_or(0).into(),
+            deepest_call: options.max_depth.unwrap_or(u64::MAX).into(),
             ..Session::default()
         };
         let file = File::create_new(folder.path().join(part::SESSION_FILE))?;
@@ -88,6 +91,12 @@ impl Folder {
     pub fn release_name(&self) {
         self.name_lock.release();
     }
+}
+
+/// A rate above the kernel's tick is for testing the recorder.
+fn sample_period() -> u64 {
+    let rate = std::env::var("TRACEMILL_SAMPLE_RATE").ok().and_then(|rate| rate.parse().ok());
+    1_000_000_000u64.checked_div(rate.unwrap_or(0)).unwrap_or(0)
 }
 
 /// A recording takes at most a quarter of a small disk's free space, unless the user has given it a size.
@@ -133,9 +142,8 @@ impl NameLock {
         let path = parent.join(format!(".tracemill-{name:016x}.lock"));
         loop {
             let file = File::options().append(true).create(true).open(&path)?;
-            // SAFETY: the descriptor is open. Where the file system has no locks, we go on without.
-            let failed = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0;
-            if failed && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock {
+            // Where the file system has no locks, we go on without.
+            if try_lock(&file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
                 return Err(io::Error::other(
                     "another tracemill record is writing it. Give each its own -o; for ranks, the launcher must set a variable such as PMI_RANK",
                 ));
@@ -158,6 +166,12 @@ impl Drop for NameLock {
     fn drop(&mut self) {
         self.release();
     }
+}
+
+pub fn try_lock(file: &File) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    let failed = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0;
+    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 fn is_at(file: &File, path: &Path) -> bool {

@@ -7,6 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::codes::sampling::{BLOCKING_END, FRAME, SAMPLE};
+use crate::codes::{PROCESS_START, THREAD_END};
 use crate::part::{self, ChunkHead, Head, Session};
 
 /// Where a chunk's events lie in the file. Room for a link follows them.
@@ -30,6 +32,8 @@ pub struct Part {
     /// An error number, or 0.
     pub stopped_by: i32,
     pub outlived_program: bool,
+    /// It made no call that we record, other than to sleep or use files, and has next to no samples.
+    pub is_bystander: bool,
     /// The chunks of each thread that has events.
     pub threads: BTreeMap<u64, Vec<Chunk>>,
     pub definitions: Vec<Chunk>,
@@ -120,7 +124,8 @@ impl Part {
         let path = if outlived_program { path.with_extension("copy") } else { path };
         let world_size = head.world_size.into_inner();
         let mut threads = find_chunks(&open(&path)?)?;
-        Ok(Some(Self {
+        let mut part = Self {
+            is_bystander: false,
             definitions: threads.remove(&part::DEFINITIONS).unwrap_or_default(),
             threads,
             path,
@@ -135,7 +140,21 @@ impl Part {
             bad_annotations: head.bad_annotations.into_inner(),
             stopped_by: head.stopped_by.into_inner() as i32,
             outlived_program,
-        }))
+        };
+        part.is_bystander = part.did_next_to_nothing()?;
+        Ok(Some(part))
+    }
+
+    fn did_next_to_nothing(&self) -> io::Result<bool> {
+        const FEWEST_SAMPLES: usize = 10;
+        const MOST_BYTES: u64 = 64 << 10;
+        let chunks = Vec::from_iter(self.threads.values().flatten().copied());
+        if self.bad_annotations > 0 || chunks.iter().map(|chunk| chunk.end - chunk.start).sum::<u64>() > MOST_BYTES {
+            return Ok(false);
+        }
+        let codes = Vec::from_iter(events(&self.read_chunks(&chunks)?).map(|event| event.code));
+        let is_incidental = |code: &u32| matches!(*code, THREAD_END..=PROCESS_START | FRAME..=BLOCKING_END);
+        Ok(codes.iter().all(is_incidental) && codes.iter().filter(|&&code| code == SAMPLE).count() < FEWEST_SAMPLES)
     }
 
     pub fn read_chunks(&self, chunks: &[Chunk]) -> io::Result<Vec<u8>> {

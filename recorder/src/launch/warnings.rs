@@ -9,7 +9,24 @@ use super::litl::LIMIT;
 use super::parts::Part;
 use crate::part::{self, Session, notice};
 
-const NOTICES: [(u64, &str); 3] = [
+const NOTICES: &[(u64, &str)] = &[
+    (
+        notice::NO_UNWINDER,
+        "no samples were taken: stacks can be read only on x86-64 and aarch64. --no-samples silences this",
+    ),
+    (notice::SANITIZER, "no samples were taken: they would disturb ThreadSanitizer or MemorySanitizer"),
+    (
+        notice::THREAD_NOT_SAMPLED,
+        "some threads were not sampled: their signal stacks are under 8 KiB, or there was no timer (ulimit -i) or memory for them",
+    ),
+    (
+        notice::SIGNAL_TAKEN,
+        "samples stopped early: glibc started a thread of its own, as for aio_read, and took their signal back",
+    ),
+    (
+        notice::RATE_REFUSED,
+        "TRACEMILL_SAMPLE_RATE needs perf_event_open, which the kernel refused. The usual rate was used",
+    ),
     (
         notice::UNKNOWN_MPI,
         "MPI was not recorded: the program's library has the interface of neither Open MPI, MPICH nor the standard ABI",

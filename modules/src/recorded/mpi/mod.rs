@@ -101,6 +101,7 @@ impl Mpi {
             self.functions.add_bytes(function.row, bytes);
             let argument = (timeline.name("bytes"), bytes.into());
             frames.note(Frame::Call, Some(function.state));
+            frames.path.announce(timeline, at);
             timeline.push_with(at, function.state, &[argument]);
         } else if !continues_polls {
             frames.enter(timeline, at, Frame::Call, function.state);

@@ -1,0 +1,185 @@
+//! A thread's latest stack, and the call path that it stands for.
+//!
+//! ```text
+//! recorded   _start  __libc_start_main  main  solve         │  libgomp  solve._omp_fn.0  relax
+//! path                                  main  solve  OpenMP region solve._omp_fn.0       relax
+//! ```
+
+use tracemill_recorder::codes::sampling::root;
+use tracemill_sdk::*;
+
+/// Far more than the recorder writes, with all that is inlined.
+const MOST_FUNCTIONS: usize = 1 << 16;
+
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub state: State,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Program,
+    CLibrary,
+    OpenMpRuntime,
+    /// The body of a region or a task, which has a state already.
+    Outlined,
+}
+
+/// An OpenMP region or task that the thread is in.
+#[derive(Clone, Copy)]
+struct Scope {
+    stack: Stack,
+    /// The paths of the fork, and of the region's body.
+    fork: Stack,
+    region: Stack,
+    /// The thread has finished the body, and may only run tasks.
+    is_over: bool,
+}
+
+#[derive(Default)]
+pub struct CallPath {
+    /// Outermost first.
+    functions: Vec<Function>,
+    /// How many of them there are up to the end of each frame.
+    frame_ends: Vec<usize>,
+    root: u8,
+    /// It is that of the thread's calls, and not a sample's.
+    holds: bool,
+    scopes: Vec<Scope>,
+    /// Each step of the path that was last worked out, and how many it shares with the one before.
+    steps: Vec<(State, Stack)>,
+    base: Option<Stack>,
+    shared: usize,
+}
+
+impl CallPath {
+    /// Says whether the thread had the frames that are to stay.
+    pub fn begin_stack(&mut self, root: u8, kept: usize, holds: bool) -> bool {
+        let is_whole = kept <= self.frame_ends.len();
+        self.frame_ends.truncate(kept);
+        self.functions.truncate(self.frame_ends.last().copied().unwrap_or(0));
+        self.root = if is_whole { root } else { root::UNKNOWN };
+        self.holds = holds;
+        is_whole
+    }
+
+    pub fn add_frame(&mut self, functions: &[Function]) {
+        if self.functions.len().max(self.frame_ends.len()) < MOST_FUNCTIONS {
+            self.functions.extend(functions);
+            self.frame_ends.push(self.functions.len());
+        }
+    }
+
+    /// `None` for a thread of the OpenMP runtime that is in no region.
+    pub fn of_sample(&mut self, timeline: &mut dyn Timeline) -> Option<Stack> {
+        let is_runtimes = |function: &Function| matches!(function.role, Role::OpenMpRuntime | Role::CLibrary);
+        let is_idle = match self.root {
+            root::OPENMP => self.scopes.last().is_some_and(|scope| scope.is_over),
+            root::THREAD => {
+                self.functions.first().is_none_or(|first| first.role == Role::OpenMpRuntime)
+                    && self.functions.iter().all(is_runtimes)
+            }
+            _ => false,
+        };
+        (!is_idle).then(|| self.work_out(timeline, true))
+    }
+
+    pub fn of_call(&mut self, timeline: &mut dyn Timeline) -> Stack {
+        self.work_out(timeline, false)
+    }
+
+    /// The path of the call that the thread is making, if the recorder gave one.
+    #[inline]
+    pub fn current(&mut self, timeline: &mut dyn Timeline) -> Option<Stack> {
+        self.holds.then(|| self.of_call(timeline))
+    }
+
+    /// Says how the state that is about to be entered was reached.
+    #[inline]
+    pub fn announce(&mut self, timeline: &mut dyn Timeline, at: At) {
+        if let Some(stack) = self.current(timeline) {
+            timeline.fact(at, Fact::CalledFrom { stack });
+        }
+    }
+
+    /// What the latest path has in common with the one before.
+    pub fn shared(&self) -> Stack {
+        self.steps[..self.shared].last().map_or(self.base.unwrap_or(Stack::EMPTY), |step| step.1)
+    }
+
+    fn work_out(&mut self, timeline: &mut dyn Timeline, keeps_runtime: bool) -> Stack {
+        let mut functions = &self.functions[..];
+        let scope = self.scopes.last().filter(|_| self.root == root::OPENMP || self.root == root::UNKNOWN);
+        let mut base = scope.map_or(Stack::EMPTY, |scope| scope.stack);
+        match self.root {
+            root::PROCESS => {
+                let after_entry = functions.get(1..).unwrap_or_default();
+                let main = after_entry.iter().position(|function| function.role != Role::CLibrary);
+                functions = main.map_or(after_entry, |main| &after_entry[main..]);
+            }
+            root::THREAD => {}
+            root::OPENMP if scope.is_some() => {}
+            _ => {
+                let state = timeline.state(&StateSpec::new("(unknown callers)", Class::Work).background());
+                base = timeline.stack(base, state);
+            }
+        }
+        if self.base.replace(base) != Some(base) {
+            self.steps.clear();
+        }
+        // The runtime's frames count only where a sample found the thread in them.
+        let last_of_program =
+            functions.iter().rposition(|function| matches!(function.role, Role::Program | Role::Outlined));
+        let is_shown = |&(index, function): &(usize, &Function)| match function.role {
+            Role::OpenMpRuntime => keeps_runtime && last_of_program.is_some_and(|last| index > last),
+            Role::Outlined => scope.is_none(),
+            Role::Program | Role::CLibrary => true,
+        };
+        let mut states = functions.iter().enumerate().filter(is_shown).map(|(_, function)| function.state).peekable();
+        self.shared = self.steps.iter().take_while(|step| states.next_if_eq(&step.0).is_some()).count();
+        self.steps.truncate(self.shared);
+        let mut stack = self.steps.last().map_or(base, |step| step.1);
+        for state in states {
+            stack = timeline.stack(stack, state);
+            self.steps.push((state, stack));
+        }
+        stack
+    }
+
+    pub fn begin_body(&mut self, timeline: &mut dyn Timeline, fork: Stack, region: State) {
+        self.scopes.pop_if(|scope| scope.is_over);
+        let region = timeline.stack(fork, region);
+        self.enter(Scope { stack: region, fork, region, is_over: false });
+    }
+
+    /// Precedes the wait at the region's end.
+    pub fn end_body(&mut self, timeline: &mut dyn Timeline, at: At) {
+        if let Some(scope) = self.scopes.last_mut() {
+            scope.is_over = true;
+            timeline.fact(at, Fact::CalledFrom { stack: scope.fork });
+        }
+    }
+
+    pub fn join(&mut self) {
+        self.scopes.pop_if(|scope| scope.is_over);
+    }
+
+    /// A task continues from its region, wherever the thread took it up. Precedes its state.
+    pub fn begin_task(&mut self, timeline: &mut dyn Timeline, at: At, task: State) {
+        if let Some(&outer) = self.scopes.last() {
+            timeline.fact(at, Fact::CalledFrom { stack: outer.region });
+            self.enter(Scope { stack: timeline.stack(outer.region, task), is_over: false, ..outer });
+        }
+    }
+
+    pub fn end_task(&mut self) {
+        self.scopes.pop();
+    }
+
+    fn enter(&mut self, scope: Scope) {
+        if self.scopes.len() < MOST_FUNCTIONS {
+            self.scopes.push(scope);
+        }
+    }
+}

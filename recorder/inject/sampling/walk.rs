@@ -1,0 +1,199 @@
+//! Walks a thread's stack. It reads nothing outside that stack, so a wrong rule costs only one sample.
+
+use std::ops::Range;
+
+use super::Anchor;
+use super::machine::{self, Registers};
+use super::rules::{self, FrameAddress, Rule, Saved};
+use crate::codes::sampling::{GENERATED_CODE, root};
+use crate::exports::call;
+use crate::objects::{self, Runtime};
+use crate::stream::Stream;
+use crate::symbol::{Symbol, symbol};
+use crate::{loader, sites, sys};
+
+pub const DEEPEST: usize = 4096;
+/// A stack with no root shares no frames with the next, so it is kept short.
+const DEEPEST_WITHOUT_ROOT: usize = 32;
+const CACHE_BITS: u32 = 11;
+/// A function may keep things this far below its stack pointer.
+const RED_ZONE: usize = 128;
+/// In the place of a frame's id: our own code, the kernel's, or a signal's return.
+const HIDDEN: u32 = u32::MAX;
+
+/// What is known of a code address.
+#[derive(Clone, Copy)]
+struct Code {
+    address: usize,
+    rule: Rule,
+    frame: u32,
+}
+
+pub struct Walker {
+    pub stack: Range<usize>,
+    /// That of the objects, when the cache was filled.
+    generation: u32,
+    cache: [Code; 1 << CACHE_BITS],
+    frames: [u32; DEEPEST],
+    depth: usize,
+}
+
+enum Step {
+    Caller,
+    Outermost,
+}
+
+impl Walker {
+    /// Those of the last walk, innermost first.
+    pub fn frames(&self) -> &[u32] {
+        &self.frames[..self.depth]
+    }
+
+    /// Gives the stack's [`root`].
+    pub fn walk(&mut self, stream: &Stream, registers: Registers, anchor: Anchor) -> u8 {
+        let mut depth = 0;
+        let mut depth_at_first_guess = DEEPEST_WITHOUT_ROOT;
+        let is_whole = self.visit(stream, registers, anchor.address, |frames, code, _| {
+            if code.frame != HIDDEN {
+                frames[depth] = code.frame;
+                depth += 1;
+            }
+            if code.rule.frame_address == FrameAddress::Unknown {
+                depth_at_first_guess = depth_at_first_guess.min(depth);
+            }
+            true
+        });
+        self.depth = if is_whole { depth } else { depth.min(depth_at_first_guess) };
+        if is_whole { anchor.root } else { root::UNKNOWN }
+    }
+
+    /// An address just below the innermost frame that is neither ours nor the OpenMP runtime's.
+    pub fn caller_of_runtime(&mut self, stream: &Stream, outer: Anchor) -> Option<usize> {
+        let mut caller = None;
+        let is_whole = self.visit(stream, Registers::here(), outer.address, |_, code, sp| {
+            let is_runtime = || {
+                code.frame != GENERATED_CODE
+                    && objects::containing(stream, code.address).is_some_and(|it| it.runtime == Some(Runtime::OpenMp))
+            };
+            if code.frame != HIDDEN && !is_runtime() {
+                caller = Some(sp - 1);
+            }
+            caller.is_none()
+        });
+        caller.or(is_whole.then_some(outer.address))
+    }
+
+    /// Shows `each` the frames and their stack pointers while it says yes. Says whether the stack's root was reached.
+    #[inline]
+    fn visit(
+        &mut self,
+        stream: &Stream,
+        mut registers: Registers,
+        top: usize,
+        mut each: impl FnMut(&mut [u32; DEEPEST], &Code, usize) -> bool,
+    ) -> bool {
+        if std::mem::replace(&mut self.generation, objects::generation()) != objects::generation() {
+            self.cache.iter_mut().filter(|code| code.address != 0).for_each(|code| code.address = 0);
+        }
+        // On a coroutine's stack we do not know how far to read.
+        let is_on_own_stack = self.stack.contains(&registers.sp);
+        let readable = if is_on_own_stack { registers.sp - RED_ZONE..self.stack.end } else { 0..0 };
+        let mut is_return_address = false;
+        for _ in 0..DEEPEST {
+            if registers.sp > top && is_on_own_stack {
+                return true;
+            }
+            // A call may be a function's last instruction.
+            let address = registers.pc.wrapping_sub(is_return_address.into());
+            let code = &mut self.cache[address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - CACHE_BITS)];
+            if code.address != address {
+                *code = look_up(stream, address);
+            }
+            if address == 0 || !each(&mut self.frames, code, registers.sp) {
+                return false;
+            }
+            match step(&code.rule, &mut registers, &readable) {
+                Some(Step::Caller) => is_return_address = registers.context == 0,
+                Some(Step::Outermost) => return true,
+                None => return false,
+            }
+        }
+        false
+    }
+}
+
+/// Turns a frame's registers into its caller's.
+#[inline]
+fn step(rule: &Rule, registers: &mut Registers, readable: &Range<usize>) -> Option<Step> {
+    let holds = |address: usize, size| address >= readable.start && address.saturating_add(size) <= readable.end;
+    let read = |base: usize, offset: i32| {
+        let address = base.wrapping_add_signed(offset as isize);
+        // SAFETY: the word lies in the part of this thread's stack that is in use.
+        holds(address, 8).then(|| unsafe { (address as *const usize).read_unaligned() })
+    };
+    let rule = if rule.frame_address == FrameAddress::Unknown { &Rule::BY_FRAME_POINTER } else { rule };
+    if rule.return_address == Saved::Undefined {
+        return Some(Step::Outermost);
+    }
+    let frame_address = match rule.frame_address {
+        FrameAddress::Sum { register, offset } => registers.get(register)?.wrapping_add_signed(offset as isize),
+        FrameAddress::Stored { register, added, offset } => {
+            read(registers.get(register)?, offset)?.wrapping_add_signed(added.into())
+        }
+        _ => {
+            let context = registers.sp + machine::CONTEXT_IN_SIGNAL_FRAME;
+            // SAFETY: as above.
+            let interrupted = holds(context, machine::CONTEXT_SIZE).then(|| unsafe { Registers::interrupted(context) });
+            *registers = interrupted.filter(|outer| outer.sp > registers.sp && holds(outer.sp, 0))?;
+            return Some(Step::Caller);
+        }
+    };
+    let restored = |saved: Saved, unchanged: usize| match saved {
+        Saved::FromFrameAddress(offset) => read(frame_address, offset.into()),
+        Saved::Unchanged => Some(unchanged),
+        Saved::FromFramePointer(offset) => read(registers.fp, offset.into()),
+        Saved::InRegister(number) => registers.get(number),
+        Saved::Undefined | Saved::Unknown => None,
+    };
+    let is_in_link_register = machine::RETURN_ADDRESS == machine::THIRD;
+    let pc = restored(rule.return_address, if is_in_link_register { registers.third } else { 0 })?;
+    // Only a leaf may have no frame.
+    let rises = frame_address > registers.sp || (frame_address == registers.sp && registers.context != 0);
+    *registers = Registers {
+        pc: machine::without_signature(pc),
+        sp: frame_address,
+        fp: restored(rule.fp, registers.fp).unwrap_or(0),
+        third: restored(rule.third, registers.third).unwrap_or(0),
+        context: 0,
+    };
+    (rises && pc != 0 && holds(frame_address, 0)).then_some(Step::Caller)
+}
+
+#[cold]
+#[inline(never)]
+fn look_up(stream: &Stream, address: usize) -> Code {
+    let initial = loader::initial().find(|loaded| loaded.object.contains(address));
+    let Some(table) = initial.map(|loaded| loaded.object.unwind_table()).or_else(|| table_of_later_object(address))
+    else {
+        return Code { address, rule: Rule::UNKNOWN, frame: GENERATED_CODE };
+    };
+    // SAFETY: the object is loaded, since this thread is running its code.
+    let rule = table.and_then(|table| unsafe { rules::find(table, address) }).unwrap_or(Rule::UNKNOWN);
+    let is_hidden = rule.frame_address == FrameAddress::Signal
+        || initial.is_some_and(|loaded| loaded.is_ours() || loaded.object.contains(sys::kernel_library()));
+    let frame = if is_hidden { HIDDEN } else { sites::frame_in(stream, address).map_or(HIDDEN, |id| id as u32) };
+    Code { address, rule, frame }
+}
+
+/// `None` if no object holds the address. Before 2.35, glibc cannot be asked without its lock.
+fn table_of_later_object(address: usize) -> Option<Option<usize>> {
+    static FIND_OBJECT: Symbol = symbol!("_dl_find_object");
+    const TABLE_WORD: usize = 4;
+    let mut found = [0usize; 12];
+    match FIND_OBJECT.initial() {
+        0 => Some(None),
+        // SAFETY: the array has the size of a `struct dl_find_object`.
+        find => (unsafe { call!(find, address, found.as_mut_ptr()) } as i32 == 0)
+            .then(|| Some(found[TABLE_WORD]).filter(|&table| table != 0)),
+    }
+}

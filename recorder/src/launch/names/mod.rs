@@ -1,0 +1,134 @@
+//! Names for addresses, from the symbol tables and the debug information of the objects.
+
+mod debug;
+mod files;
+mod sharing;
+mod spelling;
+mod symbols;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use debug::DebugInfo;
+pub use sharing::Exchange;
+use symbols::Symbols;
+
+/// An object as a process had loaded it. The path is empty for generated code.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectFile {
+    pub path: std::ffi::OsString,
+    pub fingerprint: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Address {
+    /// One name, for this very place.
+    Site(u64),
+    /// The function that holds it, and those that are inlined there.
+    Frame(u64),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Name {
+    /// Demangled, or `object+0x1234` when no symbol covers the address.
+    pub name: String,
+    pub file: String,
+    pub line: u32,
+}
+
+pub type Questions = Vec<(ObjectFile, Vec<Address>)>;
+/// For each object, the names of each address, outermost first; or `None` if the file is no longer the same.
+pub type Answers = Vec<Option<Vec<Vec<Name>>>>;
+
+/// The objects that have been read.
+#[derive(Default)]
+pub struct Names(HashMap<ObjectFile, Option<Object>>);
+
+struct Object {
+    path: PathBuf,
+    symbols: Symbols,
+    debug: Option<DebugInfo>,
+}
+
+impl Names {
+    pub fn answer(&mut self, questions: &Questions) -> Answers {
+        let answer = |(file, addresses): &(ObjectFile, Vec<Address>)| {
+            let object = self.0.entry(file.clone()).or_insert_with(|| Object::load(file)).as_ref()?;
+            Some(addresses.iter().map(|&address| object.names(address)).collect())
+        };
+        questions.iter().map(answer).collect()
+    }
+}
+
+impl Name {
+    fn bare(name: String) -> Self {
+        Self { name, file: String::new(), line: 0 }
+    }
+
+    /// For an address in a file that cannot be read.
+    pub fn unknown(file: &ObjectFile, address: Address) -> Self {
+        Self::bare(match (std::path::Path::new(&file.path).file_name(), address) {
+            (Some(file), Address::Site(address) | Address::Frame(address)) => {
+                format!("{}+{address:#x}", file.display())
+            }
+            (None, Address::Site(address)) => format!("{address:#x}"),
+            (None, Address::Frame(_)) => "(generated code)".into(),
+        })
+    }
+}
+
+impl Object {
+    fn load(file: &ObjectFile) -> Option<Self> {
+        let path = PathBuf::from(&file.path);
+        let loaded = files::open(&path).filter(|loaded| files::fingerprint(&path, loaded) == Some(file.fingerprint))?;
+        let separate = files::separate_debug_file(&path, &loaded);
+        let (debug_path, debug_file) = separate.as_ref().map_or((&path, &loaded), |(path, file)| (path, file));
+        let debug = DebugInfo::load(debug_file, files::supplement(debug_path, debug_file).as_ref());
+        Some(Self { symbols: Symbols::load(&loaded, debug_file), debug, path })
+    }
+
+    fn names(&self, address: Address) -> Vec<Name> {
+        match address {
+            Address::Site(address) => vec![self.site(address)],
+            Address::Frame(address) if self.symbols.is_stub(address) => Vec::new(),
+            Address::Frame(address) => self.functions(address),
+        }
+    }
+
+    fn offset(&self, address: u64) -> String {
+        format!("{}+{address:#x}", self.path.file_name().unwrap_or_default().display())
+    }
+
+    fn site(&self, address: u64) -> Name {
+        let name = match self.symbols.covering(address) {
+            // An instrumented function is the same as when it is sampled.
+            Some(symbol) if symbol.start == address && symbol.is_code && !symbol.name.contains(spelling::OUTLINED) => {
+                return self.functions(address).swap_remove(0);
+            }
+            Some(symbol) if symbol.start == address => spelling::demangled(symbol.name),
+            Some(symbol) => format!("{}+{:#x}", spelling::demangled(symbol.name), address - symbol.start),
+            None => self.offset(address),
+        };
+        let (file, line) = self.debug.as_ref().and_then(|debug| debug.place(address)).unwrap_or_default();
+        Name { name, file, line }
+    }
+
+    /// At least one, outermost first.
+    fn functions(&self, address: u64) -> Vec<Name> {
+        let mut functions = self.debug.as_ref().map(|debug| debug.functions(address)).unwrap_or_default();
+        let symbol = self.symbols.covering(address).map(|symbol| symbol.name);
+        match (functions.first_mut(), symbol) {
+            (Some(outermost), Some(symbol)) => outermost.name = spelling::better_of(symbol, &outermost.name),
+            (Some(_), None) => {}
+            (None, Some(symbol)) => functions.push(Name::bare(spelling::function(symbol))),
+            (None, None) => functions.push(Name::bare(self.offset(self.symbols.function_start(address)))),
+        }
+        // The part that a compiler splits off a function counts as inlined into a copy of that.
+        if symbol.is_some_and(|symbol| symbol.contains(".part.")) {
+            functions.dedup();
+        }
+        functions
+    }
+}

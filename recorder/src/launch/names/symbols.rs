@@ -1,0 +1,73 @@
+//! Where an object's functions and variables lie, by its symbols and its unwind table.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use gimli::{BaseAddresses, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+
+use super::files::Elf;
+
+pub struct Symbol {
+    pub start: u64,
+    size: u64,
+    pub name: &'static str,
+    pub is_code: bool,
+}
+
+/// A section's address and contents.
+type Section = (u64, &'static [u8]);
+
+pub struct Symbols {
+    /// In order of start. Of several names for one thing, the best known comes last.
+    table: Vec<Symbol>,
+    stubs: Vec<Range<u64>>,
+    unwind_table: Section,
+    unwind_entries: Section,
+}
+
+impl Symbols {
+    pub fn load(loaded: &Elf, debug_file: &Elf) -> Self {
+        let all = debug_file.symbols().chain(loaded.dynamic_symbols()).filter(|symbol| symbol.is_definition());
+        let mut ranked = Vec::from_iter(all.filter_map(|symbol| {
+            let name = symbol.name().ok()?.split('@').next()?;
+            let is_code = symbol.kind() == SymbolKind::Text;
+            let underscores = name.len() - name.trim_start_matches('_').len();
+            let rank = (symbol.size(), symbol.is_global(), Reverse(underscores), Reverse(name.len()), name);
+            (is_code || symbol.kind() == SymbolKind::Data)
+                .then_some((rank, Symbol { start: symbol.address(), size: symbol.size(), name, is_code }))
+        }));
+        ranked.sort_unstable_by_key(|(rank, symbol)| (symbol.start, *rank));
+        let stubs = loaded.sections().filter(|section| section.name().is_ok_and(|name| name.starts_with(".plt")));
+        let section =
+            |name| loaded.section_by_name(name).and_then(|section| Some((section.address(), section.data().ok()?)));
+        Self {
+            table: ranked.into_iter().map(|(_, symbol)| symbol).collect(),
+            stubs: stubs.map(|section| section.address()..section.address().saturating_add(section.size())).collect(),
+            unwind_table: section(".eh_frame_hdr").unwrap_or_default(),
+            unwind_entries: section(".eh_frame").unwrap_or_default(),
+        }
+    }
+
+    /// The nearest symbol below is not enough: a stripped library keeps only its exported ones.
+    pub fn covering(&self, address: u64) -> Option<&Symbol> {
+        let after = self.table.partition_point(|symbol| symbol.start <= address);
+        self.table.get(after.checked_sub(1)?).filter(|symbol| address - symbol.start < symbol.size.max(1))
+    }
+
+    /// Whether the code only jumps to a library's function.
+    pub fn is_stub(&self, address: u64) -> bool {
+        self.stubs.iter().any(|stubs| stubs.contains(&address))
+    }
+
+    /// The address itself if the unwind table does not cover it.
+    pub fn function_start(&self, address: u64) -> u64 {
+        let bases = BaseAddresses::default().set_eh_frame_hdr(self.unwind_table.0).set_eh_frame(self.unwind_entries.0);
+        let entries = EhFrame::new(self.unwind_entries.1, LittleEndian);
+        let header = EhFrameHdr::new(self.unwind_table.1, LittleEndian).parse(&bases, 8).ok();
+        let table = header.as_ref().and_then(|header| header.table());
+        let entry =
+            table.and_then(|table| table.fde_for_address(&entries, &bases, address, EhFrame::cie_from_offset).ok());
+        entry.map_or(address, |entry| entry.initial_address())
+    }
+}
