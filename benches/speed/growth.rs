@@ -37,7 +37,7 @@ fn ranks(bench: &Bench, folder: &str, size: u64, mut play: impl FnMut(&mut Rank)
         let mut trace = bench.fxt(&format!("{folder}/{rank}.bin"));
         let mut event = |time: u64, code: u64, params: &[u64]| _ = trace.event(time, 1, code, params);
         event(0, MPI_INIT, &[rank, size, u64::MAX, u64::MAX, 0]);
-        event(0, , &[WORLD, WORLD + 1]);
+        event(0, MPI_PREDEFINED_COMMUNICATORS, &[WORLD, WORLD + 1]);
         play(&mut Rank { rank, size, event: &mut event });
         trace.close();
     }

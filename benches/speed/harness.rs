@@ -65,7 +65,9 @@ impl Bench {
     fn command(&self, program: &str) -> Command {
         let binaries = PathBuf::from(env!("CARGO_BIN_EXE_tracemill")).parent().unwrap().to_owned();
         let mut command = Command::new(program);
-        command.current_dir(&self.folder).env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        command
+            .current_dir(&self.folder)
+            .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
         command
     }
 

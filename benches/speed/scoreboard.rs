@@ -12,7 +12,19 @@ const MOST_ERROR: f64 = 0.05;
 const PLANTED: [(&str, &[&str]); 3] = [
     (
         "openmp",
-        &["early", "moving", "serial", "set-up", "lock", "sleeping", "scattered", "hiding", "short", "short-moving", "tasks"],
+        &[
+            "early",
+            "moving",
+            "serial",
+            "set-up",
+            "lock",
+            "sleeping",
+            "scattered",
+            "hiding",
+            "short",
+            "short-moving",
+            "tasks",
+        ],
     ),
     ("threads", &["early", "lock", "join", "pipeline", "short"]),
     ("mpi", &["early", "moving", "sleeping", "short", "chain", "halo", "hybrid"]),
@@ -22,10 +34,14 @@ const BALANCED: [&str; 2] = ["even", "short-even"];
 fn record(bench: &Bench, program: &str, case: &str, factor: f64) {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_THREADS);
     let launcher = match program {
-        "mpi" => format!("OMP_WAIT_POLICY=passive mpirun --allow-run-as-root --oversubscribe --bind-to none -n {threads}"),
+        "mpi" => {
+            format!("OMP_WAIT_POLICY=passive mpirun --allow-run-as-root --oversubscribe --bind-to none -n {threads}")
+        }
         _ => String::new(),
     };
-    bench.output(&format!("OMP_NUM_THREADS={threads} tracemill record -o trace.bin -- env {launcher} ./{program} {case} {factor}"));
+    bench.output(&format!(
+        "OMP_NUM_THREADS={threads} tracemill record -o trace.bin -- env {launcher} ./{program} {case} {factor}"
+    ));
 }
 
 /// The length of the window, and what halving the cause is predicted to leave of it. MPI's start varies too much to count.
@@ -80,6 +96,10 @@ pub fn run(bench: &mut Bench) {
             }
         }
     }
-    bench.at_most(&format!("share of {runs} runs whose cause is not first"), f64::from(misses) / f64::from(runs), MOST_MISSES);
+    bench.at_most(
+        &format!("share of {runs} runs whose cause is not first"),
+        f64::from(misses) / f64::from(runs),
+        MOST_MISSES,
+    );
     bench.at_most("balanced runs with a cause", false_claims.into(), 0.0);
 }
