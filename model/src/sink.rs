@@ -93,7 +93,7 @@ pub struct Summary {
     pub unfinished_calls: Vec<UnfinishedCall>,
 }
 
-/// An MPI call in which a thread was still waiting when its trace ended.
+/// An MPI call, or a long wait for a lock, in which a thread was when its trace ended.
 #[derive(Clone, Debug)]
 pub struct UnfinishedCall {
     pub location: Location,
@@ -105,6 +105,7 @@ pub struct UnfinishedCall {
     pub awaited_count: usize,
     /// It would have taken a message from any of them.
     pub any_source: bool,
+    pub is_lock: bool,
 }
 
 /// A writer of a timeline.

@@ -90,6 +90,15 @@ fn a_deadlock_shows_until_the_program_is_killed() {
     let stuck = tables.row("states", json!({"state": "pthread_mutex_lock", "count": 2}));
     assert!(stuck["min_ns"].as_u64().unwrap() > 300 * MILLISECOND, "{stuck}");
     assert!(total(&tables, "blame", "direct_ns", |row| row["thread"] == 0) > 300 * MILLISECOND);
+    assert_eq!(tables.rows("unfinished").len(), 2);
+}
+
+#[test]
+fn a_worker_that_is_joined_counts_though_it_has_no_state_and_no_sample() {
+    let sandbox = threads();
+    record_with(&sandbox, "--skip samples,blocking", "./program join").ok();
+    let worker = all_tables(&sandbox).row("thread_time", json!({"thread": 1}))["useful_ns"].as_u64().unwrap();
+    assert!(worker > 80 * MILLISECOND, "{worker}");
 }
 
 #[test]

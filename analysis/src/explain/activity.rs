@@ -25,6 +25,8 @@ pub struct Activity {
     /// Some fact says who waits for whom, or who depends on whom.
     pub knows_waits: bool,
     pub waits_for_devices: bool,
+    /// Some thread is only known to have worked because others waited for it, so what ran alone is not known.
+    pub has_unseen_work: bool,
     /// By lock.
     pub lock_waits: Vec<Nanos>,
     pub usage: PerLocation<Usage>,

@@ -30,7 +30,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
     let items = findings.items.all.iter().zip(times).skip(1);
     let work = Vec::from_iter(items.filter(|(item, _)| *counts.of(item.location) && is_work(item.path)));
 
-    let is_threaded = |process: u32| threads_in[&process] > 1;
+    let is_threaded = |process: u32| threads_in[&process] > 1 && !activity.has_unseen_work;
     let serial = work.iter().filter(|(item, _)| is_threaded(catalog[item.location].process));
     let serial = Vec::from_iter(serial.map(|(item, _)| (item.path, item.serial)));
     let by_path = Vec::from_iter(work.iter().map(|(item, time)| (item.path, **time)));
@@ -74,6 +74,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
             awaited: call.awaited.clone(),
             awaited_count: call.awaited_count,
             any_source: call.any_source,
+            is_lock: call.is_lock,
         })),
     }
 }

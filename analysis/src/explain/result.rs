@@ -285,4 +285,5 @@ pub struct Unfinished {
     pub awaited: Vec<u32>,
     pub awaited_count: usize,
     pub any_source: bool,
+    pub is_lock: bool,
 }

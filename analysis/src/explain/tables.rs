@@ -80,7 +80,7 @@ impl Explanation {
 
     fn unfinished_table(&self) -> Table {
         let columns = ["process", "thread", "path", "since_ns", "awaited", "awaited_count"];
-        let mut table = Table::new("unfinished", "MPI calls in which the trace ends", &columns);
+        let mut table = Table::new("unfinished", "Waits in which the trace ends", &columns);
         for call in &self.diagnosis.unfinished {
             let lowest = call.awaited.iter().map(u32::to_string).chain(call.any_source.then(|| "any".into()));
             let path = Value::Path(call.path.clone());

@@ -1,4 +1,4 @@
-//! A job that hung or was killed: where each rank was waiting, and for whom.
+//! A job that hung or was killed: where each thread was waiting, and for whom.
 
 use super::words;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,12 +17,17 @@ pub fn sentences(explanation: &Explanation) -> Vec<String> {
     // The ranks that differ from the rest are the ones to look at.
     groups.sort_by_key(|group| (group.len(), group.iter().map(|call| call.who.order()).min()));
 
-    let mut sentences = vec!["The trace ends inside MPI calls: the job hung, or was stopped.".to_owned()];
+    let opening = if calls.iter().all(|call| call.is_lock) {
+        "The trace ends in long waits for locks that were not released: the program deadlocked, or was stopped."
+    } else {
+        "The trace ends inside MPI calls: the job hung, or was stopped."
+    };
+    let mut sentences = vec![opening.to_owned()];
     sentences.extend(groups.iter().take(MOST_GROUPS).map(|group| describe(explanation, group)));
     let untold: usize = groups.iter().skip(MOST_GROUPS).map(Vec::len).sum();
     sentences
         .extend((untold > 0).then(|| format!("{untold} more were waiting too; --stats=unfinished lists them all.")));
-    let waiting = BTreeSet::from_iter(calls.iter().map(|call| call.who.process));
+    let waiting = BTreeSet::from_iter(calls.iter().filter(|call| !call.is_lock).map(|call| call.who.process));
     let awaited = calls.iter().flat_map(|call| &call.awaited).copied();
     let elsewhere = BTreeSet::from_iter(awaited.filter(|process| !waiting.contains(process)));
     if !elsewhere.is_empty() {
@@ -39,6 +44,7 @@ fn was(count: usize) -> &'static str {
 fn describe(explanation: &Explanation, group: &[&Unfinished]) -> String {
     let call = group[0];
     let awaited = match call.awaited_count {
+        _ if call.is_lock => "for a lock".into(),
         _ if call.any_source => "for a message from any rank".into(),
         0 => "for nobody that the trace names".into(),
         count => format!("for {}", words::numbered("rank", call.awaited.iter().copied(), count)),

@@ -186,3 +186,20 @@ fn a_hung_job_says_where_each_rank_waits_and_for_whom() {
     ];
     says(&run, &expected, &["balanced"]);
 }
+
+#[test]
+fn a_deadlock_says_where_each_thread_waits() {
+    let mut run = Script::default();
+    for (thread, name) in [(1, "deposit"), (2, "withdraw")] {
+        run.thread(thread).enter(0, name, Class::Work).enter(MS, "lock", Class::Wait);
+        run.fact(MS, Fact::LockContended { lock: thread, kind: LockKind::Mutex });
+    }
+    run.thread(0).work("main", 0..9 * MS);
+    says(&run, &["deadlocked", "for a lock in lock, called from deposit", "called from withdraw"], &["Record"]);
+
+    let mut exit = Script::default();
+    exit.thread(0).work("main", 0..90 * MS);
+    exit.thread(1).work("serve", 0..89 * MS).enter(89 * MS, "lock", Class::Wait);
+    exit.fact(89 * MS, Fact::LockContended { lock: 1, kind: LockKind::Mutex });
+    says(&exit, &[], &["deadlocked"]);
+}

@@ -165,14 +165,14 @@ impl<'a> Synchronisation<'a> {
     }
 
     /// Called before the stack of a location that ends is closed.
-    pub fn note_unfinished(&mut self, context: &mut Context, location: Location) {
+    pub fn note_unfinished(&mut self, context: &mut Context, at: At) {
         if let Some(SyncRole::Collective { communicator, instance, part }) =
-            context.locations.top_mut(location).map(|top| top.role)
+            context.locations.top_mut(at.location).map(|top| top.role)
         {
             self.collectives.mark_unfinished(PartId { communicator, instance, part });
         }
         if context.wants.waits {
-            self.unfinished.note(context, location, &mut self.messages, &self.collectives);
+            self.unfinished.note(context, at, &mut self.messages, &self.collectives);
         }
     }
 

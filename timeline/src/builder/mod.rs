@@ -161,7 +161,7 @@ impl<'a> Builder<'a> {
                 continue;
             }
             let time = time.max(track.latest);
-            self.sync.note_unfinished(&mut self.context, location);
+            self.sync.note_unfinished(&mut self.context, At { location, time });
             stacks::close(&mut self.context, &mut self.sync, At { location, time });
             self.spans.close_all(&mut self.context, location, time);
             self.sync.end_location(&mut self.context, At { location, time });

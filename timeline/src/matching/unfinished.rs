@@ -1,13 +1,15 @@
-//! Where each rank of a job that hung was waiting, and for whom.
+//! Where each thread of a job that hung was waiting, and for whom.
 
 use super::{Collectives, Messages};
 use crate::context::{Context, SyncRole};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use tracemill_model::UnfinishedCall;
-use tracemill_sdk::{Communicator, Location};
+use tracemill_sdk::{At, Communicator};
 
 const NAMED_PROCESSES: usize = 8;
+/// A process may well exit while a thread is about to get a lock. One that has waited this share of the run is stuck.
+const STUCK_AT_A_LOCK: f64 = 0.1;
 
 /// What is known of the other side when a thread ends. Who never came is only known when all have.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,12 +25,20 @@ pub struct UnfinishedCalls(Vec<(UnfinishedCall, Vec<Counterpart>)>);
 
 impl UnfinishedCalls {
     /// Called before the stack of a location is closed.
-    pub fn note(&mut self, context: &Context, location: Location, messages: &mut Messages, collectives: &Collectives) {
+    pub fn note(&mut self, context: &Context, at: At, messages: &mut Messages, collectives: &Collectives) {
+        let location = at.location;
         let process = context.locations.process_of(location);
         let is_finalizing = context.locations.milestones[process.index()].finalizing.is_some();
         let top = context.locations[location].stack.last();
-        let Some(call) = top.filter(|top| top.traits.mpi && (top.traits.waits || top.open_wait != 0)) else { return };
+        let Some(call) = top else { return };
+        let is_in_mpi = call.traits.mpi && (call.traits.waits || call.open_wait != 0);
+        let is_long = at.time.saturating_sub(call.start) as f64 > STUCK_AT_A_LOCK * at.time as f64;
+        let is_lock = is_long && matches!(call.role, SyncRole::Lock(_));
+        if !is_in_mpi && !is_lock {
+            return;
+        }
         let counterparts = match call.role {
+            SyncRole::Lock(_) => Vec::new(),
             SyncRole::Collective { communicator, instance, .. } => {
                 vec![Counterpart::Collective(communicator, instance)]
             }
@@ -46,6 +56,7 @@ impl UnfinishedCalls {
             awaited: Vec::new(),
             awaited_count: 0,
             any_source: counterparts.contains(&Counterpart::AnySource),
+            is_lock,
         };
         self.0.push((call, counterparts));
     }

@@ -43,6 +43,8 @@ const MOST_UNFREED_SETS: usize = 1024;
 /// A thread with no state of its own counts if it has these many samples, and this share of the most that any has.
 const FEW_SAMPLES: u64 = 5;
 const HELPERS_SHARE: f64 = 0.05;
+/// With no samples at all, it counts if others waited for it during this share of its life.
+const AWAITED_SHARE: f64 = 0.05;
 
 #[derive(Default)]
 pub struct Sweep {
@@ -242,7 +244,12 @@ impl Sweep {
         let mut threads = Vec::new();
         let mut left_out = 0;
         for (location, thread) in (0..).map(Location).zip(self.threads) {
-            let counts = thread.counts || thread.samples >= enough_samples;
+            let blame: u128 =
+                self.accounts.by_location.of(location).iter().map(|&id| self.accounts.all[id as usize].direct).sum();
+            let is_awaited = |life: &Range<Nanos>| blame > fixed_point(AWAITED_SHARE * (life.end - life.start) as f64);
+            let is_only_awaited = most_samples == 0 && !thread.counts && thread.life.as_ref().is_some_and(is_awaited);
+            self.activity.has_unseen_work |= is_only_awaited;
+            let counts = thread.counts || thread.samples >= enough_samples || is_only_awaited;
             match thread.life {
                 Some(life) if counts && (!life.is_empty() || self.now == self.window.start) => {
                     threads.push((location, life));
