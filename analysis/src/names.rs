@@ -31,6 +31,11 @@ fn bracketed_length(text: &str) -> Option<usize> {
     Some(close? + 1)
 }
 
+/// Whether a function is known only by its place in a stripped object, as `libz.so.1+0x4970` is.
+pub fn is_address(name: &str) -> bool {
+    name.rsplit_once("+0x").is_some_and(|(_, offset)| offset.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -1,8 +1,10 @@
 //! One cause: what it is, who ran it, what it cost, and what removing it would gain.
 
 use super::NamedCause;
+use super::judgement::Judgement;
 use super::words::{self, share, time};
 use tracemill_analysis::explain::{Cause, Explanation};
+use tracemill_analysis::names::is_address;
 
 /// A gain of nearly the whole window only says that the cause is nearly the whole program.
 const WHOLE_RUN: f64 = 0.98;
@@ -11,15 +13,16 @@ const ALSO_RUN: f64 = 0.02;
 const NEARLY_ALL: f64 = 0.9;
 const NOTICEABLE_CALLEE: f64 = 0.1;
 
-pub fn describe(explanation: &Explanation, cause: &Cause) -> NamedCause {
+pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
+    let explanation = judgement.explanation;
     let worst = &cause.culprits[0].0;
     let of_worst =
         explanation.blame.iter().find(|blame| blame.culprit.as_ref().is_some_and(|culprit| culprit.who == *worst));
     let name = words::function_at(&cause.path, cause.source.as_deref());
     let sentences = [
         Some(who(explanation, cause)),
-        Some(cost(explanation, cause)),
-        gain(explanation, cause),
+        Some(cost(judgement, cause)),
+        gain(judgement, cause),
         advice(explanation, cause),
     ];
     NamedCause {
@@ -49,7 +52,7 @@ fn who(explanation: &Explanation, cause: &Cause) -> String {
     })
 }
 
-fn cost(explanation: &Explanation, cause: &Cause) -> String {
+fn cost(judgement: &Judgement, cause: &Cause) -> String {
     let place = match &cause.waited_in {
         _ if cause.culprits[0].0.thread.is_none() => " on the host".into(),
         _ if cause.holds_others_up && (cause.while_holding as f64) < NEARLY_ALL * cause.cost as f64 => {
@@ -61,20 +64,34 @@ fn cost(explanation: &Explanation, cause: &Cause) -> String {
     };
     let callee =
         cause.largest_callee.as_ref().filter(|callee| callee.1 as f64 >= NOTICEABLE_CALLEE * cause.cost as f64);
+    let callee = callee.filter(|callee| !is_address(&words::function(&callee.0)));
     let callee = callee.map_or(String::new(), |(callee, cost)| {
         format!(" Its call of {} is {} of that.", words::function(callee), share(*cost, cause.cost))
     });
-    let of_all = share(cause.cost, explanation.efficiency.total.wait);
-    format!("That cost {} of waiting ({of_all} of all){place}.{callee}", time(cause.cost))
+    let part = match judgement.idleness() {
+        Some(_) => format!("{} of the rest", share(cause.cost, judgement.costly_waiting)),
+        None => format!("{} of all", share(cause.cost, judgement.explanation.efficiency.total.wait)),
+    };
+    let subject = if judgement.claimed.iter().any(|other| calls(cause, other)) {
+        "Other causes in it aside, that"
+    } else {
+        "That"
+    };
+    format!("{subject} cost {} of waiting ({part}){place}.{callee}", time(cause.cost))
 }
 
-fn gain(explanation: &Explanation, cause: &Cause) -> Option<String> {
-    let run = &explanation.efficiency;
+fn calls(caller: &Cause, callee: &Cause) -> bool {
+    let levels = callee.path.depth().saturating_sub(caller.path.depth());
+    caller.is_named && levels > 0 && callee.path.outwards().skip(levels as _).eq(caller.path.outwards())
+}
+
+fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
+    let run = &judgement.explanation.efficiency;
     let gain = cause.gain?;
     let without = (gain as f64) < WHOLE_RUN * run.length() as f64;
     let without =
         without.then(|| format!("Without it the run would be {} ({}) shorter", time(gain), share(gain, run.duration)));
-    let can_be_shared = !cause.holds_others_up && is_run_by_others(cause);
+    let can_be_shared = !cause.holds_others_up && is_run_by_others(cause) && judgement.coordinators().is_empty();
     let even = can_be_shared.then(|| time((cause.cost / run.threads).min(gain)));
     match (without, even) {
         (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even}.")),

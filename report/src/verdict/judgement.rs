@@ -1,6 +1,6 @@
 //! What the figures are enough to claim.
 
-use tracemill_analysis::explain::{Cause, Explanation};
+use tracemill_analysis::explain::{Cause, Explanation, ThreadTime};
 use tracemill_sdk::Nanos;
 
 const MOST_CAUSES: usize = 3;
@@ -21,6 +21,8 @@ const ON_A_CORE: f64 = 0.3;
 const MANY: u64 = 1000;
 const FINE_GRAIN: f64 = 10_000.0;
 const INEFFICIENT: f64 = 0.8;
+/// A thread with less than this share of the busiest one's work may only be there to direct the others.
+const NEXT_TO_NO_WORK: f64 = 0.05;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Finding {
@@ -100,6 +102,23 @@ impl<'a> Judgement<'a> {
 
     pub fn unattributed_share(&self) -> f64 {
         self.unattributed as f64 / self.explanation.efficiency.total.wait.max(1) as f64
+    }
+
+    /// The threads with next to no work, if most of the costly waiting is theirs and serial code is not the reason.
+    pub fn coordinators(&self) -> Vec<&'a ThreadTime> {
+        let threads = &self.explanation.threads;
+        let most = threads.iter().map(|thread| thread.times.useful).max().unwrap_or(0);
+        let (coordinators, workers): (Vec<_>, Vec<_>) =
+            threads.iter().partition(|thread| (thread.times.useful as f64) < NEXT_TO_NO_WORK * most as f64);
+        let of_workers = workers.iter().fold(0, |sum: Nanos, worker| sum.saturating_add(worker.times.wait));
+        let matters = self.finding == Finding::Uneven && self.serial_share.is_none() && workers.len() > 1;
+        if matters && of_workers < self.costly_waiting / 2 { coordinators } else { Vec::new() }
+    }
+
+    /// The waiting of threads that had nothing left to do, if that is worth a sentence.
+    pub fn idleness(&self) -> Option<Nanos> {
+        let all = self.explanation.efficiency.total.wait;
+        Some(all - self.costly_waiting).filter(|&idle| idle > 0 && idle as f64 >= LITTLE_WAITING * all as f64)
     }
 
     /// Of the time in which the threads could have run.

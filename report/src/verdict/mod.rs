@@ -50,7 +50,7 @@ impl Verdict {
         }
         Self {
             overview: [hang::sentences(explanation), overview::sentences(&judgement, anomalies)].concat(),
-            causes: judgement.claimed.iter().map(|cause| causes::describe(explanation, cause)).collect(),
+            causes: judgement.claimed.iter().map(|cause| causes::describe(&judgement, cause)).collect(),
             remarks: remarks::sentences(&judgement),
             trust,
         }

@@ -33,6 +33,12 @@ pub fn sentences(judgement: &Judgement, anomalies: &Anomalies) -> Vec<String> {
         Finding::MostlyUnattributed | Finding::Uneven => vec![efficiency],
     };
     sentences.push(accounts(run, judgement.available));
+    sentences.extend(judgement.idleness().map(|idle| {
+        format!(
+            "Of the waiting, {} is nobody's fault: a thread had nothing left to do but wait for the end.",
+            time(idle)
+        )
+    }));
     sentences.extend(window(explanation));
     sentences.extend(explanation.prediction.as_ref().map(|what_if| {
         let change = share(what_if.duration.abs_diff(what_if.predicted), what_if.duration);

@@ -8,6 +8,7 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
     let remarks = [
         fine_grain,
         serial_code,
+        coordinators,
         lost_cores,
         doubts,
         slow_process,
@@ -47,6 +48,17 @@ fn serial_code(judgement: &Judgement) -> Option<String> {
         "{} of the run is serial{mostly}: only one thread has work. So no number of threads can be more than {limit:.1} times as fast as one.",
         percent(serial_share)
     ))
+}
+
+fn coordinators(judgement: &Judgement) -> Option<String> {
+    let threads = Vec::from_iter(judgement.coordinators().into_iter().map(|thread| &thread.who));
+    (!threads.is_empty()).then(|| {
+        format!(
+            "Most of the waiting is that of {}, with next to no work. If that is by design, as for one who hands out \
+             work or collects results, the causes are simply where the others spend their time.",
+            words::threads(judgement.explanation, &threads)
+        )
+    })
 }
 
 fn lost_cores(judgement: &Judgement) -> Option<String> {

@@ -203,3 +203,9 @@ fn a_deadlock_says_where_each_thread_waits() {
     exit.fact(89 * MS, Fact::LockContended { lock: 1, kind: LockKind::Mutex });
     says(&exit, &[], &["deadlocked"]);
 }
+
+#[test]
+fn a_rank_that_only_waits_for_equal_workers_is_not_told_to_share_their_work() {
+    says(&ranks(&[1, 100, 100]), &["Most of the waiting is that of rank 0, with next to no work"], &["evenly"]);
+    says(&ranks(&[50, 100, 100]), &["shared evenly"], &["next to no work"]);
+}

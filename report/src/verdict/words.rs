@@ -3,7 +3,7 @@
 use crate::text::shortened;
 use std::collections::BTreeSet;
 use tracemill_analysis::explain::{Explanation, Hotspot, Who};
-use tracemill_analysis::names::without_parameters;
+use tracemill_analysis::names::{is_address, without_parameters};
 use tracemill_model::units;
 use tracemill_sdk::{CallPath, Nanos};
 
@@ -42,7 +42,13 @@ pub fn hotspot(hotspot: &Hotspot) -> String {
 
 /// `, called from main > step`, or nothing.
 pub fn called_from(path: &CallPath) -> String {
-    let callers = Vec::from_iter(frames(path).into_iter().skip(1).rev());
+    let mut callers = Vec::from_iter(frames(path).into_iter().skip(1).rev());
+    if !callers.iter().all(|caller| is_address(caller)) {
+        // Names say more than the addresses between them.
+        callers.iter_mut().filter(|caller| is_address(caller)).for_each(|caller| *caller = "…".into());
+        callers.dedup_by(|caller, before| caller == "…" && before == "…");
+        callers.pop_if(|innermost| innermost == "…");
+    }
     if callers.is_empty() {
         String::new()
     } else {

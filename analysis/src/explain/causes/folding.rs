@@ -1,5 +1,6 @@
 //! Folds the costs of many call paths into a few causes.
 
+use crate::names::is_address;
 use tracemill_model::{Catalog, PathId, StateInfo};
 use tracemill_sdk::Class;
 
@@ -28,7 +29,16 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
         let is_own = |state: &StateInfo| !state.background && !is_library(state);
         has_own_caller[index] = has_own_caller[parent(index)] || state(parent(index)).is_some_and(is_own);
     }
-    let is_merged = |index: usize| has_own_caller[index] && state(index).is_some_and(is_library);
+    // The inner functions of a stripped library are known by the one that it exports.
+    let mut is_under_export = vec![false; count];
+    for index in 1..count {
+        is_under_export[index] = state(index).zip(state(parent(index))).is_some_and(|(callee, caller)| {
+            let is_inner = callee.object.contains(".so") && callee.object == caller.object && is_address(&callee.name);
+            is_inner && (is_under_export[parent(index)] || !is_address(&caller.name))
+        });
+    }
+    let is_merged =
+        |index: usize| is_under_export[index] || (has_own_caller[index] && state(index).is_some_and(is_library));
     // These stand for no code in particular, and only take what nothing below them does.
     let is_vague = |index: usize| state(index).is_none_or(|state| state.background || is_library(state));
 

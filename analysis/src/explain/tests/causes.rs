@@ -88,6 +88,25 @@ fn many_small_callees_are_named_by_their_caller_and_a_library_by_its_user() {
     assert_eq!(explain(&run).causes.unwrap().delays.len(), 21);
 }
 
+#[test]
+fn the_inner_functions_of_a_stripped_library_are_named_by_its_export() {
+    let mut run = Script::default();
+    run.rank(0).barrier(0..200).rank(1);
+    for (start, outer) in [(0, "deflate"), (100, "libz.so.1+0x100")] {
+        for name in [outer, "libz.so.1+0x200", "libz.so.1+0x300"] {
+            run.at(start, move |timeline, at| {
+                let function = timeline.state(&StateSpec::new(name, Class::Work).object("/lib/libz.so.1"));
+                timeline.push(at, function);
+            });
+        }
+        (0..3).for_each(|_| _ = run.leave(start + 100));
+    }
+    run.barrier(200..200);
+    let found = causes(&run);
+    assert!(found.len() == 2 && found.contains(&"deflate 100 100".into()), "{found:?}");
+    assert!(found.iter().any(|cause| cause.ends_with("libz.so.1+0x300 100 100")), "{found:?}");
+}
+
 /// Rounds of 0.3 ms, sampled every 4 ms or so. In each, another rank runs `extra` before the common work.
 #[test]
 fn a_cause_that_moves_between_threads_is_found_in_rounds_far_shorter_than_the_sampling_period() {
