@@ -121,6 +121,11 @@ impl<'a> Judgement<'a> {
         Some(all - self.costly_waiting).filter(|&idle| idle > 0 && idle as f64 >= LITTLE_WAITING * all as f64)
     }
 
+    /// A large share of the CPU time can be nothing to a program that mostly sleeps.
+    pub fn is_part_of_the_work(&self, time: Nanos) -> bool {
+        time > 0 && time as f64 >= LITTLE_WAITING * self.explanation.efficiency.total.useful as f64
+    }
+
     /// Of the time in which the threads could have run.
     pub fn preempted_share(&self) -> f64 {
         let usage = &self.explanation.diagnosis.usage;

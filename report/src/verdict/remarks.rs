@@ -63,7 +63,9 @@ fn coordinators(judgement: &Judgement) -> Option<String> {
 
 fn lost_cores(judgement: &Judgement) -> Option<String> {
     let explains_waiting = judgement.doubted.iter().any(|doubted| doubted.1 == Doubt::Preemption);
-    (judgement.preempted_share() >= NOTICEABLE || explains_waiting).then(|| {
+    let preempted = judgement.explanation.diagnosis.usage.preempted;
+    let matters = judgement.preempted_share() >= NOTICEABLE && judgement.is_part_of_the_work(preempted);
+    (matters || explains_waiting).then(|| {
         format!(
             "There were more threads than cores, or the machine was busy: the threads had no core for {} of the time that they could have run.{}",
             percent(judgement.preempted_share()),
@@ -133,10 +135,12 @@ fn contended_lock(judgement: &Judgement) -> Option<String> {
 
 fn kernel(judgement: &Judgement) -> Option<String> {
     let usage = &judgement.explanation.diagnosis.usage;
-    (usage.system > 0 && usage.system as f64 >= MUCH_OVERHEAD * usage.cpu as f64).then(|| {
-        let faults = counted(usage.page_faults, "page fault", "page faults");
-        format!("{} of the CPU time was in the kernel, with {faults}.", share(usage.system, usage.cpu))
-    })
+    (judgement.is_part_of_the_work(usage.system) && usage.system as f64 >= MUCH_OVERHEAD * usage.cpu as f64).then(
+        || {
+            let faults = counted(usage.page_faults, "page fault", "page faults");
+            format!("{} of the CPU time was in the kernel, with {faults}.", share(usage.system, usage.cpu))
+        },
+    )
 }
 
 fn blocking(judgement: &Judgement) -> Option<String> {
