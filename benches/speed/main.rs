@@ -19,6 +19,7 @@ mod openmp;
 #[path = "../../tests/cli/support/otf2.rs"]
 mod otf2;
 mod recording;
+mod sampling;
 mod scoreboard;
 
 use harness::Bench;
@@ -48,6 +49,8 @@ const CASES: &[Case] = &[
     ("record-mpi-call", recording::mpi_call),
     ("record-lammps", recording::lammps),
     ("record-free-lock", recording::free_lock),
+    ("record-samples", sampling::cost),
+    ("record-perf", sampling::against_perf),
     ("record-kernels", recording::opencl),
     ("record-annotation", recording::annotation),
 ];

@@ -7,7 +7,7 @@ use std::process::Command;
 const SECTIONS: f64 = 2.5e6;
 
 /// Runs a shell line in the case's folder, and gives what it prints.
-fn shell(bench: &Bench, line: &str) -> String {
+pub fn shell(bench: &Bench, line: &str) -> String {
     let mut command = Command::new("sh");
     command.args(["-c", line]).current_dir(bench.path("")).env("TRACEMILL", env!("CARGO_BIN_EXE_tracemill"));
     let output = command.output().unwrap();
@@ -15,13 +15,13 @@ fn shell(bench: &Bench, line: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn compile(bench: &Bench, name: &str, flags: &str) {
+pub fn compile(bench: &Bench, name: &str, flags: &str) {
     let source = format!("{}/benches/programs/{name}.c", env!("CARGO_MANIFEST_DIR"));
     shell(bench, &format!("\"$TRACEMILL\" header > tracemill.h && cc -O2 -I. '{source}' -o {name} {flags}"));
 }
 
 /// The least number that each line ends its output with. The lines take turns.
-fn least_printed<const N: usize>(bench: &Bench, rounds: usize, lines: [impl AsRef<str>; N]) -> [f64; N] {
+pub fn least_printed<const N: usize>(bench: &Bench, rounds: usize, lines: [impl AsRef<str>; N]) -> [f64; N] {
     let mut least = [f64::MAX; N];
     for _ in 0..rounds {
         for (line, least) in lines.iter().zip(&mut least) {

@@ -1,6 +1,6 @@
 //! What the recorder does when the library is loaded, at a `fork`, at a `dlclose`, before a sandbox, and when the process ends.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::exports::{self, call, export};
 use crate::part::{self, kind};
@@ -64,6 +64,7 @@ extern "C" fn in_child() {
 
 export!("dlclose", |handle| {
     static DLCLOSE: Symbol = symbol!("dlclose");
+    objects::CLOSING.fetch_add(1, SeqCst);
     // SAFETY: the program's own call, passed on.
     let result = unsafe { call!(DLCLOSE.initial(), handle) };
     if symbol::has_bindings() || objects::knows_any() {
@@ -72,6 +73,7 @@ export!("dlclose", |handle| {
             objects::forget_unloaded(lock);
         });
     }
+    objects::CLOSING.fetch_sub(1, SeqCst);
     result
 });
 

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use crate::elf::Object;
 use crate::loader::Locked;
 use crate::stream::Stream;
+use crate::symbol::{Symbol, symbol};
 use crate::sys::{self, Errno, File, Scratch};
 use crate::{identity, part, storage};
 
@@ -24,7 +25,21 @@ pub struct Known {
     /// What the loader added to the addresses in the file.
     pub base: usize,
     pub runtime: Option<Runtime>,
+    /// The address of its `.eh_frame_hdr`, or 0.
+    unwind_table: usize,
 }
+
+impl Known {
+    /// For a glibc without [`FIND_OBJECT`]. During a `dlclose`, another object may have taken this one's place.
+    pub fn unwind_table(&self) -> Option<usize> {
+        Some(self.unwind_table).filter(|&table| table != 0 && CLOSING.load(Acquire) == 0)
+    }
+}
+
+/// Since 2.35, glibc says without a lock which object holds an address.
+pub static FIND_OBJECT: Symbol = symbol!("_dl_find_object");
+/// How many threads are in `dlclose`.
+pub static CLOSING: AtomicUsize = AtomicUsize::new(0);
 
 /// A library whose own threads and locks are not the program's.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +66,7 @@ struct Entry {
     start: AtomicUsize,
     end: AtomicUsize,
     base: AtomicUsize,
+    unwind_table: AtomicUsize,
     id: AtomicU64,
     runtime: AtomicU8,
 }
@@ -61,6 +77,7 @@ static ENTRIES: [Entry; REMEMBERED] = [const {
         start: AtomicUsize::new(0),
         end: AtomicUsize::new(0),
         base: AtomicUsize::new(0),
+        unwind_table: AtomicUsize::new(0),
         id: AtomicU64::new(0),
         runtime: AtomicU8::new(0),
     }
@@ -83,7 +100,8 @@ pub fn knows_any() -> bool {
 }
 
 pub fn forget_unloaded(lock: &Locked) {
-    if entries().any(|entry| lock.containing(entry.start.load(Relaxed)).is_none()) {
+    // Another thread may have loaded something at the same address, whose unwind table lies elsewhere.
+    if FIND_OBJECT.initial() == 0 || entries().any(|entry| lock.containing(entry.start.load(Relaxed)).is_none()) {
         forget_all();
     }
 }
@@ -97,6 +115,7 @@ pub fn containing(stream: &Stream, address: usize) -> Option<Known> {
         Some(entry) => Some(Known {
             id: entry.id.load(Relaxed),
             base: entry.base.load(Relaxed),
+            unwind_table: entry.unwind_table.load(Relaxed),
             runtime: [Runtime::OpenMp, Runtime::Other]
                 .into_iter()
                 .find(|&kind| kind as u8 == entry.runtime.load(Relaxed)),
@@ -112,17 +131,23 @@ fn define(stream: &Stream, address: usize) -> Option<Known> {
     let mut scratch = sys::uninterrupted(|| Scratch::new(4 * PATH_SIZE))?;
     let (path, lines) = scratch.bytes().split_at_mut(PATH_SIZE);
     let page = address & !0xfff;
-    let unknown = Found { extent: page..page + 0x1000, base: 0, path_length: 0, fingerprint: 0 };
+    let unknown = Found { extent: page..page + 0x1000, base: 0, unwind_table: 0, path_length: 0, fingerprint: 0 };
     let found = storage::with_descriptors(|| search_maps(address, path, lines)).unwrap_or(unknown);
 
     let index = IDS_GIVEN.fetch_add(1, Relaxed);
-    let known = Known { id: index as u64 + 1, base: found.base, runtime: Runtime::of(&path[..found.path_length]) };
+    let known = Known {
+        id: index as u64 + 1,
+        base: found.base,
+        unwind_table: found.unwind_table,
+        runtime: Runtime::of(&path[..found.path_length]),
+    };
     stream.define(part::OBJECT, &[known.id, found.fingerprint], &[&path[..found.path_length]])?;
     let entry = &ENTRIES[index % REMEMBERED];
     entry.generation.store(0, Release);
     entry.start.store(found.extent.start, Relaxed);
     entry.end.store(found.extent.end, Relaxed);
     entry.base.store(known.base, Relaxed);
+    entry.unwind_table.store(known.unwind_table, Relaxed);
     entry.id.store(known.id, Relaxed);
     entry.runtime.store(known.runtime.map_or(0, |kind| kind as u8), Relaxed);
     entry.generation.store(generation, Release);
@@ -132,6 +157,7 @@ fn define(stream: &Stream, address: usize) -> Option<Known> {
 struct Found {
     extent: Range<usize>,
     base: usize,
+    unwind_table: usize,
     path_length: usize,
     fingerprint: u64,
 }
@@ -186,7 +212,7 @@ fn search_maps(address: usize, path: &mut [u8], lines: &mut [u8]) -> Result<Foun
                 let object = (is_near && inode != 0).then(|| unsafe { Object::at(header) }).flatten();
                 return Ok(match object.filter(|object| object.contains(address)) {
                     Some(object) => describe(object, &path[..=path_length]),
-                    None => Found { extent: mapping.range, base: 0, path_length: 0, fingerprint: 0 },
+                    None => Found { extent: mapping.range, base: 0, unwind_table: 0, path_length: 0, fingerprint: 0 },
                 });
             }
         }
@@ -198,10 +224,13 @@ fn search_maps(address: usize, path: &mut [u8], lines: &mut [u8]) -> Result<Foun
 /// The path ends with a NUL.
 fn describe(object: Object, path: &[u8]) -> Found {
     let path = CStr::from_bytes_until_nul(path).unwrap_or_default();
+    // glibc unloads the modules of `iconv` out of our sight.
+    let is_converter = path.to_bytes().split(|&byte| byte == b'/').any(|folder| folder == b"gconv");
     let (size, seconds, nanos) = sys::size_and_date(path).unwrap_or_default();
     Found {
         extent: object.extent(),
         base: object.base,
+        unwind_table: object.unwind_table().filter(|_| !is_converter).unwrap_or(0),
         path_length: path.to_bytes().strip_suffix(b" (deleted)").unwrap_or(path.to_bytes()).len(),
         fingerprint: identity::fingerprint(object.build_id(), size, seconds, nanos),
     }

@@ -45,7 +45,7 @@ pub fn with_descriptors<T>(mut operation: impl FnMut() -> Result<T, Errno>) -> R
 }
 
 /// It ends a program that makes a kind of task which it does not know.
-fn is_under_valgrind() -> bool {
+pub fn is_under_valgrind() -> bool {
     let file_name = |path: &'static CStr| path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     loader::initial().any(|loaded| file_name(loaded.path).starts_with(b"vgpreload_"))
 }

@@ -57,6 +57,16 @@ pub fn with<T>(record: impl FnOnce(&Stream) -> T) -> Option<T> {
     Some(result)
 }
 
+/// Like [`with`], for a signal handler of ours: it counts no loss, and may come just before a `vfork`.
+pub fn between_hooks<T>(record: impl FnOnce(&Stream) -> T) {
+    let stream = &thread::current().stream;
+    if stream.is_free() {
+        let user = stream.user.get();
+        with(record);
+        stream.user.set(user);
+    }
+}
+
 #[inline]
 pub fn emit<const N: usize>(code: u32, words: [u64; N]) {
     with(|stream| stream.words(process::now(), code, words));

@@ -111,8 +111,21 @@ pub fn uninterrupted<T>(calls: impl FnOnce() -> T) -> T {
 fn exchange_signal_mask(new: u64) -> u64 {
     const SET_MASK: i32 = 2;
     let mut old = 0;
+    // A sample that was held back arrives here, and is dropped if it finds the thread in our own code.
+    #[cfg(target_arch = "x86_64")]
     // SAFETY: the kernel's masks have eight bytes.
-    unsafe { syscall(number::SIGPROCMASK, SET_MASK, &raw const new, &raw mut old, 8usize) };
+    unsafe {
+        std::arch::asm!(
+            "syscall",
+            inout("rax") number::SIGPROCMASK => _, in("rdi") SET_MASK, in("rsi") &raw const new, in("rdx") &raw mut old,
+            in("r10") 8usize, out("rcx") _, out("r11") _, options(nostack),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: as above.
+    unsafe {
+        syscall(number::SIGPROCMASK, SET_MASK, &raw const new, &raw mut old, 8usize)
+    };
     old
 }
 

@@ -41,6 +41,8 @@ mod record_real;
 #[cfg(target_os = "linux")]
 mod record_safety;
 #[cfg(target_os = "linux")]
+mod record_samples;
+#[cfg(target_os = "linux")]
 mod record_threads;
 mod release;
 mod starpu;

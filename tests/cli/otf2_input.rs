@@ -267,3 +267,16 @@ fn a_process_that_another_started_is_a_process() {
     archive.events.iter_mut().for_each(|events| _ = events.call(0, 10, main));
     tables(archive, "run").row("run", json!({"processes": 2, "threads": 2}));
 }
+
+#[test]
+#[ignore = "needs Python's otf2"]
+fn calling_contexts_give_a_profile() {
+    let sandbox = Sandbox::new();
+    finish(sandbox.command("python3").arg(repository("tests/programs/sampled_archive.py"))).ok();
+    let tables = sandbox.tables("convert sampled --stats=all", &[]);
+    tables.row("profile", json!({"path": ["main", "solve", "kernel"], "self_ns": 36_000_000, "samples": 3}));
+    tables.row("profile", json!({"path": ["main", "checkpoint", "write"], "self_ns": 7_000_000}));
+    tables.row("functions", json!({"function": "solve", "self_ns": 12_000_000, "total_ns": 48_000_000}));
+    tables.row("calls", json!({"path": ["main", "write"]}));
+    assert_eq!(tables.anomalies(), []);
+}

@@ -14,7 +14,9 @@ fn same_when_recorded(line: &str) -> Option<i32> {
     sandbox.write("line.sh", line);
     let team = [("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive")];
     let plain = finish(sandbox.command("timeout").args(["120", "sh", "line.sh"]).envs(team));
-    let recorded = finish(record_command(&sandbox, "timeout 120 sh line.sh").envs(team));
+    let recorded = finish(
+        record_command(&sandbox, "timeout 120 sh line.sh").envs(team).env("TRACEMILL_SAMPLE_RATE", HIGH_SAMPLE_RATE),
+    );
     assert!(!plain.stdout.is_empty(), "{line}: {}", plain.stderr);
     assert_eq!((recorded.status, &recorded.stdout), (plain.status, &plain.stdout), "{line}: {}", recorded.stderr);
     assert!(recorded.stderr.starts_with(&plain.stderr), "{line}: {}", recorded.stderr);

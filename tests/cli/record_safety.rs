@@ -15,11 +15,13 @@ fn hazards() -> Sandbox {
     sandbox
 }
 
-/// Records a case that must succeed in silence.
+/// Records a case that must succeed in silence, under many samples.
 #[track_caller]
 fn survives(sandbox: &Sandbox, case: &str) -> Tables {
-    let finished = record(sandbox, &format!("./program {case}"));
-    assert_eq!((finished.status, finished.stderr.as_str()), (Some(0), ""), "{case}");
+    let mut command = record_command(sandbox, &format!("./program {case}"));
+    let finished = finish(command.env("TRACEMILL_SAMPLE_RATE", HIGH_SAMPLE_RATE));
+    let is_silent = finished.stderr.lines().all(|line| line.contains("TRACEMILL_SAMPLE_RATE needs"));
+    assert!(finished.status == Some(0) && is_silent, "{case}: {:?} {}", finished.status, finished.stderr);
     all_tables(sandbox)
 }
 

@@ -15,17 +15,11 @@
 /* Keeps a call from becoming a jump. */
 #define RETURN_HERE __asm__ volatile("")
 
-static volatile double sink;
+static _Thread_local volatile double sink;
 
-static double cpu_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
-INLINED void burn(double ms) {
-    for (double end = cpu_ms() + ms; cpu_ms() < end;)
-        for (int i = 0; i < 50000; i++) sink = sink + 1;
+/* A unit takes about a millisecond. */
+INLINED void burn(long units) {
+    for (long i = 0; i < units * 400000; i++) sink = sink + 1;
 }
 
 FUNCTION void heavy(void) { burn(300); }
@@ -37,11 +31,18 @@ FUNCTION void step(void) {
     RETURN_HERE;
 }
 
+FUNCTION void contend(void) {
+#pragma omp critical
+    usleep(100000);
+    RETURN_HERE;
+}
+
 FUNCTION void solve(void) {
 #pragma omp parallel num_threads(2)
     {
         light();
 #pragma omp barrier
+        contend();
 #pragma omp single nowait
 #pragma omp task
         {
@@ -106,11 +107,17 @@ FUNCTION void run_threads(void) {
     RETURN_HERE;
 }
 
+FUNCTION void tiny(void) { RETURN_HERE; }
+
 int main(int count, char **arguments) {
     const char *name = count > 1 ? arguments[1] : "";
     if (!strcmp(name, "serial")) step();
     if (!strcmp(name, "openmp")) solve();
     if (!strcmp(name, "threads")) run_threads();
+    if (!strcmp(name, "calls")) {
+        nap();
+        for (int i = 0; i < 100000; i++) tiny();
+    }
     if (!strcmp(name, "blocking")) {
         nap();
         load();
@@ -118,5 +125,6 @@ int main(int count, char **arguments) {
         block_unseen();
         touch_pages();
     }
+    printf("%ld\n", (long)clock());
     return 0;
 }

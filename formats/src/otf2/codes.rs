@@ -111,6 +111,7 @@ pub mod definition {
     pub const COMM: u8 = 22;
     pub const PARAMETER: u8 = 23;
     pub const CALLING_CONTEXT: u8 = 34;
+    pub const INTERRUPT_GENERATOR: u8 = 36;
     pub const IO_FILE: u8 = 38;
     pub const IO_HANDLE: u8 = 40;
     pub const INTER_COMM: u8 = 43;

@@ -3,7 +3,8 @@
 //! Tracks are plain named ones under one root, since only those keep ranks in numeric order.
 //! A flow takes its direction from the starts of its slices, so each end of an arrow is an instant.
 
-use super::wire::{Wire, put_varint};
+use super::stacks::Stacks;
+use super::wire::{TRACE_PACKET, Wire, packet, put_varint};
 use crate::shared::buffer::{Append, Reserved, Short, drain_if_full, whole, with_reserved};
 use crate::shared::lanes::Lanes;
 use crate::shared::numbering::Numbering;
@@ -11,21 +12,8 @@ use crate::shared::perfetto_limits::Limits;
 use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
-use tracemill_model::{Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
+use tracemill_model::{Args, ArrowTip, Catalog, Kind, Record, Sink, Summary, Wants};
 use tracemill_sdk::{Counter, Location, LocationKind, Name, Nanos, PerLocation, State, Value};
-
-const TRACE_PACKET: u64 = 1;
-
-mod packet {
-    pub const TIMESTAMP: u64 = 8;
-    pub const SEQUENCE: u64 = 10;
-    pub const EVENT: u64 = 11;
-    pub const INTERNED: u64 = 12;
-    pub const FLAGS: u64 = 13;
-    pub const TRACK: u64 = 60;
-    pub const STATE_CLEARED: u8 = 1;
-    pub const NEEDS_STATE: u8 = 2;
-}
 
 mod track {
     pub const UUID: u64 = 1;
@@ -72,6 +60,7 @@ pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
         counters: Default::default(),
         names: Default::default(),
         recent_titles: RecentCache::default(),
+        stacks: Stacks::default(),
         last_track: 0,
     };
     packet(&mut writer.bytes, |out| {
@@ -102,11 +91,8 @@ struct Writer {
     counters: FxHashMap<(Location, Counter), u64>,
     names: Numbering<Title>,
     recent_titles: RecentCache<Short<8>>,
+    stacks: Stacks,
     last_track: u64,
-}
-
-fn packet(bytes: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
-    bytes.message(TRACE_PACKET, |out| content(out.uint(packet::SEQUENCE, 1u8)));
 }
 
 fn event(bytes: &mut Vec<u8>, time: Nanos, kind: u8, track: u64, rest: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
@@ -336,6 +322,7 @@ impl Writer {
                 self.titled_event(catalog, time, event::INSTANT, (track, title), args);
             }
             Kind::Sample { counter, value } => self.sample(catalog, location, time, *counter, *value),
+            Kind::StackSample { path } => self.stacks.write(&mut self.bytes, catalog, location, time, *path),
             Kind::Begin => drop(self.track(catalog, location, 0)),
             _ => record.arrow().into_iter().for_each(|tip| self.arrow(catalog, record, time, tip)),
         }
@@ -343,6 +330,10 @@ impl Writer {
 }
 
 impl Sink for Writer {
+    fn wants(&self) -> Wants {
+        Wants { samples: true, ..Wants::ARROWS }
+    }
+
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
         for record in records {
             if let Some(time) = self.limits.admit(record) {

@@ -1,6 +1,25 @@
-//! The encoding of protocol buffers, as far as a writer needs it.
+//! The encoding of protocol buffers, as far as a writer needs it, and the packets that a trace consists of.
 
 use crate::shared::buffer::{Reserved, with_reserved};
+
+pub const TRACE_PACKET: u64 = 1;
+
+pub mod packet {
+    pub const PROCESS_TREE: u64 = 2;
+    pub const TIMESTAMP: u64 = 8;
+    pub const SEQUENCE: u64 = 10;
+    pub const EVENT: u64 = 11;
+    pub const INTERNED: u64 = 12;
+    pub const FLAGS: u64 = 13;
+    pub const TRACK: u64 = 60;
+    pub const STACK_SAMPLE: u64 = 66;
+    pub const STATE_CLEARED: u8 = 1;
+    pub const NEEDS_STATE: u8 = 2;
+}
+
+pub fn packet(bytes: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
+    bytes.message(TRACE_PACKET, |out| content(out.uint(packet::SEQUENCE, 1u8)));
+}
 
 /// Takes up to ten bytes of room.
 #[inline(always)]

@@ -22,6 +22,8 @@ pub enum Role {
     Program,
     CLibrary,
     OpenMpRuntime,
+    /// Part of MPI, such as the Fortran binding that leads to a recorded call.
+    Mpi,
     /// The body of a region or a task, which has a state already.
     Outlined,
 }
@@ -133,6 +135,7 @@ impl CallPath {
             functions.iter().rposition(|function| matches!(function.role, Role::Program | Role::Outlined));
         let is_shown = |&(index, function): &(usize, &Function)| match function.role {
             Role::OpenMpRuntime => keeps_runtime && last_of_program.is_some_and(|last| index > last),
+            Role::Mpi => keeps_runtime,
             Role::Outlined => scope.is_none(),
             Role::Program | Role::CLibrary => true,
         };

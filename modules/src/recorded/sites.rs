@@ -42,6 +42,7 @@ impl Sites {
     pub fn in_stack(&mut self, id: u64, timeline: &mut dyn Timeline) -> Function {
         const C_LIBRARY: [&str; 4] = ["libc.so", "libc-2.", "ld-linux", "ld-2."];
         const OPENMP_RUNTIMES: [&str; 5] = ["libgomp", "libomp.", "libomp-", "libiomp", "libnvomp"];
+        const MPI: [&str; 4] = ["libmpi.", "libmpi_", "libmpifort", "libmpich"];
         const OUTLINED: [&str; 3] = ["._omp_fn.", ".omp_outlined", ".omp_task_entry"];
         let state = self.function(id, timeline);
         let site = self.by_id.entry(id).or_default();
@@ -50,6 +51,7 @@ impl Sites {
         let role = match () {
             () if is_in(&C_LIBRARY) => Role::CLibrary,
             () if is_in(&OPENMP_RUNTIMES) => Role::OpenMpRuntime,
+            () if is_in(&MPI) => Role::Mpi,
             () if self.bodies.contains(&site.name) || OUTLINED.iter().any(|mark| site.name.contains(mark)) => {
                 Role::Outlined
             }

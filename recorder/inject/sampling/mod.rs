@@ -25,7 +25,7 @@ use crate::codes::sampling::{BLOCKED, CALLER, PATH, SAMPLE, root};
 use crate::part::{kind, notice};
 use crate::stream::{self, Stream};
 use crate::sys::{self, Scratch};
-use crate::{loader, process, thread};
+use crate::{loader, process, storage, thread};
 use machine::Registers;
 use timer::Timer;
 use usage::Usage;
@@ -83,7 +83,7 @@ pub fn is_on() -> bool {
 /// These stand in for the calls that our handler makes, and must not be interrupted by them.
 fn has_sanitizer() -> bool {
     let defines = |name| loader::initial().any(|loaded| loaded.object.definition(name, c"").is_some());
-    defines(c"__tsan_init") || defines(c"__msan_init")
+    defines(c"__tsan_init") || defines(c"__msan_init") || storage::is_under_valgrind()
 }
 
 pub fn begin_process() {
@@ -110,6 +110,13 @@ pub fn begin_thread<T>(stack_size: usize, local: &T) {
     sys::uninterrupted(|| begin(bottom..top, Anchor { address, root: root::THREAD }));
 }
 
+/// glibc takes our signal back when it makes its first thread.
+pub fn after_thread_creation() {
+    if is_on() {
+        sys::uninterrupted(signal::claim);
+    }
+}
+
 fn begin(stack: Range<usize>, anchor: Anchor) {
     if !stream::expect_thread_end() {
         return process::notify(notice::THREAD_NOT_SAMPLED);
@@ -132,7 +139,7 @@ fn begin(stack: Range<usize>, anchor: Anchor) {
 /// In the child of a `fork`, which has no timer. Signals are blocked.
 pub fn begin_again() {
     // SAFETY: a hook that the forking signal handler interrupted finds only plain numbers changed.
-    if let Some(sampler) = unsafe { sampler() } {
+    if let Some(sampler) = unsafe { sampler() }.filter(|_| process::records(kind::SAMPLES)) {
         sampler.written_depth = 0;
         sampler.path_holds = false;
         sampler.usage.begin();
@@ -158,8 +165,8 @@ pub fn before_end() {
 
 /// Signals are blocked.
 pub fn end_thread() {
-    // SAFETY: see above.
-    let Some(sampler) = (unsafe { sampler() }) else { return };
+    // SAFETY: see above. A process that has stopped recording may no longer be allowed these calls.
+    let Some(sampler) = unsafe { sampler() }.filter(|_| process::records(kind::SAMPLES)) else { return };
     sampler.timer.delete();
     let memory = state().sampler.replace(null_mut()).cast::<u8>().wrapping_sub(signal_stack::SIZE);
     if signal_stack::give_up(memory) {
@@ -242,7 +249,8 @@ fn record_path(stream: &Stream, time: u64, code: u32) {
     if time.saturating_sub(stream.latest().max(sampler.usage.measured_at())) >= LONG_GAP {
         blocked = sampler.usage.measure_until(stream, time);
         sampler.usage.report(stream, time);
-        if sampler.usage.is_unsampled() {
+        if sampler.usage.is_unsampled() && !signal::is_claimed() {
+            process::notify(notice::SIGNAL_TAKEN);
             signal::claim();
         }
     }
@@ -252,10 +260,7 @@ fn record_path(stream: &Stream, time: u64, code: u32) {
 /// What the timer's signal does.
 fn sample(registers: Registers) {
     let thread = thread::current();
-    if !thread.stream.is_free() {
-        return;
-    }
-    stream::with(|stream| {
+    stream::between_hooks(|stream| {
         // SAFETY: we hold the stream.
         let sampler = unsafe { sampler() }?;
         let time = process::now();
@@ -317,7 +322,7 @@ impl Sampler {
 }
 
 pub fn before_exit() {
-    if !state().sampler.get().is_null() && !signal::is_claimed() {
+    if process::records(kind::SAMPLES) && !state().sampler.get().is_null() && !signal::is_claimed() {
         process::notify(notice::SIGNAL_TAKEN);
     }
     before_end();

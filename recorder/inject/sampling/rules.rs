@@ -60,6 +60,9 @@ impl Rule {
         third: Saved::Unchanged,
     };
 
+    /// For the procedure linkage table, which has no tables where the return address is in a register.
+    pub const OF_STUB: Self = Self { frame_address: FrameAddress::Sum { register: SP, offset: 0 }, ..Self::UNKNOWN };
+
     fn register(&mut self, number: u64) -> Option<&mut Saved> {
         match u8::try_from(number).ok()? {
             RETURN_ADDRESS => Some(&mut self.return_address),

@@ -5,7 +5,7 @@
 use super::signal;
 use super::timer::{self, Timer};
 use crate::exports::{call, export};
-use crate::part::notice;
+use crate::part::{kind, notice};
 use crate::symbol::{Symbol, symbol};
 use crate::{process, sys};
 
@@ -85,7 +85,7 @@ export!("sigaltstack", |new, old| {
                 *old = NONE;
             }
             // The child of a `vfork` has a stack of its own, and no timer.
-            if new != 0 && sys::getpid() as u64 == process::pid() {
+            if new != 0 && process::records(kind::SAMPLES) && sys::getpid() as u64 == process::pid() {
                 install_if_none(memory);
                 arm_if_roomy(&mut sampler.timer, timer::PERIOD);
             }
@@ -111,7 +111,7 @@ struct Action {
 export!("sigaction", |number, new, old| {
     static SIGACTION: Symbol = symbol!("sigaction");
     let is_on_signal_stack = |action: &Action| u64::from(action.flags) & signal::ON_SIGNAL_STACK != 0;
-    let is_sampled = process::records(crate::part::kind::SAMPLES);
+    let is_sampled = process::records(kind::SAMPLES);
     // SAFETY: the program's own call, passed on. glibc reads and writes these records too.
     unsafe {
         let mut guarded = (new as *const Action).as_ref().filter(|new| is_sampled && is_on_signal_stack(new)).copied();

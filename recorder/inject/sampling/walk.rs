@@ -9,12 +9,12 @@ use crate::codes::sampling::{GENERATED_CODE, root};
 use crate::exports::call;
 use crate::objects::{self, Runtime};
 use crate::stream::Stream;
-use crate::symbol::{Symbol, symbol};
 use crate::{loader, sites, sys};
 
 pub const DEEPEST: usize = 4096;
 /// A stack with no root shares no frames with the next, so it is kept short.
 const DEEPEST_WITHOUT_ROOT: usize = 32;
+const HAS_LINK_REGISTER: bool = machine::RETURN_ADDRESS == machine::THIRD;
 const CACHE_BITS: u32 = 11;
 /// A function may keep things this far below its stack pointer.
 const RED_ZONE: usize = 128;
@@ -112,7 +112,14 @@ impl Walker {
             if address == 0 || !each(&mut self.frames, code, registers.sp) {
                 return false;
             }
-            match step(&code.rule, &mut registers, &readable) {
+            let rule = match code.rule.frame_address {
+                FrameAddress::Unknown if HAS_LINK_REGISTER && !is_return_address && code.frame != GENERATED_CODE => {
+                    &Rule::OF_STUB
+                }
+                FrameAddress::Unknown => &Rule::BY_FRAME_POINTER,
+                _ => &code.rule,
+            };
+            match step(rule, &mut registers, &readable) {
                 Some(Step::Caller) => is_return_address = registers.context == 0,
                 Some(Step::Outermost) => return true,
                 None => return false,
@@ -131,7 +138,6 @@ fn step(rule: &Rule, registers: &mut Registers, readable: &Range<usize>) -> Opti
         // SAFETY: the word lies in the part of this thread's stack that is in use.
         holds(address, 8).then(|| unsafe { (address as *const usize).read_unaligned() })
     };
-    let rule = if rule.frame_address == FrameAddress::Unknown { &Rule::BY_FRAME_POINTER } else { rule };
     if rule.return_address == Saved::Undefined {
         return Some(Step::Outermost);
     }
@@ -155,8 +161,7 @@ fn step(rule: &Rule, registers: &mut Registers, readable: &Range<usize>) -> Opti
         Saved::InRegister(number) => registers.get(number),
         Saved::Undefined | Saved::Unknown => None,
     };
-    let is_in_link_register = machine::RETURN_ADDRESS == machine::THIRD;
-    let pc = restored(rule.return_address, if is_in_link_register { registers.third } else { 0 })?;
+    let pc = restored(rule.return_address, if HAS_LINK_REGISTER { registers.third } else { 0 })?;
     // Only a leaf may have no frame.
     let rises = frame_address > registers.sp || (frame_address == registers.sp && registers.context != 0);
     *registers = Registers {
@@ -173,7 +178,8 @@ fn step(rule: &Rule, registers: &mut Registers, readable: &Range<usize>) -> Opti
 #[inline(never)]
 fn look_up(stream: &Stream, address: usize) -> Code {
     let initial = loader::initial().find(|loaded| loaded.object.contains(address));
-    let Some(table) = initial.map(|loaded| loaded.object.unwind_table()).or_else(|| table_of_later_object(address))
+    let Some(table) =
+        initial.map(|loaded| loaded.object.unwind_table()).or_else(|| table_of_later_object(stream, address))
     else {
         return Code { address, rule: Rule::UNKNOWN, frame: GENERATED_CODE };
     };
@@ -185,13 +191,12 @@ fn look_up(stream: &Stream, address: usize) -> Code {
     Code { address, rule, frame }
 }
 
-/// `None` if no object holds the address. Before 2.35, glibc cannot be asked without its lock.
-fn table_of_later_object(address: usize) -> Option<Option<usize>> {
-    static FIND_OBJECT: Symbol = symbol!("_dl_find_object");
+/// `None` if no object holds the address.
+fn table_of_later_object(stream: &Stream, address: usize) -> Option<Option<usize>> {
     const TABLE_WORD: usize = 4;
     let mut found = [0usize; 12];
-    match FIND_OBJECT.initial() {
-        0 => Some(None),
+    match objects::FIND_OBJECT.initial() {
+        0 => objects::containing(stream, address).filter(|object| object.base != 0).map(|object| object.unwind_table()),
         // SAFETY: the array has the size of a `struct dl_find_object`.
         find => (unsafe { call!(find, address, found.as_mut_ptr()) } as i32 == 0)
             .then(|| Some(found[TABLE_WORD]).filter(|&table| table != 0)),

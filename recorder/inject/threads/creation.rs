@@ -40,15 +40,44 @@ static STARTS: [Start; MOST_STARTING] = [const {
 }; MOST_STARTING];
 
 hook!("pthread_create", |real, handle, attributes, routine, argument| {
-    let create = |routine, argument| call!(real, handle, attributes, routine, argument);
-    let Some(start) = prepare(routine, argument, return_address!()) else { return create(routine, argument) };
-    start.stack_size.store(if sampling::is_on() { sys::stack_size(attributes) } else { 0 }, Relaxed);
-    let result = create(begin as *const () as usize, std::ptr::from_ref(start) as usize);
+    let real = |routine, argument| call!(real, handle, attributes, routine, argument);
+    create(attributes, [routine, argument], return_address!(), real)
+});
+
+macro_rules! c11_threads {
+    ($($version:literal)*) => {$(
+        hook!("thrd_create" $version, |real, handle, routine, argument| {
+            create(0, [routine, argument], return_address!(), |routine, argument| call!(real, handle, routine, argument))
+        });
+    )*};
+}
+c11_threads!("GLIBC_2.28" "GLIBC_2.34");
+
+/// # Safety
+/// The attributes are null, or the program's own argument.
+unsafe fn create(
+    attributes: usize,
+    [routine, argument]: [usize; 2],
+    caller: usize,
+    real: impl Fn(usize, usize) -> usize,
+) -> usize {
+    let real = |routine, argument| {
+        let result = real(routine, argument);
+        sampling::after_thread_creation();
+        result
+    };
+    let Some(start) = prepare(routine, argument, caller) else { return real(routine, argument) };
+    // What a helper does shows as a command or a call already.
+    let is_sampled = sampling::is_on() && start.id.load(Relaxed) != HELPER;
+    // SAFETY: the caller's promise.
+    let stack_size = if is_sampled { unsafe { sys::stack_size(attributes) } } else { 0 };
+    start.stack_size.store(stack_size, Relaxed);
+    let result = real(begin as *const () as usize, std::ptr::from_ref(start) as usize);
     if result as i32 != 0 {
         start.is_taken.store(false, Release);
     }
     result
-});
+}
 
 /// `None` for a thread that we leave alone. OpenMP's are announced when they join a region.
 fn prepare(routine: usize, argument: usize, caller: usize) -> Option<&'static Start> {

@@ -14,14 +14,14 @@ const NOTICES: &[(u64, &str)] = &[
         notice::NO_UNWINDER,
         "no samples were taken: stacks can be read only on x86-64 and aarch64. --no-samples silences this",
     ),
-    (notice::SANITIZER, "no samples were taken: they would disturb ThreadSanitizer or MemorySanitizer"),
+    (notice::SANITIZER, "no samples were taken: they would disturb ThreadSanitizer, MemorySanitizer or Valgrind"),
     (
         notice::THREAD_NOT_SAMPLED,
         "some threads were not sampled: their signal stacks are under 8 KiB, or there was no timer (ulimit -i) or memory for them",
     ),
     (
         notice::SIGNAL_TAKEN,
-        "samples stopped early: glibc started a thread of its own, as for aio_read, and took their signal back",
+        "samples stopped for a time: glibc started a thread of its own, as for aio_read, and took their signal back",
     ),
     (
         notice::RATE_REFUSED,

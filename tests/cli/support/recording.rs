@@ -3,6 +3,9 @@
 use super::{Finished, Sandbox, Tables, finish, repository};
 use std::process::Command;
 
+/// Forty times the usual one. Where the kernel refuses it, `record` warns and goes on.
+pub const HIGH_SAMPLE_RATE: &str = "10000";
+
 /// Compiles a file of the repository into `program`. `line` is the compiler and its flags.
 #[track_caller]
 pub fn compile(sandbox: &Sandbox, line: &str, source: &str) {

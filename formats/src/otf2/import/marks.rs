@@ -111,7 +111,8 @@ impl Step<'_, '_> {
             PARAMETER_INT => self.instant(parameter(), [("value", (second as i64).into())]),
             PARAMETER_UINT => self.instant(parameter(), [("value", second.into())]),
             CONTEXT_SAMPLE => {
-                let region = definitions.context_regions.get(&first).and_then(|region| definitions.regions.get(region));
+                let region =
+                    definitions.contexts.get(&first).and_then(|context| definitions.regions.get(&context.region));
                 self.instant("sample", [("region", region.map(|region| definitions.text(region.name)).into())]);
             }
             MEASUREMENT_SWITCH => self.instant(if first == 1 { "measurement on" } else { "measurement off" }, []),

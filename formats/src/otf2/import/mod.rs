@@ -1,6 +1,7 @@
 //! One pass over an archive: merges the locations of each process, and tells the timeline.
 
 mod calls;
+mod contexts;
 mod devices;
 mod input_output;
 mod locks;
@@ -17,7 +18,7 @@ use crate::shared::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
 use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
 use tracemill_model::{Anomaly, ImportTimeline, Importer, MergeQueue, Place, Player, ProcessInfo, ReadError};
-use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
+use tracemill_sdk::{At, Location, LocationKind, Nanos, Stack, State};
 
 const UNDEFINED_REFERENCE: Anomaly = Anomaly {
     kind: "undefined_reference",
@@ -95,7 +96,7 @@ impl<'a> Thread<'a> {
         all.filter_map(|(id, fields, ticks)| match id {
             0 | BUFFER_FLUSH | REQUEST_TEST | METRIC | PARAMETER_STRING..=PARAMETER_UINT | CONTEXT_SAMPLE => None,
             CONTEXT_ENTER | CONTEXT_LEAVE => {
-                let region = *self.archive.definitions.context_regions.get(&fields[0])?;
+                let region = self.archive.definitions.contexts.get(&fields[0])?.region;
                 Some((if id == CONTEXT_ENTER { ENTER } else { LEAVE }, [region; 6], ticks))
             }
             _ => Some((id, fields, ticks)),
@@ -135,6 +136,8 @@ struct Merge<'a> {
 struct Declared {
     regions: FxHashMap<u64, regions::Region>,
     recent_regions: RecentCache<regions::Region>,
+    /// By calling context.
+    stacks: FxHashMap<u64, Stack>,
     comms: mpi::Comms,
     marks: marks::Names,
     has_streams: Option<bool>,
@@ -301,11 +304,8 @@ impl Step<'_, '_> {
         match self.event.id {
             ENTER => self.enter(first),
             LEAVE => self.leave(first),
-            CONTEXT_ENTER | CONTEXT_LEAVE => match self.archive.definitions.context_regions.get(&first) {
-                Some(&region) if self.event.id == CONTEXT_ENTER => self.enter(region),
-                Some(&region) => self.leave(region),
-                None => self.count(UNDEFINED_REFERENCE),
-            },
+            CONTEXT_ENTER | CONTEXT_LEAVE => self.enter_or_leave_context(first),
+            CONTEXT_SAMPLE => self.sample(first),
             SEND..=COLLECTIVE_END | PROBE..=IMRECV => self.communicate(),
             ACQUIRE_LOCK | RELEASE_LOCK => self.lock_record(),
             FORK..=THREAD_END => self.thread_record(),

@@ -264,6 +264,7 @@ impl Archive {
                 host: host.into(),
                 first_time: self.nanos(first.unwrap_or(origin)).unwrap_or(Nanos::MAX),
                 sync_time: sync_ticks.and_then(|ticks| self.nanos(ticks)),
+                may_have_samples: !definitions.contexts.is_empty(),
                 ..ProcessInfo::default()
             });
             self.sources.push(sources);

@@ -89,9 +89,15 @@ pub struct Definitions {
     metric_instances: ById<MetricInstance>,
     /// The scope of all that a location measures, or `None` if it has several.
     recorded_scopes: ById<Option<Scope>>,
-    pub context_regions: ById<u64>,
+    pub contexts: ById<CallingContext>,
     io_files: ById<u64>,
     io_handles: ById<IoHandle>,
+}
+
+#[derive(Clone, Copy)]
+pub struct CallingContext {
+    pub region: u64,
+    pub parent: u64,
 }
 
 fn define<T>(map: &mut ById<T>, id: u64, value: T) {
@@ -180,7 +186,10 @@ impl Definitions {
                 let [id, name] = fields.numbers()?;
                 define(&mut self.comms, id, Comm { name, groups: fields.list(if record == COMM { 1 } else { 2 })? });
             }
-            CALLING_CONTEXT => define(&mut self.context_regions, fields.number()?, fields.number()?),
+            CALLING_CONTEXT => {
+                let [id, region, _source, parent] = fields.numbers()?;
+                define(&mut self.contexts, id, CallingContext { region, parent });
+            }
             IO_FILE => define(&mut self.io_files, fields.number()?, fields.number()?),
             IO_HANDLE => {
                 let [id, name, file] = fields.numbers()?;

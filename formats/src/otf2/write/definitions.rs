@@ -1,6 +1,7 @@
 //! The global definitions. Strings go to the file as they come, and the rest follows at the end,
 //! each kind numbered from 0 and after all that it refers to.
 
+use super::contexts::Contexts;
 use super::encode::{Chunks, Encode};
 use crate::otf2::codes::{definition::*, *};
 use crate::shared::archive::Parts;
@@ -43,6 +44,7 @@ pub struct Definitions {
     pub comms: Numbering<Option<Communicator>>,
     /// By name and type.
     attributes: Numbering<(Name, u8)>,
+    pub contexts: Contexts,
     pub has_instants: bool,
 }
 
@@ -61,6 +63,7 @@ impl Definitions {
             metric_classes: Default::default(),
             comms: Default::default(),
             attributes: Default::default(),
+            contexts: Contexts::default(),
             has_instants: false,
         }
     }
@@ -169,9 +172,11 @@ impl Definitions {
                 out.number(id).number(name).byte(location.kind).number(location.events).number(location.process)
             })?;
         }
+        let contexts = self.contexts.regions_and_parents(catalog, |state| self.regions.of((state, false)));
         for (id, (state, is_span)) in self.regions.take() {
             self.region(parts, id, &catalog[state], is_span)?;
         }
+        self.calling_contexts(parts, &contexts)?;
         for (id, (name, of_type)) in self.attributes.take() {
             let name = self.string(parts, &catalog[name])?;
             self.define(parts, ATTRIBUTE, |out| out.number(id).number(name).byte(of_type).number(empty))?;
@@ -201,6 +206,24 @@ impl Definitions {
             })?;
         }
         self.file.close(parts)
+    }
+
+    fn calling_contexts(&mut self, parts: &mut Parts, contexts: &[(u32, Option<u32>)]) -> io::Result<()> {
+        const BY_TIME: u8 = 0;
+        const DECIMAL: u8 = 1;
+        const MILLI: i64 = -3;
+        for (id, &(region, parent)) in (0u32..).zip(contexts) {
+            self.define(parts, CALLING_CONTEXT, |out| {
+                out.number(id).number(region).number(UNDEFINED).number(parent.map_or(UNDEFINED, u64::from))
+            })?;
+        }
+        if contexts.is_empty() {
+            return Ok(());
+        }
+        let name = self.string(parts, "samples, at most this often")?;
+        self.define(parts, INTERRUPT_GENERATOR, |out| {
+            out.number(0u8).number(name).byte(BY_TIME).byte(DECIMAL).byte(8).fixed(MILLI as u64).number(1u8)
+        })
     }
 
     /// Defines it at its first use.

@@ -3,6 +3,7 @@
 //! Process `i` of the run is rank `i`, and its first thread is location `i`: ViTE takes a rank for
 //! a location's id. Other threads, queues and lanes follow.
 
+mod contexts;
 mod definitions;
 mod encode;
 mod requests;
@@ -65,7 +66,7 @@ impl Unstarted {
 
 impl Sink for Unstarted {
     fn wants(&self) -> Wants {
-        Wants::NOTHING
+        Wants { samples: true, ..Wants::NOTHING }
     }
 
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
@@ -340,6 +341,12 @@ impl Writer {
                     out.number(peer.unwrap_or(0)).number(comm).number(tag as u32).number(bytes);
                     request.iter().fold(out, |out, request| out.number(request.0))
                 });
+            }
+            Kind::StackSample { path } => {
+                if let Some((context, distance)) = self.definitions.contexts.of_sample(catalog, record.location, path) {
+                    let event = self.event(catalog, record, 0, &None)?;
+                    event.record(CONTEXT_SAMPLE, |out| out.number(context).number(distance).number(0u8));
+                }
             }
             Kind::CollectiveBegin { .. } => {
                 self.event(catalog, record, 0, &None)?.record(COLLECTIVE_BEGIN, |out| out);

@@ -16,6 +16,15 @@ type Place = (String, u32);
 /// From an inlined copy to its definition, and on to its declaration.
 const MOST_REFERENCES: usize = 4;
 
+/// Its compilers add an underscore to an external procedure's name.
+const FORTRAN: [gimli::DwLang; 5] = [
+    gimli::DW_LANG_Fortran77,
+    gimli::DW_LANG_Fortran90,
+    gimli::DW_LANG_Fortran95,
+    gimli::DW_LANG_Fortran03,
+    gimli::DW_LANG_Fortran08,
+];
+
 pub struct DebugInfo(Context<Bytes>);
 
 fn section(file: &Elf, id: SectionId) -> Result<Bytes, gimli::Error> {
@@ -52,7 +61,11 @@ impl DebugInfo {
             let defined = unit.zip(dw_die_offset).and_then(|(unit, entry)| definition(unit.dwarf, unit.unit, entry, 0));
             let file_alone = || (location.and_then(|location| location.file).unwrap_or_default().into(), 0);
             let (file, line) = defined.unwrap_or_else(file_alone);
-            functions.push(Name { name: spelling::function(&function.name.to_string_lossy()), file, line });
+            let mut name = spelling::function(&function.name.to_string_lossy());
+            if function.language.is_some_and(|language| FORTRAN.contains(&language)) && name.ends_with('_') {
+                name.pop();
+            }
+            functions.push(Name { name, file, line });
         }
         functions.reverse();
         functions
