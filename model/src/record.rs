@@ -184,6 +184,19 @@ pub enum Kind {
         time: Nanos,
     },
     Usage(Box<Usage>),
+    /// These four are as the facts of the sdk.
+    Dependency {
+        launch: u64,
+        after: u64,
+    },
+    Launch {
+        launch: u64,
+    },
+    HostCollective(Box<HostCollective>),
+    Step {
+        number: u64,
+        end: Nanos,
+    },
 
     /// Until its `WaitEnd`, the location waits for this culprit whenever its stack is `depth`
     /// frames high. One frame may have several at once. Only for sinks that want waits.
@@ -242,6 +255,17 @@ pub struct CommandRecord {
     pub end: Nanos,
     pub bytes: Option<u64>,
     pub device_start: Option<Nanos>,
+    pub purpose: Option<Purpose>,
+    pub launch: Option<u64>,
+    pub part: Option<CollectivePart>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostCollective {
+    /// Never before the start.
+    pub end: Nanos,
+    pub launch: Option<u64>,
+    pub part: Option<CollectivePart>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -311,7 +335,7 @@ impl Record {
     pub fn owns_memory(&self) -> bool {
         match &self.kind {
             Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.is_some(),
-            kind => matches!(kind, Kind::Command(_) | Kind::Usage(_)),
+            kind => matches!(kind, Kind::Command(_) | Kind::Usage(_) | Kind::HostCollective(_)),
         }
     }
 

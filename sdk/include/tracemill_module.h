@@ -220,7 +220,18 @@ enum {
     TRACEMILL_LOCK_CONTENDED,
     /* The location has held such a lock until now, since the last such fact or since the waiting
      * began: id = lock, detail = its kind. */
-    TRACEMILL_LOCK_HELD
+    TRACEMILL_LOCK_HELD,
+    /* The thread enqueues the commands, or the HOST_COLLECTIVE, that will carry this id. Ids grow in
+     * the order of the process's launches. */
+    TRACEMILL_LAUNCH,
+    /* From now until `end`, the thread runs a communication on behalf of its process. It takes
+     * HAS_LAUNCH and HAS_PART. */
+    TRACEMILL_HOST_COLLECTIVE,
+    /* The thread begins a step of training, which lasts until `end`: id = its number. */
+    TRACEMILL_STEP,
+    /* The commands of the launch `id` cannot start until those of the launch `after` have ended. A
+     * launch may have several, which come before its commands start. */
+    TRACEMILL_DEPENDENCY
 };
 
 enum {
@@ -237,8 +248,14 @@ enum {
     TRACEMILL_HAS_QUEUED = 1 << 10,
     TRACEMILL_HAS_SUBMIT = 1 << 11,
     TRACEMILL_HAS_BYTES = 1 << 12,
-    TRACEMILL_HAS_DEVICE_START = 1 << 13
+    TRACEMILL_HAS_DEVICE_START = 1 << 13,
+    /* The links of a COMMAND. */
+    TRACEMILL_HAS_PURPOSE = 1 << 14,
+    TRACEMILL_HAS_LAUNCH = 1 << 15, /* id = that of its LAUNCH */
+    TRACEMILL_HAS_PART = 1 << 16    /* it is one of `members` parts of the collective `instance` */
 };
+
+enum { TRACEMILL_FOR_COMPUTE, TRACEMILL_FOR_COMMUNICATION, TRACEMILL_FOR_COPY };
 
 enum {
     TRACEMILL_OP_BARRIER, TRACEMILL_OP_BROADCAST, TRACEMILL_OP_GATHER, TRACEMILL_OP_GATHERV,
@@ -269,6 +286,10 @@ typedef struct tracemill_fact {
     uint32_t target;
     uint64_t end, queued, submit, device_start;
     uint64_t cpu, system, preempted, blocked, page_faults; /* `cpu` includes `system` */
+    uint64_t after;
+    uint64_t instance; /* the same for all members, and different for each collective of the run */
+    uint32_t members;
+    uint32_t purpose;
 } tracemill_fact;
 
 /* ---- The host ---- */

@@ -96,6 +96,16 @@ pub enum Fact {
     LockContended { lock: u64, kind: LockKind },
     /// The location has held a contended lock until now, since the previous such fact or since the waiting began.
     LockHeld { lock: u64, kind: LockKind },
+    /// The thread enqueues the commands, or the [`Fact::HostCollective`], that will carry this number.
+    /// Numbers grow in the order of the process's launches.
+    Launch { launch: u64 },
+    /// From now until `end`, the thread runs a communication on behalf of its process, as Gloo's threads do.
+    HostCollective { end: Nanos, launch: Option<u64>, part: Option<CollectivePart> },
+    /// The thread begins a step of training, which lasts until `end`.
+    Step { number: u64, end: Nanos },
+    /// The commands of `launch` cannot start until those of the launch `after` have ended. A launch may have
+    /// several, which come before its commands start. The order within a queue needs none.
+    Dependency { launch: u64, after: u64 },
 }
 
 /// A thread's use of the machine. Start from `Usage::default()`.
@@ -126,6 +136,16 @@ pub struct Envelope {
     pub tag: Option<i32>,
 }
 
+/// A process's part in a collective that no member can finish before all have started it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+pub struct CollectivePart {
+    /// The same for all members, and different for each collective of the run.
+    pub instance: u64,
+    /// How many parts the trace holds.
+    pub members: u32,
+}
+
 /// A command of a device. It starts at the time of its fact.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -144,12 +164,29 @@ pub struct Command {
     pub bytes: Option<u64>,
     /// Its start on the device's own clock.
     pub device_start: Option<Nanos>,
+    /// What its time counts as.
+    pub purpose: Option<Purpose>,
+    /// The number of its [`Fact::Launch`], which may have come before the trace began.
+    pub launch: Option<u64>,
+    /// The collective that it takes part in.
+    pub part: Option<CollectivePart>,
 }
 
 impl Command {
     /// A command of which only the name and the end are known.
     pub fn new(state: State, end: Nanos) -> Self {
-        Self { state, end, kind: None, queued: None, submit: None, bytes: None, device_start: None }
+        Self {
+            state,
+            end,
+            kind: None,
+            queued: None,
+            submit: None,
+            bytes: None,
+            device_start: None,
+            purpose: None,
+            launch: None,
+            part: None,
+        }
     }
 }
 
@@ -218,6 +255,15 @@ named! {
         Condition = "condition",
         Barrier = "barrier",
         Reading = "rwlock",
+    }
+}
+
+named! {
+    /// What a command is for.
+    Purpose {
+        Compute = "compute",
+        Communication = "communication",
+        Copy = "copy",
     }
 }
 

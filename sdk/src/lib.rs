@@ -49,7 +49,7 @@ pub mod sources;
 
 pub use call_path::CallPath;
 pub use event::{Encoding, Event, Params, Payload};
-pub use fact::{Command, Envelope, Fact, LockKind, Operation, Usage};
+pub use fact::{CollectivePart, Command, Envelope, Fact, LockKind, Operation, Purpose, Usage};
 pub use handles::{At, Communicator, Counter, Hold, Location, Name, Nanos, PerLocation, Span, Stack, State};
 pub use module::{Claim, Container, Containers, Description, Module, Origin, Outcome, Probe, Process};
 pub use state::{Class, Color, LocationKind, StateSpec};

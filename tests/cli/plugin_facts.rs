@@ -126,6 +126,9 @@ fn every_synchronisation() -> Run {
     run.fact(HOLDER, 1064, "THREAD_BEGIN", 3).enter(MAIN, 1065).send(MAIN, 1065, "LOCK_CONTENDED", contended);
     run.send(HOLDER, 1088, "LOCK_HELD", contended).send(MAIN, 1090, "LOCK_ACQUIRE", contended).leave(MAIN, 1090);
 
+    run.fact(PEER, 1095, "STEP", 3).fact(PEER, 1096, "LAUNCH", 1).fact(PEER, 1096, "DEPENDENCY", 1);
+    run.fact(PEER, 1097, "HOST_COLLECTIVE", 1);
+
     run.fact(MAIN, 1100, "FINALIZING", 0).fact(PEER, 1100, "FINALIZING", 0);
     run.ranks.iter_mut().for_each(|script| _ = script.at(1200, RANK, &[]));
     run

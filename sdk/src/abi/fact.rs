@@ -42,6 +42,10 @@ const USAGE: u32 = 36;
 const FOUND: u32 = 37;
 const LOCK_CONTENDED: u32 = 38;
 const LOCK_HELD: u32 = 39;
+const LAUNCH: u32 = 40;
+const HOST_COLLECTIVE: u32 = 41;
+const STEP: u32 = 42;
+const DEPENDENCY: u32 = 43;
 
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
@@ -57,6 +61,9 @@ const HAS_QUEUED: u32 = 1 << 10;
 const HAS_SUBMIT: u32 = 1 << 11;
 const HAS_BYTES: u32 = 1 << 12;
 const HAS_DEVICE_START: u32 = 1 << 13;
+const HAS_PURPOSE: u32 = 1 << 14;
+const HAS_LAUNCH: u32 = 1 << 15;
+const HAS_PART: u32 = 1 << 16;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -80,6 +87,10 @@ pub struct RawFact {
     preempted: u64,
     blocked: u64,
     page_faults: u64,
+    after: u64,
+    instance: u64,
+    members: u32,
+    purpose: u32,
 }
 
 impl RawFact {
@@ -100,10 +111,18 @@ impl RawFact {
             .flag(HAS_ROOT, root.is_some())
     }
 
+    fn links(self, launch: Option<u64>, part: Option<CollectivePart>) -> Self {
+        let raw = Self { id: launch.unwrap_or(0), ..self }.flag(HAS_LAUNCH, launch.is_some());
+        part.map_or(raw, |CollectivePart { instance, members }| Self { instance, members, ..raw }.flag(HAS_PART, true))
+    }
+
     fn command(self, command: Command) -> Self {
-        let Command { state, end, kind, queued, submit, bytes, device_start } = command;
+        let Command { state, end, kind, queued, submit, bytes, device_start, purpose, launch, part } = command;
+        let raw = self.links(launch, part).flag(HAS_PURPOSE, purpose.is_some());
+        let purpose = purpose.map_or(0, |purpose| number_of(Purpose::ALL, purpose));
+        let raw = Self { purpose, ..raw };
         let raw =
-            self.flag(HAS_TYPE, kind.is_some()).flag(HAS_QUEUED, queued.is_some()).flag(HAS_SUBMIT, submit.is_some());
+            raw.flag(HAS_TYPE, kind.is_some()).flag(HAS_QUEUED, queued.is_some()).flag(HAS_SUBMIT, submit.is_some());
         let raw = raw.flag(HAS_BYTES, bytes.is_some()).flag(HAS_DEVICE_START, device_start.is_some());
         let [queued, submit, bytes, device_start] =
             [queued, submit, bytes, device_start].map(Option::unwrap_or_default);
@@ -156,6 +175,10 @@ impl RawFact {
             Fact::Found { envelope } => raw(FOUND, 0).message(None, Some(envelope)),
             Fact::LockContended { lock, kind } => of_lock(LOCK_CONTENDED, lock, kind),
             Fact::LockHeld { lock, kind } => of_lock(LOCK_HELD, lock, kind),
+            Fact::Launch { launch } => raw(LAUNCH, launch),
+            Fact::HostCollective { end, launch, part } => Self { end, ..raw(HOST_COLLECTIVE, 0) }.links(launch, part),
+            Fact::Dependency { launch, after } => Self { after, ..raw(DEPENDENCY, launch) },
+            Fact::Step { number, end } => Self { end, ..raw(STEP, number) },
             Fact::Signal { object, broadcast } => raw(SIGNAL, object).flag(BROADCAST, broadcast),
             Fact::Woken { object } => raw(WOKEN, object),
             Fact::Command(command) => raw(COMMAND, 0).command(command),
@@ -179,6 +202,8 @@ impl RawFact {
         let lock_kind = LockKind::ALL.get(detail as usize).copied();
         let operation = Operation::ALL.get(detail as usize).copied();
         let root = has(HAS_ROOT).then_some(self.peer);
+        let launch = has(HAS_LAUNCH).then_some(id);
+        let part = has(HAS_PART).then_some(CollectivePart { instance: self.instance, members: self.members });
         Some(match self.kind {
             INITIALIZED => Fact::Initialized,
             FINALIZING => Fact::Finalizing,
@@ -222,7 +247,14 @@ impl RawFact {
                 submit: has(HAS_SUBMIT).then_some(self.submit),
                 bytes: has(HAS_BYTES).then_some(bytes),
                 device_start: has(HAS_DEVICE_START).then_some(self.device_start),
+                purpose: Purpose::ALL.get(self.purpose as usize).copied().filter(|_| has(HAS_PURPOSE)),
+                launch,
+                part,
             }),
+            LAUNCH => Fact::Launch { launch: id },
+            HOST_COLLECTIVE => Fact::HostCollective { end: self.end, launch, part },
+            DEPENDENCY => Fact::Dependency { launch: id, after: self.after },
+            STEP => Fact::Step { number: id, end: self.end },
             DEVICE_WAIT => Fact::DeviceWait { device: Location(target) },
             STOPWATCH_START | STOPWATCH_STOP => Fact::Stopwatch { running: self.kind == STOPWATCH_START },
             FOUND => Fact::Found { envelope },
@@ -272,6 +304,10 @@ mod tests {
                     preempted: 13,
                     blocked: 14,
                     page_faults: 15,
+                    after: 16,
+                    instance: 17,
+                    members: 18,
+                    purpose: detail,
                     size: 0,
                 };
                 let fact = raw.decode().unwrap();

@@ -48,6 +48,9 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
             submit: Some(19),
             bytes: Some(20),
             device_start: Some(21),
+            purpose: Some(Purpose::Copy),
+            launch: Some(53),
+            part: Some(CollectivePart { instance: 55, members: 56 }),
         }),
         Fact::Command(_) => Fact::DeviceWait { device: Location(22) },
         Fact::DeviceWait { .. } => Fact::Stopwatch { running: true },
@@ -66,7 +69,13 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
         Fact::Usage(_) => Fact::Found { envelope },
         Fact::Found { .. } => Fact::LockContended { lock: 23, kind: LockKind::ReadWrite },
         Fact::LockContended { .. } => Fact::LockHeld { lock: 23, kind: LockKind::Mutex },
-        Fact::LockHeld { .. } => return None,
+        Fact::LockHeld { .. } => Fact::Launch { launch: 57 },
+        Fact::Launch { .. } => {
+            Fact::HostCollective { end: 58, launch: Some(57), part: Some(CollectivePart { instance: 59, members: 60 }) }
+        }
+        Fact::HostCollective { .. } => Fact::Step { number: 61, end: 62 },
+        Fact::Step { .. } => Fact::Dependency { launch: 63, after: 54 },
+        Fact::Dependency { .. } => return None,
     })
 }
 

@@ -8,7 +8,7 @@ use crate::matching::{
 };
 use crate::process::stacks::FrameListener;
 use crate::process::{Barriers, Locks, Signals, Tasks, Teams, samples, waits};
-use tracemill_model::{Culprit, Kind, UnfinishedCall, WaitKind};
+use tracemill_model::{Culprit, HostCollective, Kind, UnfinishedCall, WaitKind};
 use tracemill_sdk::{At, Fact, Location};
 
 pub struct Synchronisation<'a> {
@@ -122,6 +122,19 @@ impl<'a> Synchronisation<'a> {
             Fact::Barrier { object } => {
                 let role = self.barriers.enter_open(context, at, object);
                 self.set_role(context, at, role);
+            }
+            Fact::Launch { launch } => context.stream.emit(at.time, at.location, || Kind::Launch { launch }),
+            Fact::Dependency { launch, after } => {
+                context.stream.emit(at.time, at.location, || Kind::Dependency { launch, after })
+            }
+            Fact::Step { number, end } => {
+                let end = context.locations.time_on(at.location, end).max(at.time);
+                context.stream.emit(at.time, at.location, || Kind::Step { number, end });
+            }
+            Fact::HostCollective { end, launch, part } => {
+                let end = context.locations.time_on(at.location, end).max(at.time);
+                let record = context.declared.boxed(HostCollective { end, launch, part });
+                context.stream.emit(at.time, at.location, || Kind::HostCollective(record));
             }
             Fact::Found { envelope } => self.messages.found(context, at, envelope),
             Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),

@@ -73,7 +73,7 @@ impl Spans {
     }
 
     pub fn command(&mut self, context: &mut Context, at: At, command: &Command) {
-        let Command { state, kind, bytes, device_start, .. } = *command;
+        let Command { state, kind, bytes, device_start, purpose, launch, part, .. } = *command;
         if !context.knows_state(state) || kind.is_some_and(|kind| !context.knows_name(kind)) {
             return;
         }
@@ -88,7 +88,18 @@ impl Spans {
         track.latest = track.latest.max(end);
         let [queued, submit] =
             [command.queued, command.submit].map(|time| Some(context.locations.time_on(queue, time?)));
-        let record = context.declared.boxed(CommandRecord { state, kind, queued, submit, end, bytes, device_start });
+        let record = context.declared.boxed(CommandRecord {
+            state,
+            kind,
+            queued,
+            submit,
+            end,
+            bytes,
+            device_start,
+            purpose,
+            launch,
+            part,
+        });
         context.stream.emit(start, queue, || Kind::SpanBegin { id, state, args: None });
         context.stream.emit(start, queue, || Kind::Command(record));
         context.stream.emit(end, queue, || Kind::SpanEnd { id, state, start });
