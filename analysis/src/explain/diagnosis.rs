@@ -45,7 +45,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         waits_for_devices: activity.waits_for_devices,
         has_dynamic_schedule: catalog.paths.iter().filter_map(|path| path.state).any(|state| {
             let name = &catalog[state].name;
-            name.starts_with("OpenMP") && (name.contains("dynamic") || name.contains("guided"))
+            name.starts_with("OpenMP") && ["dynamic", "guided", "OpenMP loop"].iter().any(|word| name.contains(word))
         }),
         counts: activity.counts,
         samples: activity.samples,

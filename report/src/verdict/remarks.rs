@@ -206,7 +206,7 @@ fn limits_of_gains(judgement: &Judgement) -> Option<String> {
     let diagnosis = &explanation.diagnosis;
     let limits = [
         (diagnosis.counts.tasks > 0, "that tasks stay on their threads"),
-        (diagnosis.has_dynamic_schedule, "that dynamic loops are shared out as they were"),
+        (diagnosis.has_dynamic_schedule, "that any dynamic loops are shared out as they were"),
         (diagnosis.waits_for_devices, "that a faster host waits no longer for its device"),
         (judgement.unattributed as f64 >= NEGLIGIBLE * judgement.available, "that unattributed waits stay as long"),
         (

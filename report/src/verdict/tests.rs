@@ -105,6 +105,17 @@ fn tiny_regions_are_the_runtimes_overhead() {
 }
 
 #[test]
+fn a_function_of_the_openmp_runtime_is_no_cause() {
+    let mut run = Script::default();
+    run.rank(0).barrier(0..90 * MS).rank(1).at(0, |timeline, at| {
+        let function = timeline.state(&StateSpec::new("GOMP_parallel", Class::Work).object("/lib/libgomp.so.1"));
+        timeline.push(at, function);
+    });
+    run.leave(90 * MS).barrier(90 * MS..90 * MS);
+    says(&run, &["inside GOMP_parallel: overhead"], &["1. "]);
+}
+
+#[test]
 fn a_rank_that_is_slower_in_everything_is_called_slow() {
     let mut run = Script::default();
     for (rank, time) in [(0, 20 * MS), (1, 20 * MS), (2, 40 * MS)] {

@@ -19,6 +19,13 @@ pub fn is_library(state: &StateInfo) -> bool {
             || LIBRARY_FOLDERS.iter().any(|folder| state.file.contains(folder)))
 }
 
+/// Samples also fall in the OpenMP runtime, between the states that it reports.
+pub fn is_own_work(state: &StateInfo) -> bool {
+    const RUNTIMES: [&str; 4] = ["/libgomp", "/libomp", "/libiomp", "/libnvomp"];
+    let is_in_runtime = RUNTIMES.iter().any(|runtime| state.object.contains(runtime));
+    state.class == Class::Work && (!is_in_runtime || state.name.starts_with("OpenMP"))
+}
+
 /// By path, the cause that takes its time, if any.
 pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, whole: f64) -> Vec<Option<PathId>> {
     let count = catalog.paths.len();

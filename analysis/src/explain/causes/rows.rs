@@ -2,7 +2,7 @@
 
 use super::costs::{Costs, SIGNIFICANT};
 use super::excess::{Excess, Role};
-use super::folding::{fold, is_placeholder};
+use super::folding::{fold, is_own_work, is_placeholder};
 use crate::explain::Findings;
 use crate::explain::blame::{apportion, source_of};
 use crate::explain::items::UNATTRIBUTED;
@@ -11,7 +11,7 @@ use crate::explain::sets::fixed_point;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId};
-use tracemill_sdk::{Class, Location, Nanos};
+use tracemill_sdk::{Location, Nanos};
 
 /// A thread is among a cause's culprits if it has this share of the worst one's cost.
 const CULPRITS_SHARE: f64 = 0.05;
@@ -113,7 +113,7 @@ fn cause(catalog: &Catalog, findings: &Findings, path: PathId, sums: Sums) -> Op
     Some(Cause {
         path: catalog[path].names.clone(),
         source: source_of(catalog, path),
-        is_work: catalog[path].state.is_none_or(|state| catalog[state].class == Class::Work),
+        is_work: catalog[path].state.is_none_or(|state| is_own_work(&catalog[state])),
         is_named: !is_placeholder(catalog, path.index()),
         cost: sums.cost,
         gain: None,
