@@ -149,6 +149,10 @@ pub enum Opener {
     },
     /// The page needs the analyses' results too, so `tracemill-report` writes it.
     Report,
+    /// The engine has loaded it, and opens it.
+    Plugin {
+        is_text: bool,
+    },
 }
 
 impl Reader {
@@ -180,7 +184,7 @@ impl Writer {
     }
 
     pub fn is_text(&self) -> bool {
-        matches!(self.opener, Opener::Text(_) | Opener::Report)
+        matches!(self.opener, Opener::Text(_) | Opener::Report | Opener::Plugin { is_text: true })
     }
 
     /// Whether its readers could take it as one gzip or zstd file.

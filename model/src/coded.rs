@@ -11,6 +11,10 @@ pub trait CodedProcess: Send + Sync {
     fn host(&self) -> &str;
     /// Its pid, if the file has one.
     fn pid(&self) -> Option<u32>;
+    /// Its rank, if the format says so. Most leave that to the modules.
+    fn rank(&self) -> Option<u32> {
+        None
+    }
     /// The name of an address, from the file's symbol table.
     fn symbol(&self, address: u64) -> Option<&str>;
     /// Starts a pass. A reader allocates its buffers at its first batch, and frees them at its end.

@@ -78,6 +78,9 @@ pub trait ImportTimeline: Timeline {
     /// Says which of those files the following places are in.
     fn reading(&mut self, file: usize);
 
+    /// Names the reader plugin that was just called, in case it made a mistake.
+    fn blame_reader(&mut self, _name: &dyn std::fmt::Display) {}
+
     /// For damage that is not at the current event.
     fn anomalies(&mut self) -> &mut Anomalies;
 }

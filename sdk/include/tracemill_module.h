@@ -1,6 +1,7 @@
 /* The interface of a native tracemill module. This header is its specification.
  *
- * A module is a shared library that exports one function, tracemill_module_entry.
+ * A module is a shared library that exports one function, tracemill_module_entry. A library may
+ * also, or instead, be a reader or a writer of a whole format: see the end of this file.
  *
  * Threads.   tracemill makes all its calls to a module on one thread.
  * Passes.    A run may be read several times. Each pass creates a module, hands it the events
@@ -389,6 +390,164 @@ typedef struct tracemill_module {
 
 /* What it returns, and all that this points to, must last while the library is loaded. */
 TRACEMILL_EXPORT const tracemill_module *tracemill_module_entry(void);
+
+/* ---- A reader of a format ----
+ *
+ * A file is read several times, each with a fresh `open`. The first time only `next` is called, to
+ * learn the processes. The calls for one `self` never overlap, but may come from any thread, and
+ * beside those for another. */
+
+/* One file, already unpacked. Do not keep or copy it: each call of the reader brings its own. */
+typedef struct tracemill_input tracemill_input;
+struct tracemill_input {
+    uint32_t size;
+    void *context;    /* the host's own */
+    const char *name; /* what messages call the file */
+    uint64_t length;
+
+    /* The next line, or null after the last. It has no LF or CRLF, the first has no byte-order mark,
+     * and it may be 1 MiB long. It is yours to change until the next `line`. `length` may be null. */
+    char *(*line)(const tracemill_input *, size_t *length);
+    /* The next bytes. It gives fewer only at the end of the file. */
+    size_t (*read)(const tracemill_input *, void *buffer, size_t length);
+    void (*seek)(const tracemill_input *, uint64_t offset);
+    /* These two are as the host's. They name the line or the byte that was last asked for. */
+    void (*anomaly)(const tracemill_input *, const char *kind, const char *advice);
+    void (*fail)(const tracemill_input *, const char *cause);
+};
+
+/* Something that a thread did. It comes zeroed, but for `size`, `encoding` and `rank`. */
+typedef struct tracemill_item {
+    uint32_t size;
+    uint32_t encoding; /* of `bytes`, in this machine's order and with words of 8: TRACEMILL_PACKED */
+    uint64_t time;     /* nanoseconds; the processes of one file share a clock */
+    uint64_t process;  /* any number that tells the file's processes apart */
+    uint64_t thread;   /* and that process's threads */
+    int64_t rank;      /* of the process; -1 unless some item of it says so */
+    uint64_t code;
+    const uint8_t *bytes; /* the parameters; they must last until the next `next` */
+    size_t length;
+} tracemill_item;
+
+typedef struct tracemill_reader {
+    uint32_t abi_major; /* TRACEMILL_ABI_MAJOR */
+    uint32_t size;
+    const char *name, *summary;
+    /* With TRACEMILL_FXT or TRACEMILL_LITL, each item goes to the module that claims its code in that
+     * container. With 0 it goes to `play`. */
+    uint32_t container;
+    size_t thread_state_size; /* for `play`; up to 1 MiB */
+
+    /* Whether a file that starts with these bytes is in this format. It gets 4,096, or a whole file. */
+    int (*recognize)(const uint8_t *head, size_t length);
+    /* Optional. Returns `self`. */
+    void *(*open)(const tracemill_input *);
+    /* Fills in the next item, in order of time, and returns 1; or returns 0 after the last. */
+    int (*next)(void *self, const tracemill_input *, tracemill_item *);
+    /* Optional, before the first `play`. Declare states and counters here. */
+    void (*start)(void *self, const tracemill_host *);
+    /* Says what the item of the last `next` means. A thread begins with its first item. It ends
+     * with its last, or with the file if a state is still open. */
+    void (*play)(void *self, const tracemill_host *, const tracemill_event *);
+    /* Optional, after the last `play` of the run. Add tables here. */
+    void (*finish)(void *self, const tracemill_host *);
+    /* Optional. Called once for each `open`, after an error too. */
+    void (*close)(void *self);
+} tracemill_reader;
+
+TRACEMILL_EXPORT const tracemill_reader *tracemill_reader_entry(void);
+
+/* ---- A writer of a format ----
+ *
+ * It gets the records of the whole run once, filtered and in order of time. Whatever begins also
+ * ends. Its calls never overlap, but may come from any thread. Skip a kind that you do not know. */
+
+/* A call path. Paths are numbered from 1, each after its caller, and 0 is the empty one. */
+typedef uint32_t tracemill_path;
+
+/* Each kind lists the fields that it sets, beside `time` and `location`. */
+enum {
+    TRACEMILL_RECORD_BEGIN = 1, /* the location appears, after its parent */
+    TRACEMILL_RECORD_END,
+    TRACEMILL_RECORD_ENTER,       /* name, state_class, path */
+    TRACEMILL_RECORD_LEAVE,       /* name, state_class, path, start, own_time */
+    TRACEMILL_RECORD_SPAN_BEGIN,  /* name, state_class, id; a device's command is a span */
+    TRACEMILL_RECORD_SPAN_END,    /* name, state_class, id, start */
+    TRACEMILL_RECORD_INSTANT,     /* name */
+    TRACEMILL_RECORD_COUNTER,     /* name, value */
+    TRACEMILL_RECORD_ARROW_BEGIN, /* name, id, peer */
+    TRACEMILL_RECORD_ARROW_END,   /* name, id, peer */
+    TRACEMILL_RECORD_SEND,        /* id, peer, bytes */
+    TRACEMILL_RECORD_RECEIVE,     /* id, peer, bytes */
+    TRACEMILL_RECORD_SAMPLE       /* path */
+};
+
+typedef struct tracemill_record {
+    uint32_t size;
+    uint32_t kind;
+    uint64_t time; /* nanoseconds since the start of the run, after clock repair */
+    tracemill_location location, peer;
+    const char *name; /* never null; it lasts until `destroy` */
+    uint32_t state_class;
+    tracemill_path path;
+    uint64_t id; /* the same at both ends */
+    uint64_t start;
+    uint64_t own_time; /* the part of the state that was in no deeper one */
+    uint64_t bytes;
+    double value;
+} tracemill_record;
+
+typedef struct tracemill_location_info {
+    uint32_t size;
+    uint32_t kind;             /* TRACEMILL_THREAD, _DEVICE or _QUEUE; 0 for a process */
+    tracemill_location parent; /* itself for a process */
+    uint32_t process, number;  /* as in tables */
+    const char *name;          /* unique in the run */
+} tracemill_location_info;
+
+/* The innermost frame of a path. */
+typedef struct tracemill_frame {
+    uint32_t size;
+    tracemill_path caller;
+    const char *name; /* it lasts until `destroy` */
+    uint32_t state_class;
+} tracemill_frame;
+
+/* Do not keep or copy it: each call of the writer brings its own. */
+typedef struct tracemill_output tracemill_output;
+struct tracemill_output {
+    uint32_t size;
+    void *context; /* the host's own */
+
+    /* Buffered, and compressed if the user asks. A failure ends the run once the writer returns. */
+    void (*write)(const tracemill_output *, const void *bytes, size_t length);
+    /* Each answer lasts until the next call of the same function. It is null for the empty path, and
+     * for an id that the run does not have. */
+    const tracemill_location_info *(*location)(const tracemill_output *, tracemill_location);
+    const tracemill_frame *(*frame)(const tracemill_output *, tracemill_path);
+    /* Ends the run with an error, and with no output file. */
+    void (*fail)(const tracemill_output *, const char *cause);
+};
+
+/* Only `record` is required among the functions. */
+typedef struct tracemill_writer {
+    uint32_t abi_major; /* TRACEMILL_ABI_MAJOR */
+    uint32_t size;
+    const char *name, *summary; /* the name is the value of -t */
+    const char *extension;      /* with no dot */
+    uint32_t is_binary;         /* it is kept off a terminal */
+    uint32_t wants_paths;       /* else every path is 0, and there are no samples */
+
+    /* Returns `self`. */
+    void *(*create)(const tracemill_output *);
+    void (*record)(void *self, const tracemill_output *, const tracemill_record *);
+    /* After the last record, if all went well. */
+    void (*finish)(void *self, const tracemill_output *);
+    /* Called once for each `create`, after an error too. */
+    void (*destroy)(void *self);
+} tracemill_writer;
+
+TRACEMILL_EXPORT const tracemill_writer *tracemill_writer_entry(void);
 
 #ifdef __cplusplus
 }

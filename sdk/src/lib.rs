@@ -1,7 +1,7 @@
 //! Teach tracemill what your event codes mean.
 //!
 //! A [`Module`] claims codes. It is handed each [`Event`] that has one, and says on the
-//! [`Timeline`] what happened.
+//! [`Timeline`] what happened. For a whole file format, see [`reading`] and [`writing`].
 //!
 //! ```
 //! use tracemill_sdk::*;
@@ -35,9 +35,11 @@ mod event;
 mod fact;
 mod handles;
 mod module;
+pub mod reading;
 mod state;
 mod table;
 mod timeline;
+pub mod writing;
 
 #[doc(hidden)]
 #[allow(missing_docs, unsafe_code)]

@@ -16,11 +16,16 @@ pub const RUST_SOURCES: &[(&str, &str)] = sources!(
     "fact.rs",
     "handles.rs",
     "module.rs",
+    "reading.rs",
+    "writing.rs",
     "state.rs",
     "table.rs",
     "timeline.rs",
     "abi/mod.rs",
     "abi/export.rs",
+    "abi/export_reader.rs",
+    "abi/export_writer.rs",
     "abi/fact.rs",
+    "abi/formats.rs",
     "abi/remote.rs"
 );

@@ -181,15 +181,28 @@ pub enum ModulesAction {
         #[arg(long, value_name = "NAME")]
         disable: Vec<String>,
     },
-    /// Write a folder NAME with a working module
-    #[command(after_help = "Example:\n  tracemill modules new solver --lang c")]
+    /// Write a folder NAME with a working module, reader or writer
+    #[command(after_help = "Example:\n  tracemill modules new solver --lang c\n  tracemill modules new mylog --kind reader --lang rust")]
     New {
         /// The module's name, and its folder
         name: PathBuf,
-        /// What to write it in
-        #[arg(long, default_value = "xml", ignore_case = true)]
-        lang: Language,
+        /// What to write it in [default: xml for a module, and else c]
+        #[arg(long, ignore_case = true)]
+        lang: Option<Language>,
+        /// What it is for
+        #[arg(long, default_value = "module", ignore_case = true)]
+        kind: Role,
     },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Role {
+    /// Gives meaning to event codes
+    Module,
+    /// Reads a file format
+    Reader,
+    /// Writes a file format
+    Writer,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

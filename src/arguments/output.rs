@@ -1,11 +1,12 @@
 //! The options about the timeline that is written.
 
 use super::devices::ExportArguments;
-use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValue, TypedValueParser};
+use clap::{Arg, Args, Command};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use tracemill_engine::OutputOptions;
-use tracemill_formats::{WRITERS, WriteOptions, Writer};
+use tracemill_formats::{WRITERS, WriteOptions};
 use tracemill_model::CommandFilter;
 
 #[derive(Args)]
@@ -14,9 +15,9 @@ pub struct OutputArguments {
     /// Where the timeline goes; `-` is stdout, and a name with no extension is a stem [default: out]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// Its format [default: from the extension, or else paje]
-    #[arg(short = 't', long = "type", value_name = "TYPE", ignore_case = true, value_parser = writers())]
-    format: Option<&'static Writer>,
+    /// Its format, or one that a plugin adds [default: from the extension, or else paje]
+    #[arg(short = 't', long = "type", value_name = "TYPE", ignore_case = true, value_parser = FormatName)]
+    format: Option<String>,
     /// Compress it; a name that ends in .gz or .zst does so too
     #[arg(short = 'z', long)]
     compress: bool,
@@ -24,9 +25,20 @@ pub struct OutputArguments {
     export: ExportArguments,
 }
 
-fn writers() -> impl TypedValueParser<Value = &'static Writer> {
-    let names = WRITERS.iter().map(|writer| writer.name);
-    PossibleValuesParser::new(names).try_map(|name| Writer::named(&name).ok_or("no format has that name"))
+/// Offers the built-in formats, but takes any name: plugins are not loaded yet.
+#[derive(Clone)]
+struct FormatName;
+
+impl TypedValueParser for FormatName {
+    type Value = String;
+
+    fn parse_ref(&self, command: &Command, argument: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        NonEmptyStringValueParser::new().parse_ref(command, argument, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(WRITERS.iter().map(|writer| PossibleValue::new(writer.name))))
+    }
 }
 
 impl OutputArguments {
@@ -41,7 +53,7 @@ impl OutputArguments {
     pub fn options(&self, commands: CommandFilter) -> OutputOptions {
         OutputOptions {
             path: self.output.clone().unwrap_or_else(|| "out".into()),
-            writer: self.format,
+            format: self.format.clone(),
             writing: WriteOptions { compress: self.compress, cf4ocl: self.export.with(commands) },
         }
     }

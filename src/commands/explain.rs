@@ -107,7 +107,7 @@ fn explain(traces: &[PathBuf], arguments: &Explain, selection: &Selection, comma
     let run = Run::open(traces, arguments.run.options(), &terminal)?;
     let page = arguments.output.clone().map(|path| OutputOptions {
         path,
-        writer: Writer::named("html"),
+        format: Some("html".into()),
         writing: WriteOptions::default(),
     });
     let options = Options { what_if: arguments.what_if.clone(), ..table_options.analysis() };

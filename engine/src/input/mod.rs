@@ -1,9 +1,12 @@
 //! Finds the files of a run, and tells their formats from their content.
 
+mod format;
 mod spool;
 
+use crate::modules::ReaderPlugin;
 use crate::observer::Observer;
 use anyhow::{Context, Result, bail};
+use format::Format;
 use spool::Spools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,14 +14,15 @@ use tracemill_formats::{Content, READERS, ReadOptions, Reader};
 use tracemill_model::{Anomalies, CodedProcess, FilePool, Importer, InputFile, Note};
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0}: not a trace in any format that tracemill reads ({formats})", formats = Reader::titles())]
-pub struct NotATrace(Arc<str>);
+#[error("{0}: not a trace in any format that tracemill reads ({1})")]
+pub struct NotATrace(Arc<str>, String);
 
 #[derive(Default)]
 pub struct Inputs {
     pub pool: FilePool,
     pub coded: Vec<Arc<dyn CodedProcess>>,
     pub described: Vec<Box<dyn Importer>>,
+    plugins: Vec<Arc<ReaderPlugin>>,
     /// Every file that is read, which no output may replace.
     pub paths: Vec<PathBuf>,
     /// What was wrong with compressed files.
@@ -27,25 +31,25 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn open(paths: &[PathBuf], options: &ReadOptions, observer: &dyn Observer) -> Result<Self> {
-        let mut inputs = Self::default();
+    pub fn open(paths: &[PathBuf], plugins: &[Arc<ReaderPlugin>], options: &ReadOptions, observer: &dyn Observer) -> Result<Self> {
+        let mut inputs = Self { plugins: plugins.to_vec(), ..Self::default() };
         for path in paths {
             if path.is_dir() && path != Path::new("-") {
                 inputs.add_folder(path, options, observer)?;
                 continue;
             }
             match inputs.identify(path)? {
-                (file, Some(reader)) => inputs.add(path, &file, reader, options)?,
+                (file, Some(reader)) => inputs.add(path, &file, &reader, options)?,
                 (file, None) if file.size() == 0 => bail!("{}: the file is empty", file.name()),
-                (file, None) => bail!(NotATrace(file.name().clone())),
+                (file, None) => bail!(NotATrace(file.name().clone(), Format::titles(plugins))),
             }
         }
         Ok(inputs)
     }
 
-    fn identify(&mut self, path: &Path) -> Result<(InputFile, Option<&'static Reader>)> {
-        let file = self.spools.open(&self.pool, path, &mut self.damage)?;
-        let reader = Reader::of(&file.bytes_at(0, Reader::HEAD_BYTES)?);
+    fn identify(&mut self, path: &Path) -> Result<(InputFile, Option<Format>)> {
+        let file = self.spools.open(&self.pool, path, &self.plugins, &mut self.damage)?;
+        let reader = Format::of(&file.bytes_at(0, Reader::HEAD_BYTES)?, &self.plugins);
         Ok((file, reader))
     }
 
@@ -62,20 +66,20 @@ impl Inputs {
                 _ => skipped.push((path, "not a trace")),
             }
         }
-        let Some(nearest) = found.iter().map(|(.., reader)| reader.distance_from_recording).min() else {
+        let Some(nearest) = found.iter().map(|(.., reader)| reader.distance_from_recording()).min() else {
             bail!(
                 "{}: the folder holds no trace in any format that tracemill reads ({})",
                 folder.display(),
-                Reader::titles()
+                Format::titles(&self.plugins)
             );
         };
         for (path, file, reader) in found {
-            if reader.distance_from_recording > nearest {
+            if reader.distance_from_recording() > nearest {
                 skipped.push((path, "the folder also holds a recording; name this file to read it"));
                 continue;
             }
-            self.add(&path, &file, reader, options)?;
-            if reader.archive.is_some() {
+            self.add(&path, &file, &reader, options)?;
+            if reader.archive().is_some() {
                 let is_part = |other: &Path| other.file_stem() == path.file_stem() || other.parent() != path.parent();
                 skipped.retain(|(other, _)| !is_part(other));
             }
@@ -86,19 +90,19 @@ impl Inputs {
         Ok(())
     }
 
-    fn add(&mut self, path: &Path, file: &InputFile, reader: &Reader, options: &ReadOptions) -> Result<()> {
+    fn add(&mut self, path: &Path, file: &InputFile, reader: &Format, options: &ReadOptions) -> Result<()> {
         self.paths.push(path.into());
-        if let Some(archive) = &reader.archive {
+        if let Some(archive) = reader.archive() {
             if file.path() != path {
                 bail!(
                     "{}: an {} archive has many files, so its anchor cannot be piped or compressed",
                     file.name(),
-                    reader.title
+                    reader.title()
                 );
             }
             self.paths.extend((archive.files)(path));
         }
-        match (reader.open)(file, options)? {
+        match reader.open(file, options)? {
             Content::Coded(processes) => self.coded.extend(processes.into_iter().map(Arc::from)),
             Content::Described(importer) => self.described.push(importer),
         }

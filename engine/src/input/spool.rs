@@ -1,11 +1,14 @@
 //! Pipes and compressed files are copied to a temporary file, since a run is read more than once.
 
+use super::format::Format;
+use crate::modules::ReaderPlugin;
 use crate::scratch::Scratch;
 use anyhow::{Context, Result, anyhow, bail};
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tracemill_formats::Reader;
 use tracemill_formats::compression::Compression;
 use tracemill_model::{Anomalies, Anomaly, FilePool, InputFile, Place};
@@ -37,6 +40,7 @@ impl<R: Read> Read for Metered<'_, R> {
 /// Stops a copy as soon as it is seen to be no trace, since a pipe may never end.
 struct Copy<'a> {
     allowance: &'a Cell<u64>,
+    plugins: &'a [Arc<ReaderPlugin>],
     is_too_large: bool,
     file: File,
     head: Vec<u8>,
@@ -52,7 +56,7 @@ impl Write for Copy<'_> {
         self.file.write_all(bytes).inspect_err(|_| self.cannot_write = true)?;
         if self.head.len() < Reader::HEAD_BYTES {
             self.head.extend(bytes.iter().take(Reader::HEAD_BYTES - self.head.len()));
-            self.is_no_trace = self.head.len() == Reader::HEAD_BYTES && Reader::of(&self.head).is_none();
+            self.is_no_trace = self.head.len() == Reader::HEAD_BYTES && Format::of(&self.head, self.plugins).is_none();
         }
         if self.is_no_trace { Err(io::ErrorKind::InvalidData.into()) } else { Ok(bytes.len()) }
     }
@@ -64,7 +68,7 @@ impl Write for Copy<'_> {
 
 impl Spools {
     /// A regular file with the content of `path`, unpacked. `-` is stdin.
-    pub fn open(&mut self, pool: &FilePool, path: &Path, damage: &mut Anomalies) -> Result<InputFile> {
+    pub fn open(&mut self, pool: &FilePool, path: &Path, plugins: &[Arc<ReaderPlugin>], damage: &mut Anomalies) -> Result<InputFile> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "stdin".into() } else { path.display().to_string() };
         let mut input: Box<dyn Read> =
@@ -81,7 +85,7 @@ impl Spools {
         let file = File::create(&spool).with_context(cannot_copy)?;
         let allowance = &Cell::new(ANY_FILE_MAY_GIVE);
         let mut copy =
-            Copy { allowance, is_too_large: false, file, head: Vec::new(), is_no_trace: false, cannot_write: false };
+            Copy { allowance, plugins, is_too_large: false, file, head: Vec::new(), is_no_trace: false, cannot_write: false };
         let mut input = BufReader::with_capacity(1 << 16, Metered(magic.chain(input), allowance));
         let copied = match compression {
             Some(compression) => compression.unpack(input, &mut copy),
@@ -92,7 +96,7 @@ impl Spools {
                 "{name}: unpacked, it passes the limit of 256 MiB plus {MOST_GROWTH} times its size; unpack it yourself"
             ),
             Err(error) if copy.cannot_write => return Err(error).with_context(cannot_copy),
-            Err(error) if !copy.is_no_trace => match (compression, Reader::of(&copy.head)) {
+            Err(error) if !copy.is_no_trace => match (compression, Format::of(&copy.head, plugins)) {
                 (Some(_), Some(_)) => damage.record(DAMAGED, 1, &name, Place::End),
                 (Some(_), None) => return Err(anyhow!("{name}: cannot unpack it: {error}")),
                 (None, _) => return Err(error).context(name),

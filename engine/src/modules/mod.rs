@@ -1,17 +1,20 @@
-//! The modules of a run, and which of them takes each code.
+//! The modules of a run and which of them takes each code, and the formats that plugins add.
 
 mod code_table;
 mod native;
 mod scaffold;
 mod search;
 
-pub use scaffold::{Language, scaffold};
+pub use native::{ReaderPlugin, WriterPlugin};
+pub use scaffold::{Language, Role, scaffold};
 pub use search::load;
 
 use crate::observer::Observer;
 use crate::options::ModuleOptions;
 use anyhow::{Result, bail};
 use code_table::CodeTable;
+use std::sync::Arc;
+use tracemill_formats::WRITERS;
 use tracemill_model::OptionError;
 use tracemill_modules::ModuleFactory;
 use tracemill_sdk::{Container, Containers, Description};
@@ -53,8 +56,18 @@ impl Entry {
     }
 }
 
+/// What some files hold. One library may have one of each.
+#[derive(Default)]
+pub struct Loaded {
+    pub modules: Vec<Entry>,
+    pub readers: Vec<Arc<ReaderPlugin>>,
+    pub writers: Vec<Arc<WriterPlugin>>,
+}
+
 pub struct ModuleSet {
     pub entries: Vec<Entry>,
+    pub readers: Vec<Arc<ReaderPlugin>>,
+    pub writers: Vec<Arc<WriterPlugin>>,
     /// What `EZTRACE_TRACE` did, to be told if it matters to the run.
     pub narrowing: Option<String>,
     fxt: CodeTable,
@@ -68,12 +81,17 @@ impl ModuleSet {
 
     /// The built-in modules and these. A name that is disabled removes the first that has it, so
     /// that a user's module can take the name of the one that it replaces.
-    pub fn with(external: Vec<Entry>, disabled: &[String]) -> Result<Self> {
+    pub fn with(external: Loaded, disabled: &[String]) -> Result<Self> {
+        let Loaded { modules, mut readers, mut writers } = external;
         let mut entries: Vec<Entry> =
-            tracemill_modules::built_in().into_iter().map(Entry::built_in).chain(external).collect();
+            tracemill_modules::built_in().into_iter().map(Entry::built_in).chain(modules).collect();
         for name in disabled {
+            let formats = readers.len() + writers.len();
+            readers.retain(|reader| reader.name != *name);
+            writers.retain(|writer| writer.format.name != name);
             match entries.iter().position(|entry| entry.description.name == *name) {
                 Some(index) => drop(entries.remove(index)),
+                None if readers.len() + writers.len() < formats => {}
                 None => {
                     bail!(OptionError(format!(
                         "--disable {name}: no module has that name; see `tracemill modules list`"
@@ -81,15 +99,31 @@ impl ModuleSet {
                 }
             }
         }
+        check_writers(&writers)?;
         let narrowing = narrow(&mut entries, &std::env::var_os("EZTRACE_TRACE").unwrap_or_default().to_string_lossy());
         let fxt = CodeTable::new(&entries, Container::Fxt)?;
         let litl = CodeTable::new(&entries, Container::Litl)?;
-        Ok(Self { entries, narrowing, fxt, litl })
+        Ok(Self { entries, readers, writers, narrowing, fxt, litl })
     }
 
     pub fn codes(&self, container: Container) -> &CodeTable {
         if container == Container::Fxt { &self.fxt } else { &self.litl }
     }
+}
+
+/// A name or an extension must mean one format.
+fn check_writers(plugins: &[Arc<WriterPlugin>]) -> Result<()> {
+    for (index, plugin) in plugins.iter().enumerate() {
+        let format = plugin.format;
+        for other in WRITERS.iter().chain(plugins[..index].iter().map(|earlier| earlier.format)) {
+            if other.name.eq_ignore_ascii_case(format.name) {
+                bail!("writer {plugin}: another format has that name");
+            } else if other.extensions.iter().any(|known| known.eq_ignore_ascii_case(format.extensions[0])) {
+                bail!("writer {plugin}: .{} is the extension of {}", format.extensions[0], other.name);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Takes FxT away from EZTrace's modules that are not in the list, and says so.

@@ -1,6 +1,6 @@
 //! Finds and loads the modules that the user asked for, and no others.
 
-use super::{Entry, native};
+use super::{Entry, Loaded, native};
 use crate::observer::Observer;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::collections::HashSet;
@@ -16,13 +16,20 @@ fn extension(path: &Path) -> String {
 }
 
 /// The modules of `-m`, then those in the folders of the environment. A file is loaded once.
-pub fn load_all(named: &[PathBuf], observer: &dyn Observer) -> Result<Vec<Entry>> {
+pub fn load_all(named: &[PathBuf], observer: &dyn Observer) -> Result<Loaded> {
     let mut paths = named.to_vec();
     paths.extend(listed_in("TRACEMILL_MODULE_PATH", &["xml", "tpl", env::consts::DLL_EXTENSION], observer));
     paths.extend(listed_in("EZTRACE_LIBRARY_PATH", &["tpl"], observer));
     let mut seen = HashSet::new();
     paths.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
-    paths.iter().map(|path| load(path)).collect()
+    let mut all = Loaded::default();
+    for path in paths {
+        let Loaded { modules, readers, writers } = load(&path)?;
+        all.modules.extend(modules);
+        all.readers.extend(readers);
+        all.writers.extend(writers);
+    }
+    Ok(all)
 }
 
 fn listed_in(variable: &str, extensions: &[&str], observer: &dyn Observer) -> Vec<PathBuf> {
@@ -43,7 +50,7 @@ fn listed_in(variable: &str, extensions: &[&str], observer: &dyn Observer) -> Ve
     found
 }
 
-pub fn load(path: &Path) -> Result<Entry> {
+pub fn load(path: &Path) -> Result<Loaded> {
     let name = path.display().to_string();
     let extension = extension(path);
     let is_text = matches!(&*extension, "xml" | "tpl");
@@ -59,9 +66,9 @@ pub fn load(path: &Path) -> Result<Entry> {
     let factory = match &*extension {
         "xml" => xml::compile(&content).map_err(|mistake| anyhow!("{name}:{mistake}"))?,
         "tpl" => tpl::compile(&content).map_err(|mistake| anyhow!("{name}:{mistake}"))?,
-        _ => native::load(path, &content).with_context(|| name.clone())?,
+        _ => return native::load(path, &content).context(name),
     };
     let entry = Entry::new(factory, name);
     let eztrace_name = (extension == "tpl").then(|| entry.description.name.clone());
-    Ok(Entry { needs_time_order: !is_text, eztrace_name, ..entry })
+    Ok(Loaded { modules: vec![Entry { eztrace_name, ..entry }], ..Loaded::default() })
 }

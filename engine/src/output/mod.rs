@@ -4,11 +4,13 @@ mod destination;
 
 pub use destination::Destination;
 
+use crate::modules::WriterPlugin;
 use crate::run::Run;
 use anyhow::{Context, Result, bail};
 use destination::is_stream;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tracemill_formats::compression::Compression;
 use tracemill_formats::{Opener, WRITERS, WriteOptions, Writer};
 use tracemill_model::{Note, OptionError, Sink};
@@ -16,8 +18,8 @@ use tracemill_model::{Note, OptionError, Sink};
 pub struct OutputOptions {
     /// `-` is stdout, and a name with no extension is a stem.
     pub path: PathBuf,
-    /// With none, the extension decides.
-    pub writer: Option<&'static Writer>,
+    /// The name of a writer. With none, the extension decides.
+    pub format: Option<String>,
     pub writing: WriteOptions,
 }
 
@@ -39,8 +41,20 @@ fn extended(path: &Path, extension: &str) -> PathBuf {
 }
 
 impl OutputOptions {
+    fn writer(&self, path: &Path, plugins: &[Arc<WriterPlugin>]) -> Result<&'static Writer> {
+        let writers = || WRITERS.iter().chain(plugins.iter().map(|plugin| plugin.format));
+        let Some(name) = &self.format else {
+            let of_extension = writers().find(|writer| writer.extensions.iter().any(|known| has_extension(path, known)));
+            return Ok(of_extension.unwrap_or(&WRITERS[0]));
+        };
+        writers().find(|writer| writer.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let known = Vec::from_iter(writers().map(|writer| writer.name)).join(", ");
+            OptionError(format!("-t {name}: no format has that name; there are {known}, and -m loads more")).into()
+        })
+    }
+
     /// The full name, the format, and what packs the whole file.
-    fn resolve(&self) -> Result<(PathBuf, &'static Writer, Option<Compression>)> {
+    fn resolve(&self, plugins: &[Arc<WriterPlugin>]) -> Result<(PathBuf, &'static Writer, Option<Compression>)> {
         let name = self.path.as_path();
         if name.file_name().is_none() || name.to_string_lossy().ends_with(std::path::is_separator) {
             bail!("cannot write {}: it is a folder; add a file name", name.display());
@@ -48,8 +62,7 @@ impl OutputOptions {
         let suffix =
             [Compression::Gzip, Compression::Zstd].into_iter().find(|packing| has_extension(name, packing.extension()));
         let unpacked_name = if suffix.is_some() { name.with_extension("") } else { name.into() };
-        let of_extension = || Writer::of_extension(unpacked_name.extension()?.to_str()?);
-        let format = self.writer.or_else(of_extension).unwrap_or(&WRITERS[0]);
+        let format = self.writer(&unpacked_name, plugins)?;
         let extension = format.extensions[0];
         let packing = suffix.or((self.writing.compress && format.can_be_packed()).then_some(Compression::Gzip));
         let is_binary = packing.is_some() || !format.is_text();
@@ -80,7 +93,7 @@ impl OutputOptions {
     }
 
     pub fn open(self, run: &Run) -> Result<(Destination, Target)> {
-        let (path, writer, packing) = self.resolve()?;
+        let (path, writer, packing) = self.resolve(&run.modules.writers)?;
         let open_file = || {
             let (destination, out) = Destination::file(&path, &run.inputs.paths)?;
             let out = match packing {
@@ -103,6 +116,12 @@ impl OutputOptions {
             Opener::Text(open) | Opener::Binary(open) | Opener::SelfCompressing(open) => {
                 let (destination, out) = open_file()?;
                 let sink = open(out, self.writing).with_context(|| destination.cannot_write())?;
+                Ok((destination, Target::Timeline(sink)))
+            }
+            Opener::Plugin { .. } => {
+                let plugin = run.modules.writers.iter().find(|plugin| plugin.format.name == writer.name);
+                let (destination, out) = open_file()?;
+                let sink = plugin.context("no plugin has that format")?.open(out).with_context(|| destination.cannot_write())?;
                 Ok((destination, Target::Timeline(sink)))
             }
             Opener::Report => open_file().map(|(destination, out)| (destination, Target::Report(out))),

@@ -50,7 +50,7 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
     let info = first_time.map(|first_time| ProcessInfo {
         file: file.name().clone(),
         label: String::new(),
-        rank: ranked.and_then(|probe| probe.rank),
+        rank: process.rank().or(ranked.and_then(|probe| probe.rank)),
         group: ranked.map_or(0, |probe| probe.group),
         host: if origin.host == 0 { process.host().into() } else { format!("{:016x}", origin.host) },
         first_time,

@@ -28,10 +28,22 @@ fn last_panic() -> Text {
     LAST_PANIC.with_borrow(|text| text.as_ptr())
 }
 
-/// It is never freed: the host may use it while the library is loaded.
-pub fn descriptor<M: Module>() -> *const RawModule {
+pub(super) fn remember_panics() {
     // A plugin has its own copy of the standard library, so this hook is only the plugin's.
     panic::set_hook(Box::new(|panic| LAST_PANIC.set(to_c(&panic.to_string().replace(":\n", ": ")))));
+}
+
+/// Gives the cause of an error or of a panic as text for the host.
+pub(super) fn attempt<T>(action: impl FnOnce() -> reading::Result<T>) -> Result<T, CString> {
+    match panic::catch_unwind(AssertUnwindSafe(action)) {
+        Ok(outcome) => outcome.map_err(|cause| to_c(&cause.to_string())),
+        Err(_) => Err(LAST_PANIC.with_borrow(CString::clone)),
+    }
+}
+
+/// It is never freed: the host may use it while the library is loaded.
+pub fn descriptor<M: Module>() -> *const RawModule {
+    remember_panics();
     let Ok(description) = panic::catch_unwind(M::describe) else { return std::ptr::null() };
     let active = description.claims.iter().map(|claim| (&claim.codes, claim.containers, 0));
     let passive = description.passive.iter().flat_map(|codes| {
@@ -73,24 +85,24 @@ fn catching_panics<T>(host: *const Host, action: impl FnOnce(&mut dyn Timeline) 
     outcome.map_err(|_| timeline.fail(&LAST_PANIC.with_borrow(|text| text.to_string_lossy().into_owned()))).ok()
 }
 
-/// Only the callbacks below use it, with the `self` that the host passes them.
+/// Only callbacks use it, with the `self` that the host passes them.
 #[inline]
-fn with<M: Module>(module: *mut c_void, host: *const Host, action: impl FnOnce(&mut M, &mut dyn Timeline)) {
-    // SAFETY: the host passes what `create` returned, which is null or an `M`, on one thread.
+pub(super) fn with<M>(module: *mut c_void, host: *const Host, action: impl FnOnce(&mut M, &mut dyn Timeline)) {
+    // SAFETY: the host passes what `create` returned, which is null or an `M`, to one call at a time.
     if let Some(module) = unsafe { module.cast::<M>().as_mut() } {
         catching_panics(host, |timeline| action(module, timeline));
     }
 }
 
-/// Only the callbacks below use it, with an event, a process or a probe that they are passed.
+/// Only callbacks use it, with a struct of plain data that the host gives them.
 #[inline]
-fn copy_of<T>(raw: *const T) -> T {
-    // SAFETY: each of the three starts with its size, and is valid as all zeros.
+pub(super) fn copy_of<T>(raw: *const T) -> T {
+    // SAFETY: each such struct starts with its size, and is valid as all zeros.
     unsafe { read_sized(raw, raw.cast::<u32>().read()) }
 }
 
 #[inline]
-fn event_of(raw: &RawEvent) -> Event<'_> {
+pub(super) fn event_of(raw: &RawEvent) -> Event<'_> {
     // SAFETY: the host's event has that many bytes, for as long as the event itself.
     let bytes = unsafe { slice(raw.bytes, raw.length) };
     let encoding = ENCODINGS.get(usize::from(raw.encoding)).copied().unwrap_or(Encoding::Raw);
@@ -154,7 +166,7 @@ extern "C" fn finish<M: Module>(module: *mut c_void, host: *const Host) {
     with(module, host, |module: &mut M, timeline| module.finish(timeline));
 }
 
-extern "C" fn destroy<M: Module>(module: *mut c_void) {
+pub(super) extern "C" fn destroy<M>(module: *mut c_void) {
     if !module.is_null() {
         // SAFETY: it came from the box in `create`, and the host destroys it once.
         let module = unsafe { Box::from_raw(module.cast::<M>()) };

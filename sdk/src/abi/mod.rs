@@ -4,12 +4,18 @@
 //! only that many of its bytes are touched.
 
 mod export;
+mod export_reader;
+mod export_writer;
 mod fact;
+mod formats;
 mod remote;
 #[cfg(test)]
 mod tests;
 
 pub use export::descriptor;
+pub use export_reader::reader_descriptor;
+pub use export_writer::writer_descriptor;
+pub use formats::*;
 pub use fact::RawFact;
 
 use crate::{At, Class, Container, Containers, Encoding, LocationKind};

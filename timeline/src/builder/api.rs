@@ -273,6 +273,10 @@ impl ImportTimeline for Builder<'_> {
         self.context.diagnostics.file = file;
     }
 
+    fn blame_reader(&mut self, name: &dyn std::fmt::Display) {
+        self.context.diagnostics.blame_plugin("reader", name);
+    }
+
     fn anomalies(&mut self) -> &mut Anomalies {
         &mut self.context.diagnostics.anomalies
     }

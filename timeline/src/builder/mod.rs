@@ -92,7 +92,7 @@ impl<'a> Builder<'a> {
 
     /// Names the module that was just called, in case it made a mistake.
     pub fn blame_module(&mut self, name: impl std::fmt::Display) {
-        self.context.diagnostics.blame_module(name);
+        self.context.diagnostics.blame_plugin("module", name);
     }
 
     pub fn check(&mut self) -> Result<()> {

@@ -87,10 +87,10 @@ impl Diagnostics {
         }
     }
 
-    pub fn blame_module(&mut self, name: impl Display) {
+    pub fn blame_plugin(&mut self, role: &str, name: impl Display) {
         if let Some(cause) = self.misuse.take() {
             self.failure = None;
-            self.fail(format_args!("module {name}: {cause}"));
+            self.fail(format_args!("{role} {name}: {cause}"));
         }
     }
 

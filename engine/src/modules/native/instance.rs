@@ -10,11 +10,11 @@ use tracemill_sdk::*;
 
 /// The memory that a plugin asked for, for each thread or each process.
 #[derive(Default)]
-struct States(PerLocation<Vec<u128>>);
+pub struct States(PerLocation<Vec<u128>>);
 
 impl States {
     #[inline]
-    fn of(&mut self, location: Location, bytes: usize) -> *mut c_void {
+    pub fn of(&mut self, location: Location, bytes: usize) -> *mut c_void {
         if bytes == 0 {
             return null_mut();
         }
