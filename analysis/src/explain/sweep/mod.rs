@@ -247,7 +247,9 @@ impl Sweep {
             let blame: u128 =
                 self.accounts.by_location.of(location).iter().map(|&id| self.accounts.all[id as usize].direct).sum();
             let is_awaited = |life: &Range<Nanos>| blame > fixed_point(AWAITED_SHARE * (life.end - life.start) as f64);
-            let is_only_awaited = most_samples == 0 && !thread.counts && thread.life.as_ref().is_some_and(is_awaited);
+            let is_thread = catalog[location].kind == LocationKind::Thread;
+            let is_only_awaited =
+                is_thread && most_samples == 0 && !thread.counts && thread.life.as_ref().is_some_and(is_awaited);
             self.activity.has_unseen_work |= is_only_awaited;
             let counts = thread.counts || thread.samples >= enough_samples || is_only_awaited;
             match thread.life {
@@ -255,7 +257,7 @@ impl Sweep {
                     threads.push((location, life));
                     self.activity.samples += thread.samples;
                 }
-                Some(life) => left_out += u64::from(!life.is_empty() && catalog[location].kind == LocationKind::Thread),
+                Some(life) => left_out += u64::from(!life.is_empty() && is_thread),
                 None => {}
             }
         }
