@@ -31,6 +31,7 @@ const CASES: &[Case] = &[
     ("openmp", openmp::speed),
     ("long-trace", openmp::memory),
     ("modules", modules::speed),
+    ("plugin-formats", modules::formats),
     ("mpi", mpi::length),
     ("many-ranks", mpi::width),
     ("pending-requests", many_files::pending_requests),

@@ -1,4 +1,4 @@
-//! External modules against the built-in ones that do the same work.
+//! External modules and formats against the built-in ones that do the same work.
 
 use crate::codes::*;
 use crate::harness::Bench;
@@ -37,6 +37,12 @@ fn generate_starpu(bench: &Bench) {
     trace.close();
 }
 
+fn generate_loops(bench: &Bench) {
+    let mut trace = bench.fxt("loops.bin");
+    (0..EVENTS).for_each(|index| _ = trace.event(index * 700, 1 + index % 4, POMP_LOOP_BEGIN + index / 4 % 2, &[]));
+    trace.close();
+}
+
 pub fn speed(bench: &mut Bench) {
     generate_starpu(bench);
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/modules/src/starpu/mod.rs");
@@ -48,9 +54,7 @@ pub fn speed(bench: &mut Bench) {
     .unwrap();
     bench.once("cargo build --release --offline --manifest-path plugin/Cargo.toml --target-dir .");
 
-    let mut trace = bench.fxt("loops.bin");
-    (0..EVENTS).for_each(|index| _ = trace.event(index * 700, 1 + index % 4, POMP_LOOP_BEGIN + index / 4 % 2, &[]));
-    trace.close();
+    generate_loops(bench);
     std::fs::write(bench.path("loops.xml"), LOOPS).unwrap();
 
     for (kind, trace, external, target) in [
@@ -64,4 +68,26 @@ pub fn speed(bench: &mut Bench) {
         bench.at_most(&format!("{kind} against built in"), loaded.seconds / built_in.seconds, target);
         bench.at_most(&format!("{kind}, MiB"), loaded.mebibytes, 64.0);
     }
+}
+
+pub fn formats(bench: &mut Bench) {
+    generate_loops(bench);
+    let root = env!("CARGO_MANIFEST_DIR");
+    bench.output(&format!(
+        "cc -O2 -shared -fPIC -I {root}/sdk/include {root}/benches/programs/twin_formats.c -o libtwin.so"
+    ));
+    let [built_in, reader, writer] =
+        ["-t csv", "-m libtwin.so -t csv", "-m libtwin.so --disable twin_reader -t twin_writer"]
+            .map(|options| format!("tracemill convert loops.bin --strict {options} -o -"));
+    let [expected, read, written] =
+        [&built_in, &reader, &writer].map(|line| bench.output(&format!("{line} | grep ^state | cksum")));
+    assert!(read == expected && written == expected, "the plugins must do the same work");
+
+    let [built_in, plugin] = bench.in_turns(11, [built_in, writer]);
+    bench.at_most("a writer against the built-in one", plugin.seconds / built_in.seconds, 1.3);
+    let [built_in, plugin] = bench.in_turns(
+        11,
+        ["", "-m libtwin.so"].map(|options| format!("tracemill convert loops.bin -o out.trace {options}")),
+    );
+    bench.at_most("a reader against the built-in one", plugin.seconds / built_in.seconds, 1.3);
 }

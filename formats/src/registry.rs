@@ -171,10 +171,6 @@ impl Reader {
 }
 
 impl Writer {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        WRITERS.iter().find(|writer| writer.name.eq_ignore_ascii_case(name))
-    }
-
     pub fn of_extension(extension: &str) -> Option<&'static Self> {
         WRITERS.iter().find(|writer| writer.extensions.iter().any(|known| known.eq_ignore_ascii_case(extension)))
     }

@@ -182,7 +182,9 @@ pub enum ModulesAction {
         disable: Vec<String>,
     },
     /// Write a folder NAME with a working module, reader or writer
-    #[command(after_help = "Example:\n  tracemill modules new solver --lang c\n  tracemill modules new mylog --kind reader --lang rust")]
+    #[command(
+        after_help = "Example:\n  tracemill modules new solver --lang c\n  tracemill modules new mylog --kind reader --lang rust"
+    )]
     New {
         /// The module's name, and its folder
         name: PathBuf,

@@ -77,7 +77,8 @@ fn show(entries: &[Entry], readers: &[Arc<ReaderPlugin>], writers: &[Arc<WriterP
         add_format(&reader.name, &reader.summary, &reader.origin, role);
     }
     for writer in writers {
-        let role = format!("writer: -t {}, or a name that ends in .{}", writer.format.name, writer.format.extensions[0]);
+        let role =
+            format!("writer: -t {}, or a name that ends in .{}", writer.format.name, writer.format.extensions[0]);
         add_format(writer.format.name, &writer.summary, &writer.origin, &role);
     }
     to_stdout(|out| text::aligned(out, lines, &[]))

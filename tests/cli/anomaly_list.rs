@@ -29,6 +29,10 @@ fn sources() -> (Vec<String>, String) {
     let mut product = Vec::new();
     let crates = entries(&repository("")).into_iter().chain([repository("")]);
     for path in crates.flat_map(|folder| rust_files(&folder.join("src"))) {
+        // The starts of a user's plugin report anomalies of their own.
+        if path.parent().is_some_and(|folder| folder.ends_with("templates")) {
+            continue;
+        }
         let mut text = read(&path);
         let is_all_tests = path.strip_prefix(repository("")).unwrap().to_string_lossy().contains("tests");
         let first_test = if is_all_tests { 0 } else { text.find("mod tests {").unwrap_or(text.len()) };

@@ -1,4 +1,4 @@
-//! Every kind of fact in the C header, sent by a C plugin, has its effect on the tables.
+//! Every kind of fact in the C header, sent by a C plugin or by an XML module, has its effect on the tables.
 
 use crate::plugins::compile;
 use crate::support::script::Script;
@@ -130,7 +130,9 @@ fn every_synchronisation() -> Run {
     run.fact(PEER, 1097, "HOST_COLLECTIVE", 1);
 
     run.fact(MAIN, 1100, "FINALIZING", 0).fact(PEER, 1100, "FINALIZING", 0);
-    run.ranks.iter_mut().for_each(|script| _ = script.at(1200, RANK, &[]));
+    for (rank, script) in (0..).zip(&mut run.ranks) {
+        script.at(1200, RANK, &[rank]);
+    }
     run
 }
 
@@ -142,7 +144,25 @@ fn every_kind_of_fact_crosses_the_c_interface() {
     let sandbox = Sandbox::new();
     compile(&sandbox, "facts", &repository("tests/programs/facts.c"), &[]);
     script::save_run(&sandbox, &run.ranks);
-    let tables = sandbox.tables("convert run -m libfacts.so --strict --stats=all", &[]);
+    assert_every_effect(&sandbox.tables("convert run -m libfacts.so --strict --stats=all", &[]));
+}
+
+#[test]
+fn every_kind_of_fact_can_be_reported_in_xml() {
+    let module = repository("tests/programs/facts.xml");
+    let text = std::fs::read_to_string(&module).unwrap();
+    let manual = std::fs::read_to_string(repository("docs/xml.md")).unwrap();
+    for kind in kinds() {
+        let element = kind.to_lowercase().replace('_', "-");
+        let element = if element.starts_with("stopwatch") { "stopwatch" } else { &element };
+        assert!(text.contains(&format!("<{element}")) && manual.contains(&format!("`{element}`")), "{element}");
+    }
+    let sandbox = Sandbox::new();
+    script::save_run(&sandbox, &every_synchronisation().ranks);
+    assert_every_effect(&sandbox.tables("convert run --strict --stats=all -m", &[&module]));
+}
+
+fn assert_every_effect(tables: &Tables) {
     let waited = |kind: &str| {
         let rows = tables.rows("waits").iter().filter(|row| row["kind"] == kind);
         rows.map(|row| row["wait_ns"].as_u64().unwrap()).sum::<u64>()

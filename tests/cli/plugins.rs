@@ -22,7 +22,7 @@ pub fn compile(sandbox: &Sandbox, name: &str, source: &Path, flags: &[&str]) {
     finish(command.args(flags).arg("-I").arg(repository("sdk/include")).arg(source)).ok();
 }
 
-fn build_rust(sandbox: &Sandbox, source: Option<&str>) {
+pub fn build_rust(sandbox: &Sandbox, source: Option<&str>) {
     source.into_iter().for_each(|source| drop(sandbox.write("plugin/src/lib.rs", source)));
     let mut cargo = sandbox.command(env!("CARGO"));
     let built =
@@ -203,8 +203,13 @@ fn the_scaffolds_suit_their_usual_tools() {
     ]))
     .ok();
     sandbox.tracemill("modules new text", &[]).ok();
-    let examples = ["modules/examples/solver.xml", "modules/examples/kitchen.xml", "tests/fixtures/xml-format-1.xml"]
-        .map(repository);
+    let examples = [
+        "modules/examples/solver.xml",
+        "modules/examples/kitchen.xml",
+        "tests/fixtures/xml-format-1.xml",
+        "tests/programs/facts.xml",
+    ]
+    .map(repository);
     finish(sandbox.command("xmllint").args(["--noout", "--schema", "text/module.xsd", "text/text.xml"]).args(examples))
         .ok();
 }

@@ -31,7 +31,12 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn open(paths: &[PathBuf], plugins: &[Arc<ReaderPlugin>], options: &ReadOptions, observer: &dyn Observer) -> Result<Self> {
+    pub fn open(
+        paths: &[PathBuf],
+        plugins: &[Arc<ReaderPlugin>],
+        options: &ReadOptions,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         let mut inputs = Self { plugins: plugins.to_vec(), ..Self::default() };
         for path in paths {
             if path.is_dir() && path != Path::new("-") {

@@ -68,7 +68,13 @@ impl Write for Copy<'_> {
 
 impl Spools {
     /// A regular file with the content of `path`, unpacked. `-` is stdin.
-    pub fn open(&mut self, pool: &FilePool, path: &Path, plugins: &[Arc<ReaderPlugin>], damage: &mut Anomalies) -> Result<InputFile> {
+    pub fn open(
+        &mut self,
+        pool: &FilePool,
+        path: &Path,
+        plugins: &[Arc<ReaderPlugin>],
+        damage: &mut Anomalies,
+    ) -> Result<InputFile> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "stdin".into() } else { path.display().to_string() };
         let mut input: Box<dyn Read> =
@@ -84,8 +90,15 @@ impl Spools {
         let spool = self.new_path().with_context(cannot_copy)?;
         let file = File::create(&spool).with_context(cannot_copy)?;
         let allowance = &Cell::new(ANY_FILE_MAY_GIVE);
-        let mut copy =
-            Copy { allowance, plugins, is_too_large: false, file, head: Vec::new(), is_no_trace: false, cannot_write: false };
+        let mut copy = Copy {
+            allowance,
+            plugins,
+            is_too_large: false,
+            file,
+            head: Vec::new(),
+            is_no_trace: false,
+            cannot_write: false,
+        };
         let mut input = BufReader::with_capacity(1 << 16, Metered(magic.chain(input), allowance));
         let copied = match compression {
             Some(compression) => compression.unpack(input, &mut copy),

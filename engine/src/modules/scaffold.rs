@@ -41,7 +41,9 @@ pub fn scaffold(folder: &Path, language: Language, role: Role) -> Result<String>
     };
     let (mut files, build, module) = match language {
         Language::Xml if role != Role::Module => {
-            bail!(OptionError("XML only gives meaning to event codes; for a format, use --lang c or --lang rust".into()))
+            bail!(OptionError(
+                "XML only gives meaning to event codes; for a format, use --lang c or --lang rust".into()
+            ))
         }
         Language::Xml => {
             let files = vec![

@@ -44,7 +44,8 @@ impl OutputOptions {
     fn writer(&self, path: &Path, plugins: &[Arc<WriterPlugin>]) -> Result<&'static Writer> {
         let writers = || WRITERS.iter().chain(plugins.iter().map(|plugin| plugin.format));
         let Some(name) = &self.format else {
-            let of_extension = writers().find(|writer| writer.extensions.iter().any(|known| has_extension(path, known)));
+            let of_extension =
+                writers().find(|writer| writer.extensions.iter().any(|known| has_extension(path, known)));
             return Ok(of_extension.unwrap_or(&WRITERS[0]));
         };
         writers().find(|writer| writer.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
@@ -121,7 +122,10 @@ impl OutputOptions {
             Opener::Plugin { .. } => {
                 let plugin = run.modules.writers.iter().find(|plugin| plugin.format.name == writer.name);
                 let (destination, out) = open_file()?;
-                let sink = plugin.context("no plugin has that format")?.open(out).with_context(|| destination.cannot_write())?;
+                let sink = plugin
+                    .context("no plugin has that format")?
+                    .open(out)
+                    .with_context(|| destination.cannot_write())?;
                 Ok((destination, Target::Timeline(sink)))
             }
             Opener::Report => open_file().map(|(destination, out)| (destination, Target::Report(out))),

@@ -85,7 +85,10 @@ impl Output for RemoteOutput<'_> {
 }
 
 /// Only the callbacks below use it, with the output that they are passed.
-fn writing<T>(output: *const RawOutput, action: impl FnOnce(&mut dyn Output) -> crate::reading::Result<T>) -> Option<T> {
+fn writing<T>(
+    output: *const RawOutput,
+    action: impl FnOnce(&mut dyn Output) -> crate::reading::Result<T>,
+) -> Option<T> {
     // SAFETY: the host passes an output that is valid for the call.
     let output = unsafe { &*output };
     // SAFETY: the string outlives the call.

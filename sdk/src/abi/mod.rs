@@ -15,8 +15,8 @@ mod tests;
 pub use export::descriptor;
 pub use export_reader::reader_descriptor;
 pub use export_writer::writer_descriptor;
-pub use formats::*;
 pub use fact::RawFact;
+pub use formats::*;
 
 use crate::{At, Class, Container, Containers, Encoding, LocationKind};
 use std::borrow::Cow;

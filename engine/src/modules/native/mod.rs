@@ -66,7 +66,8 @@ unsafe fn descriptor<T>(library: &Library, symbol: &str, what: &str) -> Result<O
     unsafe {
         let Ok(entry) = library.get::<unsafe extern "C" fn() -> *const T>(symbol.as_bytes()) else { return Ok(None) };
         let descriptor = entry();
-        let &[major, size] = descriptor.cast::<[u32; 2]>().as_ref().with_context(|| format!("{symbol} gives no {what}"))?;
+        let &[major, size] =
+            descriptor.cast::<[u32; 2]>().as_ref().with_context(|| format!("{symbol} gives no {what}"))?;
         ensure!(
             major == abi::MAJOR,
             "it is built for major version {major} of the module interface, and this is version {}",

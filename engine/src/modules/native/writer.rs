@@ -140,7 +140,9 @@ impl Output {
                 let own_time = record.time.saturating_sub(start).saturating_sub(inner);
                 RawRecord { start, own_time, ..of_state(Seen::Leave, state, path) }
             }
-            Kind::SpanBegin { id, state, .. } => RawRecord { id: id.0, ..of_state(Seen::SpanBegin, state, PathId::ROOT) },
+            Kind::SpanBegin { id, state, .. } => {
+                RawRecord { id: id.0, ..of_state(Seen::SpanBegin, state, PathId::ROOT) }
+            }
             Kind::SpanEnd { id, state, start } => {
                 RawRecord { id: id.0, start, ..of_state(Seen::SpanEnd, state, PathId::ROOT) }
             }
@@ -192,7 +194,8 @@ unsafe extern "C" fn location(raw: *const RawOutput, location: u32) -> *const Ra
 unsafe extern "C" fn frame(raw: *const RawOutput, path: u32) -> *const RawFrame {
     // SAFETY: as above.
     let Context { output, catalog } = unsafe { context(raw) };
-    let Some((state, caller)) = catalog.paths.get(path as usize).and_then(|path| Some((path.state?, path.parent))) else {
+    let Some((state, caller)) = catalog.paths.get(path as usize).and_then(|path| Some((path.state?, path.parent)))
+    else {
         return std::ptr::null();
     };
     output.frame.insert(RawFrame {
@@ -223,7 +226,9 @@ impl Writing {
         match self.output.failure.take() {
             None => Ok(()),
             Some(Failure::File(error)) => Err(error),
-            Some(Failure::Plugin(cause)) => Err(io::Error::other(format!("writer {}, {}: {cause}", self.plugin, place()))),
+            Some(Failure::Plugin(cause)) => {
+                Err(io::Error::other(format!("writer {}, {}: {cause}", self.plugin, place())))
+            }
         }
     }
 }

@@ -1,11 +1,13 @@
 //! What XML and `.tpl` modules are compiled to: for each code, its parameters and its actions.
 
+pub mod facts;
 mod run;
 mod source;
 
 pub use source::{MOST_SOURCE_BYTES, Mistake, Source};
 
 use crate::factory::ModuleFactory;
+use facts::{FactForm, Given};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use tracemill_sdk::*;
@@ -42,6 +44,8 @@ pub struct Rule {
     /// An event with fewer than these many is short.
     pub required: usize,
     pub actions: Vec<Action>,
+    /// The rank of the event's process.
+    pub rank: Option<Operand>,
 }
 
 /// Sizes are in bytes; 0 is the recording process's word.
@@ -90,6 +94,28 @@ pub enum Operand {
 /// The position of an argument's name in [`Program::names`], and of its parameter.
 pub type Argument = (usize, usize);
 
+/// Where the value of a fact's field comes from.
+#[derive(Clone)]
+pub enum FieldRule {
+    Constant(Given),
+    Number(Operand),
+    State(usize),
+    Name(usize),
+    /// Its functions, from the outermost in, with `;` between them.
+    Stack(Template),
+    Communicator(Template),
+    Device(Template),
+    Queue(Template),
+    Thread(Operand),
+}
+
+#[derive(Clone)]
+pub enum Members {
+    /// The ranks below this number.
+    First(Operand),
+    Listed(Vec<Operand>),
+}
+
 /// States, counters and names are their positions in the program.
 #[derive(Clone)]
 pub enum Action {
@@ -123,6 +149,14 @@ pub enum Action {
         per_process: bool,
     },
     Label(Template),
+    Fact {
+        form: &'static FactForm,
+        fields: Vec<(&'static str, FieldRule)>,
+    },
+    Communicator {
+        name: Template,
+        members: Members,
+    },
     /// Each test accepts a parameter that is less than, equal to or greater than its operand.
     If {
         param: usize,
@@ -163,6 +197,11 @@ impl ModuleFactory for Compiled {
             }
         }
         description
+    }
+
+    fn probe(&self, event: &Event, probe: &mut Probe) {
+        let rule = self.0.fxt.get(&event.code).or(self.0.litl.get(&event.code));
+        probe.rank = probe.rank.or_else(|| run::rank(rule?, event));
     }
 
     fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn crate::factory::Handler> {

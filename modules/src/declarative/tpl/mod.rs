@@ -197,6 +197,7 @@ impl<'a> Compiler<'a> {
             required: params.len().min(RECORDED_IN_FXT),
             params,
             actions: vec![action.clone()],
+            rank: None,
         };
         self.rules.push([rule(words), rule(packed)]);
         Ok(())

@@ -1,8 +1,10 @@
 //! Compiles an XML module. `docs/xml.md` describes the language.
 
+mod facts;
 mod params;
 mod tree;
 
+use crate::declarative::rules::facts::FORMS;
 use crate::declarative::rules::*;
 use crate::factory::ModuleFactory;
 use params::{Params, whole_number, words};
@@ -51,6 +53,7 @@ pub fn compile(bytes: &[u8]) -> Result<Box<dyn ModuleFactory>, Mistake> {
     if compiler.program.fxt.is_empty() && compiler.program.litl.is_empty() {
         return Err(module.mistake("the module has no <event>"));
     }
+    compiler.communicators.check()?;
     Ok(compiler.program.into_factory())
 }
 
@@ -60,6 +63,7 @@ struct Compiler<'a> {
     /// By id. A state is compiled where it is used, since its name may hold parameters.
     states: HashMap<&'a str, &'a Element<'a>>,
     counters: HashMap<&'a str, usize>,
+    communicators: facts::Communicators,
     /// Bounds what reusing a long name can cost.
     name_bytes: usize,
 }
@@ -119,8 +123,13 @@ impl<'a> Compiler<'a> {
         })?;
         let params = element.get("params").map_or(Ok(Params::default()), Params::parse)?;
         let actions = self.actions(&element.children, &params)?;
-        let rule =
-            Rc::new(Rule { params: params.0.iter().map(|param| param.1).collect(), required: params.0.len(), actions });
+        let rank = element.children.iter().find(|child| child.name == "rank");
+        let rule = Rc::new(Rule {
+            params: params.0.iter().map(|param| param.1).collect(),
+            required: params.0.len(),
+            actions,
+            rank: rank.map(|rank| params.number(rank.require("rank")?)).transpose()?,
+        });
         for (container, rules) in [(Container::Fxt, &mut self.program.fxt), (Container::Litl, &mut self.program.litl)] {
             if containers.contains(container) && rules.insert(code, rule.clone()).is_some() {
                 return Err(attribute.mistake(format_args!("{code:#x} already has an <event>")));
@@ -135,12 +144,19 @@ impl<'a> Compiler<'a> {
             match actions.last_mut() {
                 Some(Action::If { otherwise, .. }) if element.name == "else" && elements[index - 1].name == "if" => {
                     element.allow(&[])?;
-                    *otherwise = self.actions(&element.children, params)?;
+                    *otherwise = self.branch(element, params)?;
                 }
                 _ => actions.push(self.action(element, params)?),
             }
         }
         Ok(actions)
+    }
+
+    fn branch(&mut self, element: &Element, params: &Params) -> Result<Vec<Action>, Mistake> {
+        match element.children.iter().find(|child| child.name == "rank") {
+            Some(rank) => Err(rank.mistake("<rank> must be directly inside its <event>")),
+            None => self.actions(&element.children, params),
+        }
     }
 
     fn action(&mut self, element: &Element, params: &Params) -> Result<Action, Mistake> {
@@ -196,11 +212,17 @@ impl<'a> Compiler<'a> {
             }
             "if" => self.condition(element, params)?,
             "else" => return Err(element.mistake("<else> must come straight after an <if>")),
-            other => {
-                let known =
-                    "push, pop, replace, instant, set, add, subtract, arrow-begin, arrow-end, label, if and else";
-                return Err(element.mistake(format!("<{other}> is not an action; there are {known}")));
-            }
+            "rank" => self.rank(element, params)?,
+            "communicator" => self.communicator(element, params)?,
+            other => match FORMS.iter().find(|form| form.element == other) {
+                Some(form) => self.fact(form, element, params)?,
+                None => {
+                    let actions = "push, pop, replace, instant, set, add, subtract, arrow-begin, arrow-end, label, rank, communicator, if and else";
+                    let facts = Vec::from_iter(FORMS.iter().map(|form| form.element)).join(", ");
+                    return Err(element
+                        .mistake(format!("<{other}> is not an action; there are {actions}, and the facts {facts}")));
+                }
+            },
         })
     }
 
@@ -217,7 +239,7 @@ impl<'a> Compiler<'a> {
         if tests.is_empty() {
             return Err(element.mistake(format!("<if> needs one of {}", names.join(", "))));
         }
-        Ok(Action::If { param, tests, then: self.actions(&element.children, params)?, otherwise: Vec::new() })
+        Ok(Action::If { param, tests, then: self.branch(element, params)?, otherwise: Vec::new() })
     }
 
     fn state(&mut self, id: &Attribute, params: &Params) -> Result<usize, Mistake> {

@@ -83,7 +83,11 @@ impl Params {
     }
 
     pub fn number(&self, attribute: &Attribute) -> Result<Operand, Mistake> {
-        match self.operand(&attribute.value, attribute)? {
+        self.number_in(&attribute.value, attribute)
+    }
+
+    pub fn number_in(&self, text: &str, attribute: &Attribute) -> Result<Operand, Mistake> {
+        match self.operand(text, attribute)? {
             Operand::Param(index) if self.is_text(index) => {
                 Err(attribute.mistake("a number is needed, and that is a string"))
             }

@@ -70,7 +70,13 @@ impl CodedProcess for Process {
     }
 
     fn read(&self) -> Box<dyn EventReader> {
-        Box::new(Events { process: self.clone(), items: None, has_ended: false, threads: FxHashMap::default(), time: 0 })
+        Box::new(Events {
+            process: self.clone(),
+            items: None,
+            has_ended: false,
+            threads: FxHashMap::default(),
+            time: 0,
+        })
     }
 }
 

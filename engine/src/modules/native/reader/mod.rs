@@ -59,7 +59,10 @@ struct Survey {
 
 impl ReaderPlugin {
     pub fn new(raw: RawReader, origin: &str) -> Result<Arc<Self>> {
-        ensure!(raw.recognize.is_some() && raw.next.is_some(), "its reader lacks `recognize` or `next`, or has no size");
+        ensure!(
+            raw.recognize.is_some() && raw.next.is_some(),
+            "its reader lacks `recognize` or `next`, or has no size"
+        );
         let container = abi::CONTAINER.get(raw.container.wrapping_sub(1) as usize).copied();
         ensure!(container.is_some() || raw.container == 0, "its reader's container is neither FxT nor LiTL");
         ensure!(container.is_some() || raw.play.is_some(), "its reader needs a container or a `play` function");

@@ -1,6 +1,9 @@
 //! Runs a compiled module during one pass.
 
+mod reporting;
+
 use super::*;
+use reporting::Declared;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -25,6 +28,7 @@ struct Actor {
     text: String,
     /// The numbers of the current event. Text stays in the event, and is known by where it starts.
     values: Vec<Datum<usize>>,
+    declared: Declared,
 }
 
 fn declare(rule: &StateRule, name: &str, timeline: &mut dyn Timeline) -> State {
@@ -44,6 +48,7 @@ impl Interpreter {
             program,
             text: String::new(),
             values: Vec::new(),
+            declared: Declared::default(),
         };
         Self { rules, is_litl: PerLocation::default(), actor }
     }
@@ -54,9 +59,13 @@ impl crate::factory::Handler for Interpreter {
         *self.is_litl.of(process.at.location) = process.container == Container::Litl;
     }
 
+    fn on_thread_start(&mut self, event: &Event, _: &mut dyn Timeline) {
+        self.actor.declared.add_thread(event);
+    }
+
     fn on_event(&mut self, event: &Event, timeline: &mut dyn Timeline) {
         let Some(rule) = self.rules[usize::from(*self.is_litl.of(event.process))].get(&event.code) else { return };
-        self.actor.decode(rule, event);
+        decode(rule, event, &mut self.actor.values);
         if self.actor.values.len() < rule.required {
             timeline.anomaly(
                 "short_event",
@@ -67,25 +76,39 @@ impl crate::factory::Handler for Interpreter {
     }
 }
 
-impl Actor {
-    fn decode(&mut self, rule: &Rule, event: &Event) {
-        let mut params = event.params();
-        let word = usize::from(event.payload.word_size);
-        let or_word = |size| if size == 0 { word } else { size };
-        self.values.clear();
-        self.values.extend(rule.params.iter().map_while(|&kind| match kind {
-            Type::Signed(size) => Some(Datum::Whole(params.signed(or_word(size))?.into())),
-            Type::Unsigned(size) => Some(Datum::Whole(params.unsigned(or_word(size))?.into())),
-            Type::Pointer => Some(Datum::Whole(params.word()?.into())),
-            Type::Float(size) => Some(Datum::Real(params.float(size)?)),
-            Type::Text => {
-                let start = event.payload.bytes.len() - params.rest().len();
-                params.text();
-                Some(Datum::Text(start))
-            }
-        }));
-    }
+#[inline]
+fn decode(rule: &Rule, event: &Event, values: &mut Vec<Datum<usize>>) {
+    let mut params = event.params();
+    let word = usize::from(event.payload.word_size);
+    let or_word = |size| if size == 0 { word } else { size };
+    values.clear();
+    values.extend(rule.params.iter().map_while(|&kind| match kind {
+        Type::Signed(size) => Some(Datum::Whole(params.signed(or_word(size))?.into())),
+        Type::Unsigned(size) => Some(Datum::Whole(params.unsigned(or_word(size))?.into())),
+        Type::Pointer => Some(Datum::Whole(params.word()?.into())),
+        Type::Float(size) => Some(Datum::Real(params.float(size)?)),
+        Type::Text => {
+            let start = event.payload.bytes.len() - params.rest().len();
+            params.text();
+            Some(Datum::Text(start))
+        }
+    }));
+}
 
+/// The rank that an event gives its process.
+pub fn rank(rule: &Rule, event: &Event) -> Option<u32> {
+    let rank = match *rule.rank.as_ref()? {
+        Operand::Constant(ref constant) => real(constant)?,
+        Operand::Param(index) => {
+            let mut values = Vec::new();
+            decode(rule, event, &mut values);
+            real(values.get(index)?)?
+        }
+    };
+    u32::try_from(rank as i64).ok()
+}
+
+impl Actor {
     fn param<'a>(&self, index: usize, event: &Event<'a>) -> Option<Datum<Cow<'a, str>>> {
         Some(match *self.values.get(index)? {
             Datum::Whole(number) => Datum::Whole(number),
@@ -220,6 +243,10 @@ impl Actor {
             Action::Label(ref label) => {
                 self.render(label, event)?;
                 timeline.label(at.location, &self.text);
+            }
+            Action::Fact { form, ref fields } => self.report(form, fields, event, timeline)?,
+            Action::Communicator { ref name, ref members } => {
+                self.declare_communicator(name, members, event, timeline)?
             }
             Action::If { param, ref tests, ref then, ref otherwise } => {
                 let value = self.param(param, event)?;
