@@ -1,15 +1,25 @@
-//! Sends the fuzzers' bytes through the whole command. An error is fine; a panic or a hang is not.
+//! Sends the fuzzers' bytes through tracemill. An error is fine; a panic or a hang is not.
 //! The targets for traces differ in their seeds, since a format is known from its content.
+//!
+//! Most inputs go through their parser, the modules and the timeline, and no further. One in
+//! [`WHOLE_COMMAND_EVERY`] goes through the whole command, which takes many times as long.
 
+use rustc_hash::FxBuildHasher;
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::hash::BuildHasher;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use tracemill_analysis::Selection;
+use tracemill_engine::{ModuleOptions, Observer, Run, RunOptions, analyze};
+use tracemill_model::{FilePool, Note};
 
 /// Starts each file of a run, and is followed by the file's name and a line end.
 const MARK: &[u8] = b"\n--8<-- ";
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../samples");
+const WHOLE_COMMAND_EVERY: usize = 32;
 
-/// The length of the input chooses among these, so that any real file is a seed as it is.
 const JOBS: [&str; 11] = [
     "convert -t paje --stats=all --json",
     "convert -t perfetto --stats",
@@ -24,40 +34,81 @@ const JOBS: [&str; 11] = [
     "explain",
 ];
 
-fn run(job: &str, folder: &Path, paths: &[&Path]) {
+/// `.fuzz/run` removes it with the rest of `TMPDIR`.
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap().keep();
+    fs::create_dir_all(folder.join("in/t")).unwrap();
+    folder
+});
+
+struct Silence;
+
+impl Observer for Silence {
+    fn note(&self, _: Note) {}
+    fn pass_begins(&self, _: &'static str, _: &FilePool) {}
+    fn pass_ends(&self) {}
+}
+
+/// The input's hash chooses, so that any real file is a seed as it is, and every mutation draws again.
+fn job_for(data: &[u8]) -> Option<&'static str> {
+    let draw = FxBuildHasher.hash_one(data) as usize % (WHOLE_COMMAND_EVERY * JOBS.len());
+    JOBS.get(draw).copied()
+}
+
+fn whole_command(job: &str, paths: &[&Path]) {
+    let out = tempfile::tempdir().unwrap();
     let mut arguments: Vec<OsString> =
         ["tracemill"].into_iter().chain(job.split(' ')).chain(["-j1"]).map(Into::into).collect();
     arguments.extend(paths.iter().map(Into::into));
     if job.starts_with("convert") {
-        arguments.extend(["-o".into(), folder.join("out").into()]);
+        arguments.extend(["-o".into(), out.path().join("out").into()]);
     }
     tracemill::run(arguments);
 }
 
-/// `entry` names the file to open, or is empty for the whole folder.
-pub fn run_of_files(data: &[u8], entry: &str) {
-    let folder = tempfile::tempdir().unwrap();
-    let input = folder.path().join("in");
-    fs::create_dir_all(input.join("t")).unwrap();
-    let marks: Vec<usize> = memchr::memmem::find_iter(data, MARK).take(16).chain([data.len()]).collect();
-    if marks[0] > 0 {
-        fs::write(input.join("trace"), &data[..marks[0]]).unwrap();
+fn read(traces: &[PathBuf], modules: ModuleOptions) {
+    let options = RunOptions { modules, jobs: NonZeroUsize::new(1), ..RunOptions::default() };
+    if let Ok(run) = Run::open(traces, options, &Silence) {
+        let _ = analyze(&run, None, &Selection::Nothing, &Default::default());
     }
-    for file in marks.windows(2).map(|pair| &data[pair[0] + MARK.len()..pair[1]]) {
-        let Some(end) = file.iter().take(40).position(|&byte| byte == b'\n') else { continue };
-        let name = String::from_utf8_lossy(&file[..end]);
-        let plain = name.strip_prefix("t/").unwrap_or(&name);
-        if plain.len() > 2 && plain.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte)) {
-            fs::write(input.join(&*name), &file[end + 1..]).unwrap();
-        }
-    }
-    run(JOBS[data.len() % JOBS.len()], folder.path(), &[&input.join(entry)]);
 }
 
+/// The files that an input holds, each with its name.
+fn files_of(data: &[u8]) -> Vec<(&str, &[u8])> {
+    let marks: Vec<usize> = memchr::memmem::find_iter(data, MARK).take(16).chain([data.len()]).collect();
+    let named = marks.windows(2).filter_map(|pair| {
+        let file = data.get(pair[0] + MARK.len()..pair[1])?;
+        let end = file.iter().take(40).position(|&byte| byte == b'\n')?;
+        let name = str::from_utf8(&file[..end]).ok()?;
+        let plain = name.strip_prefix("t/").unwrap_or(name);
+        let is_plain =
+            plain.len() > 2 && plain.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
+        is_plain.then_some((name, &file[end + 1..]))
+    });
+    (marks[0] > 0).then_some(("trace", &data[..marks[0]])).into_iter().chain(named).collect()
+}
+
+/// `entry` names the file to open, or is empty for the whole folder.
+pub fn run_of_files(data: &[u8], entry: &str) {
+    let input = FOLDER.join("in");
+    let files = files_of(data);
+    files.iter().for_each(|(name, content)| fs::write(input.join(name), content).unwrap());
+    match job_for(data) {
+        Some(job) => whole_command(job, &[&input.join(entry)]),
+        None => read(&[input.join(entry)], ModuleOptions::default()),
+    }
+    // Two files may have had one name.
+    files.iter().for_each(|(name, _)| drop(fs::remove_file(input.join(name))));
+}
+
+/// A module that loads is then given events.
 pub fn module(extension: &str, data: &[u8]) {
-    let folder = tempfile::tempdir().unwrap();
-    let module = folder.path().join("module").with_extension(extension);
+    let module = FOLDER.join("module").with_extension(extension);
     fs::write(&module, data).unwrap();
-    let [fxt, litl] = ["kitchen.bin", "solver.bin"].map(|sample| Path::new(SAMPLES).join(sample));
-    run("convert --stats", folder.path(), &[Path::new("-m"), &module, &fxt, &litl]);
+    let traces = ["kitchen.bin", "solver.bin"].map(|sample| Path::new(SAMPLES).join(sample));
+    let modules = ModuleOptions { files: vec![module.clone()], ..ModuleOptions::default() };
+    match job_for(data) {
+        Some(_) => whole_command("convert --stats", &[Path::new("-m"), &module, &traces[0], &traces[1]]),
+        None => read(&traces, modules),
+    }
 }
