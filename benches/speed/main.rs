@@ -8,6 +8,7 @@ mod explain;
 mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
+mod gate;
 mod growth;
 mod harness;
 mod html;
@@ -42,6 +43,7 @@ const CASES: &[Case] = &[
     ("growth-messages", growth::open_messages),
     ("growth-waits", growth::waits),
     ("scoreboard", scoreboard::run),
+    ("gate", gate::trials),
     ("html-long", html::length),
     ("html-wide", html::width),
     ("formats", formats::speed),

@@ -41,7 +41,7 @@ impl FilterArguments {
     }
 }
 
-fn parse_glob(text: &str) -> Result<WildMatch, std::convert::Infallible> {
+pub fn parse_glob(text: &str) -> Result<WildMatch, std::convert::Infallible> {
     Ok(WildMatch::new(text))
 }
 

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod compare;
 mod devices;
 mod filters;
 mod output;
@@ -7,6 +8,7 @@ mod record;
 mod run;
 mod tables;
 
+pub use compare::Compare;
 pub use record::Record;
 pub use run::{ModuleArguments, RunArguments};
 
@@ -47,10 +49,11 @@ pub enum Command {
   tracemill explain trace.bin --begin 2s --end 5s --json
   tracemill explain run/ --stats=balance --class 'wait:name=poll_*'")]
     Explain(Box<Explain>),
-    /// Show what grew, shrank, appeared and vanished between two runs
+    /// Show what changed between runs, and fail a build on a slowdown
     #[command(after_help = "Examples:
   tracemill compare before.bin after.bin
-  tracemill compare baseline.json run/ --fail-above 10%")]
+  tracemill compare old-*.bin --to new-*.bin --fail-above 10%
+  tracemill compare baseline/*.json --to run-*/ --fail-above 5% --gate 'solve*' --floor 10ms")]
     Compare(Box<Compare>),
     /// Trace an unmodified program: OpenCL, OpenMP, instrumented functions and annotations
     #[command(after_help = "Example:\n  tracemill record -o trace.bin -- clpeak --kernel-latency")]
@@ -117,30 +120,8 @@ pub struct Explain {
     pub run: RunArguments,
 }
 
-#[derive(Args)]
-pub struct Compare {
-    /// The earlier run: a trace, a folder, or a report saved with --stats=all --json
-    pub old: PathBuf,
-    /// The later run, likewise
-    pub new: PathBuf,
-    /// Exit with status 3 if the run, or anything that takes 5% of it, slowed by more than this: `10%`
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
-    pub fail_above: Option<f64>,
-    #[command(flatten)]
-    pub tables: TableArguments,
-    #[command(flatten)]
-    pub run: RunArguments,
-}
-
 fn traces_help() -> String {
     format!("The files of one run, or the folder that holds them: {}", Reader::titles())
-}
-
-/// The sign is required, since 0.1 could mean a tenth or a thousandth.
-fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
-    let percent = percent.filter(|percent| (0.0..f64::INFINITY).contains(percent));
-    percent.map(|percent| percent / 100.0).ok_or("write a percentage with its sign, as in 10%")
 }
 
 #[derive(Args)]

@@ -3,53 +3,84 @@
 use crate::arguments::Compare;
 use crate::terminal::{self, Terminal, to_stdout};
 use anyhow::{Context, Result, anyhow};
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracemill_analysis::Selection;
 use tracemill_engine::{NotATrace, Run, analyze};
+use tracemill_model::OptionError;
 use tracemill_model::units::percent;
-use tracemill_report::compare::{self, Change, Comparison, KINDS, Profile};
+use tracemill_report::compare::{self, Comparison, Judgement, KINDS, Profile};
 
-const ROWS: usize = 20;
 const SLOWER: u8 = 3;
 
 pub fn run(arguments: &Compare) -> Result<ExitCode> {
-    let paths = [&arguments.old, &arguments.new];
-    let old = read(paths[0], arguments)?;
-    let new = read(paths[1], arguments)?;
-    for (kind, sides) in KINDS.iter().zip(old.times.iter().zip(&new.times)) {
-        let lacking = match sides {
-            (None, Some(times)) if !times.entries.is_empty() => paths[0],
-            (Some(times), None) if !times.entries.is_empty() => paths[1],
-            _ => continue,
-        };
-        let file = lacking.display();
-        let table = kind.table;
-        terminal::note(format_args!(
-            "{file} has no table {table}, so that is not compared; --stats=all --json saves it"
-        ));
-    }
-    arguments.tables.commands.warn_if_unmatched();
-    let comparison = Comparison::new(&old, &new);
+    let sides = arguments.sides()?;
+    sides.into_iter().try_for_each(refuse_repeats)?;
+    let paths = sides.concat();
+    let runs: Vec<_> = paths.iter().map(|path| read(path, arguments)).collect::<Result<_>>()?;
+    tell_of_missing_tables(&paths, &runs);
     let options = &arguments.tables;
+    options.commands.warn_if_unmatched();
+    let (old, new) = runs.split_at(sides[0].len());
+    let comparison = Comparison::new(old, new, arguments.gate())?;
     let mut tables = comparison.tables();
     options.arrange(&mut tables)?;
     let printed = match () {
-        () if options.json => options.print(&tables, &Selection::Standard),
-        () if options.csv => options.print(&tables[1..], &Selection::Standard),
-        () if options.sorts() => options.print(&tables, &Selection::Standard),
-        () => to_stdout(|out| compare::write(out, &comparison, options.top.unwrap_or(ROWS))),
+        () if options.csv => options.print(&tables[1..2], &Selection::Standard),
+        () if options.json || options.sorts() => options.print(&tables, &Selection::Standard),
+        () => to_stdout(|out| compare::write(out, &comparison, options.top)),
     };
 
-    let limit = arguments.fail_above.unwrap_or(f64::INFINITY);
-    let slower: Vec<_> = comparison.slower_than(limit).collect();
-    for change @ Change { kind, name, .. } in &slower {
-        let limit = percent(limit);
-        let ratio = percent(change.ratio().unwrap_or(0.0));
-        terminal::say(format_args!("{kind} {name} slowed by more than {limit}: by {ratio}"));
+    let is_slower = arguments.fail_above.is_some_and(|limit| tell_of_slowdowns(&comparison, limit));
+    if is_slower && paths.len() == 2 {
+        terminal::note("with one run a side the noise is unknown, and may be all of this");
     }
     // A closed pipe must not hide a slowdown.
-    if slower.is_empty() { printed.map(|()| ExitCode::SUCCESS) } else { Ok(SLOWER.into()) }
+    if is_slower { Ok(SLOWER.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
+}
+
+/// A run that is counted twice would make the noise seem smaller than it is.
+fn refuse_repeats(side: &[PathBuf]) -> Result<(), OptionError> {
+    let mut seen = BTreeSet::new();
+    match side.iter().find(|path| path.canonicalize().is_ok_and(|real| !seen.insert(real))) {
+        Some(path) => Err(OptionError(format!("{} is named twice on one side", path.display()))),
+        None => Ok(()),
+    }
+}
+
+fn tell_of_missing_tables(paths: &[PathBuf], runs: &[Profile]) {
+    for kind in &KINDS {
+        let has_rows = |run: &Profile| run.times_of(kind.name).is_some_and(|times| !times.entries.is_empty());
+        if let Some(lacking) = runs.iter().position(|run| run.times_of(kind.name).is_none())
+            && runs.iter().any(has_rows)
+        {
+            let file = paths[lacking].display();
+            let table = kind.table;
+            terminal::note(format_args!(
+                "{file} has no table {table}, so that is not compared; --stats=all --json saves it"
+            ));
+        }
+    }
+}
+
+/// Says whether the build fails.
+fn tell_of_slowdowns(comparison: &Comparison, limit: f64) -> bool {
+    let mut is_slower = false;
+    for (change, judgement) in comparison.over(limit) {
+        let what = format!("{} {}", change.kind, change.name());
+        match judgement {
+            Judgement::Slower(ratio) => {
+                is_slower = true;
+                terminal::say(format_args!("{what} slowed by more than {}: by {}", percent(limit), percent(ratio)));
+            }
+            Judgement::Unclear(ratio) => terminal::note(format_args!(
+                "{what} took {} longer, but noise could explain that; more runs would tell",
+                percent(ratio)
+            )),
+        }
+    }
+    is_slower
 }
 
 fn read(path: &Path, arguments: &Compare) -> Result<Profile> {
@@ -65,7 +96,7 @@ fn read(path: &Path, arguments: &Compare) -> Result<Profile> {
         true => anyhow!("{error}, and no saved report, which is a plain file of JSON alone"),
         false => error,
     })?;
-    let names = KINDS.iter().map(|kind| kind.table).chain(["run"]).map(String::from);
+    let names = Profile::tables().map(String::from);
     let results = analyze(&run, None, &Selection::IfPresent(names.collect()), &arguments.tables.analysis())?;
     Profile::of_run(&results.tables).with_context(|| path.display().to_string())
 }

@@ -55,7 +55,8 @@ fn a_planted_slowdown_comes_first_and_fails_the_build() {
     // The run itself is only 4% slower.
     let failed = sandbox.tracemill("compare old new --fail-above 10%", &[]);
     assert!(failed.status == Some(3) && failed.stderr.contains("region OpenMP region 2 slowed"), "{}", failed.stderr);
-    let first = failed.stdout.lines().nth(4).unwrap();
+    let first = failed.stdout.lines().skip_while(|line| *line != "Changes").nth(2).unwrap();
+    assert!(failed.stdout.contains("noise is unknown") && failed.stderr.contains("noise is unknown"));
     assert!(first.contains("OpenMP region 2") && first.contains("+20.0%"), "{}", failed.stdout);
     sandbox.tracemill("compare old new --fail-above 20%", &[]).ok();
     sandbox.tracemill("compare new old --fail-above 10%", &[]).ok();
@@ -81,7 +82,8 @@ fn a_report_of_format_1_stays_readable() {
     let sandbox = Sandbox::new();
     let saved = repository("tests/fixtures/report-format-1.json");
     let compared = sandbox.tracemill("compare", &[&saved, &repository("samples/openmp.bin")]);
-    assert_eq!(compared.stderr, "");
+    let lacking = compared.stderr.lines().map(|line| line.split_once("has no table ").unwrap().1.split(',').next());
+    assert_eq!(Vec::from_iter(lacking.flatten()), ["functions", "causes"]);
     assert!(compared.ok().starts_with("No change"));
 
     // As Windows' shells save it.
@@ -149,7 +151,7 @@ fn a_bad_or_partial_report_is_named() {
     for (content, cause) in [
         (r#"{"format": 1, "tables": {"run": ["#, "line 1"),
         ("```json\n{}", "no saved report"),
-        (r#"{"traceEvents": []}"#, "not a report"),
+        (r#"{"format": "other"}"#, "not a report"),
         (r#"{"format": 99, "tables": {}}"#, "format 99"),
         (r#"{"format": 1, "tables": {}}"#, "no table run"),
     ] {
@@ -164,4 +166,97 @@ fn a_bad_or_partial_report_is_named() {
     assert!(sandbox.tracemill("compare old new", &[]).stderr.contains("new has no table states"));
     save_report(&sandbox, "new", states(&[]));
     assert!(sandbox.tracemill("compare old new", &[]).ok().contains("f\\u{1b}[2J"));
+}
+
+/// Reports `SIDE0`, `SIDE1`… of one thread, in which `solve` takes these times and `tiny` a hundredth of them.
+/// Gives their names.
+fn save_side(sandbox: &Sandbox, side: &str, solve_times: &[u64], rest: u64) -> String {
+    let names = solve_times.iter().zip(0..).map(|(&solve, index)| {
+        let mut tables = states(&[("solve", solve), ("tiny", solve / 100), ("rest", rest)]);
+        tables["run"] = json!([{"duration_ns": solve + solve / 100 + rest, "processes": 1, "threads": 1}]);
+        let name = format!("{side}{index}");
+        sandbox.write(&name, json!({"format": 1, "tables": tables}).to_string());
+        name
+    });
+    Vec::from_iter(names).join(" ")
+}
+
+fn gate(old: &[u64], new: &[u64], rest: u64, options: &str) -> Finished {
+    let sandbox = Sandbox::new();
+    let [old, new] = [("old", old), ("new", new)].map(|(side, times)| save_side(&sandbox, side, times, rest));
+    sandbox.tracemill(&format!("compare {old} --to {new} --fail-above 10% {options}"), &[])
+}
+
+const STEADY: [u64; 5] = [10_000, 10_200, 9_900, 10_100, 9_800];
+const SLOWER: [u64; 5] = [12_000, 12_200, 11_900, 12_100, 11_800];
+
+#[test]
+fn only_a_slowdown_beyond_the_noise_fails() {
+    let failed = gate(&STEADY, &SLOWER, 0, "");
+    assert!(failed.status == Some(3) && failed.stderr.contains("the run slowed by more than 10.0%: by 20.0%"));
+    assert!(failed.stdout.contains("10.0 µs ± 158 ns  12.0 µs ± 158 ns"), "{}", failed.stdout);
+    gate(&SLOWER, &STEADY, 0, "").ok();
+
+    let noisy = gate(&STEADY, &[10_000, 19_000, 9_900, 14_000, 9_800], 0, "");
+    assert!(noisy.stderr.contains("noise could explain") && noisy.ok().contains("within the noise"));
+    // One disturbed run of the baseline hides nothing, and a baseline of several can judge a lone run.
+    assert_eq!(gate(&[10_000, 10_200, 9_900, 10_100, 25_000], &SLOWER, 0, "").status, Some(3));
+    assert_eq!([12_000, 10_300].map(|lone| gate(&STEADY, &[lone], 0, "").status), [Some(3), Some(0)]);
+}
+
+#[test]
+fn the_gate_and_the_floor_choose_what_counts() {
+    let status = |rest, options| gate(&STEADY, &SLOWER, rest, options).status.unwrap();
+    assert_eq!(["", "--gate run", "--gate rest", "--gate sol*"].map(|options| status(100_000, options)), [3, 0, 0, 3]);
+    assert_eq!(["", "--gate tiny", "--gate state:t*"].map(|options| status(1_000_000, options)), [0, 3, 3]);
+    assert_eq!(["--floor 2us", "--floor 2.1us"].map(|options| status(0, options)), [3, 0]);
+    assert!(!gate(&STEADY, &SLOWER, 0, "--floor 1us").stdout.contains("tiny"));
+    gate(&STEADY, &SLOWER, 0, "--gate solv").fails(2, &["--gate solv", "matches nothing"]);
+}
+
+#[test]
+fn the_sides_must_be_clear() {
+    let sandbox = Sandbox::new();
+    let runs = save_side(&sandbox, "old", &STEADY, 0);
+    sandbox.tracemill(&format!("compare {runs}"), &[]).fails(2, &["--to"]);
+    sandbox.tracemill("compare old0", &[]).fails(2, &["--to"]);
+    sandbox.tracemill("compare old0 ./old0 --to old1", &[]).fails(2, &["old0", "twice"]);
+}
+
+/// Two threads run `solve`. One runs `regrid` too, while the other waits for it.
+fn save_unbalanced(sandbox: &Sandbox, name: &str, solve: u64, regrid: u64) {
+    let function = |name, time, samples| json!({"function": name, "self_ns": time, "samples": samples});
+    let tables = json!({
+        "run": [{"duration_ns": 70 + solve + regrid, "processes": 1, "threads": 2}],
+        "states": [{"state": "barrier", "class": "wait", "self_ns": regrid}],
+        "functions": [function("solve", 2 * solve, 9), function("regrid", regrid, 5), function("barrier", regrid, 0)],
+        "causes": [{"path": ["main", "regrid(int)"], "cost_ns": regrid}],
+    });
+    sandbox.write(name, json!({"format": 1, "tables": tables}).to_string());
+}
+
+#[test]
+fn a_function_is_charged_with_the_waiting_that_it_causes() {
+    let sandbox = Sandbox::new();
+    save_unbalanced(&sandbox, "old", 1000, 200);
+    save_unbalanced(&sandbox, "new", 900, 600);
+    assert_eq!(changes(&sandbox), ["state barrier grew 400", "function regrid grew 400", "function solve shrank -200"]);
+    let tables = sandbox.tables("compare old new", &[]);
+    tables.row("cause_changes", json!({"name": "main > regrid", "change_ns": 400}));
+    tables.row("length", json!({"name": "regrid", "change_ns": 400, "in_waiting_ns": 200}));
+    tables.row("length", json!({"name": "solve", "change_ns": -100}));
+    assert_eq!(tables.rows("length").len(), 2);
+}
+
+#[test]
+fn the_rows_add_up_to_the_change_in_length() {
+    let sandbox = Sandbox::new();
+    let samples = ["openmp.bin", "timers.bin", "mpi-collectives"].map(|name| repository("samples").join(name));
+    for options in ["", "--floor 20ms"] {
+        let line = format!("compare {options}");
+        let tables = sandbox.tables(&line, &[&samples[0], &samples[1], "--to".as_ref(), &samples[2]]);
+        let sum = |table| tables.rows(table).iter().map(|row| row["change_ns"].as_i64().unwrap()).sum::<i64>();
+        assert!(tables.rows("length").len() > 3 && sum("duration") != 0);
+        assert_eq!(sum("length"), sum("duration"));
+    }
 }

@@ -1,114 +1,168 @@
-//! What changed between two runs.
+//! What changed between some runs and some later ones.
 
 mod addresses;
+mod change;
+mod gate;
+mod length;
+mod noise;
 mod profile;
 mod text;
 
+pub use change::Change;
+pub use gate::{Gate, Judgement};
 pub use profile::{KINDS, Profile};
 pub use text::write;
 
 use addresses::Addresses;
-use profile::Amount;
-use std::collections::BTreeMap;
-use tracemill_sdk::{Nanos, Table, Value, row};
+use anyhow::{Result, bail};
+use length::Part;
+use profile::{Amount, CAUSE, FUNCTION, Kind, STATE, Times};
+use std::collections::{BTreeMap, BTreeSet};
+use tracemill_analysis::names::without_parameters;
+use tracemill_model::OptionError;
+use tracemill_sdk::{Nanos, Table, row};
 
-/// What takes less of the new run than this cannot fail it.
-const NOTICEABLE: f64 = 0.05;
+/// How often noise alone may make the run seem slower, and how often any of the parts that count.
+const FALSE_ALARMS: f64 = 0.01;
 
-pub struct Change {
-    pub kind: &'static str,
-    pub name: String,
-    old: Option<Amount>,
-    new: Option<Amount>,
-    /// The change as a part of the time that the old run had for its kind.
-    pub run_share: f64,
-    is_noticeable: bool,
+struct Runs<'a> {
+    /// Old, then new. Neither is empty.
+    sides: [&'a [Profile]; 2],
 }
 
-impl Change {
-    pub fn times(&self) -> [Option<Nanos>; 2] {
-        [self.old, self.new].map(|amount| Some(amount?.time))
+impl<'a> Runs<'a> {
+    fn all(&self) -> impl Iterator<Item = &'a Profile> + use<'a> {
+        self.sides.into_iter().flatten()
     }
 
-    pub fn difference(&self) -> i128 {
-        let [old, new] = self.times().map(|time| i128::from(time.unwrap_or(0)));
-        new - old
+    fn all_have(&self, kind: &str) -> bool {
+        self.all().all(|run| run.times_of(kind).is_some())
     }
 
-    /// 0.2 for a fifth more. `None` with nothing to set it against.
-    pub fn ratio(&self) -> Option<f64> {
-        let old = self.new.and(self.old)?.time;
-        (old > 0).then(|| self.difference() as f64 / old as f64)
-    }
-
-    pub fn status(&self) -> &'static str {
-        match (self.old, self.new, self.difference()) {
-            (None, ..) => "appeared",
-            (_, None, _) => "vanished",
-            (.., 0) => "same",
-            (.., 1..) => "grew",
-            _ => "shrank",
+    /// Everything of one kind, unless a run lacks its table.
+    fn changes(&self, kind: &Kind, addresses: &Addresses) -> Option<Vec<Change>> {
+        let runs: Vec<&Times> = self.all().map(|run| run.times_of(kind.name)).collect::<Option<_>>()?;
+        let mut by_name = BTreeMap::<Vec<String>, (Vec<Option<Amount>>, bool)>::new();
+        for (run, times) in runs.iter().enumerate() {
+            for entry in &times.entries {
+                let names = entry.names.iter().map(|name| addresses.removed_from(name, run)).collect();
+                let (amounts, is_waiting) = by_name.entry(names).or_insert_with(|| (vec![None; runs.len()], false));
+                amounts[run].get_or_insert_default().add(entry.amount);
+                *is_waiting |= entry.is_waiting;
+            }
         }
+        let old_runs = self.sides[0].len();
+        let [old_available, new_available] = [&runs[..old_runs], &runs[old_runs..]]
+            .map(|side| (side.iter().map(|times| times.available).sum::<f64>() / side.len() as f64).max(1.0));
+        let changes = by_name.into_iter().map(|(names, (amounts, is_waiting))| {
+            let mut change = Change::new(kind.name, names, amounts.split_at(old_runs).into());
+            change.run_share = change.difference() as f64 / old_available;
+            change.new_share = change.times()[1].unwrap_or(0) as f64 / new_available;
+            change.is_waiting = is_waiting;
+            change
+        });
+        Some(changes.collect())
     }
 
-    fn cells(&self) -> Vec<Value> {
-        let [old, new] = self.times();
-        row![old, new, self.difference().clamp(i64::MIN.into(), i64::MAX.into()) as i64, self.ratio()]
+    fn duration(&self) -> Change {
+        let amount = |run: &Profile| Some(Amount { time: run.duration, count: None });
+        let [old, new] = self.sides.map(|side| Vec::from_iter(side.iter().map(amount)));
+        let mut run = Change::new("the", vec!["run".into()], [&old, &new]);
+        run.new_share = 1.0;
+        run.tolerated_chance = FALSE_ALARMS;
+        run
     }
 }
 
 pub struct Comparison {
-    pub run: Change,
-    /// The largest first.
-    pub changes: Vec<Change>,
+    run: Change,
+    /// The largest first, with those that stayed the same.
+    changes: Vec<Change>,
+    length: Vec<Part>,
+    gate: Gate,
 }
 
 impl Comparison {
-    pub fn new(old: &Profile, new: &Profile) -> Self {
-        let addresses = Addresses::of([old, new]);
-        let mut changes = Vec::new();
-        for (kind, sides) in KINDS.iter().zip(old.times.iter().zip(&new.times)) {
-            let (Some(old), Some(new)) = sides else { continue };
-            let mut by_name = BTreeMap::<Vec<String>, [Option<Amount>; 2]>::new();
-            for (side, times) in [old, new].into_iter().enumerate() {
-                for (names, amount) in &times.entries {
-                    let names = names.iter().map(|name| addresses.removed_from(name, side)).collect();
-                    let sum = by_name.entry(names).or_default()[side].get_or_insert_default();
-                    sum.time = sum.time.saturating_add(amount.time);
-                    sum.count = amount.count.map(|count| count.saturating_add(sum.count.unwrap_or(0)));
-                }
-            }
-            for (names, [before, after]) in by_name {
-                let is_noticeable = after.is_some_and(|after| after.time as f64 >= NOTICEABLE * new.available);
-                let name = names.join(" > ");
-                let change = Change { kind: kind.name, name, old: before, new: after, run_share: 0.0, is_noticeable };
-                changes.push(Change { run_share: change.difference() as f64 / old.available.max(1.0), ..change });
+    /// Neither side may be empty. It fails if a glob of the gate matches nothing.
+    pub fn new(old: &[Profile], new: &[Profile], gate: Gate) -> Result<Self> {
+        let runs = Runs { sides: [old, new] };
+        let addresses = Addresses::of(&Vec::from_iter(runs.all()));
+        let mut changes = Vec::from_iter(KINDS.iter().filter_map(|kind| runs.changes(kind, &addresses)).flatten());
+        let run = runs.duration();
+        let length = length::parts(&runs, &run, &changes, gate.floor);
+        drop_functions_that_are_states(&mut changes);
+        for glob in &gate.chosen {
+            if !changes.iter().chain([&run]).any(|change| gate::matches(glob, change)) {
+                bail!(OptionError(format!("--gate {glob} matches nothing in any of the runs")));
             }
         }
-        changes.retain(|change| change.status() != "same");
+        let counted = changes.iter().filter(|change| gate.counts(change)).count().max(1);
+        changes.iter_mut().for_each(|change| change.tolerated_chance = FALSE_ALARMS / counted as f64);
         changes.sort_by(|a, b| b.run_share.abs().total_cmp(&a.run_share.abs()));
-        let [old, new] = [old, new].map(|profile| Some(Amount { time: profile.duration, count: None }));
-        let run = Change { kind: "the", name: "run".into(), old, new, run_share: 0.0, is_noticeable: true };
-        Self { run, changes }
+        Ok(Self { run, changes, length, gate })
     }
 
-    /// The run, and whatever is noticeable in it, that slowed by more than this ratio.
-    pub fn slower_than(&self, limit: f64) -> impl Iterator<Item = &Change> {
+    /// What counts and is over this ratio, the run first.
+    pub fn over(&self, limit: f64) -> impl Iterator<Item = (&Change, Judgement)> {
         let all = std::iter::once(&self.run).chain(&self.changes);
-        all.filter(move |change| change.is_noticeable && change.ratio().is_some_and(|ratio| ratio > limit))
+        all.filter_map(move |change| Some((change, self.gate.judge(change, limit)?)))
     }
 
-    pub fn tables(&self) -> [Table; 2] {
-        const TIMES: [&str; 4] = ["old_ns", "new_ns", "change_ns", "ratio"];
-        let mut run = Table::new("duration", "Duration", &TIMES);
-        run.rows.push(self.run.cells());
-        let columns = [&["kind", "name", "status"][..], &TIMES, &["run_share", "old_count", "new_count"]].concat();
-        let mut changes = Table::new("changes", "Changes", &columns);
-        for change in &self.changes {
-            let [old_count, new_count] = [change.old, change.new].map(|amount| amount?.count);
-            let what = row![change.kind, change.name.as_str(), change.status()];
-            changes.rows.push([what, change.cells(), row![change.run_share, old_count, new_count]].concat());
-        }
-        [run, changes]
+    /// What is worth listing: either the causes, or all else.
+    fn listed(&self, causes: bool) -> impl Iterator<Item = &Change> {
+        let changed =
+            self.changes.iter().filter(|change| change.status() != "same" && !self.gate.is_below_floor(change));
+        changed.filter(move |change| (change.kind == CAUSE) == causes)
     }
+
+    /// `duration`, `changes`, `cause_changes` and `length`.
+    pub fn tables(&self) -> [Table; 4] {
+        let columns = [&Change::COLUMNS[..], &Change::NOISE_COLUMNS, &["old_runs", "new_runs"]].concat();
+        let mut run = Table::new("duration", "Duration", &columns);
+        let [old_runs, new_runs] = self.run.series.each_ref().map(|series| series.0.len() as u64);
+        run.rows.push([self.run.cells(), self.run.noise_cells(), row![old_runs, new_runs]].concat());
+        [
+            run,
+            changes_table("changes", "Changes", self.listed(false)),
+            changes_table("cause_changes", "Changes in the causes of waiting", self.listed(true)),
+            length_table(&self.length),
+        ]
+    }
+}
+
+/// With no sample in it, a recorded function has the time of its state, and would be listed twice.
+fn drop_functions_that_are_states(changes: &mut Vec<Change>) {
+    let states = changes.iter().filter(|change| change.kind == STATE);
+    let states = BTreeSet::from_iter(states.map(|state| without_parameters(&state.name())));
+    changes.retain(|change| {
+        let has_samples = change.counts().iter().any(|&samples| samples > Some(0));
+        let has_time = change.times().iter().any(|&time| time > Some(0));
+        change.kind != FUNCTION || has_samples || (has_time && !states.contains(&change.name()))
+    });
+}
+
+fn changes_table<'a>(name: &str, title: &str, changes: impl Iterator<Item = &'a Change>) -> Table {
+    let counts = ["run_share", "old_count", "new_count"];
+    let columns = [&["kind", "name", "status"][..], &Change::COLUMNS, &counts, &Change::NOISE_COLUMNS].concat();
+    let mut table = Table::new(name, title, &columns);
+    for change in changes {
+        let [old_count, new_count] = change.counts();
+        let what = row![change.kind, change.name(), change.status()];
+        let counts = row![change.run_share, old_count, new_count];
+        table.rows.push([what, change.cells(), counts, change.noise_cells()].concat());
+    }
+    table
+}
+
+fn length_table(parts: &[Part]) -> Table {
+    let columns = ["name", "old_ns", "new_ns", "change_ns", "in_waiting_ns", "old_spread_ns", "new_spread_ns"];
+    let mut table = Table::new("length", "Where the run's length changed", &columns);
+    for part in parts {
+        let [old, new] = part.times;
+        let [old_spread, new_spread] =
+            part.series.each_ref().map(|series| series.spread().map(|spread| spread.round() as Nanos));
+        let in_waiting = part.in_waiting.round() as i64;
+        table.rows.push(row![&*part.name, old, new, part.difference(), in_waiting, old_spread, new_spread]);
+    }
+    table
 }

@@ -1,12 +1,13 @@
-//! One side of a comparison: its times by name, from a run's tables or from a saved report.
+//! One run of a comparison: its times by name, from a run's tables or from a saved report.
 
 use crate::data::{FORMAT, json_value};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
+use tracemill_analysis::names::without_parameters;
 use tracemill_model::limits::ALL_NAME_BYTES;
 use tracemill_sdk::{Nanos, Table, Value as Cell};
 
@@ -21,8 +22,13 @@ pub struct Kind {
     summed_over: &'static str,
 }
 
-/// States and timers count their own time only, so that a change shows where it is and not in every caller.
-pub const KINDS: [Kind; 5] = [
+pub const STATE: &str = "state";
+pub const FUNCTION: &str = "function";
+pub const CAUSE: &str = "cause";
+const BLAME: &str = "blame";
+
+/// States, functions and timers count their own time only, so that a change shows where it is and not in every caller.
+pub const KINDS: [Kind; 7] = [
     Kind { name: "region", table: "regions", key: &["region"], time: "total_ns", summed_over: "processes" },
     Kind { name: "command", table: "commands", key: &["command"], time: "total_ns", summed_over: "processes" },
     Kind {
@@ -32,24 +38,42 @@ pub const KINDS: [Kind; 5] = [
         time: "self_ns",
         summed_over: "processes",
     },
-    Kind { name: "state", table: "states", key: &["state"], time: "self_ns", summed_over: "threads" },
-    Kind { name: "blame", table: "blame", key: &["path"], time: "root_cause_ns", summed_over: "threads" },
+    Kind { name: STATE, table: "states", key: &["state"], time: "self_ns", summed_over: "threads" },
+    Kind { name: BLAME, table: "blame", key: &["path"], time: "root_cause_ns", summed_over: "threads" },
+    Kind { name: FUNCTION, table: "functions", key: &["function"], time: "self_ns", summed_over: "threads" },
+    Kind { name: CAUSE, table: "causes", key: &["path"], time: "cost_ns", summed_over: "threads" },
 ];
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Amount {
     pub time: Nanos,
+    /// Of a function, its samples.
     pub count: Option<u64>,
 }
 
+impl Amount {
+    pub fn add(&mut self, other: Self) {
+        self.time = self.time.saturating_add(other.time);
+        self.count = other.count.map(|count| count.saturating_add(self.count.unwrap_or(0)));
+    }
+}
+
+pub struct Entry {
+    pub names: Vec<String>,
+    pub amount: Amount,
+    pub is_waiting: bool,
+}
+
 pub struct Times {
-    pub entries: Vec<(Vec<String>, Amount)>,
+    pub entries: Vec<Entry>,
     /// The time that there was for them: the run's, on every process or thread.
     pub available: f64,
 }
 
 pub struct Profile {
     pub duration: Nanos,
+    /// Without those that have no doings of their own, if the report tells. At least 1.
+    pub active_threads: u64,
     /// By position in [`KINDS`]. A saved report may lack some.
     pub times: Vec<Option<Times>>,
 }
@@ -57,6 +81,15 @@ pub struct Profile {
 type Row = Map<String, Value>;
 
 impl Profile {
+    /// The names of the tables that one is made from.
+    pub fn tables() -> impl Iterator<Item = &'static str> {
+        KINDS.iter().map(|kind| kind.table).chain(["run", "efficiency"])
+    }
+
+    pub fn times_of(&self, kind: &str) -> Option<&Times> {
+        self.times[KINDS.iter().position(|other| other.name == kind)?].as_ref()
+    }
+
     pub fn of_run(tables: &[Table]) -> Result<Self> {
         let mut bytes = 0;
         for cell in tables.iter().flat_map(|table| &table.rows).flatten() {
@@ -76,7 +109,7 @@ impl Profile {
         })
     }
 
-    /// `None` if the path is no JSON file.
+    /// `None` if the path is no report, though it may be a trace in JSON.
     pub fn of_report(path: &Path) -> Result<Option<Self>> {
         if !path.is_file() {
             return Ok(None);
@@ -87,7 +120,8 @@ impl Profile {
         };
         let mut head = Vec::new();
         text()?.take(256).read_to_end(&mut head)?;
-        if !head.trim_ascii_start().starts_with(b"{") {
+        let first_key = head.trim_ascii_start().strip_prefix(b"{").unwrap_or_default().trim_ascii_start();
+        if !first_key.starts_with(b"\"format\"") && !first_key.starts_with(b"\"tables\"") {
             return Ok(None);
         }
         let SavedReport { format, tables } =
@@ -105,18 +139,23 @@ impl Profile {
             bail!("the report has no table run; save it with --stats=all --json");
         };
         let duration = whole(&run, "duration_ns").context("table run")?;
+        let efficiency = rows_of("efficiency")?.and_then(|rows| rows.into_iter().last());
+        let active_threads = whole(efficiency.as_ref().unwrap_or(&run), "threads").context("table run")?.max(1);
+        let states = rows_of("states")?.into_iter().flatten();
+        let waits = states.filter(|row| row.get("class").is_some_and(|class| class == "wait"));
+        let waits = BTreeSet::from_iter(waits.filter_map(|row| Some(without_parameters(row.get("state")?.as_str()?))));
         let mut times = Vec::new();
         for kind in &KINDS {
             let available = duration as f64 * whole(&run, kind.summed_over).context("table run")?.max(1) as f64;
             let entries = rows_of(kind.table)?.map(|rows| {
                 let entries = rows.into_iter().zip(1..).map(|(row, number)| {
-                    entry(kind, &row).with_context(|| format!("table {}, row {number}", kind.table))
+                    entry(kind, &row, &waits).with_context(|| format!("table {}, row {number}", kind.table))
                 });
                 entries.collect::<Result<_>>()
             });
             times.push(entries.transpose()?.map(|entries| Times { entries, available }));
         }
-        Ok(Self { duration, times })
+        Ok(Self { duration, active_threads, times })
     }
 }
 
@@ -130,7 +169,8 @@ fn whole(row: &Row, column: &str) -> Result<u64> {
     row.get(column).and_then(Value::as_u64).with_context(|| format!("{column} is not a whole number from 0 up"))
 }
 
-fn entry(kind: &Kind, row: &Row) -> Result<(Vec<String>, Amount)> {
+/// `waits` has the names of the waiting states.
+fn entry(kind: &Kind, row: &Row, waits: &BTreeSet<String>) -> Result<Entry> {
     let mut names = Vec::new();
     for &column in kind.key {
         match row.get(column).with_context(|| format!("there is no {column}"))? {
@@ -141,5 +181,14 @@ fn entry(kind: &Kind, row: &Row) -> Result<(Vec<String>, Amount)> {
             path => names.extend(serde_json::from_value::<Vec<String>>(path.clone()).context(column)?),
         }
     }
-    Ok((names, Amount { time: whole(row, kind.time)?, count: row.get("count").and_then(Value::as_u64) }))
+    if kind.name == CAUSE {
+        // As in `functions`, so that a function and the waiting that it causes have one name.
+        names.iter_mut().for_each(|name| *name = without_parameters(name));
+    }
+    let is_waiting = match kind.name {
+        STATE | FUNCTION => names.iter().any(|name| waits.contains(&without_parameters(name))),
+        other => [BLAME, CAUSE].contains(&other),
+    };
+    let count = row.get(if kind.name == FUNCTION { "samples" } else { "count" }).and_then(Value::as_u64);
+    Ok(Entry { names, amount: Amount { time: whole(row, kind.time)?, count }, is_waiting })
 }
