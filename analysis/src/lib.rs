@@ -34,6 +34,8 @@ pub struct Options {
     pub window: Option<Range<Nanos>>,
     pub balance_floor: Option<f64>,
     pub what_if: Vec<explain::WhatIf>,
+    /// Also find what only the page shows: the map of waiting, and each cause's worst occurrence.
+    pub for_page: bool,
     /// Tables that are read only if they are part of the summary. An analysis may leave the others out, or empty.
     pub unread: Vec<&'static str>,
 }

@@ -61,9 +61,10 @@ impl Bench {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
-    /// It runs in the case's folder, where `tracemill` is the binary under test.
+    /// It runs in the case's folder, where `tracemill` is this build's binary, or the one in `TRACEMILL_BINARY`.
     fn command(&self, program: &str) -> Command {
-        let binaries = PathBuf::from(env!("CARGO_BIN_EXE_tracemill")).parent().unwrap().to_owned();
+        let binary = std::env::var("TRACEMILL_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tracemill").into());
+        let binaries = PathBuf::from(binary).parent().unwrap().to_owned();
         let mut command = Command::new(program);
         command
             .current_dir(&self.folder)

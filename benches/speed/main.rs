@@ -22,6 +22,7 @@ mod otf2;
 mod recording;
 mod sampling;
 mod scoreboard;
+mod view;
 
 use harness::Bench;
 use std::process::ExitCode;
@@ -46,6 +47,8 @@ const CASES: &[Case] = &[
     ("gate", gate::trials),
     ("html-long", html::length),
     ("html-wide", html::width),
+    ("view-long", view::length),
+    ("view-wide", view::width),
     ("formats", formats::speed),
     ("device-statistics", recording::statistics),
     ("record-critical", recording::openmp),

@@ -99,6 +99,13 @@ pub enum Kind {
         name: Name,
         from: Location,
     },
+    /// An arrow, or with no name a message, that crosses an edge of the window. Only for sinks that want those.
+    CutArrow {
+        name: Option<Name>,
+        start: Nanos,
+        to: Location,
+        end: Nanos,
+    },
     /// A matched message, which is an arrow too. On one channel they are sent in order of id or
     /// of time, but may be received in another order.
     Send {

@@ -9,6 +9,7 @@ use tracemill_sdk::{Location, Nanos, Table};
 pub struct Wants {
     /// `ArrowBegin` and `ArrowEnd`. Messages always come.
     pub arrows: bool,
+    pub cut_arrows: bool,
     pub paths: bool,
     /// `Enter`. Its `Leave` says all that a sum needs.
     pub entries: bool,
@@ -19,7 +20,8 @@ pub struct Wants {
 }
 
 impl Wants {
-    pub const NOTHING: Self = Self { arrows: false, paths: false, entries: false, waits: false, samples: false };
+    pub const NOTHING: Self =
+        Self { arrows: false, cut_arrows: false, paths: false, entries: false, waits: false, samples: false };
     pub const ARROWS: Self = Self { arrows: true, entries: true, ..Self::NOTHING };
     pub const PATHS: Self = Self { paths: true, ..Self::NOTHING };
     pub const SAMPLES: Self = Self { samples: true, entries: true, ..Self::PATHS };
@@ -28,6 +30,7 @@ impl Wants {
     pub fn and(self, other: Self) -> Self {
         Self {
             arrows: self.arrows || other.arrows,
+            cut_arrows: self.cut_arrows || other.cut_arrows,
             paths: self.paths || other.paths,
             entries: self.entries || other.entries,
             waits: self.waits || other.waits,

@@ -7,10 +7,12 @@ mod output;
 mod record;
 mod run;
 mod tables;
+mod view;
 
 pub use compare::Compare;
 pub use record::Record;
 pub use run::{ModuleArguments, RunArguments};
+pub use view::View;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use output::OutputArguments;
@@ -49,6 +51,11 @@ pub enum Command {
   tracemill explain trace.bin --begin 2s --end 5s --json
   tracemill explain run/ --stats=balance --class 'wait:name=poll_*'")]
     Explain(Box<Explain>),
+    /// Look at a run in the browser, exact at every zoom
+    #[command(after_help = "Examples:
+  tracemill view trace.bin
+  tracemill view run/ --port 8080 --no-browser")]
+    View(Box<View>),
     /// Show what changed between runs, and fail a build on a slowdown
     #[command(after_help = "Examples:
   tracemill compare before.bin after.bin

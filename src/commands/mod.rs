@@ -8,6 +8,7 @@ mod manual;
 mod modules;
 mod origin;
 mod record;
+mod view;
 mod written;
 
 use crate::arguments::Command;
@@ -25,6 +26,7 @@ pub fn run(command: Command, command_line: &[OsString]) -> Result<ExitCode> {
         Command::Completions { shell } => manual::completions(shell)?,
         Command::Manual { folder } => manual::pages(&folder)?,
         Command::Explain(arguments) => return explain::run(&arguments, command_line),
+        Command::View(arguments) => view::run(&arguments, command_line)?,
         Command::Modules(arguments) => modules::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -21,7 +21,7 @@ pub fn origin(traces: &[PathBuf], command_line: &[OsString]) -> Origin {
     }
     let words = files.into_iter().chain(reading_options(command_line));
     let quoted: Vec<_> = words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned()).collect();
-    Origin { title, command: format!("tracemill convert {}", quoted.join(" ")) }
+    Origin { title, arguments: quoted.join(" ") }
 }
 
 fn reading_options(command_line: &[OsString]) -> Vec<String> {

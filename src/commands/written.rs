@@ -30,19 +30,29 @@ pub fn analyze_and_write(
 ) -> Result<(Results, Written)> {
     let Some(output) = output else { return Ok((analyze(run, None, selection, options)?, Written(None))) };
     let (destination, target) = output.open(run)?;
-    let named = |sink| Some(NamedWriter { sink, name: destination.name.clone() });
+    let named = |sink| NamedWriter { sink, name: destination.name.clone() };
     let results = match target {
-        Target::Timeline(sink) => analyze(run, named(sink), selection, options)?,
+        Target::Timeline(sink) => analyze(run, Some(named(sink)), selection, options)?,
         Target::Report(out) => {
             let (page, sink) = Page::new(out);
-            let mut results = analyze(run, named(sink), &selection.widened(), options)?;
-            sort::arrange(&mut results.tables, &[], None)?;
-            let explanation = results.explanation.as_ref().context("the page needs the run to be explained")?;
-            let contents = Contents { tables: &results.tables, explanation, anomalies: &results.anomalies };
-            page.write(&contents, &origin()).with_context(|| destination.cannot_write())?;
+            let mut results = analyze_for_page(run, named(sink), selection, options)?;
+            page.write(&contents(&results)?, &origin()).with_context(|| destination.cannot_write())?;
             selection.narrow(&mut results.tables);
             results
         }
     };
     Ok((results, Written(Some(destination))))
+}
+
+/// Makes every table, and those of the selection that only come by name.
+pub fn analyze_for_page(run: &Run, writer: NamedWriter, selection: &Selection, options: &Options) -> Result<Results> {
+    let options = Options { for_page: true, ..options.clone() };
+    let mut results = analyze(run, Some(writer), &selection.widened(), &options)?;
+    sort::arrange(&mut results.tables, &[], None)?;
+    Ok(results)
+}
+
+pub fn contents(results: &Results) -> Result<Contents<'_>> {
+    let explanation = results.explanation.as_ref().context("the page needs the run to be explained")?;
+    Ok(Contents { tables: &results.tables, explanation, anomalies: &results.anomalies })
 }

@@ -47,7 +47,7 @@ fn a_bad_input_names_the_file_and_spares_the_earlier_output() {
 fn a_full_disk_is_an_error_and_a_closed_pipe_is_not() {
     let sandbox = with_sample();
     sandbox.tracemill("convert in.bin -o /dev/full", &[]).fails(1, &["/dev/full", "No space left"]);
-    let limited = format!("trap '' XFSZ; ulimit -f 1; exec {} convert in.bin", env!("CARGO_BIN_EXE_tracemill"));
+    let limited = format!("trap '' XFSZ; ulimit -f 1; exec {} convert in.bin", binary());
     finish(sandbox.command("sh").args(["-c", &limited])).fails(1, &["out.trace", "too large"]);
     assert_eq!(sandbox.listing(), ["in.bin"]);
     for line in ["convert in.bin -o -", "convert in.bin --stats", "dump in.bin"] {

@@ -188,8 +188,9 @@ fn any_order_of_eztrace_events_gives_a_valid_file() {
 /// Fails if the command needs more memory, or far more processor time than linear work does.
 #[cfg(unix)]
 fn limited(sandbox: &Sandbox, line: &str) -> Finished {
-    let seconds = if cfg!(debug_assertions) { 1500 } else { 90 };
-    let line = format!("ulimit -v 3000000; ulimit -t {seconds}; exec {} {line}", env!("CARGO_BIN_EXE_tracemill"));
+    let is_optimised = !cfg!(debug_assertions) || std::env::var_os("TRACEMILL_BINARY").is_some();
+    let seconds = if is_optimised { 90 } else { 1500 };
+    let line = format!("ulimit -v 3000000; ulimit -t {seconds}; exec {} {line}", binary());
     finish(sandbox.command("sh").args(["-c", &line]))
 }
 
@@ -374,8 +375,7 @@ fn a_run_may_have_more_files_than_a_process_may_open() {
     let ranks = (0..200).map(|rank| Script::rank(rank, 200, 0).collective((10, 20), MPI_BARRIER_BEGIN, 0).clone());
     save_run(&sandbox, &Vec::from_iter(ranks));
     for arguments in ["run -o out.otf2", "out.otf2 -o out.otf"] {
-        let line =
-            format!("ulimit -n 32; exec {} convert {arguments} --stats=run --csv", env!("CARGO_BIN_EXE_tracemill"));
+        let line = format!("ulimit -n 32; exec {} convert {arguments} --stats=run --csv", binary());
         assert!(finish(sandbox.command("sh").args(["-c", &line])).ok().contains(",200,200,"));
     }
 }

@@ -1,5 +1,6 @@
 //! The HTML report. What is done in the browser is in `tests/browser`.
 
+use crate::support::browser::{browse, browse_in_both, data};
 use crate::support::otf2::*;
 use crate::support::script::{Script, save_run};
 use crate::support::*;
@@ -10,29 +11,16 @@ const RANKS: u64 = 300;
 const SLOW_RANK: u64 = 299;
 const STEPS: u64 = 1500;
 
-#[track_caller]
-fn browse(sandbox: &Sandbox, scenario: &str, facts: Value) {
-    let script = repository("tests/browser/scenarios.js");
-    finish(sandbox.command("node").arg(script).args([scenario, "report.html", &facts.to_string()])).ok();
-}
-
-/// `report` or `timeline`, as the page holds it.
-fn data(sandbox: &Sandbox, name: &str) -> Value {
-    let page = sandbox.read("report.html");
-    let element = page.split_once(&format!("id=\"{name}-data\"")).unwrap().1;
-    serde_json::from_str(element.split_once('>').unwrap().1.split_once("</script>").unwrap().0).unwrap()
-}
-
 /// Each mark of a row as its label's name, its length and its count.
 fn marks<'a>(timeline: &'a Value, row: &Value) -> Vec<(&'a str, u64, u64)> {
-    let lanes = row["lanes"].as_array().unwrap().iter();
+    let lanes = row["lanes"].as_array().unwrap().iter().filter(|lane| lane["kind"] != "functions");
     let numbers = lanes.flat_map(|lane| lane["marks"].as_str().unwrap().split(','));
     let numbers: Vec<u64> = numbers.map(|number| number.parse().unwrap()).collect();
     let name = |label: u64| timeline["labels"][label as usize]["name"].as_str().unwrap();
     numbers.chunks(5).map(|mark| (name(mark[2]), mark[1], mark[3])).collect()
 }
 
-/// The facts come from the CSV output and from `explain`.
+/// The facts come from the CSV output.
 fn check_sample(sample: &str, name: &str, pictures: &[&str]) {
     let sandbox = Sandbox::new();
     let trace = repository(sample);
@@ -41,28 +29,26 @@ fn check_sample(sample: &str, name: &str, pictures: &[&str]) {
     let rows = table.lines().map(|line| Vec::from_iter(line.split(','))).filter(|row| row[1] == name);
     let times: Vec<[u64; 2]> = rows.map(|row| [5, 7].map(|column| row[column].parse().unwrap())).collect();
     let [start, nanos] = times.iter().min().unwrap();
-    let explained = sandbox.tables("explain", &[&trace]);
-    let worst = ["worst_begin_ns", "worst_end_ns"].map(|column| &explained.rows("blame")[0][column]);
-    let facts = json!({"name": name, "count": times.len(), "start": start, "nanos": nanos, "worst": worst, "pictures": pictures});
-    browse(&sandbox, "sample", facts);
+    let facts = json!({"name": name, "count": times.len(), "start": start, "nanos": nanos, "pictures": pictures});
+    browse_in_both(&sandbox, "sample", facts);
 }
 
 #[test]
-#[ignore = "needs Chromium and npm ci"]
+#[ignore = "needs the browsers and npm ci"]
 fn the_openmp_sample_works_in_a_browser() {
-    check_sample("samples/openmp.bin", "OpenMP join wait", &["threads", "flame"]);
+    check_sample("samples/openmp.bin", "OpenMP join wait", &["waiting", "threads", "flame"]);
 }
 
 #[test]
-#[ignore = "needs Chromium and npm ci"]
+#[ignore = "needs the browsers and npm ci"]
 fn the_mpi_sample_works_in_a_browser() {
-    check_sample("samples/mpi-collectives", "MPI_Barrier", &["threads", "flame"]);
+    check_sample("samples/mpi-collectives", "MPI_Barrier", &["waiting", "threads", "flame"]);
 }
 
 #[test]
-#[ignore = "needs Chromium and npm ci"]
+#[ignore = "needs the browsers and npm ci"]
 fn the_opencl_sample_works_in_a_browser() {
-    check_sample("samples/opencl.bin", "render", &["threads", "flame", "overlaps"]);
+    check_sample("samples/opencl.bin", "render", &["waiting", "threads", "flame", "overlaps"]);
 }
 
 #[test]
@@ -126,14 +112,14 @@ fn a_large_run_is_summarised_and_keeps_what_stands_out() {
 }
 
 #[test]
-#[ignore = "needs Chromium and npm ci"]
+#[ignore = "needs the browsers and npm ci"]
 fn a_large_run_works_in_a_browser() {
     let facts = json!({"rare": "checkpoint", "nanos": 1234, "ranks": RANKS, "slowRank": SLOW_RANK});
     browse(&large_report(), "large", facts);
 }
 
 #[test]
-#[ignore = "needs Chromium and npm ci"]
+#[ignore = "needs the browsers and npm ci"]
 fn many_ranks_share_the_cells_of_the_matrix() {
     const RING: u64 = 100;
     let sandbox = Sandbox::new();
@@ -168,7 +154,7 @@ fn a_name_cannot_leave_its_element() {
 }
 
 #[test]
-#[ignore = "needs Chromium and npm ci"]
+#[ignore = "needs the browsers and npm ci"]
 fn a_hostile_name_shows_as_typed() {
     browse(&report_of_calls(&[HOSTILE.into()]), "hostile", json!({"name": HOSTILE}));
 }
@@ -182,7 +168,7 @@ fn long_names_do_not_make_the_page_large() {
 }
 
 #[test]
-#[ignore = "needs Chromium and npm ci"]
+#[ignore = "needs the browsers and npm ci"]
 fn a_run_of_one_instant_has_a_page() {
     let sandbox = Sandbox::new();
     Script::default().at(5, 0x1, &[]).save(&sandbox, "in.bin");
@@ -210,10 +196,7 @@ fn the_command_for_a_view_reads_the_run_in_the_same_way() {
     let trace = sandbox.write("my run.bin", std::fs::read(repository("samples/openmp.bin")).unwrap());
     let line = "convert -t html -o report --begin 10ms --end 20ms --eztrace-names --hide-states STV_*";
     sandbox.tracemill(line, &[trace.file_name().unwrap().as_ref()]).ok();
-    assert_eq!(
-        data(&sandbox, "report")["command"],
-        "tracemill convert 'my run.bin' --eztrace-names --hide-states 'STV_*'"
-    );
+    assert_eq!(data(&sandbox, "report")["arguments"], "'my run.bin' --eztrace-names --hide-states 'STV_*'");
     let timeline = data(&sandbox, "timeline");
     assert_eq!([&timeline["begin"], &timeline["end"], &timeline["slice"]], [10_000_000, 20_000_000, 0]);
 }

@@ -203,10 +203,7 @@ fn messages_without_a_counterpart_are_counted() {
 fn more_ranks_than_file_handles_convert() {
     let mut all = Vec::from_iter((0..600).map(|rank| Script::rank(rank, 600, 0)));
     all.iter_mut().for_each(|script| _ = script.collective((10, 20), MPI_BARRIER_BEGIN, 0));
-    let line = format!(
-        "ulimit -n 200; exec {} convert run --strict --stats=collectives --csv",
-        env!("CARGO_BIN_EXE_tracemill")
-    );
+    let line = format!("ulimit -n 200; exec {} convert run --strict --stats=collectives --csv", binary());
     assert!(finish(run_of(&all).command("sh").args(["-c", &line])).ok().contains("barrier,600,0,6000,"));
 }
 

@@ -118,7 +118,7 @@ fn signals_are_passed_on_and_even_a_killed_launcher_leaves_the_trace() {
 #[test]
 fn running_out_of_room_stops_the_recording_and_spares_the_program() {
     let sandbox = endings();
-    let line = format!("ulimit -f 3000; exec '{}' record -- ./program long", env!("CARGO_BIN_EXE_tracemill"));
+    let line = format!("ulimit -f 3000; exec '{}' record -- ./program long", binary());
     let finished = finish(sandbox.command("sh").args(["-c", &line]).env("XDG_CACHE_HOME", sandbox.path("cache")));
     assert!(finished.stderr.contains("recording stopped early"), "{}", finished.stderr);
     assert_eq!(finished.ok(), "errno kept\n");
@@ -134,7 +134,7 @@ fn a_full_disk_still_gives_one_trace_of_all_processes() {
     let script = "mkdir disk && mount -t tmpfs -o size=3m none disk \
         && \"$0\" record -o disk/trace.bin -- sh -c './program; ./program long' && cp disk/trace.bin .";
     let mut command = sandbox.command("unshare");
-    command.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_tracemill")]);
+    command.args(["-rm", "sh", "-c", script, binary()]);
     let finished = finish(command.env("XDG_CACHE_HOME", sandbox.path("cache")));
     assert!(finished.stderr.contains("No space left"), "{}", finished.stderr);
     assert_eq!(finished.ok(), "errno kept\n".repeat(2));
@@ -151,12 +151,7 @@ fn the_program_inherits_the_same_signals_and_descriptors() {
         let seen = |tool: &str| {
             let line = format!("{traps} {tool} grep -E 'Sig(Ign|Blk)' /proc/self/status; {tool} ls /proc/self/fd");
             let mut command = sandbox.command("sh");
-            finish(
-                command
-                    .args(["-c", &line, env!("CARGO_BIN_EXE_tracemill")])
-                    .env("XDG_CACHE_HOME", sandbox.path("cache")),
-            )
-            .ok()
+            finish(command.args(["-c", &line, binary()]).env("XDG_CACHE_HOME", sandbox.path("cache"))).ok()
         };
         let plain = seen("");
         assert_eq!(seen("\"$0\" record --no-samples --"), plain);

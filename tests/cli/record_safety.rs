@@ -100,7 +100,7 @@ fn a_nearly_full_disk_keeps_room_for_the_program() {
     let script = "mkdir disk && mount -t tmpfs -o size=2m none disk && \"$0\" record -o disk/trace.bin -- \
         sh -c 'for i in $(seq 200); do ./program small_thread 3000; done; ./program fill_disk 1000000' && cp disk/trace.bin .";
     let mut command = sandbox.command("unshare");
-    command.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_tracemill")]);
+    command.args(["-rm", "sh", "-c", script, binary()]);
     let finished = finish(command.env("XDG_CACHE_HOME", sandbox.path("cache")));
     assert_eq!(finished.stderr.lines().count(), 1, "{}", finished.stderr);
     assert!(finished.stderr.contains("No space left"), "{}", finished.stderr);

@@ -279,7 +279,7 @@ fn no_text_format_sends_an_escape_to_a_terminal() {
     for output in
         ["--stats=commands --csv", "--stats=commands --json", "-t csv -o -", "-t cf4ocl -o -", "-t chrome -o -"]
     {
-        let line = format!("{} convert in.tsv {output} 2>/dev/null", env!("CARGO_BIN_EXE_tracemill"));
+        let line = format!("{} convert in.tsv {output} 2>/dev/null", binary());
         let shown = finish(sandbox.command("script").args(["-qec", &line, "/dev/null"])).ok();
         assert!(shown.contains("title") && !shown.contains(['\x1b', '\x07', '\u{9b}']), "{output}: {shown:?}");
     }

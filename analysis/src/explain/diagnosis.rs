@@ -5,6 +5,7 @@ use super::blame::source_of;
 use super::causes::{fold, is_placeholder};
 use super::result::{ContendedLock, Diagnosis, Hotspot, Serial, SlowProcess, Unfinished, Who};
 use crate::cpu::add_usage;
+use crate::names::is_blocking;
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId, Summary};
 use tracemill_sdk::{Class, Nanos, Usage};
@@ -94,14 +95,6 @@ fn hotspots(catalog: &Catalog, times: &[(PathId, f64)]) -> Vec<Hotspot> {
     let mut sums = Vec::from_iter(sums);
     sums.sort_by(|a, b| b.1.total_cmp(&a.1));
     sums.into_iter().take(MOST_HOTSPOTS).map(|(path, time)| hotspot(catalog, path, time)).collect()
-}
-
-fn is_blocking(name: &str) -> bool {
-    const CALLS: &str = "read pread readv preadv write pwrite writev pwritev open openat creat close fsync fdatasync \
-                         sync syncfs msync sendfile copy_file_range flock fopen fclose fread fwrite fflush fgets fputs \
-                         getline getdelim fprintf fscanf sleep usleep nanosleep clock_nanosleep (blocked)";
-    let call = name.trim_start_matches('_').trim_start_matches("libc_").trim_end_matches("64");
-    name.starts_with("MPI_File_") || CALLS.split(' ').any(|known| known == call)
 }
 
 /// The time in calls that block on files or sleep, and the path with the most.

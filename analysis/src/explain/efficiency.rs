@@ -16,7 +16,11 @@ pub fn thread_times(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
         sum.overhead += account.overhead;
         sum.wait += account.waited();
     }
-    let of_thread = |&(location, _): &_| ThreadTime { who: Who::new(catalog, location), times: *times.of(location) };
+    let of_thread = |(location, life): &(_, Range<Nanos>)| ThreadTime {
+        who: Who::new(catalog, *location),
+        times: *times.of(*location),
+        life: life.clone(),
+    };
     let mut threads: Vec<_> = findings.threads.iter().map(of_thread).collect();
     threads.sort_by_key(|thread| (Reverse(thread.times.useful), thread.who.order()));
     threads

@@ -19,8 +19,9 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod wait_graph;
+mod wait_map;
 
-pub use causes::WhatIf;
+pub use causes::{WhatIf, is_library};
 pub use result::*;
 pub use tables::TABLES;
 
@@ -70,7 +71,7 @@ impl Explain {
     pub fn new(options: &Options) -> Self {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);
         Self {
-            sweep: Sweep::new(window),
+            sweep: Sweep::new(window, options.for_page),
             what_if: options.what_if.clone(),
             balance_floor: (!options.unread.contains(&"balance"))
                 .then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
@@ -83,7 +84,13 @@ impl Explain {
     }
 
     /// `duration` is the length of the whole run. It fails if a `--what-if` matches nothing.
-    pub fn finish(self, catalog: &Catalog, summary: &mut Summary, duration: Nanos) -> Result<Explanation, OptionError> {
+    pub fn finish(
+        mut self,
+        catalog: &Catalog,
+        summary: &mut Summary,
+        duration: Nanos,
+    ) -> Result<Explanation, OptionError> {
+        let wait_map = self.sweep.wait_map.take();
         let (mut findings, history, steps) = self.sweep.finish(catalog);
         let mut left_out = |error: std::io::Error| {
             let advice = format!(
@@ -93,7 +100,9 @@ impl Explain {
             summary.anomalies.record(anomaly, 1, "the run", Place::WholeFile);
         };
         let path = critical_path::follow(catalog, &findings, history).map_err(&mut left_out).unwrap_or_default();
-        let found = causes::find(catalog, &mut findings, steps, &self.what_if, duration)?.map_err(left_out).ok();
+        let found = causes::find(catalog, &mut findings, steps, &self.what_if, duration, wait_map.is_some())?
+            .map_err(left_out)
+            .ok();
         let has_causes = found.is_some();
         let found = found.unwrap_or_default();
         let clocks_disagree =
@@ -108,6 +117,7 @@ impl Explain {
             waits: blame::waits(catalog, &findings),
             blame: blame::blame(catalog, &findings),
             critical_path: path.profile(catalog, &findings),
+            wait_map: wait_map.and_then(|map| map.finish(catalog, &findings.threads, findings.window.end)),
             critical_segments: path.segments(catalog),
             balance: self.balance_floor.map(|floor| balance::nodes(catalog, &findings, floor, clocks_disagree)),
         })

@@ -2,7 +2,7 @@
 
 pub use super::activity::Counts;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use tracemill_model::{Catalog, Filters, WaitKind};
 use tracemill_sdk::{CallPath, Location, LocationKind, LockKind, Nanos, Usage};
@@ -25,6 +25,8 @@ pub struct Explanation {
     pub critical_segments: Vec<Segment>,
     /// Depth first, if it was asked for.
     pub balance: Option<Vec<BalanceNode>>,
+    /// For the page, if anyone waited.
+    pub wait_map: Option<WaitMap>,
 }
 
 impl Explanation {
@@ -33,6 +35,7 @@ impl Explanation {
         let shows_path = |path: &CallPath| path.outwards().next().is_none_or(|name| filters.shows_state(name));
         self.threads.retain(|thread| filters.shows_process(thread.who.process));
         self.waits.retain(|wait| filters.shows_process(wait.who.process) && shows_path(&wait.path));
+        self.wait_map.iter_mut().for_each(|map| map.rows.retain(|row| filters.shows_process(row.0.process)));
         self.critical_path.retain(|time| shows_path(&time.path));
         self.critical_segments.retain(|segment| filters.shows_process(segment.who.process));
     }
@@ -100,6 +103,20 @@ impl Efficiency {
 pub struct ThreadTime {
     pub who: Who,
     pub times: Times,
+    /// Within the window.
+    pub life: Range<Nanos>,
+}
+
+pub struct WaitMap {
+    pub columns: Vec<WaitColumn>,
+    /// Each rank, or each thread of a lone process, with its waiting in each column.
+    pub rows: Vec<(Who, Vec<Nanos>)>,
+}
+
+pub struct WaitColumn {
+    /// `None` in a run that has no steps.
+    pub steps: Option<RangeInclusive<u64>>,
+    pub time: Range<Nanos>,
 }
 
 pub struct WaitTime {
@@ -209,6 +226,17 @@ pub struct Cause {
     pub is_certain: bool,
     /// If it rests on samples: its excess in wall time, and in samples, which count time on a core.
     pub excess_in_samples: Option<(Nanos, f64)>,
+    /// For the page, if one stretch can be told.
+    pub worst: Option<Occurrence>,
+}
+
+/// A stretch in which a cause made one location late, and another waited for it.
+#[derive(Clone)]
+pub struct Occurrence {
+    pub late: Who,
+    /// `None` if the others had yet to start.
+    pub waiter: Option<Who>,
+    pub time: Range<Nanos>,
 }
 
 pub struct Delay {

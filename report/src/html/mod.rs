@@ -1,22 +1,42 @@
-//! The report as one HTML file. A sink gathers the timeline, and the page is written once the
-//! tables are made too. What runs in the browser is in `page/`.
+//! The report for a browser. A sink gathers the timeline, and the page is written once the tables are made too.
+//! What runs in the browser is in `page/`.
+//!
+//! ```text
+//! records ─► lanes ─┬─► overview, in memory ─► timeline ─► one file
+//!                   └─► index, on disk ──────► served ───► a page, and an answer for each view
+//! ```
 
+mod encoder;
 mod figures;
+mod flame;
+mod functions;
+mod index;
+mod labels;
+mod lanes;
+mod matrices;
 mod overview;
 mod pieces;
 mod rows;
+mod served;
 mod slices;
+mod tables;
 mod timeline;
 
+pub use served::{Indexing, ServedRun};
+
+use figures::Limits;
+use labels::Totals;
+use lanes::{Lanes, Store};
 use overview::Overview;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use tracemill_analysis::explain::Explanation;
-use tracemill_model::{Anomalies, Catalog, Record, Sink, Summary};
+use tracemill_model::{Anomalies, Catalog, Record, Sink, Summary, Wants};
 use tracemill_sdk::{Nanos, Table};
 
 const MOST_BYTES: usize = 9_500_000;
+const LIMITS: Limits = Limits { table_rows: 1000, table_bytes: 1_500_000, thread_bars: 64 };
 const NAME_LENGTH: usize = 300;
 
 const TEMPLATE: &str = include_str!("page/page.html");
@@ -26,13 +46,22 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/data.js"),
     include_str!("page/units.js"),
     include_str!("page/dom.js"),
+    include_str!("page/colors.js"),
     include_str!("page/layout.js"),
     include_str!("page/view.js"),
+    include_str!("page/server.js"),
+    include_str!("page/marks.js"),
     include_str!("page/paint.js"),
     include_str!("page/hover.js"),
     include_str!("page/controls.js"),
     include_str!("page/search.js"),
-    include_str!("page/pictures.js"),
+    include_str!("page/verdict.js"),
+    include_str!("page/address.js"),
+    include_str!("page/figure.js"),
+    include_str!("page/bars.js"),
+    include_str!("page/flame.js"),
+    include_str!("page/matrix.js"),
+    include_str!("page/waiting.js"),
     include_str!("page/tables.js"),
     include_str!("page/main.js"),
 ];
@@ -40,8 +69,8 @@ const SCRIPTS: &[&str] = &[
 /// Where a page came from.
 pub struct Origin {
     pub title: String,
-    /// The command that reads the same run in the same way, with no window and no output.
-    pub command: String,
+    /// Those that read the same run in the same way, with no window and no output.
+    pub arguments: String,
 }
 
 /// What a page shows beside the timeline.
@@ -52,62 +81,78 @@ pub struct Contents<'a> {
     pub anomalies: &'a Anomalies,
 }
 
-struct Gathered {
-    overview: Overview,
+struct Gathered<S> {
+    store: S,
+    totals: Totals,
     catalog: Catalog,
     window: Range<Nanos>,
 }
 
-struct Gatherer {
-    overview: Overview,
-    page: Sender<Gathered>,
+struct Gatherer<S> {
+    lanes: Lanes<S>,
+    page: Sender<Gathered<S>>,
 }
 
-impl Sink for Gatherer {
+impl<S: Store> Gatherer<S> {
+    fn sink(store: S) -> (Box<dyn Sink>, Receiver<Gathered<S>>) {
+        let (page, gathered) = channel();
+        (Box::new(Self { lanes: Lanes::new(store), page }), gathered)
+    }
+}
+
+impl<S: Store> Sink for Gatherer<S> {
+    fn wants(&self) -> Wants {
+        Wants { arrows: true, cut_arrows: true, ..Wants::SAMPLES }
+    }
+
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
-        records.iter().for_each(|record| self.overview.add(catalog, record));
+        self.lanes.add(catalog, records);
         Ok(())
     }
 
     fn finish(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
-        let gathered =
-            Gathered { overview: self.overview, catalog: catalog.clone(), window: summary.begin..summary.end };
+        let Lanes { store, totals, .. } = self.lanes;
+        let gathered = Gathered { store, totals, catalog: catalog.clone(), window: summary.begin..summary.end };
         self.page.send(gathered).map_err(|_| io::Error::other("the page is gone"))
     }
 }
 
+/// The report as one file.
 pub struct Page {
-    gathered: Receiver<Gathered>,
+    gathered: Receiver<Gathered<Overview>>,
     out: Box<dyn Write + Send>,
 }
 
 impl Page {
     /// The sink must have finished before the page is written.
     pub fn new(out: Box<dyn Write + Send>) -> (Self, Box<dyn Sink>) {
-        let (page, gathered) = channel();
-        (Self { gathered, out }, Box::new(Gatherer { overview: Overview::new(), page }))
+        let (sink, gathered) = Gatherer::sink(Overview::new());
+        (Self { gathered, out }, sink)
     }
 
     pub fn write(mut self, contents: &Contents, origin: &Origin) -> io::Result<()> {
         let gathered = self.gathered.try_recv().map_err(io::Error::other)?;
-        let mut report = figures::report(contents, &gathered.catalog);
-        report["title"] = shortened(&origin.title).into();
-        report["command"] = origin.command.as_str().into();
-        let report = embedded(&report);
-        let timeline = timeline::within(MOST_BYTES.saturating_sub(report.len()), gathered, contents.explanation);
-
-        // The files are modules. Joined into one, they need no imports.
-        let lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));
-        let script = Vec::from_iter(lines).join("\n");
-        let mut rest = TEMPLATE;
-        for (slot, content) in [("style", STYLE), ("report", &report), ("timeline", &timeline), ("script", &script)] {
-            let (before, after) = rest.split_once(&format!("/*{slot}*/")).unwrap_or((rest, ""));
-            write!(self.out, "{before}{content}")?;
-            rest = after;
-        }
-        self.out.write_all(rest.as_bytes())?;
-        self.out.flush()
+        let figures::Report { json, rows } = figures::report(contents, &gathered.catalog, origin, &LIMITS);
+        let report = embedded(&json);
+        let timeline = timeline::within(MOST_BYTES.saturating_sub(report.len()), gathered, contents.explanation, &rows);
+        write_page(&mut self.out, &report, &timeline, "'none'")
     }
+}
+
+/// `reach` is what the page may connect to, in the words of a content security policy.
+fn write_page(out: &mut dyn Write, report: &str, timeline: &str, reach: &str) -> io::Result<()> {
+    // The files are modules. Joined into one, they need no imports.
+    let lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));
+    let script = Vec::from_iter(lines).join("\n");
+    let slots = [("reach", reach), ("style", STYLE), ("report", report), ("timeline", timeline), ("script", &script)];
+    let mut rest = TEMPLATE;
+    for (slot, content) in slots {
+        let (before, after) = rest.split_once(&format!("/*{slot}*/")).unwrap_or((rest, ""));
+        write!(out, "{before}{content}")?;
+        rest = after;
+    }
+    out.write_all(rest.as_bytes())?;
+    out.flush()
 }
 
 /// JSON in which no name can end the element that holds it.

@@ -1,53 +1,33 @@
 //! What the timeline is drawn from, and how each kind is summarised.
 
+use super::labels::Label;
 use super::slices::Piece;
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
-use tracemill_sdk::{Location, Name, Nanos, State};
+use tracemill_sdk::{Location, Nanos};
 
 const LARGEST_IN_SLICE: usize = 5;
 const RAREST_IN_SLICE: usize = 2;
 
-/// A state or the name of an instant, as one number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Label(pub u32);
-
-pub enum Meaning {
-    State(State),
-    Instant(Name),
-    /// All that a crowded slice has no room to name.
-    Others,
-}
-
-impl Label {
-    pub const OTHERS: Self = Self(0);
-
-    pub fn state(state: State) -> Self {
-        Self(state.0 * 2 + 1)
-    }
-
-    pub fn instant(name: Name) -> Self {
-        Self(name.0 * 2 + 2)
-    }
-
-    pub fn meaning(self) -> Meaning {
-        match self.0 {
-            0 => Meaning::Others,
-            odd if odd % 2 == 1 => Meaning::State(State(odd / 2)),
-            even => Meaning::Instant(Name(even / 2 - 1)),
-        }
-    }
-}
-
-/// One state, span or instant; or `count` of them, which took `busy` between `start` and `end`.
-#[derive(Clone, Copy, Debug)]
+/// One state, span, sampled function or instant; or `count` of them, which took `busy` between `start` and `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
     pub start: Nanos,
     pub end: Nanos,
     pub busy: Nanos,
     pub count: u64,
     pub label: Label,
-    /// The number of its arguments' text, from 1.
-    pub detail: u32,
+    /// The number of its arguments' text, or 0.
+    pub detail: u64,
+    /// It is so rare that it is kept apart however short it is.
+    #[serde(skip)]
+    pub is_spared: bool,
+}
+
+impl Mark {
+    pub fn new(start: Nanos, end: Nanos, label: Label, detail: u64) -> Self {
+        Self { start, end, busy: end - start, count: 1, label, detail, is_spared: false }
+    }
 }
 
 impl Piece for Mark {
@@ -55,8 +35,21 @@ impl Piece for Mark {
         self.start
     }
 
+    fn end(&self) -> Nanos {
+        self.end
+    }
+
+    fn label(&self) -> Label {
+        self.label
+    }
+
+    fn move_by(&mut self, time: Nanos) {
+        self.start = self.start.wrapping_add(time);
+        self.end = self.end.wrapping_add(time);
+    }
+
     fn kind(&self, slice: Nanos) -> Option<u32> {
-        (self.count > 1 || self.busy < slice).then_some(self.label.0)
+        (self.count > 1 || (self.busy < slice && !self.is_spared)).then_some(self.label.0)
     }
 
     fn absorb(&mut self, later: &Self) {
@@ -72,7 +65,7 @@ impl Piece for Mark {
             return;
         }
         slice.sort_by_key(|mark| (mark.label == Label::OTHERS, Reverse(mark.busy)));
-        slice[LARGEST_IN_SLICE..].sort_by_key(|mark| (mark.label == Label::OTHERS, counts[mark.label.0 as usize]));
+        slice[LARGEST_IN_SLICE..].sort_by_key(|mark| (mark.label == Label::OTHERS, counts[mark.label.index()]));
         let mut others = Self { label: Label::OTHERS, ..slice[NAMED] };
         slice.drain(NAMED..).skip(1).for_each(|mark| others.absorb(&mark));
         slice.push(others);
@@ -80,7 +73,7 @@ impl Piece for Mark {
 }
 
 /// A counter's values from `start` until the next level.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Level {
     pub start: Nanos,
     pub least: f64,
@@ -89,8 +82,14 @@ pub struct Level {
 }
 
 impl Piece for Level {
+    const LASTS_UNTIL_NEXT: bool = true;
+
     fn start(&self) -> Nanos {
         self.start
+    }
+
+    fn move_by(&mut self, time: Nanos) {
+        self.start = self.start.wrapping_add(time);
     }
 
     fn absorb(&mut self, later: &Self) {
@@ -101,23 +100,33 @@ impl Piece for Level {
 }
 
 /// Of those that leave a location in one slice, the slowest is kept.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Arrow {
     pub start: Nanos,
     pub end: Nanos,
+    pub from: Location,
     pub to: Location,
-    pub label: ArrowLabel,
-}
-
-#[derive(Clone, Copy)]
-pub enum ArrowLabel {
-    Named(Name),
-    Message { tag: i32, bytes: u64 },
+    pub label: Label,
+    /// Of a message, its tag and its bytes.
+    pub contents: Option<(i32, u64)>,
 }
 
 impl Piece for Arrow {
     fn start(&self) -> Nanos {
         self.start
+    }
+
+    fn end(&self) -> Nanos {
+        self.end
+    }
+
+    fn label(&self) -> Label {
+        self.label
+    }
+
+    fn move_by(&mut self, time: Nanos) {
+        self.start = self.start.wrapping_add(time);
+        self.end = self.end.wrapping_add(time);
     }
 
     fn absorb(&mut self, later: &Self) {
@@ -146,8 +155,7 @@ mod tests {
                 _ => (random.u32(1..40), random.u64(0..200)),
             };
             counts[label as usize] += 1;
-            let mark =
-                Mark { start: time, end: time + duration, busy: duration, count: 1, label: Label(label), detail: 0 };
+            let mark = Mark::new(time, time + duration, Label(label), 0);
             marks.push((Location(0), 0), mark, &counts);
             time += duration + 3;
             busy += duration;

@@ -1,5 +1,6 @@
 //! Which locations get a row, when there are too many for all to have one.
 
+use super::labels::Totals;
 use super::overview::Overview;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -17,20 +18,27 @@ pub fn all(overview: &Overview, catalog: &Catalog) -> Vec<Location> {
 }
 
 /// Half the rows go to those that stand out, and the rest are spread evenly.
-pub fn choose(all: &[Location], most: usize, overview: &Overview, explanation: &Explanation) -> Vec<Location> {
+pub fn choose(
+    all: &[Location],
+    most: usize,
+    overview: &Overview,
+    totals: &Totals,
+    explanation: &Explanation,
+    wanted: &[Location],
+) -> Vec<Location> {
     if all.len() <= most {
         return all.into();
     }
     let drawn = FxHashSet::from_iter(all.iter().copied());
     let culprits = explanation.blame.iter().filter_map(|blame| Some(blame.culprit.as_ref()?.who.location));
-    let culprits = Vec::from_iter(culprits.filter(|row| drawn.contains(row)));
+    let culprits = Vec::from_iter(wanted.iter().copied().chain(culprits).filter(|row| drawn.contains(row)));
     let threads = explanation.threads.iter().map(|thread| thread.who.location);
     let busiest = Vec::from_iter(threads.filter(|row| drawn.contains(row)));
     let idlest = busiest.iter().rev().copied().collect();
     let mut by_rarity = BTreeMap::new();
     for (&(location, _), marks) in &overview.marks.lists {
         for mark in marks {
-            let first = by_rarity.entry((overview.counts[mark.label.0 as usize], mark.label)).or_insert(location);
+            let first = by_rarity.entry((totals.counts[mark.label.index()], mark.label)).or_insert(location);
             *first = location.min(*first);
         }
     }

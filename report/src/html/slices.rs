@@ -2,6 +2,7 @@
 //!
 //! Until the budget is passed nothing is merged. After that the slice doubles as often as it must.
 
+use super::labels::Label;
 use rustc_hash::FxHashMap;
 use tracemill_sdk::{Location, Nanos};
 
@@ -9,7 +10,21 @@ use tracemill_sdk::{Location, Nanos};
 const RECENT: usize = 24;
 
 pub trait Piece: Copy {
+    /// It has no end of its own.
+    const LASTS_UNTIL_NEXT: bool = false;
+
     fn start(&self) -> Nanos;
+
+    fn end(&self) -> Nanos {
+        self.start()
+    }
+
+    fn label(&self) -> Label {
+        Label::OTHERS
+    }
+
+    /// Wraps around, and so can move it back too.
+    fn move_by(&mut self, time: Nanos);
 
     /// Pieces of one slice and one kind are merged. A piece of no kind stays as it is.
     fn kind(&self, _slice: Nanos) -> Option<u32> {
@@ -38,24 +53,18 @@ impl<T: Piece> Slices<T> {
         Self { lists: FxHashMap::default(), shift: None, length: 0, budget }
     }
 
+    /// Lists that are already merged in slices of 2 to the power `shift`.
+    pub fn of(lists: FxHashMap<Key, Vec<T>>, shift: Option<u32>) -> Self {
+        Self { length: lists.values().map(Vec::len).sum(), lists, shift, budget: usize::MAX }
+    }
+
     /// 0 while everything is exact.
     pub fn slice(&self) -> Nanos {
         self.shift.map_or(0, |shift| 1 << shift)
     }
 
     pub fn push(&mut self, key: Key, piece: T, counts: &[u64]) {
-        let list = self.lists.entry(key).or_default();
-        if let Some(shift) = self.shift
-            && let kind @ Some(_) = piece.kind(1 << shift)
-        {
-            let same_slice = |other: &&mut T| other.start() >> shift == piece.start() >> shift;
-            let mut recent = list.iter_mut().rev().take(RECENT).take_while(same_slice);
-            if let Some(like) = recent.find(|other| other.kind(1 << shift) == kind) {
-                return like.absorb(&piece);
-            }
-        }
-        list.push(piece);
-        self.length += 1;
+        self.length += usize::from(push_merging(self.lists.entry(key).or_default(), piece, self.shift));
         if self.length > self.budget {
             // Every list keeps a few pieces however long the slice, so many lists need more room.
             self.shrink_to((self.budget * 2 / 3).max(self.lists.len() * 8), counts);
@@ -88,7 +97,23 @@ impl<T: Piece> Slices<T> {
     }
 }
 
-fn merged<T: Piece>(list: &mut [T], shift: u32, counts: &[u64]) -> Vec<T> {
+/// Says whether the list grew.
+pub fn push_merging<T: Piece>(list: &mut Vec<T>, piece: T, shift: Option<u32>) -> bool {
+    if let Some(shift) = shift
+        && let kind @ Some(_) = piece.kind(1 << shift)
+    {
+        let same_slice = |other: &&mut T| other.start() >> shift == piece.start() >> shift;
+        let mut recent = list.iter_mut().rev().take(RECENT).take_while(same_slice);
+        if let Some(like) = recent.find(|other| other.kind(1 << shift) == kind) {
+            like.absorb(&piece);
+            return false;
+        }
+    }
+    list.push(piece);
+    true
+}
+
+pub fn merged<T: Piece>(list: &mut [T], shift: u32, counts: &[u64]) -> Vec<T> {
     list.sort_by_key(|piece| (piece.start() >> shift, piece.kind(1 << shift)));
     let mut kept = Vec::new();
     let mut slice = Vec::<T>::new();

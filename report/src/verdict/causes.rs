@@ -15,9 +15,6 @@ const NOTICEABLE_CALLEE: f64 = 0.1;
 
 pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     let explanation = judgement.explanation;
-    let worst = &cause.culprits[0].0;
-    let of_worst =
-        explanation.blame.iter().find(|blame| blame.culprit.as_ref().is_some_and(|culprit| culprit.who == *worst));
     let name = words::function_at(&cause.path, cause.source.as_deref());
     let sentences = [
         Some(who(explanation, cause)),
@@ -28,8 +25,8 @@ pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     NamedCause {
         heading: if cause.is_named { name + &words::called_from(&cause.path) } else { words::capitalised(name) },
         details: Vec::from_iter(sentences.into_iter().flatten()).join(" "),
-        location: worst.name.clone(),
-        worst: of_worst.and_then(|blame| blame.effect.as_ref()).map_or(0..0, |effect| effect.worst.clone()),
+        location: cause.worst.as_ref().map_or(&cause.culprits[0].0, |worst| &worst.late).name.clone(),
+        worst: cause.worst.as_ref().map_or(0..0, |worst| worst.time.clone()),
     }
 }
 

@@ -35,7 +35,7 @@ pub struct NamedCause {
     /// The function, and where it is called from.
     pub heading: String,
     pub details: String,
-    /// Its worst culprit, and a stretch in which that kept others waiting.
+    /// Its worst culprit, and a stretch in which that kept others waiting. That is empty if none is known.
     pub location: Arc<str>,
     pub worst: Range<u64>,
 }

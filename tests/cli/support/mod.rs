@@ -1,5 +1,6 @@
 //! Running the command, and reading what it gives.
 
+pub mod browser;
 pub mod codes;
 pub mod fxt;
 pub mod mpi;
@@ -13,6 +14,7 @@ use serde_json::Value;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 pub struct Finished {
     pub status: Option<i32>,
@@ -87,7 +89,7 @@ impl Sandbox {
 
     /// `tracemill` with the words of `line`, and then the paths.
     pub fn tracemill_command(&self, line: &str, paths: &[&Path]) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_tracemill"));
+        let mut command = self.command(binary());
         command.args(line.split_whitespace()).args(paths);
         command
     }
@@ -132,6 +134,12 @@ impl Tables {
         found.sort();
         found
     }
+}
+
+/// The command under test: this build's, or the optimised one that `TRACEMILL_BINARY` names.
+pub fn binary() -> &'static str {
+    static OTHER: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("TRACEMILL_BINARY").ok());
+    OTHER.as_deref().unwrap_or(env!("CARGO_BIN_EXE_tracemill"))
 }
 
 /// A file of the repository.

@@ -45,7 +45,7 @@ impl Mpi {
             .args(["-k", "5", "600", "sh", "-c", line])
             .env("MPIRUN", launcher)
             .env("XDG_CACHE_HOME", sandbox.path("cache"));
-        command.env("RECORD", format!("{} record", env!("CARGO_BIN_EXE_tracemill")));
+        command.env("RECORD", format!("{} record", super::binary()));
         command
     }
 }

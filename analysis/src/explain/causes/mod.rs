@@ -9,6 +9,7 @@
 mod costs;
 mod excess;
 mod folding;
+mod occurrences;
 mod pools;
 mod replay;
 mod rows;
@@ -16,7 +17,7 @@ mod steps;
 mod twins;
 mod what_if;
 
-pub use folding::{fold, is_placeholder};
+pub use folding::{fold, is_library, is_placeholder};
 pub use steps::{Mark, Release, Steps};
 pub use what_if::WhatIf;
 
@@ -44,6 +45,7 @@ pub fn find(
     mut steps: Steps,
     what_if: &[WhatIf],
     duration: Nanos,
+    for_page: bool,
 ) -> Result<io::Result<Found>, OptionError> {
     let pools = Pools::new(catalog, &steps, &mut findings.items);
     let excesses = match excess::sum(&mut steps, &findings.items, &pools) {
@@ -53,6 +55,10 @@ pub fn find(
     let costs = costs::share_out(catalog, &mut findings.items, &steps, &excesses);
     let (mut causes, paths) = rows::gather(catalog, findings, &costs, &excesses.roles, excesses.idle);
     causes.lost_dependencies = steps.lost_dependencies;
+    if for_page && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &paths)
+    {
+        return Ok(Err(error));
+    }
     let times = Vec::from_iter(excesses.roles.iter().map(|role| role.time));
 
     let mut ran = vec![false; catalog.paths.len()];

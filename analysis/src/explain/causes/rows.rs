@@ -127,5 +127,6 @@ fn cause(catalog: &Catalog, findings: &Findings, path: PathId, sums: Sums) -> Op
         samples: sums.samples,
         is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),
         excess_in_samples: (!is_held && sampled_time > time / 2.0).then_some((sampled_time as Nanos, samples)),
+        worst: None,
     })
 }

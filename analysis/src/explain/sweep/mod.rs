@@ -30,7 +30,7 @@ use super::history::{Change, History};
 use super::items::{ItemId, Items, UNATTRIBUTED};
 use super::sets::{SetId, Sets, fixed_point};
 use super::wait_graph::WaitGraph;
-use super::{Findings, rank_of};
+use super::{Findings, rank_of, wait_map};
 use rustc_hash::FxHashMap;
 use serial::Process;
 use std::ops::Range;
@@ -68,11 +68,13 @@ pub struct Sweep {
     history: History,
     steps: Steps,
     activity: Activity,
+    pub wait_map: Option<wait_map::Collector>,
 }
 
 impl Sweep {
-    pub fn new(window: Range<Nanos>) -> Self {
-        Self { now: window.start, window, ..Self::default() }
+    pub fn new(window: Range<Nanos>, maps_waiting: bool) -> Self {
+        let wait_map = maps_waiting.then(|| wait_map::Collector::new(window.start));
+        Self { now: window.start, window, wait_map, ..Self::default() }
     }
 
     #[inline]
@@ -140,7 +142,7 @@ impl Sweep {
             }
             Kind::StackSample { path } if is_in_window => self.add_sample(location, path),
             Kind::Blocked { path, time } if is_in_window => self.add_blocked(location, path, time),
-            Kind::StackSample { .. } | Kind::Blocked { .. } => {}
+            Kind::StackSample { .. } | Kind::Blocked { .. } | Kind::CutArrow { .. } => {}
             Kind::Instant { .. } | Kind::Sample { .. } | Kind::ArrowBegin { .. } | Kind::ArrowEnd { .. } => {}
             Kind::Usage(ref usage) => self.activity.note_usage(location, usage, is_in_window),
             ref kind => {
@@ -151,6 +153,9 @@ impl Sweep {
                     self.activity.note(record.time, kind);
                 }
             }
+        }
+        if let Some(map) = &mut self.wait_map {
+            map.note(catalog, record);
         }
     }
 
@@ -233,6 +238,10 @@ impl Sweep {
             let blocked = self.sets.at(waiting.set, self.now).blocked;
             let waited = blocked - std::mem::replace(&mut waiting.blocked, blocked);
             account.add_wait(waiting.kind, waited);
+            if let Some(map) = &mut self.wait_map {
+                let start = self.now - elapsed;
+                map.add(location, start..start + waited);
+            }
             elapsed -= waited;
         }
         *if top.is_work { &mut account.useful } else { &mut account.overhead } += elapsed;

@@ -51,6 +51,7 @@ impl Sweep {
         self.threads[worker.index()].life.iter_mut().for_each(|life| life.start = first);
         let account = self.accounts.id(worker, PathId::ROOT);
         self.accounts.get(account).add_wait(WaitKind::SerialIdleness, waited);
+        self.wait_map.iter_mut().for_each(|map| map.add(worker, first..born));
         self.blame_past(primary, waited, first..born);
         waited
     }

@@ -3,6 +3,7 @@
 mod blame;
 mod brute_force;
 mod causes;
+mod page;
 
 use super::{Explain, Explanation};
 use crate::Options;
@@ -16,7 +17,7 @@ fn explain(run: &Script) -> Explanation {
 fn explain_with(run: &Script, what_if: &[&str]) -> Explanation {
     let what_if = what_if.iter().map(|scenario| scenario.parse().unwrap()).collect();
     let Played { catalog, records, mut summary } = run.play(Explain::WANTS);
-    let mut explain = Explain::new(&Options { what_if, ..Options::default() });
+    let mut explain = Explain::new(&Options { what_if, for_page: true, ..Options::default() });
     explain.add(&catalog, &records);
     let duration = summary.end;
     explain.finish(&catalog, &mut summary, duration).unwrap()

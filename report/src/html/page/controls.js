@@ -1,14 +1,25 @@
 // Zooming and panning, by mouse, keyboard and button.
 
 import { timeline } from "./data.js";
-import { byId, showTip, withTip } from "./dom.js";
+import { byId, hideTip, showTip } from "./dom.js";
 import { describe, markAt } from "./hover.js";
 import { focusOn, pan, plot, redraw, scroller, show, view, wholeLength, zoom } from "./view.js";
 
 const ZOOM_STEP = 1.6;
 const SCROLL_STEP = 60;
 
+/** @type {{clientX: number, clientY: number} | null} Where the pointer rests on the timeline. */
+let pointer = null;
+
+/** The view may move under a pointer that does not, so this follows each drawing. */
+export function updateTip() {
+  if (!pointer) return;
+  const { left, top } = plot.getBoundingClientRect();
+  showTip(pointer, describe({ offsetX: pointer.clientX - left, offsetY: pointer.clientY - top }));
+}
+
 function showWholeRun() {
+  view.remember();
   view.focus = null;
   show(timeline.begin, wholeLength);
 }
@@ -25,7 +36,6 @@ function turnWheel(event) {
     return;
   }
   event.preventDefault();
-  showTip(event, []);
 }
 
 /** @type {[keys: string[], action: () => void][]} */
@@ -35,14 +45,24 @@ const KEYS = [
   [["ArrowLeft", "a"], () => pan(-view.width / 8)],
   [["ArrowRight", "d"], () => pan(view.width / 8)],
   [["0"], showWholeRun],
-  [["/"], () => byId("search").focus()],
 ];
+
+/**
+ * The keys are the timeline's while it has the focus, or while it is in the window and nothing has.
+ * @param {EventTarget | null} target
+ */
+function hasKeys(target) {
+  const { top, bottom } = scroller.getBoundingClientRect();
+  const isNearby = target instanceof Node && (target === document.body || byId("verdict").contains(target));
+  return (target instanceof Node && byId("timeline").contains(target)) || (isNearby && bottom > 0 && top < innerHeight);
+}
 
 /** @param {KeyboardEvent} event */
 function pressKey(event) {
   if (event.target === byId("search") || event.ctrlKey || event.metaKey || event.altKey) return;
   const action = KEYS.find(([keys]) => keys.includes(event.key))?.[1];
-  if (action) action();
+  if (event.key === "/") byId("search").focus();
+  else if (action && hasKeys(event.target)) action();
   else if (event.target === plot && event.key === "ArrowUp") scroller.scrollTop -= SCROLL_STEP;
   else if (event.target === plot && event.key === "ArrowDown") scroller.scrollTop += SCROLL_STEP;
   else return;
@@ -63,10 +83,20 @@ export function connectControls() {
   });
   plot.addEventListener("dblclick", (event) => {
     const found = markAt(event);
-    if (found) focusOn(found.lane, found.mark.start, found.mark.end);
+    if (!found) return;
+    view.remember();
+    focusOn([found.lane], found.mark.start, found.mark.end);
   });
   plot.addEventListener("wheel", turnWheel, { passive: false });
-  withTip(plot, (event) => (event.buttons === 0 ? describe(event) : []));
+  plot.addEventListener("mousemove", (event) => {
+    pointer = event.buttons === 0 ? event : null;
+    if (pointer) updateTip();
+    else hideTip();
+  });
+  plot.addEventListener("mouseleave", () => {
+    pointer = null;
+    hideTip();
+  });
   addEventListener("keydown", pressKey);
   addEventListener("resize", redraw);
   scroller.addEventListener("scroll", redraw);

@@ -1,51 +1,75 @@
 // What tracemill puts in the page. Times are nanoseconds from the start of the run.
 
 /**
- * @typedef {object} Timeline
- * @property {number} begin
- * @property {number} end
+ * What is drawn. A file has one for the whole run, and a served page asks for one for each view.
+ * @typedef {object} Drawing
  * @property {number} slice What is shorter may be merged with its like; 0 if nothing is.
  * @property {number} counterSlice
- * @property {number} rowCount The counts are those of the run, of which the page may hold fewer.
- * @property {number} arrowCount
- * @property {number} counterCount
- * @property {boolean} lacksDetails
- * @property {Label[]} labels The first stands for all that a crowded slice does not name.
  * @property {string[]} texts
- * @property {Row[]} rows
- * @property {Arrow[]} arrows
+ * @property {PackedRow[]} rows
+ * @property {[from: number, to: number, start: number, duration: number, label: number, text: number][]} arrows
  *
- * @typedef {{name: string, class: string, color: number | null, source: string, count: number}} Label
- * @typedef {{name: string, process: string, lanes: PackedLane[], counters: Counter[], path: [number, number][]}} Row
- *   `path` has the begin and the end of each of its stretches of the critical path.
- * @typedef {{kind: "states" | "spans" | "instants", marks: string}} PackedLane
+ * @typedef {object} Outline
+ * @property {number} begin
+ * @property {number} end
+ * @property {boolean} isServed
+ * @property {Label[]} labels The first stands for all that a crowded slice does not name.
+ * @property {[begin: number, end: number][][]} path For each row, its stretches of the critical path.
+ * @property {number} [rowCount] These five tell what a file leaves out.
+ * @property {string[]} [absentRows]
+ * @property {number} [counterCount]
+ * @property {boolean} [lacksLabels]
+ * @property {boolean} [lacksDetails]
+ *
+ * @typedef {Drawing & Outline} Timeline
+ * @typedef {object} Label
+ * @property {string} name
+ * @property {string} class
+ * @property {string} callers Of a sampled function.
+ * @property {number | null} color
+ * @property {string} source
+ * @property {number} count These two are of the whole run, of which the page may hold less.
+ * @property {number} busy
+ *
+ * @typedef {{name: string, process: string, lanes: PackedLane[], counters: Counter[]}} PackedRow
+ * @typedef {{kind: "states" | "functions" | "spans" | "instants", marks: string}} PackedLane
  * @typedef {{name: string, unit: string, levels: [start: number, least: number, most: number, last: number][]}} Counter
- * @typedef {[from: number, to: number, start: number, duration: number, text: number]} Arrow
  */
 
 /**
  * @typedef {object} Report
  * @property {string} title
- * @property {string} command
+ * @property {string} arguments Those that read the same run in the same way.
+ * @property {number} duration Of the whole run.
+ * @property {[begin: number, end: number]} window What the verdict covers.
  * @property {{overview: string[], causes: Cause[], remarks: string[], trust: string}} verdict
- * @property {{count: number, window: number[], bars: [name: string, work: number, overhead: number, wait: number][]} | null} threads
- * @property {{count: number, frames: Frame[]} | null} flame
+ * @property {WaitMap | null} waiting
+ * @property {Bars | null} threads
+ * @property {Bars | null} devices
+ * @property {{count: number, frames: PackedFrame[]} | null} flame
  * @property {Matrix | null} messages
  * @property {Matrix | null} overlaps
  * @property {Table[]} tables
  *
- * @typedef {{text: string, location: string, begin: number, end: number}} Cause
- * @typedef {[name: string, color: number, depth: number, count: number, total: number, self: number]} Frame
+ * @typedef {{late: string, waiter: string | null, begin: number, end: number}} Occurrence
+ * @typedef {{heading: string, details: string, worst: Occurrence | null}} Cause
+ * @typedef {{steps: [first: number, last: number] | null, begin: number, end: number}} WaitColumn
+ * @typedef {{count: number, rows: {name: string, waits: number[]}[], columns: WaitColumn[]}} WaitMap
+ * @typedef {{count: number, bars: {name: string, times: number[]}[]}} Bars
+ * @typedef {[name: string, color: number | null, depth: number, total: number, self: number, samples: number,
+ *   source: string | null, cost: number]} PackedFrame
  * @typedef {[row: number, column: number, weight: number, value: string, detail: string]} MatrixCell
- * @typedef {{names: string[], cells: MatrixCell[], note: string | null}} Matrix
+ * @typedef {{names: string[], unit: string, cells: MatrixCell[], note: string | null}} Matrix
  * @typedef {string | number | null} Cell
- * @typedef {{name: string, title: string, columns: string[], count: number, rows: Cell[][]}} Table
+ * @typedef {{name: string, title: string, columns: string[], count: number, depth: number | null, rows: Cell[][]}} Table
+ *   In a tree, `depth` is the column that indents the first.
  */
 
 /**
- * One state, span or instant; or `count` of them, which took `busy` between `start` and `end`.
+ * One state, span, sampled function or instant; or `count` of them, which took `busy` between `start` and `end`.
  * `reach` is the latest end so far in its lane.
- * @typedef {{start: number, end: number, reach: number, label: number, count: number, busy: number, text: number}} Mark
+ * @typedef {{start: number, end: number, reach: number, label: number, count: number, busy: number, text: string}} Mark
+ * @typedef {{from: number, to: number, start: number, end: number, label: number, text: string}} Arrow
  */
 
 /** @param {string} id */
@@ -60,9 +84,10 @@ export const timeline = embedded("timeline-data");
  * Five numbers to a mark: the time since the last start, the length, the label, the count, and
  * then the text of a single one or the busy time of several.
  * @param {PackedLane} packed
+ * @param {string[]} texts
  * @returns {Mark[]}
  */
-export function unpack(packed) {
+export function unpack(packed, texts) {
   /** @type {number[]} */
   const numbers = JSON.parse(`[${packed.marks}]`);
   const marks = [];
@@ -79,7 +104,7 @@ export function unpack(packed) {
       label: numbers[at + 2],
       count,
       busy: count > 1 ? extra : end - start,
-      text: count > 1 ? 0 : extra,
+      text: count > 1 ? "" : texts[extra],
     });
   }
   return marks;
@@ -111,3 +136,15 @@ export function marksBetween(marks, begin, end) {
   const last = firstIndex(marks, (mark) => mark.start > end);
   return marks.slice(first, last).filter((mark) => mark.end >= begin);
 }
+
+/** The timeline is a window that begins after the run does, and one that ends before it. */
+export const isCut = { before: timeline.begin > 0, after: timeline.end < report.duration };
+
+/**
+ * At which ends the window has cut a mark.
+ * @param {Mark} mark
+ */
+export const cutEnds = (mark) => ({
+  before: isCut.before && mark.start === timeline.begin,
+  after: isCut.after && mark.end === timeline.end,
+});

@@ -29,43 +29,55 @@ export function styled(element, style) {
   return element;
 }
 
-/** @param {number | null} color */
-export const cssColor = (color) => (color === null ? "#808890" : `#${color.toString(16).padStart(6, "0")}`);
-
-/**
- * Black or white, whichever reads better on this colour.
- * @param {number | null} color
- */
-export function inkOn(color) {
-  const rgb = color ?? 0;
-  return 0.299 * (rgb >> 16) + 0.587 * ((rgb >> 8) & 255) + 0.114 * (rgb & 255) > 135 ? "#10141a" : "#fff";
-}
-
 /** @param {string} background */
 export const swatch = (background) => styled(make("span", "swatch"), { background });
 
 /**
- * Shows lines beside the pointer. With none, hides the tooltip.
- * @param {MouseEvent} event
+ * @param {string} text
+ * @param {() => void} action
+ */
+export function makeButton(text, action) {
+  const button = make("button", "", text);
+  button.addEventListener("click", action);
+  return button;
+}
+
+/**
+ * @template {HTMLElement} Titled
+ * @param {Titled} element Its text may be cut, so it shows whole under the pointer.
+ */
+export const titled = (element, title = element.textContent ?? "") => Object.assign(element, { title });
+
+export const hideTip = () => void (byId("tip").hidden = true);
+
+/**
+ * Shows lines beside a point of the window. With none, hides the tooltip.
+ * @param {{clientX: number, clientY: number}} point
  * @param {(Node | string)[]} lines
  */
-export function showTip(event, lines) {
+export function showTip({ clientX, clientY }, lines) {
   const tip = byId("tip");
   tip.hidden = lines.length === 0;
   tip.replaceChildren(...lines.filter((line) => line !== "").map((line) => make("div", "", line)));
   const { width, height } = styled(tip, { left: "0", top: "0" }).getBoundingClientRect();
   /** @type {(at: number, size: number, room: number) => string} */
   const beside = (at, size, room) => `${Math.max(0, at + 14 + size < room - 16 ? at + 14 : at - 14 - size)}px`;
-  styled(tip, { left: beside(event.clientX, width, innerWidth), top: beside(event.clientY, height, innerHeight) });
+  styled(tip, { left: beside(clientX, width, innerWidth), top: beside(clientY, height, innerHeight) });
 }
 
 /**
+ * The tooltip shows under the pointer, and while the keyboard has the focus on the element.
  * @template {HTMLElement} Target
  * @param {Target} element
- * @param {(event: MouseEvent) => (Node | string)[]} lines
+ * @param {() => (Node | string)[]} lines
  */
 export function withTip(element, lines) {
-  element.addEventListener("mousemove", (event) => showTip(event, lines(event)));
-  element.addEventListener("mouseleave", (event) => showTip(event, []));
+  element.addEventListener("mousemove", (event) => showTip(event, lines()));
+  element.addEventListener("focus", () => {
+    const { left, bottom } = element.getBoundingClientRect();
+    if (element.matches(":focus-visible")) showTip({ clientX: left, clientY: bottom - 10 }, lines());
+  });
+  element.addEventListener("mouseleave", hideTip);
+  element.addEventListener("blur", hideTip);
   return element;
 }

@@ -1,12 +1,13 @@
-// Where each row, lane and counter of the timeline lies, from the top.
+// The rows of the timeline: what they hold, and where each lane and counter lies from the top.
 
 import { timeline, unpack } from "./data.js";
-import { make, styled } from "./dom.js";
+import { byId, make, styled, titled } from "./dom.js";
 
 /**
  * @typedef {{row: number, top: number, height: number}} Strip
  * @typedef {Strip & {kind: string, marks: import("./data.js").Mark[]}} Lane
  * @typedef {Strip & import("./data.js").Counter & {least: number, most: number}} Graph
+ * @typedef {Strip & {name: string, process: string, lanes: Lane[], graphs: Graph[]}} Row Its strip is that of its lanes.
  */
 
 export const HEADING_HEIGHT = 22;
@@ -15,75 +16,103 @@ const INSTANTS_HEIGHT = 9;
 const ROW_PADDING = 3;
 const MANY_ROWS = 48;
 
-/** @type {Lane[]} */
-export const lanes = [];
-/** @type {Graph[]} */
-export const graphs = [];
-/** @type {Strip[]} The lanes of each row together. */
-export const bands = [];
+/** @type {Row[]} */
+export const rows = timeline.rows.map(({ name, process, lanes, counters }, row) => {
+  const strip = { row, top: 0, height: 0 };
+  const graphs = counters.map((counter) => {
+    const least = counter.levels.reduce((least, level) => Math.min(least, level[1]), 0);
+    const most = counter.levels.reduce((most, level) => Math.max(most, level[2]), 0);
+    return { ...strip, ...counter, least, most };
+  });
+  return { ...strip, name, process, graphs, lanes: lanes.map(({ kind }) => ({ ...strip, kind, marks: [] })) };
+});
+export const lanes = rows.flatMap((row) => row.lanes);
+export const graphs = rows.flatMap((row) => row.graphs);
 /** @type {number[]} The tops of the processes' headings. */
 export const headings = [];
+/** @type {Map<Strip, HTMLElement>} The name beside each row and counter. */
+export const nameElements = new Map();
 
-const laneCount = timeline.rows.reduce((sum, row) => sum + row.lanes.length, 0);
+/** What the rows hold now. */
+export const drawn = { slice: 0, arrows: /** @type {import("./data.js").Arrow[]} */ ([]) };
+
+/**
+ * Puts a drawing in its rows, and empties the others.
+ * @param {import("./data.js").Drawing} drawing
+ * @param {Row[]} filled
+ */
+export function fill({ slice, texts, rows: packed, arrows }, filled) {
+  lanes.forEach((lane) => (lane.marks = []));
+  graphs.forEach((graph) => (graph.levels = []));
+  filled.forEach((row, at) => {
+    row.lanes.forEach((lane, index) => (lane.marks = unpack(packed[at].lanes[index], texts)));
+    row.graphs.forEach((graph, index) => (graph.levels = packed[at].counters[index].levels));
+  });
+  drawn.slice = slice;
+  drawn.arrows = arrows.map(([from, to, start, length, label, text]) => {
+    return { from, to, start, end: start + length, label, text: texts[text] };
+  });
+}
 
 /**
  * With many rows, seeing more of them matters more than the names on their states.
  * @param {number} lanesInRow
  */
 function laneHeight(lanesInRow) {
-  if (timeline.rows.length > MANY_ROWS) return Math.max(7, Math.floor(16 / lanesInRow));
-  return laneCount > MANY_ROWS ? 14 : 18;
+  if (rows.length > MANY_ROWS) return Math.max(7, Math.floor(16 / lanesInRow));
+  return lanes.length > MANY_ROWS ? 14 : 18;
 }
 
 /**
- * Fills the lists above, and returns the names to go beside them.
- * @returns {HTMLElement[]}
+ * Places the rows, and writes their names beside them.
+ * @param {Row[]} first These go to the top, with room for their states' names.
  */
-export function layOut() {
-  /** @type {HTMLElement[]} */
-  const names = [];
+export function layOut(first) {
+  const order = [...new Set([...first, ...rows])];
+  const names = document.createDocumentFragment();
   let top = 0;
-  /** @type {(className: string, text: string, height: number) => void} */
-  const addName = (className, text, height) => {
-    names.push(
-      Object.assign(styled(make("div", `cut ${className}`, text), { height: `${height}px` }), { title: text }),
-    );
+  /** @type {(className: string, text: string, height: number, title?: string) => HTMLElement} */
+  const addName = (className, text, height, title) => {
     top += height;
+    return names.appendChild(titled(styled(make("div", `cut ${className}`, text), { height: `${height}px` }), title));
   };
-  timeline.rows.forEach(({ name, process, lanes: packed, counters }, row) => {
-    const follows = timeline.rows[row - 1]?.process === process;
-    const isAlone = !follows && timeline.rows[row + 1]?.process !== process && name.startsWith(process);
+  headings.length = 0;
+  order.forEach((row, at) => {
+    const { name, process } = row;
+    const isMoved = first.includes(row);
+    const follows = order[at - 1]?.process === process && !first.includes(order[at - 1]);
+    const isAlone = (isMoved || (!follows && order[at + 1]?.process !== process)) && name.startsWith(process);
     if (!follows && !isAlone) {
       headings.push(top);
       addName("process", process, HEADING_HEIGHT);
     }
     let bottom = top + ROW_PADDING;
-    for (const lane of packed) {
-      const height = lane.kind === "instants" ? INSTANTS_HEIGHT : laneHeight(packed.length);
-      lanes.push({ row, top: bottom, height, kind: lane.kind, marks: unpack(lane) });
-      bottom += height;
+    for (const lane of row.lanes) {
+      lane.top = bottom;
+      lane.height = lane.kind === "instants" ? INSTANTS_HEIGHT : isMoved ? 18 : laneHeight(row.lanes.length);
+      bottom += lane.height;
     }
-    const isHeading = name === process && packed.length === 0 && !isAlone;
-    const height = isHeading ? 0 : Math.max(HEADING_HEIGHT, bottom + ROW_PADDING - top);
-    bands.push({ row, top, height });
-    const own = !isAlone && name.startsWith(`${process} `) ? name.slice(process.length + 1) : name;
-    if (!isHeading)
-      addName(isAlone ? "first single" : "first", own === process && !isAlone ? "whole process" : own, height);
-    for (const counter of counters) {
-      const least = counter.levels.reduce((least, level) => Math.min(least, level[1]), 0);
-      const most = counter.levels.reduce((most, level) => Math.max(most, level[2]), 0);
-      graphs.push({ ...counter, row, top, height: GRAPH_HEIGHT, least, most });
-      addName("counter", counter.name, GRAPH_HEIGHT);
+    row.top = top;
+    row.height = Math.max(HEADING_HEIGHT, bottom + ROW_PADDING - top);
+    const own =
+      name === process ? "whole process" : name.startsWith(`${process} `) ? name.slice(process.length + 1) : name;
+    nameElements.set(row, addName(isAlone ? "first single" : "first", isAlone ? name : own, row.height, name));
+    for (const graph of row.graphs) {
+      Object.assign(graph, { top, height: GRAPH_HEIGHT });
+      nameElements.set(graph, addName("counter", graph.name, GRAPH_HEIGHT));
     }
   });
-  return names;
+  byId("names").replaceChildren(rows.length > 0 ? names : make("div", "quiet", "Nothing to draw"));
 }
 
-/** @param {string} location */
-export const bandOf = (location) => bands[timeline.rows.findIndex((row) => row.name === location)];
+/**
+ * The row of a location, or all those of a process.
+ * @param {string | null} name
+ */
+export const rowsNamed = (name) => rows.filter((row) => row.name === name || row.process === name);
 
 /**
  * The heights at which an arrow leaves and arrives.
  * @param {import("./data.js").Arrow} arrow
  */
-export const arrowHeights = ([from, to]) => [from, to].map((row) => bands[row].top + bands[row].height / 2);
+export const arrowHeights = ({ from, to }) => [from, to].map((row) => rows[row].top + rows[row].height / 2);

@@ -1,91 +1,97 @@
 // Puts the page together.
 
-import { connectControls } from "./controls.js";
-import { report, timeline } from "./data.js";
-import { byId, inputById, make } from "./dom.js";
-import { bandOf, layOut } from "./layout.js";
+import { connectAddress, updateAddress } from "./address.js";
+import { addDeviceTime, addThreadTime } from "./bars.js";
+import { connectControls, updateTip } from "./controls.js";
+import { isCut, report, timeline } from "./data.js";
+import { byId, inputById } from "./dom.js";
+import { addFlame } from "./flame.js";
+import { drawn, fill, graphs, layOut, rows, rowsNamed } from "./layout.js";
+import { addMatrix } from "./matrix.js";
 import { paint } from "./paint.js";
-import { addPictures } from "./pictures.js";
 import { connectSearch } from "./search.js";
+import { loadView } from "./server.js";
 import { addTables } from "./tables.js";
-import { counted, duration, plain } from "./units.js";
-import { focusOn, redraw, scroller, scrollToAny, view } from "./view.js";
+import { counted, duration, fromTo, plain } from "./units.js";
+import { addVerdict } from "./verdict.js";
+import { scrollToAny, view } from "./view.js";
+import { addWaitMap } from "./waiting.js";
 
 /** With more than this, arrows would hide the states, so they start switched off. */
 const READABLE_ARROWS = 2000;
 
-const hasPath = timeline.rows.some((row) => row.path.length > 0);
+const hasPath = timeline.path.some((stretches) => stretches.length > 0);
+/** @param {(label: import("./data.js").Label) => boolean} counts */
+const countInRun = (counts) => timeline.labels.filter(counts).reduce((sum, label) => sum + label.count, 0);
+const arrowCount = countInRun((label) => label.class === "arrow");
 
 function addHeader() {
   document.title = `${report.title} · tracemill`;
   byId("title").textContent = report.title;
-  const [events, processes, threads, length] = (report.tables.find(({ name }) => name === "run")?.rows[0] ?? []).map(
-    Number,
-  );
-  const from = `${counted(threads, "thread")} in ${counted(processes, "process", "processes")}`;
-  byId("size").textContent = `${counted(events, "event")} over ${duration(length)}, from ${from}`;
-
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  /** @param {boolean} [isDark] */
-  const setTheme = (isDark) => {
-    document.documentElement.classList.toggle("dark", isDark);
-    redraw();
-  };
-  system.addEventListener("change", () => setTheme(system.matches));
-  byId("theme").addEventListener("click", () => setTheme());
-  setTheme(system.matches);
-}
-
-function addVerdict() {
-  const { overview, causes, remarks, trust } = report.verdict;
-  const items = causes.map(({ text, location, begin, end }) => {
-    const button = make("button", "", text, " ", make("span", "", "Show the worst"));
-    button.addEventListener("click", () => {
-      focusOn(bandOf(location), begin, end);
-      scroller.scrollIntoView({ block: "nearest" });
-    });
-    return make("li", "", button);
-  });
-  /** @param {string} text */
-  const paragraph = (text) => make("p", "", text);
-  const list = items.length > 0 ? [make("ol", "", ...items)] : [];
-  byId("verdict").append(...overview.map(paragraph), ...list, ...remarks.map(paragraph), make("p", "quiet", trust));
+  const [events, processes, threads] = (report.tables.find(({ name }) => name === "run")?.rows[0] ?? []).map(Number);
+  const from = `from ${counted(threads, "thread")} in ${counted(processes, "process", "processes")}`;
+  const run = `${counted(events, "event")} over ${duration(report.duration)}`;
+  const states = countInRun((label) => !["arrow", "instant", "sampled"].includes(label.class));
+  const window = `${counted(states, "state")} in the ${duration(timeline.end - timeline.begin)} ${fromTo(timeline.begin, timeline.end)}`;
+  byId("size").textContent =
+    isCut.before || isCut.after ? `${window}, ${from}. The whole run has ${run}.` : `${run}, ${from}`;
 }
 
 function tellWhatIsSummarised() {
-  const { slice, counterSlice, rows, rowCount, arrows, arrowCount, counterCount, lacksDetails } = timeline;
-  const counters = rows.reduce((sum, row) => sum + row.counters.length, 0);
+  const { slice, counterSlice, rowCount = 0, counterCount = 0, lacksDetails } = timeline;
   const parts = [
     slice > 0 && `what is shorter than ${duration(slice)} is drawn as its share of each slice of that length`,
-    rows.length < rowCount &&
-      `${rows.length} of ${plain(rowCount)} rows are shown, with those that stand out (--ranks picks others)`,
-    arrows.length < arrowCount && `${plain(arrows.length)} of ${plain(arrowCount)} arrows are kept`,
-    counters < counterCount && `${plain(counters)} of ${plain(counterCount)} counters are shown`,
+    rows.length < rowCount && `${rows.length} of ${plain(rowCount)} rows are shown, with those that stand out`,
+    drawn.arrows.length < arrowCount && `${plain(drawn.arrows.length)} of ${plain(arrowCount)} arrows are kept`,
+    graphs.length < counterCount && `${plain(graphs.length)} of ${plain(counterCount)} counters are shown`,
     counterSlice > 0 && `counters give their range in each ${duration(counterSlice)}`,
     slice > 0 && hasPath && "short stretches of the critical path may be merged",
     lacksDetails && "only the earliest arguments are kept",
   ].filter(Boolean);
   byId("summarised").hidden = parts.length === 0;
-  byId("summarised").textContent =
-    `Summarised: ${parts.join("; ")}. For every event, zoom in and run the command below.`;
+  byId("summarised").prepend(`Summarised: ${parts.join("; ")}. `);
+  byId("view-command").textContent = `tracemill view ${report.arguments}`;
+}
+
+function drawTimeline() {
+  paint();
+  updateTip();
+  updateAddress();
+  const window = `--begin ${Math.floor(view.begin)}ns --end ${Math.ceil(view.end)}ns`;
+  byId("command").textContent = `tracemill convert ${report.arguments} ${window} -o view.html`;
+  if (timeline.isServed) loadView();
 }
 
 function addTimeline() {
-  const names = layOut();
-  byId("names").append(...(names.length > 0 ? names : [make("div", "quiet", "Nothing to draw")]));
-  inputById("show-arrows").checked = timeline.arrows.length <= READABLE_ARROWS;
-  byId("show-arrows").parentElement?.toggleAttribute("hidden", timeline.arrows.length === 0);
+  fill(timeline, rows);
+  layOut([]);
+  inputById("show-arrows").checked = arrowCount <= READABLE_ARROWS;
+  byId("show-arrows").parentElement?.toggleAttribute("hidden", arrowCount === 0);
   byId("show-path").parentElement?.toggleAttribute("hidden", !hasPath);
-  const culprit = bandOf(report.verdict.causes[0]?.location);
-  if (culprit) scrollToAny([culprit]);
-  tellWhatIsSummarised();
+  const [begin, end] = report.window;
+  byId("covered").hidden = begin === timeline.begin && end === timeline.end;
+  byId("covered").textContent = `The verdict covers the time ${fromTo(begin, end)}. The rest is faded.`;
+  scrollToAny(rowsNamed(report.verdict.causes[0]?.worst?.late ?? null));
+  if (!timeline.isServed) tellWhatIsSummarised();
   connectControls();
   connectSearch();
-  view.draw = () => {
-    paint();
-    const window = `--begin ${Math.floor(view.begin)}ns --end ${Math.ceil(view.end)}ns`;
-    byId("command").textContent = `${report.command} ${window} -o view.html`;
-  };
+  view.draw = drawTimeline;
+}
+
+function addPictures() {
+  const { waiting, devices, threads, flame, messages, overlaps } = report;
+  if (devices) addDeviceTime(devices);
+  if (waiting) addWaitMap(waiting);
+  if (threads) addThreadTime(threads);
+  if (flame) addFlame(flame);
+  if (messages) {
+    const about = { id: "messages", title: "Messages", text: "Bytes from each row’s rank to each column’s." };
+    addMatrix(about, messages, (from, to) => `From rank ${from} to rank ${to}`);
+  }
+  if (overlaps) {
+    const about = { id: "overlaps", title: "Command overlaps", text: "How long two commands ran at the same time." };
+    addMatrix(about, overlaps, (a, b) => `${a} and ${b}`);
+  }
 }
 
 addHeader();
@@ -93,3 +99,4 @@ addVerdict();
 addTimeline();
 addPictures();
 addTables();
+connectAddress();

@@ -1,143 +1,16 @@
 // Draws the part of the timeline that is in sight.
 
-import { firstIndex, marksBetween, timeline } from "./data.js";
-import { byId, cssColor, inkOn, inputById, make, styled } from "./dom.js";
-import { HEADING_HEIGHT, arrowHeights, bands, graphs, headings, lanes } from "./layout.js";
+import { themeColor } from "./colors.js";
+import { firstIndex, report, timeline } from "./data.js";
+import { byId, inputById, make, styled } from "./dom.js";
+import { HEADING_HEIGHT, arrowHeights, drawn, graphs, headings, lanes, rows } from "./layout.js";
+import { DIMMED, extent, paintCaptions, paintLane, pen } from "./marks.js";
 import { instant } from "./units.js";
-import { plot, scroller, view, xOf } from "./view.js";
+import { isInSight, plot, scroller, view, xOf } from "./view.js";
 
-/** @import { Mark } from "./data.js" */
-/** @import { Graph, Lane, Strip } from "./layout.js" */
+/** @import { Graph } from "./layout.js" */
 
-/** A state that occurs no more often than this is drawn wide enough to see, however short. */
-const RARE = 20;
-const DIMMED = 0.13;
 const MOST_ARROWS_DRAWN = 3000;
-
-const pen = /** @type {CanvasRenderingContext2D} */ (plot.getContext("2d"));
-const fills = timeline.labels.map((label) => cssColor(label.color));
-const stackOrder = timeline.labels.map((label) => ["work", "runtime", "wait", ""].indexOf(label.class));
-
-/** @param {string} name */
-const themeColor = (name) => getComputedStyle(plot).getPropertyValue(`--${name}`);
-
-/**
- * The left edge and the width of a stretch of time, cut to the canvas.
- * @param {number} begin
- * @param {number} end
- */
-function extent(begin, end, narrowest = 1) {
-  const left = Math.max(-4, Math.round(xOf(begin)));
-  return [
-    Math.min(left, view.width - narrowest),
-    Math.max(narrowest, Math.min(view.width + 4, Math.round(xOf(end))) - left),
-  ];
-}
-
-/**
- * Names often share their first word, so that goes first.
- * @param {string} name
- * @param {number} length
- */
-function fitted(name, length) {
-  if (name.length <= length) return name;
-  const rest = name.replace(/^(OpenMP |MPI_|pthread_)/, "");
-  return rest.length <= length ? rest : `${rest.slice(0, Math.max(0, length - 2))}…`;
-}
-
-/** @param {number} label */
-function takeColor(label) {
-  pen.fillStyle = fills[label];
-  pen.globalAlpha = view.matches && !view.matches[label] ? DIMMED : 1;
-}
-
-/**
- * @param {Lane} lane
- * @param {Mark} mark
- */
-function paintBox(lane, mark, narrowest = 1) {
-  const [left, width] = extent(mark.start, mark.end, narrowest);
-  takeColor(mark.label);
-  pen.fillRect(left, lane.top, width > 4 ? width - 1 : width, lane.height - 1);
-  if (width < 36 || lane.height < 12) return;
-  const { name, color } = timeline.labels[mark.label];
-  const [start, room] = [Math.max(left, 0) + 4, width - 10];
-  const fitting = Math.floor((name.length * room) / pen.measureText(name).width);
-  pen.fillStyle = pen.globalAlpha < 1 ? themeColor("text") : inkOn(color);
-  pen.globalAlpha = Math.max(pen.globalAlpha, 0.45);
-  pen.fillText(fitted(name, fitting), start, lane.top + lane.height / 2, room);
-}
-
-/**
- * Marks that cannot be told apart are stacked, each as high as its share of the time.
- * @param {Lane} lane
- * @param {Mark[]} marks
- */
-function paintShares(lane, marks) {
-  if (marks.length === 0) return;
-  /** @type {Map<number, number>} */
-  const times = new Map();
-  let [end, busy] = [0, 0];
-  for (const mark of marks) {
-    times.set(mark.label, (times.get(mark.label) ?? 0) + (mark.busy || 1));
-    [end, busy] = [Math.max(end, mark.end), busy + (mark.busy || 1)];
-  }
-  const [left, width] = extent(marks[0].start, end);
-  const scale = (lane.height - 1) / Math.max(busy, end - marks[0].start);
-  let top = lane.top;
-  for (const [label, time] of [...times].sort(([a], [b]) => stackOrder[a] - stackOrder[b] || a - b)) {
-    takeColor(label);
-    pen.fillRect(left, top, width, Math.max(time * scale, view.matches?.[label] ? 3 : 0.5));
-    top += time * scale;
-  }
-}
-
-/** @param {Lane} lane */
-function paintLane(lane) {
-  const pixel = (view.end - view.begin) / view.width;
-  const grain = Math.max(timeline.slice, 2 ** Math.ceil(Math.log2(pixel)));
-  const marks = marksBetween(lane.marks, view.begin - grain, view.end + grain);
-  /** @type {Mark[]} */
-  let crowd = [];
-  /** @type {Mark[]} */
-  const boxes = [];
-  for (const mark of marks) {
-    if (mark.count === 1 && (mark.busy >= grain || grain > 4 * pixel)) {
-      boxes.push(mark);
-      continue;
-    }
-    if (crowd.length > 0 && Math.floor(crowd[0].start / grain) !== Math.floor(mark.start / grain)) {
-      paintShares(lane, crowd);
-      crowd = [];
-    }
-    crowd.push(mark);
-  }
-  paintShares(lane, crowd);
-  /** @param {Mark} mark */
-  const inSight = (mark) => mark.end >= view.begin && mark.start <= view.end;
-  boxes.filter(inSight).forEach((mark) => paintBox(lane, mark));
-  for (const mark of marks) {
-    const standsOut = view.matches ? view.matches[mark.label] : timeline.labels[mark.label].count <= RARE;
-    if (standsOut && mark.count === 1 && mark.busy < 2 * pixel && inSight(mark)) paintBox(lane, mark, 2);
-  }
-}
-
-/** @param {Lane} lane */
-function paintInstants(lane) {
-  let painted = -Infinity;
-  for (const mark of marksBetween(lane.marks, view.begin, view.end)) {
-    const [left, width] = extent(mark.start, mark.end, 0);
-    if (left + width <= painted && !view.matches?.[mark.label]) continue;
-    painted = left + width + 1;
-    takeColor(mark.label);
-    pen.beginPath();
-    pen.moveTo(left, lane.top + 1);
-    pen.lineTo(left + width, lane.top + 1);
-    pen.lineTo(left + width + 3, lane.top + lane.height - 1);
-    pen.lineTo(left - 3, lane.top + lane.height - 1);
-    pen.fill();
-  }
-}
 
 /** @param {Graph} graph */
 function paintGraph({ levels, top, height, least, most }) {
@@ -161,18 +34,33 @@ function paintGraph({ levels, top, height, least, most }) {
 /** The arrows that are drawn: those in sight, thinned evenly if they are too many to read. */
 export function arrowsInSight() {
   if (!inputById("show-arrows").checked) return [];
-  const arrows = timeline.arrows.filter(([, , start, length]) => start <= view.end && start + length >= view.begin);
+  const arrows = drawn.arrows.filter(({ start, end }) => start <= view.end && end >= view.begin);
   const stride = Math.ceil(arrows.length / MOST_ARROWS_DRAWN);
   return arrows.filter((_, index) => index % stride === 0);
 }
 
+/**
+ * The ends of an arrow in pixels. A canvas drops a line that reaches very far, so they are kept near it.
+ * @param {import("./data.js").Arrow} arrow
+ */
+export function arrowLine(arrow) {
+  const [from, to] = arrowHeights(arrow);
+  const [left, right] = [arrow.start, arrow.end].map(xOf);
+  /** @type {(x: number) => number} */
+  const heightAt = (x) => from + ((to - from) * (x - left)) / (right - left);
+  const x0 = Math.max(left, -view.width);
+  const x1 = Math.min(right, 2 * view.width);
+  return { x0, y0: x0 === left ? from : heightAt(x0), x1, y1: x1 === right ? to : heightAt(x1) };
+}
+
 function paintArrows() {
   const arrows = arrowsInSight();
+  const strength = Math.max(0.1, Math.min(0.7, 8 / Math.sqrt(arrows.length)));
   pen.strokeStyle = pen.fillStyle = themeColor("text");
-  pen.globalAlpha = view.matches ? DIMMED : Math.max(0.1, Math.min(0.7, 8 / Math.sqrt(arrows.length)));
   for (const arrow of arrows) {
-    const [[y0, y1], x0, x1] = [arrowHeights(arrow), xOf(arrow[2]), xOf(arrow[2] + arrow[3])];
+    const { x0, y0, x1, y1 } = arrowLine(arrow);
     const angle = Math.atan2(y1 - y0, x1 - x0);
+    pen.globalAlpha = view.matches && !view.matches[arrow.label] ? Math.min(DIMMED, strength) : strength;
     pen.beginPath();
     pen.moveTo(x0, y0);
     pen.lineTo(x1, y1);
@@ -186,23 +74,47 @@ function paintArrows() {
 
 /** Veils all but the critical path, and underlines that. */
 function paintPath() {
-  const [card, color] = [themeColor("card"), themeColor("path")];
-  for (const band of bands) {
+  const card = themeColor("card");
+  const color = themeColor("path");
+  for (const row of rows.filter((row) => isInSight(row))) {
     let veiled = 0;
-    for (const [begin, end] of [...timeline.rows[band.row].path, [Infinity, Infinity]]) {
+    for (const [begin, end] of [...timeline.path[row.row], [Infinity, Infinity]]) {
       if (end < view.begin) continue;
       const [left, width] = begin > view.end ? [view.width, 0] : extent(begin, end);
-      [pen.globalAlpha, pen.fillStyle] = [0.6, card];
-      pen.fillRect(veiled, band.top, Math.max(0, left - veiled), band.height - 1);
-      [pen.globalAlpha, pen.fillStyle, veiled] = [1, color, left + width];
-      for (const top of [band.top, band.top + band.height - 4]) pen.fillRect(left, top, width, 3);
+      Object.assign(pen, { globalAlpha: 0.6, fillStyle: card });
+      pen.fillRect(veiled, row.top, Math.max(0, left - veiled), row.height - 1);
+      Object.assign(pen, { globalAlpha: 1, fillStyle: color });
+      for (const top of [row.top, row.top + row.height - 4]) pen.fillRect(left, top, width, 3);
+      veiled = left + width;
       if (width === 0) break;
     }
   }
 }
 
-/** @param {number} bottom */
-function paintGrid(bottom) {
+/** Fades what the verdict does not cover, and draws the edges of what it does. */
+function paintVerdictWindow() {
+  const [begin, end] = report.window;
+  for (const { edge, outside } of [
+    { edge: begin, outside: timeline.begin },
+    { edge: end, outside: timeline.end },
+  ]) {
+    if (edge === outside) continue;
+    const [x, far] = [edge, outside].map((time) => Math.max(-2, Math.min(view.width + 2, xOf(time))));
+    Object.assign(pen, { globalAlpha: 0.45, fillStyle: themeColor("card") });
+    pen.fillRect(x, view.top, far - x, view.height);
+    Object.assign(pen, { globalAlpha: 1, fillStyle: themeColor("accent") });
+    pen.fillRect(Math.round(x) - 1, view.top, 2, view.height);
+  }
+}
+
+function paintFocus() {
+  if (!view.focus) return;
+  const [left, width] = extent(view.focus.begin, view.focus.end, 2);
+  Object.assign(pen, { globalAlpha: 1, lineWidth: 2, strokeStyle: themeColor("text") });
+  view.focus.strips.forEach(({ top, height }) => pen.strokeRect(left, top, width, height - 1));
+}
+
+function paintGrid() {
   const wanted = Math.max(1, ((view.end - view.begin) * 110) / view.width);
   const decade = 10 ** Math.floor(Math.log10(wanted));
   const step = decade * ([1, 2, 5].find((factor) => factor * decade >= wanted) ?? 10);
@@ -211,8 +123,8 @@ function paintGrid(bottom) {
   pen.fillStyle = themeColor("band");
   headings.forEach((top) => pen.fillRect(0, top, view.width, HEADING_HEIGHT));
   pen.fillStyle = themeColor("line");
-  ticks.forEach((time) => pen.fillRect(Math.round(xOf(time)), 0, 1, bottom));
-  bands.forEach(({ top }) => pen.fillRect(0, top - 1, view.width, 1));
+  ticks.forEach((time) => pen.fillRect(Math.round(xOf(time)), view.top, 1, view.height));
+  rows.filter((row) => isInSight(row)).forEach(({ top }) => pen.fillRect(0, top - 1, view.width, 1));
   /** @param {number} time */
   const tick = (time) =>
     styled(make("span", "", instant(time, step, view.end)), { left: `${Math.round(xOf(time))}px` });
@@ -220,24 +132,21 @@ function paintGrid(bottom) {
 }
 
 export function paint() {
-  const height = Math.min(byId("names").offsetHeight, Math.floor(0.64 * innerHeight) - 2);
-  const top = scroller.scrollTop;
-  view.width = Math.max(1, styled(plot, { height: `${height}px` }).clientWidth);
-  [plot.width, plot.height] = [view.width * devicePixelRatio, height * devicePixelRatio];
+  view.height = Math.min(byId("names").offsetHeight, Math.floor(0.64 * innerHeight) - 2);
+  view.width = Math.max(1, styled(plot, { height: `${view.height}px` }).clientWidth);
+  view.top = scroller.scrollTop;
+  plot.width = view.width * devicePixelRatio;
+  plot.height = view.height * devicePixelRatio;
   pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.translate(0, -top);
-  [pen.font, pen.textBaseline] = ["11px system-ui, sans-serif", "middle"];
-  /** @param {Strip} strip */
-  const inSight = (strip) => strip.top + strip.height >= top && strip.top <= top + height;
+  pen.translate(0, -view.top);
+  pen.textBaseline = "middle";
 
-  paintGrid(top + height);
-  lanes.filter(inSight).forEach((lane) => (lane.kind === "instants" ? paintInstants(lane) : paintLane(lane)));
-  graphs.filter(inSight).forEach(paintGraph);
-  if (inputById("show-path").checked) paintPath();
+  paintGrid();
+  lanes.filter((lane) => isInSight(lane)).forEach(paintLane);
+  graphs.filter((graph) => isInSight(graph)).forEach(paintGraph);
   paintArrows();
-  if (view.focus) {
-    const [left, width] = extent(view.focus.begin, view.focus.end, 2);
-    [pen.globalAlpha, pen.lineWidth, pen.strokeStyle] = [1, 2, themeColor("text")];
-    pen.strokeRect(left, view.focus.top, width, view.focus.height - 1);
-  }
+  paintCaptions();
+  paintVerdictWindow();
+  if (inputById("show-path").checked) paintPath();
+  paintFocus();
 }

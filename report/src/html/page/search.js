@@ -1,58 +1,149 @@
 // The search box, and the legend that fills it.
 
+import { cssColor } from "./colors.js";
 import { timeline } from "./data.js";
-import { byId, cssColor, inputById, make, swatch } from "./dom.js";
-import { lanes } from "./layout.js";
-import { counted, plain } from "./units.js";
-import { focusOn, redraw, scrollToAny, view } from "./view.js";
+import { byId, inputById, make, swatch, titled } from "./dom.js";
+import { drawn, graphs, lanes, nameElements, rows } from "./layout.js";
+import { ask } from "./server.js";
+import { counted, instant, plain } from "./units.js";
+import { focusOn, redraw, reveal, scrollToAny, view } from "./view.js";
+
+/**
+ * A match. One with no `start` is a whole row or counter. `lane` counts within the row, and past its lanes is an arrow.
+ * @typedef {{strip: import("./layout.js").Strip, start?: number, end?: number, lane?: number, note?: string}} Hit
+ * @typedef {(from: Hit | null, step: number) => Promise<Hit | undefined>} Finder Gives the next hit, or the one before.
+ */
 
 const LEGEND_ENTRIES = 20;
 
-/** @type {{lane: import("./layout.js").Lane, mark: import("./data.js").Mark}[]} */
-let hits = [];
-let currentHit = -1;
+export const query = { text: "", isExact: false };
+/** @type {Finder[]} For what lies in time, and for rows and counters. */
+let finders = [];
+/** @type {{finder: Finder, hit: Hit} | null} */
+let current = null;
 
-/** @param {(name: string) => boolean} fits */
-function search(fits) {
-  const matches = timeline.labels.map((label, index) => index > 0 && fits(label.name));
-  view.matches = inputById("search").value === "" ? null : matches;
-  hits = lanes.flatMap((lane) =>
-    lane.marks.filter((mark) => view.matches?.[mark.label]).map((mark) => ({ lane, mark })),
+/**
+ * @param {Hit[]} hits
+ * @returns {Finder}
+ */
+const finderOfList = (hits) => async (from, step) => {
+  const index = from ? hits.indexOf(from) + step : step > 0 ? 0 : hits.length - 1;
+  return hits[index];
+};
+
+/**
+ * @param {number[]} labels
+ * @returns {Finder}
+ */
+const finderOfServer = (labels) => async (from, step) => {
+  const find = { labels, from: from && [from.start, [from.strip.row, from.lane]], backwards: step < 0 };
+  const found = labels.length > 0 && (await ask({ find }));
+  return found ? { ...found, strip: rows[found.row].lanes[found.lane] ?? rows[found.row] } : undefined;
+};
+
+/**
+ * Each with the number of matches that it stands for.
+ * @param {boolean[]} matches
+ */
+function hitsInPage(matches) {
+  const marks = lanes.flatMap((lane) =>
+    lane.marks
+      .filter((mark) => matches[mark.label])
+      .map(({ start, end, count }) => ({ strip: lane, start, end, count })),
   );
-  hits.sort((a, b) => a.mark.start - b.mark.start);
-  scrollToAny(hits.map((hit) => hit.lane));
-  [currentHit, view.focus] = [-1, null];
-  const count = timeline.labels.reduce((sum, label, index) => sum + (matches[index] ? label.count : 0), 0);
-  const found = count === 0 ? "no match" : `${counted(count, "match", "matches")}; Enter goes to the next`;
-  byId("found").textContent = view.matches ? found : "";
+  const arrows = drawn.arrows.filter((arrow) => matches[arrow.label]);
+  const hits = [...marks, ...arrows.map(({ from, start, end }) => ({ strip: rows[from], start, end, count: 1 }))];
+  hits.sort((a, b) => a.start - b.start);
+  return hits.map((hit, index) => {
+    const merged = hit.count > 1 ? `, a summary of ${plain(hit.count)}` : "";
+    return { ...hit, note: `${plain(index + 1)} of ${plain(hits.length)}${merged}` };
+  });
+}
+
+/**
+ * @param {number} shown
+ * @param {number} absent
+ */
+function describeCount(shown, absent) {
+  const elsewhere = `${counted(absent, "match", "matches")} left out of this file; tracemill view has all`;
+  if (shown > 0)
+    return `${counted(shown, "match", "matches")}; Enter goes to the next${absent > 0 ? `. Also ${elsewhere}` : ""}`;
+  if (absent > 0) return elsewhere;
+  const lacksNames =
+    timeline.lacksLabels || (timeline.rowCount ?? 0) > rows.length + (timeline.absentRows?.length ?? 0);
+  return lacksNames ? "no match among the names that this file has room for" : "no match";
+}
+
+/**
+ * @param {string} text
+ * @param {boolean} isExact
+ */
+export function search(text, isExact) {
+  Object.assign(query, { text, isExact });
+  if (inputById("search").value !== text) inputById("search").value = text;
+  const sought = text.trim().toLowerCase();
+  /** @param {string} name */
+  const fits = (name) => sought !== "" && (isExact ? name === text : name.toLowerCase().includes(sought));
+  const matches = timeline.labels.map(
+    ({ name, callers }, index) => index > 0 && (fits(name) || (!isExact && fits(callers))),
+  );
+  const labels = matches.flatMap((match, index) => (match ? [index] : []));
+  const inRun = labels.reduce((sum, label) => sum + timeline.labels[label].count, 0);
+  const hits = timeline.isServed ? [] : hitsInPage(matches);
+  const inPage = timeline.isServed ? inRun : hits.reduce((sum, hit) => sum + hit.count, 0);
+  const strips = isExact ? [] : [...rows, ...graphs].filter((strip) => fits(strip.name));
+  const absentRows = isExact ? 0 : (timeline.absentRows ?? []).filter(fits).length;
+
+  const named = strips.map((strip) => ({ strip, note: strip.name }));
+  finders = [timeline.isServed ? finderOfServer(labels) : finderOfList(hits), finderOfList(named)];
+  current = null;
+  view.focus = null;
+  view.matches = sought === "" || (inRun === 0 && strips.length > 0) ? null : matches;
+  nameElements.forEach((element) => element.classList.remove("match"));
+  strips.forEach((strip) => nameElements.get(strip)?.classList.add("match"));
+  scrollToAny([...hits.map((hit) => hit.strip), ...strips]);
+  if (labels.some((label) => timeline.labels[label].class === "arrow")) inputById("show-arrows").checked = true;
+  byId("found").textContent = sought && describeCount(inPage + strips.length, inRun - inPage + absentRows);
+  byId("steps").hidden = inPage + strips.length === 0;
   redraw();
 }
 
 /** @param {number} step */
-function goToHit(step) {
-  if (hits.length === 0) return;
-  currentHit = (Math.max(currentHit + step, -1) + hits.length) % hits.length;
-  const { lane, mark } = hits[currentHit];
-  focusOn(lane, mark.start, mark.end);
-  const merged = mark.count > 1 ? `, a summary of ${plain(mark.count)}` : "";
-  byId("found").textContent = `${plain(currentHit + 1)} of ${plain(hits.length)}${merged}`;
+async function goToHit(step) {
+  const asked = finders;
+  const first = current?.finder ?? finders[step > 0 ? 0 : 1];
+  /** @type {[Finder, Hit | null][]} */
+  const tries = [
+    [first, current?.hit ?? null],
+    [finders[1 - finders.indexOf(first)], null],
+    [first, null],
+  ];
+  for (const [finder, from] of tries) {
+    const hit = await finder(from, step);
+    if (asked !== finders) return;
+    if (!hit) continue;
+    if (!current) view.remember();
+    current = { finder, hit };
+    byId("found").textContent = hit.note ?? `at ${instant(hit.start ?? 0)}, on ${rows[hit.strip.row].name}`;
+    if (hit.start === undefined) reveal([hit.strip]);
+    else focusOn([hit.strip], hit.start, hit.end ?? hit.start);
+    return;
+  }
 }
 
 function fillLegend() {
   /** @type {Map<string, {color: number | null, busy: number}>} */
   const byName = new Map();
-  for (const mark of lanes.filter((lane) => lane.kind !== "instants").flatMap((lane) => lane.marks)) {
-    const { name, color } = timeline.labels[mark.label];
-    const entry = byName.get(name);
-    if (entry) entry.busy += mark.busy;
-    else byName.set(name, { color, busy: mark.busy });
+  for (const { name, color, busy } of timeline.labels.filter((label) => label.color !== null)) {
+    byName.set(name, { color, busy: busy + (byName.get(name)?.busy ?? 0) });
   }
   const longest = [...byName].sort(([, a], [, b]) => b.busy - a.busy);
   for (const [name, { color }] of longest.slice(0, LEGEND_ENTRIES)) {
-    const button = Object.assign(make("button", "cut", swatch(cssColor(color)), name), { title: name });
+    const button = titled(make("button", "cut", swatch(cssColor(color)), name));
     button.addEventListener("click", () => {
-      inputById("search").value = inputById("search").value === name ? "" : name;
-      search((other) => other === name);
+      search(query.text === name ? "" : name, query.text !== name);
+      // So that Enter goes to the first match, and does not press this button again.
+      inputById("search").focus({ preventScroll: true });
     });
     byId("legend").append(button);
   }
@@ -63,9 +154,12 @@ function fillLegend() {
 
 export function connectSearch() {
   const box = inputById("search");
-  box.addEventListener("input", () => search((name) => name.toLowerCase().includes(box.value.toLowerCase())));
-  box.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") goToHit(event.shiftKey ? -1 : 1);
-  });
+  let steps = Promise.resolve();
+  /** @param {number} step It begins where the one before has ended. */
+  const queue = (step) => (steps = steps.then(() => goToHit(step)));
+  box.addEventListener("input", () => search(box.value, false));
+  box.addEventListener("keydown", (event) => event.key === "Enter" && queue(event.shiftKey ? -1 : 1));
+  byId("previous").addEventListener("click", () => queue(-1));
+  byId("next").addEventListener("click", () => queue(1));
   fillLegend();
 }

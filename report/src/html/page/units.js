@@ -47,15 +47,28 @@ export function instant(nanos, step = 1, largest = nanos) {
 }
 
 /**
+ * A stretch of time, with the digits that tell its ends apart.
+ * @param {number} begin
+ * @param {number} end
+ */
+export function fromTo(begin, end) {
+  const step = Math.max(1, (end - begin) / 100);
+  return `from ${instant(begin, step, end)} to ${instant(end, step)}`;
+}
+
+/**
  * A value in the unit that its column's name gives.
  * @param {string} column
  * @param {import("./data.js").Cell} value
  */
 export function inUnit(column, value) {
-  if (typeof value !== "number") return value ?? "–";
+  if (typeof value !== "number") return value ?? (column === "path" ? "(unattributed)" : "–");
+  if (/(^|_)(begin|start|end|since|queued|submit)_ns$/.test(column)) return instant(value);
   if (column.endsWith("_ns")) return duration(value);
   const size = scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
   if (column.endsWith("bytes_per_s")) return `${size}/s`;
   if (column.endsWith("bytes")) return size;
-  return /share$|^(load_balance|communication|parallel)$/.test(column) ? percent(value) : plain(value);
+  return /share$|^(load_balance|communication|parallel|serialisation|transfer)$/.test(column)
+    ? percent(value)
+    : plain(value);
 }

@@ -3,6 +3,8 @@
 import { timeline } from "./data.js";
 import { byId } from "./dom.js";
 
+/** @import { Strip } from "./layout.js" */
+
 const NARROWEST = 10;
 
 export const plot = /** @type {HTMLCanvasElement} */ (byId("plot"));
@@ -11,13 +13,18 @@ export const scroller = byId("scroller");
 export const view = {
   begin: timeline.begin,
   end: Math.max(timeline.end, timeline.begin + NARROWEST),
+  /** In pixels, as last drawn. */
   width: 1,
+  top: 0,
+  height: 0,
   /** @type {boolean[] | null} By label, while there is a search. */
   matches: null,
-  /** @type {{top: number, height: number, begin: number, end: number} | null} */
+  /** @type {{strips: Strip[], begin: number, end: number} | null} */
   focus: null,
   /** Draws the view. */
   draw: () => {},
+  /** Lets the browser's Back return to the present view. */
+  remember: () => {},
 };
 
 export const wholeLength = view.end - view.begin;
@@ -27,6 +34,17 @@ export const xOf = (time) => ((time - view.begin) / (view.end - view.begin)) * v
 
 /** @param {number} x */
 export const timeAt = (x) => view.begin + (x / view.width) * (view.end - view.begin);
+
+/** The shortest time that is told apart on the screen. It is a power of two, as slices are. */
+export const grain = () => 2 ** Math.ceil(Math.log2((view.end - view.begin) / view.width));
+
+/**
+ * Whether any of a strip is in sight, or within `margin` pixels of that.
+ * @param {Strip} strip
+ */
+export function isInSight({ top, height }, margin = 0) {
+  return top + height >= view.top - margin && top <= view.top + view.height + margin;
+}
 
 let isDrawPending = false;
 
@@ -63,21 +81,31 @@ export function zoom(factor, x = view.width / 2) {
 export const pan = (pixels) => show(timeAt(pixels), view.end - view.begin);
 
 /**
- * Brings a stretch of a row or a lane into sight, and outlines it.
- * @param {import("./layout.js").Strip | undefined} strip
+ * Brings a stretch of some rows or lanes into sight, and outlines it.
+ * @param {Strip[]} strips
  * @param {number} begin
  * @param {number} end
  */
-export function focusOn(strip, begin, end) {
+export function focusOn(strips, begin, end) {
   const margin = end > begin ? (end - begin) / 2 : wholeLength / 1000;
-  view.focus = strip ? { top: strip.top, height: strip.height, begin, end } : null;
+  view.focus = { strips, begin, end };
   show(begin - margin, end - begin + 2 * margin);
-  if (strip) scrollToAny([strip]);
+  reveal(strips);
 }
 
 /**
- * Scrolls to the first of these, unless one is in sight.
- * @param {import("./layout.js").Strip[]} strips
+ * Scrolls the rows and the page, so that the first of these is in the window.
+ * @param {Strip[]} strips
+ */
+export function reveal(strips) {
+  scrollToAny(strips.slice(0, 1));
+  byId("stage").scrollIntoView({ block: "nearest" });
+  scroller.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * Scrolls the rows to the first of these, unless one is in sight.
+ * @param {Strip[]} strips
  */
 export function scrollToAny(strips) {
   const { scrollTop, clientHeight } = scroller;

@@ -229,6 +229,7 @@ impl<'a> Messages<'a> {
                 bytes,
             });
         } else {
+            arrows::draw_cut(context, None, from, to);
             context.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
             context.stream.emit(to.time, to.location, || Kind::UndrawnReceive { bytes });
         }

@@ -1,10 +1,8 @@
-// Usage: node scenarios.js SCENARIO PAGE FACTS. tests/cli/html.rs writes the pages, and gives what
-// is true of each trace as JSON.
+// What every page must do. tests/cli/html.rs writes the pages, and gives what is true of each trace.
 
 import assert from "node:assert/strict";
-import { Visit } from "./visit.js";
 
-const exactly = (nanos) => `${nanos.toLocaleString("en")} ns`;
+export const exactly = (nanos) => `${nanos.toLocaleString("en")} ns`;
 
 async function zoomsAndPans(visit) {
   const { page } = visit;
@@ -45,8 +43,8 @@ async function searches(visit, name, count) {
   assert.ok((await visit.pixels()) !== dimmed, "the matches stand out");
 }
 
-const scenarios = {
-  async sample(visit, { name, count, start, nanos, worst, pictures }) {
+export const basics = {
+  async sample(visit, { name, count, start, nanos, pictures }) {
     const { page } = visit;
     assert.match(await visit.text("#verdict"), /efficient/);
     assert.ok(await page.isHidden("#summarised"));
@@ -62,9 +60,6 @@ const scenarios = {
     const plain = await visit.pixels();
     await page.check("#show-path");
     assert.ok((await visit.pixels()) !== plain, "the critical path is drawn");
-    await page.click("#verdict button");
-    const shown = await visit.window();
-    assert.ok(shown.begin <= worst[0] && worst[1] <= shown.end && shown.length <= 2 * (worst[1] - worst[0]) + 2);
 
     const counts = () =>
       page.$$eval("#table-states td:nth-child(3)", (cells) => cells.map((cell) => Number(cell.title)));
@@ -76,8 +71,7 @@ const scenarios = {
 
     const background = () => page.$eval("body", (body) => getComputedStyle(body).backgroundColor);
     const light = await background();
-    await page.emulateMedia({ colorScheme: "dark" });
-    await visit.drawn();
+    await page.click("#theme");
     assert.notEqual(await background(), light);
   },
 
@@ -114,8 +108,7 @@ const scenarios = {
     assert.match(await visit.text("#verdict"), /nothing to explain/);
     await visit.page.keyboard.press("+");
     assert.equal((await visit.window()).begin, 0);
+    await visit.page.emulateMedia({ colorScheme: "dark" });
+    await visit.page.waitForSelector("html.dark");
   },
 };
-
-const [scenario, file, facts] = process.argv.slice(2);
-await Visit.of(file, (visit) => scenarios[scenario](visit, JSON.parse(facts)));

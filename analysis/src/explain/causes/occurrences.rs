@@ -1,0 +1,184 @@
+//! The worst occurrence of each cause, and a thread that waited for it then.
+//!
+//! ```text
+//! late       ──┬── a ──── cause ── b ──┤     The steps are read backwards. A wait is handed to its releaser,
+//! waiter       └── a ── b ═════ wait ══┤     whose time in a cause since it last waited itself is one occurrence.
+//! ```
+//!
+//! An occurrence counts for its own length or for that of the wait, whichever is less.
+
+use super::folding::is_placeholder;
+use super::pools::Pools;
+use super::steps::{Release, Step, Steps};
+use crate::explain::Findings;
+use crate::explain::items::ItemId;
+use crate::explain::result::{Cause, Occurrence, Who};
+use rustc_hash::FxHashSet;
+use std::io;
+use std::ops::Range;
+use tracemill_model::{Catalog, PathId};
+use tracemill_sdk::{Location, Nanos, PerLocation};
+
+#[derive(Clone, Copy)]
+struct Wait {
+    /// `None` for a thread that did not exist yet.
+    waiter: Option<Location>,
+    length: Nanos,
+    /// Only what ran during a wait for a lock is to blame for it.
+    is_for_holder: bool,
+}
+
+/// A thread's time in one cause before one wait.
+struct Candidate {
+    cause: usize,
+    time: Nanos,
+    during: Range<Nanos>,
+    /// Samples do not tell where in the stretch that time lies.
+    is_sampled: bool,
+}
+
+#[derive(Default)]
+struct Thread {
+    /// Where the step that is read ends.
+    now: Nanos,
+    /// The next wait that it ends, and when.
+    releases: Option<(Wait, Nanos)>,
+    candidates: Vec<Candidate>,
+}
+
+struct Search<'a> {
+    catalog: &'a Catalog,
+    /// By item, its location, and the cause that it is part of if that location is a culprit.
+    items: Vec<(Location, Option<usize>)>,
+    causes: &'a mut [Cause],
+    /// By cause, what its worst occurrence so far counts for.
+    worst: Vec<Nanos>,
+}
+
+/// `paths` has the path of each cause.
+pub fn find(
+    catalog: &Catalog,
+    findings: &Findings,
+    steps: &mut Steps,
+    pools: &Pools,
+    causes: &mut [Cause],
+    paths: &[PathId],
+) -> io::Result<()> {
+    let items = causes_of_items(catalog, findings, causes, paths);
+    let mut search = Search { catalog, items, worst: vec![0; causes.len()], causes };
+    let mut threads = PerLocation::<Thread>::default();
+    findings.threads.iter().for_each(|(location, life)| threads.of(*location).now = life.end);
+    let mut slots = vec![None::<Wait>; steps.slot_count()];
+    steps.journal.read_backwards(|entry| {
+        let location = Location(entry.location);
+        let thread = threads.of(location);
+        let mut hand_on = |slot: u32, wait: Wait| {
+            let longest = &mut slots[slot as usize];
+            *longest = longest.filter(|other| other.length > wait.length).or(Some(wait));
+        };
+        match Step::decode(entry) {
+            Step::Run { item, time, samples, .. } => {
+                search.add(location, thread, item, time, samples > 0);
+                thread.now = thread.now.saturating_sub(time);
+            }
+            Step::RunPooled { group, time } => {
+                if let Some(item) = pools.item_without_samples(group) {
+                    search.add(location, thread, item, time, false);
+                }
+                thread.now = thread.now.saturating_sub(time);
+            }
+            Step::Sample { item, pool } => search.add(location, thread, item, pools.weight(pool) as Nanos, true),
+            Step::Mark { slot, .. } => {
+                let Some(wait) = slots[slot as usize].take() else { return };
+                let outlasts = |(later, end): (Wait, Nanos)| later.length > wait.length + (end - thread.now);
+                if !thread.releases.is_some_and(outlasts) {
+                    search.close(location, thread);
+                    thread.releases = Some((wait, thread.now));
+                }
+            }
+            Step::Charge { slot, waited } => hand_on(slot, Wait { waiter: None, length: waited, is_for_holder: false }),
+            Step::Resume { slot, release, waited } => {
+                let is_for_holder = matches!(release, Release::Holder);
+                if !matches!(release, Release::Idle) {
+                    hand_on(slot, Wait { waiter: Some(location), length: waited, is_for_holder });
+                }
+                search.close(location, thread);
+                thread.now = thread.now.saturating_sub(waited);
+            }
+            Step::Depend { .. } | Step::Restart { .. } => {}
+        }
+    })?;
+    findings.threads.iter().for_each(|&(location, _)| search.close(location, threads.of(location)));
+    Ok(())
+}
+
+fn causes_of_items(
+    catalog: &Catalog,
+    findings: &Findings,
+    causes: &[Cause],
+    paths: &[PathId],
+) -> Vec<(Location, Option<usize>)> {
+    let mut of_path = vec![None; catalog.paths.len()];
+    paths.iter().enumerate().for_each(|(cause, path)| of_path[path.index()] = Some(cause));
+    for (index, path) in catalog.paths.iter().enumerate().skip(1) {
+        let inherited = of_path[path.parent.index()].filter(|&cause| !is_placeholder(catalog, paths[cause].index()));
+        of_path[index] = of_path[index].or(inherited);
+    }
+    let culprits = causes.iter().enumerate();
+    let culprits = culprits.flat_map(|(index, cause)| cause.culprits.iter().map(move |(who, _)| (index, who.location)));
+    let culprits = FxHashSet::from_iter(culprits);
+    let items = findings.items.all.iter().map(|item| {
+        (item.location, of_path[item.path.index()].filter(|&cause| culprits.contains(&(cause, item.location))))
+    });
+    items.collect()
+}
+
+impl Search<'_> {
+    /// Takes a step that ends at the thread's `now`.
+    fn add(&mut self, location: Location, thread: &mut Thread, item: ItemId, time: Nanos, is_sampled: bool) {
+        let (owner, Some(cause)) = self.items[item as usize] else { return };
+        let mut during = thread.now.saturating_sub(time)..thread.now;
+        if owner != location {
+            // A device's command stands in for the work of the thread that waits for it.
+            return self.offer(cause, time, owner, Some(location), during);
+        }
+        let Some((wait, end)) = thread.releases else { return };
+        if wait.is_for_holder {
+            during.start = during.start.max(end.saturating_sub(wait.length));
+        }
+        let time = during.end.saturating_sub(during.start);
+        match thread.candidates.iter_mut().find(|candidate| candidate.cause == cause) {
+            _ if time == 0 => {}
+            Some(candidate) => {
+                candidate.time = candidate.time.saturating_add(time);
+                candidate.during.start = during.start;
+                candidate.is_sampled |= is_sampled;
+            }
+            None => thread.candidates.push(Candidate { cause, time, during, is_sampled }),
+        }
+    }
+
+    /// Ends the stretch before a wait.
+    fn close(&mut self, location: Location, thread: &mut Thread) {
+        let Some((wait, end)) = thread.releases.take() else { return };
+        let wait_start = end.saturating_sub(wait.length);
+        for Candidate { cause, time, during, is_sampled } in thread.candidates.drain(..) {
+            let start = if is_sampled && !wait.is_for_holder { thread.now } else { during.start };
+            self.offer(
+                cause,
+                time.min(end - start).min(wait.length),
+                location,
+                wait.waiter,
+                start.min(wait_start)..end,
+            );
+        }
+    }
+
+    fn offer(&mut self, cause: usize, weight: Nanos, late: Location, waiter: Option<Location>, time: Range<Nanos>) {
+        if weight > 0 && weight >= self.worst[cause] {
+            self.worst[cause] = weight;
+            let who = |location| Who::new(self.catalog, location);
+            self.causes[cause].worst = Some(Occurrence { late: who(late), waiter: waiter.map(who), time });
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! How long each rank, or each thread of a lone process, waited in each step of the run.
+//!
+//! A step ends with a collective of all ranks, or in a lone process with a barrier or the end of a region.
+//! A run with hardly any of those is cut into equal stretches of time.
+
+use super::result::{WaitColumn, WaitMap, Who};
+use crate::tally::slot;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use tracemill_model::{Catalog, Culprit, CulpritSet, Kind, Record, WaitKind};
+use tracemill_sdk::{Location, Nanos, PerLocation};
+
+const COLUMNS: u64 = 128;
+const FEWEST_STEPS: usize = 3;
+
+/// Sums by row and column. A column holds 2 to the power `shift` positions, which doubles when they run out.
+#[derive(Default)]
+struct Grid {
+    shift: u32,
+    rows: BTreeMap<Location, Vec<Nanos>>,
+    /// By column, when its last wait ends.
+    ends: Vec<Nanos>,
+}
+
+impl Grid {
+    fn column_of(&mut self, position: u64) -> usize {
+        while position >> self.shift >= COLUMNS {
+            self.shift += 1;
+            let halve = |cells: &mut Vec<Nanos>, join: fn(Nanos, Nanos) -> Nanos| {
+                *cells = cells.chunks(2).map(|pair| pair.iter().copied().fold(0, join)).collect();
+            };
+            self.rows.values_mut().for_each(|cells| halve(cells, Nanos::saturating_add));
+            halve(&mut self.ends, Nanos::max);
+        }
+        (position >> self.shift) as usize
+    }
+
+    fn add(&mut self, row: Location, position: u64, waited: Nanos, end: Nanos) {
+        let column = self.column_of(position);
+        let cell = slot(self.rows.entry(row).or_default(), column);
+        *cell = cell.saturating_add(waited);
+        let last = slot(&mut self.ends, column);
+        *last = end.max(*last);
+    }
+}
+
+#[derive(Default)]
+pub struct Collector {
+    start: Nanos,
+    processes: usize,
+    by_step: Grid,
+    by_time: Grid,
+    /// By rank its collectives so far, and by thread the barriers that it has reached.
+    passed: PerLocation<u64>,
+    /// The step in which each thread's latest wait began.
+    waits_in: PerLocation<u64>,
+    rows: PerLocation<Option<Location>>,
+    barriers: u64,
+    latest_barrier: Option<CulpritSet>,
+}
+
+impl Collector {
+    pub fn new(start: Nanos) -> Self {
+        Self { start, ..Self::default() }
+    }
+
+    /// Follows the steps. The sweep must have had the record first.
+    pub fn note(&mut self, catalog: &Catalog, record: &Record) {
+        let location = record.location;
+        match record.kind {
+            Kind::Begin => {
+                self.processes = catalog.locations.partition_point(|info| info.parent.is_none());
+                let row = if self.processes > 1 { catalog[location].process_location } else { location };
+                *self.rows.of(location) = Some(row);
+            }
+            _ if record.time < self.start => {}
+            Kind::CollectiveEnd { communicator, .. } if catalog[communicator].processes.len() >= self.processes => {
+                *self.passed.of(catalog[location].process_location) += 1;
+            }
+            Kind::WaitBegin { .. } if self.processes > 1 => {
+                *self.waits_in.of(location) = *self.passed.of(catalog[location].process_location);
+            }
+            Kind::WaitBegin { kind: WaitKind::Barrier | WaitKind::RegionEnd, culprit: Culprit::Set(set), .. } => {
+                self.barriers += u64::from(self.latest_barrier.replace(set) != Some(set));
+                *self.passed.of(location) = self.barriers;
+                *self.waits_in.of(location) = self.barriers - 1;
+            }
+            Kind::WaitBegin { .. } => {
+                *self.waits_in.of(location) = self.barriers.saturating_sub(1).max(*self.passed.of(location));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn add(&mut self, location: Location, wait: Range<Nanos>) {
+        let Some(row) = self.rows.of(location).filter(|_| !wait.is_empty()) else { return };
+        self.by_step.add(row, *self.waits_in.of(location), wait.end - wait.start, wait.end);
+        let mut start = wait.start - self.start;
+        let end = wait.end - self.start;
+        self.by_time.column_of(end - 1);
+        while start < end {
+            let cut = (start | ((1 << self.by_time.shift) - 1)).saturating_add(1).min(end);
+            self.by_time.add(row, start, cut - start, self.start + cut);
+            start = cut;
+        }
+    }
+
+    /// `None` if nobody waited.
+    pub fn finish(mut self, catalog: &Catalog, threads: &[(Location, Range<Nanos>)], end: Nanos) -> Option<WaitMap> {
+        let has_steps = self.by_step.ends.len() >= FEWEST_STEPS;
+        let mut grid =
+            Some(if has_steps { self.by_step } else { self.by_time }).filter(|grid| !grid.ends.is_empty())?;
+        if !has_steps {
+            let count = grid.column_of(end - 1 - self.start) as u64 + 1;
+            let end_of = |column: u64| self.start.saturating_add(column.saturating_mul(1 << grid.shift)).min(end);
+            grid.ends = (1..=count).map(end_of).collect();
+        }
+        let mut start = self.start;
+        let columns = Vec::from_iter(grid.ends.iter().zip(0..).map(|(&end, column): (_, u64)| {
+            let steps = has_steps.then(|| (column << grid.shift) + 1..=(column + 1) << grid.shift);
+            let end = end.max(start);
+            WaitColumn { steps, time: std::mem::replace(&mut start, end)..end }
+        }));
+        for row in threads.iter().filter_map(|thread| *self.rows.of(thread.0)) {
+            grid.rows.entry(row).or_default();
+        }
+        let mut rows = Vec::from_iter(grid.rows.into_iter().map(|(location, mut cells)| {
+            cells.resize(columns.len(), 0);
+            (Who::new(catalog, location), cells)
+        }));
+        rows.sort_by_key(|row| row.0.order());
+        Some(WaitMap { columns, rows })
+    }
+}

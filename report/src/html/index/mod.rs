@@ -1,0 +1,138 @@
+//! A whole timeline on disk, from which any view is read quickly and exactly.
+
+mod file;
+mod tree;
+
+pub use tree::{LabelBits, Search, View};
+
+use super::lanes::{FIRST_SPAN_LANE, FUNCTION_LANE, INSTANT_LANE, Store};
+use super::overview::Overview;
+use super::pieces::{Arrow, Level, Mark};
+use super::slices::{Key, Piece, Slices};
+use file::{Extent, IndexFile};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::hash_map::Entry;
+use std::io;
+use std::ops::Range;
+use tracemill_sdk::{Location, Nanos};
+use tree::Tree;
+
+/// Each arrow is in two lists, so that a view need only read those of its own rows.
+const LEAVING: u32 = 0;
+const ARRIVING: u32 = 1;
+/// More could not be told apart. Past this, the slowest that leaves each row in each slice is kept.
+const MOST_ARROWS_IN_VIEW: usize = 3000;
+/// A detail's number is where its text lies, with the length in the low bits.
+const LENGTH_BITS: u32 = 16;
+const RECENT_DETAILS: usize = 4096;
+
+pub struct Index {
+    file: IndexFile,
+    marks: FxHashMap<Key, Tree<Mark>>,
+    levels: FxHashMap<Key, Tree<Level>>,
+    arrows: FxHashMap<Key, Tree<Arrow>>,
+    recent_details: FxHashMap<String, u64>,
+}
+
+/// A list that can be searched: a lane, or without one the arrows that leave a location.
+pub type Searched = (Location, Option<u32>);
+
+impl Index {
+    pub fn new() -> io::Result<Self> {
+        let (marks, levels, arrows, recent_details) = Default::default();
+        Ok(Self { file: IndexFile::new()?, marks, levels, arrows, recent_details })
+    }
+
+    /// Must follow the last piece. Gives the sums of each list, which tell what rows and lanes there are.
+    pub fn finish(&mut self, counts: &[u64]) -> io::Result<Overview> {
+        let mut outline = Overview::new();
+        for (&key, tree) in &mut self.marks {
+            tree.close_leaf(&mut self.file, counts);
+            outline.marks.lists.insert(key, Vec::new());
+        }
+        for (&key, tree) in &mut self.levels {
+            tree.close_leaf(&mut self.file, counts);
+            outline.levels.lists.insert(key, tree.sums(counts));
+        }
+        for (&key, tree) in &mut self.arrows {
+            tree.close_leaf(&mut self.file, counts);
+            outline.arrows.lists.insert(key, Vec::new());
+        }
+        self.file.flush().map(|()| outline)
+    }
+
+    pub fn view(&mut self, view: &View, rows: &[Location], with_arrows: bool, counts: &[u64]) -> io::Result<Overview> {
+        let rows = FxHashSet::from_iter(rows.iter().copied());
+        let file = &mut self.file;
+        let mut overview = Overview::new();
+        overview.marks = Slices::of(read(&self.marks, &rows, view, file, counts)?, view.shift);
+        overview.levels = Slices::of(read(&self.levels, &rows, view, file, counts)?, view.shift);
+        for mark in overview.marks.lists.values().flatten().filter(|mark| mark.count == 1 && mark.detail > 0) {
+            if let Entry::Vacant(text) = overview.details.entry(mark.detail) {
+                let extent = Extent { offset: mark.detail >> LENGTH_BITS, length: (mark.detail as u16).into() };
+                text.insert(file.read(extent)?);
+            }
+        }
+        if with_arrows {
+            let mut lists = FxHashMap::default();
+            for (&key, tree) in self.arrows.iter().filter(|(key, _)| rows.contains(&key.0)) {
+                let mut arrows = tree.view_apart(view, file)?;
+                arrows.retain(|arrow| key.1 == LEAVING || !rows.contains(&arrow.from));
+                lists.insert(key, arrows);
+            }
+            overview.arrows = Slices::of(lists, None);
+            overview.arrows.shrink_to(MOST_ARROWS_IN_VIEW, counts);
+        }
+        Ok(overview)
+    }
+
+    /// When the find begins and ends.
+    pub fn find(&mut self, list: Searched, search: &mut Search) -> io::Result<Option<Range<Nanos>>> {
+        let file = &mut self.file;
+        Ok(match (self.arrows.get(&(list.0, LEAVING)), list.1.map(|lane| &self.marks[&(list.0, lane)])) {
+            (_, Some(marks)) => marks.find(search, file)?.map(|mark| mark.start..mark.end),
+            (Some(arrows), None) => arrows.find(search, file)?.map(|arrow| arrow.start..arrow.end),
+            (None, None) => None,
+        })
+    }
+}
+
+fn read<T: Piece + serde::Serialize + serde::de::DeserializeOwned>(
+    trees: &FxHashMap<Key, Tree<T>>,
+    rows: &FxHashSet<Location>,
+    view: &View,
+    file: &mut IndexFile,
+    counts: &[u64],
+) -> io::Result<FxHashMap<Key, Vec<T>>> {
+    let trees = trees.iter().filter(|(key, _)| rows.contains(&key.0));
+    trees.map(|(&key, tree)| Ok((key, tree.view(view, file, counts)?))).collect()
+}
+
+impl Store for Index {
+    const STATE_LANES: u32 = FUNCTION_LANE;
+    const SPAN_LANES: u32 = INSTANT_LANE - FIRST_SPAN_LANE;
+
+    fn mark(&mut self, key: Key, mark: Mark, counts: &[u64]) {
+        self.marks.entry(key).or_default().push(mark, &mut self.file, counts);
+    }
+
+    fn level(&mut self, key: Key, level: Level) {
+        self.levels.entry(key).or_default().push(level, &mut self.file, &[]);
+    }
+
+    fn arrow(&mut self, arrow: Arrow) {
+        for key in [(arrow.from, LEAVING), (arrow.to, ARRIVING)] {
+            self.arrows.entry(key).or_default().push(arrow, &mut self.file, &[]);
+        }
+    }
+
+    fn detail(&mut self, text: impl FnOnce() -> String) -> u64 {
+        if self.recent_details.len() == RECENT_DETAILS {
+            self.recent_details.clear();
+        }
+        *self.recent_details.entry(text()).or_insert_with_key(|text| {
+            let Extent { offset, length } = self.file.append(text);
+            offset << LENGTH_BITS | u64::from(length)
+        })
+    }
+}

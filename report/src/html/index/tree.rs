@@ -1,0 +1,323 @@
+//! All the pieces of one list, in a tree on disk whose nodes hold the sums of what is below them.
+//!
+//! ```text
+//! slices   |         |         |         |        A node that lies within one slice is not opened, so the work
+//! nodes    [    ][    ][  ][  ][     ][   ]       for a view follows its width in pixels, and not its events.
+//! opened         [][][]        [][][]
+//! ```
+
+use super::super::labels::Label;
+use super::super::slices::{Piece, merged, push_merging};
+use super::file::{Extent, IndexFile};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::ops::{Range, RangeInclusive};
+use tracemill_sdk::Nanos;
+
+const LEAF_PIECES: usize = 32;
+const CHILDREN: usize = 8;
+const FEW_PIECES: usize = 3000;
+
+/// A bit for each label, which it shares with others.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct LabelBits([u64; 4]);
+
+impl LabelBits {
+    pub fn add(&mut self, label: Label) {
+        let bit = label.0.wrapping_mul(0x9e37_79b9) >> 24;
+        self.0[bit as usize / 64] |= 1 << (bit % 64);
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).any(|(own, other)| own & other != 0)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Node<T> {
+    /// When the first and the last of its pieces start, and when all have ended.
+    first: Nanos,
+    last: Nanos,
+    end: Nanos,
+    labels: LabelBits,
+    sums: Vec<T>,
+    /// Of a leaf its pieces, with times from `first`. Of any other node its children.
+    contents: Extent,
+    is_leaf: bool,
+}
+
+pub struct Tree<T> {
+    pieces: Vec<T>,
+    /// By height, the nodes that have no parent. The higher ones are the earlier.
+    roots: Vec<Vec<Node<T>>>,
+}
+
+impl<T> Default for Tree<T> {
+    fn default() -> Self {
+        Self { pieces: Vec::new(), roots: Vec::new() }
+    }
+}
+
+/// What to draw: a stretch of time, in slices of 2 to the power `shift`. Without that, nothing is merged.
+pub struct View {
+    pub time: RangeInclusive<Nanos>,
+    pub shift: Option<u32>,
+}
+
+/// What to find: the earliest piece, or the latest, that starts within `starts` and has one of the labels.
+pub struct Search<'a> {
+    pub starts: Range<Nanos>,
+    pub is_backwards: bool,
+    pub bits: LabelBits,
+    /// Sorted.
+    pub labels: &'a [Label],
+}
+
+fn sums<T: Piece>(pieces: impl Iterator<Item = T>, counts: &[u64]) -> Vec<T> {
+    let mut sums = Vec::<T>::new();
+    for piece in pieces {
+        match sums.iter_mut().find(|sum| sum.kind(Nanos::MAX) == piece.kind(Nanos::MAX)) {
+            Some(sum) => sum.absorb(&piece),
+            None => sums.push(piece),
+        }
+    }
+    T::trim(&mut sums, counts);
+    sums
+}
+
+impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
+    pub fn push(&mut self, piece: T, file: &mut IndexFile, counts: &[u64]) {
+        self.pieces.push(piece);
+        if self.pieces.len() == LEAF_PIECES {
+            self.close_leaf(file, counts);
+        }
+    }
+
+    /// Must follow the last piece.
+    pub fn close_leaf(&mut self, file: &mut IndexFile, counts: &[u64]) {
+        let Some(first) = self.pieces.iter().map(T::start).min() else { return };
+        let last = self.pieces.iter().map(T::start).fold(0, Nanos::max);
+        let end = self.pieces.iter().map(T::end).fold(0, Nanos::max);
+        let mut labels = LabelBits::default();
+        self.pieces.iter().for_each(|piece| labels.add(piece.label()));
+        let sums_of_leaf = sums(self.pieces.iter().copied(), counts);
+        self.pieces.iter_mut().for_each(|piece| piece.move_by(first.wrapping_neg()));
+        let contents = file.append(&self.pieces);
+        self.pieces.clear();
+        let mut node = Node { first, last, end, labels, sums: sums_of_leaf, contents, is_leaf: true };
+        for height in 0.. {
+            self.roots.resize_with(self.roots.len().max(height + 1), Vec::new);
+            self.roots[height].push(node);
+            if self.roots[height].len() < CHILDREN {
+                break;
+            }
+            node = Node::above(&std::mem::take(&mut self.roots[height]), file, counts);
+        }
+    }
+
+    fn roots(&self) -> Vec<&Node<T>> {
+        self.roots.iter().rev().flatten().collect()
+    }
+
+    /// The sums of the whole list.
+    pub fn sums(&self, counts: &[u64]) -> Vec<T> {
+        sums(self.roots().into_iter().flat_map(|root| &root.sums).copied(), counts)
+    }
+
+    pub fn view(&self, view: &View, file: &mut IndexFile, counts: &[u64]) -> io::Result<Vec<T>> {
+        let mut found = Vec::new();
+        collect(&self.roots(), view, file, &mut |piece| _ = push_merging(&mut found, piece, view.shift))?;
+        Ok(match view.shift {
+            Some(shift) => merged(&mut found, shift, counts),
+            None => found,
+        })
+    }
+
+    /// Merges nothing while there are few pieces, since those of one slice may still be drawn apart.
+    pub fn view_apart(&self, view: &View, file: &mut IndexFile) -> io::Result<Vec<T>> {
+        let mut found = Vec::new();
+        collect(&self.roots(), view, file, &mut |piece| {
+            let shift = view.shift.filter(|_| found.len() > FEW_PIECES);
+            push_merging(&mut found, piece, shift);
+        })?;
+        Ok(found)
+    }
+
+    /// Narrows the search to what would be a better find.
+    pub fn find(&self, search: &mut Search, file: &mut IndexFile) -> io::Result<Option<T>> {
+        let mut best = None;
+        find_among(self.roots(), search, file, &mut best)?;
+        Ok(best)
+    }
+}
+
+impl<T: Piece + Serialize + DeserializeOwned> Node<T> {
+    fn above(children: &[Self], file: &mut IndexFile, counts: &[u64]) -> Self {
+        let bits = |word: usize| children.iter().fold(0, |bits, child| bits | child.labels.0[word]);
+        Self {
+            first: children.iter().map(|child| child.first).fold(Nanos::MAX, Nanos::min),
+            last: children.iter().map(|child| child.last).fold(0, Nanos::max),
+            end: children.iter().map(|child| child.end).fold(0, Nanos::max),
+            labels: LabelBits(std::array::from_fn(bits)),
+            sums: sums(children.iter().flat_map(|child| &child.sums).copied(), counts),
+            contents: file.append(children),
+            is_leaf: false,
+        }
+    }
+
+    fn pieces(&self, file: &mut IndexFile) -> io::Result<Vec<T>> {
+        let mut pieces: Vec<T> = file.read(self.contents)?;
+        pieces.iter_mut().for_each(|piece| piece.move_by(self.first));
+        Ok(pieces)
+    }
+}
+
+impl View {
+    /// `next` is when the one after it starts.
+    fn shows<T: Piece>(&self, start: Nanos, end: Nanos, next: Option<Nanos>) -> bool {
+        let end = if T::LASTS_UNTIL_NEXT { next.unwrap_or(Nanos::MAX) } else { end };
+        start <= *self.time.end() && end >= *self.time.start()
+    }
+}
+
+fn collect<T: Piece + Serialize + DeserializeOwned>(
+    nodes: &[&Node<T>],
+    view: &View,
+    file: &mut IndexFile,
+    found: &mut dyn FnMut(T),
+) -> io::Result<()> {
+    for (index, node) in nodes.iter().enumerate() {
+        let is_in_one_slice =
+            |shift| node.first >> shift == node.last >> shift && (node.end - node.first) >> shift == 0;
+        if !view.shows::<T>(node.first, node.end, nodes.get(index + 1).map(|next| next.first)) {
+            continue;
+        } else if view.shift.is_some_and(is_in_one_slice) {
+            node.sums.iter().for_each(|&sum| found(sum));
+        } else if node.is_leaf {
+            let pieces = node.pieces(file)?;
+            for (index, piece) in pieces.iter().enumerate() {
+                if view.shows::<T>(piece.start(), piece.end(), pieces.get(index + 1).map(T::start)) {
+                    found(*piece);
+                }
+            }
+        } else {
+            let children: Vec<Node<T>> = file.read(node.contents)?;
+            collect(&Vec::from_iter(&children), view, file, found)?;
+        }
+    }
+    Ok(())
+}
+
+fn find_among<T: Piece + Serialize + DeserializeOwned>(
+    mut nodes: Vec<&Node<T>>,
+    search: &mut Search,
+    file: &mut IndexFile,
+    best: &mut Option<T>,
+) -> io::Result<()> {
+    if search.is_backwards {
+        nodes.reverse();
+    }
+    for node in nodes {
+        if node.first >= search.starts.end || node.last < search.starts.start || !node.labels.meets(&search.bits) {
+            continue;
+        } else if !node.is_leaf {
+            let children: Vec<Node<T>> = file.read(node.contents)?;
+            find_among(children.iter().collect(), search, file, best)?;
+            continue;
+        }
+        for piece in node.pieces(file)? {
+            if search.starts.contains(&piece.start()) && search.labels.binary_search(&piece.label()).is_ok() {
+                *best = Some(piece);
+                match search.is_backwards {
+                    true => search.starts.start = piece.start() + 1,
+                    false => search.starts.end = piece.start(),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::super::pieces::{Level, Mark};
+    use super::*;
+    use std::collections::BTreeMap;
+
+    const COUNTS: [u64; 8] = [0; 8];
+
+    fn indexed<T: Piece + Serialize + DeserializeOwned>(pieces: &[T]) -> (Tree<T>, IndexFile) {
+        let mut file = IndexFile::new().unwrap();
+        let mut tree = Tree::default();
+        pieces.iter().for_each(|&piece| tree.push(piece, &mut file, &COUNTS));
+        tree.close_leaf(&mut file, &COUNTS);
+        file.flush().unwrap();
+        (tree, file)
+    }
+
+    /// Mostly short, and in bursts.
+    fn marks(random: &mut fastrand::Rng) -> Vec<Mark> {
+        let mut time = 0;
+        let marks = (0..20_000).map(|_| {
+            let [gap, length] = [(); 2].map(|()| random.u64(..if random.clone().u8(..) == 0 { 100_000 } else { 30 }));
+            time += gap + length;
+            Mark::new(time - length, time, Label(if random.u16(..2000) == 0 { 7 } else { random.u32(1..4) }), 0)
+        });
+        marks.collect()
+    }
+
+    #[test]
+    fn every_view_has_the_sums_of_a_brute_force() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let all = marks(&mut random);
+        let (tree, mut file) = indexed(&all);
+        for shift in 0..22 {
+            let start = random.u64(..all[all.len() - 1].start) >> shift << shift;
+            let time = start..=start + (500 << shift) - 1;
+            let found = tree.view(&View { time: time.clone(), shift: Some(shift) }, &mut file, &COUNTS).unwrap();
+            let by_slice = |marks: &[Mark]| {
+                let mut sums = BTreeMap::<_, [u64; 2]>::new();
+                for mark in marks.iter().filter(|mark| time.contains(&mark.start)) {
+                    let sum = sums.entry((mark.start >> shift, mark.label)).or_default();
+                    *sum = [sum[0] + mark.count, sum[1] + mark.busy];
+                }
+                sums
+            };
+            assert_eq!(by_slice(&found), by_slice(&all), "slices of 2 to the {shift}");
+            let long = all.iter().filter(|mark| mark.busy >> shift > 0);
+            assert!(
+                long.filter(|mark| mark.end >= start && mark.start <= *time.end()).all(|mark| found.contains(mark))
+            );
+        }
+    }
+
+    #[test]
+    fn a_search_finds_each_match_in_both_directions() {
+        let all = marks(&mut fastrand::Rng::with_seed(4));
+        let (tree, mut file) = indexed(&all);
+        let rare = Vec::from_iter(all.iter().filter(|mark| mark.label == Label(7)));
+        let mut bits = LabelBits::default();
+        bits.add(Label(7));
+        let mut find = |starts, is_backwards| {
+            tree.find(&mut Search { starts, is_backwards, bits, labels: &[Label(7)] }, &mut file).unwrap()
+        };
+        assert!(rare.len() > 3);
+        for pair in rare.windows(2) {
+            assert_eq!(find(pair[0].start + 1..Nanos::MAX, false).as_ref(), Some(pair[1]));
+            assert_eq!(find(0..pair[1].start, true).as_ref(), Some(pair[0]));
+        }
+        assert_eq!(find(0..rare[0].start, true), None);
+    }
+
+    #[test]
+    fn a_counter_keeps_the_value_from_before_the_view() {
+        let level = |index: u32| Level { start: u64::from(index) * 100, least: 0.0, most: 0.0, last: index.into() };
+        let (tree, mut file) = indexed(&Vec::from_iter((0..1000).map(level)));
+        for index in 0..1000 {
+            let start = level(index).start;
+            let found = tree.view(&View { time: start + 10..=start + 20, shift: None }, &mut file, &[]).unwrap();
+            assert_eq!(found.last().map(|level| level.last), Some(index.into()));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+// The map of waiting: a row for each rank or thread, and a column for each step.
+
+import { themeColor } from "./colors.js";
+import { hideTip, make, showTip, styled, titled } from "./dom.js";
+import { addFigure, colorScale } from "./figure.js";
+import { rowsNamed } from "./layout.js";
+import { duration, fromTo, plain } from "./units.js";
+import { focusOn, view } from "./view.js";
+
+/** @import { WaitColumn, WaitMap } from "./data.js" */
+
+const MAP_HEIGHT = 320;
+const NAME_HEIGHT = 16;
+const MOVES = new Map([
+  ["ArrowLeft", [0, -1]],
+  ["ArrowRight", [0, 1]],
+  ["ArrowUp", [-1, 0]],
+  ["ArrowDown", [1, 0]],
+]);
+
+/** @param {WaitColumn} column */
+function columnName({ steps, begin, end }) {
+  if (!steps) return fromTo(begin, end);
+  return `in ${steps[0] === steps[1] ? `step ${steps[0]}` : `steps ${steps[0]} to ${steps[1]}`}, ${fromTo(begin, end)}`;
+}
+
+/**
+ * A pixel for each cell, which the style sheet stretches.
+ * @param {WaitMap} map
+ * @param {number} longest
+ */
+function paintCells({ rows, columns }, longest) {
+  const canvas = Object.assign(make("canvas", ""), { width: columns.length, height: rows.length, tabIndex: 0 });
+  const brush = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  brush.fillStyle = themeColor("wait");
+  rows.forEach(({ waits }, row) =>
+    waits.forEach((wait, column) => {
+      brush.globalAlpha = wait / longest;
+      brush.fillRect(column, row, 1, 1);
+    }),
+  );
+  canvas.setAttribute("aria-label", "Map of waiting; arrow keys choose a cell, and Enter shows it in the timeline");
+  return canvas;
+}
+
+/**
+ * @param {WaitMap} map
+ * @param {HTMLCanvasElement} canvas
+ */
+function connectCells({ rows, columns }, canvas) {
+  const cell = { row: 0, column: 0 };
+  /** @type {(row: number, column: number) => void} */
+  const choose = (row, column) => {
+    cell.row = Math.max(0, Math.min(rows.length - 1, Math.floor(row)));
+    cell.column = Math.max(0, Math.min(columns.length - 1, Math.floor(column)));
+    const { left, top, width, height } = canvas.getBoundingClientRect();
+    const clientX = left + ((cell.column + 0.5) * width) / columns.length;
+    const clientY = top + ((cell.row + 0.5) * height) / rows.length;
+    const { name, waits } = rows[cell.row];
+    showTip({ clientX, clientY }, [name, `waited ${duration(waits[cell.column])}`, columnName(columns[cell.column])]);
+  };
+  const showInTimeline = () => {
+    hideTip();
+    view.remember();
+    focusOn(rowsNamed(rows[cell.row].name), columns[cell.column].begin, columns[cell.column].end);
+  };
+  canvas.addEventListener("mousemove", ({ offsetX, offsetY }) => {
+    choose((offsetY * rows.length) / canvas.clientHeight, (offsetX * columns.length) / canvas.clientWidth);
+  });
+  canvas.addEventListener("keydown", (event) => {
+    const move = MOVES.get(event.key);
+    if (move) choose(cell.row + move[0], cell.column + move[1]);
+    else if (event.key === "Enter") showInTimeline();
+    else return;
+    event.preventDefault();
+  });
+  canvas.addEventListener("click", showInTimeline);
+  canvas.addEventListener("mouseleave", hideTip);
+  canvas.addEventListener("blur", hideTip);
+}
+
+/** @param {WaitMap} map */
+export function addWaitMap(map) {
+  const { count, rows, columns } = map;
+  const longest = Math.max(1, ...rows.map(({ waits }) => Math.max(...waits)));
+  const rowHeight = Math.max(2, Math.min(19, Math.floor(MAP_HEIGHT / rows.length)));
+  const stride = Math.ceil(NAME_HEIGHT / rowHeight);
+  const named = rows.filter((_, row) => row % stride === 0);
+  const names = named.map(({ name }) =>
+    titled(styled(make("div", "cut", name), { height: `${stride * rowHeight}px` })),
+  );
+  const canvas = styled(paintCells(map, longest), { height: `${rows.length * rowHeight}px` });
+  connectCells(map, canvas);
+
+  const first = columns[0];
+  const last = columns[columns.length - 1];
+  const ends =
+    first.steps && last.steps
+      ? [`step ${first.steps[0]}`, `step ${last.steps[1]}`]
+      : [duration(first.begin), duration(last.end)];
+  const axis = make("div", "ends quiet", ...ends.map((text) => make("span", "", text)));
+  const caption = [
+    "A row that stays pale while the others wait is the late one. Click a cell to see it in the timeline. ",
+    colorScale(["0", "var(--band)"], [duration(longest), "var(--wait)"]),
+  ];
+  const note =
+    count > rows.length &&
+    `Summarised: ${rows.length} of ${plain(count)} rows, each the one among its neighbours that differs most from the mean.`;
+  const title = first.steps ? "Waiting in each step" : "Waiting over time";
+  addFigure(
+    { id: "waiting", title, caption, note },
+    make("div", "map", make("div", "", ...names), make("div", "", canvas, axis)),
+  );
+}

@@ -1,0 +1,10 @@
+// Usage: node run.js BROWSER PAGE SCENARIO FACTS. The tests in tests/cli write the page, and give the facts as JSON.
+
+import { basics } from "./basics.js";
+import { jobs } from "./jobs.js";
+import { pictures } from "./pictures.js";
+import { Visit } from "./visit.js";
+
+const [browser, page, scenario, facts] = process.argv.slice(2);
+const scenarios = { ...basics, ...jobs, ...pictures };
+await Visit.of(browser, page, (visit) => scenarios[scenario](visit, JSON.parse(facts)));
