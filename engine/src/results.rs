@@ -64,7 +64,11 @@ pub fn analyze(
     let mut explanation = sinks.explain.map(|explain| explain.finish(&catalog, &mut summary, duration)).transpose()?;
     if let Some(explanation) = &mut explanation {
         explanation.apply(filters);
-        tables.extend(explanation.tables());
+        let mut own = explanation.tables();
+        let by_process =
+            own.iter_mut().filter(|table| tracemill_analysis::explain::gpu::TABLES.contains(&&*table.name));
+        by_process.for_each(|table| sinks.filter.iter().for_each(|filter| filter.hide_rows(table)));
+        tables.extend(own);
     }
     if let Some(NamedWriter { sink, name }) = sinks.writer {
         sink.finish(&catalog, &mut summary).with_context(|| format!("cannot write {name}"))?;

@@ -9,6 +9,7 @@ mod causes;
 mod critical_path;
 mod diagnosis;
 mod efficiency;
+pub mod gpu;
 mod history;
 mod items;
 mod journal;
@@ -33,6 +34,7 @@ use tracemill_sdk::*;
 
 pub struct Explain {
     sweep: Sweep,
+    gpu: gpu::Collector,
     /// `None` if nobody reads that table.
     balance_floor: Option<f64>,
     what_if: Vec<WhatIf>,
@@ -71,6 +73,7 @@ impl Explain {
     pub fn new(options: &Options) -> Self {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);
         Self {
+            gpu: gpu::Collector::new(window.clone()),
             sweep: Sweep::new(window, options.for_page),
             what_if: options.what_if.clone(),
             balance_floor: (!options.unread.contains(&"balance"))
@@ -81,6 +84,7 @@ impl Explain {
     /// Takes the next records of the whole run: a filter must not hide a culprit.
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         records.iter().for_each(|record| self.sweep.add(catalog, record));
+        records.iter().for_each(|record| self.gpu.add(catalog, record));
     }
 
     /// `duration` is the length of the whole run. It fails if a `--what-if` matches nothing.
@@ -91,6 +95,12 @@ impl Explain {
         duration: Nanos,
     ) -> Result<Explanation, OptionError> {
         let wait_map = self.sweep.wait_map.take();
+        let gpu = self.gpu.finish(catalog, summary, duration);
+        if gpu.has_links && !self.what_if.is_empty() {
+            let cause =
+                "its replay does not follow GPUs or their collectives; --stats=causes estimates each cause's gain";
+            return Err(OptionError(format!("--what-if cannot predict this run: {cause}")));
+        }
         let (mut findings, history, steps) = self.sweep.finish(catalog);
         let mut left_out = |error: std::io::Error| {
             let advice = format!(
@@ -113,6 +123,7 @@ impl Explain {
             diagnosis: diagnosis::of_run(catalog, &findings, &found.times, summary),
             causes: has_causes.then_some(found.causes),
             prediction: found.prediction,
+            gpu,
             threads,
             waits: blame::waits(catalog, &findings),
             blame: blame::blame(catalog, &findings),

@@ -14,6 +14,7 @@ pub struct Explanation {
     /// For `--what-if`.
     pub prediction: Option<Prediction>,
     pub diagnosis: Diagnosis,
+    pub gpu: super::gpu::GpuFindings,
     /// The most useful first.
     pub threads: Vec<ThreadTime>,
     pub waits: Vec<WaitTime>,

@@ -16,6 +16,10 @@ pub const TABLES: &[&str] = &[
     "delays",
     "what_if",
     "unfinished",
+    "device_balance",
+    "queue_balance",
+    "collective_waits",
+    "steps",
 ];
 
 impl Explanation {
@@ -30,6 +34,7 @@ impl Explanation {
         ];
         tables.extend(self.balance.as_deref().map(balance));
         tables.extend([self.causes_table(), self.delays_table(), self.what_if_table(), self.unfinished_table()]);
+        self.gpu.add_tables(&mut tables);
         tables
     }
 

@@ -3,6 +3,7 @@
 //! `judgement` decides what may be claimed, and the other files find the words.
 
 mod causes;
+mod gpu;
 mod hang;
 mod judgement;
 mod overview;
@@ -42,16 +43,21 @@ pub struct NamedCause {
 
 impl Verdict {
     pub fn new(explanation: &Explanation, anomalies: &Anomalies) -> Self {
+        if explanation.gpu.has_links {
+            return gpu::verdict(explanation, anomalies);
+        }
         let judgement = Judgement::new(explanation);
         let trust = trust::sentence(anomalies, &explanation.efficiency, judgement.unattributed_share());
         if judgement.available == 0.0 {
             let nothing = "No thread has a state or a synchronisation in this window, so there is nothing to explain.";
             return Self { overview: vec![nothing.into()], causes: Vec::new(), remarks: Vec::new(), trust };
         }
+        let knows_launches = explanation.gpu.of_devices(|device| device.host_late) > 0;
+        let idle_devices = gpu::idleness(explanation).filter(|_| knows_launches);
         Self {
             overview: [hang::sentences(explanation), overview::sentences(&judgement, anomalies)].concat(),
             causes: judgement.claimed.iter().map(|cause| causes::describe(&judgement, cause)).collect(),
-            remarks: remarks::sentences(&judgement),
+            remarks: remarks::sentences(&judgement).into_iter().chain(idle_devices).collect(),
             trust,
         }
     }

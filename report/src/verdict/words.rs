@@ -7,7 +7,7 @@ use tracemill_analysis::names::{is_address, without_parameters};
 use tracemill_model::units;
 use tracemill_sdk::{CallPath, Nanos};
 
-const NAME_WIDTH: usize = 48;
+pub const NAME_WIDTH: usize = 48;
 const CALLERS_WIDTH: usize = 72;
 const LISTED: usize = 4;
 
