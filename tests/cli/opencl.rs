@@ -9,16 +9,23 @@ use tracemill_recorder::codes::{self, opencl::*};
 const AHEAD: u64 = 1 << 60;
 const KERNEL: u64 = 0x11f0;
 
-/// A process that lives from 0 to 280, with a device and two queues. Its commands are each a
-/// queue, a type, bytes, a label, a composite's two words, and a start and an end.
-fn recording(commands: &[[u64; 8]]) -> Recording {
+/// A device and two queues.
+fn definitions() -> Recording {
     let mut trace = Recording::default();
     trace.event(0, 0, codes::VERSION, &[1, 1, codes::NO_RANK], &[]).event(0, 0, DEVICE, &[1], &["Chip"]);
     trace.event(0, 0, QUEUE, &[1, 1, 1], &[]).event(0, 0, QUEUE, &[2, 1, 1], &[]);
     for (name, label) in ["A", "B", "C", "side"].into_iter().zip(1..) {
         trace.event(0, 0, LABEL, &[label], &[name]);
     }
-    trace.event(0, 0, QUEUE_NAME, &[2, 4], &[]).event(0, 280, codes::PROCESS_END, &[], &[]);
+    trace.event(0, 0, QUEUE_NAME, &[2, 4], &[]);
+    trace
+}
+
+/// A process that lives from 0 to 280. Its commands are each a queue, a type, bytes, a label, a composite's two words,
+/// and a start and an end.
+fn recording(commands: &[[u64; 8]]) -> Recording {
+    let mut trace = definitions();
+    trace.event(0, 280, codes::PROCESS_END, &[], &[]);
     let mut completions = Vec::new();
     for (&[queue, kind, bytes, label, opens, closes, start, end], id) in commands.iter().zip(1..) {
         trace.event(1, 0, ENQUEUE, &[id, queue, kind, bytes, label, opens, closes], &[]).event(
@@ -102,6 +109,32 @@ fn a_composite_replaces_its_parts_and_an_unknown_type_keeps_its_number() {
 }
 
 #[test]
+fn a_queue_is_idle_for_its_wait_lists_its_barriers_and_its_launches() {
+    const MICRO: u64 = 1000;
+    for link in [(DEPENDS, [3, 1]), (QUEUE_WAITS, [2, 1])] {
+        let mut trace = definitions();
+        let mut enqueue = |time, id, queue, link: Option<(u32, [u64; 2])>| {
+            let (in_call, before): (Vec<_>, Vec<_>) = link.into_iter().partition(|link| link.0 == DEPENDS);
+            before.iter().for_each(|(code, words)| _ = trace.event(1, time, *code, words, &[]));
+            trace.event(1, time, ENQUEUE, &[id, queue, KERNEL, 0, id, 0, 0], &[]);
+            in_call.iter().for_each(|(code, words)| _ = trace.event(1, time, *code, words, &[]));
+            trace.event(1, time, ENQUEUED, &[id, 1], &[]);
+        };
+        enqueue(0, 1, 1, None);
+        enqueue(0, 2, 2, None);
+        enqueue(30 * MICRO, 3, 2, Some(link));
+        for [id, queued, start, end] in [[2, 0, 0, 10], [1, 0, 0, 100], [3, 30, 150, 160]] {
+            let [queued, start, end] = [queued, start, end].map(|time| time * MICRO);
+            trace.event(2, end + 1, COMPLETE, &[id, AHEAD + queued, AHEAD + queued, AHEAD + start, AHEAD + end], &[]);
+        }
+        let sandbox = Sandbox::new();
+        trace.event(0, 200 * MICRO, codes::PROCESS_END, &[], &[]).save(&sandbox);
+        let idle = json!({"queue": "side", "host_late_ns": 20_000, "dependency_ns": 70_000, "latency_ns": 50_000});
+        sandbox.tables("explain trace.bin", &[]).row("queue_balance", idle);
+    }
+}
+
+#[test]
 fn a_later_format_is_refused() {
     let sandbox = Sandbox::new();
     Recording::default().event(0, 0, codes::VERSION, &[2, 1, 0], &[]).save(&sandbox);
@@ -112,7 +145,7 @@ fn a_later_format_is_refused() {
 fn random_events_of_the_recorder_never_break_the_converter() {
     let sandbox = Sandbox::new();
     let mut random = fastrand::Rng::with_seed(6);
-    let ranges = [0x1..=0x4, 0x10..=0x11, 0x20..=0x2e, 0x100..=0x103, 0x110..=0x118, 0x200..=0x201, 0x210..=0x218];
+    let ranges = [0x1..=0x4, 0x10..=0x11, 0x20..=0x2e, 0x100..=0x103, 0x110..=0x11a, 0x200..=0x201, 0x210..=0x218];
     let known: Vec<u32> = ranges.into_iter().flatten().map(|code| codes::VERSION + code).collect();
     for _ in 0..30 {
         let mut trace = three_way();

@@ -74,3 +74,18 @@ fn transfers_composites_and_commands_that_never_run() {
     tables.row("states", json!({"state": "clEnqueueMapBuffer", "class": "wait", "count": 1}));
     assert_eq!(tables.anomalies(), [("command_without_times", 1)]);
 }
+
+#[test]
+#[ignore = "needs PoCL and litl_print"]
+fn wait_lists_and_barriers_are_recorded() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "cc -lOpenCL", "tests/programs/opencl_order.c");
+    assert_eq!(record(&sandbox, "./program").ok(), finish(&mut sandbox.command("./program")).ok());
+    let events = finish(sandbox.command("litl_print").args(["-f", "trace.bin"])).ok();
+    assert_eq!(["544d0119", "544d011a"].map(|code| events.matches(code).count()), [1, 1]);
+    let tables = all_tables(&sandbox);
+    let second = tables.row("queue_balance", json!({"commands": 3}));
+    for column in ["dependency_ns", "host_late_ns"] {
+        assert!(second[column].as_u64() > Some(190_000_000), "{second}");
+    }
+}

@@ -3,7 +3,7 @@
 use super::commands::{self, Command};
 use super::driver::{self, Hooks, slot};
 use super::{host_call, queues, state};
-use crate::codes::opencl::{ENQUEUE, ENQUEUED};
+use crate::codes::opencl::{DEPENDS, ENQUEUE, ENQUEUED, QUEUE_WAITS};
 use crate::part::kind;
 use crate::{process, stream};
 
@@ -48,14 +48,28 @@ unsafe fn pixels(image: usize, region: usize) -> usize {
     }
 }
 
+/// The commands behind a wait list. Its count is a `cl_uint`: only the low half is defined.
+///
+/// # Safety
+/// The driver has just accepted the list.
+unsafe fn awaited([count, list]: [usize; 2]) -> impl Iterator<Item = u64> {
+    let commands = match count as u32 == 0 || list == 0 {
+        true => Vec::new(),
+        // SAFETY: the caller's promise.
+        false => commands::behind(unsafe { std::slice::from_raw_parts(list as *const usize, count as u32 as usize) }),
+    };
+    commands.into_iter().map(|(_, command)| command)
+}
+
 /// Records a command around `call`, which is given the place for its event.
 ///
 /// # Safety
-/// The queue, the kernel and `event_out` are the program's own arguments.
+/// The queue, the kernel, the wait list and `event_out` are the program's own arguments.
 unsafe fn enqueue(
     (slot, command_type): (usize, u64),
     queue: usize,
     request: Request,
+    wait_list: [usize; 2],
     event_out: *mut usize,
     call: impl FnOnce(*mut usize) -> usize,
 ) -> usize {
@@ -67,6 +81,10 @@ unsafe fn enqueue(
     let run = || {
         let mut event = 0;
         let result = call(&raw mut event);
+        if event != 0 {
+            // SAFETY: the driver has made a command of it.
+            unsafe { awaited(wait_list) }.for_each(|other| stream::emit_after_wait(DEPENDS, [command.id, other]));
+        }
         stream::emit_after_wait(ENQUEUED, [command.id, (event != 0).into()]);
         if event == 0 {
             return result;
@@ -110,11 +128,12 @@ unsafe fn announce(command_type: u64, queue: usize, request: &Request) -> Option
 /// Each row: slot, command type, the arguments between the queue and the event, those after the event.
 macro_rules! hooks {
     ($($slot:literal $type:literal $name:ident($($before:ident)* $(; $after:ident)?) $request:expr;)*) => {
-        pub const HOOKS: Hooks = &[$(($slot, $name as _),)* (MARKER.0, marker as _)];
+        pub const HOOKS: Hooks = &[$(($slot, $name as _),)* (MARKER.0, marker as _), (QUEUE_WAIT, queue_wait as _), (BARRIER, barrier as _)];
         $(unsafe extern "C" fn $name(queue: usize, $($before: usize,)* event: *mut usize $(, $after: usize)?) -> usize {
+            let [.., count, list] = [$($before),*];
             // SAFETY: the program's own call, passed on with at most another place for its event.
             unsafe {
-                enqueue(($slot, $type), queue, $request, event, |event| {
+                enqueue(($slot, $type), queue, $request, [count, list], event, |event| {
                     driver::call!($slot, queue, $($before,)* event $(, $after)?)
                 })
             }
@@ -156,12 +175,35 @@ hooks! {
 }
 
 const MARKER: (usize, u64) = (62, 0x11fe);
+const QUEUE_WAIT: usize = 63;
+const BARRIER: usize = 64;
 
 /// OpenCL 1.1's marker must fail when it is given no place for its event.
 unsafe extern "C" fn marker(queue: usize, event: *mut usize) -> usize {
     // SAFETY: the program's own call, passed on.
     unsafe {
         let call = |event: *mut usize| driver::call!(MARKER.0, queue, event);
-        if event.is_null() { call(event) } else { enqueue(MARKER, queue, other(), event, call) }
+        if event.is_null() { call(event) } else { enqueue(MARKER, queue, other(), [0, 0], event, call) }
     }
+}
+
+/// OpenCL 1.1's `clEnqueueWaitForEvents`.
+unsafe extern "C" fn queue_wait(queue: usize, count: usize, list: usize) -> i32 {
+    // SAFETY: the program's own call, passed on.
+    let result = unsafe { driver::call!(QUEUE_WAIT, queue, count, list) } as i32;
+    if let Some(queue) = queues::find(queue).filter(|_| result == 0) {
+        // SAFETY: the call succeeded.
+        unsafe { awaited([count, list]) }.for_each(|other| stream::emit(QUEUE_WAITS, [queue.id, other]));
+    }
+    result
+}
+
+/// OpenCL 1.1's `clEnqueueBarrier`.
+unsafe extern "C" fn barrier(queue: usize) -> i32 {
+    // SAFETY: the program's own call, passed on.
+    let result = unsafe { driver::call!(BARRIER, queue) } as i32;
+    if let Some(queue) = queues::find(queue).filter(|_| result == 0) {
+        stream::emit(QUEUE_WAITS, [queue.id, 0]);
+    }
+    result
 }

@@ -158,6 +158,10 @@ pub mod opencl {
     pub const STOPWATCH_START: u32 = 0x544d_0117;
     /// The stopwatch stops.
     pub const STOPWATCH_STOP: u32 = 0x544d_0118;
+    /// A command's wait list has another: command, the other. It comes before the call returns.
+    pub const DEPENDS: u32 = 0x544d_0119;
+    /// A queue's later commands wait, by a call that has no event: queue, the command or 0 for all of its earlier ones.
+    pub const QUEUE_WAITS: u32 = 0x544d_011a;
 }
 
 /// Timers and counters. Ids belong to one process, and several may stand for one name.

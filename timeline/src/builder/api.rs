@@ -188,7 +188,7 @@ impl Timeline for Builder<'_> {
 
     fn fact(&mut self, at: At, fact: Fact) {
         let fact = &fact;
-        if matches!(fact, Fact::Command(_) | Fact::Fork { .. }) {
+        if matches!(fact, Fact::Command(_) | Fact::Fork { .. } | Fact::Dependency { .. }) {
             return self.fact_off_stack(at, fact);
         }
         self.on_stack(

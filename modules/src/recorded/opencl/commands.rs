@@ -2,6 +2,7 @@
 
 use super::clock::{CommandTimes, DeviceClock};
 use super::names;
+use super::order::QueueOrder;
 use crate::recorded::damage::undefined;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -18,9 +19,12 @@ struct InFlight {
     queue: Queue,
     call: At,
     returned: Option<Nanos>,
+    has_wait_list: bool,
     hold: Hold,
     state: State,
     kind: Name,
+    /// Its `cl_command_type`.
+    type_code: u64,
     bytes: u64,
     /// The composite that it opens, and the command that opens the one that it closes.
     opens: Option<State>,
@@ -52,6 +56,7 @@ pub struct Commands {
     pub queues: FxHashMap<u64, Queue>,
     devices: FxHashMap<Location, Device>,
     in_flight: BTreeMap<u64, InFlight>,
+    orders: FxHashMap<Location, QueueOrder>,
     /// By the command that opens them.
     composites: BTreeMap<u64, Half>,
     /// The state and the type's name, by label and type.
@@ -80,11 +85,29 @@ impl Commands {
             return undefined(timeline);
         }
         let opens = (opens != 0).then(|| self.declare(opens, kind, timeline).0);
+        let type_code = kind;
         let (state, kind) = self.declare(label, kind, timeline);
         let hold = timeline.hold(call);
         let closes = Some(closes).filter(|&first| first != 0);
         *self.devices.entry(queue.device).or_default().in_flight.entry(queue.location).or_default() += 1;
-        self.in_flight.insert(id, InFlight { queue, call, returned: None, hold, state, kind, bytes, opens, closes });
+        timeline.fact(call, Fact::Launch { launch: id });
+        let (returned, has_wait_list) = (None, false);
+        self.in_flight.insert(
+            id,
+            InFlight { queue, call, returned, has_wait_list, hold, state, kind, type_code, bytes, opens, closes },
+        );
+    }
+
+    pub fn depend(&mut self, [id, after]: [u64; 2], timeline: &mut dyn Timeline) {
+        let Some(command) = self.in_flight.get_mut(&id) else { return undefined(timeline) };
+        command.has_wait_list = true;
+        timeline.fact(command.call, Fact::Dependency { launch: id, after });
+    }
+
+    pub fn hold_queue(&mut self, [queue, awaited]: [u64; 2]) {
+        if let Some(queue) = self.queues.get(&queue) {
+            self.orders.entry(queue.location).or_default().wait_for(Some(awaited).filter(|&command| command != 0));
+        }
     }
 
     fn declare(&mut self, label: u64, kind: u64, timeline: &mut dyn Timeline) -> (State, Name) {
@@ -107,11 +130,16 @@ impl Commands {
             command.returned = Some(at.time);
             let (name, key) = arrow(id, command, timeline);
             timeline.arrow_begin(command.call, name, key);
+            let order = self.orders.entry(command.queue.location).or_default();
+            for after in order.enqueue(id, command.type_code, command.has_wait_list, command.queue.in_order) {
+                timeline.fact(command.call, Fact::Dependency { launch: id, after });
+            }
         }
     }
 
     fn take(&mut self, id: u64) -> Option<InFlight> {
         let command = self.in_flight.remove(&id)?;
+        self.orders.get_mut(&command.queue.location).into_iter().for_each(|order| order.forget(id));
         let in_flight = &mut self.devices.get_mut(&command.queue.device)?.in_flight;
         let left = in_flight.remove(&command.queue.location)? - 1;
         in_flight.extend((left > 0).then_some((command.queue.location, left)));
@@ -134,6 +162,7 @@ impl Commands {
         command.submit = (submit != 0).then(|| on_host(submit));
         command.kind = Some(flight.kind);
         command.device_start = Some(start);
+        command.launch = Some(id);
         command.bytes = Some(flight.bytes).filter(|&bytes| bytes > 0);
         let at = At { location, time: on_host(start) };
         if flight.opens.is_some() || flight.closes.is_some() {

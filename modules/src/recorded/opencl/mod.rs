@@ -3,6 +3,7 @@
 mod clock;
 mod commands;
 mod names;
+mod order;
 
 use super::claims::code_range;
 use super::damage::undefined;
@@ -30,7 +31,7 @@ impl Module for OpenCl {
     fn describe() -> Description {
         Description::new("opencl", "OpenCL commands and blocking calls from tracemill record")
             .claim(Containers::Litl, code_range(LABEL, QUEUE_NAME))
-            .claim(Containers::Litl, code_range(ENQUEUE, STOPWATCH_STOP))
+            .claim(Containers::Litl, code_range(ENQUEUE, QUEUE_WAITS))
             .passive(code_range(COMPLETE, FAILED))
     }
 
@@ -88,6 +89,8 @@ impl OpenCl {
             }
             ENQUEUE => commands.enqueue(event.process, at, event.words()?, timeline),
             ENQUEUED => commands.call_returned(at, event.words()?, timeline),
+            DEPENDS => commands.depend(event.words()?, timeline),
+            QUEUE_WAITS => commands.hold_queue(event.words()?),
             COMPLETE => commands.complete(at.time, event.words()?, timeline),
             FAILED => commands.fail(at.time, params.word()?, timeline),
             CALL_BEGIN => {
