@@ -34,7 +34,11 @@ pub fn survey(run: &Run, needs_milestones: bool) -> Result<Survey> {
         never_matched: NeverMatched::default(),
         milestones: Vec::new(),
     };
-    if members[0].info.rank.is_none() || !(repairs || needs_milestones) {
+    if let Some(offsets) = members.iter().map(|member| member.info.clock_offset).collect::<Option<Vec<_>>>() {
+        let clock = |offset: i64| Clock { offset: if repairs { offset.into() } else { 0 }, ..Clock::default() };
+        survey.corrections = offsets.into_iter().map(clock).collect();
+        return Ok(survey);
+    } else if members[0].info.rank.is_none() || !(repairs || needs_milestones) {
         return Ok(survey);
     }
     let mut evidence = Evidence::new(members);

@@ -6,6 +6,7 @@ pub mod chrome;
 pub mod csv;
 pub mod fxt;
 pub mod litl;
+pub mod nsight;
 pub mod otf;
 pub mod otf2;
 pub mod paje;
@@ -17,3 +18,4 @@ mod shared;
 
 pub use registry::{Archive, Content, Opener, READERS, ReadOptions, Reader, WRITERS, WriteOptions, Writer};
 pub use shared::compression;
+pub use shared::profile::Profiles;

@@ -1,7 +1,8 @@
 //! The table of readers and the table of writers. Detection, `-t`, help, completions and messages
 //! all come from these, so a new format is its folder and one row here.
 
-use crate::{cf4ocl, chrome, csv, fxt, litl, otf, otf2, paje, parquet, perfetto};
+use crate::shared::profile::Profiles;
+use crate::{cf4ocl, chrome, csv, fxt, litl, nsight, otf, otf2, paje, parquet, perfetto};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tracemill_model::{CodedProcess, FilePool, Importer, InputFile, ReadError, Sink};
@@ -29,18 +30,47 @@ pub const READERS: &[Reader] = &[
         distance_from_recording: 1,
         archive: Some(Archive { files: otf2::files, main_extension: "otf2", part_extension: "evt" }),
     },
+    // What we wrote comes after all else in a folder.
+    Reader {
+        title: "Trace Event JSON",
+        recognize: chrome::recognize_own,
+        open: |_, _| Ok(Content::Profile(chrome::read)),
+        distance_from_recording: 7,
+        archive: None,
+    },
+    Reader {
+        title: "Trace Event JSON",
+        recognize: chrome::recognize,
+        open: |_, _| Ok(Content::Profile(chrome::read)),
+        distance_from_recording: 2,
+        archive: None,
+    },
+    Reader {
+        title: "Nsight SQLite",
+        recognize: nsight::recognize,
+        open: |file, _| Ok(if nsight::is_export(file)? { Content::Profile(nsight::read) } else { Content::NoTrace }),
+        distance_from_recording: 5,
+        archive: None,
+    },
+    Reader {
+        title: "Perfetto",
+        recognize: perfetto::recognize,
+        open: |_, _| Ok(Content::Profile(perfetto::read)),
+        distance_from_recording: 6,
+        archive: None,
+    },
     Reader {
         title: "Paje",
         recognize: paje::recognize,
         open: |file, options| paje::open(file, options.time_unit).map(Content::Described),
-        distance_from_recording: 2,
+        distance_from_recording: 3,
         archive: None,
     },
     Reader {
         title: "cf4ocl",
         recognize: cf4ocl::recognize,
         open: |file, _| cf4ocl::open(file).map(Content::Described),
-        distance_from_recording: 3,
+        distance_from_recording: 4,
         archive: None,
     },
 ];
@@ -115,6 +145,10 @@ pub enum Content {
     /// Events whose codes only a module can explain.
     Coded(Vec<Box<dyn CodedProcess>>),
     Described(Box<dyn Importer>),
+    /// Slices in no order. All such files of a run are read into one [`Profiles`], which aligns them.
+    Profile(fn(&InputFile, &mut Profiles) -> Result<(), ReadError>),
+    /// It only began like one, as any SQLite database does.
+    NoTrace,
 }
 
 pub struct Writer {
@@ -164,7 +198,8 @@ impl Reader {
 
     /// `FxT, LiTL or OTF2`.
     pub fn titles() -> String {
-        let titles = Vec::from_iter(READERS.iter().map(|reader| reader.title));
+        let mut titles = Vec::from_iter(READERS.iter().map(|reader| reader.title));
+        titles.dedup();
         let (others, last) = titles.split_at(titles.len() - 1);
         format!("{} or {}", others.join(", "), last[0])
     }

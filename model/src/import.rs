@@ -23,6 +23,8 @@ pub struct ProcessInfo {
     /// A summary of the run should look for samples, which costs time.
     pub may_have_samples: bool,
     pub origin: tracemill_sdk::Origin,
+    /// What must be added to its clock, if its importer has worked that out and the run has no messages.
+    pub clock_offset: Option<i64>,
 }
 
 /// An opened input, which can be played any number of times.

@@ -10,7 +10,7 @@ use format::Format;
 use spool::Spools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::{Content, READERS, ReadOptions, Reader};
+use tracemill_formats::{Content, Profiles, READERS, ReadOptions, Reader};
 use tracemill_model::{Anomalies, CodedProcess, FilePool, Importer, InputFile, Note};
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +28,7 @@ pub struct Inputs {
     /// What was wrong with compressed files.
     pub damage: Anomalies,
     spools: Spools,
+    profiles: Profiles,
 }
 
 impl Inputs {
@@ -46,9 +47,11 @@ impl Inputs {
             match inputs.identify(path)? {
                 (file, Some(reader)) => inputs.add(path, &file, &reader, options)?,
                 (file, None) if file.size() == 0 => bail!("{}: the file is empty", file.name()),
+                (_, None) if is_nsight_report(path) => bail!(export_advice(path)),
                 (file, None) => bail!(NotATrace(file.name().clone(), Format::titles(plugins))),
             }
         }
+        inputs.described.extend(std::mem::take(&mut inputs.profiles).into_importer()?);
         Ok(inputs)
     }
 
@@ -72,6 +75,9 @@ impl Inputs {
             }
         }
         let Some(nearest) = found.iter().map(|(.., reader)| reader.distance_from_recording()).min() else {
+            if let Some((report, _)) = skipped.iter().find(|(path, _)| is_nsight_report(path)) {
+                bail!(export_advice(report));
+            }
             bail!(
                 "{}: the folder holds no trace in any format that tracemill reads ({})",
                 folder.display(),
@@ -83,7 +89,10 @@ impl Inputs {
                 skipped.push((path, "the folder also holds a recording; name this file to read it"));
                 continue;
             }
-            self.add(&path, &file, &reader, options)?;
+            match self.add(&path, &file, &reader, options) {
+                Err(error) if error.is::<NotATrace>() => skipped.push((path.clone(), "not a trace")),
+                outcome => outcome?,
+            }
             if reader.archive().is_some() {
                 let is_part = |other: &Path| other.file_stem() == path.file_stem() || other.parent() != path.parent();
                 skipped.retain(|(other, _)| !is_part(other));
@@ -110,9 +119,23 @@ impl Inputs {
         match reader.open(file, options)? {
             Content::Coded(processes) => self.coded.extend(processes.into_iter().map(Arc::from)),
             Content::Described(importer) => self.described.push(importer),
+            Content::Profile(read) => read(file, &mut self.profiles)?,
+            Content::NoTrace => bail!(NotATrace(file.name().clone(), Format::titles(&self.plugins))),
         }
         Ok(())
     }
+}
+
+fn is_nsight_report(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["nsys-rep", "qdrep"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+fn export_advice(report: &Path) -> String {
+    format!(
+        "{0}: only Nsight Systems reads its reports; run `nsys export --type sqlite {0}`, and give the .sqlite file",
+        report.display()
+    )
 }
 
 /// The entries of a folder, in order. The folder of an archive's parts also stands for its main file.

@@ -57,6 +57,7 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
         may_have_samples: probes.iter().any(|probe| probe.origin.run != 0),
         sync_time: probes.iter().find_map(|probe| probe.sync_time),
         origin,
+        clock_offset: None,
     });
     Ok(info.map(|info| Findings { info, dialects: probes.iter().map(|probe| probe.dialect).collect() }))
 }

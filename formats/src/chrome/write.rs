@@ -15,6 +15,10 @@ use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, State};
 /// Above every pid, since a thread whose id is a pid counts as the main thread of that process.
 const FIRST_TID: u32 = 10_000_000;
 
+/// An event opens the list, so that every later one can start with a comma.
+pub const OPENING: &[u8] = br#"{"displayTimeUnit":"ns","traceEvents":[
+{"ph":"M","pid":1,"name":"process_sort_index","args":{"sort_index":0}}"#;
+
 const NOT_FINITE: Anomaly = Anomaly {
     kind: "sample_not_finite",
     advice: "JSON cannot hold a counter's value that is infinite or not a number, so it was left out. Other formats keep it.",
@@ -22,12 +26,9 @@ const NOT_FINITE: Anomaly = Anomaly {
 
 /// A writer of Chrome JSON.
 pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
-    // An event opens the list, so that every later one can start with a comma.
-    let text = br#"{"displayTimeUnit":"ns","traceEvents":[
-{"ph":"M","pid":1,"name":"process_sort_index","args":{"sort_index":0}}"#;
     Box::new(Writer {
         out,
-        text: text.to_vec(),
+        text: OPENING.to_vec(),
         limits: Default::default(),
         lanes: Default::default(),
         threads: Default::default(),

@@ -9,6 +9,7 @@ pub mod layout;
 pub mod numbering;
 pub mod own_names;
 pub mod perfetto_limits;
+pub mod profile;
 pub mod recent;
 pub mod roles;
 pub mod spreadsheet;

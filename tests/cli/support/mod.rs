@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod codes;
 pub mod fxt;
+pub mod kineto;
 pub mod mpi;
 pub mod otf2;
 pub mod paje;
@@ -11,6 +12,7 @@ pub mod recording;
 pub mod script;
 
 use serde_json::Value;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -96,6 +98,13 @@ impl Sandbox {
 
     pub fn tracemill(&self, line: &str, paths: &[&Path]) -> Finished {
         finish(&mut self.tracemill_command(line, paths))
+    }
+
+    /// The rows that a command line gives as CSV, each with its cells by column.
+    #[track_caller]
+    pub fn csv_rows(&self, line: &str, paths: &[&Path]) -> Vec<HashMap<String, String>> {
+        let text = self.tracemill(&format!("{line} -t csv -o -"), paths).ok();
+        csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
     }
 
     /// The tables that a command line prints, once `--json` is added.
