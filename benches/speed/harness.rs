@@ -10,6 +10,8 @@ use std::time::Instant;
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub seconds: f64,
+    /// Of all its threads and children, in the kernel too.
+    pub cpu_seconds: f64,
     pub mebibytes: f64,
 }
 
@@ -34,7 +36,7 @@ impl Bench {
         Fxt::start(BufWriter::with_capacity(1 << 16, File::create(path).unwrap()), "bench", &[])
     }
 
-    /// The median wall time and the worst peak memory of each line. The lines take turns, so that a
+    /// The median times and the worst peak memory of each line. The lines take turns, so that a
     /// machine whose speed drifts slows them alike.
     pub fn in_turns<const N: usize>(&self, rounds: usize, lines: [impl AsRef<str>; N]) -> [Cost; N] {
         let rounds = Vec::from_iter((0..rounds).map(|_| lines.each_ref().map(|line| self.run(line.as_ref()))));
@@ -46,7 +48,8 @@ impl Bench {
             let slowest = costs[costs.len() - 1].seconds;
             let mebibytes = costs.iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
             println!("  {seconds:8.3} s ({fastest:.2} to {slowest:.2}) {mebibytes:6.1} MiB  {}", lines[index].as_ref());
-            Cost { seconds, mebibytes }
+            costs.sort_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds));
+            Cost { seconds, cpu_seconds: costs[costs.len() / 2].cpu_seconds, mebibytes }
         })
     }
 
@@ -76,13 +79,14 @@ impl Bench {
     fn run(&self, line: &str) -> Cost {
         self.output("rm -rf out*");
         let mut command = self.command("time");
-        command.args(["-f", "%M", "sh", "-c", line]);
+        command.args(["-f", "%U %S %M", "sh", "-c", line]);
         let start = Instant::now();
         let output = command.stdout(Stdio::null()).output().expect("GNU time is needed");
         let seconds = start.elapsed().as_secs_f64();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{line}: {said}");
-        Cost { seconds, mebibytes: said.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0 }
+        let figures = Vec::from_iter(said.lines().last().unwrap().split(' ').map(|word| word.parse::<f64>().unwrap()));
+        Cost { seconds, cpu_seconds: figures[0] + figures[1], mebibytes: figures[2] / 1024.0 }
     }
 
     pub fn at_most(&mut self, what: &str, value: f64, target: f64) {

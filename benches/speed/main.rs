@@ -9,9 +9,13 @@ mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
 mod gate;
+mod gpu;
 mod growth;
 mod harness;
 mod html;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/kineto.rs"]
+mod kineto;
 mod many_files;
 mod modules;
 mod mpi;
@@ -45,6 +49,8 @@ const CASES: &[Case] = &[
     ("growth-waits", growth::waits),
     ("scoreboard", scoreboard::run),
     ("gate", gate::trials),
+    ("gpu-hta", gpu::against_hta),
+    ("gpu-large", gpu::large_profile),
     ("html-long", html::length),
     ("html-wide", html::width),
     ("view-long", view::length),
