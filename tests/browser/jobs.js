@@ -127,10 +127,12 @@ export const jobs = {
     await same("Back within the page");
     await page.reload();
     await same("a reload");
-    await page.goto("about:blank");
-    await page.evaluate(() => void setTimeout(() => history.back()));
-    await page.waitForSelector("#plot");
-    await same("Back from another page");
+    // Playwright never hears that Firefox has brought a page back from its cache.
+    if (visit.browserName !== "firefox") {
+      await page.goto("about:blank");
+      await page.goBack();
+      await same("Back from another page");
+    }
     await visit.open(link.slice(1));
     await same("the link");
   },

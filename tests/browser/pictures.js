@@ -70,6 +70,24 @@ export const pictures = {
     assert.ok(begin < 5e6 && end > 7e6 && length < 7e6 && (await visit.isInSight("rank 50 thread 0")));
   },
 
+  async training(visit, { late, name }) {
+    const { page } = visit;
+    assert.match(await visit.text("#waiting"), /Waiting in each step/);
+    await page.locator(`#flame [aria-label*="${name}"]`).first().hover();
+    assert.match(await visit.text("#tip"), /made others wait/);
+    await page.click("#verdict button");
+    assert.match(await visit.text("#occurrence"), new RegExp(`rank ${late} .* is late, and rank [^${late}] .* waits`));
+    await visit.hoverUntil(name, `rank ${late}`);
+  },
+
+  async devices(visit, { idle, span }) {
+    await visit.page.locator("#devices .bar").first().hover();
+    const reasons = [...(await visit.text("#tip")).matchAll(/idle: .*\(([\d.]+)%\)/g)];
+    const share = reasons.reduce((sum, reason) => sum + Number(reason[1]), 0);
+    assert.ok(Math.abs(share - (100 * idle) / span) < 0.2, `${share}% is idle`);
+    assert.match(await visit.text("#devices"), /the host had not launched/);
+  },
+
   async overlaps(visit, { kernels }) {
     const sides = await visit.page.$$eval("#overlaps .side", (all) =>
       all.filter((side) => side.scrollWidth <= side.clientWidth).map((side) => side.textContent),

@@ -29,7 +29,7 @@ export class Visit {
       page.on("dialog", (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
       await page.goto(url);
       assert.deepEqual(complaints, []);
-      await use(Object.assign(new Visit(), { page, url }));
+      await use(Object.assign(new Visit(), { page, url, browserName }));
       assert.deepEqual(complaints, []);
     } finally {
       await browser.close();

@@ -48,7 +48,7 @@ fn the_mpi_sample_works_in_a_browser() {
 #[test]
 #[ignore = "needs the browsers and npm ci"]
 fn the_opencl_sample_works_in_a_browser() {
-    check_sample("samples/opencl.bin", "render", &["waiting", "threads", "flame", "overlaps"]);
+    check_sample("samples/opencl.bin", "render", &["devices", "waiting", "threads", "flame", "overlaps"]);
 }
 
 #[test]

@@ -207,3 +207,21 @@ fn two_matches_in_one_slice_both_show() {
     }
     browse(&saved(archive, ""), "twoInSlice", json!({}));
 }
+
+#[test]
+#[ignore = "needs the browsers, npm ci and ../shared"]
+fn a_training_run_shows_its_late_rank_and_why_its_gpu_was_idle() {
+    let sandbox = Sandbox::new();
+    let report_of = |run: &str| {
+        let files = entries(&corpus(run)).into_iter().filter(|file| !file.ends_with("expected.json"));
+        let files = Vec::from_iter(files.filter(|file| file.to_string_lossy().contains(".json")));
+        let files = Vec::from_iter(files.iter().map(|file| file.as_path()));
+        sandbox.tracemill("convert -o report.html", &files).ok();
+        serde_json::from_slice::<serde_json::Value>(&std::fs::read(corpus(run).join("expected.json")).unwrap()).unwrap()
+    };
+    report_of("chrome/gloo-late-rank");
+    browse(&sandbox, "training", json!({"late": 2, "name": "load_batch"}));
+    let expected = report_of("chrome/public-hta-alexnet");
+    let device = &expected["files"].as_object().unwrap().values().next().unwrap()["device"];
+    browse(&sandbox, "devices", json!({"idle": device["idle_ns"], "span": device["span_ns"]}));
+}

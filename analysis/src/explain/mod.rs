@@ -118,6 +118,9 @@ impl Explain {
         let clocks_disagree =
             summary.anomalies.count("receive_before_send") + summary.anomalies.count("collective_left_early") > 0;
         let threads = efficiency::thread_times(catalog, &findings);
+        let wait_map = wait_map.and_then(|map| {
+            wait_map::of_training(catalog, &gpu).or_else(|| map.finish(catalog, &findings.threads, findings.window.end))
+        });
         Ok(Explanation {
             efficiency: efficiency::of_run(catalog, &findings, &threads, found.ideal_length, duration),
             diagnosis: diagnosis::of_run(catalog, &findings, &found.times, summary),
@@ -128,7 +131,7 @@ impl Explain {
             waits: blame::waits(catalog, &findings),
             blame: blame::blame(catalog, &findings),
             critical_path: path.profile(catalog, &findings),
-            wait_map: wait_map.and_then(|map| map.finish(catalog, &findings.threads, findings.window.end)),
+            wait_map,
             critical_segments: path.segments(catalog),
             balance: self.balance_floor.map(|floor| balance::nodes(catalog, &findings, floor, clocks_disagree)),
         })

@@ -3,9 +3,10 @@
 //! A step ends with a collective of all ranks, or in a lone process with a barrier or the end of a region.
 //! A run with hardly any of those is cut into equal stretches of time.
 
+use super::gpu::GpuFindings;
 use super::result::{WaitColumn, WaitMap, Who};
 use crate::tally::slot;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use tracemill_model::{Catalog, Culprit, CulpritSet, Kind, Record, WaitKind};
 use tracemill_sdk::{Location, Nanos, PerLocation};
@@ -131,4 +132,30 @@ impl Collector {
         rows.sort_by_key(|row| row.0.order());
         Some(WaitMap { columns, rows })
     }
+}
+
+/// The map of a training run: the waiting in collectives, in the profiler's own steps.
+pub fn of_training(catalog: &Catalog, gpu: &GpuFindings) -> Option<WaitMap> {
+    let steps = Vec::from_iter(gpu.steps.iter().filter(|step| step.wait.is_some()));
+    let numbers = Vec::from_iter(BTreeSet::from_iter(steps.iter().map(|step| step.number)));
+    let width = numbers.len().div_ceil(COLUMNS as usize).max(1);
+    let mut columns = Vec::from_iter(
+        numbers.chunks(width).map(|group| WaitColumn { steps: Some(group[0]..=group[group.len() - 1]), time: 0..0 }),
+    );
+    let mut rows = BTreeMap::<u32, Vec<Nanos>>::new();
+    for step in steps {
+        let column = numbers.partition_point(|&number| number < step.number) / width;
+        let cell = &mut rows.entry(step.process).or_insert_with(|| vec![0; columns.len()])[column];
+        *cell = cell.saturating_add(step.wait.unwrap_or(0));
+        let time = &mut columns[column].time;
+        *time = if time.end == 0 {
+            step.time.clone()
+        } else {
+            time.start.min(step.time.start)..time.end.max(step.time.end)
+        };
+    }
+    let processes = (0..).map(Location).zip(&catalog.locations).take_while(|(_, info)| info.parent.is_none());
+    let rows =
+        processes.filter_map(|(location, info)| Some((Who::new(catalog, location), rows.remove(&info.process)?)));
+    (!columns.is_empty()).then(|| WaitMap { columns, rows: rows.collect() })
 }

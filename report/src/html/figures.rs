@@ -1,9 +1,10 @@
 //! The verdict, the pictures and the tables as the page reads them: `Report` in `page/data.js`.
 
 use super::{Contents, Origin, flame, matrices, shortened, shortened_to, tables};
-use crate::verdict::{NamedCause, Verdict};
+use crate::verdict::Verdict;
 use serde_json::{Value as Json, json};
-use tracemill_analysis::explain::{Explanation, Occurrence, ThreadTime};
+use std::cmp::Reverse;
+use tracemill_analysis::explain::{Explanation, ThreadTime};
 use tracemill_model::Catalog;
 use tracemill_sdk::Location;
 
@@ -34,28 +35,24 @@ pub fn report(contents: &Contents, catalog: &Catalog, origin: &Origin, limits: &
         "arguments": origin.arguments,
         "duration": explanation.efficiency.duration,
         "window": [window.start, window.end],
-        "verdict": sentences(&verdict, explanation),
+        "verdict": sentences(&verdict),
         "waiting": explanation.wait_map.as_ref().map(matrices::waiting),
+        "devices": device_time(explanation, limits.thread_bars),
         "threads": thread_time(explanation, limits.thread_bars),
         "flame": filled("profile").map(|profile| flame::flame(profile, explanation, catalog)),
         "messages": filled("messages").map(matrices::messages),
         "overlaps": filled("overlaps").map(matrices::overlaps),
         "tables": Vec::from_iter(listed.iter().map(|table| tables::table(table, limits.table_rows, table_room))),
     });
-    let occurrences = verdict.causes.iter().filter_map(|cause| occurrence(cause, explanation));
+    let occurrences = verdict.causes.iter().filter_map(|cause| cause.worst.as_ref());
     let rows = occurrences.flat_map(|worst| [Some(&worst.late), worst.waiter.as_ref()]).flatten();
     Report { json, rows: rows.map(|who| who.location).collect() }
 }
 
-fn occurrence<'a>(cause: &NamedCause, explanation: &'a Explanation) -> Option<&'a Occurrence> {
-    let mut all = explanation.causes.iter().flat_map(|causes| &causes.ranked).filter_map(|cause| cause.worst.as_ref());
-    all.find(|worst| worst.late.name == cause.location && worst.time == cause.worst)
-}
-
-fn sentences(Verdict { overview, causes, remarks, trust }: &Verdict, explanation: &Explanation) -> Json {
+fn sentences(Verdict { overview, causes, remarks, trust }: &Verdict) -> Json {
     let cut = |sentence: &String| shortened_to(sentence, SENTENCE_LENGTH);
     let causes = causes.iter().map(|cause| {
-        let worst = occurrence(cause, explanation).map(|worst| {
+        let worst = cause.worst.as_ref().map(|worst| {
             let waiter = worst.waiter.as_ref().map(|who| shortened(&who.name));
             json!({"late": shortened(&worst.late.name), "waiter": waiter, "begin": worst.time.start, "end": worst.time.end})
         });
@@ -79,4 +76,23 @@ fn thread_time(explanation: &Explanation, most: usize) -> Option<Json> {
         json!({"name": shortened(&who.name), "times": times})
     }));
     (!bars.is_empty()).then(|| json!({"count": explanation.threads.len(), "bars": bars}))
+}
+
+fn device_time(explanation: &Explanation, most: usize) -> Option<Json> {
+    let gpu = &explanation.gpu;
+    let mut devices = Vec::from_iter(gpu.devices.iter().filter(|device| device.span > 0));
+    let count = devices.len();
+    if count > most {
+        devices.sort_by_key(|device| Reverse(device.compute));
+        devices.drain(most / 2..count - most / 2);
+    }
+    let bars = Vec::from_iter(devices.iter().map(|device| {
+        let process = gpu.processes.iter().find(|process| process.0 == device.process).map_or("", |process| &process.1);
+        let communicating = device.communication - device.overlap;
+        let copying = device.busy.saturating_sub(device.compute + communicating);
+        let idle = [device.host_late, device.dependency, device.latency, device.unknown];
+        let times = [&[device.compute, communicating, copying][..], &idle].concat();
+        json!({"name": shortened(&format!("{process} {}", device.device)), "times": times})
+    }));
+    (count > 0).then(|| json!({"count": count, "bars": bars}))
 }

@@ -25,8 +25,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     NamedCause {
         heading: if cause.is_named { name + &words::called_from(&cause.path) } else { words::capitalised(name) },
         details: Vec::from_iter(sentences.into_iter().flatten()).join(" "),
-        location: cause.worst.as_ref().map_or(&cause.culprits[0].0, |worst| &worst.late).name.clone(),
-        worst: cause.worst.as_ref().map_or(0..0, |worst| worst.time.clone()),
+        worst: cause.worst.clone(),
     }
 }
 

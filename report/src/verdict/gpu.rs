@@ -159,7 +159,6 @@ impl Run<'_> {
     }
 
     fn describe(&self, cause: &GpuCause) -> NamedCause {
-        let worst = cause.culprits[0].0;
         let who = words::numbered(self.noun, cause.culprits.iter().map(|culprit| culprit.0), cause.culprits.len());
         let heading = match cause.what {
             Culpable::Function => words::function(&cause.path) + &words::called_from(&cause.path),
@@ -202,14 +201,7 @@ impl Run<'_> {
             Culpable::HostBehind => " If that is the profiler's own start, profile more steps after a warm-up.",
             _ => "",
         };
-        let name = self.gpu.processes.iter().find(|process| process.0 == worst);
-        let waits = self.gpu.waits.iter().find(|waits| waits.process == worst);
-        NamedCause {
-            heading,
-            details: format!("{harm} {gain}{advice}"),
-            location: name.map_or_else(|| "".into(), |process| process.1.clone()),
-            worst: waits.map_or(0..0, |waits| waits.worst.clone()),
-        }
+        NamedCause { heading, details: format!("{harm} {gain}{advice}"), worst: cause.worst.clone() }
     }
 
     fn remarks(&self, claimed: &[&GpuCause]) -> Vec<String> {

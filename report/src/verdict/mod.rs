@@ -17,9 +17,7 @@ mod words;
 pub use text::write;
 
 use judgement::Judgement;
-use std::ops::Range;
-use std::sync::Arc;
-use tracemill_analysis::explain::Explanation;
+use tracemill_analysis::explain::{Explanation, Occurrence};
 use tracemill_model::Anomalies;
 
 /// Names from the trace are in these as they are, and must still be made safe to show.
@@ -36,9 +34,7 @@ pub struct NamedCause {
     /// The function, and where it is called from.
     pub heading: String,
     pub details: String,
-    /// Its worst culprit, and a stretch in which that kept others waiting. That is empty if none is known.
-    pub location: Arc<str>,
-    pub worst: Range<u64>,
+    pub worst: Option<Occurrence>,
 }
 
 impl Verdict {

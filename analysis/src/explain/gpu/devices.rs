@@ -1,7 +1,8 @@
 //! How long a device, or one of its queues, computed, communicated and was idle.
 
-use super::paths::Profile;
+use super::paths::{Episode, Node, Profile};
 use super::result::DeviceBalance;
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::ops::Range;
 use tracemill_sdk::{Nanos, Purpose};
@@ -45,8 +46,8 @@ pub struct Device {
     either: Union,
     /// The launch and the end of each.
     recent: VecDeque<(Option<u64>, Nanos)>,
-    /// What the host did while the device was idle for want of a launch.
-    pub host_late_in: Profile,
+    /// What the host did while the device was idle for want of a launch, with the worst time of each.
+    pub host_late_in: FxHashMap<Node, (f64, Option<Episode>)>,
     /// What it did since the device fell idle, where the host no longer remembers that.
     pub forgotten: Profile,
 }

@@ -1,7 +1,7 @@
 //! Charges the waiting in each collective to those who came late, and to what made them late.
 
 use super::lag::{self, Lag};
-use super::paths::{Costs, Node, Profile};
+use super::paths::{Costs, Episode, Node, Profile, keep_worst};
 use super::process::{Arrival, Process};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -93,9 +93,6 @@ impl Meetings {
             waits.wait = waits.wait.saturating_add(times[last] - time);
             waits.direct += direct;
             waits.last += u64::from(waiters == last);
-            if waiters == last && time - previous > waits.worst.end - waits.worst.start {
-                waits.worst = previous..time;
-            }
             if let Some(step) = arrival.step {
                 let sum = process.steps[step].wait.get_or_insert(0);
                 *sum = sum.saturating_add(times[last] - time);
@@ -111,7 +108,12 @@ impl Meetings {
             // It may be later than its lag explains, as when another group has held it up.
             let share = |part: f64| part / lag.time.max(lateness);
             for (&node, &part) in &lag.parts {
-                self.costs.entry((node, *location)).or_default().cost += direct * share(part);
+                let cost = direct * share(part);
+                let sum = self.costs.entry((node, *location)).or_default();
+                sum.cost += cost;
+                let waiter = members[0].1.location;
+                let episode = Episode { cost, launcher: arrival.launcher, waiter, start: times[0], end: time };
+                keep_worst(&mut sum.worst, (cost > 0.0).then_some(episode));
             }
             causes.push(Profile::from_iter(lag.parts.iter().map(|(&node, &part)| (node, lateness * share(part)))));
         }

@@ -85,7 +85,7 @@ impl Collector {
             process.move_to(catalog, &mut self.paths, record, path.unwrap_or(PathId::ROOT));
         }
         let arrival = match &record.kind {
-            &Kind::Launch { launch } => return process.launch(launch, record.time),
+            &Kind::Launch { launch } => return process.launch(launch, record.location, record.time),
             &Kind::Dependency { launch, after } => return process.depend(launch, after),
             &Kind::Step { number, end } => return process.begin_step(number, record.time..end),
             Kind::Command(command) => {
@@ -94,7 +94,7 @@ impl Collector {
             }
             Kind::HostCollective(collective) => {
                 self.has_links = true;
-                process.run_host_collective(record.time, collective)
+                process.run_host_collective(record.location, record.time, collective)
             }
             _ => None,
         };

@@ -1,6 +1,7 @@
 //! What can be to blame: call paths of hosts, and kernels. They are spelt so that ranks and steps can be compared.
 
 use super::result::{Culpable, GpuCause, Harm};
+use crate::explain::result::{Occurrence, Who};
 use crate::tally::slot;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -40,6 +41,24 @@ pub struct Cost {
     pub gain: f64,
     /// How much longer it ran than on other ranks, which no gain can pass.
     pub excess: f64,
+    pub worst: Option<Episode>,
+}
+
+/// One time that something kept a queue or a thread waiting.
+#[derive(Clone, Copy)]
+pub struct Episode {
+    pub cost: f64,
+    /// The thread that launched late, if that is known.
+    pub launcher: Option<Location>,
+    pub waiter: Location,
+    pub start: Nanos,
+    pub end: Nanos,
+}
+
+pub fn keep_worst(worst: &mut Option<Episode>, other: Option<Episode>) {
+    if other.map(|other| other.cost) > worst.map(|worst| worst.cost) {
+        *worst = other;
+    }
 }
 
 /// By what is to blame, and in which process.
@@ -55,14 +74,23 @@ pub struct Paths {
 }
 
 /// `None` for a frame that counts as its caller.
-fn comparable(name: &Arc<str>) -> Option<Arc<str>> {
+fn comparable(name: &str) -> Option<Arc<str>> {
     let is_hash = |word: &&str| {
         word.len() >= HASH_LENGTH && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
     if name.starts_with("ProfilerStep#") || name.starts_with("<built-in ") {
         return None;
     }
-    Some(name.split(' ').find(is_hash).map_or_else(|| name.clone(), |hash| name.replace(hash, "…").into()))
+    Some(name.split(' ').find(is_hash).map_or_else(|| name.into(), |hash| name.replace(hash, "…").into()))
+}
+
+impl GpuCause {
+    /// Whether a recorded call path is this cause's, in any step.
+    pub fn is_at(&self, path: &CallPath) -> bool {
+        let mut names = path.outwards().map(comparable).peekable();
+        let counts_itself = names.peek().is_some_and(Option::is_some);
+        counts_itself && names.flatten().eq(self.path.outwards().map(Arc::from))
+    }
 }
 
 impl Paths {
@@ -130,7 +158,10 @@ impl Paths {
         let mut folded = BTreeMap::<Node, BTreeMap<Location, Cost>>::new();
         for ((node, process), part) in costs {
             let sum = folded.entry(cause_of[node.0]).or_default().entry(*process).or_default();
-            *sum = Cost { cost: sum.cost + part.cost, gain: sum.gain + part.gain, excess: sum.excess + part.excess };
+            sum.cost += part.cost;
+            sum.gain += part.gain;
+            sum.excess += part.excess;
+            keep_worst(&mut sum.worst, part.worst);
         }
         folded.into_iter().filter_map(|(node, by_process)| self.cause(catalog, node, &by_process, harm)).collect()
     }
@@ -153,6 +184,12 @@ impl Paths {
         // Ranks are last in turn, but their devices are idle side by side.
         let gain = if harm == Harm::LateToCollective { gains.sum() } else { gains.fold(0.0, f64::max) };
         let (what, path) = self.describe(node);
-        (cost > 0).then_some(GpuCause { harm, what, path, cost, gain: gain.round() as Nanos, culprits })
+        let episodes = by_process.iter().filter_map(|(&process, own)| Some((process, own.worst?)));
+        let worst = episodes.max_by(|a, b| a.1.cost.total_cmp(&b.1.cost)).map(|(process, episode)| {
+            let is_kernel = matches!(what, Culpable::Kernel | Culpable::ManyKernels);
+            let late = Who::new(catalog, episode.launcher.filter(|_| !is_kernel).unwrap_or(process));
+            Occurrence { late, waiter: Some(Who::new(catalog, episode.waiter)), time: episode.start..episode.end }
+        });
+        (cost > 0).then_some(GpuCause { worst, harm, what, path, cost, gain: gain.round() as Nanos, culprits })
     }
 }

@@ -3,7 +3,7 @@
 use super::devices::{Device, Launched};
 use super::host::{Doing, Host};
 use super::lag::{Lag, Stretch};
-use super::paths::{Cost, Costs, Node, Paths, Profile};
+use super::paths::{Costs, Episode, Node, Paths, Profile, keep_worst};
 use super::result::{CollectiveWaits, DeviceBalance, GpuFindings, Step};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, VecDeque};
@@ -21,6 +21,9 @@ const RECENT_QUEUES: usize = 16;
 /// A process's start of its part in a collective.
 pub struct Arrival {
     pub part: CollectivePart,
+    /// The queue or the thread that it runs on, and the thread that launched it.
+    pub location: Location,
+    pub launcher: Option<Location>,
     pub time: Range<Nanos>,
     /// The position of the step that launched it.
     pub step: Option<usize>,
@@ -33,6 +36,7 @@ pub struct Arrival {
 #[derive(Clone, Copy)]
 struct Launch {
     time: Nanos,
+    thread: Location,
     step: Option<usize>,
 }
 
@@ -94,12 +98,12 @@ impl Process {
         }
     }
 
-    pub fn launch(&mut self, launch: u64, time: Nanos) {
+    pub fn launch(&mut self, launch: u64, thread: Location, time: Nanos) {
         self.host.launches();
         self.first_launch.get_or_insert(launch);
         let step = self.steps.last().filter(|step| time <= step.time.end).map(|_| self.steps.len() - 1);
         // A call of the runtime may be followed by one of the driver, with the same number.
-        self.launches.entry(launch).or_insert(Launch { time, step });
+        self.launches.entry(launch).or_insert(Launch { time, thread, step });
         if self.launches.len() > RECENT_LAUNCHES {
             self.launches.pop_first();
         }
@@ -126,12 +130,26 @@ impl Process {
         launch.map(|Launch { time, .. }| Stretch { work: self.host.take_work_until(time), end: time })
     }
 
-    pub fn run_host_collective(&mut self, start: Nanos, collective: &HostCollective) -> Option<Arrival> {
+    pub fn run_host_collective(
+        &mut self,
+        location: Location,
+        start: Nanos,
+        collective: &HostCollective,
+    ) -> Option<Arrival> {
         self.host.runs_collective_until(collective.end);
         let launch = collective.launch.and_then(|launch| self.launches.remove(&launch));
         let part = collective.part?;
         let step = launch.and_then(|launch| launch.step);
-        Some(Arrival { part, time: start..collective.end, step, host: self.host_stretch(launch), device: None })
+        let launcher = launch.map(|launch| launch.thread);
+        Some(Arrival {
+            part,
+            location,
+            launcher,
+            time: start..collective.end,
+            step,
+            host: self.host_stretch(launch),
+            device: None,
+        })
     }
 
     pub fn run_command(
@@ -186,6 +204,8 @@ impl Process {
         let device = Some(Stretch { end: device.end.min(time.start), ..device });
         Some(Arrival {
             part,
+            location: record.location,
+            launcher: launch.map(|launch| launch.thread),
             time,
             step: launch.and_then(|launch| launch.step),
             host: self.host_stretch(launch),
@@ -214,15 +234,20 @@ impl Process {
         own.run(time.clone(), purpose, command.launch);
 
         // While another of its own queues runs a device is not idle, so it can only wait for another device.
+        let launcher = self.launch_of(command.launch).map(|launch| launch.thread);
         let device = self.devices.entry(catalog[queue].parent.unwrap_or(queue)).or_default();
         let late = device.idle_until(time.start, launched, awaited);
         let forgotten = std::mem::take(&mut device.forgotten);
         if !late.is_empty() {
             let share = ((late.end - late.start) as f64 / forgotten.values().sum::<f64>()).min(1.0);
-            forgotten
-                .into_iter()
-                .for_each(|(node, time)| *device.host_late_in.entry(node).or_default() += share * time);
-            self.host.add_time_within(late, &mut device.host_late_in);
+            let mut late_in = forgotten;
+            late_in.values_mut().for_each(|time| *time *= share);
+            self.host.add_time_within(late.clone(), &mut late_in);
+            for (node, cost) in late_in {
+                let (sum, worst) = device.host_late_in.entry(node).or_default();
+                *sum += cost;
+                keep_worst(worst, Some(Episode { cost, launcher, waiter: queue, start: late.start, end: late.end }));
+            }
         }
         device.run(time, purpose, command.launch)
     }
@@ -264,9 +289,12 @@ impl Process {
         for (&own, device) in &self.devices {
             let balance = device.balance(self.knows_launch_times);
             findings.devices.push(DeviceBalance { process, device: catalog[own].short_name().into(), ..balance });
-            for (&node, &time) in &device.host_late_in {
+            for (&node, &(time, worst)) in &device.host_late_in {
                 let sum = idle.entry((node, location)).or_default();
-                *sum = Cost { cost: sum.cost + time, gain: sum.gain.max(time), excess: f64::INFINITY };
+                sum.cost += time;
+                sum.gain = sum.gain.max(time);
+                sum.excess = f64::INFINITY;
+                keep_worst(&mut sum.worst, worst);
             }
         }
         for (&own, queue) in &self.queues {

@@ -1,5 +1,6 @@
 //! What is found of GPUs and their collectives.
 
+use crate::explain::result::Occurrence;
 use std::ops::Range;
 use std::sync::Arc;
 use tracemill_sdk::{CallPath, Nanos};
@@ -61,8 +62,6 @@ pub struct CollectiveWaits {
     pub wait: Nanos,
     pub direct: f64,
     pub last: u64,
-    /// The longest that it kept all others waiting.
-    pub worst: Range<Nanos>,
 }
 
 #[derive(Clone)]
@@ -102,4 +101,5 @@ pub struct GpuCause {
     pub gain: Nanos,
     /// The numbers of the processes, the worst first, each with its part of the cost.
     pub culprits: Vec<(u32, Nanos)>,
+    pub worst: Option<Occurrence>,
 }
