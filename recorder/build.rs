@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 fn main() {
-    for path in ["inject", "src/codes", "src/part.rs", "src/clock.rs", "src/identity.rs"] {
+    for path in ["inject", "src/codes", "src/part.rs", "src/clock.rs", "src/identity.rs", "src/mpi_abi.rs"] {
         println!("cargo::rerun-if-changed={path}");
     }
     println!("cargo::rustc-check-cfg=cfg(can_record)");

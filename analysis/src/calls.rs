@@ -1,10 +1,11 @@
 //! Time in each call path.
 
 use crate::tally::{share, slot};
+use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Node {
     count: u64,
     total: Nanos,
@@ -14,7 +15,7 @@ struct Node {
 }
 
 /// By path.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Calls(Vec<Node>);
 
 /// The paths for which `used` holds, and their ancestors, each before its descendants.
@@ -35,7 +36,23 @@ pub fn depth_first(catalog: &Catalog, used: impl Fn(PathId) -> bool) -> Vec<Path
     order
 }
 
+impl Merge for Calls {
+    fn merge(&mut self, other: Self) {
+        for (index, more) in other.0.into_iter().enumerate() {
+            let node = slot(&mut self.0, index);
+            node.count += more.count;
+            node.total = node.total.saturating_add(more.total);
+            node.own = node.own.saturating_add(more.own);
+            node.folded_away += more.folded_away;
+        }
+    }
+}
+
 impl Analysis for Calls {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn wants(&self) -> Wants {
         Wants::PATHS
     }

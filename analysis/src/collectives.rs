@@ -1,15 +1,30 @@
 //! Collective calls, by kind.
 
 use crate::tally::Tally;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// The durations and the bytes of each operation's calls.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Collectives(BTreeMap<Operation, (Tally, u64)>);
 
+impl Merge for Collectives {
+    fn merge(&mut self, other: Self) {
+        for (operation, (more_durations, more_bytes)) in other.0 {
+            let (durations, bytes) = self.0.entry(operation).or_default();
+            durations.merge(&more_durations);
+            *bytes = bytes.saturating_add(more_bytes);
+        }
+    }
+}
+
 impl Analysis for Collectives {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn topics(&self) -> Topics {
         Topics::COLLECTIVES
     }

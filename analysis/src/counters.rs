@@ -1,16 +1,18 @@
 //! The range of each counter on each location.
 
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
+#[derive(Serialize, Deserialize)]
 struct Range {
     min: f64,
     max: f64,
     last: f64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Counters(BTreeMap<(Counter, Location), Range>);
 
 /// Counters are usually whole, and should read so.
@@ -18,7 +20,17 @@ fn cell(value: f64) -> Value {
     if value.fract() == 0.0 && value.abs() < 9e15 { Value::Int(value as i64) } else { Value::Float(value) }
 }
 
+impl Merge for Counters {
+    fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
 impl Analysis for Counters {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn topics(&self) -> Topics {
         Topics::COUNTERS
     }

@@ -1,11 +1,12 @@
 //! What each thread used of the machine.
 
 use crate::tally::place;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Cpu(BTreeMap<Location, Usage>);
 
 pub fn add_usage(sum: &mut Usage, more: &Usage) {
@@ -16,7 +17,17 @@ pub fn add_usage(sum: &mut Usage, more: &Usage) {
     sum.page_faults = sum.page_faults.saturating_add(more.page_faults);
 }
 
+impl Merge for Cpu {
+    fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
 impl Analysis for Cpu {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn wants(&self) -> Wants {
         Wants::SAMPLES
     }

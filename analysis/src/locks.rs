@@ -1,10 +1,11 @@
 //! Contention on each lock.
 
 use crate::tally::slot;
+use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Lock {
     acquisitions: u64,
     contended: u64,
@@ -13,11 +14,30 @@ struct Lock {
     held: Nanos,
 }
 
+impl Lock {
+    fn is_used(&self) -> bool {
+        self.acquisitions > 0 || self.held > 0
+    }
+}
+
 /// By id.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Locks(Vec<Lock>);
 
+impl Merge for Locks {
+    fn merge(&mut self, other: Self) {
+        // A lock belongs to one process, so only one side has anything to say of it.
+        for (index, lock) in other.0.into_iter().enumerate().filter(|(_, lock)| lock.is_used()) {
+            *slot(&mut self.0, index) = lock;
+        }
+    }
+}
+
 impl Analysis for Locks {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn topics(&self) -> Topics {
         Topics::LOCKS
     }
@@ -44,8 +64,7 @@ impl Analysis for Locks {
     fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
         let columns = ["lock", "kind", "process", "acquisitions", "contended", "wait_ns", "max_wait_ns", "hold_ns"];
         let mut table = Table::new("locks", "Locks", &columns).largest_first("wait_ns").bar("wait_ns").in_summary();
-        for (lock, info) in self.0.iter().zip(&catalog.locks).filter(|(lock, _)| lock.acquisitions > 0 || lock.held > 0)
-        {
+        for (lock, info) in self.0.iter().zip(&catalog.locks).filter(|(lock, _)| lock.is_used()) {
             let name = match (info.name, info.address) {
                 (Some(name), _) => catalog[name].into(),
                 (None, 0) => "unnamed".into(),

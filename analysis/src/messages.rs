@@ -2,12 +2,13 @@
 
 use crate::tally::Tally;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// A rank's sends, or its receives.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct End {
     sizes: Tally,
     total: Tally,
@@ -15,7 +16,7 @@ struct End {
     waited: Tally,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Messages {
     /// By sender, receiver and whether they were matched.
     pairs: FxHashMap<(u32, u32, bool), Tally>,
@@ -33,7 +34,19 @@ impl Messages {
     }
 }
 
+impl Merge for Messages {
+    fn merge(&mut self, other: Self) {
+        other.pairs.into_iter().for_each(|(pair, sizes)| self.pairs.entry(pair).or_default().merge(&sizes));
+        other.sizes.into_iter().for_each(|(bits, sizes)| self.sizes.entry(bits).or_default().merge(&sizes));
+        self.ends.extend(other.ends);
+    }
+}
+
 impl Analysis for Messages {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn topics(&self) -> Topics {
         Topics::MESSAGES
     }

@@ -5,11 +5,12 @@ use crate::names::without_parameters;
 use crate::stretches::{Piece, PoolId, Stretches};
 use crate::tally::{share, slot};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Node {
     own: Nanos,
     total: Nanos,
@@ -29,12 +30,15 @@ impl Thread {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Profile {
+    #[serde(skip)]
     threads: PerLocation<Thread>,
+    #[serde(skip)]
     stretches: Stretches,
     /// By path.
     nodes: Vec<Node>,
+    #[serde(skip)]
     pool_samples: FxHashMap<(PoolId, PathId), u64>,
 }
 
@@ -59,19 +63,9 @@ impl Profile {
         }
     }
 
-    /// Shares out the pools, and sums each path's callees.
+    /// Sums each path's callees.
     fn into_nodes(mut self, catalog: &Catalog) -> Vec<Node> {
-        self.nodes.resize(catalog.paths.len(), Node::default());
-        let pools = &self.stretches.pools;
-        for (&(pool, path), &samples) in &self.pool_samples {
-            let node = &mut self.nodes[path.index()];
-            node.own = node.own.saturating_add((pools[pool as usize].weight() * samples as f64).round() as Nanos);
-            node.samples += samples;
-        }
-        for pool in pools.iter().filter(|pool| pool.samples == 0) {
-            let node = &mut self.nodes[pool.path_without_samples(catalog).index()];
-            node.own = node.own.saturating_add(pool.time);
-        }
+        self.conclude(catalog);
         for (index, path) in catalog.paths.iter().enumerate().skip(1).rev() {
             let node = &mut self.nodes[index];
             node.total = node.total.saturating_add(node.own);
@@ -83,7 +77,36 @@ impl Profile {
     }
 }
 
+impl Merge for Profile {
+    /// Shares out the pools.
+    fn conclude(&mut self, catalog: &Catalog) {
+        self.nodes.resize(catalog.paths.len(), Node::default());
+        let pools = &self.stretches.pools;
+        for (&(pool, path), &samples) in &self.pool_samples {
+            let node = &mut self.nodes[path.index()];
+            node.own = node.own.saturating_add((pools[pool as usize].weight() * samples as f64).round() as Nanos);
+            node.samples += samples;
+        }
+        for pool in pools.iter().filter(|pool| pool.samples == 0) {
+            let node = &mut self.nodes[pool.path_without_samples(catalog).index()];
+            node.own = node.own.saturating_add(pool.time);
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (index, more) in other.nodes.into_iter().enumerate() {
+            let node = slot(&mut self.nodes, index);
+            node.own = node.own.saturating_add(more.own);
+            node.samples += more.samples;
+        }
+    }
+}
+
 impl Analysis for Profile {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn wants(&self) -> Wants {
         Wants::SAMPLES
     }

@@ -2,10 +2,12 @@
 
 use crate::tally::Tally;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Region {
     durations: Tally,
     threads: u32,
@@ -13,21 +15,38 @@ struct Region {
     imbalance: Nanos,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct InProcess {
     started: u64,
     durations: Tally,
     depth: u32,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Regions {
     regions: FxHashMap<State, Region>,
     /// By the location of each that has begun.
-    processes: PerLocation<Option<InProcess>>,
+    processes: BTreeMap<Location, InProcess>,
+}
+
+impl Merge for Regions {
+    fn merge(&mut self, other: Self) {
+        for (state, more) in other.regions {
+            let region = self.regions.entry(state).or_default();
+            region.durations.merge(&more.durations);
+            region.threads = region.threads.max(more.threads);
+            region.depth = region.depth.max(more.depth);
+            region.imbalance = region.imbalance.saturating_add(more.imbalance);
+        }
+        self.processes.extend(other.processes);
+    }
 }
 
 impl Analysis for Regions {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn topics(&self) -> Topics {
         Topics::REGIONS.and(Topics::LIVES)
     }
@@ -36,9 +55,9 @@ impl Analysis for Regions {
         for record in records {
             let process = || catalog[record.location].process_location;
             match record.kind {
-                Kind::Begin => _ = self.processes.of(process()).get_or_insert_default(),
+                Kind::Begin => _ = self.processes.entry(process()).or_default(),
                 Kind::Fork { depth, .. } => {
-                    let process = self.processes.of(process()).get_or_insert_default();
+                    let process = self.processes.entry(process()).or_default();
                     process.started += 1;
                     process.depth = process.depth.max(depth);
                 }
@@ -48,7 +67,7 @@ impl Analysis for Regions {
                     region.threads = region.threads.max(threads);
                     region.depth = region.depth.max(depth);
                     region.imbalance = region.imbalance.saturating_add(imbalance);
-                    self.processes.of(process()).get_or_insert_default().durations.add(record.time - start);
+                    self.processes.entry(process()).or_default().durations.add(record.time - start);
                 }
                 _ => {}
             }
@@ -90,9 +109,7 @@ impl Analysis for Regions {
         }
         let columns = ["process", "started", "finished", "min_ns", "mean_ns", "max_ns", "depth"];
         let mut processes = Table::new("process_regions", "Parallel regions by process", &columns);
-        let all = || {
-            self.processes.iter().filter_map(|(location, process)| Some((catalog[location].process, process.as_ref()?)))
-        };
+        let all = || self.processes.iter().map(|(&location, process)| (catalog[location].process, process));
         if all().any(|(_, process)| process.started + process.durations.count > 0) {
             for (number, InProcess { started, durations, depth }) in all() {
                 let [min, mean, max] = durations.spread();

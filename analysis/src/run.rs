@@ -1,15 +1,27 @@
 //! The size of the run.
 
+use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Run {
     processes: u64,
     threads: u64,
 }
 
+impl Merge for Run {
+    fn merge(&mut self, other: Self) {
+        self.processes += other.processes;
+        self.threads += other.threads;
+    }
+}
+
 impl Analysis for Run {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn topics(&self) -> Topics {
         Topics::LIVES
     }

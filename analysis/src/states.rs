@@ -3,6 +3,7 @@
 use crate::Options;
 use crate::tally::{Tally, place, share};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -10,7 +11,7 @@ use tracemill_sdk::*;
 const COLUMNS: [&str; 10] =
     ["state", "class", "count", "total_ns", "self_ns", "min_ns", "mean_ns", "max_ns", "source", "share"];
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Time {
     durations: Tally,
     /// Without the frames that lie inside another of the same state.
@@ -27,7 +28,7 @@ impl Time {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct States {
     by_thread: bool,
     on_stack: FxHashMap<(Location, State), Time>,
@@ -40,7 +41,18 @@ impl States {
     }
 }
 
+impl Merge for States {
+    fn merge(&mut self, other: Self) {
+        self.on_stack.extend(other.on_stack);
+        other.spans.into_iter().for_each(|(state, tally)| self.spans.entry(state).or_default().merge(&tally));
+    }
+}
+
 impl Analysis for States {
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        Some(self)
+    }
+
     fn add(&mut self, _: &Catalog, records: &[Record]) {
         for record in records {
             match record.kind {

@@ -1,9 +1,10 @@
 //! The count, sum and extremes of some quantity, and other arithmetic that analyses share.
 
+use serde::{Deserialize, Serialize};
 use tracemill_model::Catalog;
 use tracemill_sdk::{Location, LocationKind, Value};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Tally {
     pub count: u64,
     sum: u128,

@@ -2,9 +2,10 @@
 //! there is to tell the user goes to an [`Observer`]. None of it is a promised interface.
 //!
 //! ```text
-//! Run::open ──► survey (passes that check the clocks) ──► the last pass ──► filter ──► writer, analyses ──► Results
+//! Run::open ──► scan of the shards, if any ──► survey of the clocks ──► conversion ──► writer, analyses ──► Results
 //! ```
 
+mod cluster;
 mod filter;
 mod input;
 pub mod modules;
@@ -15,12 +16,14 @@ mod pass;
 mod results;
 mod run;
 mod scratch;
+mod shards;
 mod survey;
+mod team;
 
+pub use cluster::Cluster;
 pub use input::NotATrace;
 pub use observer::Observer;
 pub use options::{ClockPolicy, ModuleOptions, RunOptions};
-pub use output::{Destination, OutputOptions, Target};
-pub use pass::NamedWriter;
-pub use results::{Results, analyze, check_repairs};
+pub use output::{Destination, NamedWriter, OutputOptions, Target};
+pub use results::{Results, analyze, assist, check_repairs};
 pub use run::{Run, Source};

@@ -1,7 +1,10 @@
 //! How a run is to be read.
 
+use crate::cluster::Cluster;
+use crate::team::Team;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use tracemill_formats::ReadOptions;
 use tracemill_timeline::Settings;
 
@@ -15,6 +18,8 @@ pub struct RunOptions {
     pub strict: bool,
     /// With none, there is a thread for each core.
     pub jobs: Option<NonZeroUsize>,
+    /// The MPI job whose ranks share the work.
+    pub cluster: Option<Arc<Cluster>>,
 }
 
 #[derive(Clone, Default)]
@@ -32,6 +37,10 @@ pub enum ClockPolicy {
 }
 
 impl RunOptions {
+    pub(crate) fn team(&self) -> Team<'_> {
+        Team { threads: self.threads(), cluster: self.cluster.as_deref().filter(|cluster| cluster.size() > 1) }
+    }
+
     pub fn threads(&self) -> usize {
         self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
     }

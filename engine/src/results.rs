@@ -2,13 +2,16 @@
 
 use crate::filter::Filter;
 use crate::observer::Observer;
-use crate::pass::{self, NamedWriter, Sinks};
+use crate::output::NamedWriter;
+use crate::pass::{self, Sinks};
 use crate::run::Run;
+use crate::scratch::Scratch;
+use crate::shards::{self, Conversion, Job, Scanned, Shards};
 use crate::survey::{Survey, survey};
 use anyhow::{Context, Result, bail};
 use std::ops::Range;
 use tracemill_analysis::explain::{self, Explain, Explanation};
-use tracemill_analysis::{ANALYSES, Selection};
+use tracemill_analysis::{ANALYSES, Options, Selection};
 use tracemill_model::{Anomalies, Catalog, Filters, Note};
 use tracemill_sdk::{Nanos, Table, row};
 use tracemill_timeline::{Milestones, Outcome};
@@ -22,32 +25,33 @@ pub struct Results {
 }
 
 /// Reads a run into a writer, if there is one, and into the analyses that the selection needs.
-pub fn analyze(
-    run: &Run,
-    writer: Option<NamedWriter>,
-    selection: &Selection,
-    options: &tracemill_analysis::Options,
-) -> Result<Results> {
+pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, options: &Options) -> Result<Results> {
     let filters = &run.options.timeline.filters;
     let may_have_samples = run.members.iter().any(|member| member.info.may_have_samples);
-    let needed = ANALYSES.iter().filter(|analysis| selection.needs(analysis, may_have_samples));
-    let explains = needed.clone().any(|analysis| analysis.tables == explain::TABLES);
-    let survey = survey(run, explains)?;
-    let offered = needed.clone().flat_map(|analysis| analysis.tables).copied();
-    let options = &tracemill_analysis::Options {
-        window: Some(window_to_explain(run, &survey, filters)),
-        unread: offered.filter(|table| !selection.keeps(table)).collect(),
-        ..options.clone()
-    };
-    let mut sinks = Sinks {
-        filter: Filter::new(filters),
-        writer,
-        analyses: needed.filter_map(|analysis| analysis.create).map(|create| create(options)).collect(),
-        explain: explains.then(|| Explain::new(options)),
-    };
+    let needed = ANALYSES.iter().enumerate().filter(|(_, analysis)| selection.needs(analysis, may_have_samples));
+    let explains = needed.clone().any(|(_, analysis)| analysis.tables == explain::TABLES);
+    let offered = needed.clone().flat_map(|(_, analysis)| analysis.tables).copied();
+    let mut options = Options { unread: offered.filter(|table| !selection.keeps(table)).collect(), ..options.clone() };
+    let (positions, analyses): (Vec<_>, _) =
+        needed.filter_map(|(position, analysis)| Some((position, analysis.create?(&options)))).unzip();
+    let mut sinks = Sinks { filter: Filter::new(filters), writer, analyses, ..Sinks::default() };
 
-    let Outcome { catalog, mut summary, tables: mut of_modules, .. } =
-        pass::play_into(run, &mut sinks, &survey.corrections, &survey.never_matched)?;
+    let mut job = Job::for_sinks(&mut sinks, &positions, explains, run.options.team().cluster.is_some());
+    let _shared_folder = share_a_folder(run, &mut job)?;
+    let scanned = scan_if_divisible(run, Some(job))?;
+    let survey = survey(run, explains, scanned.as_ref())?;
+    options.window = Some(window_to_explain(run, &survey, filters));
+    sinks.explain = explains.then(|| Explain::new(&options));
+    let Conversion { catalog, mut summary, tables: mut of_modules, _parts } = match scanned {
+        Some(scanned) => shards::convert(run, scanned, &survey.corrections, &mut sinks, &options)?,
+        None => {
+            let Outcome { catalog, summary, tables, .. } =
+                pass::play_into(run, &mut sinks, &survey.corrections, &survey.never_matched)?;
+            Conversion { catalog, summary, tables, _parts: None }
+        }
+    };
+    let found_later = std::mem::replace(&mut summary.anomalies, run.inputs.damage.clone());
+    summary.anomalies.absorb(found_later);
     sinks.drain(&catalog)?;
     let duration = summary.end;
     warn_of_unused_class_rules(run, &catalog);
@@ -70,7 +74,7 @@ pub fn analyze(
         by_process.for_each(|table| sinks.filter.iter().for_each(|filter| filter.hide_rows(table)));
         tables.extend(own);
     }
-    if let Some(NamedWriter { sink, name }) = sinks.writer {
+    if let Some(NamedWriter { sink, name, .. }) = sinks.writer {
         sink.finish(&catalog, &mut summary).with_context(|| format!("cannot write {name}"))?;
     }
     tables.insert(tables.len().min(1), anomalies_table(&summary.anomalies));
@@ -85,6 +89,45 @@ pub fn analyze(
     run.observer.note(Note::Detail(format!("read {} events", summary.events)));
     check_repairs(&summary.anomalies, run.options.strict, run.observer)?;
     Ok(Results { tables, explanation, anomalies: summary.anomalies })
+}
+
+/// What the other ranks of an MPI job do while rank 0 is in [`analyze`].
+pub fn assist(run: &Run, options: &Options) -> Result<()> {
+    let Some(scanned) = scan_if_divisible(run, None)? else { return Ok(()) };
+    let corrections = survey(run, false, Some(&scanned))?.corrections;
+    shards::assist(run, scanned, &corrections, options)
+}
+
+/// The ranks of an MPI job share the folder beside the output or, with no output, one in the current folder.
+fn share_a_folder(run: &Run, job: &mut Job) -> Result<Option<Scratch>> {
+    if run.options.team().cluster.is_none() || job.folder.is_some() {
+        return Ok(None);
+    }
+    let scratch = std::env::current_dir().and_then(|current| Scratch::new_in(&current));
+    let scratch = scratch.context("cannot make a temporary folder for the ranks to share in the current folder")?;
+    job.folder = Some(scratch.path().into());
+    Ok(Some(scratch))
+}
+
+/// Only rank 0 has the job.
+fn scan_if_divisible<'a>(run: &'a Run, job: Option<Job>) -> Result<Option<Scanned<'a>>> {
+    let job = run.options.team().broadcast(job)?.context("rank 0 of this job runs another command")?;
+    let reason = match Shards::of(run) {
+        Ok(shards) => match shards::scan(run, shards, job)? {
+            Some(scanned) => {
+                run.observer.note(Note::Detail(format!("scanned {} shards", scanned.shard_count())));
+                return Ok(Some(scanned));
+            }
+            None => "a module's table needs all processes at once".into(),
+        },
+        Err(reason) => reason,
+    };
+    if run.options.team().cluster.is_some() {
+        run.observer.note(Note::Remark(format!("rank 0 converts this run alone, since {reason}")));
+    } else if run.members.len() > 1 {
+        run.observer.note(Note::Detail(format!("this run is not divided into shards, since {reason}")));
+    }
+    Ok(None)
 }
 
 fn warn_of_unused_class_rules(run: &Run, catalog: &Catalog) {

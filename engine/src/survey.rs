@@ -1,14 +1,16 @@
-//! The passes before the last, which check the clocks and find the messages that never match.
+//! Checks the clocks, from the shards' logs or else by passes over the whole run, which also find the messages that
+//! never match.
 
 use crate::observer::Observer;
 use crate::options::ClockPolicy;
 use crate::pass;
 use crate::run::Run;
+use crate::shards::Scanned;
 use anyhow::Result;
 use tracemill_model::{Anomalies, Anomaly, Clock, Note, Place, Wants, units};
 use tracemill_sdk::{Table, row};
 use tracemill_timeline::clocks::{Evidence, aligned_by_wall_clock, first_guess, solve};
-use tracemill_timeline::{Member, Milestones, NeverMatched, Pass};
+use tracemill_timeline::{Matching, Member, Milestones, NeverMatched, Pass, Stripe};
 
 /// A collective gives only some of its pairs, so a repair is checked, and refined, by more passes.
 const MOST_SURVEYS: usize = 5;
@@ -24,7 +26,7 @@ pub struct Survey {
 }
 
 /// Surveys a run if it has ranks, and either clocks to repair or a use for their milestones.
-pub fn survey(run: &Run, needs_milestones: bool) -> Result<Survey> {
+pub fn survey(run: &Run, needs_milestones: bool, scanned: Option<&Scanned>) -> Result<Survey> {
     let members = &run.members;
     let repairs = run.options.clocks == ClockPolicy::Repair && members.len() > 1;
     let by_wall_clock = aligned_by_wall_clock(members).filter(|_| repairs);
@@ -45,16 +47,23 @@ pub fn survey(run: &Run, needs_milestones: bool) -> Result<Survey> {
     for round in 0..MOST_SURVEYS {
         let clocks = run.shifted_to_origin(&if round == 0 { first_guess(members) } else { survey.corrections.clone() });
         evidence.begin_pass(&clocks);
-        let pass = Pass {
-            wants: Wants::NOTHING,
-            consumer: None,
-            constraints: Some(&mut evidence),
-            never_matched: &survey.never_matched,
-            clocks: &clocks,
-        };
-        let outcome = pass::play(run, pass, "checking clocks")?;
-        survey.never_matched = outcome.never_matched;
-        survey.milestones = outcome.milestones;
+        match scanned {
+            Some(scanned) => {
+                survey.milestones.clone_from(&scanned.milestones);
+                if repairs && evidence.has_several_clocks() {
+                    scanned.gather_evidence(run.options.team(), &clocks, &mut evidence)?;
+                }
+            }
+            None => {
+                let matching =
+                    Matching::InPass { constraints: Some(&mut evidence), never_matched: &survey.never_matched };
+                let pass =
+                    Pass { wants: Wants::NOTHING, consumer: None, matching, clocks: &clocks, stripe: Stripe::WHOLE };
+                let outcome = pass::play_whole(run, pass, "checking clocks")?;
+                survey.never_matched = outcome.never_matched;
+                survey.milestones = outcome.milestones;
+            }
+        }
         let uses_recorded_clocks = round == 0 && !survey.trusts_wall_clock;
         let is_refuted =
             if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };

@@ -16,6 +16,8 @@ pub mod perfetto;
 mod registry;
 mod shared;
 
-pub use registry::{Archive, Content, Opener, READERS, ReadOptions, Reader, WRITERS, WriteOptions, Writer};
+pub use registry::{
+    Archive, Content, Opener, OutputPart, PartWriter, READERS, ReadOptions, Reader, WRITERS, WriteOptions, Writer,
+};
 pub use shared::compression;
 pub use shared::profile::Profiles;

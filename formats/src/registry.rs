@@ -77,10 +77,16 @@ pub const READERS: &[Reader] = &[
 
 /// The first is for an output whose name says nothing.
 pub const WRITERS: &[Writer] = &[
-    Writer { name: "paje", extensions: &["trace", "paje"], opener: Opener::Text(|out, _| Ok(paje::writer(out))) },
+    Writer {
+        name: "paje",
+        extensions: &["trace", "paje"],
+        in_parts: None,
+        opener: Opener::Text(|out, _| Ok(paje::writer(out))),
+    },
     Writer {
         name: "otf",
         extensions: &["otf"],
+        in_parts: None,
         opener: Opener::Archive {
             files: otf::files,
             compresses: true,
@@ -90,6 +96,7 @@ pub const WRITERS: &[Writer] = &[
     Writer {
         name: "otf2",
         extensions: &["otf2"],
+        in_parts: Some(PartWriter { open: otf2::part_writer, needs_departures: false }),
         opener: Opener::Archive {
             files: otf2::files,
             compresses: false,
@@ -99,21 +106,29 @@ pub const WRITERS: &[Writer] = &[
     Writer {
         name: "perfetto",
         extensions: &["pftrace", "perfetto-trace"],
+        in_parts: Some(PartWriter { open: perfetto::part_writer, needs_departures: false }),
         opener: Opener::Binary(|out, _| Ok(perfetto::writer(out))),
     },
-    Writer { name: "chrome", extensions: &["json"], opener: Opener::Text(|out, _| Ok(chrome::writer(out))) },
-    Writer { name: "csv", extensions: &["csv"], opener: Opener::Text(|out, _| csv::writer(out)) },
+    Writer {
+        name: "chrome",
+        extensions: &["json"],
+        in_parts: None,
+        opener: Opener::Text(|out, _| Ok(chrome::writer(out))),
+    },
+    Writer { name: "csv", extensions: &["csv"], in_parts: None, opener: Opener::Text(|out, _| csv::writer(out)) },
     Writer {
         name: "parquet",
         extensions: &["parquet"],
+        in_parts: Some(PartWriter { open: parquet::part_writer, needs_departures: true }),
         opener: Opener::SelfCompressing(|out, options| parquet::writer(out, options.compress)),
     },
     Writer {
         name: "cf4ocl",
         extensions: &["tsv"],
+        in_parts: None,
         opener: Opener::Text(|out, options| Ok(cf4ocl::writer(out, options.cf4ocl))),
     },
-    Writer { name: "html", extensions: &["html", "htm"], opener: Opener::Report },
+    Writer { name: "html", extensions: &["html", "htm"], in_parts: None, opener: Opener::Report },
 ];
 
 pub struct Reader {
@@ -156,7 +171,26 @@ pub struct Writer {
     pub name: &'static str,
     /// The first is the one that a stem gets.
     pub extensions: &'static [&'static str],
+    /// For a format that needs no order between processes.
+    pub in_parts: Option<PartWriter>,
     pub opener: Opener,
+}
+
+/// Each shard writes a part, and the format's own writer then [adds](Sink::add_part) them all.
+#[derive(Clone, Copy)]
+pub struct PartWriter {
+    pub open: fn(OutputPart) -> io::Result<Box<dyn Sink>>,
+    /// It must know when each message that its processes receive was sent.
+    pub needs_departures: bool,
+}
+
+pub struct OutputPart<'a> {
+    /// A file or a folder to make.
+    pub path: &'a Path,
+    pub index: usize,
+    pub count: usize,
+    pub pool: &'a FilePool,
+    pub compress: bool,
 }
 
 #[derive(Default)]

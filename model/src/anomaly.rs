@@ -1,5 +1,6 @@
 //! Repairs, counted by kind.
 
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -13,7 +14,7 @@ pub struct Anomaly<'a> {
 }
 
 /// A position in an input file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     #[default]
     WholeFile,
@@ -34,7 +35,7 @@ impl Place {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AnomalyCount {
     pub count: u64,
     /// The file and the place of the first one.
@@ -42,7 +43,7 @@ pub struct AnomalyCount {
     pub advice: String,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Anomalies(BTreeMap<String, AnomalyCount>);
 
 impl Anomalies {

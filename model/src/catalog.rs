@@ -1,11 +1,12 @@
 //! What the ids in records stand for. It grows as the run is read, ahead of the records.
 
 use crate::{LockId, PathId};
+use serde::{Deserialize, Serialize};
 use std::ops::Index;
 use std::sync::Arc;
 use tracemill_sdk::*;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Catalog {
     /// Processes come first, in numeric order. One that never has a `Begin` was not used.
     pub locations: Vec<LocationInfo>,
@@ -21,7 +22,7 @@ pub struct Catalog {
     pub has_boxes: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LocationInfo {
     pub kind: LocationKind,
     /// `None` for a process.
@@ -44,7 +45,7 @@ pub struct LocationInfo {
     pub creator: Option<Location>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateInfo {
     /// Two states may have the same.
     pub name: Arc<str>,
@@ -57,22 +58,24 @@ pub struct StateInfo {
     pub background: bool,
     /// It is a call of MPI, under whatever name it is shown.
     pub mpi: bool,
+    /// The name and the class that its module gave, which options may have replaced.
+    pub declared_as: (Arc<str>, Class),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CounterInfo {
     pub name: Arc<str>,
     pub unit: Arc<str>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommunicatorInfo {
     pub name: Arc<str>,
     /// Its members in its own order, as [`LocationInfo::process`] numbers. Some may not be in the run.
     pub processes: Arc<[u32]>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LockInfo {
     pub process: Location,
     pub address: u64,
@@ -83,11 +86,13 @@ pub struct LockInfo {
     pub only_contended: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PathInfo {
     pub parent: PathId,
     /// `None` for the empty path.
     pub state: Option<State>,
+    /// Left out when a catalog is sent elsewhere, since it follows from the rest.
+    #[serde(skip)]
     pub names: CallPath,
 }
 

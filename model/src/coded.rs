@@ -15,6 +15,10 @@ pub trait CodedProcess: Send + Sync {
     fn rank(&self) -> Option<u32> {
         None
     }
+    /// Whether it may be read at the same time as other processes, on a thread of its own.
+    fn is_independent(&self) -> bool {
+        true
+    }
     /// The name of an address, from the file's symbol table.
     fn symbol(&self, address: u64) -> Option<&str>;
     /// Starts a pass. A reader allocates its buffers at its first batch, and frees them at its end.

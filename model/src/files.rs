@@ -2,9 +2,10 @@
 //! process may open.
 
 use crate::Place;
+use positioned_io::ReadAt;
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -49,7 +50,7 @@ type HandleKey = (Arc<Path>, bool);
 
 #[derive(Default)]
 struct Handles {
-    open: HashMap<HandleKey, File>,
+    open: HashMap<HandleKey, Arc<File>>,
     oldest_first: VecDeque<HandleKey>,
 }
 
@@ -61,7 +62,7 @@ impl FilePool {
     /// Opens a file that messages call by another name, such as the spool of a pipe.
     pub fn open_as(&self, path: &Path, name: &str) -> Result<InputFile, ReadError> {
         let mut file = InputFile { pool: self.clone(), path: path.into(), name: name.into(), size: 0 };
-        let metadata = self.with_handle(&file.path, false, |handle| handle.metadata());
+        let metadata = self.handle(&file.path, false).and_then(|handle| handle.metadata());
         file.size = metadata.map_err(|error| file.error(Place::WholeFile, error))?.len();
         self.0.bytes_known.fetch_add(file.size, Relaxed);
         Ok(file)
@@ -69,7 +70,7 @@ impl FilePool {
 
     /// Adds to the end of a file, which is made if need be.
     pub fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.with_handle(&path.into(), true, |handle| handle.write_all(bytes))
+        self.handle(&path.into(), true)?.write_all(bytes)
     }
 
     /// Announces streams that will each keep a buffer. Call it once per stream, not once per pass.
@@ -92,25 +93,27 @@ impl FilePool {
         (self.0.bytes_read.load(Relaxed), self.0.bytes_known.load(Relaxed))
     }
 
-    fn with_handle<T>(
-        &self,
-        path: &Arc<Path>,
-        append: bool,
-        action: impl FnOnce(&mut File) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let mut handles = self.0.handles.lock().unwrap_or_else(PoisonError::into_inner);
+    /// The lock is held for no call to the system, so threads wait for each other no more than the disk makes them.
+    fn handle(&self, path: &Arc<Path>, append: bool) -> io::Result<Arc<File>> {
+        let locked = || self.0.handles.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (path.clone(), append);
-        if let Some(handle) = handles.open.get_mut(&key) {
-            return action(handle);
+        if let Some(handle) = locked().open.get(&key) {
+            return Ok(handle.clone());
         }
-        if handles.open.len() >= *HANDLES
-            && let Some(oldest) = handles.oldest_first.pop_front()
-        {
-            handles.open.remove(&oldest);
-        }
-        let handle = File::options().read(!append).append(append).create(append).open(path)?;
-        handles.oldest_first.push_back(key.clone());
-        action(handles.open.entry(key).or_insert(handle))
+        let handle = Arc::new(File::options().read(!append).append(append).create(append).open(path)?);
+        let _closed_after_unlocking = locked().add(key, handle.clone());
+        Ok(handle)
+    }
+}
+
+impl Handles {
+    /// Returns the handle that it displaces.
+    fn add(&mut self, key: HandleKey, handle: Arc<File>) -> Option<Arc<File>> {
+        self.open.insert(key.clone(), handle).or_else(|| {
+            self.oldest_first.push_back(key);
+            let oldest = (self.open.len() > *HANDLES).then(|| self.oldest_first.pop_front())??;
+            self.open.remove(&oldest)
+        })
     }
 }
 
@@ -150,11 +153,9 @@ impl InputFile {
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
         let length = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
         if length > 0 {
-            let read = |handle: &mut File| {
-                handle.seek(SeekFrom::Start(offset))?;
-                handle.read_exact(&mut buffer[..length])
-            };
-            self.pool.with_handle(&self.path, false, read).map_err(|error| self.error(Place::Byte(offset), error))?;
+            let read = |handle: Arc<File>| ReadAt::read_exact_at(&*handle, offset, &mut buffer[..length]);
+            let outcome = self.pool.handle(&self.path, false).and_then(read);
+            outcome.map_err(|error| self.error(Place::Byte(offset), error))?;
             self.pool.0.bytes_read.fetch_add(length as u64, Relaxed);
         }
         Ok(length)

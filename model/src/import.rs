@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracemill_sdk::{At, Fact, Location, Nanos, Timeline};
 
 /// What is known of a process before the first pass.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct ProcessInfo {
     /// The file that messages name.
     pub file: Arc<str>,
@@ -37,10 +37,25 @@ pub trait Importer {
         false
     }
 
+    /// Without this, a run that has this input is converted as one shard.
+    fn as_divisible(&self) -> Option<&dyn Divisible> {
+        None
+    }
+
     /// Starts a pass. `locations` has the location of each of [`Self::processes`].
     fn start(
         &self,
         locations: &[Location],
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Box<dyn Player + '_>, ReadError>;
+}
+
+/// An input of which any processes can be played without the others, on several threads at once.
+pub trait Divisible: Sync {
+    /// Starts a pass over the processes at these positions. Its player knows each by its place in this list.
+    fn start_some(
+        &self,
+        processes: &[(usize, Location)],
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Box<dyn Player + '_>, ReadError>;
 }

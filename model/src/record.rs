@@ -88,7 +88,7 @@ pub enum Kind {
         counter: Counter,
         value: f64,
     },
-    /// Ids count from 1, and are shared with messages.
+    /// Ids are not 0, and are shared with messages.
     ArrowBegin {
         id: u64,
         name: Name,
@@ -121,6 +121,10 @@ pub enum Kind {
         communicator: Communicator,
         tag: i32,
         bytes: u64,
+    },
+    /// The time of a `Send`, on the location that will receive it. Only for the writer of a part that asks for it.
+    Departure {
+        id: u64,
     },
     /// A message that is not drawn: nobody in the run received it, or a filter hides its other end.
     /// `to` is a number as in [`crate::LocationInfo::process`].

@@ -35,11 +35,22 @@ pub struct Reorder<T> {
 
 impl<T: Timed> Default for Reorder<T> {
     fn default() -> Self {
-        Self { sorted: Vec::new(), late: BinaryHeap::new(), arrivals: 0, budget: ITEMS_IN_MEMORY, spill: None }
+        Self::one_of(1)
     }
 }
 
 impl<T: Timed> Reorder<T> {
+    /// One of so many that share a budget of memory.
+    pub fn one_of(count: usize) -> Self {
+        let budget = (ITEMS_IN_MEMORY / count).max(ITEMS_IN_RELEASE);
+        Self { sorted: Vec::new(), late: BinaryHeap::new(), arrivals: 0, budget, spill: None }
+    }
+
+    /// What [`Self::append_with`] has added, for an owner that puts it in order itself.
+    pub fn appended(&mut self) -> &mut Vec<T> {
+        &mut self.sorted
+    }
+
     /// Adds an item, which must not be earlier than the last `until` released.
     #[inline]
     pub fn push(&mut self, item: T) {

@@ -1,11 +1,13 @@
 //! Where records go: writers and analyses.
 
-use crate::{Anomalies, Catalog, Kind, PathId, Record};
+use crate::{Anomalies, Catalog, Kind, PathId, Record, Stored};
+use serde::{Deserialize, Serialize};
 use std::io;
+use std::path::Path;
 use tracemill_sdk::{Location, Nanos, Table};
 
 /// What costs time, and so is only made for a sink that asks. A sink may get more than it asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Wants {
     /// `ArrowBegin` and `ArrowEnd`. Messages always come.
     pub arrows: bool,
@@ -40,10 +42,11 @@ impl Wants {
 }
 
 /// Sets of kinds of record. Most runs have few, and an analysis is spared the batches that lack its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Topics(u8);
 
 impl Topics {
+    pub const NONE: Self = Self(0);
     pub const ALL: Self = Self(u8::MAX);
     /// `Begin` and `End`.
     pub const LIVES: Self = Self(1);
@@ -57,7 +60,12 @@ impl Topics {
     const OTHER: Self = Self(128);
 
     pub fn of(records: &[Record]) -> Self {
-        let topic = |record: &Record| match record.kind {
+        records.iter().map(Self::of_one).fold(Self::NONE, Self::and)
+    }
+
+    #[inline]
+    pub fn of_one(record: &Record) -> Self {
+        match record.kind {
             Kind::Begin | Kind::End => Self::LIVES,
             Kind::Send { .. }
             | Kind::Receive { .. }
@@ -70,8 +78,7 @@ impl Topics {
             Kind::LockAcquired { .. } | Kind::LockReleased { .. } => Self::LOCKS,
             Kind::Fork { .. } | Kind::Join { .. } => Self::REGIONS,
             _ => Self::OTHER,
-        };
-        records.iter().map(topic).fold(Self(0), Self::and)
+        }
     }
 
     pub fn and(self, other: Self) -> Self {
@@ -97,7 +104,7 @@ pub struct Summary {
 }
 
 /// An MPI call, or a long wait for a lock, in which a thread was when its trace ended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UnfinishedCall {
     pub location: Location,
     /// Its full path.
@@ -120,6 +127,11 @@ pub trait Sink: Send {
     /// Takes the next records. The catalog has every id in them.
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()>;
 
+    /// Takes in what the writer of one shard has left at this path, for a format that is written in parts.
+    fn add_part(&mut self, _part: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Completes and flushes the output.
     fn finish(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> io::Result<()>;
 }
@@ -137,6 +149,36 @@ pub trait Analysis: Send {
     /// Takes the next records. The catalog has every id in them.
     fn add(&mut self, catalog: &Catalog, records: &[Record]);
 
+    /// Without this, it needs the records of all processes, in one order.
+    fn as_partial(&mut self) -> Option<&mut dyn Partial> {
+        None
+    }
+
     /// Every table that it makes, with rows or without.
     fn tables(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> Vec<Table>;
+}
+
+/// An analysis that can work on some of the processes, and be added to one that worked on others.
+pub trait Merge: Stored {
+    /// Called after the last record of its own processes.
+    fn conclude(&mut self, _catalog: &Catalog) {}
+
+    fn merge(&mut self, other: Self);
+}
+
+/// [`Merge`] by way of bytes, which may come from another machine.
+pub trait Partial {
+    fn save(&mut self, catalog: &Catalog) -> io::Result<Vec<u8>>;
+    fn merge_saved(&mut self, saved: &[u8]) -> io::Result<()>;
+}
+
+impl<T: Merge> Partial for T {
+    fn save(&mut self, catalog: &Catalog) -> io::Result<Vec<u8>> {
+        self.conclude(catalog);
+        postcard::to_stdvec(self).map_err(io::Error::other)
+    }
+
+    fn merge_saved(&mut self, saved: &[u8]) -> io::Result<()> {
+        postcard::from_bytes(saved).map(|other| self.merge(other)).map_err(io::Error::other)
+    }
 }

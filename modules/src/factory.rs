@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use tracemill_sdk::{At, Description, Event, Module, Probe, Process, Timeline};
 
-pub trait ModuleFactory {
+pub trait ModuleFactory: Sync {
     fn describe(&self) -> Description;
     fn probe(&self, _event: &Event, _probe: &mut Probe) {}
     /// A fresh module for one pass.
@@ -43,7 +43,7 @@ impl<M: Module> Handler for M {
 }
 
 /// The factory of a module that is a Rust type.
-pub struct BuiltIn<M>(PhantomData<M>);
+pub struct BuiltIn<M>(PhantomData<fn() -> M>);
 
 impl<M: Module + 'static> BuiltIn<M> {
     pub fn factory() -> Box<dyn ModuleFactory> {

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 pub mod codes;
+pub mod mpi_abi;
 
 #[cfg(can_record)]
 #[allow(dead_code, reason = "shared with the injected library")]

@@ -3,7 +3,7 @@
  * A module is a shared library that exports one function, tracemill_module_entry. A library may
  * also, or instead, be a reader or a writer of a whole format: see the end of this file.
  *
- * Threads.   tracemill makes all its calls to a module on one thread.
+ * Threads.   tracemill makes all its calls to a module on one thread, unless it `is_divisible`.
  * Passes.    A run may be read several times. Each pass creates a module, hands it the events
  *            of all processes in order of time, finishes it and destroys it. Keep nothing in
  *            globals. Ids mean nothing in another pass.
@@ -386,6 +386,12 @@ typedef struct tracemill_module {
     void (*finish)(void *self, const tracemill_host *);
     /* Called once for each `create`, after an error too. */
     void (*destroy)(void *self);
+
+    /* Not 0 if what the module makes of a process depends on that process alone, so that a run of
+     * many can use all cores. Several instances may then run at once, each on its own thread and
+     * with some of the processes, and `probe` may too. The rows of their tables are put together,
+     * if those have a column `process`. */
+    uint32_t is_divisible;
 } tracemill_module;
 
 /* What it returns, and all that this points to, must last while the library is loaded. */

@@ -85,12 +85,28 @@ pub struct Description {
     pub claims: Vec<Claim>,
     /// See [`Self::passive`].
     pub passive: Vec<RangeInclusive<u64>>,
+    /// See [`Self::divisible`].
+    pub is_divisible: bool,
 }
 
 impl Description {
     /// A description with no claims yet.
     pub fn new(name: &str, summary: &str) -> Self {
-        Self { name: name.into(), summary: summary.into(), claims: Vec::new(), passive: Vec::new() }
+        Self {
+            name: name.into(),
+            summary: summary.into(),
+            claims: Vec::new(),
+            passive: Vec::new(),
+            is_divisible: false,
+        }
+    }
+
+    /// Says that what the module makes of a process depends on that process alone, so that a run of many can use
+    /// all cores. Several instances may then run at once, each on its own thread and with some of the processes,
+    /// and `probe` may too. The rows of their tables are put together, if those have a column `process`.
+    pub fn divisible(mut self) -> Self {
+        self.is_divisible = true;
+        self
     }
 
     /// Marks claimed codes that say nothing about the thread that recorded them, such as a driver's
@@ -129,6 +145,7 @@ pub struct Probe {
 
 /// Where and when a process was recorded. Zeroes say nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Origin {
     /// Any number that the files of one run share. Those of an earlier run are left out.

@@ -2,6 +2,7 @@
 
 /// What time in a state counts as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Class {
     /// The program's own work.
@@ -31,10 +32,12 @@ impl Class {
 
 /// A colour as `0xRRGGBB`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
 pub struct Color(pub u32);
 
 /// What a location is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum LocationKind {
     /// A process. These come from the run's files; modules do not declare them.

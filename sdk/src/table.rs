@@ -64,6 +64,7 @@ impl std::fmt::Display for Value {
 /// A column's name gives its unit in the text summary: `_ns` is a time, `bytes` a size,
 /// `bytes_per_s` a rate, and `share` a part of 1.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Table {
     /// The name that `--stats=NAME` asks for.
@@ -85,6 +86,7 @@ pub struct Table {
     /// Columns that text leaves out, to fit a screen.
     #[doc(hidden)]
     pub details: Vec<String>,
+    #[cfg_attr(feature = "internal", serde(skip))]
     later_rows: LaterRows,
 }
 

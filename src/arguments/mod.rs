@@ -94,6 +94,9 @@ pub enum Command {
 pub struct Convert {
     #[arg(value_name = "TRACE", required = true, help = traces_help())]
     pub traces: Vec<PathBuf>,
+    /// Share the work among the ranks of an MPI job, as in `mpirun -n 16 tracemill … --distributed`
+    #[arg(long)]
+    pub distributed: bool,
     #[command(flatten)]
     pub output: OutputArguments,
     /// Print statistics: a summary, `all`, or the tables named
@@ -112,6 +115,9 @@ pub struct Explain {
     /// A program to record and then explain, and its arguments
     #[arg(value_name = "PROGRAM", last = true)]
     pub program: Vec<OsString>,
+    /// Share the work among the ranks of an MPI job, as in `mpirun -n 16 tracemill … --distributed`
+    #[arg(long, conflicts_with = "program")]
+    pub distributed: bool,
     /// Also write the report for a browser
     #[arg(short, long, value_name = "REPORT.html")]
     pub output: Option<PathBuf>,

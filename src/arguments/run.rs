@@ -32,7 +32,7 @@ pub struct RunArguments {
     /// Report the timers and counters of this context, and of all that it links to
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// Cores to use: 1 keeps all work on one thread. The output is the same [default: all]
+    /// Cores to use. The output is the same [default: all]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Tell what was loaded, read and written
@@ -77,6 +77,7 @@ impl RunArguments {
             },
             strict: self.strict,
             jobs: self.jobs,
+            cluster: None,
         }
     }
 

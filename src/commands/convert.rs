@@ -1,30 +1,31 @@
 //! `tracemill convert`.
 
+use super::distributed::with_run;
 use super::origin::origin;
 use super::written::analyze_and_write;
 use crate::arguments::Convert;
-use crate::terminal::Terminal;
 use anyhow::{Result, bail};
 use std::ffi::OsString;
 use tracemill_analysis::Selection;
-use tracemill_engine::{Results, Run};
+use tracemill_engine::Results;
 use tracemill_model::OptionError;
 
 pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
-    let Convert { traces, output, stats, tables: table_options, run: options } = arguments;
+    let Convert { traces, distributed, output, stats, tables: table_options, run: options } = arguments;
     if stats.is_some() && output.is_stdout() {
         bail!(OptionError("-o - and --stats would both write to stdout; give -o a file".into()));
     } else if stats.is_none() && table_options.is_given() {
         bail!(OptionError("--json, --csv, --sort and --top are about tables; add --stats".into()));
     }
     let selection = stats.as_ref().map_or(Ok(Selection::Nothing), |names| table_options.select(names))?;
-    let terminal = Terminal::new(options.verbose);
-    let run = Run::open(traces, options.options(), &terminal)?;
-    let output = (stats.is_none() || output.is_given()).then(|| output.options(table_options.commands.filter()));
-    let (Results { mut tables, .. }, written) =
-        analyze_and_write(&run, output, &selection, &table_options.analysis(), || origin(traces, command_line))?;
-    table_options.commands.warn_if_unmatched();
-    table_options.arrange(&mut tables)?;
-    written.commit(&run)?;
-    if stats.is_some() { table_options.print(&tables, &selection) } else { Ok(()) }
+    let analysis = &table_options.analysis();
+    with_run(traces, options, *distributed, analysis, |run| {
+        let output = (stats.is_none() || output.is_given()).then(|| output.options(table_options.commands.filter()));
+        let (Results { mut tables, .. }, written) =
+            analyze_and_write(run, output, &selection, analysis, || origin(traces, command_line))?;
+        table_options.commands.warn_if_unmatched();
+        table_options.arrange(&mut tables)?;
+        written.commit(run)?;
+        if stats.is_some() { table_options.print(&tables, &selection) } else { Ok(()) }
+    })
 }

@@ -1,9 +1,10 @@
 //! `tracemill explain`.
 
+use super::distributed::with_run;
 use super::origin::origin;
 use super::written::analyze_and_write;
 use crate::arguments::Explain;
-use crate::terminal::{self, Terminal, to_stdout};
+use crate::terminal::{self, to_stdout};
 use anyhow::{Result, bail};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -15,6 +16,7 @@ use tracemill_engine::{OutputOptions, Results, Run};
 use tracemill_formats::{WriteOptions, Writer};
 use tracemill_model::OptionError;
 use tracemill_recorder::{Error, Outcome};
+use tracemill_report::html::Origin;
 use tracemill_report::text;
 use tracemill_report::verdict::{self, Verdict};
 
@@ -102,19 +104,29 @@ fn record_and_explain(
 }
 
 fn explain(traces: &[PathBuf], arguments: &Explain, selection: &Selection, command_line: &[OsString]) -> Result<()> {
+    let options = &Options { what_if: arguments.what_if.clone(), ..arguments.tables.analysis() };
+    with_run(traces, &arguments.run, arguments.distributed, options, |run| {
+        explain_run(run, arguments, selection, options, || origin(traces, command_line))
+    })
+}
+
+fn explain_run(
+    run: &Run,
+    arguments: &Explain,
+    selection: &Selection,
+    options: &Options,
+    origin: impl FnOnce() -> Origin,
+) -> Result<()> {
     let table_options = &arguments.tables;
-    let terminal = Terminal::new(arguments.run.verbose);
-    let run = Run::open(traces, arguments.run.options(), &terminal)?;
     let page = arguments.output.clone().map(|path| OutputOptions {
         path,
         format: Some("html".into()),
         writing: WriteOptions::default(),
     });
-    let options = Options { what_if: arguments.what_if.clone(), ..table_options.analysis() };
     let (Results { mut tables, explanation, anomalies }, written) =
-        analyze_and_write(&run, page, selection, &options, || origin(traces, command_line))?;
+        analyze_and_write(run, page, selection, options, origin)?;
     table_options.arrange(&mut tables)?;
-    written.commit(&run)?;
+    written.commit(run)?;
     let Some(explanation) = explanation.filter(|_| arguments.stats.is_none() && !table_options.json) else {
         return table_options.print(&tables, selection);
     };

@@ -2,6 +2,7 @@
 
 mod compare;
 mod convert;
+mod distributed;
 mod dump;
 mod explain;
 mod manual;

@@ -9,7 +9,7 @@ use tracemill_report::html::Origin;
 
 const MOST_FILES: usize = 16;
 /// The page sets the first two itself, and the others do not change what is drawn.
-const NOT_REPEATED: [&str; 4] = ["begin", "end", "jobs", "verbose"];
+const NOT_REPEATED: [&str; 5] = ["begin", "distributed", "end", "jobs", "verbose"];
 
 pub fn origin(traces: &[PathBuf], command_line: &[OsString]) -> Origin {
     let mut files: Vec<_> = traces.iter().map(|path| path.display().to_string()).collect();

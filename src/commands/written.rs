@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use tracemill_analysis::{Options, Selection};
-use tracemill_engine::{Destination, NamedWriter, OutputOptions, Results, Run, Target, analyze};
+use tracemill_engine::{Destination, OutputOptions, Results, Run, Target, analyze};
 use tracemill_model::Note;
 use tracemill_report::html::{Contents, Origin, Page};
 use tracemill_report::sort;
@@ -30,7 +30,7 @@ pub fn analyze_and_write(
 ) -> Result<(Results, Written)> {
     let Some(output) = output else { return Ok((analyze(run, None, selection, options)?, Written(None))) };
     let (destination, target) = output.open(run)?;
-    let named = |sink| NamedWriter { sink, name: destination.name.clone() };
+    let named = |sink| destination.filled_by(sink);
     let results = match target {
         Target::Timeline(sink) => analyze(run, Some(named(sink)), selection, options)?,
         Target::Report(out) => {

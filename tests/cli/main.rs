@@ -11,6 +11,7 @@ mod clocks;
 mod command_line;
 mod compare;
 mod conformance;
+mod distributed;
 mod explain;
 mod eztrace_modules;
 mod files;
@@ -52,6 +53,7 @@ mod record_samples;
 #[cfg(target_os = "linux")]
 mod record_threads;
 mod release;
+mod shards;
 mod starpu;
 mod text_modules;
 mod timers;

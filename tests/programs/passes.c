@@ -42,6 +42,9 @@ const tracemill_module *tracemill_module_entry(void) {
         .create = create,
         .event = handle,
         .destroy = free,
+#ifdef DIVISIBLE
+        .is_divisible = 1,
+#endif
     };
     return &module;
 }

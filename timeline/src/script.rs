@@ -1,6 +1,6 @@
 //! Small runs for unit tests, written call by call.
 
-use crate::{Builder, Consumer, Member, NeverMatched, Pass, Settings};
+use crate::{Builder, Consumer, Matching, Member, NeverMatched, Pass, Settings, Stripe};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -125,8 +125,8 @@ impl Script {
         let pass = Pass {
             wants,
             consumer: Some(&mut collected),
-            constraints: None,
-            never_matched: &NeverMatched::default(),
+            matching: Matching::InPass { constraints: None, never_matched: &NeverMatched::default() },
+            stripe: Stripe::WHOLE,
             clocks: &vec![Clock::default(); members.len()],
         };
         let mut builder = Builder::new(&members, &settings, pass);

@@ -25,3 +25,14 @@ pub struct Member {
     /// 0 for launched ranks, then 1, 2, … for each group of spawned ones.
     pub spawn: u32,
 }
+
+/// One of several pieces of work on a run. They share its budgets of memory, and each takes every `count`-th id.
+#[derive(Clone, Copy, Debug)]
+pub struct Stripe {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Stripe {
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+}

@@ -34,15 +34,15 @@ pub struct Entry {
     /// `built in`, or the file that it came from.
     pub origin: String,
     pub factory: Box<dyn ModuleFactory>,
-    /// Plugins are promised the events of all processes in order of time, in every pass.
-    pub needs_time_order: bool,
+    /// A plugin that is not divisible gets the events of all processes in order of time, in every pass.
+    pub needs_whole_run: bool,
     /// What `EZTRACE_TRACE` calls it, if it is one of EZTrace's.
     eztrace_name: Option<String>,
 }
 
 impl Entry {
     fn new(factory: Box<dyn ModuleFactory>, origin: String) -> Self {
-        Self { description: factory.describe(), origin, factory, needs_time_order: false, eztrace_name: None }
+        Self { description: factory.describe(), origin, factory, needs_whole_run: false, eztrace_name: None }
     }
 
     fn built_in(factory: Box<dyn ModuleFactory>) -> Self {
@@ -104,6 +104,10 @@ impl ModuleSet {
         let fxt = CodeTable::new(&entries, Container::Fxt)?;
         let litl = CodeTable::new(&entries, Container::Litl)?;
         Ok(Self { entries, readers, writers, narrowing, fxt, litl })
+    }
+
+    pub fn needs_whole_run(&self) -> bool {
+        self.entries.iter().any(|entry| entry.needs_whole_run)
     }
 
     pub fn codes(&self, container: Container) -> &CodeTable {

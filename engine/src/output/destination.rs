@@ -1,11 +1,13 @@
 //! An output that is written beside its final name, and renamed when it is whole.
 
+use super::PartFormat;
 use crate::scratch::Scratch;
 use anyhow::{Context, Result, bail};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use tracemill_model::Sink;
 
 /// Lists the files that exist of the archive with this main file.
 pub type FilesOf = fn(&Path) -> Vec<PathBuf>;
@@ -15,6 +17,17 @@ pub struct Destination {
     pub name: String,
     /// A device or a pipe has none, and is written directly.
     staging: Option<Staging>,
+    pub(super) parts: Option<PartFormat>,
+}
+
+pub struct NamedWriter {
+    pub sink: Box<dyn Sink>,
+    /// What messages call its output.
+    pub name: String,
+    /// A temporary folder beside the output, if that is a file.
+    pub folder: Option<PathBuf>,
+    /// If the format can be written in parts.
+    pub parts: Option<PartFormat>,
 }
 
 struct Staging {
@@ -32,12 +45,15 @@ impl Destination {
     pub fn file(path: &Path, inputs: &[PathBuf]) -> Result<(Self, Box<dyn Write + Send>)> {
         if path == Path::new("-") {
             return Ok((
-                Self { name: "stdout".into(), staging: None },
+                Self { name: "stdout".into(), staging: None, parts: None },
                 tracemill_model::terminal::guarded(io::stdout()),
             ));
         }
         let (destination, file) = if is_stream(path) {
-            (Self { name: path.display().to_string(), staging: None }, File::options().write(true).open(path))
+            (
+                Self { name: path.display().to_string(), staging: None, parts: None },
+                File::options().write(true).open(path),
+            )
         } else {
             let (destination, staged) = Self::stage(path, None, inputs)?;
             (destination, File::create(staged))
@@ -69,7 +85,13 @@ impl Destination {
         let staging = Staging { scratch, target, archive };
         fs::create_dir(staging.folder()).with_context(cannot_write)?;
         let staged = staging.main_file();
-        Ok((Self { name, staging: Some(staging) }, staged))
+        Ok((Self { name, staging: Some(staging), parts: None }, staged))
+    }
+
+    /// The sink that fills it, with what the engine must know of it.
+    pub fn filled_by(&self, sink: Box<dyn Sink>) -> NamedWriter {
+        let folder = self.staging.as_ref().map(|staging| staging.scratch.path().into());
+        NamedWriter { sink, name: self.name.clone(), folder, parts: self.parts.clone() }
     }
 
     pub fn cannot_write(&self) -> String {

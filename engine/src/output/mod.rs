@@ -2,17 +2,18 @@
 
 mod destination;
 
-pub use destination::Destination;
+pub use destination::{Destination, NamedWriter};
 
 use crate::modules::WriterPlugin;
 use crate::run::Run;
 use anyhow::{Context, Result, bail};
 use destination::is_stream;
+use serde::{Deserialize, Serialize};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracemill_formats::compression::Compression;
-use tracemill_formats::{Opener, WRITERS, WriteOptions, Writer};
+use tracemill_formats::{Opener, PartWriter, WRITERS, WriteOptions, Writer};
 use tracemill_model::{Note, OptionError, Sink};
 
 pub struct OutputOptions {
@@ -21,6 +22,20 @@ pub struct OutputOptions {
     /// The name of a writer. With none, the extension decides.
     pub format: Option<String>,
     pub writing: WriteOptions,
+}
+
+/// All that the writer of a part must know of the output, on any machine.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PartFormat {
+    name: String,
+    pub compress: bool,
+}
+
+impl PartFormat {
+    pub fn writer(&self) -> Result<PartWriter> {
+        let writer = WRITERS.iter().find(|writer| writer.name == self.name).and_then(|writer| writer.in_parts);
+        writer.with_context(|| format!("this tracemill cannot write parts of {}", self.name))
+    }
 }
 
 /// What fills a [`Destination`].
@@ -95,8 +110,21 @@ impl OutputOptions {
 
     pub fn open(self, run: &Run) -> Result<(Destination, Target)> {
         let (path, writer, packing) = self.resolve(&run.modules.writers)?;
+        let parts = writer.in_parts.map(|_| PartFormat { name: writer.name.into(), compress: self.writing.compress });
+        let (mut destination, target) = self.open_as(run, &path, writer, packing)?;
+        destination.parts = parts;
+        Ok((destination, target))
+    }
+
+    fn open_as(
+        self,
+        run: &Run,
+        path: &Path,
+        writer: &Writer,
+        packing: Option<Compression>,
+    ) -> Result<(Destination, Target)> {
         let open_file = || {
-            let (destination, out) = Destination::file(&path, &run.inputs.paths)?;
+            let (destination, out) = Destination::file(path, &run.inputs.paths)?;
             let out = match packing {
                 Some(packing) => packing.packer(out, run.options.threads()),
                 None => out,
@@ -111,7 +139,7 @@ impl OutputOptions {
                         "{name} has no compression that its readers accept, so -z does nothing"
                     )));
                 }
-                let (destination, main_file) = Destination::archive(&path, files, &run.inputs.paths)?;
+                let (destination, main_file) = Destination::archive(path, files, &run.inputs.paths)?;
                 Ok((destination, Target::Timeline(open(&main_file, &run.inputs.pool, self.writing))))
             }
             Opener::Text(open) | Opener::Binary(open) | Opener::SelfCompressing(open) => {

@@ -1,18 +1,14 @@
 //! Hands each coded event to the module that claims it.
 
 use super::prefetch::Prefetch;
+use super::unclaimed::Unclaimed;
 use crate::modules::ModuleSet;
 use anyhow::Result;
-use rustc_hash::FxHashMap;
-use std::cmp::Reverse;
 use std::sync::Arc;
 use tracemill_model::*;
 use tracemill_modules::Handler;
 use tracemill_sdk::*;
 use tracemill_timeline::{Builder, Member};
-
-/// Unclaimed codes beyond these many are counted, but not told apart.
-const UNCLAIMED_CODES: usize = 1 << 16;
 
 /// How far a pass has got in one process.
 pub struct Cursor<'a> {
@@ -70,13 +66,6 @@ impl<'a> Cursor<'a> {
             threads: Threads::default(),
         }
     }
-}
-
-#[derive(Default)]
-struct Unclaimed {
-    total: u64,
-    by_code: FxHashMap<u64, u64>,
-    first: Option<(Arc<str>, Place, Container)>,
 }
 
 pub struct Dispatcher<'a> {
@@ -207,32 +196,8 @@ impl<'a> Dispatcher<'a> {
         thread
     }
 
-    pub fn finish(mut self, timeline: &mut Builder) {
+    pub fn finish(mut self, timeline: &mut Builder) -> Unclaimed {
         self.each(None, timeline, |module, _, timeline| module.on_finish(timeline));
-        self.unclaimed.report(timeline.anomalies());
-    }
-}
-
-impl Unclaimed {
-    #[inline(never)]
-    fn count(&mut self, event: &RawEvent, source: &dyn CodedProcess) {
-        self.total += 1;
-        self.first.get_or_insert_with(|| (source.file().name().clone(), Place::Byte(event.offset), source.container()));
-        if self.by_code.len() < UNCLAIMED_CODES || self.by_code.contains_key(&event.code) {
-            *self.by_code.entry(event.code).or_default() += 1;
-        }
-    }
-
-    fn report(self, anomalies: &mut Anomalies) {
-        let Some((file, place, container)) = self.first else { return };
-        let mut codes: Vec<_> = self.by_code.into_iter().collect();
-        codes.sort_by_key(|&(code, count)| (Reverse(count), code));
-        let commonest: Vec<_> = codes.iter().take(5).map(|(code, count)| format!("{code:#x} ({count})")).collect();
-        let hint = if container == Container::Litl { " EZTrace's own codes are only known for FxT." } else { "" };
-        let advice = format!(
-            "No module claims these events, so they were skipped. The commonest codes: {}.{hint} Describe them in a module and load it with -m.",
-            commonest.join(", ")
-        );
-        anomalies.record(Anomaly { kind: "unclaimed_code", advice: &advice }, self.total, &file, place);
+        self.unclaimed
     }
 }

@@ -1,6 +1,7 @@
 //! Gives each batch of records to the writer and the analyses, on a thread of their own.
 
 use crate::filter::Filter;
+use crate::output::NamedWriter;
 use anyhow::{Context, Result, anyhow};
 use std::cell::LazyCell;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
@@ -13,18 +14,15 @@ use tracemill_timeline::Consumer;
 const KEPT_CAPACITY: usize = 1 << 15;
 const BATCHES_IN_FLIGHT: usize = 6;
 
-pub struct NamedWriter {
-    pub sink: Box<dyn Sink>,
-    /// What messages call its output.
-    pub name: String,
-}
-
+#[derive(Default)]
 pub struct Sinks<'a> {
     pub filter: Option<Filter<'a>>,
     pub writer: Option<NamedWriter>,
     pub analyses: Vec<Box<dyn Analysis>>,
     /// It alone sees the run ahead of the filter.
     pub explain: Option<Explain>,
+    /// The analyses that merge, and a writer of parts, get the shards' results instead of records.
+    pub takes_parts: bool,
 }
 
 impl Sinks<'_> {
@@ -33,6 +31,19 @@ impl Sinks<'_> {
         let of_writer = Wants { entries: self.writer.is_some() || self.filter.is_some(), ..of_writer };
         let of_explain = if self.explain.is_some() { Explain::WANTS } else { Wants::NOTHING };
         self.analyses.iter().fold(of_writer.and(of_explain), |wants, analysis| wants.and(analysis.wants()))
+    }
+
+    /// What the sinks need of the records of the whole run.
+    pub fn topics(&mut self) -> Topics {
+        let writes = self.writer.as_ref().is_some_and(|writer| !(self.takes_parts && writer.parts.is_some()));
+        let mut topics =
+            if writes || self.explain.is_some() || self.filter.is_some() { Topics::ALL } else { Topics::NONE };
+        for analysis in &mut self.analyses {
+            if !(self.takes_parts && analysis.as_partial().is_some()) {
+                topics = topics.and(analysis.topics());
+            }
+        }
+        topics
     }
 
     fn take(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
@@ -51,11 +62,13 @@ impl Sinks<'_> {
         let mut show = |records: &[Record]| {
             let present = LazyCell::new(|| Topics::of(records));
             for analysis in &mut self.analyses {
-                if analysis.topics() == Topics::ALL || analysis.topics().meet(*present) {
+                let is_merged = self.takes_parts && analysis.as_partial().is_some();
+                if !is_merged && (analysis.topics() == Topics::ALL || analysis.topics().meet(*present)) {
                     analysis.add(catalog, records);
                 }
             }
-            self.writer.as_mut().map_or(Ok(()), |writer| writer.sink.write(catalog, records))
+            let writer = self.writer.as_mut().filter(|writer| !(self.takes_parts && writer.parts.is_some()));
+            writer.map_or(Ok(()), |writer| writer.sink.write(catalog, records))
         };
         let shown = match &mut self.filter {
             Some(filter) => filter.apply(catalog, records, show),

@@ -1,60 +1,112 @@
 //! One pass: the processes take turns, earliest event first, and the lower process on a tie.
 
 use super::dispatch::{Cursor, Dispatcher};
-use crate::run::{Run, Source};
+use super::unclaimed::Unclaimed;
+use crate::modules::ModuleSet;
+use crate::run::Source;
 use anyhow::Result;
-use tracemill_model::ImportTimeline;
-use tracemill_model::MergeQueue;
+use tracemill_model::{Divisible, Importer, MergeQueue, Player, ReadError};
 use tracemill_sdk::{Location, Nanos};
-use tracemill_timeline::{Builder, Outcome, Pass};
-
-/// Each costs a thread and a few megabytes.
-const MOST_PREFETCHED_FILES: usize = 8;
+use tracemill_timeline::{Builder, Matching, Member, Outcome, Pass, Settings};
 
 /// The fewest events in a turn of a survey. Matching needs no exact order between processes, and a longer turn keeps one in the cache.
 const SURVEY_TURN: usize = 32;
 
-enum Turn<'a> {
-    Coded(Cursor<'a>),
-    Described { importer: usize, process: usize },
+/// The processes of one pass: those of a whole run, or of a shard.
+pub struct Processes<'a> {
+    pub members: &'a [Member],
+    pub sources: &'a [Source],
+    pub importers: Importers<'a>,
+    pub modules: &'a ModuleSet,
+    pub settings: &'a Settings,
+    /// Each coded file is read on a thread of its own.
+    pub prefetches: bool,
 }
 
-pub fn play<'a>(run: &'a Run, pass: Pass<'a>) -> Result<Outcome> {
-    let clocks = pass.clocks;
-    let needs_time_order = pass.consumer.is_some() || run.modules.entries.iter().any(|module| module.needs_time_order);
-    let least = if needs_time_order { 0 } else { SURVEY_TURN };
-    let mut timeline = Builder::new(&run.members, &run.options.timeline, pass);
-    timeline.play(Location(0));
-    timeline.anomalies().absorb(run.inputs.damage.clone());
-    let prefetches = run.options.threads() > 1 && run.inputs.coded.len() <= MOST_PREFETCHED_FILES;
-    let mut dispatcher = Dispatcher::new(&run.modules, prefetches, &mut timeline);
+#[derive(Clone, Copy)]
+pub enum Importers<'a> {
+    Whole(&'a [Box<dyn Importer>]),
+    Divided(&'a [&'a dyn Divisible]),
+}
 
-    let described = &run.inputs.described;
-    let mut locations: Vec<_> =
-        described.iter().map(|importer| vec![Location(0); importer.processes().len()]).collect();
+impl<'a> Importers<'a> {
+    fn count(self) -> usize {
+        match self {
+            Self::Whole(importers) => importers.len(),
+            Self::Divided(importers) => importers.len(),
+        }
+    }
+
+    fn is_single_stream(self, importer: usize) -> bool {
+        matches!(self, Self::Whole(importers) if importers[importer].single_stream())
+    }
+
+    fn start(
+        self,
+        importer: usize,
+        processes: &[(usize, Location)],
+        timeline: &mut Builder,
+    ) -> Result<Box<dyn Player + 'a>, ReadError> {
+        match self {
+            Self::Whole(importers) => {
+                importers[importer].start(&Vec::from_iter(processes.iter().map(|&(_, location)| location)), timeline)
+            }
+            Self::Divided(importers) => importers[importer].start_some(processes, timeline),
+        }
+    }
+}
+
+enum Turn<'a> {
+    Coded(Cursor<'a>),
+    /// `process` is a place among those that the importer plays in this pass.
+    Described {
+        importer: usize,
+        process: usize,
+    },
+}
+
+pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Unclaimed)> {
+    let Processes { members, sources, importers, modules, settings, prefetches } = processes;
+    let clocks = pass.clocks;
+    // A log needs no order between processes at all.
+    let is_one_by_one = matches!(pass.matching, Matching::Later(_));
+    let least = if pass.consumer.is_some() || modules.needs_whole_run() { 0 } else { SURVEY_TURN };
+    let mut timeline = Builder::new(members, settings, pass);
+    timeline.play(Location(0));
+    let mut dispatcher = Dispatcher::new(modules, prefetches, &mut timeline);
+
+    let mut described = vec![Vec::new(); importers.count()];
+    for (source, index) in sources.iter().zip(0..) {
+        if let Source::Described { importer, process } = *source {
+            described[importer].push((process, Location(index)));
+        }
+    }
+    described.iter_mut().for_each(|processes| processes.sort_unstable());
     let mut turns = Vec::new();
-    let mut queue = MergeQueue::new(run.members.len());
+    let mut queue = MergeQueue::new(members.len());
     let mut due = Vec::new();
-    for (index, (source, member)) in run.sources.iter().zip(&run.members).enumerate() {
+    for (index, (source, member)) in sources.iter().zip(members).enumerate() {
         let mut first = Some(member.info.first_time);
         turns.push(match *source {
             Source::Coded { ref process, ref dialects } => Turn::Coded(Cursor::new(process, dialects, member, index)),
             Source::Described { importer, process } => {
-                locations[importer][process] = Location(index as u32);
-                if described[importer].single_stream() {
-                    let firsts = described[importer].processes().iter().map(|info| info.first_time);
+                if importers.is_single_stream(importer) {
+                    let firsts = described[importer].iter().map(|(_, other)| members[other.index()].info.first_time);
                     first = (process == 0).then(|| firsts.min()).flatten();
                 }
-                Turn::Described { importer, process }
+                Turn::Described {
+                    importer,
+                    process: described[importer].partition_point(|&(other, _)| other < process),
+                }
             }
         });
         queue.set(index, first.map(|time| clocks[index].apply(time)));
-        due.push(first.unwrap_or(0));
+        due.push(if is_one_by_one { Nanos::MAX } else { first.unwrap_or(0) });
     }
     let mut players = Vec::new();
-    for (importer, locations) in described.iter().zip(&locations) {
-        timeline.play(locations.first().copied().unwrap_or(Location(0)));
-        players.push(importer.start(locations, &mut timeline)?);
+    for (importer, processes) in described.iter().enumerate() {
+        timeline.play(processes.first().map_or(Location(0), |&(_, location)| location));
+        players.push(importers.start(importer, processes, &mut timeline)?);
     }
 
     let mut previous = None;
@@ -69,26 +121,26 @@ pub fn play<'a>(run: &'a Run, pass: Pass<'a>) -> Result<Outcome> {
             until = until.max(queue.first().map_or(Nanos::MAX, limit));
         }
         timeline.play(location);
-        let (next, ending) = match &mut turns[index] {
-            Turn::Coded(cursor) => {
-                (dispatcher.play(cursor, until, least, &mut timeline)?, std::slice::from_ref(&location))
-            }
-            &mut Turn::Described { importer, process } if described[importer].single_stream() => {
-                (players[importer].play(process, until, &mut timeline)?, &locations[importer][..])
-            }
+        let mut ends_with = &[(0, location)][..];
+        let next = match &mut turns[index] {
+            Turn::Coded(cursor) => dispatcher.play(cursor, until, least, &mut timeline)?,
             &mut Turn::Described { importer, process } => {
-                timeline.begin_process(location);
-                (players[importer].play(process, until, &mut timeline)?, std::slice::from_ref(&location))
+                if importers.is_single_stream(importer) {
+                    ends_with = &described[importer];
+                } else {
+                    timeline.begin_process(location);
+                }
+                players[importer].play(process, until, &mut timeline)?
             }
         };
         timeline.check()?;
         queue.set(index, next.map(|time| clocks[index].apply(time)));
         match next {
             Some(time) => due[index] = time,
-            None => ending.iter().for_each(|&process| timeline.end_process(process)),
+            None => ends_with.iter().for_each(|&(_, process)| timeline.end_process(process)),
         }
     }
     players.iter_mut().for_each(|player| player.finish(&mut timeline));
-    dispatcher.finish(&mut timeline);
-    timeline.finish()
+    let unclaimed = dispatcher.finish(&mut timeline);
+    Ok((timeline.finish()?, unclaimed))
 }

@@ -5,6 +5,7 @@ use super::probe::probe;
 use crate::input::Inputs;
 use crate::modules::ModuleSet;
 use crate::observer::Observer;
+use crate::team::Team;
 use anyhow::{Result, bail};
 use std::sync::Arc;
 use tracemill_model::{Anomalies, CodedProcess, EventBatch, Note, ProcessInfo, limits};
@@ -22,11 +23,24 @@ pub enum Source {
     },
 }
 
-pub fn list(inputs: &Inputs, modules: &ModuleSet, observer: &dyn Observer) -> Result<(Vec<Member>, Vec<Source>)> {
+pub fn list(
+    inputs: &Inputs,
+    modules: &ModuleSet,
+    team: Team,
+    observer: &dyn Observer,
+) -> Result<(Vec<Member>, Vec<Source>)> {
     let mut found = Vec::new();
     let mut eventless = Vec::new();
-    for process in &inputs.coded {
-        match probe(process, modules, inputs.coded.len() > 1)? {
+    let coded = &inputs.coded;
+    team.check_agreement(
+        "files",
+        (inputs.paths.len(), coded.iter().map(|process| process.file().size()).sum::<u64>()),
+    )?;
+    let is_divisible = !modules.needs_whole_run() && coded.iter().all(|process| process.is_independent());
+    let team = if is_divisible { team } else { Team::ALONE };
+    let probed = team.map(coded.len(), |index| probe(&coded[index], modules, coded.len() > 1))?;
+    for (process, findings) in coded.iter().zip(probed) {
+        match findings {
             Some(findings) => {
                 found.push((findings.info, Source::Coded { process: process.clone(), dialects: findings.dialects }))
             }

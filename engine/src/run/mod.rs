@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
         {
             observer.note(Note::Remark(narrowing.clone()));
         }
-        let (members, sources) = members::list(&inputs, &modules, observer)?;
+        let (members, sources) = members::list(&inputs, &modules, options.team(), observer)?;
         for module in &modules.entries {
             observer.note(Note::Detail(format!("loaded module {module}")));
         }
@@ -44,6 +44,13 @@ impl<'a> Run<'a> {
             observer.note(Note::Detail(format!("reading {} as process {}", member.info.file, member.number)));
         }
         Ok(Self { inputs, modules, members, sources, options, observer })
+    }
+
+    pub(crate) fn with_progress<T>(&self, activity: &'static str, read: impl FnOnce() -> T) -> T {
+        self.observer.pass_begins(activity, &self.inputs.pool);
+        let outcome = read();
+        self.observer.pass_ends();
+        outcome
     }
 
     /// The same corrections, shifted so that the run's earliest instant is 0.

@@ -10,6 +10,7 @@ const USUAL_EVENTS: usize = 1 << 16;
 /// Among several files a rank matters, and a busy start can delay it.
 const EVENTS_TO_FIND_A_RANK: usize = 1 << 22;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Findings {
     pub info: ProcessInfo,
     /// For each module.

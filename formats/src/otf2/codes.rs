@@ -54,6 +54,14 @@ pub const TYPE_F64: u8 = 10;
 /// Types from this one on are references, in the order of the mapping tables.
 pub const TYPE_STRING: u8 = 11;
 
+/// The kinds of mapping table.
+pub const STRING_IDS: u8 = 0;
+pub const ATTRIBUTE_IDS: u8 = 1;
+pub const REGION_IDS: u8 = 3;
+pub const METRIC_IDS: u8 = 5;
+pub const COMM_IDS: u8 = 6;
+pub const CONTEXT_IDS: u8 = 10;
+
 /// The collective operations, by number.
 pub const OPERATIONS: [Operation; 17] = {
     use Operation::*;

@@ -12,7 +12,7 @@ mod import;
 mod read;
 mod write;
 
-pub use write::writer;
+pub use write::{part_writer, writer};
 
 use crate::shared::archive::with_suffix;
 use std::io::Read;

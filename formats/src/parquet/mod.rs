@@ -1,14 +1,18 @@
 //! Rows as Parquet, a row group at a time.
 
+use crate::OutputPart;
 use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Rows, Type};
 use parquet::basic::{Compression, Encoding};
-use parquet::column::writer::ColumnWriter;
+use parquet::column::writer::{ColumnCloseResult, ColumnWriter};
 use parquet::data_type::ByteArray;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
+use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
 use tracemill_model::Sink;
 
 const ROWS_IN_GROUP: usize = 1 << 17;
@@ -16,6 +20,15 @@ const TEXT_IN_GROUP: usize = 32 << 20;
 
 /// A writer of Parquet. Pages are compressed with Snappy, or with gzip to be `smaller`.
 pub fn writer(out: Box<dyn Write + Send>, smaller: bool) -> io::Result<Box<dyn Sink>> {
+    Ok(Box::new(Rows::new(encoder(out, smaller)?)))
+}
+
+/// A part is a Parquet file, whose row groups are later copied as they are.
+pub fn part_writer(part: OutputPart) -> io::Result<Box<dyn Sink>> {
+    Ok(Box::new(Rows::of_part(encoder(Box::new(File::create(part.path)?), part.compress)?)))
+}
+
+fn encoder(out: Box<dyn Write + Send>, smaller: bool) -> io::Result<Parquet> {
     let field = |(name, of_type)| match of_type {
         Type::Text => format!("optional binary {name} (STRING);"),
         Type::Integer => format!("optional int64 {name};"),
@@ -31,7 +44,7 @@ pub fn writer(out: Box<dyn Write + Send>, smaller: bool) -> io::Result<Box<dyn S
             .set_column_encoding((*name).into(), Encoding::PLAIN);
     }
     let file = SerializedFileWriter::new(out, schema.into(), properties.build().into()).map_err(io_error)?;
-    Ok(Box::new(Rows::new(Parquet { file, columns: Default::default(), text_bytes: 0 })))
+    Ok(Parquet { file, columns: Default::default(), text_bytes: 0 })
 }
 
 /// The kind of a failure, such as a closed pipe, must stay visible.
@@ -81,6 +94,25 @@ impl Parquet {
         self.text_bytes = 0;
         group.close().map(drop)
     }
+
+    fn copy_groups(&mut self, part: &File) -> Result<(), ParquetError> {
+        for source in ParquetMetaDataReader::new().parse_and_finish(part)?.row_groups() {
+            let mut group = self.file.next_row_group()?;
+            for column in source.columns() {
+                let chunk = ColumnCloseResult {
+                    bytes_written: column.compressed_size() as u64,
+                    rows_written: source.num_rows() as u64,
+                    metadata: column.clone(),
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                group.append_column(part, chunk)?;
+            }
+            group.close()?;
+        }
+        Ok(())
+    }
 }
 
 impl Encoder for Parquet {
@@ -102,6 +134,11 @@ impl Encoder for Parquet {
             self.write_group().map_err(io_error)?;
         }
         Ok(())
+    }
+
+    fn add_part(&mut self, part: &Path) -> io::Result<()> {
+        self.copy_groups(&File::open(part)?).map_err(io_error)?;
+        std::fs::remove_file(part)
     }
 
     fn finish(mut self) -> io::Result<()> {

@@ -5,5 +5,5 @@ mod read;
 mod stacks;
 mod wire;
 
-pub use packets::writer;
+pub use packets::{part_writer, writer};
 pub use read::{read, recognize};

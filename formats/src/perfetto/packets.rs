@@ -5,13 +5,16 @@
 
 use super::stacks::Stacks;
 use super::wire::{TRACE_PACKET, Wire, packet, put_varint};
+use crate::OutputPart;
 use crate::shared::buffer::{Append, Reserved, Short, drain_if_full, whole, with_reserved};
 use crate::shared::lanes::Lanes;
 use crate::shared::numbering::Numbering;
 use crate::shared::perfetto_limits::Limits;
 use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufReader, Write};
+use std::path::Path;
 use tracemill_model::{Args, ArrowTip, Catalog, Kind, Record, Sink, Summary, Wants};
 use tracemill_sdk::{Counter, Location, LocationKind, Name, Nanos, PerLocation, State, Value};
 
@@ -51,25 +54,15 @@ const ARROW_CATEGORY: u8 = 5;
 
 /// A writer of a Perfetto trace.
 pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
-    let mut writer = Writer {
-        out,
-        bytes: Default::default(),
-        limits: Default::default(),
-        lanes: Default::default(),
-        tracks: Default::default(),
-        counters: Default::default(),
-        names: Default::default(),
-        recent_titles: RecentCache::default(),
-        stacks: Stacks::default(),
-        last_track: 0,
-    };
-    packet(&mut writer.bytes, |out| {
-        out.uint(packet::FLAGS, packet::STATE_CLEARED).message(packet::INTERNED, |out| {
-            (1u8..).zip(CATEGORIES).fold(out, |out, (id, name)| out.message(1, |out| out.uint(1, id).string(2, name)))
-        })
-    });
+    let mut writer = Writer::new(out, 0, 1);
     writer.add_track("run", None, 0, |out| out);
     Box::new(writer)
+}
+
+/// A trace is any series of packets, so a part only needs names and tracks of its own.
+pub fn part_writer(part: OutputPart) -> io::Result<Box<dyn Sink>> {
+    let out = Box::new(File::create(part.path)?);
+    Ok(Box::new(Writer::new(out, ROOT_TRACK + part.index as u64, part.count as u64)))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -93,6 +86,7 @@ struct Writer {
     recent_titles: RecentCache<Short<8>>,
     stacks: Stacks,
     last_track: u64,
+    track_step: u64,
 }
 
 fn event(bytes: &mut Vec<u8>, time: Nanos, kind: u8, track: u64, rest: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
@@ -135,6 +129,29 @@ fn annotation<'a>(out: &'a mut Vec<u8>, name: &str, value: &Value) -> &'a mut Ve
 }
 
 impl Writer {
+    fn new(out: Box<dyn Write + Send>, last_track: u64, track_step: u64) -> Self {
+        let mut bytes = Vec::new();
+        packet(&mut bytes, |out| {
+            out.uint(packet::FLAGS, packet::STATE_CLEARED).message(packet::INTERNED, |out| {
+                let categories = (1u8..).zip(CATEGORIES);
+                categories.fold(out, |out, (id, name)| out.message(1, |out| out.uint(1, id).string(2, name)))
+            })
+        });
+        Self {
+            out,
+            bytes,
+            limits: Default::default(),
+            lanes: Default::default(),
+            tracks: Default::default(),
+            counters: Default::default(),
+            names: Default::default(),
+            recent_titles: RecentCache::default(),
+            stacks: Stacks::default(),
+            last_track,
+            track_step,
+        }
+    }
+
     fn add_track(
         &mut self,
         name: &str,
@@ -142,7 +159,7 @@ impl Writer {
         rank: u32,
         rest: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>,
     ) -> u64 {
-        self.last_track += 1;
+        self.last_track += self.track_step;
         packet(&mut self.bytes, |out| {
             out.message(packet::TRACK, |out| {
                 out.uint(track::UUID, self.last_track)
@@ -342,6 +359,12 @@ impl Sink for Writer {
             }
         }
         Ok(())
+    }
+
+    fn add_part(&mut self, part: &Path) -> io::Result<()> {
+        self.out.write_all(&std::mem::take(&mut self.bytes))?;
+        io::copy(&mut BufReader::with_capacity(1 << 18, File::open(part)?), &mut self.out)?;
+        std::fs::remove_file(part)
     }
 
     fn finish(mut self: Box<Self>, _catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {

@@ -42,7 +42,6 @@ pub struct Stacks {
     stacks: Numbering<PathId>,
     frames: Numbering<State>,
     objects: FxHashMap<String, u32>,
-    threads: Numbering<Location>,
     /// A sample needs a process id and a thread id, which we make up.
     ids: PerLocation<Option<[u32; 2]>>,
 }
@@ -71,7 +70,7 @@ impl Stacks {
     fn ids(&mut self, bytes: &mut Vec<u8>, catalog: &Catalog, location: Location) -> [u32; 2] {
         *self.ids.of(location).get_or_insert_with(|| {
             let process = catalog[location].process_location;
-            let [pid, tid] = [process, location].map(|location| self.threads.of(location) + 1);
+            let [pid, tid] = [process, location].map(|location| location.0 + 1);
             // Perfetto takes the first word of a command for its name.
             let command = catalog[process].announced_name.replace(' ', "_");
             packet(bytes, |out| {

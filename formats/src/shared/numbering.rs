@@ -35,6 +35,10 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
         *self.numbers.entry(item).or_insert(self.items.len() as u32 - 1)
     }
 
+    pub fn into_items(self) -> Vec<T> {
+        self.items
+    }
+
     /// Ends the numbering, and gives everything in order.
     pub fn take(&mut self) -> impl Iterator<Item = (u32, T)> + use<T> {
         (0..).zip(std::mem::take(self).items)

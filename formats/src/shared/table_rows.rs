@@ -4,6 +4,7 @@ use crate::shared::buffer::arguments_json;
 use crate::shared::damage::{TIME_TOO_LARGE, report_changes};
 use rustc_hash::FxHashMap;
 use std::io;
+use std::path::Path;
 use tracemill_model::{Args, Catalog, Kind, Record, Sink, Summary, Wants};
 use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, Span, State};
 
@@ -51,6 +52,9 @@ pub enum Cell<'a> {
 
 pub trait Encoder: Send {
     fn row(&mut self, cells: &[Cell; COLUMNS.len()]) -> io::Result<()>;
+    fn add_part(&mut self, _part: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
     fn finish(self) -> io::Result<()>;
 }
 
@@ -78,6 +82,8 @@ pub struct Rows<E> {
     stacks: PerLocation<Vec<Args>>,
     spans: FxHashMap<Span, Args>,
     sent: FxHashMap<u64, Nanos>,
+    /// What it sees sent may be received in another part.
+    is_part: bool,
     clamped: u64,
 }
 
@@ -92,8 +98,13 @@ impl<E: Encoder> Rows<E> {
             stacks: PerLocation::default(),
             spans: FxHashMap::default(),
             sent: FxHashMap::default(),
+            is_part: false,
             clamped: 0,
         }
+    }
+
+    pub fn of_part(encoder: E) -> Self {
+        Self { is_part: true, ..Self::new(encoder) }
     }
 
     fn row_of<'a>(&mut self, catalog: &'a Catalog, record: &Record) -> Option<(Location, Row<'a>)> {
@@ -168,7 +179,8 @@ impl<E: Encoder> Rows<E> {
         match &record.kind {
             Kind::Enter { args, .. } => self.stacks.of(record.location).push(args.clone()),
             Kind::SpanBegin { id, args: args @ Some(_), .. } => drop(self.spans.insert(*id, args.clone())),
-            Kind::Send { id, .. } => drop(self.sent.insert(*id, record.time)),
+            Kind::Send { .. } if self.is_part => {}
+            Kind::Send { id, .. } | Kind::Departure { id } => drop(self.sent.insert(*id, record.time)),
             _ => {}
         }
     }
@@ -221,6 +233,10 @@ impl<E: Encoder> Sink for Rows<E> {
             }
         }
         Ok(())
+    }
+
+    fn add_part(&mut self, part: &Path) -> io::Result<()> {
+        self.encoder.add_part(part)
     }
 
     fn finish(self: Box<Self>, _catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {

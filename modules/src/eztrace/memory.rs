@@ -1,6 +1,7 @@
 //! The codes of EZTrace 0.8's `memory` module.
 
 use super::codes::*;
+use crate::tables::{Rows, unsigned};
 use std::collections::BTreeMap;
 use tracemill_sdk::*;
 
@@ -30,6 +31,21 @@ impl Heap {
             used: self.used.saturating_add(other.used),
         }
     }
+}
+
+/// One for each process, and one for all if there are several.
+fn rows(heaps: Vec<(u32, Heap)>) -> Rows {
+    let all = (heaps.len() > 1).then(|| heaps.iter().fold(Heap::default(), |all, (_, heap)| all.plus(heap)).row(None));
+    heaps.iter().map(|(process, heap)| heap.row(Some(*process))).chain(all).collect()
+}
+
+pub fn combine_heaps(pieces: Rows) -> Rows {
+    let of_process = |row: &Vec<Value>| {
+        let [allocations, allocated, frees, freed, peak, used] =
+            std::array::from_fn(|column| unsigned(&row[column + 1]).unwrap_or(0));
+        Some((unsigned(&row[0])? as u32, Heap { allocations, allocated, frees, freed, peak, used }))
+    };
+    rows(pieces.iter().filter_map(of_process).collect())
 }
 
 pub struct Memory {
@@ -81,11 +97,8 @@ impl Module for Memory {
         let columns =
             ["process", "allocations", "allocated_bytes", "frees", "freed_bytes", "peak_bytes", "leaked_bytes"];
         let mut table = Table::new("memory", "Memory", &columns).largest_first("allocated_bytes").in_summary();
-        table.rows =
-            self.heaps.iter().map(|(&process, heap)| heap.row(Some(timeline.process_number(process)))).collect();
-        if self.heaps.len() > 1 {
-            table.rows.push(self.heaps.values().fold(Heap::default(), Heap::plus).row(None));
-        }
+        let heaps = self.heaps.iter().map(|(&process, &heap)| (timeline.process_number(process), heap));
+        table.rows = rows(heaps.collect());
         timeline.table(table);
     }
 }

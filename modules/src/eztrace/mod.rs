@@ -11,10 +11,10 @@ mod pthread;
 mod stdio;
 
 pub use self::core::Core;
-pub use memory::Memory;
+pub use memory::{Memory, combine_heaps};
 pub use mpi::Mpi;
 pub use openmp::OpenMp;
-pub use papi::Papi;
+pub use papi::{Papi, combine_hardware_counters};
 pub use pthread::Pthread;
 pub use stdio::Stdio;
 

@@ -1,6 +1,7 @@
 //! The codes of EZTrace 0.8's `papi` module: hardware counters, shown as rates.
 
 use super::codes::*;
+use crate::tables::{Rows, unsigned};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tracemill_sdk::*;
@@ -58,6 +59,48 @@ impl Papi {
     }
 }
 
+/// What one process counted of one event.
+struct Total {
+    /// Its symbol and its description.
+    counter: [String; 2],
+    process: u32,
+    /// The count, and the microseconds that it covers.
+    amounts: (u64, u64),
+}
+
+/// Those of one counter must be together. Several get a row for their sum.
+fn rows(totals: Vec<Total>) -> Rows {
+    let mut rows = Vec::new();
+    for of_counter in totals.chunk_by(|a, b| a.counter == b.counter) {
+        let [symbol, description] = &of_counter[0].counter;
+        let mut add = |process: Option<u32>, (total, micros): (u64, u64)| {
+            let rate = (micros > 0).then(|| total as f64 * 1e6 / micros as f64);
+            rows.push(row![&**symbol, &**description, process, total, micros.saturating_mul(1000), rate]);
+        };
+        if of_counter.len() > 1 {
+            let plus = |sum: (u64, u64), one: &Total| {
+                (sum.0.saturating_add(one.amounts.0), sum.1.saturating_add(one.amounts.1))
+            };
+            add(None, of_counter.iter().fold((0, 0), plus));
+        }
+        of_counter.iter().for_each(|total| add(Some(total.process), total.amounts));
+    }
+    rows
+}
+
+pub fn combine_hardware_counters(pieces: Rows) -> Rows {
+    let of_process = |row: &Vec<Value>| {
+        Some(Total {
+            counter: [row[0].to_string(), row[1].to_string()],
+            process: unsigned(&row[2])? as u32,
+            amounts: (unsigned(&row[3])?, unsigned(&row[4])? / 1000),
+        })
+    };
+    let mut totals = Vec::from_iter(pieces.iter().filter_map(of_process));
+    totals.sort_by_cached_key(|total| pieces.iter().position(|row| row[0].to_string() == total.counter[0]));
+    rows(totals)
+}
+
 impl Module for Papi {
     fn describe() -> Description {
         super::description(
@@ -87,23 +130,15 @@ impl Module for Papi {
     fn finish(&mut self, timeline: &mut dyn Timeline) {
         let columns = ["counter", "description", "process", "total", "sampled_ns", "per_second"];
         let mut table = Table::new("papi", "Hardware counters", &columns).in_summary();
-        let totals: Vec<_> = self.totals.iter().collect();
-        for of_event in totals.chunk_by(|a, b| a.0.0 == b.0.0) {
-            let (symbol, description) = names(of_event[0].0.0);
-            let mut add = |process: Option<u32>, (total, micros): (u64, u64)| {
-                let rate = (micros > 0).then(|| total as f64 * 1e6 / micros as f64);
-                table.rows.push(row![&*symbol, &*description, process, total, micros.saturating_mul(1000), rate]);
-            };
-            if of_event.len() > 1 {
-                add(
-                    None,
-                    of_event
-                        .iter()
-                        .fold((0, 0), |sum, (_, one)| (sum.0.saturating_add(one.0), sum.1.saturating_add(one.1))),
-                );
+        let totals = self.totals.iter().map(|(&(event, process), &(total, micros))| {
+            let (symbol, description) = names(event);
+            Total {
+                counter: [symbol.to_string(), description.to_string()],
+                process: timeline.process_number(process),
+                amounts: (total, micros),
             }
-            of_event.iter().for_each(|(key, totals)| add(Some(timeline.process_number(key.1)), **totals));
-        }
+        });
+        table.rows = rows(totals.collect());
         timeline.table(table);
     }
 }

@@ -66,8 +66,7 @@ pub fn identify(function: usize) -> Option<&'static Library> {
             let own = object.definition(name, c"")?;
             loader::initial().find_map(|loaded| loaded.object.definition(name, c"")).or(Some(own))
         };
-        let is_mpich = object.definition(c"MPIR_Dup_fn", c"").is_some();
-        let native = abi::open_mpi(address_of).or(is_mpich.then_some(abi::MPICH));
+        let native = abi::native(address_of);
         Some((object.extent(), Queries::find(&object)?, object.definition(c"PMPI_Abi_get_version", c""), native))
     });
     let (extent, queries, abi_version, native) = library.flatten()?;
@@ -76,11 +75,7 @@ pub fn identify(function: usize) -> Option<&'static Library> {
         // SAFETY: it takes two places for numbers, and may be called at any time.
         unsafe { call!(abi_version, &raw mut version[0], &raw mut version[1]) };
     }
-    let abi = match version {
-        [1, _] => abi::STANDARD,
-        [..1, _] => native?,
-        _ => return None,
-    };
+    let abi = abi::in_use(version, native)?;
     Some(LIBRARY.get_or_init(|| Library { abi, extent, queries }))
 }
 

@@ -3,6 +3,7 @@
 //! Each function is exported as both `MPI_X` and `PMPI_X`, since Fortran's bindings call either. We
 //! keep no table of requests or communicators, take no lock and send no message.
 
+#[path = "../../src/mpi_abi.rs"]
 mod abi;
 mod call;
 mod collectives;

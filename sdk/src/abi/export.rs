@@ -73,6 +73,7 @@ pub fn descriptor<M: Module>() -> *const RawModule {
         process_end: Some(process_end::<M>),
         finish: Some(finish::<M>),
         destroy: Some(destroy::<M>),
+        is_divisible: description.is_divisible.into(),
     }))
 }
 

@@ -233,4 +233,5 @@ pub struct RawModule {
     pub process_end: Callback<RawProcess>,
     pub finish: Option<unsafe extern "C" fn(*mut c_void, *const Host)>,
     pub destroy: Option<unsafe extern "C" fn(*mut c_void)>,
+    pub is_divisible: u32,
 }

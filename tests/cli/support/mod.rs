@@ -7,6 +7,7 @@ pub mod kineto;
 pub mod mpi;
 pub mod otf2;
 pub mod paje;
+pub mod random_run;
 pub mod readers;
 pub mod recording;
 pub mod script;

@@ -176,13 +176,13 @@ impl Timeline for Builder<'_> {
 
     fn arrow_begin(&mut self, at: At, name: Name, key: u64) {
         if let Some(at) = timing::resolve(&mut self.context, at) {
-            self.arrows.add(&mut self.context, at, name, key, true);
+            self.sync.arrow_tip(&mut self.context, at, name, key, true);
         }
     }
 
     fn arrow_end(&mut self, at: At, name: Name, key: u64) {
         if let Some(at) = timing::resolve(&mut self.context, at) {
-            self.arrows.add(&mut self.context, at, name, key, false);
+            self.sync.arrow_tip(&mut self.context, at, name, key, false);
         }
     }
 

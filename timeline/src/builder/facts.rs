@@ -2,45 +2,50 @@
 //!
 //! Times in here are the timeline's.
 
+use super::counterparts::Counterparts;
 use crate::context::{Context, SyncRole};
-use crate::matching::{
-    Call, Collectives, ConstraintSink, Constraints, Finalize, Messages, NeverMatched, Outgoing, PartId, UnfinishedCalls,
+use crate::process::communication::{
+    self, Call, Entry, EntrySink, OpenCall, Outgoing, OwnCollectives, OwnMessages, Tip,
 };
 use crate::process::stacks::FrameListener;
-use crate::process::{Barriers, Locks, Signals, Tasks, Teams, samples, waits};
-use tracemill_model::{Culprit, HostCollective, Kind, UnfinishedCall, WaitKind};
-use tracemill_sdk::{At, Fact, Location};
+use crate::process::{Barriers, Finalize, Locks, Signals, Tasks, Teams, samples, waits};
+use tracemill_model::{Culprit, HostCollective, Kind, WaitKind};
+use tracemill_sdk::{At, Fact, Location, Name};
 
 pub struct Synchronisation<'a> {
-    messages: Messages<'a>,
-    collectives: Collectives,
+    messages: OwnMessages,
+    collectives: OwnCollectives,
     barriers: Barriers,
     teams: Teams,
     tasks: Tasks,
     locks: Locks,
     signals: Signals,
     finalize: Finalize,
-    unfinished: UnfinishedCalls,
-    constraints: Constraints<'a>,
+    pub open_calls: Vec<OpenCall>,
+    pub counterparts: Counterparts<'a>,
 }
 
 impl<'a> Synchronisation<'a> {
-    pub fn new(
-        constraints: Option<&'a mut dyn ConstraintSink>,
-        never_matched: &'a NeverMatched,
-        processes: usize,
-    ) -> Self {
+    pub fn new(counterparts: Counterparts<'a>) -> Self {
         Self {
-            messages: Messages::new(never_matched, processes),
-            collectives: Collectives::new(processes),
+            messages: OwnMessages::default(),
+            collectives: OwnCollectives::default(),
             barriers: Barriers::default(),
             teams: Teams::default(),
             tasks: Tasks::default(),
             locks: Locks::default(),
             signals: Signals::default(),
             finalize: Finalize::default(),
-            unfinished: UnfinishedCalls::default(),
-            constraints: Constraints::new(constraints),
+            open_calls: Vec::new(),
+            counterparts,
+        }
+    }
+
+    pub fn arrow_tip(&mut self, context: &mut Context, at: At, name: Name, key: u64, begins: bool) {
+        if context.knows_name(name) {
+            let hold = context.wants.arrows.then(|| context.stream.holds.take(at.time));
+            let process = context.locations.process_of(at.location);
+            self.counterparts.take(context, process, Entry::Arrow(Tip { at, name, key, begins, hold }));
         }
     }
 
@@ -80,29 +85,29 @@ impl<'a> Synchronisation<'a> {
             Fact::Stopwatch { running } => context.stream.emit(at.time, at.location, || Kind::Stopwatch { running }),
             Fact::Send { request, envelope, bytes, stamped_late } => {
                 let send = Outgoing { request, envelope, bytes, stamped_late };
-                if let Some(id) = self.messages.send(context, &mut self.constraints, at, send) {
-                    self.set_role(context, at, SyncRole::BlockingSend(id));
+                if let Some(role) = self.messages.send(context, &mut self.counterparts, at, send) {
+                    self.set_role(context, at, role);
                 }
             }
             Fact::Post { request, envelope } => {
-                self.messages.post(context, &mut self.constraints, at, request, envelope)
+                self.messages.post(context, &mut self.counterparts, at, request, envelope)
             }
             Fact::Complete { request: Some(request), .. } | Fact::Cancel { request }
-                if self.collectives.complete(context, &mut self.constraints, at, request) => {}
+                if self.collectives.complete(context, &mut self.counterparts, at, request) => {}
             Fact::Complete { request, received } => {
-                self.messages.complete(context, &mut self.constraints, at, request, received)
+                self.messages.complete(context, &mut self.counterparts, at, request, received)
             }
-            Fact::Cancel { request } => self.messages.cancel(context, &mut self.constraints, at, request),
+            Fact::Cancel { request } => self.messages.cancel(context, &mut self.counterparts, at, request),
             Fact::Collective { communicator, operation, root, bytes } => {
                 self.set_role(context, at, SyncRole::None);
                 let call = Call { communicator, operation, root, bytes, is_finished: true };
-                if let Some(role) = self.collectives.enter(context, at, call) {
-                    self.set_role(context, at, role);
+                if let Some(kept) = self.collectives.enter(context, at, call) {
+                    self.set_role(context, at, SyncRole::Collective(kept));
                 }
             }
             Fact::CollectiveStart { request, communicator, operation, root, bytes } => {
                 let call = Call { communicator, operation, root, bytes, is_finished: true };
-                self.collectives.start(context, &mut self.constraints, at, request, call);
+                self.collectives.start(context, &mut self.counterparts, at, request, call);
             }
             Fact::ThreadCreate { thread } => self.signals.create_thread(context, at, thread),
             Fact::ThreadBegin { thread } => self.signals.begin_thread(context, at, thread),
@@ -136,7 +141,7 @@ impl<'a> Synchronisation<'a> {
                 let record = context.declared.boxed(HostCollective { end, launch, part });
                 context.stream.emit(at.time, at.location, || Kind::HostCollective(record));
             }
-            Fact::Found { envelope } => self.messages.found(context, at, envelope),
+            Fact::Found { envelope } => self.messages.found(context, &mut self.counterparts, at, envelope),
             Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),
             Fact::Signal { object, broadcast } => self.signals.signal(context, at, object, broadcast),
             Fact::Woken { object } => self.signals.wake(context, at, object),
@@ -163,10 +168,11 @@ impl<'a> Synchronisation<'a> {
         match role {
             SyncRole::None => {}
             SyncRole::Lock(lock) => self.locks.stop_waiting(context, lock),
-            SyncRole::BlockingSend(id) => self.messages.send_returns(context, at, id),
-            SyncRole::Collective { communicator, instance, part } => {
-                self.collectives.leave(context, &mut self.constraints, at, PartId { communicator, instance, part });
+            SyncRole::BlockingSend { ordinal, to } => {
+                let posted = context.locations.call_start(at);
+                OwnMessages::end_send(context, &mut self.counterparts, at, (ordinal, to), posted);
             }
+            SyncRole::Collective(kept) => self.collectives.leave(context, &mut self.counterparts, at, kept),
             SyncRole::Barrier { id, part } => self.barriers.leave(context, at, id, part),
             // From the fork on, the worker is waking up and no longer waits.
             SyncRole::Idle(primary) => {
@@ -179,13 +185,12 @@ impl<'a> Synchronisation<'a> {
 
     /// Called before the stack of a location that ends is closed.
     pub fn note_unfinished(&mut self, context: &mut Context, at: At) {
-        if let Some(SyncRole::Collective { communicator, instance, part }) =
-            context.locations.top_mut(at.location).map(|top| top.role)
-        {
-            self.collectives.mark_unfinished(PartId { communicator, instance, part });
+        if let Some(SyncRole::Collective(kept)) = context.locations.top_mut(at.location).map(|top| top.role) {
+            self.collectives.mark_unfinished(kept);
         }
         if context.wants.waits {
-            self.unfinished.note(context, at, &mut self.messages, &self.collectives);
+            let Self { messages, collectives, counterparts, .. } = self;
+            self.open_calls.extend(communication::open_call(context, counterparts, at, messages, collectives));
         }
     }
 
@@ -202,12 +207,10 @@ impl<'a> Synchronisation<'a> {
     }
 
     pub fn end_process(&mut self, context: &mut Context, process: Location) {
-        self.messages.end_process(context, &mut self.constraints, process);
-        self.collectives.end_process(context, &mut self.constraints, process);
-    }
-
-    pub fn finish(&mut self, context: &mut Context) -> (NeverMatched, Vec<UnfinishedCall>) {
-        (self.messages.finish(context), self.unfinished.finish(context, &self.collectives))
+        self.collectives.end_process(context, &mut self.counterparts, process);
+        if let Counterparts::Matcher(matcher) = &mut self.counterparts {
+            matcher.end_process(context, process);
+        }
     }
 }
 

@@ -1,13 +1,18 @@
 //! One pass over a run, as the engine drives it.
 
 mod api;
+mod counterparts;
 mod facts;
 
+pub use counterparts::{Log, Logged, Matching};
+
 use crate::context::{Consumer, Context, Milestones, Stream};
-use crate::matching::{ConstraintSink, KeyedArrows, NeverMatched};
+use crate::matching::{NeverMatched, unfinished_calls};
+use crate::process::communication::OpenCall;
 use crate::process::{Spans, lifetime, stacks, timing};
-use crate::settings::{Member, Settings};
+use crate::settings::{Member, Settings, Stripe};
 use anyhow::Result;
+use counterparts::Counterparts;
 use facts::Synchronisation;
 use std::sync::Arc;
 use tracemill_model::{Catalog, Clock, CodedProcess, Summary, Wants};
@@ -18,10 +23,10 @@ pub struct Pass<'a> {
     pub wants: Wants,
     /// Without one, records are dropped as they are made.
     pub consumer: Option<&'a mut dyn Consumer>,
-    pub constraints: Option<&'a mut dyn ConstraintSink>,
-    pub never_matched: &'a NeverMatched,
+    pub matching: Matching<'a>,
     /// One per process, from its own clock to the timeline's.
     pub clocks: &'a [Clock],
+    pub stripe: Stripe,
 }
 
 /// What is left when a pass ends.
@@ -32,13 +37,18 @@ pub struct Outcome {
     pub never_matched: NeverMatched,
     /// By process, on its own clock.
     pub milestones: Vec<Milestones>,
+    /// When each location began and ended.
+    pub lives: Vec<[Option<Nanos>; 2]>,
+    /// The files that positions refer to.
+    pub files: Vec<Arc<str>>,
+    /// The summary's unfinished calls, if the pass did no matching.
+    pub open_calls: Vec<OpenCall>,
 }
 
 pub struct Builder<'a> {
     context: Context<'a>,
     sync: Synchronisation<'a>,
     spans: Spans,
-    arrows: KeyedArrows,
     settings: &'a Settings,
     tables: Vec<Table>,
     /// The process whose events are being played.
@@ -52,14 +62,13 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(members: &'a [Member], settings: &'a Settings, pass: Pass<'a>) -> Self {
-        let stream = Stream::new(pass.consumer, members.len());
-        let mut context = Context::new(members, settings, pass.clocks, pass.wants, stream);
+        let stream = Stream::new(pass.consumer, members.len(), pass.stripe);
+        let mut context = Context::new(members, settings, pass.clocks, pass.wants, stream, pass.stripe);
         lifetime::add_processes(&mut context);
         Self {
             context,
-            sync: Synchronisation::new(pass.constraints, pass.never_matched, members.len()),
+            sync: Synchronisation::new(Counterparts::new(pass.matching, members.len())),
             spans: Spans::default(),
-            arrows: KeyedArrows::default(),
             settings,
             tables: Vec::new(),
             playing: Location(0),
@@ -125,25 +134,31 @@ impl<'a> Builder<'a> {
         self.sync.end_process(&mut self.context, process);
     }
 
-    pub fn finish(mut self) -> Result<Outcome> {
-        self.context.diagnostics.at_end();
-        self.arrows.finish(&mut self.context);
-        let (never_matched, unfinished_calls) = self.sync.finish(&mut self.context);
-        self.check()?;
-        let end = self.context.stream.finish(&mut self.context.declared)?;
-        let summary = Summary {
-            events: self.events,
-            begin: 0,
-            end,
-            anomalies: self.context.diagnostics.anomalies,
-            unfinished_calls,
-        };
+    pub fn finish(self) -> Result<Outcome> {
+        let Self { mut context, sync, tables, events, .. } = self;
+        context.diagnostics.at_end();
+        let milestones = context.locations.recorded_milestones();
+        let mut open_calls = sync.open_calls;
+        let mut summary = Summary { events, ..Summary::default() };
+        let mut never_matched = NeverMatched::default();
+        if let Counterparts::Matcher(matcher) = sync.counterparts {
+            let absences;
+            (never_matched, absences) = matcher.finish(&mut context);
+            let calls = std::mem::take(&mut open_calls);
+            summary.unfinished_calls = unfinished_calls(calls, absences, context.locations.members, &milestones);
+        }
+        context.diagnostics.check()?;
+        summary.end = context.stream.finish(&mut context.declared)?;
+        summary.anomalies = context.diagnostics.anomalies;
         Ok(Outcome {
-            catalog: self.context.declared.catalog,
+            catalog: context.declared.catalog,
             summary,
-            tables: self.tables,
+            tables,
             never_matched,
-            milestones: self.context.locations.recorded_milestones(),
+            milestones,
+            lives: context.locations.lives(),
+            files: context.diagnostics.files,
+            open_calls,
         })
     }
 

@@ -98,6 +98,7 @@ impl<'a> Declarations<'a> {
             mpi: is_mpi_call(spec.name),
             object: self.text(object),
             background: spec.background,
+            declared_as: (self.text(name), spec.class),
         });
         self.traits.push(Traits {
             waits: class == Class::Wait,

@@ -25,6 +25,13 @@ pub struct SourcePosition {
     place: Place,
 }
 
+impl SourcePosition {
+    /// The same place, where so many other files are listed first.
+    pub fn after_files(self, count: usize) -> Self {
+        Self { file: self.file + count, ..self }
+    }
+}
+
 impl Diagnostics {
     pub fn new(files: Vec<Arc<str>>) -> Self {
         Self { files, ..Self::default() }
@@ -36,6 +43,11 @@ impl Diagnostics {
 
     pub fn position(&self) -> SourcePosition {
         SourcePosition { file: self.file, place: self.place }
+    }
+
+    #[inline]
+    pub fn go_to(&mut self, position: SourcePosition) {
+        SourcePosition { file: self.file, place: self.place } = position;
     }
 
     #[cold]

@@ -2,7 +2,7 @@
 
 use super::declarations::Traits;
 use tracemill_model::{CulpritSet, LockId, PathId};
-use tracemill_sdk::{Communicator, Hold, Location, Nanos, State};
+use tracemill_sdk::{Hold, Location, Nanos, State};
 
 #[derive(Clone, Copy)]
 pub struct Frame {
@@ -55,9 +55,16 @@ impl Frame {
 pub enum SyncRole {
     None,
     Lock(LockId),
-    BlockingSend(u64),
-    Collective { communicator: Communicator, instance: u32, part: u32 },
-    Barrier { id: u64, part: u32 },
+    BlockingSend {
+        ordinal: u64,
+        to: u32,
+    },
+    /// The number under which its part is kept.
+    Collective(usize),
+    Barrier {
+        id: u64,
+        part: u32,
+    },
     Idle(Location),
 }
 

@@ -3,6 +3,7 @@
 use super::frame::{Frame, Membership};
 use crate::settings::Member;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::ops::{Index, IndexMut};
 use tracemill_model::{Clock, PathId};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
@@ -50,7 +51,7 @@ impl Track {
 }
 
 /// The bounds of a process's use of MPI.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Milestones {
     pub initialized: Option<Nanos>,
     pub finalizing: Option<Nanos>,
@@ -135,9 +136,13 @@ impl<'a> Locations<'a> {
         self.member_of(location).first_of_group.saturating_add(rank)
     }
 
+    pub fn process_numbered(&self, number: u32) -> Option<Location> {
+        self.by_number.get(&number).copied()
+    }
+
     /// The process of this number, if it is in the run and may still have events.
     pub fn live_process(&self, number: u32) -> Option<Location> {
-        self.by_number.get(&number).copied().filter(|&process| self[process].end.is_none())
+        self.process_numbered(number).filter(|&process| self[process].end.is_none())
     }
 
     /// Those of a location's process.
@@ -155,6 +160,10 @@ impl<'a> Locations<'a> {
             Milestones { initialized, finalizing, last_call_end }
         });
         recorded.collect()
+    }
+
+    pub fn lives(&self) -> Vec<[Option<Nanos>; 2]> {
+        self.tracks.iter().map(|track| [track.begin, track.end]).collect()
     }
 
     #[inline]

@@ -12,11 +12,11 @@ mod stream;
 pub use declarations::Declarations;
 pub use diagnostics::{Diagnostics, SourcePosition};
 pub use frame::{Frame, Membership, SyncRole};
+pub use ids::Ids;
 pub use locations::{Locations, Milestones, Track};
 pub use stream::{Consumer, Stream};
 
-use crate::settings::{Member, Settings};
-use ids::Ids;
+use crate::settings::{Member, Settings, Stripe};
 use tracemill_model::{Clock, Wants};
 use tracemill_sdk::{Communicator, Counter, Location, Name, Stack, State};
 
@@ -37,6 +37,7 @@ impl<'a> Context<'a> {
         clocks: &'a [Clock],
         wants: Wants,
         stream: Stream<'a>,
+        stripe: Stripe,
     ) -> Self {
         Self {
             settings,
@@ -45,7 +46,7 @@ impl<'a> Context<'a> {
             declared: Declarations::new(settings),
             stream,
             diagnostics: Diagnostics::new(members.iter().map(|member| member.info.file.clone()).collect()),
-            ids: Ids::default(),
+            ids: Ids::new(stripe),
         }
     }
 

@@ -13,6 +13,7 @@
 
 use super::declarations::Declarations;
 use super::holds::Holds;
+use crate::settings::Stripe;
 use anyhow::{Context, Result};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -20,7 +21,9 @@ use std::ops::RangeInclusive;
 use tracemill_model::{Catalog, Kind, Record, Reorder};
 use tracemill_sdk::{Location, Nanos};
 
-const EVENTS_IN_BATCH: usize = 4096;
+/// Many shards may have batches at once, and then each has smaller ones.
+const EVENTS_IN_ALL_BATCHES: usize = 1 << 15;
+const EVENTS_IN_BATCH: RangeInclusive<usize> = 1024..=4096;
 /// A checkpoint leaves its last events open, so that a new location gets its label before it is announced.
 const OPEN_EVENTS_PER_PROCESS: usize = 16;
 const OPEN_EVENTS: RangeInclusive<usize> = 256..=16_384;
@@ -37,6 +40,7 @@ pub struct Stream<'a> {
     /// Those of the timeline itself.
     pub holds: Holds,
     consumer: Option<&'a mut dyn Consumer>,
+    keeps_records: bool,
     queue: Reorder<Record>,
     /// Records ahead of the current event, by time and emission.
     future: BTreeMap<(Nanos, u64), Record>,
@@ -50,6 +54,7 @@ pub struct Stream<'a> {
     settled: Nanos,
     next_to_settle: Option<Nanos>,
     checkpoints: u64,
+    batch_events: usize,
     open_events: usize,
     events_until_due: usize,
     release_at: usize,
@@ -57,11 +62,14 @@ pub struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(consumer: Option<&'a mut dyn Consumer>, processes: usize) -> Self {
+    pub fn new(consumer: Option<&'a mut dyn Consumer>, processes: usize, stripe: Stripe) -> Self {
+        let batch_events =
+            (EVENTS_IN_ALL_BATCHES / stripe.count).clamp(*EVENTS_IN_BATCH.start(), *EVENTS_IN_BATCH.end());
         Self {
             holds: if consumer.is_some() { Holds::default() } else { Holds::ignored() },
+            keeps_records: consumer.is_some(),
             consumer,
-            queue: Reorder::default(),
+            queue: Reorder::one_of(stripe.count),
             future: BTreeMap::new(),
             next_future: Nanos::MAX,
             ends: BinaryHeap::new(),
@@ -74,10 +82,26 @@ impl<'a> Stream<'a> {
             next_to_settle: None,
             checkpoints: 0,
             open_events: (processes * OPEN_EVENTS_PER_PROCESS).clamp(*OPEN_EVENTS.start(), *OPEN_EVENTS.end()),
-            events_until_due: EVENTS_IN_BATCH,
+            batch_events,
+            events_until_due: batch_events,
             release_at: 0,
             batch: Vec::new(),
         }
+    }
+
+    /// A stream that holds nothing back, and only gathers its records as they come.
+    pub fn unordered() -> Self {
+        Self { keeps_records: true, ..Self::new(None, 0, Stripe::WHOLE) }
+    }
+
+    /// What an [unordered](Self::unordered) stream has gathered.
+    pub fn gathered(&mut self) -> &mut Vec<Record> {
+        self.queue.appended()
+    }
+
+    #[inline]
+    pub fn is_ordered(&self) -> bool {
+        self.consumer.is_some()
     }
 
     #[inline]
@@ -87,7 +111,7 @@ impl<'a> Stream<'a> {
 
     #[inline]
     pub fn keeps_records(&self) -> bool {
-        self.consumer.is_some()
+        self.keeps_records
     }
 
     /// A module can date nothing before this time any more.
@@ -105,11 +129,11 @@ impl<'a> Stream<'a> {
     /// the processor, which cannot read in one piece what it has just written in several.
     #[inline(always)]
     pub fn emit(&mut self, time: Nanos, location: Location, kind: impl FnOnce() -> Kind) {
-        if self.consumer.is_none() {
+        if !self.keeps_records {
             return;
         }
         self.queue.append_with(|| Record { time, location, kind: kind() });
-        if time != self.now {
+        if time != self.now && self.is_ordered() {
             self.move_last();
         }
     }
@@ -138,7 +162,7 @@ impl<'a> Stream<'a> {
     #[inline(always)]
     pub fn advance(&mut self, time: Nanos) -> bool {
         // With no records to put in order, processes may take long turns and time may go back.
-        if time < self.now && self.keeps_records() {
+        if time < self.now && self.is_ordered() {
             return false;
         }
         self.now = time;
@@ -172,7 +196,7 @@ impl<'a> Stream<'a> {
         };
         self.settled = self.module_holds.earliest(candidate).max(self.settled);
         self.checkpoints += 1;
-        self.events_until_due = EVENTS_IN_BATCH.max(self.open_events).max(self.module_holds.search_cost());
+        self.events_until_due = self.batch_events.max(self.open_events).max(self.module_holds.search_cost());
         if self.queue.buffered() >= self.release_at {
             self.hand_on(self.holds.earliest(self.settled).max(self.released), declared)?;
             self.trim()?;
@@ -183,7 +207,7 @@ impl<'a> Stream<'a> {
 
     /// Moves the records that wait to a temporary file, if there are too many.
     pub fn trim(&mut self) -> Result<()> {
-        self.queue.trim().context(SPILL_FAILED)
+        if self.is_ordered() { self.queue.trim().context(SPILL_FAILED) } else { Ok(()) }
     }
 
     /// Hands on all that is left, and returns the time of the last record.

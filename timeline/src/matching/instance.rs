@@ -3,6 +3,7 @@
 use super::Constraints;
 use crate::context::Context;
 use crate::process::arrows;
+use crate::process::communication::{Call, OwnCollectives};
 use crate::process::rendezvous::{Awaited, Part};
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
@@ -11,11 +12,6 @@ use tracemill_sdk::*;
 const INCOMPLETE: Anomaly = Anomaly {
     kind: "incomplete_collective",
     advice: "Some members of a collective are not in the trace, so part of the wait there is unattributed. Give the files of all ranks.",
-};
-
-pub const MISMATCHED: Anomaly = Anomaly {
-    kind: "mismatched_collective",
-    advice: "Members disagree about a collective, or one is not in its communicator, so it is not matched. Events were lost.",
 };
 
 const LEFT_EARLY: Anomaly = Anomaly {
@@ -30,23 +26,14 @@ pub const FEW_MEMBERS: usize = 8;
 /// square of their number, and it waits for the last of them to enter.
 const NARROW_SCAN: usize = 128;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Call {
-    pub communicator: Communicator,
-    pub operation: Operation,
-    pub root: Option<u32>,
-    pub bytes: u64,
-    /// It was seen to end.
-    pub is_finished: bool,
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Instance {
     pub parts: Vec<Part>,
     /// For each part, what it called and its rank in the communicator.
     pub calls: Vec<(Call, u32)>,
-    /// The members that may still enter, and those inside.
+    /// The members whose parts may still come.
     pub expected: usize,
+    pub arrow: Option<Name>,
     pub hold: Option<Hold>,
 }
 
@@ -64,16 +51,17 @@ impl Instance {
             context.diagnostics.count(INCOMPLETE);
         }
         if self.calls.iter().any(|other| other.0.operation != call.operation) {
-            context.diagnostics.count(MISMATCHED);
+            context.diagnostics.count(OwnCollectives::MISMATCHED);
             return Awaited::new(context, WaitKind::Unknown, true).emit(context, parts.iter(), [].iter());
         }
         let root_number = self.calls.iter().find_map(|call| call.0.root);
         let root = parts.iter().position(|part| Some(context.locations.member_of(part.location).number) == root_number);
-        let latest_but =
-            |except: Option<usize>| (0..parts.len()).filter(|&i| Some(i) != except).max_by_key(|&i| parts[i].entered);
-        let arrow =
-            context.wants.arrows.then(|| context.declared.name(call.operation.name(), &mut context.diagnostics));
-        let depends = |context: &mut Context, member: usize, on: usize| self.draw(context, arrow, member, on);
+        // Parts come in the order in which they end, which must not break a tie.
+        let entry = |&i: &usize| (parts[i].entered, context.locations.process_of(parts[i].location));
+        let last = (0..parts.len()).max_by_key(entry);
+        let last_but_one = (0..parts.len()).filter(|&i| Some(i) != last).max_by_key(entry);
+        let latest_but = |except: Option<usize>| if except == last { last_but_one } else { last };
+        let depends = |context: &mut Context, member: usize, on: usize| self.draw(context, member, on);
         match call.operation {
             Broadcast | Scatter | Scatterv => {
                 let others = parts.iter().enumerate().filter(|part| Some(part.0) != root);
@@ -87,9 +75,9 @@ impl Instance {
             }
             Gather | Gatherv | Reduce => {
                 // With no root on record, it is the one that stayed longest for the last to come.
-                let last_entry = latest_but(None).map_or(0, |last| parts[last].entered);
+                let last_entry = last.map_or(0, |last| parts[last].entered);
                 let stayed = (0..parts.len()).filter(|&i| parts[i].left >= last_entry && root_number.is_none());
-                let Some(waiter) = root.or(stayed.min_by_key(|&i| parts[i].entered)) else { return };
+                let Some(waiter) = root.or(stayed.min_by_key(entry)) else { return };
                 let waiters = parts[waiter..=waiter].iter();
                 Awaited::new(context, WaitKind::AllToOne, missing).emit(context, waiters, parts.iter());
                 if let Some((root, latest)) = root.zip(latest_but(root)) {
@@ -123,8 +111,7 @@ impl Instance {
             operation => {
                 let kind = if operation == Barrier { WaitKind::Barrier } else { WaitKind::AllToAll };
                 Awaited::new(context, kind, missing).emit(context, parts.iter(), parts.iter());
-                let last = latest_but(None);
-                if let Some((last, last_but_one)) = last.zip(latest_but(last)) {
+                if let Some((last, last_but_one)) = last.zip(last_but_one) {
                     (0..parts.len())
                         .for_each(|member| depends(context, member, if member == last { last_but_one } else { last }));
                     if constraints.are_wanted() {
@@ -164,11 +151,11 @@ impl Instance {
         }
     }
 
-    fn draw(&self, context: &mut Context, arrow: Option<Name>, member: usize, on: usize) {
+    fn draw(&self, context: &mut Context, member: usize, on: usize) {
         let entry = self.parts[on].entry();
         let exit = self.parts[member].exit();
         let drawn_entry = self.parts[on].held_entry();
-        match arrow {
+        match self.arrow {
             _ if entry.time > exit.time && self.surely_depends(member, on) => context.diagnostics.count(LEFT_EARLY),
             Some(name) if drawn_entry.time <= exit.time => arrows::draw(context, name, drawn_entry, exit),
             _ => {}

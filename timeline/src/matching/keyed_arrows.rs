@@ -2,6 +2,7 @@
 
 use crate::context::{Context, SourcePosition};
 use crate::process::arrows;
+use crate::process::communication::Tip;
 use std::collections::BTreeMap;
 use tracemill_model::{Anomaly, limits};
 use tracemill_sdk::{At, Hold, Name};
@@ -24,15 +25,12 @@ struct Half {
 pub struct KeyedArrows(BTreeMap<(Name, u64, bool, u64), Half>);
 
 impl KeyedArrows {
-    pub fn add(&mut self, context: &mut Context, at: At, name: Name, key: u64, begins: bool) {
-        if !context.knows_name(name)
-            || !context.diagnostics.within_limit(self.0.len(), limits::OPEN_THINGS, "open arrows")
-        {
+    pub fn add(&mut self, context: &mut Context, Tip { at, name, key, begins, hold }: Tip) {
+        if !context.diagnostics.within_limit(self.0.len(), limits::OPEN_THINGS, "open arrows") {
             return;
         }
         let oldest = self.0.range((name, key, !begins, 0)..=(name, key, !begins, u64::MAX)).next();
         let Some(other) = oldest.map(|(&key, _)| key).and_then(|key| self.0.remove(&key)) else {
-            let hold = context.wants.arrows.then(|| context.stream.holds.take(at.time));
             self.0.insert(
                 (name, key, begins, context.ids.fresh()),
                 Half { at, hold, position: context.diagnostics.position() },
@@ -47,6 +45,7 @@ impl KeyedArrows {
         if context.wants.arrows && from.time <= to.time {
             arrows::draw(context, name, from, to);
         }
+        context.stream.holds.release(hold);
         context.stream.holds.release(other.hold);
     }
 

@@ -16,16 +16,107 @@
 pub mod clocks;
 mod collectives;
 mod constraints;
-mod finalize;
 mod instance;
 mod keyed_arrows;
 mod messages;
 mod unfinished;
 
-pub use collectives::{Collectives, PartId};
-pub use constraints::{Constraint, ConstraintSink, Constraints};
-pub use finalize::Finalize;
-pub use instance::Call;
-pub use keyed_arrows::KeyedArrows;
-pub use messages::{Messages, NeverMatched, Outgoing};
-pub use unfinished::UnfinishedCalls;
+pub use constraints::{Constraint, ConstraintSink};
+pub use messages::NeverMatched;
+pub use unfinished::{Absence, unfinished_calls};
+
+use crate::context::Context;
+use crate::process::communication::{Awaiting, Entry, EntrySink};
+use collectives::Collectives;
+use constraints::Constraints;
+use keyed_arrows::KeyedArrows;
+use messages::{Messages, Ordinal};
+use tracemill_sdk::Location;
+
+/// Takes the entries of all processes that have something to do with each other, about in order of time.
+pub struct Matcher<'a> {
+    messages: Messages<'a>,
+    collectives: Collectives,
+    arrows: KeyedArrows,
+    constraints: Constraints<'a>,
+    absences: Vec<Absence>,
+}
+
+impl<'a> Matcher<'a> {
+    /// `processes` is how many it should have room for in memory.
+    pub fn new(
+        constraints: Option<&'a mut dyn ConstraintSink>,
+        never_matched: &'a NeverMatched,
+        processes: usize,
+    ) -> Self {
+        Self {
+            messages: Messages::new(never_matched, processes),
+            collectives: Collectives::new(processes),
+            arrows: KeyedArrows::default(),
+            constraints: Constraints::new(constraints),
+            absences: Vec::new(),
+        }
+    }
+
+    pub fn end_process(&mut self, context: &mut Context, process: Location) {
+        self.messages.end_process(context, &mut self.constraints, process);
+        self.collectives.end_process(context, &mut self.constraints, process);
+    }
+
+    /// Gives up on some of what is left unmatched, and says whether there may be more.
+    pub fn give_up_next(&mut self, context: &mut Context) -> bool {
+        self.messages.give_up_next(context)
+    }
+
+    pub fn finish(mut self, context: &mut Context) -> (NeverMatched, Vec<Absence>) {
+        self.arrows.finish(context);
+        self.absences.append(&mut self.collectives.absences);
+        (self.messages.finish(context), self.absences)
+    }
+
+    fn note_stuck(&mut self, process: Location, thread: Location, on: Awaiting) {
+        let other_side = match on {
+            Awaiting::Collective { communicator, index } => {
+                return self.collectives.note_stuck(thread, communicator, index);
+            }
+            Awaiting::Send { ordinal, to } => {
+                self.messages.lacks_receive(Ordinal::of(process, ordinal)).then_some(Some(to))
+            }
+            Awaiting::Receive { ordinal } => self.messages.awaited_sender(Ordinal::of(process, ordinal)),
+        };
+        self.absences.extend(other_side.map(|number| Absence {
+            threads: vec![thread],
+            processes: Vec::from_iter(number),
+            any_source: number.is_none(),
+        }));
+    }
+}
+
+impl EntrySink for Matcher<'_> {
+    #[inline]
+    fn take(&mut self, context: &mut Context, process: Location, entry: Entry) {
+        let Self { messages, constraints, .. } = self;
+        let key = |ordinal| Ordinal::of(process, ordinal);
+        match entry {
+            Entry::Send(sent) => messages.send(context, constraints, key(sent.ordinal), sent),
+            Entry::SendEnds { ordinal, interval, .. } => messages.end_send(context, key(ordinal), interval),
+            Entry::CancelSend { ordinal, .. } => messages.cancel_send(context, key(ordinal)),
+            Entry::Post { ordinal, posted, channel } => {
+                messages.post(context, constraints, key(ordinal), posted, channel)
+            }
+            Entry::Complete { ordinal, at, channel, interval, hold } => messages.complete(
+                context,
+                constraints,
+                key(ordinal),
+                messages::Completion { at, interval, hold },
+                channel,
+            ),
+            Entry::CancelReceive { ordinal } => messages.cancel_receive(context, constraints, key(ordinal)),
+            Entry::Abandon { ordinal } => messages.abandon(context, key(ordinal)),
+            Entry::Found { ordinal, channel, interval } => messages.probes.found(context, channel, ordinal, interval),
+            Entry::Collective(contribution) => self.collectives.add(context, constraints, process, contribution),
+            Entry::Arrow(tip) => self.arrows.add(context, tip),
+            Entry::Stuck { thread, on } => self.note_stuck(process, thread, on),
+        }
+    }
+}

@@ -2,6 +2,8 @@
 
 pub mod arrows;
 mod barriers;
+pub mod communication;
+mod finalize;
 pub mod lifetime;
 mod locks;
 pub mod naming;
@@ -16,8 +18,9 @@ pub mod timing;
 pub mod waits;
 
 pub use barriers::Barriers;
+pub use finalize::Finalize;
 pub use locks::Locks;
 pub use signals::Signals;
-pub use spans::Spans;
+pub use spans::{Spans, span_on};
 pub use tasks::Tasks;
 pub use teams::Teams;

@@ -34,6 +34,14 @@ impl Part {
         self.interval = waits::interval(context, at);
     }
 
+    /// As [`WaitInterval::relocate`].
+    pub fn relocate(&mut self, locations: &[Location], clock: &Clock) {
+        self.location = locations[self.location.index()];
+        self.entered = clock.apply(self.entered);
+        self.left = clock.apply(self.left);
+        self.interval.iter_mut().for_each(|interval| interval.relocate(locations, clock));
+    }
+
     pub fn entry(&self) -> At {
         At { location: self.location, time: self.entered }
     }

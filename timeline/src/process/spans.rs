@@ -29,6 +29,11 @@ fn location_of(span: Span) -> Location {
     Location((span.0 % limits::LOCATIONS as u64) as u32)
 }
 
+/// The id of a span whose location has been given another.
+pub fn span_on(location: Location, span: Span) -> Span {
+    Span(span.0 - u64::from(location_of(span).0) + u64::from(location.0))
+}
+
 impl Spans {
     /// A span that was never opened, and whose end does nothing.
     pub fn fresh(&mut self, location: Location) -> Span {

@@ -7,29 +7,46 @@ use std::collections::hash_map::Entry;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
+/// The high bits of a set that stands for something else, whose id is in the low half.
+const OF_THREAD_END: u64 = 1 << 60;
+const OF_GROUP: u64 = 1 << 61;
+const OF_DEVICE: u64 = 1 << 62;
+const OF_LOCK: u64 = 1 << 63;
+
 /// The commands that run on a device or a queue.
 pub fn set_of_device(device: Location) -> CulpritSet {
-    CulpritSet(1 << 62 | u64::from(device.0))
+    CulpritSet(OF_DEVICE | u64::from(device.0))
 }
 
 /// The holders of a lock.
 pub fn set_of_lock(lock: LockId) -> CulpritSet {
-    CulpritSet(1 << 63 | u64::from(lock.0))
+    CulpritSet(OF_LOCK | u64::from(lock.0))
 }
 
 /// Those that hold a read-write lock for writing.
 pub fn set_of_writers(lock: LockId) -> CulpritSet {
-    CulpritSet(1 << 63 | 1 << 32 | u64::from(lock.0))
+    CulpritSet(OF_LOCK | 1 << 32 | u64::from(lock.0))
 }
 
 /// The ranks of a spawn group that have not begun to finalize.
 pub fn set_of_group(spawn: u32) -> CulpritSet {
-    CulpritSet(1 << 61 | u64::from(spawn))
+    CulpritSet(OF_GROUP | u64::from(spawn))
 }
 
 /// It has no members, and is only preceded by the end of the thread.
 pub fn set_of_thread_end(thread: Location) -> CulpritSet {
-    CulpritSet(1 << 60 | u64::from(thread.0))
+    CulpritSet(OF_THREAD_END | u64::from(thread.0))
+}
+
+/// The same set, where locations and locks have other ids.
+pub fn renumbered(set: CulpritSet, locations: &[Location], locks: &[LockId]) -> CulpritSet {
+    let id = set.0 as u32;
+    let new_id = match set.0 {
+        bits if bits & OF_LOCK != 0 => locks[id as usize].0,
+        bits if bits & (OF_DEVICE | OF_THREAD_END) != 0 => locations[id as usize].0,
+        _ => id,
+    };
+    CulpritSet(set.0 - u64::from(id) + u64::from(new_id))
 }
 
 /// A stretch of a waiting frame, held open until its culprit is known.
@@ -45,6 +62,13 @@ pub struct WaitInterval {
 impl WaitInterval {
     pub fn start(&self) -> At {
         At { location: self.location, time: self.from }
+    }
+
+    /// Puts it on another clock, where its location has another id.
+    pub fn relocate(&mut self, locations: &[Location], clock: &Clock) {
+        self.location = locations[self.location.index()];
+        self.from = clock.apply(self.from);
+        self.until = clock.apply(self.until);
     }
 }
 

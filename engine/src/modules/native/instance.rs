@@ -4,7 +4,6 @@ use super::host::HostFunctions;
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::rc::Rc;
 use tracemill_sdk::abi::{self, Callback, RawEvent, RawModule, RawProcess};
 use tracemill_sdk::*;
 
@@ -25,7 +24,7 @@ impl States {
 }
 
 pub struct Instance {
-    raw: Rc<RawModule>,
+    raw: &'static RawModule,
     own: *mut c_void,
     functions: HostFunctions,
     states: States,
@@ -51,7 +50,7 @@ pub fn raw_event(event: &Event) -> RawEvent {
 }
 
 impl Instance {
-    pub fn create(raw: Rc<RawModule>, timeline: &mut dyn Timeline) -> Self {
+    pub fn create(raw: &'static RawModule, timeline: &mut dyn Timeline) -> Self {
         let mut functions = HostFunctions::new();
         // SAFETY: the host is valid for the call, as the header promises.
         let own = raw.create.map_or(null_mut(), |create| functions.lend(timeline, |host| unsafe { create(host) }));

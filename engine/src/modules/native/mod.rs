@@ -44,7 +44,8 @@ pub fn load(path: &Path, content: &[u8]) -> Result<Loaded> {
     // SAFETY: the header gives each symbol its descriptor, and zero is valid for every field of those.
     unsafe {
         if let Some(raw) = descriptor(library, MODULE_ENTRY, "module")? {
-            loaded.modules.push(Entry { needs_time_order: true, ..Entry::new(module::factory(raw)?, origin.clone()) });
+            let entry = Entry::new(module::factory(raw)?, origin.clone());
+            loaded.modules.push(Entry { needs_whole_run: !entry.description.is_divisible, ..entry });
         }
         if let Some(raw) = descriptor(library, READER_ENTRY, "reader")? {
             loaded.readers.push(ReaderPlugin::new(raw, &origin)?);

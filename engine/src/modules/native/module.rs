@@ -3,18 +3,21 @@
 use super::instance::{self, Instance};
 use super::{MOST_STATE_BYTES, name_and_summary};
 use anyhow::{Context, Result, ensure};
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::sync::OnceLock;
 use tracemill_modules::{Handler, ModuleFactory};
 use tracemill_sdk::abi::{self, RawModule, RawProbe};
 use tracemill_sdk::{Description, Event, Probe, Timeline};
 
 struct Plugin {
-    raw: Rc<RawModule>,
+    raw: &'static RawModule,
     description: Description,
     /// A probe has no timeline to fail, so the next pass does it.
-    probe_error: RefCell<Option<String>>,
+    probe_error: OnceLock<String>,
 }
+
+// SAFETY: the descriptor's pointers are to constants. Its functions are called from several threads only if it
+// says that it is divisible.
+unsafe impl Sync for Plugin {}
 
 pub fn factory(raw: RawModule) -> Result<Box<dyn ModuleFactory>> {
     ensure!(raw.event.is_some(), "its descriptor has no event function, or no size");
@@ -22,7 +25,10 @@ pub fn factory(raw: RawModule) -> Result<Box<dyn ModuleFactory>> {
         raw.thread_state_size.max(raw.process_state_size) <= MOST_STATE_BYTES,
         "it asks for more than the limit of 1 MiB of state"
     );
-    Ok(Box::new(Plugin { description: describe(&raw)?, raw: Rc::new(raw), probe_error: RefCell::default() }))
+    let mut description = describe(&raw)?;
+    description.is_divisible = raw.is_divisible != 0;
+    // It stays for good, as the library does.
+    Ok(Box::new(Plugin { description, raw: Box::leak(Box::new(raw)), probe_error: OnceLock::new() }))
 }
 
 fn describe(raw: &RawModule) -> Result<Description> {
@@ -65,7 +71,7 @@ impl ModuleFactory for Plugin {
         };
         probe.origin = raw.origin;
         if !raw.error.is_null() {
-            self.probe_error.borrow_mut().get_or_insert_with(|| error.into_owned());
+            self.probe_error.get_or_init(|| error.into_owned());
         }
         probe.wants_more = raw.wants_more != 0;
         probe.rank = raw.rank.try_into().ok();
@@ -75,7 +81,7 @@ impl ModuleFactory for Plugin {
     }
 
     fn create(&self, timeline: &mut dyn Timeline) -> Box<dyn Handler> {
-        self.probe_error.borrow().iter().for_each(|cause| timeline.fail(cause));
-        Box::new(Instance::create(self.raw.clone(), timeline))
+        self.probe_error.get().iter().for_each(|cause| timeline.fail(cause));
+        Box::new(Instance::create(self.raw, timeline))
     }
 }

@@ -40,6 +40,7 @@ impl WriterPlugin {
         let format = Box::leak(Box::new(Writer {
             name: name.leak(),
             extensions: vec![&*extension.leak()].leak(),
+            in_parts: None,
             opener: Opener::Plugin { is_text: raw.is_binary == 0 },
         }));
         Ok(Arc::new(Self { format, summary, origin: origin.into(), raw }))

@@ -17,7 +17,9 @@ use super::read::{Archive, Event, Events, Recorder, Source};
 use crate::shared::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
 use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
-use tracemill_model::{Anomaly, ImportTimeline, Importer, MergeQueue, Place, Player, ProcessInfo, ReadError};
+use tracemill_model::{
+    Anomaly, Divisible, ImportTimeline, Importer, MergeQueue, Place, Player, ProcessInfo, ReadError,
+};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, Stack, State};
 
 const UNDEFINED_REFERENCE: Anomaly = Anomaly {
@@ -166,24 +168,41 @@ impl Importer for Archive {
         &self.processes
     }
 
+    fn as_divisible(&self) -> Option<&dyn Divisible> {
+        Some(self)
+    }
+
     fn start(
         &self,
         locations: &[Location],
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Box<dyn Player + '_>, ReadError> {
-        timeline.anomalies().absorb(self.damage.clone());
-        Ok(Box::new(Pass::new(self, locations, timeline)?))
+        self.start_some(&Vec::from_iter(locations.iter().copied().enumerate()), timeline)
+    }
+}
+
+impl Divisible for Archive {
+    fn start_some(
+        &self,
+        processes: &[(usize, Location)],
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Box<dyn Player + '_>, ReadError> {
+        if processes.iter().any(|&(process, _)| process == 0) {
+            timeline.anomalies().absorb(self.damage.clone());
+        }
+        Ok(Box::new(Pass::new(self, processes, timeline)?))
     }
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(
+    fn new(
         archive: &'a Archive,
-        locations: &[Location],
+        processes: &[(usize, Location)],
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Self, ReadError> {
         let mut merges = Vec::new();
-        for ((sources, info), &location) in archive.sources.iter().zip(&archive.processes).zip(locations) {
+        for &(index, location) in processes {
+            let (sources, info) = (&archive.sources[index], &archive.processes[index]);
             let process = Process {
                 location,
                 rank: info.rank.unwrap_or(0),

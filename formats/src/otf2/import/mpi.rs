@@ -22,7 +22,7 @@ struct Comm {
 pub struct Comms {
     /// With the process, for those that each sees differently.
     known: FxHashMap<(u64, Option<u32>), Option<Comm>>,
-    /// Names need not be unique, but the timeline knows a communicator by its name.
+    /// The lowest id of each name. Names need not be unique, but the timeline knows a communicator by its name.
     first_named: FxHashMap<String, u64>,
     /// Where the collectives that have no records meet, once that has been looked for.
     unrecorded: Option<Option<Communicator>>,
@@ -76,7 +76,14 @@ impl Step<'_, '_> {
             }
         }
         let mut name = definitions.text(comm.name).to_owned();
-        if name.is_empty() || *self.declared.comms.first_named.entry(name.clone()).or_insert(id) != id {
+        let first_named = &mut self.declared.comms.first_named;
+        if first_named.is_empty() {
+            for (&id, comm) in &definitions.comms {
+                let lowest = first_named.entry(definitions.text(comm.name).into()).or_insert(id);
+                *lowest = id.min(*lowest);
+            }
+        }
+        if name.is_empty() || first_named[&name] != id {
             name = format!("{} {id}", if name.is_empty() { "communicator" } else { &name });
         }
         if definitions.groups.contains_key(&(comm.groups[0], GROUP_SELF)) {

@@ -6,9 +6,6 @@ use super::records::{Record, Records, Stop};
 use crate::otf2::codes::{event::*, *};
 use tracemill_model::InputFile;
 
-const ATTRIBUTE_IDS: u8 = 1;
-const REGION_IDS: u8 = 3;
-
 /// The leading fields of an event: `b` is a byte and `n` a number. A capital is a reference to a
 /// String, Metric, Comm, Parameter, conteXt, File or Handle.
 fn layout(id: u8) -> &'static [u8] {

@@ -8,7 +8,7 @@ use tracemill_sdk::{Location, PerLocation, State};
 #[derive(Default)]
 pub struct Contexts {
     /// Each comes after its parent.
-    numbering: Numbering<PathId>,
+    pub numbering: Numbering<PathId>,
     /// The contexts of each thread's previous sample, outermost first.
     previous: PerLocation<Vec<u32>>,
 }

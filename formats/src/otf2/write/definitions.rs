@@ -1,23 +1,17 @@
-//! The global definitions. Strings go to the file as they come, and the rest follows at the end,
-//! each kind numbered from 0 and after all that it refers to.
+//! The global definitions: the parts' strings, and then each kind numbered from 0, after all that it refers to.
 
 use super::contexts::Contexts;
 use super::encode::{Chunks, Encode};
+use super::references::{Contents, in_order};
+use super::strings::Strings;
 use crate::otf2::codes::{definition::*, *};
 use crate::shared::archive::Parts;
 use crate::shared::numbering::Numbering;
 use rustc_hash::FxHashMap;
 use std::io;
-use tracemill_model::{Catalog, limits};
-use tracemill_sdk::{Arg, Communicator, Counter, Name, State, Value};
-
-/// Past this, repeated texts are defined again instead of being remembered.
-const REMEMBERED_TEXT: usize = 4 << 20;
-/// Keeps an attribute list within a chunk.
-const MOST_ARGUMENTS: usize = 4096;
-
-/// Past this, new sets of counters are written one counter at a time.
-const MOST_METRIC_CLASSES: usize = 4096;
+use std::path::Path;
+use tracemill_model::Catalog;
+use tracemill_sdk::{Communicator, Counter, Name, State};
 
 pub struct LocationDef {
     pub name: String,
@@ -30,22 +24,15 @@ pub struct Definitions {
     file: Chunks,
     pending: Vec<u8>,
     pub records: u64,
-    /// How many texts or lists of arguments had to be changed.
-    pub altered: u64,
-    strings: FxHashMap<Box<str>, u32>,
-    string_count: u32,
-    string_bytes: usize,
-    /// The flag marks a span.
-    pub regions: Numbering<(State, bool)>,
-    metrics: Numbering<Counter>,
-    /// By their members.
+    pub strings: Strings,
+    /// These are as in a part's references.
+    regions: Numbering<(State, bool)>,
     metric_classes: FxHashMap<Vec<Counter>, u32>,
-    /// `None` has every rank, for messages between two groups.
-    pub comms: Numbering<Option<Communicator>>,
-    /// By name and type.
+    comms: Numbering<Option<Communicator>>,
     attributes: Numbering<(Name, u8)>,
-    pub contexts: Contexts,
-    pub has_instants: bool,
+    contexts: Contexts,
+    has_instants: bool,
+    metrics: Numbering<Counter>,
 }
 
 impl Definitions {
@@ -54,10 +41,7 @@ impl Definitions {
             file,
             pending: Default::default(),
             records: 0,
-            altered: 0,
             strings: Default::default(),
-            string_count: 0,
-            string_bytes: 0,
             regions: Default::default(),
             metrics: Default::default(),
             metric_classes: Default::default(),
@@ -81,68 +65,36 @@ impl Definitions {
         Ok(())
     }
 
-    pub fn string(&mut self, parts: &mut Parts, text: &str) -> io::Result<u32> {
-        if let Some(&id) = self.strings.get(text) {
-            return Ok(id);
-        }
-        let id = self.string_count;
-        let kept = crate::shared::buffer::shortened(text, 2 * limits::NAME_BYTES);
-        self.string_count =
-            id.checked_add(1).ok_or_else(|| io::Error::other("more different texts than OTF2 can number"))?;
-        self.altered += u64::from(kept.len() < text.len() || text.contains('\0'));
-        self.define(parts, STRING, |out| out.number(id).string(kept))?;
-        self.string_bytes += text.len() + 48;
-        if self.string_bytes > REMEMBERED_TEXT {
-            self.strings = Default::default();
-            self.string_bytes = Default::default();
-        }
-        self.strings.insert(text.into(), id);
+    fn string(&mut self, parts: &mut Parts, text: &str) -> io::Result<u32> {
+        let (id, new) = self.strings.number(text)?;
+        new.into_iter().try_for_each(|text| self.define(parts, STRING, |out| out.number(id).string(text)))?;
         Ok(id)
     }
 
-    pub fn has_room_for_class(&self, counters: &[Counter]) -> bool {
-        self.metric_classes.len() < MOST_METRIC_CLASSES || self.metric_classes.contains_key(counters)
-    }
-
-    pub fn metric_class(&mut self, counters: &[Counter]) -> u32 {
-        if let Some(&known) = self.metric_classes.get(counters) {
-            return known;
+    /// Gives the archive's numbers to what a part refers to. Returns the records that tell a reader so.
+    pub fn adopt(&mut self, parts: &mut Parts, part: &Path, contents: &Contents) -> io::Result<Vec<Vec<u8>>> {
+        let first_string = self.strings.count;
+        for text in Contents::texts(part)? {
+            let (text, id) = (text?, self.strings.unused_number()?);
+            self.define(parts, STRING, |out| {
+                out.number(id).extend(text);
+                out.byte(0)
+            })?;
         }
-        let id = self.metric_classes.len() as u32;
-        self.metric_classes.insert(counters.into(), id);
-        id
-    }
-
-    /// An attribute list, which may hold each attribute once.
-    pub fn attribute_list(&mut self, parts: &mut Parts, args: &[Arg]) -> io::Result<Vec<u8>> {
-        let mut list = Vec::new();
-        for (name, value) in args {
-            let (of_type, bits) = match value {
-                Value::Null => continue,
-                Value::Uint(number) => (TYPE_U64, *number),
-                Value::Int(number) => (TYPE_I64, *number as u64),
-                Value::Float(number) => (TYPE_F64, number.to_bits()),
-                text => (TYPE_STRING, self.string(parts, &text.to_string())?.into()),
-            };
-            list.push((self.attributes.of((*name, of_type)), of_type, bits));
-        }
-        let given = list.len();
-        list.sort_by_key(|attribute| attribute.0);
-        list.dedup_by_key(|attribute| attribute.0);
-        list.truncate(MOST_ARGUMENTS);
-        self.altered += u64::from(list.len() < given);
-        let mut bytes = Vec::new();
-        if !list.is_empty() {
-            bytes.record(event::ATTRIBUTES, |out| {
-                list.iter().fold(out.number(list.len() as u64), |out, &(id, of_type, bits)| match of_type {
-                    TYPE_F64 => out.number(id).byte(of_type).fixed(bits),
-                    // Signed values have no short form for all ones.
-                    TYPE_I64 if (bits as i64) < 0 => out.number(id).byte(of_type).byte(8).fixed(bits),
-                    _ => out.number(id).byte(of_type).number(bits),
-                })
-            });
-        }
-        Ok(bytes)
+        self.has_instants |= contents.has_instants;
+        let class = |counters: &Vec<Counter>| {
+            let next = self.metric_classes.len() as u32;
+            *self.metric_classes.entry(counters.clone()).or_insert(next)
+        };
+        let records = [
+            mapping(STRING_IDS, first_string..self.strings.count),
+            mapping(ATTRIBUTE_IDS, contents.attributes.iter().map(|&attribute| self.attributes.of(attribute))),
+            mapping(REGION_IDS, contents.regions.iter().map(|&region| self.regions.of(region))),
+            mapping(METRIC_IDS, contents.metric_classes.iter().map(class)),
+            mapping(COMM_IDS, contents.comms.iter().map(|&comm| self.comms.of(comm))),
+            mapping(CONTEXT_IDS, contents.contexts.iter().map(|&path| self.contexts.numbering.of(path))),
+        ];
+        Ok(records.into_iter().flatten().collect())
     }
 
     /// `members` gives the ranks of a communicator.
@@ -194,9 +146,7 @@ impl Definitions {
             self.group(parts, id + 1, name, GROUP_COMM, &members(comm))?;
             self.define(parts, COMM, |out| out.number(id).number(name).number(id + 1).number(UNDEFINED).number(0u8))?;
         }
-        let mut classes = Vec::from_iter(std::mem::take(&mut self.metric_classes));
-        classes.sort_unstable_by_key(|&(_, id)| id);
-        for (counters, id) in classes {
+        for (id, counters) in (0u32..).zip(in_order(std::mem::take(&mut self.metric_classes))) {
             const AT_ANY_TIME: u8 = 2;
             let members = counters.iter().map(|&counter| self.metric_member(parts, catalog, counter));
             let members = members.collect::<io::Result<Vec<_>>>()?;
@@ -272,4 +222,17 @@ impl Definitions {
             members.iter().fold(out, |out, &member| out.number(member)).byte(kind).byte(PARADIGM_MPI).number(0u8)
         })
     }
+}
+
+/// The record that maps a location's numbers of one kind to these, unless they are the same.
+fn mapping(kind: u8, ids: impl Iterator<Item = u32>) -> Option<Vec<u8>> {
+    const DENSE: u8 = 0;
+    let ids = Vec::from_iter(ids);
+    (0..).zip(&ids).any(|(own, &id)| own != id).then(|| {
+        let mut record = Vec::new();
+        record.record(MAPPING, |out| {
+            ids.iter().fold(out.byte(kind).number(ids.len() as u64).byte(DENSE), |out, &id| out.number(id))
+        });
+        record
+    })
 }

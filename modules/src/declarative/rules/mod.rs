@@ -9,7 +9,7 @@ pub use source::{MOST_SOURCE_BYTES, Mistake, Source};
 use crate::factory::ModuleFactory;
 use facts::{FactForm, Given};
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -20,8 +20,8 @@ pub struct Program {
     pub counters: Vec<CounterRule>,
     /// The names of instants and arrows.
     pub names: Vec<Template>,
-    pub fxt: BTreeMap<u64, Rc<Rule>>,
-    pub litl: BTreeMap<u64, Rc<Rule>>,
+    pub fxt: BTreeMap<u64, Arc<Rule>>,
+    pub litl: BTreeMap<u64, Arc<Rule>>,
     pub containers_agree: bool,
 }
 
@@ -178,11 +178,11 @@ impl Program {
     }
 
     pub fn into_factory(self) -> Box<dyn ModuleFactory> {
-        Box::new(Compiled(Rc::new(self)))
+        Box::new(Compiled(Arc::new(self)))
     }
 }
 
-struct Compiled(Rc<Program>);
+struct Compiled(Arc<Program>);
 
 impl ModuleFactory for Compiled {
     fn describe(&self) -> Description {

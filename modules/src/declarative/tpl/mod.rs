@@ -7,7 +7,7 @@ use crate::declarative::rules::*;
 use crate::factory::ModuleFactory;
 use prototype::Prototype;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use tracemill_sdk::Class;
 
 const DEFAULT_ID: u64 = 0x99;
@@ -24,8 +24,8 @@ pub fn compile(bytes: &[u8]) -> Result<Box<dyn ModuleFactory>, Mistake> {
     let id = compiler.module()?;
     let Compiler { mut program, rules, .. } = compiler;
     for (number, [fxt, litl]) in (1..).zip(rules) {
-        program.fxt.insert(id << 16 | number, Rc::new(fxt));
-        program.litl.insert((id | LITL_USER_BIT) << 16 | number, Rc::new(litl));
+        program.fxt.insert(id << 16 | number, Arc::new(fxt));
+        program.litl.insert((id | LITL_USER_BIT) << 16 | number, Arc::new(litl));
     }
     Ok(program.into_factory())
 }

@@ -9,7 +9,7 @@ use crate::declarative::rules::*;
 use crate::factory::ModuleFactory;
 use params::{Params, whole_number, words};
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use tracemill_sdk::{Class, Color, Container, Containers};
 use tree::{Attribute, Element};
 
@@ -124,7 +124,7 @@ impl<'a> Compiler<'a> {
         let params = element.get("params").map_or(Ok(Params::default()), Params::parse)?;
         let actions = self.actions(&element.children, &params)?;
         let rank = element.children.iter().find(|child| child.name == "rank");
-        let rule = Rc::new(Rule {
+        let rule = Arc::new(Rule {
             params: params.0.iter().map(|param| param.1).collect(),
             required: params.0.len(),
             actions,

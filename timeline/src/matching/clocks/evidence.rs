@@ -6,12 +6,15 @@
 use crate::matching::{Constraint, ConstraintSink};
 use crate::settings::Member;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 use tracemill_model::Clock;
 use tracemill_sdk::Nanos;
 
 const MOST_HULL_POINTS: usize = 128;
 /// Past this many pairs, a collective only adds those that the current clocks get wrong.
 const PLENTY_OF_PAIRS: usize = 1 << 15;
+const PLENTY_IN_A_SHARE: usize = 1 << 12;
 
 type Point = (Nanos, Nanos);
 
@@ -30,7 +33,7 @@ impl Pair<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Hull {
     points: Vec<Point>,
     reduced: usize,
@@ -68,12 +71,16 @@ fn lies_below(left: Point, middle: Point, right: Point) -> bool {
     rise(middle).saturating_mul(run(right)) < rise(right).saturating_mul(run(middle))
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
     hulls: FxHashMap<(u32, u32), Hull>,
-    clocks: Vec<Clock>,
+    /// It is one of several shares, which together must not be much larger than a whole.
+    is_share: bool,
+    #[serde(skip)]
+    clocks: Arc<[Clock]>,
     /// The process that stands for each, since those that read one clock get one correction.
-    representatives: Vec<usize>,
+    #[serde(skip)]
+    representatives: Arc<[usize]>,
     pub refutes_recorded_clocks: bool,
     pub refutes_this_pass: bool,
     /// Clocks that satisfy all that is kept may still break something that is not.
@@ -82,12 +89,34 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn new(members: &[Member]) -> Self {
-        Self { representatives: super::hosts::first_with_same_clock(members), ..Self::default() }
+        Self { representatives: super::hosts::first_with_same_clock(members).into(), ..Self::default() }
     }
 
     pub fn begin_pass(&mut self, clocks: &[Clock]) {
-        self.clocks = clocks.to_vec();
+        self.clocks = clocks.into();
         self.refutes_this_pass = false;
+    }
+
+    /// Whether there are two clocks at all, which a message could contradict.
+    pub fn has_several_clocks(&self) -> bool {
+        self.representatives.iter().any(|&first| first != 0)
+    }
+
+    /// An empty one, for a share of the same pass.
+    pub fn share(&self) -> Self {
+        let Self { clocks, representatives, .. } = self;
+        Self { is_share: true, clocks: clocks.clone(), representatives: representatives.clone(), ..Self::default() }
+    }
+
+    pub fn merge(&mut self, share: Self) {
+        self.refutes_recorded_clocks |= share.refutes_recorded_clocks;
+        self.refutes_this_pass |= share.refutes_this_pass;
+        self.is_partial |= share.is_partial;
+        for (pair, more) in share.hulls {
+            let hull = self.hulls.entry(pair).or_default();
+            hull.points.extend(more.points);
+            self.is_partial |= hull.reduce();
+        }
     }
 
     /// Sorted by `from`, then `to`.
@@ -116,7 +145,8 @@ impl ConstraintSink for Evidence {
         self.refutes_recorded_clocks |= own_earlier > own_later;
         self.refutes_this_pass |= broken;
         self.is_partial |= one_of_many;
-        if one_of_many && !broken && self.hulls.len() >= PLENTY_OF_PAIRS && !self.hulls.contains_key(&key) {
+        let plenty = if self.is_share { PLENTY_IN_A_SHARE } else { PLENTY_OF_PAIRS };
+        if one_of_many && !broken && self.hulls.len() >= plenty && !self.hulls.contains_key(&key) {
             return;
         }
         let hull = self.hulls.entry(key).or_default();

@@ -7,21 +7,17 @@ mod never_matched;
 mod probes;
 mod queues;
 mod receives;
-mod requests;
 mod sends;
-mod unfinished;
 
-pub use never_matched::NeverMatched;
+pub use never_matched::{NeverMatched, Ordinal};
 
 use super::Constraints;
 use crate::context::{Context, SourcePosition};
 use crate::process::arrows;
+use crate::process::communication::{Channel, Sent};
 use crate::process::waits::{self, WaitInterval};
-use never_matched::Ordinal;
 use probes::Probes;
-use queues::{Channel, MatchQueues};
-use receives::MOST_QUEUED;
-use requests::{Request, Requests};
+use queues::MatchQueues;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
@@ -41,45 +37,33 @@ const BACKWARD_MESSAGE: Anomaly = Anomaly {
 const HALVES_IN_MEMORY: usize = 1 << 14;
 const HALVES_PER_PROCESS: usize = 16;
 
-pub struct Outgoing {
-    pub request: Option<u64>,
-    pub envelope: Envelope,
-    pub bytes: u64,
-    pub stamped_late: bool,
-}
-
-/// What both halves have.
-#[derive(Serialize, Deserialize)]
-struct Half {
-    ordinal: Ordinal,
-    position: SourcePosition,
-    hold: Option<Hold>,
-    interval: Option<WaitInterval>,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Sending {
-    half: Half,
-    request: Option<u64>,
-    at: At,
-    entered: Nanos,
-    channel: Channel,
-    bytes: u64,
-    stamped_late: bool,
-    /// A blocking call that has not returned.
-    blocked: bool,
+    sent: Sent,
+    age: u64,
+    position: SourcePosition,
+    /// That of the call in which it ended.
+    interval: Option<WaitInterval>,
     /// The post of its receive, once matched.
     receiver: Option<At>,
+    /// Its records are out, or it was cancelled.
     settled: bool,
 }
 
 #[derive(Serialize, Deserialize)]
+pub struct Completion {
+    pub at: At,
+    pub interval: Option<WaitInterval>,
+    pub hold: Hold,
+}
+
+#[derive(Serialize, Deserialize)]
 struct Receiving {
-    half: Half,
+    position: SourcePosition,
     posted: At,
     channel: Option<Channel>,
-    completed: Option<At>,
-    send: Option<u64>,
+    completed: Option<Completion>,
+    send: Option<Ordinal>,
     /// It waits its turn behind a receive whose source is not known yet.
     queued: bool,
     /// It will never be matched, or never be seen to complete.
@@ -89,25 +73,21 @@ struct Receiving {
 
 #[derive(Default)]
 struct PostedReceives {
-    ordinals: u64,
     queue: VecDeque<u64>,
     known_in_queue: usize,
 }
 
 pub struct Messages<'a> {
+    pub probes: Probes,
     queues: MatchQueues,
-    probes: Probes,
-    sends: SpillMap<u64, Sending>,
-    receives: SpillMap<u64, Receiving>,
-    requests: Requests,
+    sends: SpillMap<Ordinal, Sending>,
+    receives: SpillMap<Ordinal, Receiving>,
     posted: PerLocation<PostedReceives>,
     /// After one guess, every later match at that receiver may be off by one.
     guessed_at: FxHashSet<(u32, Communicator)>,
     never_matched: &'a NeverMatched,
-}
-
-fn request_key(context: &Context, location: Location, request: Option<u64>) -> (Location, Option<u64>) {
-    (if request.is_some() { context.locations.process_of(location) } else { location }, request)
+    /// Those, and what was left at the end of this pass.
+    left_over: NeverMatched,
 }
 
 impl<'a> Messages<'a> {
@@ -118,60 +98,31 @@ impl<'a> Messages<'a> {
             queues: MatchQueues::new(budget),
             sends: SpillMap::new(budget),
             receives: SpillMap::new(budget),
-            requests: Requests::default(),
             posted: PerLocation::default(),
             guessed_at: FxHashSet::default(),
             never_matched,
+            left_over: never_matched.clone(),
         }
     }
 
-    fn half(&mut self, context: &mut Context, location: Location) -> Half {
-        // Of a half, only its hold must stay in memory.
-        let held = if context.stream.keeps_records() { self.sends.count().max(self.receives.count()) } else { 0 };
-        let pending = held.max(self.requests.count());
-        context.diagnostics.within_limit(pending, limits::OPEN_THINGS, "pending messages");
-        let process = context.locations.process_of(location);
-        let ordinals = &mut self.posted.of(process).ordinals;
-        *ordinals += 1;
-        Half { ordinal: (process, *ordinals), position: context.diagnostics.position(), hold: None, interval: None }
-    }
-
-    /// The latest post of a request owns it.
-    fn replace_request(&mut self, context: &mut Context, at: At, request: Option<u64>, new: Request) {
-        if let Some(Request::Receive { id }) = self.requests.insert(request_key(context, at.location, request), new)
-            && let Some(receive) = self.receives.get(id)
-        {
-            receive.abandoned = true;
-            if let Some(send) = receive.send {
-                self.give_up_send(context, send);
-            }
-            if self
-                .receives
-                .get(id)
-                .is_some_and(|receive| receive.send.is_some() || receive.unmatchable || receive.channel.is_none())
-            {
-                self.receives.remove(id);
-            }
+    /// Of a half, only its hold must stay in memory.
+    #[inline]
+    fn check_limit(&self, context: &mut Context) {
+        if context.stream.is_ordered() {
+            let held = self.sends.count().max(self.receives.count());
+            context.diagnostics.within_limit(held, limits::OPEN_THINGS, "pending messages");
         }
     }
 
-    fn pair(&mut self, context: &mut Context, constraints: &mut Constraints, send_id: u64, receive_id: u64) {
+    fn pair(&mut self, context: &mut Context, constraints: &mut Constraints, send_id: Ordinal, receive_id: Ordinal) {
         let (Some(send), Some(receive)) = (self.sends.get(send_id), self.receives.get(receive_id)) else {
             return;
         };
         send.receiver = Some(receive.posted);
         receive.send = Some(send_id);
-        // The request may outlast all else that is kept of the send.
-        if context.wants.waits
-            && let Some(request) = send.request
-            && let Some(Request::Send { id, receiver, .. }) = self.requests.get((send.half.ordinal.0, Some(request)))
-            && *id == send_id
-        {
-            *receiver = send.receiver;
-        }
         if receive.channel.is_some_and(|channel| channel.from.is_none()) {
-            context.diagnostics.count_at(GUESSED_SENDER, &receive.half.position);
-            self.guessed_at.insert((send.channel.to, send.channel.communicator));
+            context.diagnostics.count_at(GUESSED_SENDER, &receive.position);
+            self.guessed_at.insert((send.sent.channel.to, send.sent.channel.communicator));
         }
         if receive.abandoned {
             self.receives.remove(receive_id);
@@ -181,117 +132,90 @@ impl<'a> Messages<'a> {
         }
     }
 
-    fn deliver(&mut self, context: &mut Context, constraints: &mut Constraints, receive_id: u64) {
-        let Some(Receiving { half, completed: Some(mut to), send: Some(send_id), .. }) =
+    fn deliver(&mut self, context: &mut Context, constraints: &mut Constraints, receive_id: Ordinal) {
+        let Some(Receiving { position, completed: Some(completion), send: Some(send_id), .. }) =
             self.receives.remove(receive_id)
         else {
             return;
         };
-        let Some(send) = self.sends.get(send_id) else { return };
-        let Sending { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *send;
-        if !send.stamped_late && !self.guessed_at.contains(&(receiver, communicator)) {
+        let Some(Sending { sent, .. }) = self.sends.get(send_id) else { return };
+        let Sent { at: from, entered, channel, stamped_late, .. } = *sent;
+        let to = completion.at;
+        if !stamped_late && !self.guessed_at.contains(&(channel.to, channel.communicator)) {
             constraints.observe(context, from, to, false);
         }
-        self.probes.resolve(context, send.channel, receive_id, Some(from.when(send.entered)));
-        if let Some(interval) = half.interval {
-            if send.entered <= interval.from {
-                waits::depend(context, from, interval.start(), Link::Only);
+        self.probes.resolve(context, channel, receive_id, Some(from.when(entered)));
+        match completion.interval {
+            Some(interval) => {
+                if entered <= interval.from {
+                    waits::depend(context, from, interval.start(), Link::Only);
+                }
+                waits::close_interval(
+                    context,
+                    interval,
+                    entered,
+                    WaitKind::LateSender,
+                    Culprit::Location(from.location),
+                );
             }
-            waits::close_interval(
-                context,
-                interval,
-                send.entered,
-                WaitKind::LateSender,
-                Culprit::Location(from.location),
-            );
-        } else {
-            waits::depend(context, from, to, Link::Only);
+            None => waits::depend(context, from, to, Link::Only),
         }
-        if to.time < from.time && !send.stamped_late {
-            context.diagnostics.count_at(BACKWARD_MESSAGE, &half.position);
+        if to.time < from.time && !stamped_late {
+            context.diagnostics.count_at(BACKWARD_MESSAGE, &position);
         }
-        let drawable = from.time <= to.time || arrows::make_instantaneous(context, &mut from, &mut to);
-        if drawable && arrows::is_shown(context, from, to) {
-            let id = context.ids.fresh_arrow();
-            let tag = tag.unwrap_or(0);
-            context.stream.emit(from.time, from.location, || Kind::Send {
-                id,
-                to: to.location,
-                communicator,
-                tag,
-                bytes,
-            });
-            context.stream.emit(to.time, to.location, || Kind::Receive {
-                id,
-                from: from.location,
-                communicator,
-                tag,
-                bytes,
-            });
-        } else {
-            arrows::draw_cut(context, None, from, to);
-            context.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
-            context.stream.emit(to.time, to.location, || Kind::UndrawnReceive { bytes });
-        }
+        draw(context, sent, to);
         self.settle_send(context, send_id);
-        context.stream.holds.release(half.hold);
-    }
-
-    pub fn found(&mut self, context: &mut Context, at: At, envelope: Envelope) {
-        self.probes.found(context, at, envelope);
-    }
-
-    pub fn cancel(&mut self, context: &mut Context, constraints: &mut Constraints, at: At, request: u64) {
-        match self.requests.remove(request_key(context, at.location, Some(request))) {
-            Some(Request::Send { id, .. }) => {
-                let was_waiting = self.sends.get(id).is_some_and(|send| self.queues.withdraw_send(send.channel, id));
-                if was_waiting {
-                    self.settle_send(context, id);
-                }
-            }
-            Some(Request::Receive { id }) => {
-                let Some(receive) = self.receives.remove(id) else { return };
-                let process = receive.half.ordinal.0;
-                match (receive.channel, receive.send) {
-                    (_, Some(send)) => self.offer_again(context, constraints, send),
-                    (Some(_), _) if receive.queued => self.posted.of(process).known_in_queue -= 1,
-                    (Some(channel), _) => _ = self.queues.withdraw_receive(channel, id),
-                    (None, _) => {}
-                }
-                self.admit(context, constraints, process, MOST_QUEUED);
-            }
-            None => {}
-        }
+        context.stream.holds.release(completion.hold);
     }
 
     pub fn end_process(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location) {
         self.admit(context, constraints, process, 0);
     }
 
-    pub fn finish(&mut self, context: &mut Context) -> NeverMatched {
-        self.probes.finish(context);
-        let mut never_matched = self.never_matched.clone();
-        // Where a sender was guessed, another pass may guess otherwise.
-        let guessed_at = std::mem::take(&mut self.guessed_at);
-        let mut note = |half: &Half, channel: Option<Channel>| {
-            if channel.is_none_or(|channel| !guessed_at.contains(&(channel.to, channel.communicator))) {
-                never_matched.insert(half.ordinal);
-            }
+    /// Gives up on the oldest half that is left, and says whether there was one.
+    pub fn give_up_next(&mut self, context: &mut Context) -> bool {
+        let oldest = [self.sends.first_from(Ordinal::FIRST), self.receives.first_from(Ordinal::FIRST)];
+        let Some(id) = oldest.into_iter().flatten().min() else { return false };
+        let unmatched_on = match self.sends.get(id) {
+            Some(send) => (!send.settled).then_some(Some(send.sent.channel)),
+            None => self.receives.get(id).map(|receive| receive.channel),
         };
-        let mut next = 0;
-        while let Some(id) = self.sends.first_from(next).into_iter().chain(self.receives.first_from(next)).min() {
-            if let Some(send) = self.sends.get(id).filter(|send| !send.settled) {
-                note(&send.half, Some(send.channel));
-            } else if let Some(receive) = self.receives.get(id) {
-                note(&receive.half, receive.channel);
-            }
-            self.give_up_send(context, id);
-            self.give_up_receive(context, id);
+        // Where a sender was guessed, another pass may guess otherwise.
+        let is_guessed = |channel: Channel| self.guessed_at.contains(&(channel.to, channel.communicator));
+        if unmatched_on.is_some_and(|channel| !channel.is_some_and(is_guessed)) {
+            self.left_over.insert(id);
+        }
+        self.give_up_send(context, id);
+        self.sends.remove(id);
+        self.give_up_receive(context, id);
+        let error = self.sends.take_error().or(self.receives.take_error());
+        context.diagnostics.check_spill(error);
+        !context.diagnostics.has_failed()
+    }
+
+    pub fn finish(mut self, context: &mut Context) -> NeverMatched {
+        self.probes.finish(context);
+        while self.give_up_next(context) {
             context.bound_memory();
-            next = id + 1;
         }
         let error = self.sends.take_error().or(self.receives.take_error()).or(self.queues.take_error());
         context.diagnostics.check_spill(error);
-        never_matched
+        self.left_over
+    }
+}
+
+fn draw(context: &mut Context, sent: &Sent, mut to: At) {
+    let Sent { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *sent;
+    let drawable = from.time <= to.time || arrows::make_instantaneous(context, &mut from, &mut to);
+    if drawable && arrows::is_shown(context, from, to) {
+        let id = context.ids.fresh_arrow();
+        let tag = tag.unwrap_or(0);
+        context.stream.emit(from.time, from.location, || Kind::Send { id, to: to.location, communicator, tag, bytes });
+        let from = from.location;
+        context.stream.emit(to.time, to.location, || Kind::Receive { id, from, communicator, tag, bytes });
+    } else {
+        arrows::draw_cut(context, None, from, to);
+        context.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
+        context.stream.emit(to.time, to.location, || Kind::UndrawnReceive { bytes });
     }
 }

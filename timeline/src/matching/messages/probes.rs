@@ -5,30 +5,20 @@ use super::*;
 /// The waits of probes whose message has not been delivered, oldest first.
 #[derive(Default)]
 pub struct Probes {
-    waits: BTreeMap<(Channel, u64), WaitInterval>,
-    /// The latest probe, until a receive is posted. Another on its channel finds the same message.
-    repeatable: Option<Channel>,
+    /// By channel, the latest ordinal of the process at the time, and age.
+    waits: BTreeMap<(Channel, u64, u64), WaitInterval>,
 }
 
 impl Probes {
-    pub fn found(&mut self, context: &mut Context, at: At, envelope: Envelope) {
-        let Some(interval) = waits::interval(context, at) else { return };
+    pub fn found(&mut self, context: &mut Context, channel: Channel, ordinal: u64, interval: WaitInterval) {
         context.diagnostics.within_limit(self.waits.len(), limits::OPEN_THINGS, "probed messages");
-        match receives::channel_into(context, at.location, envelope) {
-            Some(channel) if self.repeatable.replace(channel) != Some(channel) => {
-                self.waits.insert((channel, context.ids.fresh()), interval);
-            }
-            _ => waits::drop_interval(context, Some(interval)),
-        }
-    }
-
-    pub fn receive_posted(&mut self) {
-        self.repeatable = None;
+        self.waits.insert((channel, ordinal, context.ids.fresh()), interval);
     }
 
     /// Ends the waits of the probes that came before a receive. `sent` is where and when its message left.
-    pub fn resolve(&mut self, context: &mut Context, channel: Channel, receive_id: u64, sent: Option<At>) {
-        while let Some((&key, &interval)) = self.waits.range((channel, 0)..(channel, receive_id)).next() {
+    #[inline]
+    pub fn resolve(&mut self, context: &mut Context, channel: Channel, receive: Ordinal, sent: Option<At>) {
+        while let Some((&key, &interval)) = self.waits.range((channel, 0, 0)..(channel, receive.position, 0)).next() {
             self.waits.remove(&key);
             close(context, interval, sent);
         }

@@ -8,52 +8,31 @@ const UNMATCHED_RECEIVE: Anomaly = Anomaly {
 };
 
 /// How many later receives wait for the source of an earlier one before they overtake it.
-pub const MOST_QUEUED: usize = 1024;
-
-pub fn channel_into(context: &mut Context, location: Location, envelope: Envelope) -> Option<Channel> {
-    let Envelope { communicator, peer, tag } = envelope;
-    let from = peer.map(|peer| context.locations.number_of_rank(location, peer));
-    context.knows_communicator(communicator).then(|| Channel {
-        to: context.locations.member_of(location).number,
-        communicator,
-        from,
-        tag,
-    })
-}
+const MOST_QUEUED: usize = 1024;
 
 impl Messages<'_> {
     pub fn post(
         &mut self,
         context: &mut Context,
         constraints: &mut Constraints,
-        at: At,
-        request: Option<u64>,
-        envelope: Option<Envelope>,
+        id: Ordinal,
+        posted: At,
+        channel: Option<Channel>,
     ) {
-        let id = context.ids.fresh();
-        let half = self.half(context, at.location);
-        let process = half.ordinal.0;
-        let unmatchable = self.never_matched.contains(half.ordinal);
-        let channel = envelope.and_then(|envelope| channel_into(context, at.location, envelope));
-        let posted = at.when(context.locations.call_start(at));
-        let receive = Receiving {
-            half,
-            posted,
-            channel,
-            completed: None,
-            send: None,
-            queued: !unmatchable,
-            unmatchable,
-            abandoned: false,
-        };
+        self.check_limit(context);
+        let unmatchable = self.never_matched.contains(id);
+        let in_line = self.posted.of(id.process);
+        let queued = !unmatchable && (channel.is_none() || !in_line.queue.is_empty());
+        let position = context.diagnostics.position();
+        let receive =
+            Receiving { position, posted, channel, completed: None, send: None, queued, unmatchable, abandoned: false };
         self.receives.insert(id, receive);
-        self.probes.receive_posted();
-        self.replace_request(context, at, request, Request::Receive { id });
-        if !unmatchable {
-            let posted = self.posted.of(process);
-            posted.queue.push_back(id);
-            posted.known_in_queue += usize::from(channel.is_some());
-            self.admit(context, constraints, process, MOST_QUEUED);
+        if queued {
+            in_line.queue.push_back(id.position);
+            in_line.known_in_queue += usize::from(channel.is_some());
+            self.admit(context, constraints, id.process, MOST_QUEUED);
+        } else if !unmatchable {
+            self.seek_send(context, constraints, id);
         }
     }
 
@@ -65,7 +44,8 @@ impl Messages<'_> {
         process: Location,
         most_queued: usize,
     ) {
-        while let Some(&id) = self.posted.of(process).queue.front() {
+        while let Some(&position) = self.posted.of(process).queue.front() {
+            let id = Ordinal::of(process, position);
             let posted = self.posted.of(process);
             let receive = self.receives.get(id);
             if receive.as_ref().is_some_and(|receive| receive.channel.is_none()) && posted.known_in_queue < most_queued
@@ -81,13 +61,13 @@ impl Messages<'_> {
         }
     }
 
-    fn seek_send(&mut self, context: &mut Context, constraints: &mut Constraints, id: u64) {
+    fn seek_send(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal) {
         let Some(receive) = self.receives.get(id) else { return };
         let Some(channel) = receive.channel else { return };
         match self.queues.oldest_send_for(channel) {
-            Some(send) => {
+            Some(queued @ (_, send)) => {
                 if let Some(sending) = self.sends.get(send) {
-                    self.queues.withdraw_send(sending.channel, send);
+                    self.queues.withdraw_send(sending.sent.channel, queued);
                 }
                 self.pair(context, constraints, send, id);
             }
@@ -99,68 +79,72 @@ impl Messages<'_> {
         }
     }
 
+    /// `channel` is what a receive turns out to be, if its post did not say.
     pub fn complete(
         &mut self,
         context: &mut Context,
         constraints: &mut Constraints,
-        at: At,
-        request: Option<u64>,
-        received: Option<Envelope>,
+        id: Ordinal,
+        completion: Completion,
+        channel: Option<Channel>,
     ) {
-        let key = request_key(context, at.location, request);
-        if received.is_some() && self.requests.get(key).is_none() {
-            self.post(context, constraints, at, request, received);
-        }
-        let done = |context: &mut Context, send, posted: Nanos| {
-            let waited = at.time.saturating_sub(context.locations.call_start(at).max(posted));
-            context.stream.emit(at.time, at.location, || Kind::RequestDone {
-                send,
-                total: at.time.saturating_sub(posted),
-                waited,
-            });
+        let Some(receive) = self.receives.get(id) else {
+            waits::drop_interval(context, completion.interval);
+            context.stream.holds.release(completion.hold);
+            return;
         };
-        let interval = waits::interval(context, at);
-        let (id, receive) = match self.requests.remove(key) {
-            Some(Request::Receive { id }) => (id, self.receives.get(id)),
-            Some(Request::Send { id, posted, receiver, .. }) => {
-                done(context, true, posted);
-                return interval.into_iter().for_each(|interval| self.send_completes(context, id, receiver, interval));
-            }
-            None => (0, None),
-        };
-        let Some(receive) = receive else { return waits::drop_interval(context, interval) };
-        done(context, false, receive.posted.time);
-        receive.completed = Some(at);
-        receive.half.interval = interval;
-        receive.half.hold = Some(context.stream.holds.take(at.time));
-        let process = receive.half.ordinal.0;
+        receive.completed = Some(completion);
         let lacked_envelope = receive.channel.is_none();
-        if lacked_envelope {
-            receive.channel = received.and_then(|envelope| channel_into(context, at.location, envelope));
-        }
+        receive.channel = receive.channel.or(channel);
         if receive.unmatchable || receive.channel.is_none() {
             self.give_up_receive(context, id);
         } else if receive.send.is_some() {
             self.deliver(context, constraints, id);
         } else if lacked_envelope && receive.queued {
-            self.posted.of(process).known_in_queue += 1;
+            self.posted.of(id.process).known_in_queue += 1;
         } else if lacked_envelope {
             self.seek_send(context, constraints, id);
         }
-        self.admit(context, constraints, process, MOST_QUEUED);
+        self.admit(context, constraints, id.process, MOST_QUEUED);
     }
 
-    pub(super) fn give_up_receive(&mut self, context: &mut Context, id: u64) {
+    pub fn abandon(&mut self, context: &mut Context, id: Ordinal) {
+        let Some(receive) = self.receives.get(id) else { return };
+        receive.abandoned = true;
+        let send = receive.send;
+        if send.is_some() || receive.unmatchable || receive.channel.is_none() {
+            self.receives.remove(id);
+        }
+        send.into_iter().for_each(|send| self.give_up_send(context, send));
+    }
+
+    pub fn cancel_receive(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal) {
+        let Some(receive) = self.receives.remove(id) else { return };
+        match (receive.channel, receive.send) {
+            (_, Some(send)) => self.offer_again(context, constraints, send),
+            (Some(_), _) if receive.queued => self.posted.of(id.process).known_in_queue -= 1,
+            (Some(channel), _) => _ = self.queues.withdraw_receive(channel, id),
+            (None, _) => {}
+        }
+        self.admit(context, constraints, id.process, MOST_QUEUED);
+    }
+
+    /// For a receive that has no message: the number of the process that it asks for, if it names one.
+    pub fn awaited_sender(&mut self, id: Ordinal) -> Option<Option<u32>> {
+        let receive = self.receives.get(id).filter(|receive| receive.send.is_none())?;
+        Some(receive.channel.and_then(|channel| channel.from))
+    }
+
+    pub(super) fn give_up_receive(&mut self, context: &mut Context, id: Ordinal) {
         let Some(receive) = self.receives.remove(id) else { return };
         if let Some(channel) = receive.channel {
             self.probes.resolve(context, channel, id, None);
         }
-        if receive.completed.is_some() {
-            context.diagnostics.count_at(UNMATCHED_RECEIVE, &receive.half.position);
-        }
-        if let Some(interval) = receive.half.interval {
+        let Some(Completion { interval, hold, .. }) = receive.completed else { return };
+        context.diagnostics.count_at(UNMATCHED_RECEIVE, &receive.position);
+        if let Some(interval) = interval {
             waits::close_interval(context, interval, Nanos::MAX, WaitKind::LateSender, Culprit::Unknown);
         }
-        context.stream.holds.release(receive.half.hold);
+        context.stream.holds.release(hold);
     }
 }

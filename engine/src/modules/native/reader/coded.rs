@@ -49,6 +49,10 @@ impl CodedProcess for Process {
         self.container
     }
 
+    fn is_independent(&self) -> bool {
+        false
+    }
+
     fn file(&self) -> &InputFile {
         &self.file
     }
@@ -113,7 +117,7 @@ impl EventReader for Events {
                 time: self.time,
                 code: item.code,
                 tid: item.thread,
-                offset: items.offset(),
+                offset: items.last_offset(),
                 start: batch.bytes.len() as u32,
                 length: items.parameters().len() as u32,
                 thread: *self.threads.entry(item.thread).or_insert(unused_number),

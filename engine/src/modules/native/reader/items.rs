@@ -87,7 +87,7 @@ impl Items {
     }
 
     /// Where the line or the bytes that were last asked for begin.
-    pub fn offset(&self) -> u64 {
+    pub fn last_offset(&self) -> u64 {
         self.input.last_offset
     }
 

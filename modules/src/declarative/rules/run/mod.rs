@@ -14,13 +14,13 @@ const MOST_NAME_BYTES: usize = 1 << 16;
 
 pub struct Interpreter {
     /// For FxT, then for LiTL.
-    rules: [FxHashMap<u64, Rc<Rule>>; 2],
+    rules: [FxHashMap<u64, Arc<Rule>>; 2],
     is_litl: PerLocation<bool>,
     actor: Actor,
 }
 
 struct Actor {
-    program: Rc<Program>,
+    program: Arc<Program>,
     /// `None` where the name is built from parameters.
     states: Vec<Option<State>>,
     names: Vec<Option<Name>>,
@@ -38,7 +38,7 @@ fn declare(rule: &StateRule, name: &str, timeline: &mut dyn Timeline) -> State {
 }
 
 impl Interpreter {
-    pub fn start(program: Rc<Program>, timeline: &mut dyn Timeline) -> Self {
+    pub fn start(program: Arc<Program>, timeline: &mut dyn Timeline) -> Self {
         let rules =
             [&program.fxt, &program.litl].map(|rules| rules.iter().map(|(&code, rule)| (code, rule.clone())).collect());
         let actor = Actor {

@@ -1,23 +1,15 @@
 //! The sends and receives that have been posted and not completed.
 
 use rustc_hash::FxHashMap;
-use tracemill_sdk::{At, Location, Nanos, PerLocation};
+use tracemill_sdk::{Location, Nanos, PerLocation};
 
 /// A process and a request, or a thread and `None` for its blocking receive.
 pub type Key = (Location, Option<u64>);
 
 #[derive(Clone, Copy)]
 pub enum Request {
-    /// `receiver` is the post of its receive, once matched.
-    Send {
-        id: u64,
-        posted: Nanos,
-        to: u32,
-        receiver: Option<At>,
-    },
-    Receive {
-        id: u64,
-    },
+    Send { ordinal: u64, posted: Nanos, to: u32 },
+    Receive { ordinal: u64, posted: Nanos, has_channel: bool },
 }
 
 #[derive(Default)]

@@ -36,7 +36,7 @@ pub const UNDEFINED: i32 = -32766;
 /// Room for the status of any ABI.
 pub type Status = [u64; 4];
 
-pub const MPICH: Abi = Abi {
+const MPICH: Abi = Abi {
     family: Family::Mpich,
     handle_size: 4,
     world: 0x4400_0000,
@@ -57,7 +57,7 @@ pub const MPICH: Abi = Abi {
     topologies: [2, 1, 3],
 };
 
-pub const STANDARD: Abi = Abi {
+const STANDARD: Abi = Abi {
     family: Family::Standard,
     handle_size: 8,
     world: 0x101,
@@ -78,8 +78,22 @@ pub const STANDARD: Abi = Abi {
     topologies: [211, 212, 213],
 };
 
+/// The ABI that a library has of its own, told from its symbols.
+pub fn native(address_of: impl Fn(&std::ffi::CStr) -> Option<usize>) -> Option<Abi> {
+    open_mpi(&address_of).or(address_of(c"MPIR_Dup_fn").map(|_| MPICH))
+}
+
+/// `version` is the answer of `MPI_Abi_get_version`, or zeroes for a library that lacks it.
+pub fn in_use(version: [i32; 2], native: Option<Abi>) -> Option<Abi> {
+    match version {
+        [1, _] => Some(STANDARD),
+        [..1, _] => native,
+        _ => None,
+    }
+}
+
 /// Open MPI's handles are the addresses of its variables.
-pub fn open_mpi(address_of: impl Fn(&std::ffi::CStr) -> Option<usize>) -> Option<Abi> {
+fn open_mpi(address_of: impl Fn(&std::ffi::CStr) -> Option<usize>) -> Option<Abi> {
     let handle = |name| address_of(name).map(|address| address as u64);
     Some(Abi {
         family: Family::OpenMpi,

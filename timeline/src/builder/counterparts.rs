@@ -1,0 +1,69 @@
+//! Where a pass sends what its processes have to tell a matcher.
+
+use crate::context::{Context, SourcePosition};
+use crate::matching::{ConstraintSink, Matcher, NeverMatched};
+use crate::process::communication::{Entry, EntrySink, Route};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracemill_sdk::{Location, Nanos};
+
+pub enum Matching<'a> {
+    /// In the pass itself, which must have all the processes of the run.
+    InPass { constraints: Option<&'a mut dyn ConstraintSink>, never_matched: &'a NeverMatched },
+    /// Later, from a log.
+    Later(&'a mut dyn Log),
+    /// It was done before, and the caller adds its records.
+    Done,
+}
+
+pub trait Log {
+    fn add(&mut self, process: Location, route: Route, entry: &Logged) -> Result<()>;
+}
+
+/// An entry, and the event at which it was made.
+#[derive(Serialize, Deserialize)]
+pub struct Logged {
+    pub(crate) time: Nanos,
+    pub(crate) position: SourcePosition,
+    pub(crate) entry: Entry,
+}
+
+impl tracemill_model::Timed for Logged {
+    #[inline]
+    fn time(&self) -> Nanos {
+        self.time
+    }
+}
+
+pub enum Counterparts<'a> {
+    Matcher(Box<Matcher<'a>>),
+    Log(&'a mut dyn Log),
+    Nobody,
+}
+
+impl<'a> Counterparts<'a> {
+    pub fn new(matching: Matching<'a>, processes: usize) -> Self {
+        match matching {
+            Matching::InPass { constraints, never_matched } => {
+                Self::Matcher(Box::new(Matcher::new(constraints, never_matched, processes)))
+            }
+            Matching::Later(log) => Self::Log(log),
+            Matching::Done => Self::Nobody,
+        }
+    }
+}
+
+impl EntrySink for Counterparts<'_> {
+    #[inline]
+    fn take(&mut self, context: &mut Context, process: Location, entry: Entry) {
+        match self {
+            Self::Matcher(matcher) => matcher.take(context, process, entry),
+            Self::Log(log) => {
+                let route = entry.route(context);
+                let logged = Logged { time: context.stream.now(), position: context.diagnostics.position(), entry };
+                log.add(process, route, &logged).unwrap_or_else(|error| context.diagnostics.fail_with(error));
+            }
+            Self::Nobody => entry.release_holds(context),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! A process's parts in collectives: the n-th on a communicator is one instance on all its members.
+
+use super::entry::{Awaiting, Call, Contribution, Entry, EntrySink};
+use crate::context::Context;
+use crate::process::rendezvous::Part;
+use rustc_hash::{FxHashMap, FxHashSet};
+use slab::Slab;
+use std::collections::BTreeMap;
+use tracemill_model::{Anomaly, Kind, limits};
+use tracemill_sdk::*;
+
+struct Participant {
+    rank: u32,
+    /// How many collectives it has entered.
+    entered: u32,
+}
+
+#[derive(Default)]
+pub struct OwnCollectives {
+    used: FxHashSet<Communicator>,
+    participants: FxHashMap<(Communicator, Location), Participant>,
+    open: Slab<Contribution>,
+    /// Those that do not block, by process and request.
+    requests: BTreeMap<(Location, u64), usize>,
+}
+
+impl OwnCollectives {
+    pub const MISMATCHED: Anomaly<'static> = Anomaly {
+        kind: "mismatched_collective",
+        advice: "Members disagree about a collective, or one is not in its communicator, so it is not matched. Events were lost.",
+    };
+
+    /// Returns the number under which the part is kept until it ends.
+    pub fn enter(&mut self, context: &mut Context, at: At, mut call: Call) -> Option<usize> {
+        let Call { communicator, operation, bytes, .. } = call;
+        if !context.knows_communicator(communicator)
+            || !context.diagnostics.within_limit(self.open.len(), limits::OPEN_THINGS, "open collectives")
+        {
+            return None;
+        }
+        let Some(participant) = self.participant(context, communicator, at.location) else {
+            context.diagnostics.count(Self::MISMATCHED);
+            return None;
+        };
+        let Participant { rank, entered: index } = *participant;
+        participant.entered = index.wrapping_add(1);
+        let part = Part::entering(context, at);
+        let hold = (context.wants.arrows || context.wants.waits).then(|| context.stream.holds.take(part.entered));
+        let arrow = context.wants.arrows.then(|| context.declared.name(operation.name(), &mut context.diagnostics));
+        let root = call.root.map(|root| context.locations.number_of_rank(at.location, root));
+        call.root = root;
+        context.stream.emit(at.time, at.location, || Kind::CollectiveBegin { communicator, operation, root, bytes });
+        Some(self.open.insert(Contribution { index, rank, call, part, arrow, hold }))
+    }
+
+    fn participant(&mut self, context: &Context, communicator: Communicator, of: Location) -> Option<&mut Participant> {
+        if self.used.insert(communicator) {
+            for (&number, rank) in context.declared.catalog[communicator].processes.iter().zip(0..) {
+                if let Some(process) = context.locations.process_numbered(number) {
+                    self.participants.insert((communicator, process), Participant { rank, entered: 0 });
+                }
+            }
+        }
+        self.participants.get_mut(&(communicator, context.locations.process_of(of)))
+    }
+
+    pub fn leave(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, kept: usize) {
+        self.emit_end(context, at, kept);
+        self.end(context, out, at, kept);
+    }
+
+    /// A collective that is waited for later. Tables and timelines show it in the call that starts it.
+    pub fn start(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, request: u64, call: Call) {
+        let Some(kept) = self.enter(context, at, call) else { return };
+        self.emit_end(context, at, kept);
+        if let Some(replaced) = self.requests.insert((context.locations.process_of(at.location), request), kept) {
+            self.abandon(context, out, at.time, replaced);
+        }
+    }
+
+    /// Says whether the request was a collective's.
+    #[inline]
+    pub fn complete(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, request: u64) -> bool {
+        let kept = self.requests.remove(&(context.locations.process_of(at.location), request));
+        kept.map(|kept| self.end(context, out, at, kept)).is_some()
+    }
+
+    fn emit_end(&self, context: &mut Context, at: At, kept: usize) {
+        let Call { communicator, operation, root, bytes, .. } = self.open[kept].call;
+        let start = self.open[kept].part.entered;
+        let end = || Kind::CollectiveEnd { communicator, operation, root, start, bytes };
+        context.stream.emit(at.time, at.location, end);
+    }
+
+    fn end(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, kept: usize) {
+        self.open[kept].part.leave(context, at);
+        self.hand_over(context, out, kept);
+    }
+
+    /// Ends a part whose completion is never seen, and so says nothing of waits or clocks.
+    fn abandon(&mut self, context: &mut Context, out: &mut impl EntrySink, time: Nanos, kept: usize) {
+        self.open[kept].part.left = time;
+        self.mark_unfinished(kept);
+        self.hand_over(context, out, kept);
+    }
+
+    fn hand_over(&mut self, context: &mut Context, out: &mut impl EntrySink, kept: usize) {
+        let contribution = self.open.remove(kept);
+        out.take(context, context.locations.process_of(contribution.part.location), Entry::Collective(contribution));
+    }
+
+    /// A call that only ends with its trace says nothing of the clocks either.
+    pub fn mark_unfinished(&mut self, kept: usize) {
+        self.open[kept].call.is_finished = false;
+    }
+
+    pub fn end_process(&mut self, context: &mut Context, out: &mut impl EntrySink, process: Location) {
+        while let Some((&key, &kept)) = self.requests.range((process, 0)..=(process, u64::MAX)).next() {
+            self.requests.remove(&key);
+            self.abandon(context, out, context.stream.now(), kept);
+        }
+    }
+
+    pub fn awaiting(&self, kept: usize) -> Awaiting {
+        let contribution = &self.open[kept];
+        Awaiting::Collective { communicator: contribution.call.communicator, index: contribution.index }
+    }
+
+    pub fn open_requests(&self, process: Location) -> impl Iterator<Item = Awaiting> {
+        self.requests.range((process, 0)..=(process, u64::MAX)).map(|(_, &kept)| self.awaiting(kept))
+    }
+}

@@ -1,0 +1,172 @@
+//! What a process has to tell a matcher. Sends and receives are known by their ordinal: a count from 1 in each process.
+
+use crate::context::Context;
+use crate::process::rendezvous::Part;
+use crate::process::waits::{self, WaitInterval};
+use serde::{Deserialize, Serialize};
+use tracemill_sdk::*;
+
+/// Successive collectives that are matched in one place, so that a log has few pieces.
+const COLLECTIVES_TOGETHER: u32 = 16;
+
+pub trait EntrySink {
+    fn take(&mut self, context: &mut Context, process: Location, entry: Entry);
+}
+
+/// Processes are their numbers in tables. `None` is a wildcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Channel {
+    pub to: u32,
+    pub communicator: Communicator,
+    pub from: Option<u32>,
+    pub tag: Option<i32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Entry {
+    Send(Sent),
+    /// Its call has returned, or its request is gone.
+    SendEnds {
+        ordinal: u64,
+        to: u32,
+        interval: Option<WaitInterval>,
+    },
+    CancelSend {
+        ordinal: u64,
+        to: u32,
+    },
+    Post {
+        ordinal: u64,
+        posted: At,
+        channel: Option<Channel>,
+    },
+    /// It has a channel if its post had none.
+    Complete {
+        ordinal: u64,
+        at: At,
+        channel: Option<Channel>,
+        interval: Option<WaitInterval>,
+        hold: Hold,
+    },
+    CancelReceive {
+        ordinal: u64,
+    },
+    /// A receive will never be seen to complete.
+    Abandon {
+        ordinal: u64,
+    },
+    /// A probe has waited for a message, which a receive with a higher ordinal will take.
+    Found {
+        ordinal: u64,
+        channel: Channel,
+        interval: WaitInterval,
+    },
+    Collective(Contribution),
+    Arrow(Tip),
+    /// The trace of a thread ends while it waits for this.
+    Stuck {
+        thread: Location,
+        on: Awaiting,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sent {
+    pub ordinal: u64,
+    pub at: At,
+    /// The start of its call.
+    pub entered: Nanos,
+    pub channel: Channel,
+    pub bytes: u64,
+    pub stamped_late: bool,
+    /// A `SendEnds` or a `CancelSend` may follow.
+    pub is_open: bool,
+    pub hold: Hold,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Call {
+    pub communicator: Communicator,
+    pub operation: Operation,
+    pub root: Option<u32>,
+    pub bytes: u64,
+    /// It was seen to end.
+    pub is_finished: bool,
+}
+
+/// A member's whole part in a collective.
+#[derive(Serialize, Deserialize)]
+pub struct Contribution {
+    /// How many came before it on its communicator.
+    pub index: u32,
+    pub rank: u32,
+    pub call: Call,
+    pub part: Part,
+    /// What its arrows are called, if they are wanted.
+    pub arrow: Option<Name>,
+    pub hold: Option<Hold>,
+}
+
+/// One end of an arrow that is matched by a key.
+#[derive(Serialize, Deserialize)]
+pub struct Tip {
+    pub at: At,
+    pub name: Name,
+    pub key: u64,
+    pub begins: bool,
+    pub hold: Option<Hold>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Awaiting {
+    Send { ordinal: u64, to: u32 },
+    Receive { ordinal: u64 },
+    Collective { communicator: Communicator, index: u32 },
+}
+
+/// Entries that must meet have the same route.
+pub enum Route {
+    /// With the receives of the entry's own process.
+    Own,
+    /// With those of the process of this number.
+    Receiver(u32),
+    Keyed(u64),
+}
+
+impl Entry {
+    #[inline]
+    pub fn route(&self, context: &Context) -> Route {
+        let of_collective = |communicator: Communicator, index: u32| {
+            let first_member = context.declared.catalog[communicator].processes.first().copied().unwrap_or(0);
+            Route::Keyed(u64::from(first_member) + u64::from(index / COLLECTIVES_TOGETHER))
+        };
+        match *self {
+            Self::Send(Sent { channel: Channel { to, .. }, .. })
+            | Self::SendEnds { to, .. }
+            | Self::CancelSend { to, .. }
+            | Self::Stuck { on: Awaiting::Send { to, .. }, .. } => Route::Receiver(to),
+            Self::Collective(Contribution { index, call: Call { communicator, .. }, .. })
+            | Self::Stuck { on: Awaiting::Collective { communicator, index }, .. } => {
+                of_collective(communicator, index)
+            }
+            Self::Arrow(Tip { key, .. }) => Route::Keyed(key),
+            _ => Route::Own,
+        }
+    }
+
+    /// Lets the stream pass an entry that is matched elsewhere.
+    #[inline]
+    pub fn release_holds(self, context: &mut Context) {
+        let (hold, interval) = match self {
+            Self::Send(sent) => (Some(sent.hold), None),
+            Self::SendEnds { interval, .. } => (None, interval),
+            Self::Complete { interval, hold, .. } => (Some(hold), interval),
+            Self::Found { interval, .. } => (None, Some(interval)),
+            Self::Collective(contribution) => (contribution.hold, contribution.part.interval),
+            Self::Arrow(tip) => (tip.hold, None),
+            _ => return,
+        };
+        context.stream.holds.release(hold);
+        waits::drop_interval(context, interval);
+    }
+}

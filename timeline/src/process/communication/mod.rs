@@ -1,0 +1,15 @@
+//! A process's own side of its messages, collectives and keyed arrows.
+//!
+//! All that needs no other process is done here: requests, the calls that facts belong to, and the records that
+//! say so. What is left goes out as an [`Entry`], to a matcher or to a log that one reads later.
+
+mod collectives;
+mod entry;
+mod messages;
+mod requests;
+mod stuck;
+
+pub use collectives::OwnCollectives;
+pub use entry::{Awaiting, Call, Channel, Contribution, Entry, EntrySink, Route, Sent, Tip};
+pub use messages::{Outgoing, OwnMessages};
+pub use stuck::{OpenCall, open_call};
