@@ -33,7 +33,7 @@ pub fn speed(bench: &mut Bench) {
             "tracemill convert trace.otf2 --strict -t perfetto",
         ],
     );
-    bench.at_most("--stats against otf2-print --silent", stats.seconds / silent.seconds, 1.0);
+    bench.at_most("--stats against otf2-print --silent", stats.seconds / silent.seconds, 0.5);
     bench.at_most("Perfetto against otf2-print", perfetto.seconds / print.seconds, 0.2);
     for format in ["paje", "otf", "otf2", "perfetto", "chrome", "csv", "parquet", "paje -z", "paje -o out.zst"] {
         let cost = bench.once(&format!("tracemill convert trace.otf2 --strict -t {format}"));

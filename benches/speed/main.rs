@@ -33,13 +33,18 @@ use std::process::ExitCode;
 
 type Case = (&'static str, fn(&mut Bench));
 
+const ONLY_BY_NAME: &str = "billion";
+
 const CASES: &[Case] = &[
     ("openmp", openmp::speed),
     ("long-trace", openmp::memory),
     ("modules", modules::speed),
     ("plugin-formats", modules::formats),
     ("mpi", mpi::length),
+    ("cores", mpi::cores),
     ("many-ranks", mpi::width),
+    ("widest", mpi::widest),
+    (ONLY_BY_NAME, mpi::longest),
     ("pending-requests", many_files::pending_requests),
     ("few-handles", many_files::few_handles),
     ("explain", explain::speed),
@@ -70,8 +75,9 @@ const CASES: &[Case] = &[
 fn main() -> ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let mut missed = 0;
-    for (name, case) in CASES.iter().filter(|case| wanted.is_empty() || wanted.iter().any(|word| case.0.contains(word)))
-    {
+    let is_wanted =
+        |name: &str| wanted.iter().any(|word| name.contains(word)) || (wanted.is_empty() && name != ONLY_BY_NAME);
+    for (name, case) in CASES.iter().filter(|case| is_wanted(case.0)) {
         println!("\n{name}");
         let mut bench = Bench::new();
         case(&mut bench);

@@ -51,9 +51,10 @@ pub fn length(bench: &mut Bench) {
             "tracemill convert long --stats",
         ],
     );
-    for (job, short, long) in [("Paje", short_paje, long_paje), ("--stats", short_stats, long_stats)] {
+    for (job, short, long, target) in [("Paje", short_paje, long_paje, 0.2), ("--stats", short_stats, long_stats, 0.12)]
+    {
         bench.at_most(&format!("{job}, 10 million events against 1 million"), long.seconds / short.seconds, 12.0);
-        bench.at_most(&format!("{job} against fxt_print"), long.seconds / peer.seconds, 0.5);
+        bench.at_most(&format!("{job} against fxt_print"), long.seconds / peer.seconds, target);
         bench.at_most(&format!("{job}, MiB"), long.mebibytes, 64.0);
     }
 }
@@ -62,4 +63,34 @@ pub fn width(bench: &mut Bench) {
     generate(bench, "run", 4096, 100);
     let cost = bench.once("ulimit -n 1024; tracemill convert run -o out.trace --stats");
     bench.at_most("4,096 ranks, MiB", cost.mebibytes, 512.0);
+}
+
+pub fn cores(bench: &mut Bench) {
+    generate(bench, "run", 32, 10_000_000 / 32 / EVENTS_IN_STEP);
+    for job in ["--stats", "-o out.otf2", "-o out.pftrace", "-o out.trace"] {
+        let [one, two] = bench.in_turns(3, [1, 2].map(|cores| format!("tracemill convert run {job} -j {cores}")));
+        bench.at_most(&format!("{job}, time on 2 cores against 1"), two.seconds / one.seconds, 1.0 / 1.7);
+    }
+}
+
+/// The same number of events, from 4 ranks and from 65,536.
+pub fn widest(bench: &mut Bench) {
+    const STEPS: u64 = 100;
+    generate(bench, "narrow", 4, STEPS * 65_536 / 4);
+    generate(bench, "wide", 65_536, STEPS);
+    for job in ["--stats", "-o out.pftrace"] {
+        let lines = ["narrow", "wide"].map(|run| format!("ulimit -n 1024; tracemill convert {run} {job}"));
+        let [narrow, wide] = bench.in_turns(1, lines);
+        bench.at_most(&format!("{job}, an event of 65,536 ranks against 4"), wide.seconds / narrow.seconds, 2.0);
+        bench.at_most(&format!("{job}, MiB"), wide.mebibytes, 2048.0);
+    }
+}
+
+/// It needs 70 GB in `TMPDIR`.
+pub fn longest(bench: &mut Bench) {
+    generate(bench, "short", 4, 10_000_000 / 4 / EVENTS_IN_STEP);
+    generate(bench, "long", 4, 1_000_000_000 / 4 / EVENTS_IN_STEP);
+    let [short, long] = bench.in_turns(1, ["short", "long"].map(|run| format!("tracemill convert {run} -o -")));
+    bench.at_most("an event of a billion against 10 million", long.seconds / short.seconds / 100.0, 2.0);
+    bench.at_most("a billion events, MiB", long.mebibytes, 64.0);
 }

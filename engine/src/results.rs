@@ -112,14 +112,15 @@ fn share_a_folder(run: &Run, job: &mut Job) -> Result<Option<Scratch>> {
 /// Only rank 0 has the job.
 fn scan_if_divisible<'a>(run: &'a Run, job: Option<Job>) -> Result<Option<Scanned<'a>>> {
     let job = run.options.team().broadcast(job)?.context("rank 0 of this job runs another command")?;
-    let reason = match Shards::of(run) {
-        Ok(shards) => match shards::scan(run, shards, job)? {
-            Some(scanned) => {
-                run.observer.note(Note::Detail(format!("scanned {} shards", scanned.shard_count())));
-                return Ok(Some(scanned));
-            }
-            None => "a module's table needs all processes at once".into(),
-        },
+    let scanned = match Shards::of(run) {
+        Ok(shards) => shards::scan(run, shards, job)?,
+        Err(reason) => Err(reason),
+    };
+    let reason = match scanned {
+        Ok(scanned) => {
+            run.observer.note(Note::Detail(format!("scanned {} shards", scanned.shard_count())));
+            return Ok(Some(scanned));
+        }
         Err(reason) => reason,
     };
     if run.options.team().cluster.is_some() {

@@ -18,6 +18,9 @@ pub trait Handler {
     fn on_event(&mut self, event: &Event, timeline: &mut dyn Timeline);
     fn on_process_end(&mut self, at: At, timeline: &mut dyn Timeline) {}
     fn on_finish(&mut self, timeline: &mut dyn Timeline) {}
+    fn found_run_indivisible(&self) -> bool {
+        false
+    }
 }
 
 impl<M: Module> Handler for M {
@@ -39,6 +42,10 @@ impl<M: Module> Handler for M {
 
     fn on_finish(&mut self, timeline: &mut dyn Timeline) {
         self.finish(timeline);
+    }
+
+    fn found_run_indivisible(&self) -> bool {
+        self.needs_whole_run()
     }
 }
 

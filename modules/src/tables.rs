@@ -6,7 +6,7 @@ use tracemill_sdk::{Table, Value, row};
 
 pub type Rows = Vec<Vec<Value>>;
 
-/// `None` if one of them cannot be put together from its rows, such as the tree of timers.
+/// `None` if one of them cannot be put together from its rows.
 pub fn combine_tables(tables: impl Iterator<Item = Table>) -> Option<Vec<Table>> {
     let mut pieces: Vec<(Table, usize)> = Vec::new();
     for table in tables {

@@ -35,6 +35,12 @@ pub trait Module: Sized {
 
     /// Ends a pass. Add tables here.
     fn finish(&mut self, timeline: &mut dyn Timeline) {}
+
+    /// For a built-in module: it has met something that it names or sums across processes.
+    #[doc(hidden)]
+    fn needs_whole_run(&self) -> bool {
+        false
+    }
 }
 
 /// A file format that holds coded events.

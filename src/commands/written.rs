@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use tracemill_analysis::{Options, Selection};
-use tracemill_engine::{Destination, OutputOptions, Results, Run, Target, analyze};
+use tracemill_engine::{Destination, NamedWriter, OutputOptions, Results, Run, Target, analyze};
 use tracemill_model::Note;
 use tracemill_report::html::{Contents, Origin, Page};
 use tracemill_report::sort;

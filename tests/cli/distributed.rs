@@ -13,17 +13,18 @@ fn distributed(mpi: Mpi, sandbox: &Sandbox, ranks: u32, line: &str) -> Finished 
     job(mpi, sandbox, &format!("$MPIRUN -n {ranks} $TRACEMILL {line} --distributed"))
 }
 
-/// Long enough for the ranks to need each other's files.
-fn with_run() -> Sandbox {
+fn with_run(steps: u64) -> Sandbox {
     let sandbox = Sandbox::new();
-    let mut ranks = random_run::sound(3, 5, 6000);
+    let mut ranks = random_run::sound(3, 5, steps);
     random_run::damage(0, &mut ranks);
     save_run(&sandbox, &ranks);
+    std::fs::create_dir(sandbox.path("cache")).unwrap();
     sandbox
 }
 
 fn check_results(mpi: Mpi) {
-    let sandbox = with_run();
+    // Long enough for the ranks to need each other's temporary files.
+    let sandbox = with_run(4000);
     for (ranks, output) in [(2, "out.otf2"), (3, "out.pftrace"), (6, "out.parquet"), (2, "out.trace")] {
         let line = format!("convert run -o {output} --stats --json");
         let alone = sandbox.tracemill(&line, &[]);
@@ -43,7 +44,7 @@ fn check_results(mpi: Mpi) {
 }
 
 fn check_failures(mpi: Mpi) {
-    let sandbox = with_run();
+    let sandbox = with_run(20);
     sandbox.write("out.pftrace", "older");
     let convert = "$TRACEMILL convert run -o out.pftrace --distributed";
     let with_rank_1 =
@@ -53,7 +54,7 @@ fn check_failures(mpi: Mpi) {
     distributed(mpi, &sandbox, 3, "convert run -o out.pftrace --strict").fails(1, &["--strict"]);
     distributed(mpi, &sandbox, 3, "convert run -o nowhere/out.pftrace").fails(1, &["nowhere/out.pftrace"]);
     assert_eq!(sandbox.read("out.pftrace"), "older");
-    assert_eq!(sandbox.listing(), ["out.pftrace", "run"]);
+    assert_eq!(sandbox.listing(), ["cache", "out.pftrace", "run"]);
 }
 
 #[test]

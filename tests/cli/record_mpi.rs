@@ -48,7 +48,7 @@ fn check_counts(sandbox: &Sandbox, tables: &Tables) {
 }
 
 fn check_every_call(mpi: Mpi) {
-    let sandbox = Sandbox::new();
+    let sandbox = crate::shards::with_plugin();
     mpi.compile(&sandbox, "tests/programs/mpi_calls.c");
     for launch in [RECORD_EACH, RECORD_ALL] {
         let tables = run(mpi, &sandbox, &format!("{launch} ./program"));
@@ -57,6 +57,7 @@ fn check_every_call(mpi: Mpi) {
         tables.row("states", json!({"state": "MPI_File_write_at", "class": "work", "count": 4}));
         assert!(tables.rows("clocks").iter().all(|row| row["offset_ns"] == 0 && row["drift"] == 0.0));
     }
+    assert_eq!(crate::shards::all_differences(&sandbox, "run".as_ref()), [""; 0]);
     for output in ["out.trace", "out.otf2", "out.pftrace"] {
         sandbox.tracemill(&format!("convert run -o {output}"), &[]).ok();
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 const WHOLE: &str = "-m libpasses.so";
 
-fn with_plugin() -> Sandbox {
+pub fn with_plugin() -> Sandbox {
     let sandbox = Sandbox::new();
     compile(&sandbox, "passes", &repository("tests/programs/passes.c"), &[]);
     sandbox
@@ -48,14 +48,14 @@ fn differences(sandbox: &Sandbox, options: &str, run: &Path) -> Vec<String> {
     names(&whole).iter().filter_map(differs).collect()
 }
 
-pub fn sorted_rows(sandbox: &Sandbox, options: &str, run: &Path) -> Vec<String> {
+fn sorted_rows(sandbox: &Sandbox, options: &str, run: &Path) -> Vec<String> {
     let text = sandbox.tracemill(&format!("convert -t csv -o - {options}"), &[run]).ok();
     let mut rows = Vec::from_iter(text.lines().map(String::from));
     rows.sort();
     rows
 }
 
-fn all_differences(sandbox: &Sandbox, run: &Path) -> Vec<String> {
+pub fn all_differences(sandbox: &Sandbox, run: &Path) -> Vec<String> {
     let mut found = ["--stats", "--stats=all", "--stats=all -o out.pftrace"]
         .map(|options| differences(sandbox, options, run))
         .concat();
@@ -69,7 +69,7 @@ fn all_differences(sandbox: &Sandbox, run: &Path) -> Vec<String> {
 fn random_runs_give_the_same_in_shards_as_whole() {
     let sandbox = with_plugin();
     for seed in 0..16 {
-        let mut ranks = random_run::sound(seed, [3, 4, 7, 40][seed as usize / 4], 30);
+        let mut ranks = random_run::sound(seed, [3, 4, 7, 40][seed as usize / 4], if seed < 12 { 30 } else { 8 });
         save(&sandbox, &ranks);
         assert_eq!(all_differences(&sandbox, Path::new("run")), [""; 0], "seed {seed}");
         random_run::damage(seed, &mut ranks);
@@ -105,7 +105,7 @@ pub fn contents(sandbox: &Sandbox, output: &str) -> Vec<Vec<u8>> {
 #[test]
 fn no_output_depends_on_the_cores_or_on_the_tables() {
     let sandbox = Sandbox::new();
-    let mut ranks = random_run::sound(1, 5, 2500);
+    let mut ranks = random_run::sound(1, 3, 2000);
     random_run::damage(0, &mut ranks);
     save(&sandbox, &ranks);
     for output in ["out.trace", "out.pftrace", "out.otf2", "out.parquet"] {

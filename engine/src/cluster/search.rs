@@ -17,21 +17,26 @@ pub fn candidates() -> Vec<PathBuf> {
     let is_set = |name| env::var_os(name).is_some();
     let is_mpich = !is_set("OMPI_COMM_WORLD_RANK") && ["PMI_RANK", "PMI_ID", "PALS_RANKID"].into_iter().any(is_set);
     let families = if is_mpich { [MPICH_FAMILY, OTHERS, OPEN_MPI] } else { [OPEN_MPI, MPICH_FAMILY, OTHERS] };
-    let prefix = launcher_prefix();
+    let prefixes = Vec::from_iter(launcher_prefixes());
     let places = |name: &'static str| {
         let folders =
-            prefix.iter().flat_map(|prefix| ["lib", "lib64", "lib/release"].map(|folder| prefix.join(folder)));
+            prefixes.iter().flat_map(|prefix| ["lib", "lib64", "lib/release"].map(|folder| prefix.join(folder)));
         folders.map(move |folder| folder.join(name)).filter(|path| path.is_file()).chain([name.into()])
     };
     families.concat().into_iter().flat_map(places).collect()
 }
 
-/// Where our parent is installed. An MPI outside the system's folders has its library beside its launcher.
-fn launcher_prefix() -> Option<PathBuf> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim();
-    let launcher = Path::new("/proc").join(parent).join("exe").read_link().ok()?;
-    Some(launcher.parent().filter(|folder| folder.ends_with("bin"))?.parent()?.into())
+/// Where the programs that started us are installed, since an MPI outside the system's folders has its library
+/// beside its launcher. A script may stand between that and us.
+fn launcher_prefixes() -> impl Iterator<Item = PathBuf> {
+    const GENERATIONS: usize = 4;
+    let parent_of = |process: &PathBuf| {
+        let status = std::fs::read_to_string(process.join("status")).ok()?;
+        Some(Path::new("/proc").join(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim()))
+    };
+    let ancestors = std::iter::successors(Some(PathBuf::from("/proc/self")), parent_of).skip(1).take(GENERATIONS);
+    let programs = ancestors.filter_map(|process| process.join("exe").read_link().ok());
+    programs.filter_map(|program| Some(program.parent().filter(|folder| folder.ends_with("bin"))?.parent()?.into()))
 }
 
 pub fn launched_ranks() -> Option<usize> {

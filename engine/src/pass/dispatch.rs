@@ -68,6 +68,13 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// What is known of a pass's coded events at its end.
+pub struct Dispatched {
+    pub unclaimed: Unclaimed,
+    /// A module that turned out to need all processes of the run at once.
+    pub indivisible_for: Option<String>,
+}
+
 pub struct Dispatcher<'a> {
     set: &'a ModuleSet,
     modules: Vec<Box<dyn Handler>>,
@@ -196,8 +203,11 @@ impl<'a> Dispatcher<'a> {
         thread
     }
 
-    pub fn finish(mut self, timeline: &mut Builder) -> Unclaimed {
+    pub fn finish(mut self, timeline: &mut Builder) -> Dispatched {
         self.each(None, timeline, |module, _, timeline| module.on_finish(timeline));
-        self.unclaimed
+        let mut modules = self.modules.iter().zip(&self.set.entries);
+        let indivisible_for =
+            modules.find(|(module, _)| module.found_run_indivisible()).map(|(_, entry)| entry.to_string());
+        Dispatched { unclaimed: self.unclaimed, indivisible_for }
     }
 }

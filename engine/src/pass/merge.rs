@@ -1,7 +1,6 @@
 //! One pass: the processes take turns, earliest event first, and the lower process on a tie.
 
-use super::dispatch::{Cursor, Dispatcher};
-use super::unclaimed::Unclaimed;
+use super::dispatch::{Cursor, Dispatched, Dispatcher};
 use crate::modules::ModuleSet;
 use crate::run::Source;
 use anyhow::Result;
@@ -65,7 +64,7 @@ enum Turn<'a> {
     },
 }
 
-pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Unclaimed)> {
+pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Dispatched)> {
     let Processes { members, sources, importers, modules, settings, prefetches } = processes;
     let clocks = pass.clocks;
     // A log needs no order between processes at all.
@@ -141,6 +140,6 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Un
         }
     }
     players.iter_mut().for_each(|player| player.finish(&mut timeline));
-    let unclaimed = dispatcher.finish(&mut timeline);
-    Ok((timeline.finish()?, unclaimed))
+    let dispatched = dispatcher.finish(&mut timeline);
+    Ok((timeline.finish()?, dispatched))
 }

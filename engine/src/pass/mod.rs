@@ -27,8 +27,8 @@ pub fn play_whole<'a>(run: &'a Run, pass: Pass<'a>, activity: &'static str) -> R
         settings: &run.options.timeline,
         prefetches: run.options.threads() > 1 && run.inputs.coded.len() <= MOST_PREFETCHED_FILES,
     };
-    let (mut outcome, unclaimed) = run.with_progress(activity, || play(processes, pass))?;
-    unclaimed.report(&mut outcome.summary.anomalies);
+    let (mut outcome, dispatched) = run.with_progress(activity, || play(processes, pass))?;
+    dispatched.unclaimed.report(&mut outcome.summary.anomalies);
     Ok(outcome)
 }
 

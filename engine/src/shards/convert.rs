@@ -78,10 +78,10 @@ impl Scanned<'_> {
             clocks: &clocks[self.shards.range(shard)],
             stripe: self.shards.stripe_of_shard(shard),
         };
-        let (mut outcome, unclaimed) = pass::play(self.shards.processes(shard), pass)?;
+        let (mut outcome, dispatched) = pass::play(self.shards.processes(shard), pass)?;
         outcome.open_calls.iter_mut().for_each(|call| translator.ids.open_call(call));
         let Summary { events, end, anomalies, .. } = outcome.summary;
-        let open_calls = outcome.open_calls;
+        let (open_calls, unclaimed) = (outcome.open_calls, dispatched.unclaimed);
         Ok(Converted { events, end, anomalies, unclaimed, open_calls, partials: Vec::new(), spooled: Vec::new() })
     }
 

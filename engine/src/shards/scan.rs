@@ -19,6 +19,7 @@ struct Scan {
     milestones: Vec<Milestones>,
     tables: Vec<Table>,
     log: Vec<Piece>,
+    indivisible_for: Option<String>,
 }
 
 /// What one process has for one share of the matching.
@@ -55,13 +56,17 @@ impl Scanned<'_> {
     }
 }
 
-/// Gives nothing if a module's tables turn out to need the whole run.
-pub fn scan<'a>(run: &Run, shards: Shards<'a>, job: Job) -> Result<Option<Scanned<'a>>> {
+/// Else says why the run turns out to be needed whole.
+pub fn scan<'a>(run: &Run, shards: Shards<'a>, job: Job) -> Result<Result<Scanned<'a>, String>> {
     let team = run.options.team();
     let folder = Arc::new(Folder::new(team.cluster.and(job.folder.clone())));
     let store = Store::new("log", &folder, team);
     let scans =
         run.with_progress("scanning", || team.map(shards.count, |shard| scan_one(&shards, shard, job.wants, &store)))?;
+
+    if let Some(module) = scans.iter().find_map(|scan| scan.indivisible_for.as_ref()) {
+        return Ok(Err(format!("module {module} names what it found across all processes")));
+    }
 
     let (mut declared, mut milestones, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     let mut pieces: Vec<Vec<ProcessLog>> = (0..shards.count).map(|_| Vec::new()).collect();
@@ -77,10 +82,12 @@ pub fn scan<'a>(run: &Run, shards: Shards<'a>, job: Job) -> Result<Option<Scanne
             }
         }
     }
-    let Some(tables) = tracemill_modules::combine_tables(tables.into_iter()) else { return Ok(None) };
+    let Some(tables) = tracemill_modules::combine_tables(tables.into_iter()) else {
+        return Ok(Err("a module's table has no column `process`".into()));
+    };
     let (catalog, translations) = RunCatalog::of(declared)?;
     let logs = Some(Logs { store, pieces });
-    Ok(Some(Scanned { shards, job, folder, catalog, translations, logs, tables, milestones }))
+    Ok(Ok(Scanned { shards, job, folder, catalog, translations, logs, tables, milestones }))
 }
 
 /// It is told all that the conversion wants, so that it declares the same.
@@ -89,11 +96,12 @@ fn scan_one(shards: &Shards, shard: usize, wants: Wants, store: &Store) -> Resul
     let clocks = &vec![Clock::default(); shards.range(shard).len()];
     let stripe = shards.stripe_of_shard(shard);
     let pass = Pass { wants, consumer: None, matching: Matching::Later(&mut log), clocks, stripe };
-    let (outcome, _) = pass::play(shards.processes(shard), pass)?;
+    let (outcome, dispatched) = pass::play(shards.processes(shard), pass)?;
     Ok(Scan {
         declared: Declared { catalog: outcome.catalog, lives: outcome.lives, files: outcome.files },
         milestones: outcome.milestones,
         tables: outcome.tables,
         log: log.finish()?,
+        indivisible_for: dispatched.indivisible_for,
     })
 }

@@ -108,6 +108,10 @@ impl Module for Recording {
         self.mpi.report(timeline);
         self.timers.report(timeline);
     }
+
+    fn needs_whole_run(&self) -> bool {
+        self.timers.are_used()
+    }
 }
 
 impl Recording {

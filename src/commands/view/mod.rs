@@ -40,7 +40,8 @@ fn index(arguments: &View, command_line: &[OsString]) -> Result<ServedRun> {
     let name = format!("the index in {} (TMPDIR says where it goes)", env::temp_dir().display());
     let cannot_write = format!("cannot write {name}");
     let (indexing, sink) = Indexing::new().context(cannot_write.clone())?;
-    let results = analyze_for_page(&run, NamedWriter { sink, name }, &Selection::Nothing, &Options::default())?;
+    let writer = NamedWriter { sink, name, folder: None, parts: None };
+    let results = analyze_for_page(&run, writer, &Selection::Nothing, &Options::default())?;
     indexing.finish(&contents(&results)?, &origin(&arguments.traces, command_line)).context(cannot_write)
 }
 

@@ -52,9 +52,11 @@ impl Sweep {
         let Some((first, multiple)) = waits.get_mut(position).filter(|other| other.0.depth == wait.depth) else {
             return waits.insert(position, (wait, None));
         };
-        // A set cannot be one culprit among others. The later wait takes over until it ends.
-        if matches!(wait.culprit, Culprit::Set(_)) || matches!(first.culprit, Culprit::Set(_)) {
+        // A set cannot be one culprit among others. The wait for it takes over until it ends, whichever was matched first.
+        if matches!(wait.culprit, Culprit::Set(_)) {
             return waits.insert(waits.partition_point(|other| other.0.depth <= wait.depth), (wait, None));
+        } else if matches!(first.culprit, Culprit::Set(_)) {
+            return waits.insert(position, (wait, None));
         }
         let first = *first;
         let multiple = multiple.take();

@@ -160,4 +160,8 @@ impl Module for OpenMp {
     fn process_end(&mut self, at: At, timeline: &mut dyn Timeline) {
         self.regions.end_process(timeline, at.location);
     }
+
+    fn needs_whole_run(&self) -> bool {
+        self.regions.has_named_any()
+    }
 }

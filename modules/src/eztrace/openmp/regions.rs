@@ -74,6 +74,11 @@ impl Regions {
         }
     }
 
+    /// A region is named by the first process of the run to execute it.
+    pub fn has_named_any(&self) -> bool {
+        !self.named.is_empty()
+    }
+
     /// Regions are numbered in order of first execution, a name that a rerun gives them again.
     fn region_at(&mut self, timeline: &mut dyn Timeline, process: Location, function: u64) -> State {
         let process = self.processes.of(process);

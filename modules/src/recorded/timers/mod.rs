@@ -58,6 +58,11 @@ pub struct Timers {
 }
 
 impl Timers {
+    /// Their tree is one for the whole run.
+    pub fn are_used(&self) -> bool {
+        self.processes.iter().any(|(_, process)| !process.meters.is_empty())
+    }
+
     /// `None` if the event is too short.
     pub fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let at = event.at;
