@@ -6,6 +6,7 @@ mod declarative;
 mod eztrace;
 mod factory;
 mod recorded;
+mod rows;
 mod starpu;
 mod tables;
 mod threading;

@@ -1,10 +1,9 @@
 //! Makes one table of those that a module made of different processes.
 
 use crate::eztrace;
+use crate::rows::{Rows, unsigned};
 use std::collections::BTreeMap;
-use tracemill_sdk::{Table, Value, row};
-
-pub type Rows = Vec<Vec<Value>>;
+use tracemill_sdk::{Table, row};
 
 /// `None` if one of them cannot be put together from its rows.
 pub fn combine_tables(tables: impl Iterator<Item = Table>) -> Option<Vec<Table>> {
@@ -32,10 +31,6 @@ fn combine(mut table: Table) -> Option<Table> {
         _ => table.column("process").map(|_| rows)?,
     };
     Some(table)
-}
-
-pub fn unsigned(cell: &Value) -> Option<u64> {
-    if let Value::Uint(number) = *cell { Some(number) } else { None }
 }
 
 fn sum_calls(rows: Rows) -> Rows {

@@ -115,7 +115,7 @@ pub fn shortened(mut text: String, width: usize) -> String {
         && let Some((start, _)) =
             text.rmatch_indices(" > ").take_while(|(start, _)| text[*start..].chars().count() < width).last()
     {
-        text = format!("…{}", &text[start..]);
+        text = format!("…{}", text[start..].trim_start_matches(" > …"));
     }
     let length = text.chars().count();
     if length <= width {

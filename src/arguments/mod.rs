@@ -62,7 +62,7 @@ pub enum Command {
   tracemill compare old-*.bin --to new-*.bin --fail-above 10%
   tracemill compare baseline/*.json --to run-*/ --fail-above 5% --gate 'solve*' --floor 10ms")]
     Compare(Box<Compare>),
-    /// Trace an unmodified program: OpenCL, OpenMP, instrumented functions and annotations
+    /// Trace an unmodified program: samples, MPI, threads, OpenMP, OpenCL and annotations
     #[command(after_help = "Example:\n  tracemill record -o trace.bin -- clpeak --kernel-latency")]
     Record(Record),
     /// Print the C and C++ header for annotating a program

@@ -191,6 +191,19 @@ const STEADY: [u64; 5] = [10_000, 10_200, 9_900, 10_100, 9_800];
 const SLOWER: [u64; 5] = [12_000, 12_200, 11_900, 12_100, 11_800];
 
 #[test]
+fn time_that_only_moves_to_a_caller_fails_no_build() {
+    let sandbox = Sandbox::new();
+    for (run, jitter) in [0, 2, 4].into_iter().enumerate() {
+        save_report(&sandbox, &format!("old{run}"), states(&[("caller", 100 + jitter), ("inlined", 800)]));
+        save_report(&sandbox, &format!("new{run}"), states(&[("caller", 700 + jitter)]));
+        save_report(&sandbox, &format!("slow{run}"), states(&[("caller", 990 + jitter)]));
+    }
+    let status =
+        |new: &str| sandbox.tracemill(&format!("compare old0 old1 old2 --to {new} --fail-above 10%"), &[]).status;
+    assert_eq!([status("new0 new1 new2"), status("slow0 slow1 slow2")], [Some(0), Some(3)]);
+}
+
+#[test]
 fn only_a_slowdown_beyond_the_noise_fails() {
     let failed = gate(&STEADY, &SLOWER, 0, "");
     assert!(failed.status == Some(3) && failed.stderr.contains("the run slowed by more than 10.0%: by 20.0%"));

@@ -149,3 +149,14 @@ fn compression_agrees_with_the_usual_tools() {
     finish(sandbox.command("otfdecompress").arg("z.1.events.z")).ok();
     assert!(sandbox.read("z.1.events") == sandbox.read("a.1.events"));
 }
+
+#[test]
+fn a_file_that_cannot_be_unpacked_does_not_stop_its_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("run/openmp.bin", std::fs::read(repository("samples/openmp.bin")).unwrap());
+    sandbox.write("run/log.gz", [0x1f, 0x8b, 8, 0, 0, 0]);
+    let finished = sandbox.tracemill("convert run --stats=run", &[]);
+    assert!(finished.stderr.contains("skipped run/log.gz: too little of it can be unpacked"), "{}", finished.stderr);
+    finished.ok();
+    sandbox.tracemill("convert run/log.gz", &[]).fails(1, &["cannot unpack it"]);
+}

@@ -57,7 +57,7 @@ fn check_every_call(mpi: Mpi) {
         tables.row("states", json!({"state": "MPI_File_write_at", "class": "work", "count": 4}));
         assert!(tables.rows("clocks").iter().all(|row| row["offset_ns"] == 0 && row["drift"] == 0.0));
     }
-    assert_eq!(crate::shards::all_differences(&sandbox, "run".as_ref()), [""; 0]);
+    assert_eq!(crate::shards::differences_in_conversion(&sandbox, "run".as_ref()), [""; 0]);
     for output in ["out.trace", "out.otf2", "out.pftrace"] {
         sandbox.tracemill(&format!("convert run -o {output}"), &[]).ok();
     }

@@ -55,14 +55,18 @@ fn sorted_rows(sandbox: &Sandbox, options: &str, run: &Path) -> Vec<String> {
     rows
 }
 
-pub fn all_differences(sandbox: &Sandbox, run: &Path) -> Vec<String> {
-    let mut found = ["--stats", "--stats=all", "--stats=all -o out.pftrace"]
-        .map(|options| differences(sandbox, options, run))
-        .concat();
+/// Without `explain`, whose label for a call that waits for several things at once follows the order of matching.
+pub fn differences_in_conversion(sandbox: &Sandbox, run: &Path) -> Vec<String> {
+    let mut found = differences(sandbox, "--stats", run);
     if sorted_rows(sandbox, "", run) != sorted_rows(sandbox, WHOLE, run) {
         found.push(format!("{}: the timelines differ", run.display()));
     }
     found
+}
+
+fn all_differences(sandbox: &Sandbox, run: &Path) -> Vec<String> {
+    let explained = ["--stats=all", "--stats=all -o out.pftrace"].map(|options| differences(sandbox, options, run));
+    [differences_in_conversion(sandbox, run), explained.concat()].concat()
 }
 
 #[test]

@@ -18,6 +18,22 @@ fn two_facts_name_the_producer_that_starves_a_pool() {
     assert_eq!(tables.rows("causes")[0]["path"], json!(["Working", "Produce"]));
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn the_stacks_of_a_recording_lie_under_a_modules_states() {
+    let sandbox = Sandbox::new();
+    recording::compile(&sandbox, "cc -O1 -g -pthread", "tests/programs/annotated_pool.c");
+    recording::record(&sandbox, "./program").ok();
+    let module = repository("modules/examples/pool.xml");
+    let tables = sandbox.tables("explain trace.bin --what-if Produce=0.5 --stats=all -m", &[&module]);
+    let number = |row: &serde_json::Value, column: &str| row[column].as_f64().unwrap();
+    let produced = number(tables.row("states", json!({"state": "Produce"})), "total_ns");
+    assert!(number(tables.row("functions", json!({"function": "Produce"})), "total_ns") > 0.99 * produced);
+    assert_eq!(tables.rows("causes")[0]["path"][0], "Produce");
+    let what_if = tables.row("what_if", json!({"scenario": "Produce=0.5"}));
+    assert!(number(what_if, "duration_ns") - number(what_if, "predicted_ns") > 0.4 * produced, "{what_if}");
+}
+
 fn module(actions: &str) -> String {
     format!(
         "<module name=\"m\" format=\"1\">\n<state id=\"w\" class=\"wait\"/>\n<event code=\"0x900\" params=\"n:i64 s:string\">\n{actions}</event></module>"

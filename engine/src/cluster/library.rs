@@ -83,7 +83,9 @@ impl Library {
 
     /// Sleeps until all ranks have come. MPI's own waits spin, on cores that a slower rank may need.
     fn await_all(&self) -> Result<()> {
-        let (mut request, mut is_done, mut status) = (0u64, 0i32, Status::default());
+        let mut request = 0u64;
+        let mut is_done = 0i32;
+        let mut status = Status::default();
         let mut pause = Duration::from_micros(20);
         // SAFETY: the request and the status have room for those of any ABI.
         unsafe {

@@ -7,7 +7,7 @@ use crate::modules::ReaderPlugin;
 use crate::observer::Observer;
 use anyhow::{Context, Result, bail};
 use format::Format;
-use spool::Spools;
+use spool::{CannotUnpack, Spools};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracemill_formats::{Content, Profiles, READERS, ReadOptions, Reader};
@@ -69,9 +69,11 @@ impl Inputs {
                 skipped.push((path, "it is from an earlier run; name this file to read it"));
                 continue;
             }
-            match path.is_file().then(|| self.identify(&path)).transpose()? {
-                Some((file, Some(reader))) => found.push((path, file, reader)),
-                _ => skipped.push((path, "not a trace")),
+            match path.is_file().then(|| self.identify(&path)).transpose() {
+                Ok(Some((file, Some(reader)))) => found.push((path, file, reader)),
+                Ok(_) => skipped.push((path, "not a trace")),
+                Err(error) if error.is::<CannotUnpack>() => skipped.push((path, "too little of it can be unpacked")),
+                Err(error) => return Err(error),
             }
         }
         let Some(nearest) = found.iter().map(|(.., reader)| reader.distance_from_recording()).min() else {

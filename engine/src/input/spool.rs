@@ -3,7 +3,7 @@
 use super::format::Format;
 use crate::modules::ReaderPlugin;
 use crate::scratch::Scratch;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
@@ -21,6 +21,11 @@ const DAMAGED: Anomaly = Anomaly {
     kind: "damaged_compression",
     advice: "A compressed file is cut short or damaged. What could be unpacked was read, and may itself be damaged. Copy the file again.",
 };
+
+/// It breaks off before it shows whether it is a trace.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}: cannot unpack it: {1}")]
+pub struct CannotUnpack(String, io::Error);
 
 #[derive(Default)]
 pub struct Spools {
@@ -111,7 +116,7 @@ impl Spools {
             Err(error) if copy.cannot_write => return Err(error).with_context(cannot_copy),
             Err(error) if !copy.is_no_trace => match (compression, Format::of(&copy.head, plugins)) {
                 (Some(_), Some(_)) => damage.record(DAMAGED, 1, &name, Place::End),
-                (Some(_), None) => return Err(anyhow!("{name}: cannot unpack it: {error}")),
+                (Some(_), None) => bail!(CannotUnpack(name, error)),
                 (None, _) => return Err(error).context(name),
             },
             _ => {}

@@ -33,6 +33,7 @@ pub struct Entry {
     pub description: Description,
     /// `built in`, or the file that it came from.
     pub origin: String,
+    pub is_users: bool,
     pub factory: Box<dyn ModuleFactory>,
     /// A plugin that is not divisible gets the events of all processes in order of time, in every pass.
     pub needs_whole_run: bool,
@@ -42,13 +43,20 @@ pub struct Entry {
 
 impl Entry {
     fn new(factory: Box<dyn ModuleFactory>, origin: String) -> Self {
-        Self { description: factory.describe(), origin, factory, needs_whole_run: false, eztrace_name: None }
+        Self {
+            description: factory.describe(),
+            origin,
+            is_users: true,
+            factory,
+            needs_whole_run: false,
+            eztrace_name: None,
+        }
     }
 
     fn built_in(factory: Box<dyn ModuleFactory>) -> Self {
         let entry = Self::new(factory, "built in".into());
         let names = EZTRACE_NAMES.iter().find(|names| names.0 == entry.description.name);
-        Self { eztrace_name: names.map(|names| names.1.into()), ..entry }
+        Self { is_users: false, eztrace_name: names.map(|names| names.1.into()), ..entry }
     }
 
     pub fn reads(&self, container: Container) -> bool {

@@ -78,6 +78,8 @@ pub struct Dispatched {
 pub struct Dispatcher<'a> {
     set: &'a ModuleSet,
     modules: Vec<Box<dyn Handler>>,
+    /// The built-in ones come first.
+    first_of_users: usize,
     unclaimed: Unclaimed,
     /// Each file is read on a thread of its own.
     prefetches: bool,
@@ -86,11 +88,13 @@ pub struct Dispatcher<'a> {
 impl<'a> Dispatcher<'a> {
     pub fn new(set: &'a ModuleSet, prefetches: bool, timeline: &mut Builder) -> Self {
         let modules = set.entries.iter().map(|entry| {
+            timeline.hear_module(entry.is_users);
             let module = entry.factory.create(timeline);
             timeline.blame_module(entry);
             module
         });
-        Self { set, modules: modules.collect(), unclaimed: Unclaimed::default(), prefetches }
+        let first_of_users = set.entries.partition_point(|entry| !entry.is_users);
+        Self { set, modules: modules.collect(), first_of_users, unclaimed: Unclaimed::default(), prefetches }
     }
 
     /// Calls each module that reads this container, or every module.
@@ -102,6 +106,7 @@ impl<'a> Dispatcher<'a> {
     ) {
         for (index, (module, entry)) in self.modules.iter_mut().zip(&self.set.entries).enumerate() {
             if container.is_none_or(|container| entry.reads(container)) && !timeline.has_failed() {
+                timeline.hear_module(entry.is_users);
                 call(module.as_mut(), index, timeline);
                 timeline.blame_module(entry);
             }
@@ -175,7 +180,10 @@ impl<'a> Dispatcher<'a> {
             };
             let module = codes.find(raw.code);
             match module {
-                Some(module) => self.modules[module].on_event(&event(batch, raw, process, thread), timeline),
+                Some(module) => {
+                    timeline.hear_module(module >= self.first_of_users);
+                    self.modules[module].on_event(&event(batch, raw, process, thread), timeline)
+                }
                 None => self.unclaimed.count(raw, cursor.source.as_ref()),
             }
             if timeline.has_failed() {

@@ -103,6 +103,7 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
         due.push(if is_one_by_one { Nanos::MAX } else { first.unwrap_or(0) });
     }
     let mut players = Vec::new();
+    timeline.hear_module(false);
     for (importer, processes) in described.iter().enumerate() {
         timeline.play(processes.first().map_or(Location(0), |&(_, location)| location));
         players.push(importers.start(importer, processes, &mut timeline)?);
@@ -124,6 +125,7 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
         let next = match &mut turns[index] {
             Turn::Coded(cursor) => dispatcher.play(cursor, until, least, &mut timeline)?,
             &mut Turn::Described { importer, process } => {
+                timeline.hear_module(false);
                 if importers.is_single_stream(importer) {
                     ends_with = &described[importer];
                 } else {

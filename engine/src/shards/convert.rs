@@ -81,7 +81,8 @@ impl Scanned<'_> {
         let (mut outcome, dispatched) = pass::play(self.shards.processes(shard), pass)?;
         outcome.open_calls.iter_mut().for_each(|call| translator.ids.open_call(call));
         let Summary { events, end, anomalies, .. } = outcome.summary;
-        let (open_calls, unclaimed) = (outcome.open_calls, dispatched.unclaimed);
+        let open_calls = outcome.open_calls;
+        let unclaimed = dispatched.unclaimed;
         Ok(Converted { events, end, anomalies, unclaimed, open_calls, partials: Vec::new(), spooled: Vec::new() })
     }
 

@@ -97,7 +97,8 @@ impl Scanned<'_> {
         let buffer_size = (LOG_BUFFER_BYTES / logs.len().max(1)).clamp(512, 64 << 10);
         let mut merge = Merge::new(logs.iter().map(|log| {
             let process = log.process as usize;
-            let (ids, clock) = (&self.translations[self.shards.shard_of(process)], &clocks[process]);
+            let ids = &self.translations[self.shards.shard_of(process)];
+            let clock = &clocks[process];
             let mut items = all_logs.store.items(&log.blocks, buffer_size);
             let translated = move || {
                 let mut entry: Option<Logged> = items.next()?;

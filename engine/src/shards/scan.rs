@@ -68,7 +68,9 @@ pub fn scan<'a>(run: &Run, shards: Shards<'a>, job: Job) -> Result<Result<Scanne
         return Ok(Err(format!("module {module} names what it found across all processes")));
     }
 
-    let (mut declared, mut milestones, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+    let mut declared = Vec::new();
+    let mut milestones = Vec::new();
+    let mut tables = Vec::new();
     let mut pieces: Vec<Vec<ProcessLog>> = (0..shards.count).map(|_| Vec::new()).collect();
     for mut scan in scans {
         declared.push(scan.declared);

@@ -1,7 +1,7 @@
 //! The codes of EZTrace 0.8's `memory` module.
 
 use super::codes::*;
-use crate::tables::{Rows, unsigned};
+use crate::rows::{Rows, unsigned};
 use std::collections::BTreeMap;
 use tracemill_sdk::*;
 

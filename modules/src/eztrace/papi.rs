@@ -1,7 +1,7 @@
 //! The codes of EZTrace 0.8's `papi` module: hardware counters, shown as rates.
 
 use super::codes::*;
-use crate::tables::{Rows, unsigned};
+use crate::rows::{Rows, unsigned};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tracemill_sdk::*;

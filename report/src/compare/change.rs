@@ -15,6 +15,8 @@ pub struct Change {
     pub run_share: f64,
     pub new_share: f64,
     pub is_waiting: bool,
+    /// It grew by no more than what vanished, so the time may only have got another name.
+    pub may_have_moved: bool,
     /// It stands out if noise alone would give it less often than this.
     pub tolerated_chance: f64,
 }
@@ -34,7 +36,17 @@ impl Change {
             Some(Amount { time: mean(present().map(|run| run.time), runs.len()), count })
         });
         let series = runs.map(|runs| Series(runs.iter().map(|run| run.map_or(0.0, |run| run.time as f64)).collect()));
-        Self { kind, names, sides, series, run_share: 0.0, new_share: 0.0, is_waiting: false, tolerated_chance: 0.0 }
+        Self {
+            kind,
+            names,
+            sides,
+            series,
+            run_share: 0.0,
+            new_share: 0.0,
+            is_waiting: false,
+            may_have_moved: false,
+            tolerated_chance: 0.0,
+        }
     }
 
     pub fn name(&self) -> String {

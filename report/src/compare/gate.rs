@@ -2,6 +2,7 @@
 
 use super::change::Change;
 use super::profile::{CAUSE, FUNCTION};
+use std::collections::BTreeMap;
 use tracemill_sdk::Nanos;
 use wildmatch::WildMatch;
 
@@ -29,6 +30,17 @@ pub fn matches(glob: &WildMatch, change: &Change) -> bool {
     names.any(|name| glob.matches(&name) || glob.matches(&format!("{}:{name}", change.kind)))
 }
 
+/// Own time moves to a caller when its callee is inlined, or is no longer recorded.
+pub fn mark_moved_time(changes: &mut [Change]) {
+    let mut vanished = BTreeMap::<&str, i128>::new();
+    for change in changes.iter().filter(|change| change.times()[1].is_none() && !change.is_waiting) {
+        *vanished.entry(change.kind).or_default() -= change.difference();
+    }
+    for change in changes {
+        change.may_have_moved = vanished.get(change.kind).is_some_and(|&time| change.difference() <= time);
+    }
+}
+
 impl Gate {
     pub fn counts(&self, change: &Change) -> bool {
         let is_noise_known = change.series.iter().any(|series| series.0.len() > 1);
@@ -36,7 +48,7 @@ impl Gate {
             () if !self.chosen.is_empty() => self.chosen.iter().any(|glob| matches(glob, change)),
             () if change.new_share < NOTICEABLE => false,
             // Waiting grows whenever some threads get faster and others do not.
-            () if is_noise_known => !change.is_waiting,
+            () if is_noise_known => !change.is_waiting && !change.may_have_moved,
             // One run's samples and causes vary too much to fail a build unasked.
             () => ![FUNCTION, CAUSE].contains(&change.kind),
         }

@@ -91,6 +91,7 @@ impl Comparison {
         let run = runs.duration();
         let length = length::parts(&runs, &run, &changes, gate.floor);
         drop_functions_that_are_states(&mut changes);
+        gate::mark_moved_time(&mut changes);
         for glob in &gate.chosen {
             if !changes.iter().chain([&run]).any(|change| gate::matches(glob, change)) {
                 bail!(OptionError(format!("--gate {glob} matches nothing in any of the runs")));

@@ -23,7 +23,11 @@ pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
         advice(explanation, cause),
     ];
     NamedCause {
-        heading: if cause.is_named { name + &words::called_from(&cause.path) } else { words::capitalised(name) },
+        heading: match cause.is_named {
+            true => name + &words::called_from(&cause.path),
+            false if name.starts_with(words::NO_FUNCTION) => words::capitalised(name),
+            false => name,
+        },
         details: Vec::from_iter(sentences.into_iter().flatten()).join(" "),
         worst: cause.worst.clone(),
     }
@@ -93,7 +97,7 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
         (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even}.")),
         (Some(without), None) => Some(without + "."),
         (None, Some(even)) => Some(format!("With it shared evenly, the run would be about {even} shorter.")),
-        (None, None) => Some("It is nearly all of the run.".into()),
+        (None, None) => Some(format!("It is nearly all of the run: {}.", time(gain))),
     }
 }
 

@@ -259,9 +259,15 @@ impl Run<'_> {
     fn trust(&self) -> String {
         let count = |kind: &str| self.anomalies.count(kind);
         let unmatched = count("unaligned_collective") + count("uncounted_collective");
+        let cut = count("truncated_file");
         let all = self.anomalies.iter().map(|(_, found)| found.count).fold(0, u64::saturating_add);
-        let others = all.saturating_sub(count("clock_repair") + count("missing_ranks") + unmatched);
+        let others = all.saturating_sub(count("clock_repair") + count("missing_ranks") + unmatched + cut);
         let parts = [
+            (
+                cut,
+                "file is cut short, and what followed is unknown",
+                "files are cut short, and what followed is unknown",
+            ),
             (count("clock_repair"), "clock was repaired", "clocks were repaired"),
             (unmatched, "part of a collective is unmatched", "parts of collectives are unmatched"),
             (others, "other repair was made", "other repairs were made"),

@@ -20,6 +20,11 @@ pub fn sentences(judgement: &Judgement, anomalies: &Anomalies) -> Vec<String> {
         format!("The run was {parallel} efficient: load balance {balance}, communication {communication}.");
     let mut sentences = match judgement.finding {
         Finding::Alone => vec!["The run has one thread, which waits for no other.".into()],
+        Finding::NoKnownWaits if is_our_recording(judgement) => vec![
+            "tracemill cannot tell who made whom wait: the program made no wait that the recorder sees, such as in MPI, \
+             OpenMP or pthreads. If it spins or uses futexes, annotate its waits, and describe them in a module."
+                .into(),
+        ],
         Finding::NoKnownWaits => vec![
             "tracemill cannot tell who made whom wait: the trace has no wait that it recognises, so waiting looks like \
              work. Record the program with `tracemill record`, or name its waiting states with --class wait:name=GLOB."
@@ -52,6 +57,11 @@ pub fn sentences(judgement: &Judgement, anomalies: &Anomalies) -> Vec<String> {
     sentences
 }
 
+/// Nothing else says what threads used of the machine.
+fn is_our_recording(judgement: &Judgement) -> bool {
+    judgement.explanation.diagnosis.usage.cpu > 0
+}
+
 fn cannot_attribute(judgement: &Judgement, anomalies: &Anomalies) -> String {
     let met = |kinds: &[&str]| kinds.iter().any(|kind| anomalies.count(kind) > 0);
     let why = if met(&["unpaired_receive"]) {
@@ -69,10 +79,12 @@ fn cannot_attribute(judgement: &Judgement, anomalies: &Anomalies) -> String {
         }
         let longest = by_state.into_iter().max_by_key(|state| state.1);
         let mostly = longest.map_or(String::new(), |(state, _)| format!(", mostly in {state}"));
-        format!(
-            "the trace shows that threads waited{mostly}, but not who ended the waits. Record the program with \
-             `tracemill record`, or use a module that reports its synchronisation"
-        )
+        let remedy = if is_our_recording(judgement) {
+            "The recorder cannot see that for this kind of wait; annotate both sides, and describe them in a module"
+        } else {
+            "Record the program with `tracemill record`, or use a module that reports its synchronisation"
+        };
+        format!("the trace shows that threads waited{mostly}, but not who ended the waits. {remedy}")
     };
     let unattributed = share(judgement.unattributed, judgement.costly_waiting);
     format!("tracemill cannot tell who caused {unattributed} of the waiting: {why}.")

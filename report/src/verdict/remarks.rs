@@ -45,8 +45,9 @@ fn serial_code(judgement: &Judgement) -> Option<String> {
         serial.mostly.as_ref().map_or(String::new(), |hotspot| format!(", mostly in {}", words::hotspot(hotspot)));
     let limit = judgement.explanation.efficiency.total.useful as f64 / serial.time as f64;
     Some(format!(
-        "{} of the run is serial{mostly}: only one thread has work. So no number of threads can be more than {limit:.1} times as fast as one.",
-        percent(serial_share)
+        "{} of the run is serial{mostly}: only one thread has work. That is {} of all the work, so no number of threads can be more than {limit:.1} times as fast as one.",
+        percent(serial_share),
+        percent(1.0 / limit)
     ))
 }
 
@@ -147,8 +148,11 @@ fn blocking(judgement: &Judgement) -> Option<String> {
     let (blocked, largest) = judgement.explanation.diagnosis.blocking.as_ref()?;
     let work = judgement.explanation.efficiency.total.useful;
     (*blocked > 0 && *blocked as f64 >= NOTICEABLE * work as f64).then(|| {
+        // Only a thread's use of the machine tells a gap between its samples from the loss of its core.
+        let is_certain = judgement.explanation.diagnosis.usage.cpu > 0 || words::function(&largest.path) != "(blocked)";
+        let how = if is_certain { "blocked on files or asleep" } else { "off a core (blocked, asleep or preempted)" };
         format!(
-            "{} of the work ({}) was blocked on files or asleep, mostly in {}{}.",
+            "{} of the work ({}) was {how}, mostly in {}{}.",
             share(*blocked, work),
             time(*blocked),
             words::function(&largest.path),

@@ -28,6 +28,7 @@ pub fn sentence(anomalies: &Anomalies, run: &Efficiency, unattributed: f64) -> S
             "message is unmatched",
             "messages are unmatched",
         ),
+        tell(&["truncated_file"], None, "file is cut short", "files are cut short"),
         tell(&["guessed_sender"], None, "sender is a guess", "senders are guesses"),
         tell(
             &["incomplete_collective", "mismatched_collective"],

@@ -8,6 +8,7 @@ use tracemill_model::units;
 use tracemill_sdk::{CallPath, Nanos};
 
 pub const NAME_WIDTH: usize = 48;
+pub const NO_FUNCTION: &str = "code outside any traced call";
 const CALLERS_WIDTH: usize = 72;
 const LISTED: usize = 4;
 
@@ -27,7 +28,7 @@ fn frames(path: &CallPath) -> Vec<String> {
 }
 
 pub fn function(path: &CallPath) -> String {
-    frames(path).into_iter().next().unwrap_or_else(|| "code outside any traced call".into())
+    frames(path).into_iter().next().unwrap_or_else(|| NO_FUNCTION.into())
 }
 
 /// `solve (solver.c:12)`.

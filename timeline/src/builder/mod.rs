@@ -99,6 +99,12 @@ impl<'a> Builder<'a> {
         self.context.diagnostics.has_failed()
     }
 
+    /// Says whose calls come next.
+    #[inline]
+    pub fn hear_module(&mut self, is_users: bool) {
+        self.context.declared.hears_user_module = is_users;
+    }
+
     /// Names the module that was just called, in case it made a mistake.
     pub fn blame_module(&mut self, name: impl std::fmt::Display) {
         self.context.diagnostics.blame_plugin("module", name);

@@ -21,6 +21,8 @@ pub struct Traits {
     pub works: bool,
     pub background: bool,
     pub mpi: bool,
+    /// A user's module declared it, so a sampler knows nothing of it.
+    pub annotates: bool,
 }
 
 pub struct Declarations<'a> {
@@ -28,6 +30,8 @@ pub struct Declarations<'a> {
     /// Locations whose entry has changed since the catalog was last handed on.
     pub revised: Vec<Location>,
     pub traits: Vec<Traits>,
+    /// Whether the module that is being called is a user's.
+    pub hears_user_module: bool,
     settings: &'a Settings,
     texts: FxHashMap<Arc<str>, Name>,
     text_bytes: usize,
@@ -45,6 +49,7 @@ impl<'a> Declarations<'a> {
             catalog: Catalog { names: vec![empty.clone()], paths: vec![root], ..Catalog::default() },
             revised: Vec::new(),
             traits: Vec::new(),
+            hears_user_module: false,
             settings,
             texts: FxHashMap::from_iter([(empty, Name(0))]),
             text_bytes: 0,
@@ -101,6 +106,7 @@ impl<'a> Declarations<'a> {
             declared_as: (self.text(name), spec.class),
         });
         self.traits.push(Traits {
+            annotates: self.hears_user_module,
             waits: class == Class::Wait,
             works: class == Class::Work,
             mpi: is_mpi_call(spec.name),

@@ -64,7 +64,8 @@ impl Collectives {
             }
             None => {
                 let room = group.live.min(FEW_MEMBERS);
-                let (parts, calls) = (Vec::with_capacity(room), Vec::with_capacity(room));
+                let parts = Vec::with_capacity(room);
+                let calls = Vec::with_capacity(room);
                 self.open.insert(id, Instance { parts, calls, expected: group.live.max(1), arrow, hold })
             }
         };

@@ -11,7 +11,7 @@ use tracemill_sdk::*;
 
 const INCOMPLETE: Anomaly = Anomaly {
     kind: "incomplete_collective",
-    advice: "Some members of a collective are not in the trace, so part of the wait there is unattributed. Give the files of all ranks.",
+    advice: "Some members are not seen to enter a collective, so part of the wait there is unattributed. The job hung or ended there, or the files of some ranks are missing.",
 };
 
 const LEFT_EARLY: Anomaly = Anomaly {

@@ -62,7 +62,10 @@ pub fn gather(
             });
         }
         let role = roles.get(index).copied().unwrap_or_default();
-        let of_twin = costs.twins.get(&item.path).and_then(|twin| cause_of[twin.index()]);
+        // A twin may share no more with a cause than a callee, such as `usleep`.
+        let runs =
+            |cause: &PathId| catalog[*cause].state.is_some_and(|state| catalog.path_states(item.path).contains(&state));
+        let of_twin = costs.twins.get(&item.path).and_then(|twin| cause_of[twin.index()]).filter(runs);
         if let Some(cause) = of_twin.filter(|_| of_twin != cause_of[item.path.index()] && *counts.of(item.location)) {
             *sums.entry(cause).or_default().time_by_thread.entry(item.location).or_default() += role.time;
         }

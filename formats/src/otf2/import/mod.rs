@@ -202,7 +202,8 @@ impl<'a> Pass<'a> {
     ) -> Result<Self, ReadError> {
         let mut merges = Vec::new();
         for &(index, location) in processes {
-            let (sources, info) = (&archive.sources[index], &archive.processes[index]);
+            let sources = &archive.sources[index];
+            let info = &archive.processes[index];
             let process = Process {
                 location,
                 rank: info.rank.unwrap_or(0),

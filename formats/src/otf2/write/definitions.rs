@@ -75,7 +75,8 @@ impl Definitions {
     pub fn adopt(&mut self, parts: &mut Parts, part: &Path, contents: &Contents) -> io::Result<Vec<Vec<u8>>> {
         let first_string = self.strings.count;
         for text in Contents::texts(part)? {
-            let (text, id) = (text?, self.strings.unused_number()?);
+            let text = text?;
+            let id = self.strings.unused_number()?;
             self.define(parts, STRING, |out| {
                 out.number(id).extend(text);
                 out.byte(0)

@@ -184,7 +184,8 @@ impl Reader<'_> {
         let category = own.category_ids.first().and_then(|&id| sequence.text(Table::Category, id));
         let category = category.as_deref().unwrap_or_default();
         let is_tip = matches!(slices, Slices::Own { .. }) && category == "arrow";
-        let (name, arguments) = (self.profiles.text(text), self.arguments(own, sequence));
+        let name = self.profiles.text(text);
+        let arguments = self.arguments(own, sequence);
         let event = Event { track, time, end: time, position: self.position, name, what: What::Instant, arguments };
 
         let flow_name = if is_tip && matches!(text, "send" | "receive") { self.profiles.text("message") } else { name };

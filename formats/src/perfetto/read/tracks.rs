@@ -152,7 +152,8 @@ impl<'a> Tracks<'a> {
 
     fn place_below(&mut self, uuid: u64, parent: u64, ancestors: usize, profiles: &mut Profiles) -> Place {
         let Described { name, counter, .. } = &self.described[&uuid];
-        let (name, is_counter) = (profiles.spelling(*name), counter.is_some());
+        let name = profiles.spelling(*name);
+        let is_counter = counter.is_some();
         let is_top = self.described.get(&parent).is_some_and(|parent| parent.parent.is_none() && parent.pid.is_none());
         if is_top && own_names::is_process(&name) && !is_counter {
             return self.own_place(&name, None, profiles);

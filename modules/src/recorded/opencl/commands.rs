@@ -91,7 +91,8 @@ impl Commands {
         let closes = Some(closes).filter(|&first| first != 0);
         *self.devices.entry(queue.device).or_default().in_flight.entry(queue.location).or_default() += 1;
         timeline.fact(call, Fact::Launch { launch: id });
-        let (returned, has_wait_list) = (None, false);
+        let returned = None;
+        let has_wait_list = false;
         self.in_flight.insert(
             id,
             InFlight { queue, call, returned, has_wait_list, hold, state, kind, type_code, bytes, opens, closes },
