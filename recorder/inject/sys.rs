@@ -18,7 +18,8 @@ pub const ENOSPC: Errno = 28;
 pub const READ: i32 = 1;
 pub const READ_WRITE: i32 = 3;
 
-/// Files are reached by system calls, so that no sanitizer, I/O profiler or hook takes ours for the program's.
+/// Files and memory are reached by system calls, so that no sanitizer, profiler or hook takes ours for the program's.
+/// UCX even makes glibc's `mmap` spin while it patches it, and a sample may interrupt the thread that does so.
 pub mod number {
     /// For x86-64, POWER, and the table that newer machines share.
     const fn here(x86: i64, power: i64, generic: i64) -> i64 {
@@ -40,6 +41,10 @@ pub mod number {
     pub const TIMER_SETTIME: i64 = here(223, 241, 110);
     pub const TIMER_DELETE: i64 = here(226, 244, 111);
     pub const PERF_EVENT_OPEN: i64 = here(298, 319, 241);
+    pub const MMAP: i64 = here(9, 90, 222);
+    pub const MPROTECT: i64 = here(10, 125, 226);
+    pub const MUNMAP: i64 = here(11, 91, 215);
+    pub const MADVISE: i64 = here(28, 205, 233);
     pub const CLOSE_RANGE: i64 = 436;
 }
 
@@ -51,9 +56,6 @@ unsafe extern "C" {
     pub fn dlsym(handle: usize, name: *const c_char) -> usize;
     pub fn dlvsym(handle: usize, name: *const c_char, version: *const c_char) -> usize;
     pub safe fn dlerror() -> *const c_char;
-    pub fn munmap(address: *mut u8, size: usize) -> i32;
-    pub fn mprotect(address: usize, size: usize, protection: i32) -> i32;
-    pub fn madvise(at: *mut u8, size: usize, advice: i32) -> i32;
     pub safe fn atexit(handler: extern "C" fn()) -> i32;
     pub safe fn pthread_atfork(prepare: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) -> i32;
     pub safe fn pthread_key_create(key: &mut u32, destructor: extern "C" fn(usize)) -> i32;
@@ -77,7 +79,6 @@ unsafe extern "C" {
     fn statfs(path: *const c_char, status: &mut [u64; 15]) -> i32;
     fn statx(folder: i32, path: *const c_char, flags: i32, mask: u32, status: &mut [u64; 32]) -> i32;
     pub fn syscall(number: i64, ...) -> i64;
-    fn mmap(at: *mut u8, size: usize, protection: i32, flags: i32, file: i32, offset: u64) -> *mut u8;
     /// `clone`, under the name that ThreadSanitizer does not take for a `fork`.
     fn __clone(run: extern "C" fn(*mut c_void) -> i32, stack: *mut u8, flags: i32, argument: *mut c_void, ...) -> i32;
     fn unshare(flags: i32) -> i32;
@@ -170,6 +171,35 @@ pub fn with_own_descriptors<T, F: FnMut() -> T>(work: &mut F) -> Option<T> {
         waitpid(task, &mut 0, WAIT_FOR_CLONE);
     }
     job.result
+}
+
+/// # Safety
+/// These four are as the system calls of their names.
+unsafe fn mmap(at: *mut u8, size: usize, protection: i32, flags: i32, file: i32, offset: u64) -> *mut u8 {
+    let [protection, flags, file] = [protection, flags, file].map(i64::from);
+    // SAFETY: the caller's promise.
+    unsafe { syscall(number::MMAP, at, size, protection, flags, file, offset) as *mut u8 }
+}
+
+/// # Safety
+/// See [`mmap`].
+pub unsafe fn munmap(address: *mut u8, size: usize) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { syscall(number::MUNMAP, address, size) as i32 }
+}
+
+/// # Safety
+/// See [`mmap`].
+pub unsafe fn mprotect(address: usize, size: usize, protection: i32) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { syscall(number::MPROTECT, address, size, i64::from(protection)) as i32 }
+}
+
+/// # Safety
+/// See [`mmap`].
+pub unsafe fn madvise(at: *mut u8, size: usize, advice: i32) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { syscall(number::MADVISE, at, size, i64::from(advice)) as i32 }
 }
 
 pub fn page_size() -> usize {

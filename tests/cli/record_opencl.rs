@@ -37,6 +37,11 @@ fn pyopencl_does_not_see_that_profiling_is_on() {
 fn the_times_that_a_program_reads_from_its_events_equal_ours() {
     let sandbox = Sandbox::new();
     compile(&sandbox, "cc -lOpenCL", "samples/opencl.c");
+    // With a cold cache PoCL starts a linker, which would be recorded too.
+    finish(
+        sandbox.command("./program").env("XDG_CACHE_HOME", sandbox.path("cache")).env("POCL_MAX_PTHREAD_COUNT", "2"),
+    )
+    .ok();
     let own = finish(record_command(&sandbox, "./program").env("POCL_MAX_PTHREAD_COUNT", "2")).ok();
     let exported = sandbox.tracemill("convert trace.bin -t cf4ocl --no-zero-start -o -", &[]).ok();
     let sorted = |table: &str| std::collections::BTreeSet::from_iter(table.lines().map(String::from));

@@ -109,6 +109,14 @@ fn check_openmp(compiler: &str) {
 }
 
 #[test]
+fn a_sample_never_calls_the_programs_mmap() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "cc -rdynamic", "tests/programs/own_mmap.c");
+    record(&sandbox, "./program").ok();
+    assert!(sum(&all_tables(&sandbox), "functions", ("function", ""), "samples") > 0);
+}
+
+#[test]
 fn a_workers_stack_continues_from_the_fork() {
     check_openmp("cc -O2 -g -fopenmp");
 }
