@@ -35,6 +35,7 @@ use walk::{DEEPEST, Walker};
 const LONG_CALL: u64 = 100_000;
 /// After this long without an event, a hook looks whether its thread was blocked.
 const LONG_GAP: u64 = 1_000_000;
+const LONGEST_REST: u64 = 1_000_000;
 
 pub struct ThreadState {
     /// Null while the thread is not sampled.
@@ -62,6 +63,8 @@ struct Sampler {
     written_root: u8,
     /// That stack was a [`PATH`].
     path_holds: bool,
+    /// No sample is taken before this time.
+    rests_until: u64,
 }
 
 fn state() -> &'static ThreadState {
@@ -264,6 +267,9 @@ fn sample(registers: Registers) {
         // SAFETY: we hold the stream.
         let sampler = unsafe { sampler() }?;
         let time = process::now();
+        if time < sampler.rests_until {
+            return None;
+        }
         let blocked = sampler.usage.measure_until(stream, time);
         sampler.usage.note_signal();
         let call_began = thread.sampling.call_began.get();
@@ -279,6 +285,9 @@ fn sample(registers: Registers) {
         sampler.write_stack(stream, time, SAMPLE, root, blocked);
         sampler.usage.report(stream, time);
         thread.mpi.overlook_events(end, stream.end());
+        // A deep stack can take longer to follow than a fast timer's period, and the program must get on.
+        let done = process::now();
+        sampler.rests_until = done + done.saturating_sub(time).min(LONGEST_REST);
         Some(())
     });
 }
