@@ -19,6 +19,7 @@ extern "C" fn on_load() {
         // Both take the loader's lock at their first use, which must not be in a signal handler.
         loader::initial().count();
         process::is_single_threaded();
+        sys::HAS_SANITIZER.store(loader::has_sanitizer(), Relaxed);
         sys::pthread_atfork(before_fork, in_parent, in_child);
         stream::watch_thread_ends();
         mpi::hide_missing_functions_at_load();

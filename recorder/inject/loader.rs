@@ -188,3 +188,9 @@ fn list_initial(lock: &Locked) {
     INITIAL.count.store(count, Relaxed);
     INITIAL.is_listed.store(true, Release);
 }
+
+/// Whether the program runs under ThreadSanitizer or MemorySanitizer.
+pub fn has_sanitizer() -> bool {
+    let defines = |name| initial().any(|loaded| loaded.object.definition(name, c"").is_some());
+    defines(c"__tsan_init") || defines(c"__msan_init")
+}

@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use crate::part::LARGEST_CHUNK;
 
@@ -49,6 +50,10 @@ pub mod number {
 }
 
 const CURRENT_FOLDER: i32 = -100;
+const PRIVATE_ANONYMOUS: i32 = 0x22;
+
+/// The program runs under ThreadSanitizer or MemorySanitizer.
+pub static HAS_SANITIZER: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     static program_invocation_short_name: *const c_char;
@@ -82,6 +87,8 @@ unsafe extern "C" {
     /// `clone`, under the name that ThreadSanitizer does not take for a `fork`.
     fn __clone(run: extern "C" fn(*mut c_void) -> i32, stack: *mut u8, flags: i32, argument: *mut c_void, ...) -> i32;
     fn unshare(flags: i32) -> i32;
+    #[link_name = "mmap"]
+    fn mmap_of_glibc(at: *mut u8, size: usize, protection: i32, flags: i32, file: i32, offset: u64) -> *mut u8;
 }
 
 pub fn errno() -> Errno {
@@ -173,30 +180,39 @@ pub fn with_own_descriptors<T, F: FnMut() -> T>(work: &mut F) -> Option<T> {
     job.result
 }
 
-/// # Safety
-/// These four are as the system calls of their names.
-unsafe fn mmap(at: *mut u8, size: usize, protection: i32, flags: i32, file: i32, offset: u64) -> *mut u8 {
-    let [protection, flags, file] = [protection, flags, file].map(i64::from);
-    // SAFETY: the caller's promise.
-    unsafe { syscall(number::MMAP, at, size, protection, flags, file, offset) as *mut u8 }
+/// A new mapping, wherever there is room.
+fn map(size: usize, mut flags: i32, file: i32, offset: u64) -> Result<*mut u8, Errno> {
+    const FIXED: i32 = 0x10;
+    let checked = |memory: *mut u8| if memory as isize == -1 { Err(errno()) } else { Ok(memory) };
+    let mut at = null_mut();
+    // A sanitizer sees what we ask glibc to copy. Unless it is told that the addresses are new, it takes that
+    // for a race with their last use. No sample can interrupt this call, since none is taken there.
+    if HAS_SANITIZER.load(Relaxed) {
+        // SAFETY: a new mapping disturbs nothing.
+        at = checked(unsafe { mmap_of_glibc(at, size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) })?;
+        flags |= FIXED;
+    }
+    let [protection, flags, file] = [READ_WRITE, flags, file].map(i64::from);
+    // SAFETY: it replaces nothing but the mapping above.
+    checked(unsafe { syscall(number::MMAP, at, size, protection, flags, file, offset) } as *mut u8)
 }
 
 /// # Safety
-/// See [`mmap`].
+/// These three are as the system calls of their names.
 pub unsafe fn munmap(address: *mut u8, size: usize) -> i32 {
     // SAFETY: the caller's promise.
     unsafe { syscall(number::MUNMAP, address, size) as i32 }
 }
 
 /// # Safety
-/// See [`mmap`].
+/// See [`munmap`].
 pub unsafe fn mprotect(address: usize, size: usize, protection: i32) -> i32 {
     // SAFETY: the caller's promise.
     unsafe { syscall(number::MPROTECT, address, size, i64::from(protection)) as i32 }
 }
 
 /// # Safety
-/// See [`mmap`].
+/// See [`munmap`].
 pub unsafe fn madvise(at: *mut u8, size: usize, advice: i32) -> i32 {
     // SAFETY: the caller's promise.
     unsafe { syscall(number::MADVISE, at, size, i64::from(advice)) as i32 }
@@ -310,10 +326,7 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(size: usize) -> Option<Self> {
-        const PRIVATE_ANONYMOUS: i32 = 0x22;
-        // SAFETY: a new mapping disturbs nothing.
-        let start = unsafe { mmap(null_mut(), size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) };
-        (start as isize != -1).then(|| Self { start, size })
+        map(size, PRIVATE_ANONYMOUS, -1, 0).ok().map(|start| Self { start, size })
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {
@@ -397,9 +410,7 @@ impl File {
 
     pub fn map(&self, offset: u64, size: usize) -> Result<*mut u8, Errno> {
         const SHARED: i32 = 1;
-        // SAFETY: a new mapping disturbs nothing.
-        let memory = unsafe { mmap(null_mut(), size, READ_WRITE, SHARED, self.0, offset) };
-        if memory as isize == -1 { Err(errno()) } else { Ok(memory) }
+        map(size, SHARED, self.0, offset)
     }
 
     /// Reserves and maps a stretch that nobody has written to. Writing zeroes first fills the page

@@ -85,8 +85,7 @@ pub fn is_on() -> bool {
 
 /// These stand in for the calls that our handler makes, and must not be interrupted by them.
 fn has_sanitizer() -> bool {
-    let defines = |name| loader::initial().any(|loaded| loaded.object.definition(name, c"").is_some());
-    defines(c"__tsan_init") || defines(c"__msan_init") || storage::is_under_valgrind()
+    loader::has_sanitizer() || storage::is_under_valgrind()
 }
 
 pub fn begin_process() {

@@ -26,6 +26,7 @@ const HIDDEN: u32 = u32::MAX;
 struct Code {
     address: usize,
     rule: Rule,
+    usual_layout: Option<UsualLayout>,
     frame: u32,
 }
 
@@ -38,9 +39,15 @@ pub struct Walker {
     depth: usize,
 }
 
-enum Step {
-    Caller,
-    Outermost,
+/// The rule of nearly every frame, in a form that takes a third of the time to follow. Every MPI call walks its stack.
+#[derive(Clone, Copy)]
+struct UsualLayout {
+    is_from_frame_pointer: bool,
+    size: i32,
+    /// Where these are saved, from the frame address. The last two are 0 if they are unchanged.
+    return_address: i16,
+    fp: i16,
+    third: i16,
 }
 
 impl Walker {
@@ -112,6 +119,12 @@ impl Walker {
             if address == 0 || !each(&mut self.frames, code, registers.sp) {
                 return false;
             }
+            if let Some(layout) = code.usual_layout {
+                let Some(caller) = layout.caller(&registers, &readable) else { return false };
+                registers = caller;
+                is_return_address = true;
+                continue;
+            }
             let rule = match code.rule.frame_address {
                 FrameAddress::Unknown if HAS_LINK_REGISTER && !is_return_address && code.frame != GENERATED_CODE => {
                     &Rule::OF_STUB
@@ -119,28 +132,67 @@ impl Walker {
                 FrameAddress::Unknown => &Rule::BY_FRAME_POINTER,
                 _ => &code.rule,
             };
-            match step(rule, &mut registers, &readable) {
-                Some(Step::Caller) => is_return_address = registers.context == 0,
-                Some(Step::Outermost) => return true,
-                None => return false,
+            if rule.return_address == Saved::Undefined {
+                return true;
             }
+            let Some(caller) = caller_by_rule(rule, registers, &readable) else { return false };
+            registers = caller;
+            is_return_address = registers.context == 0;
         }
         false
     }
 }
 
-/// Turns a frame's registers into its caller's.
 #[inline]
-fn step(rule: &Rule, registers: &mut Registers, readable: &Range<usize>) -> Option<Step> {
-    let holds = |address: usize, size| address >= readable.start && address.saturating_add(size) <= readable.end;
-    let read = |base: usize, offset: i32| {
-        let address = base.wrapping_add_signed(offset as isize);
-        // SAFETY: the word lies in the part of this thread's stack that is in use.
-        holds(address, 8).then(|| unsafe { (address as *const usize).read_unaligned() })
-    };
-    if rule.return_address == Saved::Undefined {
-        return Some(Step::Outermost);
+fn lies_in(readable: &Range<usize>, address: usize, size: usize) -> bool {
+    address >= readable.start && address.saturating_add(size) <= readable.end
+}
+
+#[inline]
+fn read_in(readable: &Range<usize>, base: usize, offset: i32) -> Option<usize> {
+    let address = base.wrapping_add_signed(offset as isize);
+    // SAFETY: the word lies in the part of this thread's stack that is in use.
+    lies_in(readable, address, 8).then(|| unsafe { (address as *const usize).read_unaligned() })
+}
+
+impl UsualLayout {
+    fn of(rule: &Rule) -> Option<Self> {
+        let FrameAddress::Sum { register: register @ (machine::SP | machine::FP), offset } = rule.frame_address else {
+            return None;
+        };
+        let place = |saved| match saved {
+            Saved::Unchanged => Some(0),
+            Saved::FromFrameAddress(offset @ ..0) => Some(offset),
+            _ => None,
+        };
+        Some(Self {
+            is_from_frame_pointer: register == machine::FP,
+            size: offset,
+            return_address: place(rule.return_address).filter(|&offset| offset != 0)?,
+            fp: place(rule.fp)?,
+            third: place(rule.third)?,
+        })
     }
+
+    #[inline]
+    fn caller(self, registers: &Registers, readable: &Range<usize>) -> Option<Registers> {
+        let base = if self.is_from_frame_pointer { registers.fp } else { registers.sp };
+        let sp = base.wrapping_add_signed(self.size as isize);
+        let pc = machine::without_signature(read_in(readable, sp, self.return_address.into())?);
+        let restored = |offset: i16, unchanged| match offset {
+            0 => unchanged,
+            _ => read_in(readable, sp, offset.into()).unwrap_or(0),
+        };
+        let fp = restored(self.fp, registers.fp);
+        let third = restored(self.third, registers.third);
+        (sp > registers.sp && sp <= readable.end && pc != 0).then_some(Registers { pc, sp, fp, third, context: 0 })
+    }
+}
+
+#[inline(never)]
+fn caller_by_rule(rule: &Rule, registers: Registers, readable: &Range<usize>) -> Option<Registers> {
+    let holds = |address, size| lies_in(readable, address, size);
+    let read = |base, offset| read_in(readable, base, offset);
     let frame_address = match rule.frame_address {
         FrameAddress::Sum { register, offset } => registers.get(register)?.wrapping_add_signed(offset as isize),
         FrameAddress::Stored { register, added, offset } => {
@@ -148,10 +200,9 @@ fn step(rule: &Rule, registers: &mut Registers, readable: &Range<usize>) -> Opti
         }
         _ => {
             let context = registers.sp + machine::CONTEXT_IN_SIGNAL_FRAME;
-            // SAFETY: as above.
+            // SAFETY: the context lies in the part of this thread's stack that is in use.
             let interrupted = holds(context, machine::CONTEXT_SIZE).then(|| unsafe { Registers::interrupted(context) });
-            *registers = interrupted.filter(|outer| outer.sp > registers.sp && holds(outer.sp, 0))?;
-            return Some(Step::Caller);
+            return interrupted.filter(|outer| outer.sp > registers.sp && holds(outer.sp, 0));
         }
     };
     let restored = |saved: Saved, unchanged: usize| match saved {
@@ -164,14 +215,14 @@ fn step(rule: &Rule, registers: &mut Registers, readable: &Range<usize>) -> Opti
     let pc = restored(rule.return_address, if HAS_LINK_REGISTER { registers.third } else { 0 })?;
     // Only a leaf may have no frame.
     let rises = frame_address > registers.sp || (frame_address == registers.sp && registers.context != 0);
-    *registers = Registers {
+    let caller = Registers {
         pc: machine::without_signature(pc),
         sp: frame_address,
         fp: restored(rule.fp, registers.fp).unwrap_or(0),
         third: restored(rule.third, registers.third).unwrap_or(0),
         context: 0,
     };
-    (rises && pc != 0 && holds(frame_address, 0)).then_some(Step::Caller)
+    (rises && pc != 0 && holds(frame_address, 0)).then_some(caller)
 }
 
 #[cold]
@@ -181,14 +232,14 @@ fn look_up(stream: &Stream, address: usize) -> Code {
     let Some(table) =
         initial.map(|loaded| loaded.object.unwind_table()).or_else(|| table_of_later_object(stream, address))
     else {
-        return Code { address, rule: Rule::UNKNOWN, frame: GENERATED_CODE };
+        return Code { address, rule: Rule::UNKNOWN, usual_layout: None, frame: GENERATED_CODE };
     };
     // SAFETY: the object is loaded, since this thread is running its code.
     let rule = table.and_then(|table| unsafe { rules::find(table, address) }).unwrap_or(Rule::UNKNOWN);
     let is_hidden = rule.frame_address == FrameAddress::Signal
         || initial.is_some_and(|loaded| loaded.is_ours() || loaded.object.contains(sys::kernel_library()));
     let frame = if is_hidden { HIDDEN } else { sites::frame_in(stream, address).map_or(HIDDEN, |id| id as u32) };
-    Code { address, rule, frame }
+    Code { address, rule, usual_layout: UsualLayout::of(&rule), frame }
 }
 
 /// `None` if no object holds the address.
