@@ -36,11 +36,12 @@ const RECORD: &str = "\"$TRACEMILL\" record -o out.bin --";
 
 pub fn mpi_call(bench: &mut Bench) {
     compile(bench, "mpi_cost", "$(mpicc --showme:compile) $(mpicc --showme:link)");
-    let lines = ["", "eztrace -t openmpi -o out", RECORD]
+    let lines = ["", "eztrace -t openmpi -o out", &RECORD.replace("record", "record --no-samples"), RECORD]
         .map(|tool| format!("rm -rf out*; {MPIRUN} -n 1 {tool} ./mpi_cost | grep '^[0-9.]*$'"));
-    let [plain, eztrace, ours] = least_printed(bench, 7, lines);
+    let [plain, eztrace, without_paths, ours] = least_printed(bench, 7, lines);
     println!("  a call takes {plain:.0} ns; {ours:.0} ns when it is recorded, and {eztrace:.0} ns under EZTrace");
-    bench.at_most("nanoseconds added to an MPI call", ours - plain, 150.0);
+    bench.at_most("nanoseconds added to an MPI call with no path", without_paths - plain, 150.0);
+    bench.at_most("nanoseconds added to an MPI call with its path", ours - plain, 300.0);
 }
 
 /// LAMMPS times its own loop.

@@ -53,7 +53,8 @@ fn selection(Explain { stats, tables, what_if, output, .. }: &Explain) -> Result
         Some(names) => tables.select(names)?,
         None if tables.csv => bail!(OptionError("--csv prints one table; name it, as in --stats=causes".into())),
         None if tables.json => named(&[&["run", "anomalies", "clocks"], explain::TABLES].concat()),
-        None => named(&[&["anomalies", "efficiency"], &EVIDENCE[..]].concat()),
+        None if tables.is_given() => named(&[&["anomalies", "efficiency"], &EVIDENCE[..]].concat()),
+        None => named(&["anomalies", "efficiency"]),
     })
 }
 
@@ -130,7 +131,7 @@ fn explain_run(
     let Some(explanation) = explanation.filter(|_| arguments.stats.is_none() && !table_options.json) else {
         return table_options.print(&tables, selection);
     };
-    tables.retain(|table| table_options.is_given() && EVIDENCE.contains(&&*table.name) && !table.rows.is_empty());
+    tables.retain(|table| EVIDENCE.contains(&&*table.name) && !table.rows.is_empty());
     to_stdout(|out| {
         verdict::write(out, &Verdict::new(&explanation, &anomalies))?;
         for table in &mut tables {

@@ -6,7 +6,6 @@ use super::sets::SetId;
 use std::io;
 use tracemill_sdk::Nanos;
 
-const NONE: u32 = u32::MAX;
 const LOCATION: u32 = 0;
 const LEAVES: u32 = 1;
 const JOINS: u32 = 2;
@@ -19,34 +18,36 @@ pub enum Change {
     Member { joins: bool, set: SetId, location: u32, account: Option<AccountId> },
 }
 
+/// An entry holds the time since the one before it, and an id plus one or else 0: both are small.
 #[derive(Default)]
-pub struct History(Journal);
+pub struct History {
+    journal: Journal,
+    latest: Nanos,
+}
 
 impl History {
     #[inline]
     pub fn record(&mut self, time: Nanos, change: Change) {
+        let field = |id: Option<u32>| id.map_or(0, |id| id + 1);
         let (kind, location, fields) = match change {
-            Change::Location { location, account, set } => (LOCATION, location, [account, set.unwrap_or(NONE)]),
+            Change::Location { location, account, set } => (LOCATION, location, [account, field(set)]),
             Change::Member { joins, set, location, account } => {
-                (if joins { JOINS } else { LEAVES }, location, [account.unwrap_or(NONE), set])
+                (if joins { JOINS } else { LEAVES }, location, [field(account), set])
             }
         };
-        self.0.push(Entry { kind, location, fields, time });
+        let elapsed = time - std::mem::replace(&mut self.latest, time);
+        self.journal.push(Entry { kind, location, fields, time: elapsed });
     }
 
     /// Gives each change, the latest first.
     pub fn rewind(mut self, mut undo: impl FnMut(Nanos, Change)) -> io::Result<()> {
-        self.0.read_backwards(|Entry { kind, location, fields: [account, set], time }| {
+        self.journal.read_backwards(|Entry { kind, location, fields: [account, set], time: elapsed }| {
             let change = match kind {
-                LOCATION => Change::Location { location, account, set: (set != NONE).then_some(set) },
-                _ => Change::Member {
-                    joins: kind == JOINS,
-                    set,
-                    location,
-                    account: (account != NONE).then_some(account),
-                },
+                LOCATION => Change::Location { location, account, set: set.checked_sub(1) },
+                _ => Change::Member { joins: kind == JOINS, set, location, account: account.checked_sub(1) },
             };
-            undo(time, change);
+            undo(self.latest, change);
+            self.latest -= elapsed;
         })
     }
 }

@@ -1,14 +1,29 @@
 //! A long list of small entries, in a temporary file once it outgrows a block. It can be read both ways.
+//!
+//! Most entries fit in one word. The others take three, and the highest bit at either end tells which it is.
+//!
+//! ```text
+//! short   [1 kind location first second time]
+//! long    [0 kind location first] [time] [0 second]
+//! ```
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 
-const ENTRY: usize = 20;
-const BLOCK: usize = ENTRY << 14;
-const KIND_SHIFT: u32 = 28;
+const BLOCK_WORDS: usize = 1 << 15;
+const SHORT: u64 = 1 << 63;
+const KIND: Range<u32> = 59..63;
+const SHORT_LOCATION: Range<u32> = 49..59;
+const SHORT_FIRST: Range<u32> = 34..49;
+const SHORT_SECOND: Range<u32> = 22..34;
+const SHORT_TIME: Range<u32> = 0..22;
+const LONG_LOCATION: Range<u32> = 32..59;
 
-/// What the fields mean is up to the owner.
-#[derive(Clone, Copy)]
+type Word = [u8; 8];
+
+/// What the fields mean is up to the owner. Small numbers take less room.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Entry {
     /// Below 16.
     pub kind: u32,
@@ -17,34 +32,58 @@ pub struct Entry {
     pub time: u64,
 }
 
+#[inline]
+fn bits(word: u64, range: Range<u32>) -> u32 {
+    (word >> range.start & ((1 << range.len()) - 1)) as u32
+}
+
+#[inline]
+fn is_short(word: &Word) -> bool {
+    u64::from_ne_bytes(*word) & SHORT != 0
+}
+
 impl Entry {
     #[inline]
-    fn encode(self) -> [u8; ENTRY] {
-        let mut bytes = [0; ENTRY];
-        bytes[..8].copy_from_slice(&self.time.to_ne_bytes());
-        bytes[8..12].copy_from_slice(&(self.kind << KIND_SHIFT | self.location).to_ne_bytes());
-        bytes[12..16].copy_from_slice(&self.fields[0].to_ne_bytes());
-        bytes[16..].copy_from_slice(&self.fields[1].to_ne_bytes());
-        bytes
+    fn encode(self, out: &mut Vec<Word>) {
+        let kind = u64::from(self.kind) << KIND.start;
+        let location = u64::from(self.location);
+        let [first, second] = self.fields.map(u64::from);
+        let parts = [(location, SHORT_LOCATION), (first, SHORT_FIRST), (second, SHORT_SECOND), (self.time, SHORT_TIME)];
+        if parts.iter().fold(0, |excess, (value, range)| excess | value >> range.len()) == 0 {
+            out.push(parts.iter().fold(SHORT | kind, |word, (value, range)| word | value << range.start).to_ne_bytes());
+        } else {
+            out.extend([kind | location << LONG_LOCATION.start | first, self.time, second].map(u64::to_ne_bytes));
+        }
     }
 
+    /// The words are those of one entry.
     #[inline]
-    fn decode(bytes: &[u8; ENTRY]) -> Self {
-        let word = |start: usize| u32::from_ne_bytes(std::array::from_fn(|index| bytes[start + index]));
-        Self {
-            kind: word(8) >> KIND_SHIFT,
-            location: word(8) % (1 << KIND_SHIFT),
-            fields: [word(12), word(16)],
-            time: u64::from_ne_bytes(std::array::from_fn(|index| bytes[index])),
+    fn decode(words: &[Word]) -> Self {
+        let head = u64::from_ne_bytes(words[0]);
+        let kind = bits(head, KIND);
+        match *words {
+            [_, time, second] => Self {
+                kind,
+                location: bits(head, LONG_LOCATION),
+                fields: [head as u32, u64::from_ne_bytes(second) as u32],
+                time: u64::from_ne_bytes(time),
+            },
+            _ => Self {
+                kind,
+                location: bits(head, SHORT_LOCATION),
+                fields: [bits(head, SHORT_FIRST), bits(head, SHORT_SECOND)],
+                time: bits(head, SHORT_TIME).into(),
+            },
         }
     }
 }
 
 #[derive(Default)]
 pub struct Journal {
-    latest: Vec<u8>,
+    latest: Vec<Word>,
     older: Option<File>,
-    blocks: u64,
+    /// The bytes of each block in that file.
+    blocks: Vec<Range<u64>>,
     /// It is told when the journal is read.
     error: Option<io::Error>,
 }
@@ -52,8 +91,8 @@ pub struct Journal {
 impl Journal {
     #[inline]
     pub fn push(&mut self, entry: Entry) {
-        self.latest.extend_from_slice(&entry.encode());
-        if self.latest.len() == BLOCK {
+        entry.encode(&mut self.latest);
+        if self.latest.len() >= BLOCK_WORDS {
             self.error = self.error.take().or_else(|| self.store().err());
             self.latest.clear();
         }
@@ -62,37 +101,71 @@ impl Journal {
     #[cold]
     fn store(&mut self) -> io::Result<()> {
         let file = self.older.take().map_or_else(tempfile::tempfile, Ok)?;
-        self.blocks += 1;
-        self.older.insert(file).write_all(&self.latest)
+        let bytes = self.latest.as_flattened();
+        let start = self.blocks.last().map_or(0, |block| block.end);
+        self.blocks.push(start..start + bytes.len() as u64);
+        self.older.insert(file).write_all(bytes)
     }
 
     pub fn read_forwards(&mut self, mut visit: impl FnMut(Entry)) -> io::Result<()> {
-        self.read_blocks(0..=self.blocks, |block| block.iter().map(Entry::decode).for_each(&mut visit))
+        self.read_blocks(0..=self.blocks.len(), |mut words| {
+            while let Some(first) = words.first() {
+                let (entry, later) = words.split_at(if is_short(first) { 1 } else { 3 });
+                visit(Entry::decode(entry));
+                words = later;
+            }
+        })
     }
 
     pub fn read_backwards(&mut self, mut visit: impl FnMut(Entry)) -> io::Result<()> {
-        self.read_blocks((0..=self.blocks).rev(), |block| block.iter().rev().map(Entry::decode).for_each(&mut visit))
+        self.read_blocks((0..=self.blocks.len()).rev(), |mut words| {
+            while let Some(last) = words.last() {
+                let (earlier, entry) = words.split_at(words.len() - if is_short(last) { 1 } else { 3 });
+                visit(Entry::decode(entry));
+                words = earlier;
+            }
+        })
     }
 
-    fn read_blocks(
-        &mut self,
-        order: impl Iterator<Item = u64>,
-        mut visit: impl FnMut(&[[u8; ENTRY]]),
-    ) -> io::Result<()> {
+    fn read_blocks(&mut self, order: impl Iterator<Item = usize>, mut visit: impl FnMut(&[Word])) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)?;
         let mut stored = Vec::new();
-        for block in order {
-            let bytes = match &mut self.older {
-                Some(file) if block < self.blocks => {
-                    stored.resize(BLOCK, 0);
-                    file.seek(SeekFrom::Start(block * BLOCK as u64))?;
+        for index in order {
+            let words = match (&mut self.older, self.blocks.get(index)) {
+                (Some(file), Some(block)) => {
+                    stored.resize((block.end - block.start) as usize, 0);
+                    file.seek(SeekFrom::Start(block.start))?;
                     file.read_exact(&mut stored)?;
-                    &stored
+                    stored.as_chunks().0
                 }
-                _ => &self.latest,
+                _ => &self.latest[..],
             };
-            visit(bytes.as_chunks().0);
+            visit(words);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_of_every_size_come_back_in_both_directions() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut number = |most_bits: u32| random.u64(..) >> (64 - most_bits) >> random.u32(..most_bits);
+        let entries = Vec::from_iter((0..3 * BLOCK_WORDS).map(|_| Entry {
+            kind: number(4) as u32,
+            location: number(21) as u32,
+            fields: [number(32) as u32, number(32) as u32],
+            time: number(64),
+        }));
+        let mut journal = Journal::default();
+        entries.iter().for_each(|&entry| journal.push(entry));
+        let mut read = Vec::new();
+        journal.read_forwards(|entry| read.push(entry)).unwrap();
+        assert!(read == entries);
+        journal.read_backwards(|entry| assert_eq!(read.pop(), Some(entry))).unwrap();
+        assert!(read.is_empty());
     }
 }

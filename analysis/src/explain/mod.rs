@@ -72,12 +72,14 @@ impl Explain {
 
     pub fn new(options: &Options) -> Self {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);
+        let is_read = |table: &str| !options.unread.contains(&table);
+        let history = (is_read("critical_path") || is_read("critical_segments")).then(history::History::default);
+        let wait_map = options.for_page.then(|| wait_map::Collector::new(window.start));
         Self {
             gpu: gpu::Collector::new(window.clone()),
-            sweep: Sweep::new(window, options.for_page),
+            sweep: Sweep::new(window, history, wait_map),
             what_if: options.what_if.clone(),
-            balance_floor: (!options.unread.contains(&"balance"))
-                .then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
+            balance_floor: is_read("balance").then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
         }
     }
 
@@ -109,7 +111,8 @@ impl Explain {
             let anomaly = Anomaly { kind: "no_critical_path", advice: &advice };
             summary.anomalies.record(anomaly, 1, "the run", Place::WholeFile);
         };
-        let path = critical_path::follow(catalog, &findings, history).map_err(&mut left_out).unwrap_or_default();
+        let follow = |history| critical_path::follow(catalog, &findings, history).map_err(&mut left_out).ok();
+        let path = history.and_then(follow).unwrap_or_default();
         let found = causes::find(catalog, &mut findings, steps, &self.what_if, duration, wait_map.is_some())?
             .map_err(left_out)
             .ok();

@@ -34,12 +34,12 @@ impl Sinks<'_> {
     }
 
     /// What the sinks need of the records of the whole run.
-    pub fn topics(&mut self) -> Topics {
-        let writes = self.writer.as_ref().is_some_and(|writer| !(self.takes_parts && writer.parts.is_some()));
+    pub fn topics(&mut self, takes_parts: bool) -> Topics {
+        let writes = self.writer.as_ref().is_some_and(|writer| !(takes_parts && writer.parts.is_some()));
         let mut topics =
             if writes || self.explain.is_some() || self.filter.is_some() { Topics::ALL } else { Topics::NONE };
         for analysis in &mut self.analyses {
-            if !(self.takes_parts && analysis.as_partial().is_some()) {
+            if !(takes_parts && analysis.as_partial().is_some()) {
                 topics = topics.and(analysis.topics());
             }
         }

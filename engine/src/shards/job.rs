@@ -28,11 +28,11 @@ impl Job {
         let wants =
             sinks.wants().and(if will_explain { tracemill_analysis::explain::Explain::WANTS } else { Wants::NOTHING });
         // A filter keeps count over the whole run, so all that comes after it is done in one place.
-        sinks.takes_parts = sinks.filter.is_none();
-        let part_format = sinks.writer.as_ref().and_then(|writer| writer.parts.clone()).filter(|_| sinks.takes_parts);
-        let ordered = if will_explain { Topics::ALL } else { sinks.topics() };
+        let may_take_parts = sinks.filter.is_none();
+        let part_format = sinks.writer.as_ref().and_then(|writer| writer.parts.clone()).filter(|_| may_take_parts);
+        let ordered = if will_explain { Topics::ALL } else { sinks.topics(may_take_parts) };
         let is_streamed = ordered == Topics::ALL && part_format.is_none() && !is_distributed;
-        let takes_parts = std::mem::take(&mut sinks.takes_parts) && !is_streamed;
+        let takes_parts = may_take_parts && !is_streamed;
         let merging = sinks
             .analyses
             .iter_mut()

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tracemill_model::{Anomalies, Clock, Kind, Record, Topics, Wants};
 use tracemill_sdk::{Location, Nanos};
 use tracemill_timeline::clocks::Evidence;
-use tracemill_timeline::shards::{Absence, LogMatcher, Matched};
+use tracemill_timeline::shards::{Absence, AddEntry, LogMatcher, Matched};
 use tracemill_timeline::{ConstraintSink, Logged};
 
 /// For all the logs that one share reads at once.
@@ -37,9 +37,9 @@ impl MatchedRecords {
     pub fn of_shard(&self, shard: usize) -> impl FnMut() -> Result<Option<Record>> {
         let mut merge = Merge::new(self.runs[shard].iter().map(|run| {
             let mut items = self.store.items(std::slice::from_ref(&run.block), RUN_BUFFER_BYTES);
-            (run.first_time, move || items.next())
+            (run.first_time, move |place: &mut Option<Record>| items.read_into(place))
         }));
-        move || Ok(merge.next()?.map(|(_, record)| record))
+        move || merge.next()
     }
 
     pub fn of_whole_run(&self) -> impl FnMut() -> Result<Option<Record>> {
@@ -95,20 +95,18 @@ impl Scanned<'_> {
         let all_logs = self.logs.as_ref().context("the logs are gone")?;
         let logs = &all_logs.pieces[share];
         let buffer_size = (LOG_BUFFER_BYTES / logs.len().max(1)).clamp(512, 64 << 10);
-        let mut merge = Merge::new(logs.iter().map(|log| {
+        let merge = Merge::new(logs.iter().map(|log| {
             let process = log.process as usize;
             let ids = &self.translations[self.shards.shard_of(process)];
             let clock = &clocks[process];
             let mut items = all_logs.store.items(&log.blocks, buffer_size);
-            let translated = move || {
-                let mut entry: Option<Logged> = items.next()?;
-                entry.iter_mut().for_each(|entry| ids.logged(entry, clock));
-                Ok(entry)
+            let translated = move |place: &mut Option<Logged>| {
+                items.read_into(place).map(|()| place.iter_mut().for_each(|entry| ids.logged(entry, clock)))
             };
             (0, translated)
         }));
-        let next = || Ok(merge.next()?.map(|(index, entry)| (Location(logs[index].process), entry)));
-        matcher.run(self.shards.stripe_of_share(share), constraints, next, take)
+        let play = |add: &mut AddEntry| merge.for_each(|index, entry| add(Location(logs[index].process), entry));
+        matcher.run(self.shards.stripe_of_share(share), constraints, play, take)
     }
 
     /// Stores a run for each reader that needs some of these records.

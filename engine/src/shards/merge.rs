@@ -4,13 +4,18 @@ use anyhow::Result;
 use tracemill_model::{MergeQueue, Timed};
 use tracemill_sdk::Nanos;
 
+/// A source puts its next item, or `None`, in the place that it is given. Items are large, and moving one costs as
+/// much as decoding it.
+pub trait Source<T>: FnMut(&mut Option<T>) -> Result<()> {}
+impl<T, F: FnMut(&mut Option<T>) -> Result<()>> Source<T> for F {}
+
 pub struct Merge<T, F> {
     /// Each with its next item, once it has been started.
     sources: Vec<(F, Option<T>)>,
     queue: MergeQueue,
 }
 
-impl<T: Timed, F: FnMut() -> Result<Option<T>>> Merge<T, F> {
+impl<T: Timed, F: Source<T>> Merge<T, F> {
     /// A source comes with a time before which it has nothing, and is not read until then.
     pub fn new(sources: impl ExactSizeIterator<Item = (Nanos, F)>) -> Self {
         let mut queue = MergeQueue::new(sources.len());
@@ -21,17 +26,31 @@ impl<T: Timed, F: FnMut() -> Result<Option<T>>> Merge<T, F> {
         Self { sources: unstarted.collect(), queue }
     }
 
-    /// The next item, and the position of its source.
     #[inline]
-    pub fn next(&mut self) -> Result<Option<(usize, T)>> {
+    pub fn next(&mut self) -> Result<Option<T>> {
         while let Some((_, index)) = self.queue.first() {
-            let (source, head) = &mut self.sources[index];
-            let item = std::mem::replace(head, source()?);
-            self.queue.set(index, head.as_ref().map(T::time));
-            if let Some(item) = item {
-                return Ok(Some((index, item)));
+            let item = self.sources[index].1.take();
+            self.advance(index)?;
+            if item.is_some() {
+                return Ok(item);
             }
         }
         Ok(None)
+    }
+
+    /// Shows each item where it lies, with the position of its source.
+    #[inline]
+    pub fn for_each(mut self, mut visit: impl FnMut(usize, &T) -> Result<()>) -> Result<()> {
+        while let Some((_, index)) = self.queue.first() {
+            self.sources[index].1.iter().try_for_each(|item| visit(index, item))?;
+            self.advance(index)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn advance(&mut self, index: usize) -> Result<()> {
+        let (source, head) = &mut self.sources[index];
+        source(head).map(|()| self.queue.set(index, head.as_ref().map(T::time)))
     }
 }

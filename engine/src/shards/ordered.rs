@@ -3,7 +3,7 @@
 use super::Scanned;
 use super::convert::Converted;
 use super::matching::MatchedRecords;
-use super::merge::Merge;
+use super::merge::{Merge, Source};
 use super::permits::{Permit, Permits};
 use super::store::{Block, Store};
 use crate::team::joined;
@@ -47,9 +47,9 @@ impl<'a, F: FnMut() -> Result<Option<Record>>> Interleaved<'a, F> {
         self.consumer.consume(self.catalog, &[], &mut self.batch)
     }
 
-    fn add_merged(mut self, shards: impl ExactSizeIterator<Item: FnMut() -> Result<Option<Record>>>) -> Result<()> {
+    fn add_merged(mut self, shards: impl ExactSizeIterator<Item: Source<Record>>) -> Result<()> {
         let mut merge = Merge::new(shards.map(|shard| (0, shard)));
-        while let Some((_, record)) = merge.next()? {
+        while let Some(record) = merge.next()? {
             self.add(record)?;
         }
         self.finish()
@@ -66,7 +66,7 @@ pub fn replay(
 ) -> Result<()> {
     let shards = spooled.iter().map(|blocks| {
         let mut items = store.items(blocks, SPOOL_BUFFER_BYTES);
-        move || items.next()
+        move |place: &mut Option<Record>| items.read_into(place)
     });
     Interleaved::new(catalog, matched.of_whole_run(), consumer)?.add_merged(shards)
 }
@@ -97,7 +97,10 @@ pub fn stream(
         thread::Builder::new().spawn_scoped(scope, read_matched).context("cannot start a thread")?;
 
         let permit = permits.take();
-        let shards = batches.into_iter().map(|batches| one_by_one(batches, &permit));
+        let shards = batches.into_iter().map(|batches| {
+            let mut next = one_by_one(batches, &permit);
+            move |place: &mut Option<Record>| next().map(|record| *place = record)
+        });
         Interleaved::new(&scanned.catalog.catalog, one_by_one(matched_batches, &permit), consumer)?
             .add_merged(shards)?;
         drop(permit);

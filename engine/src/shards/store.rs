@@ -172,19 +172,23 @@ pub struct Items<'a> {
 }
 
 impl Items<'_> {
+    /// As a [`Source`](super::merge::Source).
     #[inline]
-    pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+    pub fn read_into<T: DeserializeOwned>(&mut self, place: &mut Option<T>) -> Result<()> {
         loop {
-            let error = match postcard::take_from_bytes(&self.buffer[self.used..]) {
-                Ok((item, rest)) => {
-                    self.used = self.buffer.len() - rest.len();
-                    return Ok(Some(item));
+            let mut decoder = postcard::Deserializer::from_bytes(&self.buffer[self.used..]);
+            let error = match T::deserialize(&mut decoder) {
+                Ok(item) => {
+                    *place = Some(item);
+                    self.used = self.buffer.len() - decoder.finalize()?.len();
+                    return Ok(());
                 }
                 Err(error) => error,
             };
             if error != postcard::Error::DeserializeUnexpectedEnd || !self.refill()? {
+                *place = None;
                 return if self.buffer.is_empty() {
-                    Ok(None)
+                    Ok(())
                 } else {
                     Err(error).context(self.store.folder.cannot_use())
                 };

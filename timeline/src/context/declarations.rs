@@ -32,6 +32,8 @@ pub struct Declarations<'a> {
     pub traits: Vec<Traits>,
     /// Whether the module that is being called is a user's.
     pub hears_user_module: bool,
+    /// Such a module has declared a state.
+    pub has_annotations: bool,
     settings: &'a Settings,
     texts: FxHashMap<Arc<str>, Name>,
     text_bytes: usize,
@@ -50,6 +52,7 @@ impl<'a> Declarations<'a> {
             revised: Vec::new(),
             traits: Vec::new(),
             hears_user_module: false,
+            has_annotations: false,
             settings,
             texts: FxHashMap::from_iter([(empty, Name(0))]),
             text_bytes: 0,
@@ -105,6 +108,7 @@ impl<'a> Declarations<'a> {
             background: spec.background,
             declared_as: (self.text(name), spec.class),
         });
+        self.has_annotations |= self.hears_user_module;
         self.traits.push(Traits {
             annotates: self.hears_user_module,
             waits: class == Class::Wait,

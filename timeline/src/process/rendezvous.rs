@@ -7,7 +7,7 @@ use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// One member's stay.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Part {
     pub location: Location,
     pub entered: Nanos,

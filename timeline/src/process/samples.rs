@@ -20,7 +20,8 @@ fn wanted_path(context: &mut Context, location: Location, stack: Stack) -> Optio
 /// are those of its fork too, which keeps the paths of a team alike.
 fn under_annotations(context: &mut Context, location: Location, sampled: PathId) -> PathId {
     let Context { declared, diagnostics, locations, .. } = context;
-    let Some(top) = locations[location].stack.last().filter(|_| !declared.hears_user_module) else { return sampled };
+    let may_be_annotated = declared.has_annotations && !declared.hears_user_module;
+    let Some(top) = locations[location].stack.last().filter(|_| may_be_annotated) else { return sampled };
     let outwards = std::iter::successors(Some(top.path), |&path| Some(declared.catalog[path].parent));
     let annotates = |state: &State| declared.traits[state.index()].annotates;
     let mut states = Vec::from_iter(outwards.map_while(|path| declared.catalog[path].state).filter(annotates));

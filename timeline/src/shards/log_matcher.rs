@@ -13,6 +13,9 @@ use tracemill_sdk::{Location, Nanos};
 
 const RECORDS_IN_BATCH: usize = 1 << 15;
 
+/// Takes an entry of a process.
+pub type AddEntry<'a> = dyn FnMut(Location, &Logged) -> Result<()> + 'a;
+
 /// It knows every location of the run, so a thread keeps one for all its shares.
 pub struct LogMatcher<'a> {
     context: Context<'a>,
@@ -51,12 +54,12 @@ impl<'a> LogMatcher<'a> {
         Self { context, ends }
     }
 
-    /// `next` gives the translated entries in order of time. `take` gets batches of records that are in no order.
+    /// `play` adds the translated entries in order of time. `take` gets batches of records that are in no order.
     pub fn run(
         &mut self,
         stripe: Stripe,
         constraints: Option<&mut dyn ConstraintSink>,
-        mut next: impl FnMut() -> Result<Option<(Location, Logged)>>,
+        play: impl FnOnce(&mut AddEntry) -> Result<()>,
         mut take: impl FnMut(&mut Vec<Record>) -> Result<()>,
     ) -> Result<Matched> {
         let context = &mut self.context;
@@ -71,14 +74,14 @@ impl<'a> LogMatcher<'a> {
             if records.len() >= least { take(records).map(|()| records.clear()) } else { Ok(()) }
         };
         let mut ends = self.ends.iter().copied().peekable();
-        while let Some((process, Logged { time, position, entry })) = next()? {
+        play(&mut |process, &Logged { time, position, ref entry }| {
             while let Some(end) = ends.next_if(|&end| end < (time, process) && end.1 != process) {
                 end_process(context, &mut matcher, end);
             }
             context.diagnostics.go_to(position);
-            matcher.take(context, process, entry);
-            pass_on(context, RECORDS_IN_BATCH)?;
-        }
+            matcher.take(context, process, *entry);
+            pass_on(context, RECORDS_IN_BATCH)
+        })?;
         for end in ends {
             end_process(context, &mut matcher, end);
             pass_on(context, RECORDS_IN_BATCH)?;

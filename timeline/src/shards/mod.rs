@@ -9,5 +9,5 @@ pub use crate::matching::{Absence, unfinished_calls};
 pub use crate::process::communication::OpenCall;
 pub use catalog::{Declared, RunCatalog};
 pub use interleave::Interleaver;
-pub use log_matcher::{LogMatcher, Matched};
+pub use log_matcher::{AddEntry, LogMatcher, Matched};
 pub use translation::Translation;

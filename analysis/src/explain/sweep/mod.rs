@@ -65,16 +65,16 @@ pub struct Sweep {
     /// What the graph has yet to hear of: threads whose edges may have changed, and sets that are gone.
     stale: Vec<u32>,
     unused_sets: Vec<SetId>,
-    history: History,
+    /// Only if the critical path is wanted.
+    history: Option<History>,
     steps: Steps,
     activity: Activity,
     pub wait_map: Option<wait_map::Collector>,
 }
 
 impl Sweep {
-    pub fn new(window: Range<Nanos>, maps_waiting: bool) -> Self {
-        let wait_map = maps_waiting.then(|| wait_map::Collector::new(window.start));
-        Self { now: window.start, window, wait_map, ..Self::default() }
+    pub fn new(window: Range<Nanos>, history: Option<History>, wait_map: Option<wait_map::Collector>) -> Self {
+        Self { now: window.start, window, history, wait_map, ..Self::default() }
     }
 
     #[inline]
@@ -198,8 +198,8 @@ impl Sweep {
 
     #[inline]
     fn remember(&mut self, change: Change) {
-        if self.now > self.window.start {
-            self.history.record(self.now, change);
+        if let Some(history) = self.history.as_mut().filter(|_| self.now > self.window.start) {
+            history.record(self.now, change);
         }
     }
 
@@ -247,7 +247,7 @@ impl Sweep {
         *if top.is_work { &mut account.useful } else { &mut account.overhead } += elapsed;
     }
 
-    pub fn finish(mut self, catalog: &Catalog) -> (Findings, History, Steps) {
+    pub fn finish(mut self, catalog: &Catalog) -> (Findings, Option<History>, Steps) {
         let most_samples = self.threads.iter().map(|thread| thread.samples).max().unwrap_or(0);
         let enough_samples = FEW_SAMPLES.max((most_samples as f64 * HELPERS_SHARE) as u64).min(most_samples.max(1));
         let mut threads = Vec::new();

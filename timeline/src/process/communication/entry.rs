@@ -22,7 +22,7 @@ pub struct Channel {
     pub tag: Option<i32>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Entry {
     Send(Sent),
     /// Its call has returned, or its request is gone.
@@ -70,7 +70,7 @@ pub enum Entry {
     },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Sent {
     pub ordinal: u64,
     pub at: At,
@@ -95,7 +95,7 @@ pub struct Call {
 }
 
 /// A member's whole part in a collective.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Contribution {
     /// How many came before it on its communicator.
     pub index: u32,
@@ -108,7 +108,7 @@ pub struct Contribution {
 }
 
 /// One end of an arrow that is matched by a key.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Tip {
     pub at: At,
     pub name: Name,
