@@ -91,6 +91,8 @@ fn programs_under_sanitizers() {
     assert_eq!(same_when_recorded(&line), Some(0));
     // This one needs its addresses fixed on recent kernels.
     let source = repository("tests/programs/threads.c");
-    let line = format!("cc -fsanitize=thread '{}' && setarch -R ./a.out fight && echo done", source.display());
+    // A race shows only if one thread gets addresses that another had, so it runs several times.
+    let runs = "setarch -R ./a.out fight && ".repeat(3);
+    let line = format!("cc -fsanitize=thread '{}' && {runs}echo done", source.display());
     assert_eq!(same_when_recorded(&line), Some(0));
 }

@@ -263,3 +263,27 @@ fn no_program_notices_its_samples() {
         }
     }
 }
+
+/// Builds the injected library alone for aarch64, and gives its path.
+fn library_for_aarch64() -> String {
+    let tools = repository("target/rust-aarch64/bin");
+    let mut cargo = std::process::Command::new(tools.join("cargo"));
+    cargo.current_dir(repository("")).env("RUSTC", tools.join("rustc"));
+    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
+    cargo.args(["check", "-q", "--locked", "-p", "tracemill-recorder", "--message-format=json"]);
+    let messages = finish(cargo.args(["--target=aarch64-unknown-linux-gnu", "--target-dir=target/aarch64"])).ok();
+    let folder = messages.lines().find_map(|line| {
+        let message: Value = serde_json::from_str(line).unwrap();
+        message["out_dir"].as_str().filter(|folder| folder.contains("tracemill-recorder")).map(String::from)
+    });
+    folder.unwrap() + "/inject.so"
+}
+
+#[test]
+#[ignore = "needs qemu-user, gcc for aarch64, and Rust for it in target/rust-aarch64"]
+fn stacks_are_whole_on_aarch64() {
+    let sandbox = built_with("aarch64-linux-gnu-gcc -O2 -g -fopenmp");
+    let emulator = format!("qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_PRELOAD={}", library_for_aarch64());
+    record(&sandbox, &format!("env -u LD_PRELOAD {emulator} ./program serial")).ok();
+    check_serial(&all_tables(&sandbox));
+}

@@ -197,6 +197,8 @@ pub struct Causes {
     pub unattributed: Nanos,
     /// The same costs by thread and call path, the dearest first.
     pub delays: Vec<Delay>,
+    /// How many threads share the work. One that only starts and joins the others is not among them.
+    pub workers: u64,
     /// Some dependencies were too far apart to be replayed, so gains may be too high.
     pub lost_dependencies: bool,
 }
@@ -215,7 +217,10 @@ pub struct Cause {
     /// The worst first, each with its part of the cost. There is at least one.
     pub culprits: Vec<(Who, Nanos)>,
     pub time_of_worst: Nanos,
+    /// This and the next are of the other workers.
     pub mean_time_of_others: Nanos,
+    /// How many more samples the worst thread has in it than they have on average.
+    pub extra_samples: f64,
     /// It mostly costs by holding a lock, or as a device's command.
     pub holds_others_up: bool,
     pub while_holding: Nanos,
@@ -225,7 +230,7 @@ pub struct Cause {
     pub samples: u64,
     /// It stands out from the noise of sampling.
     pub is_certain: bool,
-    /// If it rests on samples: its excess in wall time, and in samples, which count time on a core.
+    /// Unless it sleeps or holds a lock: its excess in wall time, and in samples, which count time on a core.
     pub excess_in_samples: Option<(Nanos, f64)>,
     /// For the page, if one stretch can be told.
     pub worst: Option<Occurrence>,

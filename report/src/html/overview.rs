@@ -26,9 +26,9 @@ pub struct Overview {
 impl Overview {
     pub fn new() -> Self {
         Self {
-            marks: Slices::new(400_000),
-            levels: Slices::new(100_000),
-            arrows: Slices::new(100_000),
+            marks: Slices::new(300_000),
+            levels: Slices::new(50_000),
+            arrows: Slices::new(50_000),
             details: FxHashMap::default(),
             lacks_details: false,
             detail_numbers: FxHashMap::default(),

@@ -92,7 +92,7 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
     let without =
         without.then(|| format!("Without it the run would be {} ({}) shorter", time(gain), share(gain, run.duration)));
     let can_be_shared = !cause.holds_others_up && is_run_by_others(cause) && judgement.coordinators().is_empty();
-    let even = can_be_shared.then(|| time((cause.cost / run.threads).min(gain)));
+    let even = can_be_shared.then(|| time((cause.cost / judgement.workers()).min(gain)));
     match (without, even) {
         (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even}.")),
         (Some(without), None) => Some(without + "."),

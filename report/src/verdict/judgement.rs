@@ -17,6 +17,8 @@ const EQUAL: f64 = 1.1;
 const JITTER: f64 = 0.2;
 /// Where threads lost their cores, a cause must have been on a core for this share of its excess.
 const ON_A_CORE: f64 = 0.3;
+/// A cause that delays the others for this share of its own time is no common work.
+const RUN_ALONE: f64 = 0.5;
 /// This many synchronisations, with this little work for each, cost about as much as they do.
 const MANY: u64 = 1000;
 const FINE_GRAIN: f64 = 10_000.0;
@@ -110,7 +112,9 @@ impl<'a> Judgement<'a> {
         let most = threads.iter().map(|thread| thread.times.useful).max().unwrap_or(0);
         let (coordinators, workers): (Vec<_>, Vec<_>) =
             threads.iter().partition(|thread| (thread.times.useful as f64) < NEXT_TO_NO_WORK * most as f64);
-        let of_workers = workers.iter().fold(0, |sum: Nanos, worker| sum.saturating_add(worker.times.wait));
+        // Workers that finish early are uneven too, though it is their joiner who waits.
+        let ended = self.explanation.efficiency.ended;
+        let of_workers = workers.iter().fold(ended, |sum, worker| sum.saturating_add(worker.times.wait));
         let matters = self.finding == Finding::Uneven && self.serial_share.is_none() && workers.len() > 1;
         if matters && of_workers < self.costly_waiting / 2 { coordinators } else { Vec::new() }
     }
@@ -136,7 +140,10 @@ impl<'a> Judgement<'a> {
         let run = &self.explanation.efficiency;
         let of_all = |time: Nanos| time as f64 / self.available;
         let has_idle_threads = self.costly_waiting < run.total.wait;
-        let is_even = of_all(self.costly_waiting) + of_all(run.unstarted) + of_all(run.ended) < LITTLE_WAITING
+        // A thread that only joins the others must not make their waiting look smaller.
+        let needed = self.available - (run.total.wait - self.costly_waiting) as f64;
+        let lost = self.costly_waiting as f64 + run.unstarted as f64 + run.ended as f64;
+        let is_even = lost < LITTLE_WAITING * needed
             && (has_idle_threads || run.load_balance > Some(1.0 - LITTLE_WAITING))
             && of_all(run.total.overhead) < MUCH_OVERHEAD;
         if self.unattributed > self.costly_waiting / 2 && of_all(self.unattributed) >= NEGLIGIBLE {
@@ -152,18 +159,42 @@ impl<'a> Judgement<'a> {
         }
     }
 
-    fn doubt(&self, cause: &Cause) -> Option<Doubt> {
+    pub fn workers(&self) -> u64 {
+        self.explanation.causes.as_ref().map_or(1, |causes| causes.workers.max(1))
+    }
+
+    pub fn blames_preemption(&self) -> bool {
+        self.doubted.iter().any(|doubted| doubted.1 == Doubt::Preemption)
+    }
+
+    /// Whether the threads' loss of their cores may be all that makes this a cause.
+    fn may_be_preemption(&self, cause: &Cause) -> bool {
         let diagnosis = &self.explanation.diagnosis;
-        let threads = self.explanation.efficiency.threads as f64;
+        let sampled_excess = cause.excess_in_samples.filter(|_| self.preempted_share() >= LITTLE_WAITING);
+        let Some((excess, samples)) = sampled_excess else { return false };
+        let period = diagnosis.usage.cpu as f64 / diagnosis.samples.max(1) as f64;
+        let is_on_a_core = |samples: f64, time: f64| samples * period >= ON_A_CORE * time;
+        // The tick that takes a core away also takes a sample, so a late stretch has more than its share of them.
+        // Only whole totals can tell, unless the others hardly ever run this code at the same time.
+        let others = (self.workers().max(2) - 1) as f64;
+        let delay = cause.cost as f64 / others;
+        let own_time = cause.time_of_worst as f64 + others * cause.mean_time_of_others as f64;
+        let stands_out = delay > diagnosis.usage.preempted as f64
+            || delay >= RUN_ALONE * own_time
+            || is_on_a_core(cause.extra_samples - (cause.samples as f64).sqrt(), delay);
+        !(stands_out && is_on_a_core(samples, excess as f64))
+    }
+
+    fn doubt(&self, cause: &Cause) -> Option<Doubt> {
+        let threads = self.workers() as f64;
+        let is_small = (cause.cost as f64) < NOTICEABLE * self.costly_waiting as f64;
         let worst = cause.time_of_worst as f64;
         let usual = cause.mean_time_of_others as f64;
-        let period = diagnosis.usage.cpu as f64 / diagnosis.samples.max(1) as f64;
-        let was_off_core = |(wall, samples): (Nanos, f64)| samples * period < ON_A_CORE * wall as f64;
         if self.fine_grain.is_some_and(|grain| !cause.is_named || worst < FINE_GRAIN * grain.count as f64) {
             Some(Doubt::FineGrain)
         } else if !cause.is_work {
             Some(Doubt::Overhead)
-        } else if self.preempted_share() >= LITTLE_WAITING && cause.excess_in_samples.is_some_and(was_off_core) {
+        } else if self.may_be_preemption(cause) || (self.blames_preemption() && is_small) {
             Some(Doubt::Preemption)
         } else if !cause.is_certain {
             Some(Doubt::FewSamples)

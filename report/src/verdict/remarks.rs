@@ -63,7 +63,7 @@ fn coordinators(judgement: &Judgement) -> Option<String> {
 }
 
 fn lost_cores(judgement: &Judgement) -> Option<String> {
-    let explains_waiting = judgement.doubted.iter().any(|doubted| doubted.1 == Doubt::Preemption);
+    let explains_waiting = judgement.blames_preemption();
     let preempted = judgement.explanation.diagnosis.usage.preempted;
     let matters = judgement.preempted_share() >= NOTICEABLE && judgement.is_part_of_the_work(preempted);
     (matters || explains_waiting).then(|| {
@@ -82,18 +82,21 @@ fn doubts(judgement: &Judgement) -> Option<String> {
         return None;
     }
     let function = words::function(&cause.path);
-    let cost = share(cause.cost, judgement.explanation.efficiency.total.wait);
+    let cost = match judgement.idleness() {
+        Some(_) => format!("{} of the other waiting", share(cause.cost, judgement.costly_waiting)),
+        None => format!("{} of the waiting", share(cause.cost, judgement.explanation.efficiency.total.wait)),
+    };
     match doubt {
         Doubt::FewSamples => Some(format!(
             "There are too few samples to tell what caused the waiting: {function} comes first, on {}. Record a longer run.",
             counted(cause.samples, "sample", "samples")
         )),
         Doubt::Jitter => Some(format!(
-            "{cost} of the waiting comes from small differences in {function}, which all threads run about equally long."
+            "{cost} comes from small differences in {function}, which all threads run about equally long."
         )),
-        Doubt::Overhead => Some(format!(
-            "{cost} of the waiting is for threads that were inside {function}: overhead, and not the program's work."
-        )),
+        Doubt::Overhead => {
+            Some(format!("{cost} is for threads that were inside {function}: overhead, and not the program's work."))
+        }
         Doubt::Preemption | Doubt::FineGrain => None,
     }
 }

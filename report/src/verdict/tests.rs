@@ -161,6 +161,47 @@ fn a_thread_that_lost_its_core_is_no_cause() {
 }
 
 #[test]
+fn common_work_is_no_cause_where_each_loss_of_a_core_brings_a_sample() {
+    let mut run = Script::default();
+    for rank in [0, 1] {
+        run.rank(rank).at(0, |_, _| {});
+        for round in 0..200 {
+            let start = round * 3 * MS;
+            let is_late = round % 2 == u64::from(rank);
+            if is_late {
+                run.sample(start + MS, &["solve"]);
+            }
+            run.barrier(start + if is_late { 3 * MS } else { 2 * MS }..start + 3 * MS);
+        }
+        let mut usage = Usage::default();
+        usage.cpu = 400 * MS;
+        usage.preempted = 100 * MS;
+        run.fact(600 * MS, Fact::Usage(usage));
+    }
+    says(&run, &["more threads than cores", "That is what made some of them late"], &["1. "]);
+}
+
+/// Thread 0 starts one thread for each of these rising times of work, and only joins them.
+fn joined_workers(times: &[u64]) -> Script {
+    let mut run = Script::default();
+    let mut joined = 0;
+    for (thread, &time) in (1..).zip(times) {
+        run.thread(0).fact(0, Fact::ThreadCreate { thread });
+        run.thread(thread).fact(0, Fact::ThreadBegin { thread }).work("solve", 0..time * MS);
+        run.at(time * MS, |timeline, at| timeline.end_location(at));
+        run.thread(0).wait("join", joined..time * MS, None, Some(Fact::ThreadJoin { thread }));
+        joined = time * MS;
+    }
+    run
+}
+
+#[test]
+fn a_thread_that_only_joins_is_not_counted_among_the_workers() {
+    says(&joined_workers(&[100, 200]), &["and the others 100 ms each", "about 50.0 ms shorter"], &["next to no work"]);
+    says(&joined_workers(&[100, 107]), &["small differences in solve"], &["1. ", "is balanced"]);
+}
+
+#[test]
 fn one_sample_is_too_few() {
     let mut run = Script::default();
     run.rank(0).work("prepare", 0..MS).barrier(MS..4 * MS);

@@ -47,8 +47,7 @@ pub struct Excess {
     pub time: f64,
     /// From sampling. It is 0 for recorded states.
     pub variance: f64,
-    /// The part of `time` that samples stand for, and the same in samples, which count time on a core.
-    pub sampled_time: f64,
+    /// The same excess in samples, which count time on a core.
     pub samples: f64,
 }
 
@@ -56,7 +55,6 @@ impl Excess {
     pub fn add(&mut self, other: &Self) {
         self.time += other.time;
         self.variance += other.variance;
-        self.sampled_time += other.sampled_time;
         self.samples += other.samples;
     }
 }
@@ -166,7 +164,6 @@ impl Excesses {
             if samples > 0 {
                 // Each series of samples may be one too long or too short.
                 excess.variance += (count * time / f64::from(samples)).powi(2) * f64::from(visits);
-                excess.sampled_time += count * time;
                 excess.samples += count * f64::from(samples);
             }
             if count > 0.0 {

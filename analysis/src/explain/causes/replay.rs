@@ -27,8 +27,9 @@ struct Thread {
     needed_until: Lanes,
 }
 
-fn later(a: Lanes, b: Lanes) -> Lanes {
-    std::array::from_fn(|lane| if a[lane] > b[lane] { a[lane] } else { b[lane] })
+#[inline]
+fn catch_up(clock: &mut Lanes, other: &Lanes) {
+    clock.iter_mut().zip(other).for_each(|(own, &other)| *own = if *own > other { *own } else { other });
 }
 
 /// How much shorter each scenario makes the window, in nanoseconds.
@@ -73,26 +74,30 @@ fn replay(
     let mut slots = vec![Lanes::default(); steps.slot_count()];
     steps.journal.read_forwards(|entry| {
         let thread = threads.of(Location(entry.location));
-        let advanced =
-            |time: u64, factors: &Lanes| std::array::from_fn(|lane| thread.clock[lane] + time as f64 * factors[lane]);
-        let mut is_needed = true;
-        thread.clock = match Step::decode(entry) {
+        let mut advance = |time: u64, factors: &Lanes| {
+            thread.clock.iter_mut().zip(factors).for_each(|(clock, factor)| *clock += time as f64 * factor);
+        };
+        let is_needed = match Step::decode(entry) {
             Step::Run { item, time, .. } => {
-                is_needed = by_item[item as usize].1;
-                advanced(time, &by_item[item as usize].0)
+                let (factors, is_needed) = &by_item[item as usize];
+                advance(time, factors);
+                *is_needed
             }
             Step::RunPooled { group, time } => {
-                is_needed = pools.item_without_samples(group).is_none();
-                advanced(time, &by_group[group as usize])
+                advance(time, &by_group[group as usize]);
+                pools.item_without_samples(group).is_none()
             }
-            Step::Mark { slot, fresh } => {
-                let slot = &mut slots[slot as usize];
-                *slot = if fresh { thread.clock } else { later(*slot, thread.clock) };
-                return;
+            Step::Mark { slot, fresh: true } => return slots[slot as usize] = thread.clock,
+            Step::Mark { slot, .. } => return catch_up(&mut slots[slot as usize], &thread.clock),
+            Step::Depend { slot } | Step::Resume { slot, .. } => {
+                catch_up(&mut thread.clock, &slots[slot as usize]);
+                true
             }
-            Step::Depend { slot } | Step::Resume { slot, .. } => later(thread.clock, slots[slot as usize]),
-            Step::Restart { slot } => slots[slot as usize],
-            Step::Sample { .. } | Step::Charge { .. } => return,
+            Step::Restart { slot } => {
+                thread.clock = slots[slot as usize];
+                true
+            }
+            Step::Sample { .. } | Step::Charge { .. } => false,
         };
         if is_needed {
             thread.needed_until = thread.clock;
@@ -103,7 +108,8 @@ fn replay(
         let first_ends = process[0].1.end;
         for (index, (location, life)) in process.iter().enumerate() {
             let thread = threads.of(*location);
-            end = later(end, if index > 0 && life.end == first_ends { thread.needed_until } else { thread.clock });
+            let ends_with_first = index > 0 && life.end == first_ends;
+            catch_up(&mut end, if ends_with_first { &thread.needed_until } else { &thread.clock });
         }
     }
     Ok(end)

@@ -8,24 +8,42 @@ use crate::explain::blame::{apportion, source_of};
 use crate::explain::items::UNATTRIBUTED;
 use crate::explain::result::{Cause, Causes, Delay, Who};
 use crate::explain::sets::fixed_point;
+use crate::names::is_blocking;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId};
-use tracemill_sdk::{Location, Nanos};
+use tracemill_sdk::{Location, Nanos, PerLocation};
 
 /// A thread is among a cause's culprits if it has this share of the worst one's cost.
 const CULPRITS_SHARE: f64 = 0.05;
+/// A thread is a worker if it has this share of the median thread's useful time.
+const WORKERS_SHARE: f64 = 0.05;
+
+/// What one thread spent in a cause.
+#[derive(Clone, Copy, Default)]
+struct Spent {
+    time: f64,
+    samples: f64,
+}
+
+impl Spent {
+    fn add(&mut self, role: &Role) {
+        self.time += role.time;
+        self.samples += role.samples as f64;
+    }
+}
 
 /// What is summed for one cause.
 #[derive(Default)]
 struct Sums {
     cost: Nanos,
     while_holding: f64,
+    while_blocked: Nanos,
     samples: u64,
     excess: Excess,
     site: Option<(f64, PathId)>,
     cost_by_thread: BTreeMap<Location, Nanos>,
-    time_by_thread: BTreeMap<Location, f64>,
+    spent_by_thread: BTreeMap<Location, Spent>,
     cost_by_callee: BTreeMap<PathId, Nanos>,
 }
 
@@ -52,7 +70,8 @@ pub fn gather(
     let cause_of = fold(catalog, attributed().map(|(item, &cost)| (item.path, cost as f64)), costly as f64);
     let mut counts = findings.counted();
     let mut sums = BTreeMap::<PathId, Sums>::new();
-    let mut causes = Causes { idle, unattributed: whole_costs[UNATTRIBUTED as usize], ..Causes::default() };
+    let workers = count_workers(findings);
+    let mut causes = Causes { idle, workers, unattributed: whole_costs[UNATTRIBUTED as usize], ..Causes::default() };
     for (index, (item, &cost)) in (1..).zip(attributed()) {
         if cost > 0 {
             causes.delays.push(Delay {
@@ -67,7 +86,7 @@ pub fn gather(
             |cause: &PathId| catalog[*cause].state.is_some_and(|state| catalog.path_states(item.path).contains(&state));
         let of_twin = costs.twins.get(&item.path).and_then(|twin| cause_of[twin.index()]).filter(runs);
         if let Some(cause) = of_twin.filter(|_| of_twin != cause_of[item.path.index()] && *counts.of(item.location)) {
-            *sums.entry(cause).or_default().time_by_thread.entry(item.location).or_default() += role.time;
+            sums.entry(cause).or_default().spent_by_thread.entry(item.location).or_default().add(&role);
         }
         let Some(cause) = cause_of[item.path.index()] else {
             causes.other = causes.other.saturating_add(cost);
@@ -76,9 +95,12 @@ pub fn gather(
         let sums = sums.entry(cause).or_default();
         sums.cost = sums.cost.saturating_add(cost);
         sums.while_holding += costs.of_holding[index];
+        if catalog[item.path].state.is_some_and(|state| is_blocking(&catalog[state].name)) {
+            sums.while_blocked = sums.while_blocked.saturating_add(cost);
+        }
         sums.samples += role.samples;
         if cost > 0 || *counts.of(item.location) {
-            *sums.time_by_thread.entry(item.location).or_default() += role.time;
+            sums.spent_by_thread.entry(item.location).or_default().add(&role);
         }
         if cost > 0 {
             *sums.cost_by_thread.entry(item.location).or_default() += cost;
@@ -95,23 +117,33 @@ pub fn gather(
     }
     causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
     let mut ranked =
-        Vec::from_iter(sums.into_iter().filter_map(|(path, sums)| Some((cause(catalog, findings, path, sums)?, path))));
+        Vec::from_iter(sums.into_iter().filter_map(|(path, sums)| Some((cause(catalog, workers, path, sums)?, path))));
     ranked.sort_by_cached_key(|(cause, _)| (Reverse(cause.cost), cause.path.clone()));
     let paths;
     (causes.ranked, paths) = ranked.into_iter().unzip();
     (causes, paths)
 }
 
-fn cause(catalog: &Catalog, findings: &Findings, path: PathId, sums: Sums) -> Option<Cause> {
+fn count_workers(findings: &Findings) -> u64 {
+    let mut useful = PerLocation::<Nanos>::default();
+    findings.accounts.owned().for_each(|(location, _, account)| *useful.of(location) += account.useful);
+    let mut times = Vec::from_iter(findings.threads.iter().map(|thread| *useful.of(thread.0) as f64));
+    times.sort_by(f64::total_cmp);
+    times.iter().filter(|&&time| time >= WORKERS_SHARE * times[times.len() / 2]).count() as u64
+}
+
+fn cause(catalog: &Catalog, workers: u64, path: PathId, sums: Sums) -> Option<Cause> {
     let mut culprits =
         Vec::from_iter(sums.cost_by_thread.iter().map(|(&thread, &cost)| (Who::new(catalog, thread), cost)));
     culprits.sort_by_key(|(who, cost)| (Reverse(*cost), who.order()));
     let (worst, most) = culprits.first().map(|(who, cost)| (who.location, *cost))?;
     culprits.retain(|culprit| culprit.1 as f64 >= CULPRITS_SHARE * most as f64);
-    let time_of_worst = sums.time_by_thread[&worst];
-    let time_of_others = sums.time_by_thread.values().sum::<f64>() - time_of_worst;
+    let of_worst = sums.spent_by_thread[&worst];
+    let mean_of_others = |amount: fn(&Spent) -> f64| {
+        (sums.spent_by_thread.values().map(amount).sum::<f64>() - amount(&of_worst)) / (workers.max(2) - 1) as f64
+    };
     let callee = sums.cost_by_callee.iter().max_by_key(|callee| callee.1);
-    let Excess { time, variance, sampled_time, samples } = sums.excess;
+    let Excess { time, variance, samples } = sums.excess;
     let is_held = sums.while_holding >= sums.cost as f64 / 2.0;
     Some(Cause {
         path: catalog[path].names.clone(),
@@ -121,15 +153,16 @@ fn cause(catalog: &Catalog, findings: &Findings, path: PathId, sums: Sums) -> Op
         cost: sums.cost,
         gain: None,
         culprits,
-        time_of_worst: time_of_worst as Nanos,
-        mean_time_of_others: (time_of_others / (findings.threads.len().max(2) - 1) as f64) as Nanos,
+        time_of_worst: of_worst.time as Nanos,
+        mean_time_of_others: mean_of_others(|spent| spent.time) as Nanos,
+        extra_samples: of_worst.samples - mean_of_others(|spent| spent.samples),
         holds_others_up: is_held,
         while_holding: (sums.while_holding.round() as Nanos).min(sums.cost),
         waited_in: sums.site.filter(|_| !is_held).map(|(_, site)| catalog[site].names.clone()),
         largest_callee: callee.map(|(&callee, &cost)| (catalog[callee].names.clone(), cost)),
         samples: sums.samples,
         is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),
-        excess_in_samples: (!is_held && sampled_time > time / 2.0).then_some((sampled_time as Nanos, samples)),
+        excess_in_samples: (!is_held && sums.while_blocked < sums.cost / 2).then_some((time as Nanos, samples)),
         worst: None,
     })
 }

@@ -10,6 +10,7 @@ use tracemill_model::{Culprit, CulpritSet, PathId};
 use tracemill_sdk::{Location, Nanos};
 
 const FEW_MEMBERS: usize = 8;
+const MANY_MEMBERSHIPS: usize = 64;
 
 pub type FewMembers = SmallVec<[(u32, Nanos); 2]>;
 
@@ -126,6 +127,9 @@ impl Sweep {
             self.sets.all[id as usize].active.insert(member);
             let thread = &mut self.threads[member as usize];
             thread.memberships.push(self.sets.membership(id, joined.max(thread.blamed_at)));
+            if thread.memberships.len() >= MANY_MEMBERSHIPS && thread.memberships.len().is_power_of_two() {
+                self.overdue.push(member);
+            }
             self.mark_stale(member);
         }
     }

@@ -65,6 +65,8 @@ pub struct Sweep {
     /// What the graph has yet to hear of: threads whose edges may have changed, and sets that are gone.
     stale: Vec<u32>,
     unused_sets: Vec<SetId>,
+    /// Threads that have had no record while many sets came to wait for them. Only a charge lets those sets go.
+    overdue: Vec<u32>,
     /// Only if the critical path is wanted.
     history: Option<History>,
     steps: Steps,
@@ -160,6 +162,9 @@ impl Sweep {
     }
 
     fn advance(&mut self, time: Nanos) {
+        while let Some(thread) = self.overdue.pop() {
+            self.charge_blame(thread);
+        }
         self.update_graph();
         if self.graph.lost.all > 0.0 {
             let lost = self.graph.lost * (time - self.now) as f64;
