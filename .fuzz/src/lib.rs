@@ -1,8 +1,9 @@
 //! Sends the fuzzers' bytes through tracemill. An error is fine; a panic or a hang is not.
-//! The targets for traces differ in their seeds, since a format is known from its content.
 //!
-//! Most inputs go through their parser, the modules and the timeline, and no further. One in
-//! [`WHOLE_COMMAND_EVERY`] goes through the whole command, which takes many times as long.
+//! Most inputs go through their parser alone, which is quick. A few go on through the modules and the timeline, and
+//! fewer still through the whole command.
+
+mod parser;
 
 use rustc_hash::FxBuildHasher;
 use std::ffi::OsString;
@@ -18,7 +19,8 @@ use tracemill_model::{FilePool, Note};
 /// Starts each file of a run, and is followed by the file's name and a line end.
 const MARK: &[u8] = b"\n--8<-- ";
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../samples");
-const WHOLE_COMMAND_EVERY: usize = 32;
+const TIMELINE_EVERY: usize = 32;
+const WHOLE_COMMAND_EVERY: usize = 256;
 
 const JOBS: [&str; 11] = [
     "convert -t paje --stats=all --json",
@@ -49,10 +51,20 @@ impl Observer for Silence {
     fn pass_ends(&self) {}
 }
 
+enum Depth {
+    Parser,
+    Timeline,
+    WholeCommand(&'static str),
+}
+
 /// The input's hash chooses, so that any real file is a seed as it is, and every mutation draws again.
-fn job_for(data: &[u8]) -> Option<&'static str> {
+fn depth_for(data: &[u8]) -> Depth {
     let draw = FxBuildHasher.hash_one(data) as usize % (WHOLE_COMMAND_EVERY * JOBS.len());
-    JOBS.get(draw).copied()
+    match JOBS.get(draw) {
+        Some(job) => Depth::WholeCommand(job),
+        None if draw.is_multiple_of(TIMELINE_EVERY) => Depth::Timeline,
+        None => Depth::Parser,
+    }
 }
 
 fn whole_command(job: &str, paths: &[&Path]) {
@@ -88,27 +100,34 @@ fn files_of(data: &[u8]) -> Vec<(&str, &[u8])> {
     (marks[0] > 0).then_some(("trace", &data[..marks[0]])).into_iter().chain(named).collect()
 }
 
-/// `entry` names the file to open, or is empty for the whole folder.
-pub fn run_of_files(data: &[u8], entry: &str) {
+/// `title` is the format's, in the table of readers. `entry` names the file to open, or is empty for all of them.
+pub fn run_of_files(data: &[u8], title: &str, entry: &str) {
     let input = FOLDER.join("in");
     let files = files_of(data);
     files.iter().for_each(|(name, content)| fs::write(input.join(name), content).unwrap());
-    match job_for(data) {
-        Some(job) => whole_command(job, &[&input.join(entry)]),
-        None => read(&[input.join(entry)], ModuleOptions::default()),
+    match depth_for(data) {
+        Depth::Parser => {
+            let opened = files.iter().filter(|(name, _)| entry.is_empty() || *name == entry);
+            opened.for_each(|(name, _)| drop(parser::parse(title, &input.join(name))));
+        }
+        Depth::Timeline => read(&[input.join(entry)], ModuleOptions::default()),
+        Depth::WholeCommand(job) => whole_command(job, &[&input.join(entry)]),
     }
     // Two files may have had one name.
     files.iter().for_each(|(name, _)| drop(fs::remove_file(input.join(name))));
 }
 
-/// A module that loads is then given events.
-pub fn module(extension: &str, data: &[u8]) {
+/// A module that compiles may then be given events.
+pub fn module(extension: &str, data: &[u8], compiles: impl Fn(&[u8]) -> bool) {
+    let depth = depth_for(data);
+    if !compiles(data) || matches!(depth, Depth::Parser) {
+        return;
+    }
     let module = FOLDER.join("module").with_extension(extension);
     fs::write(&module, data).unwrap();
     let traces = ["kitchen.bin", "solver.bin"].map(|sample| Path::new(SAMPLES).join(sample));
-    let modules = ModuleOptions { files: vec![module.clone()], ..ModuleOptions::default() };
-    match job_for(data) {
-        Some(_) => whole_command("convert --stats", &[Path::new("-m"), &module, &traces[0], &traces[1]]),
-        None => read(&traces, modules),
+    match depth {
+        Depth::WholeCommand(_) => whole_command("convert --stats", &[Path::new("-m"), &module, &traces[0], &traces[1]]),
+        _ => read(&traces, ModuleOptions { files: vec![module], ..ModuleOptions::default() }),
     }
 }

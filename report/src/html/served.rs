@@ -112,7 +112,7 @@ impl ServedRun {
         }
     }
 
-    fn find(&mut self, labels: &[Label], from: Option<(Nanos, [usize; 2])>, is_backwards: bool) -> io::Result<Value> {
+    fn find(&self, labels: &[Label], from: Option<(Nanos, [usize; 2])>, is_backwards: bool) -> io::Result<Value> {
         let mut bits = LabelBits::default();
         labels.iter().for_each(|&label| bits.add(label));
         let mut lists = Vec::from_iter(&self.searched);

@@ -67,7 +67,9 @@ pub struct Judgement<'a> {
     pub fine_grain: Option<FineGrain>,
     /// Of the window, where that is worth a sentence.
     pub serial_share: Option<f64>,
+    /// The dearest few, of so many.
     pub claimed: Vec<&'a Cause>,
+    pub cause_count: usize,
     pub doubted: Vec<(&'a Cause, Doubt)>,
 }
 
@@ -85,6 +87,7 @@ impl<'a> Judgement<'a> {
             fine_grain,
             serial_share: serial_share(explanation, fine_grain),
             claimed: Vec::new(),
+            cause_count: 0,
             doubted: Vec::new(),
         };
         judgement.finding = judgement.find();
@@ -97,6 +100,7 @@ impl<'a> Judgement<'a> {
                     None => judgement.claimed.push(cause),
                 }
             }
+            judgement.cause_count = judgement.claimed.len();
             judgement.claimed.truncate(MOST_CAUSES);
         }
         judgement

@@ -6,6 +6,7 @@ use tracemill_model::units::{self, counted, percent};
 
 pub fn sentences(judgement: &Judgement) -> Vec<String> {
     let remarks = [
+        many_causes,
         fine_grain,
         serial_code,
         coordinators,
@@ -25,6 +26,11 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         sentences.push("No one function is behind much of the waiting; --stats=causes lists them all.".into());
     }
     sentences
+}
+
+fn many_causes(judgement: &Judgement) -> Option<String> {
+    (judgement.cause_count > judgement.claimed.len())
+        .then(|| format!("There are {} causes that matter; --stats=causes lists them all.", judgement.cause_count))
 }
 
 fn fine_grain(judgement: &Judgement) -> Option<String> {

@@ -202,6 +202,18 @@ fn a_thread_that_only_joins_is_not_counted_among_the_workers() {
 }
 
 #[test]
+fn equal_causes_in_different_calls_are_counted_and_have_no_main_site() {
+    let mut run = Script::default();
+    for (step, name) in (0..).zip(["read", "pack", "sort", "scan", "save"]) {
+        let time = step * 100 * MS..(step + 1) * 100 * MS;
+        run.rank(0).enter(time.start, name, Class::Work).barrier(time.clone()).leave(time.end);
+        run.rank(1).work(name, time.start..time.end - 30 * MS).work("log", time.end - 30 * MS..time.end);
+        run.barrier(time.end..time.end);
+    }
+    says(&run, &["1. log", "(30.0% of all). Without it", "There are 6 causes that matter"], &[]);
+}
+
+#[test]
 fn one_sample_is_too_few() {
     let mut run = Script::default();
     run.rank(0).work("prepare", 0..MS).barrier(MS..4 * MS);

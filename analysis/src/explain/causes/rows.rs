@@ -41,7 +41,7 @@ struct Sums {
     while_blocked: Nanos,
     samples: u64,
     excess: Excess,
-    site: Option<(f64, PathId)>,
+    cost_by_site: BTreeMap<PathId, f64>,
     cost_by_thread: BTreeMap<Location, Nanos>,
     spent_by_thread: BTreeMap<Location, Spent>,
     cost_by_callee: BTreeMap<PathId, Nanos>,
@@ -112,7 +112,7 @@ pub fn gather(
     for (path, evidence) in &costs.evidence {
         if let Some(sums) = cause_of[path.index()].and_then(|cause| sums.get_mut(&cause)) {
             sums.excess.add(&evidence.excess);
-            sums.site = if evidence.site > sums.site { evidence.site } else { sums.site };
+            evidence.site.into_iter().for_each(|(cost, site)| *sums.cost_by_site.entry(site).or_default() += cost);
         }
     }
     causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
@@ -145,6 +145,7 @@ fn cause(catalog: &Catalog, workers: u64, path: PathId, sums: Sums) -> Option<Ca
     let callee = sums.cost_by_callee.iter().max_by_key(|callee| callee.1);
     let Excess { time, variance, samples } = sums.excess;
     let is_held = sums.while_holding >= sums.cost as f64 / 2.0;
+    let main_site = sums.cost_by_site.iter().find(|site| *site.1 >= sums.cost as f64 / 2.0);
     Some(Cause {
         path: catalog[path].names.clone(),
         source: source_of(catalog, path),
@@ -158,7 +159,7 @@ fn cause(catalog: &Catalog, workers: u64, path: PathId, sums: Sums) -> Option<Ca
         extra_samples: of_worst.samples - mean_of_others(|spent| spent.samples),
         holds_others_up: is_held,
         while_holding: (sums.while_holding.round() as Nanos).min(sums.cost),
-        waited_in: sums.site.filter(|_| !is_held).map(|(_, site)| catalog[site].names.clone()),
+        waited_in: main_site.filter(|_| !is_held).map(|(&site, _)| catalog[site].names.clone()),
         largest_callee: callee.map(|(&callee, &cost)| (catalog[callee].names.clone(), cost)),
         samples: sums.samples,
         is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),

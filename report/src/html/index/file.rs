@@ -1,9 +1,10 @@
 //! The temporary file that holds an index. It has no name, and so goes away however the process ends.
 
+use positioned_io::ReadAt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 
 const BUFFER: usize = 1 << 18;
 
@@ -48,10 +49,9 @@ impl IndexFile {
         written
     }
 
-    pub fn read<T: DeserializeOwned>(&mut self, extent: Extent) -> io::Result<T> {
-        self.buffer.resize(extent.length as usize, 0);
-        self.file.seek(SeekFrom::Start(extent.offset))?;
-        self.file.read_exact(&mut self.buffer)?;
-        postcard::from_bytes(&self.buffer).map_err(|error| io::Error::other(error.to_string()))
+    pub fn read<T: DeserializeOwned>(&self, extent: Extent) -> io::Result<T> {
+        let mut bytes = vec![0; extent.length as usize];
+        self.file.read_exact_at(extent.offset, &mut bytes)?;
+        postcard::from_bytes(&bytes).map_err(|error| io::Error::other(error.to_string()))
     }
 }

@@ -14,6 +14,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry;
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, Builder};
 use tracemill_sdk::{Location, Nanos};
 use tree::Tree;
 
@@ -25,6 +27,8 @@ const MOST_ARROWS_IN_VIEW: usize = 3000;
 /// A detail's number is where its text lies, with the length in the low bits.
 const LENGTH_BITS: u32 = 16;
 const RECENT_DETAILS: usize = 4096;
+/// That read the lists of one view.
+const MOST_THREADS: usize = 8;
 
 pub struct Index {
     file: IndexFile,
@@ -61,9 +65,9 @@ impl Index {
         self.file.flush().map(|()| outline)
     }
 
-    pub fn view(&mut self, view: &View, rows: &[Location], with_arrows: bool, counts: &[u64]) -> io::Result<Overview> {
+    pub fn view(&self, view: &View, rows: &[Location], with_arrows: bool, counts: &[u64]) -> io::Result<Overview> {
         let rows = FxHashSet::from_iter(rows.iter().copied());
-        let file = &mut self.file;
+        let file = &self.file;
         let mut overview = Overview::new();
         overview.marks = Slices::of(read(&self.marks, &rows, view, file, counts)?, view.shift);
         overview.levels = Slices::of(read(&self.levels, &rows, view, file, counts)?, view.shift);
@@ -87,8 +91,8 @@ impl Index {
     }
 
     /// When the find begins and ends.
-    pub fn find(&mut self, list: Searched, search: &mut Search) -> io::Result<Option<Range<Nanos>>> {
-        let file = &mut self.file;
+    pub fn find(&self, list: Searched, search: &mut Search) -> io::Result<Option<Range<Nanos>>> {
+        let file = &self.file;
         Ok(match (self.arrows.get(&(list.0, LEAVING)), list.1.map(|lane| &self.marks[&(list.0, lane)])) {
             (_, Some(marks)) => marks.find(search, file)?.map(|mark| mark.start..mark.end),
             (Some(arrows), None) => arrows.find(search, file)?.map(|arrow| arrow.start..arrow.end),
@@ -97,15 +101,28 @@ impl Index {
     }
 }
 
-fn read<T: Piece + serde::Serialize + serde::de::DeserializeOwned>(
+fn read<T: Piece + serde::Serialize + serde::de::DeserializeOwned + Send + Sync>(
     trees: &FxHashMap<Key, Tree<T>>,
     rows: &FxHashSet<Location>,
     view: &View,
-    file: &mut IndexFile,
+    file: &IndexFile,
     counts: &[u64],
 ) -> io::Result<FxHashMap<Key, Vec<T>>> {
-    let trees = trees.iter().filter(|(key, _)| rows.contains(&key.0));
-    trees.map(|(&key, tree)| Ok((key, tree.view(view, file, counts)?))).collect()
+    let trees = Vec::from_iter(trees.iter().filter(|(key, _)| rows.contains(&key.0)));
+    let next = AtomicUsize::new(0);
+    let read_some = || -> io::Result<Vec<_>> {
+        let untaken = std::iter::from_fn(|| trees.get(next.fetch_add(1, Relaxed)));
+        untaken.map(|&(&key, tree)| Ok((key, tree.view(view, file, counts)?))).collect()
+    };
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(trees.len());
+    thread::scope(|scope| {
+        let helpers = Vec::from_iter((1..threads).map_while(|_| Builder::new().spawn_scoped(scope, read_some).ok()));
+        let mut lists = FxHashMap::from_iter(read_some()?);
+        for helper in helpers {
+            lists.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(lists)
+    })
 }
 
 impl Store for Index {

@@ -125,7 +125,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
         sums(self.roots().into_iter().flat_map(|root| &root.sums).copied(), counts)
     }
 
-    pub fn view(&self, view: &View, file: &mut IndexFile, counts: &[u64]) -> io::Result<Vec<T>> {
+    pub fn view(&self, view: &View, file: &IndexFile, counts: &[u64]) -> io::Result<Vec<T>> {
         let mut found = Vec::new();
         collect(&self.roots(), view, file, &mut |piece| _ = push_merging(&mut found, piece, view.shift))?;
         Ok(match view.shift {
@@ -135,7 +135,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
     }
 
     /// Merges nothing while there are few pieces, since those of one slice may still be drawn apart.
-    pub fn view_apart(&self, view: &View, file: &mut IndexFile) -> io::Result<Vec<T>> {
+    pub fn view_apart(&self, view: &View, file: &IndexFile) -> io::Result<Vec<T>> {
         let mut found = Vec::new();
         collect(&self.roots(), view, file, &mut |piece| {
             let shift = view.shift.filter(|_| found.len() > FEW_PIECES);
@@ -145,7 +145,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
     }
 
     /// Narrows the search to what would be a better find.
-    pub fn find(&self, search: &mut Search, file: &mut IndexFile) -> io::Result<Option<T>> {
+    pub fn find(&self, search: &mut Search, file: &IndexFile) -> io::Result<Option<T>> {
         let mut best = None;
         find_among(self.roots(), search, file, &mut best)?;
         Ok(best)
@@ -166,7 +166,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Node<T> {
         }
     }
 
-    fn pieces(&self, file: &mut IndexFile) -> io::Result<Vec<T>> {
+    fn pieces(&self, file: &IndexFile) -> io::Result<Vec<T>> {
         let mut pieces: Vec<T> = file.read(self.contents)?;
         pieces.iter_mut().for_each(|piece| piece.move_by(self.first));
         Ok(pieces)
@@ -184,7 +184,7 @@ impl View {
 fn collect<T: Piece + Serialize + DeserializeOwned>(
     nodes: &[&Node<T>],
     view: &View,
-    file: &mut IndexFile,
+    file: &IndexFile,
     found: &mut dyn FnMut(T),
 ) -> io::Result<()> {
     for (index, node) in nodes.iter().enumerate() {
@@ -212,7 +212,7 @@ fn collect<T: Piece + Serialize + DeserializeOwned>(
 fn find_among<T: Piece + Serialize + DeserializeOwned>(
     mut nodes: Vec<&Node<T>>,
     search: &mut Search,
-    file: &mut IndexFile,
+    file: &IndexFile,
     best: &mut Option<T>,
 ) -> io::Result<()> {
     if search.is_backwards {
@@ -271,11 +271,11 @@ mod tests {
     fn every_view_has_the_sums_of_a_brute_force() {
         let mut random = fastrand::Rng::with_seed(3);
         let all = marks(&mut random);
-        let (tree, mut file) = indexed(&all);
+        let (tree, file) = indexed(&all);
         for shift in 0..22 {
             let start = random.u64(..all[all.len() - 1].start) >> shift << shift;
             let time = start..=start + (500 << shift) - 1;
-            let found = tree.view(&View { time: time.clone(), shift: Some(shift) }, &mut file, &COUNTS).unwrap();
+            let found = tree.view(&View { time: time.clone(), shift: Some(shift) }, &file, &COUNTS).unwrap();
             let by_slice = |marks: &[Mark]| {
                 let mut sums = BTreeMap::<_, [u64; 2]>::new();
                 for mark in marks.iter().filter(|mark| time.contains(&mark.start)) {
@@ -295,12 +295,12 @@ mod tests {
     #[test]
     fn a_search_finds_each_match_in_both_directions() {
         let all = marks(&mut fastrand::Rng::with_seed(4));
-        let (tree, mut file) = indexed(&all);
+        let (tree, file) = indexed(&all);
         let rare = Vec::from_iter(all.iter().filter(|mark| mark.label == Label(7)));
         let mut bits = LabelBits::default();
         bits.add(Label(7));
-        let mut find = |starts, is_backwards| {
-            tree.find(&mut Search { starts, is_backwards, bits, labels: &[Label(7)] }, &mut file).unwrap()
+        let find = |starts, is_backwards| {
+            tree.find(&mut Search { starts, is_backwards, bits, labels: &[Label(7)] }, &file).unwrap()
         };
         assert!(rare.len() > 3);
         for pair in rare.windows(2) {
@@ -313,10 +313,10 @@ mod tests {
     #[test]
     fn a_counter_keeps_the_value_from_before_the_view() {
         let level = |index: u32| Level { start: u64::from(index) * 100, least: 0.0, most: 0.0, last: index.into() };
-        let (tree, mut file) = indexed(&Vec::from_iter((0..1000).map(level)));
+        let (tree, file) = indexed(&Vec::from_iter((0..1000).map(level)));
         for index in 0..1000 {
             let start = level(index).start;
-            let found = tree.view(&View { time: start + 10..=start + 20, shift: None }, &mut file, &[]).unwrap();
+            let found = tree.view(&View { time: start + 10..=start + 20, shift: None }, &file, &[]).unwrap();
             assert_eq!(found.last().map(|level| level.last), Some(index.into()));
         }
     }

@@ -8,7 +8,7 @@ import { byId, inputById } from "./dom.js";
 import { addFlame } from "./flame.js";
 import { drawn, fill, graphs, layOut, rows, rowsNamed } from "./layout.js";
 import { addMatrix } from "./matrix.js";
-import { paint } from "./paint.js";
+import { measure, paint } from "./paint.js";
 import { connectSearch } from "./search.js";
 import { loadView } from "./server.js";
 import { addTables } from "./tables.js";
@@ -54,12 +54,14 @@ function tellWhatIsSummarised() {
 }
 
 function drawTimeline() {
+  measure();
+  // The server then works while the old view is painted in its new place.
+  if (timeline.isServed) loadView();
   paint();
   updateTip();
   updateAddress();
   const window = `--begin ${Math.floor(view.begin)}ns --end ${Math.ceil(view.end)}ns`;
   byId("command").textContent = `tracemill convert ${report.arguments} ${window} -o view.html`;
-  if (timeline.isServed) loadView();
 }
 
 function addTimeline() {

@@ -131,10 +131,13 @@ function paintGrid() {
   byId("axis").replaceChildren(...ticks.filter((time) => xOf(time) < view.width - 50).map(tick));
 }
 
-export function paint() {
+export function measure() {
   view.height = Math.min(byId("names").offsetHeight, Math.floor(0.64 * innerHeight) - 2);
   view.width = Math.max(1, styled(plot, { height: `${view.height}px` }).clientWidth);
   view.top = scroller.scrollTop;
+}
+
+export function paint() {
   plot.width = view.width * devicePixelRatio;
   plot.height = view.height * devicePixelRatio;
   pen.scale(devicePixelRatio, devicePixelRatio);

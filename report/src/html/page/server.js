@@ -6,6 +6,8 @@ import { grain, isInSight, plot, redraw, view } from "./view.js";
 
 /** Rows this near are loaded too, so that scrolling finds them drawn. */
 const PRELOADED_PIXELS = 60;
+/** What is too short to see is summed in slices of 2 to 4 pixels. Finer ones would take too long to come. */
+const COARSENESS = 2;
 
 /** @param {object} question */
 export async function ask(question) {
@@ -31,7 +33,7 @@ export async function loadView() {
   const question = {
     begin: Math.floor(view.begin),
     end: Math.ceil(view.end),
-    grain: grain(),
+    grain: COARSENESS * grain(),
     rows: wanted.map(({ row }) => row),
     arrows: inputById("show-arrows").checked,
   };
