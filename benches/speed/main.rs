@@ -42,6 +42,7 @@ const CASES: &[Case] = &[
     ("plugin-formats", modules::formats),
     ("mpi", mpi::length),
     ("cores", mpi::cores),
+    ("serial-share", mpi::serial_share),
     ("many-ranks", mpi::width),
     ("widest", mpi::widest),
     (ONLY_BY_NAME, mpi::longest),

@@ -73,6 +73,25 @@ pub fn cores(bench: &mut Bench) {
     }
 }
 
+/// tracemill samples itself on one core. All that it would share out among more is under `Team::map_with`.
+pub fn serial_share(bench: &mut Bench) {
+    /// By Amdahl's law, this allows 10 times the speed on 16 cores.
+    const MOST: f64 = 0.04;
+    generate(bench, "run", 32, 10_000_000 / 32 / EVENTS_IN_STEP);
+    for job in ["--stats", "-o out.otf2", "-o out.parquet", "-o out.pftrace"] {
+        bench.output(&format!("tracemill record -o own.bin -- tracemill convert run {job} -j 1"));
+        let report = bench.output("tracemill convert own.bin --stats=functions --json");
+        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+        let time_under = |name: &str| {
+            let rows = report["tables"]["functions"].as_array().unwrap().iter();
+            let named = rows.filter(|row| row["function"].as_str().unwrap().contains(name));
+            named.map(|row| row["total_ns"].as_f64().unwrap()).fold(0.0, f64::max)
+        };
+        let serial = 1.0 - time_under("Team::map_with") / time_under("main");
+        bench.at_most(&format!("{job}, serial share of the work"), serial, MOST);
+    }
+}
+
 /// The same number of events, from 4 ranks and from 65,536.
 pub fn widest(bench: &mut Bench) {
     const STEPS: u64 = 100;

@@ -273,3 +273,15 @@ fn a_rank_that_only_waits_for_equal_workers_is_not_told_to_share_their_work() {
     says(&ranks(&[1, 100, 100]), &["Most of the waiting is that of rank 0, with next to no work"], &["evenly"]);
     says(&ranks(&[50, 100, 100]), &["shared evenly"], &["next to no work"]);
 }
+
+#[test]
+fn sums_over_threads_may_pass_what_a_time_can_hold() {
+    const CENTURIES: u64 = u64::MAX / 3;
+    let mut run = Script::default();
+    for rank in 0..8 {
+        run.rank(rank).wait("poll", 0..CENTURIES, None, None).barrier(CENTURIES..2 * CENTURIES);
+    }
+    run.rank(8).enter(0, "step", Class::Work).work("pack", 0..CENTURIES).work("solve", CENTURIES..2 * CENTURIES);
+    run.leave(2 * CENTURIES).barrier(2 * CENTURIES..2 * CENTURIES);
+    says(&run, &["How far to trust this"], &["balanced"]);
+}

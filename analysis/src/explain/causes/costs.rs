@@ -33,7 +33,7 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
     for (&(site, path), &excess) in &excesses.by_site {
         by_site.entry(site).or_default().insert(path, excess);
     }
-    let mut unattributed = steps.unattributed as f64;
+    let mut unattributed = steps.unattributed;
     let mut twins = BTreeMap::new();
     let mut by_path = BTreeMap::<PathId, f64>::new();
     let mut evidence = BTreeMap::<PathId, Evidence>::new();

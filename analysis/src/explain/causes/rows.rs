@@ -103,10 +103,11 @@ pub fn gather(
             sums.spent_by_thread.entry(item.location).or_default().add(&role);
         }
         if cost > 0 {
-            *sums.cost_by_thread.entry(item.location).or_default() += cost;
+            let add_cost = |sum: &mut Nanos| *sum = sum.saturating_add(cost);
+            add_cost(sums.cost_by_thread.entry(item.location).or_default());
             let mut outwards = std::iter::successors(Some(item.path), |&path| Some(catalog[path].parent));
             let callee = (item.path != cause).then(|| outwards.find(|&path| catalog[path].parent == cause));
-            callee.flatten().into_iter().for_each(|callee| *sums.cost_by_callee.entry(callee).or_default() += cost);
+            callee.flatten().into_iter().for_each(|callee| add_cost(sums.cost_by_callee.entry(callee).or_default()));
         }
     }
     for (path, evidence) in &costs.evidence {

@@ -150,7 +150,7 @@ pub struct Steps {
     /// By the item of a frame and a sampled path within it, how many threads its samples were holding up.
     pub holding_samples: FxHashMap<(ItemId, PathId), f64>,
     /// Waiting that no thread ended, locks and devices aside.
-    pub unattributed: Nanos,
+    pub unattributed: f64,
     marks: FxHashMap<CulpritSet, Mark>,
     /// By slot less one, its set and whether it has been marked since its last turn to be used again.
     owners: Vec<(CulpritSet, bool)>,

@@ -201,7 +201,7 @@ impl Sweep {
             (None, WaitKind::Device) => self.run_commands(location, waiting.set, waited),
             (None, kind) => {
                 self.steps.run(location, UNATTRIBUTED, waited);
-                self.steps.unattributed += if is_held_up(kind) { 0 } else { waited };
+                self.steps.unattributed += if is_held_up(kind) { 0.0 } else { waited as f64 };
             }
             (Some(mark), WaitKind::Lock | WaitKind::Device) => {
                 self.steps.resume(location, mark, Release::Holder, waited)
