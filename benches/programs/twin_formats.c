@@ -49,6 +49,7 @@ const tracemill_reader *tracemill_reader_entry(void) {
         .size = sizeof reader,
         .name = "twin_reader",
         .container = TRACEMILL_FXT,
+        .has_one_process = 1,
         .recognize = recognize,
         .open = open_fxt,
         .next = next,

@@ -63,10 +63,10 @@ pub fn against_perf(bench: &mut Bench) {
         ranked.sort_by(|one, other| other.1.total_cmp(one.1));
         let mut worst: f64 = 0.0;
         for (function, their_share) in ranked.into_iter().take(5) {
-            // `perf` counts an inlined function for the one that holds it.
+            // `perf` counts an inlined function for the one that holds it, and has a region's body under its bare name.
             let is_in_function = |row: &Value| {
                 let frames = row["path"].as_array().unwrap().iter().rev().map(|name| name.as_str().unwrap());
-                let mut bare = frames.map(|name| name.split('(').next().unwrap());
+                let mut bare = frames.map(|name| name.trim_start_matches("OpenMP region ").split('(').next().unwrap());
                 let is_inlinable = row["source"].as_str().is_some_and(|source| source.contains(':'));
                 bare.find(|name| !is_inlinable || theirs.contains_key(*name)) == Some(function)
             };

@@ -442,6 +442,8 @@ typedef struct tracemill_reader {
     /* With TRACEMILL_FXT or TRACEMILL_LITL, each item goes to the module that claims its code in that
      * container. With 0 it goes to `play`. */
     uint32_t container;
+    /* With a container: all items are of one process, whose rank is the first item's. That saves a reading. */
+    uint32_t has_one_process;
     size_t thread_state_size; /* for `play`; up to 1 MiB */
 
     /* Whether a file that starts with these bytes is in this format. It gets 4,096, or a whole file. */

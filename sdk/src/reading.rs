@@ -19,6 +19,8 @@ pub trait Reader: Sized + Send {
     const SUMMARY: &str;
     /// With a container, each item goes to the module that claims its code there, and not to [`play`](Self::play).
     const CODES: Option<Container> = None;
+    /// With [`CODES`](Self::CODES): all items are of one process, whose rank is the first item's. That saves a reading.
+    const HAS_ONE_PROCESS: bool = false;
 
     /// Whether a file that starts with these bytes is in this format. It gets 4,096, or a whole file.
     fn recognize(head: &[u8]) -> bool;

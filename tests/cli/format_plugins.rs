@@ -109,6 +109,15 @@ fn coded_items_go_to_the_modules_and_a_writer_sees_the_records() {
 }
 
 #[test]
+fn a_reader_of_one_process_loses_no_item_that_names_another() {
+    let sandbox = with_codes();
+    compile(&sandbox, "formats", &repository("tests/programs/formats.c"), &["-DONE_PROCESS"]);
+    sandbox.write("run.txt", "codes\n0 3 1 900 0\n5 4 2 900 0\n60 3 1 904 0\n70 4 2 904 0\n");
+    let tables = sandbox.tables("convert run.txt -m libformats.so -m messages.xml --strict --stats", &[]);
+    tables.row("run", json!({"events": 4, "processes": 1, "threads": 2}));
+}
+
+#[test]
 fn a_failure_names_the_plugin_the_file_and_the_place_and_leaves_no_output() {
     let sandbox = with_codes();
     sandbox.write("out.list", "older");

@@ -36,6 +36,9 @@ const tracemill_reader *tracemill_reader_entry(void) {
         .size = sizeof reader,
         .name = "codes",
         .container = TRACEMILL_FXT,
+#ifdef ONE_PROCESS
+        .has_one_process = 1,
+#endif
         .recognize = recognize,
         .open = open_codes,
         .next = next,

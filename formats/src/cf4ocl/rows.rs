@@ -53,8 +53,10 @@ pub fn dialect(head: &[u8]) -> Option<Dialect> {
         }
         if 2 * good >= bad { good } else { 0 }
     };
-    let dialects = [b';', b',', b'\t'].map(|separator| Dialect { separator, newline });
-    dialects.into_iter().max_by_key(commands).filter(|dialect| commands(dialect) > 0)
+    let separators = [b';', b',', b'\t'].into_iter().filter(|separator| head.contains(separator));
+    let dialects = separators.map(|separator| Dialect { separator, newline });
+    let (most, best) = dialects.map(|dialect| (commands(&dialect), dialect)).max_by_key(|tried| tried.0)?;
+    (most > 0).then_some(best)
 }
 
 fn starts_with_digit(field: &[u8]) -> bool {

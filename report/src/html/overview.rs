@@ -26,7 +26,7 @@ pub struct Overview {
 impl Overview {
     pub fn new() -> Self {
         Self {
-            marks: Slices::new(300_000),
+            marks: Slices::new(260_000),
             levels: Slices::new(50_000),
             arrows: Slices::new(50_000),
             details: FxHashMap::default(),

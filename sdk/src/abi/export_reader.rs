@@ -29,6 +29,7 @@ pub fn reader_descriptor<R: Reader>() -> *const RawReader {
         name: to_c(R::NAME).into_raw(),
         summary: to_c(R::SUMMARY).into_raw(),
         container: R::CODES.map_or(0, |container| number_of(&CONTAINER, container) + 1),
+        has_one_process: R::HAS_ONE_PROCESS.into(),
         thread_state_size: 0,
         recognize: Some(recognize::<R>),
         open: Some(open::<R>),

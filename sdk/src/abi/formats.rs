@@ -54,6 +54,7 @@ pub struct RawReader {
     pub name: Text,
     pub summary: Text,
     pub container: u32,
+    pub has_one_process: u32,
     pub thread_state_size: usize,
     pub recognize: Option<unsafe extern "C" fn(*const u8, usize) -> c_int>,
     pub open: Option<unsafe extern "C" fn(*const RawInput) -> *mut c_void>,

@@ -130,7 +130,7 @@ fn count_workers(findings: &Findings) -> u64 {
     findings.accounts.owned().for_each(|(location, _, account)| *useful.of(location) += account.useful);
     let mut times = Vec::from_iter(findings.threads.iter().map(|thread| *useful.of(thread.0) as f64));
     times.sort_by(f64::total_cmp);
-    times.iter().filter(|&&time| time >= WORKERS_SHARE * times[times.len() / 2]).count() as u64
+    times.iter().filter(|&&time| time >= WORKERS_SHARE * times[(times.len() - 1) / 2]).count() as u64
 }
 
 fn cause(catalog: &Catalog, workers: u64, path: PathId, sums: Sums) -> Option<Cause> {

@@ -107,7 +107,7 @@ impl EventReader for Events {
         while !self.has_ended && batch.bytes.len() + size_of_val(&batch.events[..]) < budget {
             let item = items.next()?;
             self.has_ended = item.is_none();
-            let Some(item) = item.filter(|item| item.process == *key) else { continue };
+            let Some(item) = item.filter(|item| item.process == *key || plugin.has_one_process()) else { continue };
             if item.time < self.time {
                 anomalies.record(OUT_OF_ORDER, 1, file.name(), items.place());
             }

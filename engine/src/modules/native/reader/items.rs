@@ -39,12 +39,12 @@ impl Items {
         let mut input = Input::new(file);
         // SAFETY: the input is valid for the call, as the header promises.
         let own = plugin.raw.open.map_or(std::ptr::null_mut(), |open| input.lend(|input| unsafe { open(input) }));
-        let mut items =
-            Self { plugin: plugin.clone(), file: file.clone(), input, own, parameters: (std::ptr::null(), 0) };
+        let items = Self { plugin: plugin.clone(), file: file.clone(), input, own, parameters: (std::ptr::null(), 0) };
         items.check()?;
         Ok(items)
     }
 
+    #[inline]
     pub fn next(&mut self) -> Result<Option<Item>, ReadError> {
         let Some(next) = self.plugin.raw.next else { return Ok(None) };
         let mut raw = RawItem {
@@ -95,12 +95,14 @@ impl Items {
         &mut self.input.damage
     }
 
+    #[cold]
     pub fn error(&self, cause: impl std::fmt::Display) -> ReadError {
         self.plugin.error(&self.file, self.input.place, cause)
     }
 
-    fn check(&mut self) -> Result<(), ReadError> {
-        self.input.failure.take().map_or(Ok(()), |cause| Err(self.error(cause)))
+    #[inline]
+    fn check(&self) -> Result<(), ReadError> {
+        self.input.failure.as_ref().map_or(Ok(()), |cause| Err(self.error(cause)))
     }
 }
 

@@ -85,12 +85,19 @@ impl ReaderPlugin {
         }
     }
 
+    fn has_one_process(&self) -> bool {
+        self.container.is_some() && self.raw.has_one_process != 0
+    }
+
     fn survey(self: &Arc<Self>, file: &InputFile) -> Result<Survey, ReadError> {
         let mut items = Items::open(self, file)?;
         let mut survey = Survey::default();
         let mut positions = FxHashMap::default();
         let mut count = 0;
-        while let Some(item) = items.next()? {
+        let most_items = if self.has_one_process() { 1 } else { u64::MAX };
+        while count < most_items
+            && let Some(item) = items.next()?
+        {
             let number = survey.threads.len();
             let thread = survey.threads.entry((item.process, item.thread)).or_insert_with(|| {
                 let process = *positions.entry(item.process).or_insert_with(|| {
