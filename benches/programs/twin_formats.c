@@ -73,7 +73,7 @@ static char *add_number(char *end, uint64_t number) {
     return add_text(end, first);
 }
 
-/* The benchmark's names are short and need no quotes, and its states lie right on their thread's own. */
+/* The benchmark's names are short and need no quotes, and only a thread's outermost state has others in it. */
 static void write_row(void *self, const tracemill_output *output, const tracemill_record *record) {
     const tracemill_location_info *location;
     char row[512], *end;
@@ -85,7 +85,7 @@ static void write_row(void *self, const tracemill_output *output, const tracemil
     end = add_text(add_number(add_number(end, location->process), location->number), location->name);
     end = add_number(add_number(end, record->start), record->time);
     end = add_number(add_number(end, record->time - record->start), record->own_time);
-    end = add_text(end, "1,work,,,,,,,,");
+    end = add_text(add_number(end, record->own_time == record->time - record->start), "work,,,,,,,,");
     *end++ = '\n';
     output->write(output, row, (size_t)(end - row));
 }

@@ -80,7 +80,7 @@ pub fn formats(bench: &mut Bench) {
         ["-t csv", "-m libtwin.so -t csv", "-m libtwin.so --disable twin_reader -t twin_writer"]
             .map(|options| format!("tracemill convert loops.bin --strict {options} -o -"));
     let [expected, read, written] =
-        [&built_in, &reader, &writer].map(|line| bench.output(&format!("{line} | grep '^state,OpenMP loop' | cksum")));
+        [&built_in, &reader, &writer].map(|line| bench.output(&format!("{line} | grep ^state | cksum")));
     assert!(read == expected && written == expected, "the plugins must do the same work");
 
     let [built_in, plugin] = bench.in_turns(11, [built_in, writer]);

@@ -39,7 +39,7 @@ pub struct Walker {
     depth: usize,
 }
 
-/// The rule of nearly every frame, in a form that takes a third of the time to follow. Every MPI call walks its stack.
+/// The rule of nearly every frame, in a form that is quicker to follow. Every MPI call walks its stack.
 #[derive(Clone, Copy)]
 struct UsualLayout {
     is_from_frame_pointer: bool,
