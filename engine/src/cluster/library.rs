@@ -9,6 +9,8 @@ use std::time::Duration;
 use tracemill_recorder::mpi_abi::{self, Abi, Family, Status};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+#[cfg(unix)]
+const LONGEST_GREETING: Duration = Duration::from_secs(5);
 
 /// Handles are 32 or 64 bits wide, by ABI. On the 64-bit systems that we support, each argument has a whole
 /// register or slot either way, so this one type serves for all the functions.
@@ -54,9 +56,28 @@ unsafe fn call(loaded: &libloading::Library, name: &str, given: &[u64]) -> Resul
     Ok(())
 }
 
+/// MPICH's launcher ignores a rank that ends before MPI has greeted it, and the other ranks then wait for ever.
+/// After this greeting, the first line of the PMI protocol, our exit ends the job.
+#[cfg(unix)]
+fn greet_launcher() -> Option<()> {
+    use std::io::{BufRead, BufReader, Write};
+    use std::os::{fd::FromRawFd, unix::net::UnixStream};
+    let descriptor = std::env::var("PMI_FD").ok()?.parse().ok().filter(|&descriptor| descriptor > 2)?;
+    // SAFETY: the launcher left this socket to the C library, which will not run. We never close it.
+    let mut socket = std::mem::ManuallyDrop::new(unsafe { UnixStream::from_raw_fd(descriptor) });
+    socket.set_read_timeout(Some(LONGEST_GREETING)).ok()?;
+    socket.write_all(b"cmd=init pmi_version=1 pmi_subversion=1\n").ok()?;
+    BufReader::new(&*socket).skip_until(b'\n').ok().map(drop)
+}
+
+#[cfg(not(unix))]
+fn greet_launcher() -> Option<()> {
+    None
+}
+
 impl Library {
-    /// Initialises the first that can be loaded.
-    pub fn start(candidates: &[PathBuf]) -> Result<Self> {
+    /// The first that can be loaded, and its ABI.
+    fn find(candidates: &[PathBuf]) -> Result<(&PathBuf, &'static libloading::Library, Abi)> {
         let Some((path, loaded)) = candidates.iter().find_map(|path| Some((path, load(path).ok()?))) else {
             let advice = format!("--distributed needs an MPI library; load its module, or set {VARIABLE} to its path");
             load(&candidates[0]).context(advice.clone())?;
@@ -70,6 +91,12 @@ impl Library {
         let abi = mpi_abi::in_use(version, mpi_abi::native(|name| address_of(loaded, name))).with_context(|| {
             format!("{}: it is neither Open MPI, nor of the MPICH family or the standard ABI", path.display())
         })?;
+        Ok((path, loaded, abi))
+    }
+
+    /// Initialises the first that can be loaded.
+    pub fn start(candidates: &[PathBuf]) -> Result<Self> {
+        let (path, loaded, abi) = Self::find(candidates).inspect_err(|_| _ = greet_launcher())?;
         let funneled = if abi.family == Family::Standard { 1024 } else { 1 };
         let [mut provided, mut rank, mut size] = [0i32; 3];
         // SAFETY: these are the arguments that the standard gives, with no command line.
