@@ -36,10 +36,10 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
         needed.filter_map(|(position, analysis)| Some((position, analysis.create?(&options)))).unzip();
     let mut sinks = Sinks { filter: Filter::new(filters), writer, analyses, ..Sinks::default() };
 
-    let mut job = Job::for_sinks(&mut sinks, &positions, explains, run.options.team().cluster.is_some());
+    let mut job = Job::for_sinks(&mut sinks, &positions, explains, run);
     let _shared_folder = share_a_folder(run, &mut job)?;
-    let scanned = scan_if_divisible(run, Some(job))?;
-    let survey = survey(run, explains, scanned.as_ref())?;
+    let mut scanned = scan_if_divisible(run, Some(job))?;
+    let survey = survey(run, explains, scanned.as_mut())?;
     options.window = Some(window_to_explain(run, &survey, filters));
     sinks.explain = explains.then(|| Explain::new(&options));
     let Conversion { catalog, mut summary, tables: mut of_modules, _parts } = match scanned {
@@ -93,8 +93,8 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
 
 /// What the other ranks of an MPI job do while rank 0 is in [`analyze`].
 pub fn assist(run: &Run, options: &Options) -> Result<()> {
-    let Some(scanned) = scan_if_divisible(run, None)? else { return Ok(()) };
-    let corrections = survey(run, false, Some(&scanned))?.corrections;
+    let Some(mut scanned) = scan_if_divisible(run, None)? else { return Ok(()) };
+    let corrections = survey(run, false, Some(&mut scanned))?.corrections;
     shards::assist(run, scanned, &corrections, options)
 }
 
@@ -123,6 +123,7 @@ fn scan_if_divisible<'a>(run: &'a Run, job: Option<Job>) -> Result<Option<Scanne
         }
         Err(reason) => reason,
     };
+    run.inputs.pool.expect_open_together(1.0);
     if run.options.team().cluster.is_some() {
         run.observer.note(Note::Remark(format!("rank 0 converts this run alone, since {reason}")));
     } else if run.members.len() > 1 {

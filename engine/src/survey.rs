@@ -26,7 +26,7 @@ pub struct Survey {
 }
 
 /// Surveys a run if it has ranks, and either clocks to repair or a use for their milestones.
-pub fn survey(run: &Run, needs_milestones: bool, scanned: Option<&Scanned>) -> Result<Survey> {
+pub fn survey(run: &Run, needs_milestones: bool, mut scanned: Option<&mut Scanned>) -> Result<Survey> {
     let members = &run.members;
     let repairs = run.options.clocks == ClockPolicy::Repair && members.len() > 1;
     let by_wall_clock = aligned_by_wall_clock(members).filter(|_| repairs);
@@ -47,11 +47,16 @@ pub fn survey(run: &Run, needs_milestones: bool, scanned: Option<&Scanned>) -> R
     for round in 0..MOST_SURVEYS {
         let clocks = run.shifted_to_origin(&if round == 0 { first_guess(members) } else { survey.corrections.clone() });
         evidence.begin_pass(&clocks);
-        match scanned {
+        let uses_recorded_clocks = round == 0 && !survey.trusts_wall_clock;
+        match &mut scanned {
             Some(scanned) => {
                 survey.milestones.clone_from(&scanned.milestones);
-                if repairs && evidence.has_several_clocks() {
+                if !repairs || !evidence.has_several_clocks() {
+                    break;
+                } else if uses_recorded_clocks {
                     scanned.gather_evidence(run.options.team(), &clocks, &mut evidence)?;
+                } else {
+                    scanned.try_clocks(run.options.team(), &clocks, &mut evidence)?;
                 }
             }
             None => {
@@ -64,7 +69,6 @@ pub fn survey(run: &Run, needs_milestones: bool, scanned: Option<&Scanned>) -> R
                 survey.milestones = outcome.milestones;
             }
         }
-        let uses_recorded_clocks = round == 0 && !survey.trusts_wall_clock;
         let is_refuted =
             if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
         if !repairs || !is_refuted {
@@ -73,6 +77,7 @@ pub fn survey(run: &Run, needs_milestones: bool, scanned: Option<&Scanned>) -> R
         survey.trusts_wall_clock = false;
         let (corrections, consistent) = solve(members, &mut evidence);
         survey.corrections = corrections;
+        run.observer.note(Note::Detail(format!("repaired the clocks, in round {}", round + 1)));
         if !(consistent && evidence.is_partial) {
             break;
         }

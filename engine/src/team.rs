@@ -24,6 +24,12 @@ impl Team<'_> {
         self.cluster.map_or(1, Cluster::size)
     }
 
+    /// A number that all ranks agree on, and that is no less than their threads together.
+    pub fn most_threads(self) -> Result<usize> {
+        let Some(cluster) = self.cluster else { return Ok(self.threads) };
+        Ok(cluster.exchange(Ok(self.threads))?.into_iter().fold(1, usize::max) * self.size())
+    }
+
     /// Every rank gets the results of all tasks, in order.
     pub fn map<T: Stored + Send>(self, count: usize, work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
         self.map_with(count, || (), |(), task| work(task))

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-const MOST_HANDLES: usize = 128;
+const MOST_HANDLES: usize = 512;
 const BUFFER_BUDGET: usize = 16 << 20;
 /// With thousands of files every read also opens one, so small buffers may take more than the budget.
 const WORTHWHILE_READ: usize = 16 << 10;
@@ -41,6 +41,8 @@ pub struct FilePool(Arc<Shared>);
 struct Shared {
     handles: Mutex<Handles>,
     streams: AtomicUsize,
+    /// Of those, the ones that are not expected to be open while the others are.
+    closed_streams: AtomicUsize,
     bytes_read: AtomicU64,
     bytes_known: AtomicU64,
 }
@@ -78,6 +80,12 @@ impl FilePool {
         self.0.streams.fetch_add(count, Relaxed);
     }
 
+    /// Says that no more than this fraction of the streams will be read at a time, which leaves more for each.
+    pub fn expect_open_together(&self, fraction: f64) {
+        let closed = self.0.streams.load(Relaxed) as f64 * (1.0 - fraction).max(0.0);
+        self.0.closed_streams.store(closed as usize, Relaxed);
+    }
+
     /// The bytes that one stream may buffer.
     pub fn buffer_size(&self) -> usize {
         self.share_of(BUFFER_BUDGET).max(self.share_of(CROWDED_BUDGET).min(WORTHWHILE_READ)).clamp(512, 128 << 10)
@@ -85,7 +93,7 @@ impl FilePool {
 
     /// One stream's part of a budget for the whole run.
     pub fn share_of(&self, budget: usize) -> usize {
-        budget / self.0.streams.load(Relaxed).max(1)
+        budget / (self.0.streams.load(Relaxed) - self.0.closed_streams.load(Relaxed)).max(1)
     }
 
     /// The bytes read so far, and the size of all the files opened.

@@ -95,6 +95,25 @@ fn shifted_and_skewed_clocks_are_recovered() {
 }
 
 #[test]
+fn clocks_are_recovered_when_there_are_too_many_pairs_of_ranks_to_keep() {
+    const SIZE: u64 = 4500;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut ranks = true_run(&mut random, SIZE, Shape::Barriers, 1_000_000);
+    let shifts = Vec::from_iter((0..SIZE).map(|_| random.u64(0..10_000_000_000)));
+    for (script, shift) in ranks.iter_mut().zip(&shifts) {
+        script.0.iter_mut().for_each(|event| event.0 += shift);
+    }
+    let sandbox = Sandbox::new();
+    save_run(&sandbox, &ranks);
+    let tables = sandbox.tables("convert run --stats -o out.trace", &[]);
+    assert_eq!(tables.anomalies(), [("clock_repair", SIZE - 1)]);
+    for (clock, &shift) in tables.rows("clocks").iter().zip(&shifts) {
+        let error = clock["offset_ns"].as_i64().unwrap() + shift as i64 - shifts[0] as i64;
+        assert!(error.unsigned_abs() <= 2 * LEAST_LATENCY, "{clock} is {error} ns off");
+    }
+}
+
+#[test]
 fn a_run_that_is_possible_as_it_is_stays_untouched() {
     let mut ranks = [0, 1, 2].map(|rank| Script::rank(rank, 3, 100 * rank));
     // The root leaves a broadcast early; Isend is stamped after its message has arrived; a

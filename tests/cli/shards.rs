@@ -83,6 +83,15 @@ fn random_runs_give_the_same_in_shards_as_whole() {
 }
 
 #[test]
+fn a_run_too_wide_to_be_open_at_once_gives_the_same_in_shards_as_whole() {
+    let sandbox = with_plugin();
+    let mut ranks = random_run::sound(3, 4200, 6);
+    random_run::damage(3, &mut ranks);
+    save(&sandbox, &ranks);
+    assert_eq!(differences_in_conversion(&sandbox, Path::new("run")), [""; 0]);
+}
+
+#[test]
 #[ignore = "needs ../shared"]
 fn the_corpus_gives_the_same_in_shards_as_whole() {
     let sandbox = with_plugin();

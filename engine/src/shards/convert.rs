@@ -141,12 +141,6 @@ impl Scanned<'_> {
         Ok(converted)
     }
 
-    fn finish_matching(&mut self, run: &Run, clocks: &[Clock]) -> Result<MatchedRecords> {
-        let matched = self.match_for_records(run.options.team(), clocks)?;
-        self.logs = None;
-        Ok(matched)
-    }
-
     fn convert_all_apart(&self, run: &Run, inputs: &Inputs) -> Result<Vec<Converted>> {
         let team = run.options.team();
         run.with_progress("converting", || team.map(self.shards.count, |shard| self.convert_apart(shard, inputs)))
@@ -156,7 +150,7 @@ impl Scanned<'_> {
 /// The work of a rank other than 0.
 pub fn assist(run: &Run, mut scanned: Scanned, corrections: &[Clock], options: &Options) -> Result<()> {
     let clocks = &run.shifted_to_origin(corrections);
-    let matched = &scanned.finish_matching(run, clocks)?;
+    let matched = &scanned.finish_matching(run.options.team(), clocks)?;
     let spool = &Store::new("records", &scanned.folder, run.options.team());
     let inputs = Inputs { clocks, matched, spool, parts: &scanned.folder, pool: &run.inputs.pool, options };
     scanned.convert_all_apart(run, &inputs).map(drop)
@@ -180,7 +174,7 @@ pub fn convert(
     options: &Options,
 ) -> Result<Conversion> {
     let clocks = &run.shifted_to_origin(corrections);
-    let matched = scanned.finish_matching(run, clocks)?;
+    let matched = scanned.finish_matching(run.options.team(), clocks)?;
     let threads = run.options.threads();
     let parts = Folder::new(scanned.job.folder.clone());
     sinks.takes_parts = scanned.job.has_sinks_in_shards();

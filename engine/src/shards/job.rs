@@ -1,7 +1,9 @@
 //! What the shards are to make of a run. In an MPI job, rank 0 decides it and tells the others.
 
+use super::MOST_OPEN_PROCESSES;
 use crate::output::PartFormat;
 use crate::pass::Sinks;
+use crate::run::Run;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use tracemill_model::{Topics, Wants};
@@ -24,14 +26,15 @@ pub struct Job {
 
 impl Job {
     /// `analyses` has the position in the table of each of the sinks'.
-    pub fn for_sinks(sinks: &mut Sinks, analyses: &[usize], will_explain: bool, is_distributed: bool) -> Self {
+    pub fn for_sinks(sinks: &mut Sinks, analyses: &[usize], will_explain: bool, run: &Run) -> Self {
         let wants =
             sinks.wants().and(if will_explain { tracemill_analysis::explain::Explain::WANTS } else { Wants::NOTHING });
         // A filter keeps count over the whole run, so all that comes after it is done in one place.
         let may_take_parts = sinks.filter.is_none();
         let part_format = sinks.writer.as_ref().and_then(|writer| writer.parts.clone()).filter(|_| may_take_parts);
         let ordered = if will_explain { Topics::ALL } else { sinks.topics(may_take_parts) };
-        let is_streamed = ordered == Topics::ALL && part_format.is_none() && !is_distributed;
+        let may_be_open_together = run.options.team().cluster.is_none() && run.members.len() <= MOST_OPEN_PROCESSES;
+        let is_streamed = ordered == Topics::ALL && part_format.is_none() && may_be_open_together;
         let takes_parts = may_take_parts && !is_streamed;
         let merging = sinks
             .analyses

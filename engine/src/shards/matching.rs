@@ -15,6 +15,11 @@ use tracemill_timeline::{ConstraintSink, Logged};
 /// For all the logs that one share reads at once.
 const LOG_BUFFER_BYTES: usize = 2 << 20;
 const RUN_BUFFER_BYTES: usize = 8 << 10;
+/// Among more logs than this, each gives several collectives in one turn. All of those are then open at once.
+const LOGS_THAT_FIT_THE_CACHE: usize = 2048;
+const LONG_TURN: usize = 8;
+/// A share's evidence may be about every process. The shares that wait to be merged are about this many in all.
+const PROCESSES_IN_UNMERGED_EVIDENCE: usize = 1 << 20;
 
 /// Records in order of time.
 #[derive(Serialize, Deserialize)]
@@ -23,8 +28,12 @@ struct SortedRun {
     block: Block,
 }
 
+type RunsByReader = Vec<(usize, SortedRun)>;
+
 /// The records that matching made.
 pub struct MatchedRecords {
+    /// Those by which they were made.
+    clocks: Vec<Clock>,
     store: Store,
     /// For each shard, and then for the ordered stream of the whole run.
     runs: Vec<Vec<SortedRun>>,
@@ -49,35 +58,79 @@ impl MatchedRecords {
 
 impl Scanned<'_> {
     pub fn gather_evidence(&self, team: Team, clocks: &[Clock], evidence: &mut Evidence) -> Result<()> {
-        let gather = |matcher: &mut LogMatcher, share| {
-            let mut own = evidence.share();
-            self.match_share(matcher, share, clocks, Some(&mut own), |_| Ok(())).map(|_| own)
-        };
-        let shares = team.map_with(self.shards.count, || self.matcher(clocks, None), gather)?;
-        shares.into_iter().for_each(|share| evidence.merge(share));
-        Ok(())
+        self.match_all(team, clocks, Some(evidence), None).map(drop)
     }
 
-    pub(super) fn match_for_records(&self, team: Team, clocks: &[Clock]) -> Result<MatchedRecords> {
-        let store = Store::new("matched", &self.folder, team);
-        let departures = self.job.part_format.as_ref().map(|format| format.writer()).transpose()?;
-        let departures = departures.is_some_and(|writer| writer.needs_departures);
-        let make_records = |matcher: &mut LogMatcher, share| {
-            let mut runs = Vec::new();
-            let keep =
-                |records: &mut Vec<Record>| self.sort_into(&store, records, departures).map(|more| runs.extend(more));
-            self.match_share(matcher, share, clocks, None, keep).map(|matched| (matched, runs))
-        };
-        let shares = team.map_with(self.shards.count, || self.matcher(clocks, Some(self.job.wants)), make_records)?;
+    /// Also makes the records, which saves the next matching if these clocks turn out to be right.
+    pub fn try_clocks(&mut self, team: Team, clocks: &[Clock], evidence: &mut Evidence) -> Result<()> {
+        self.make_records(team, clocks, Some(evidence)).map(|matched| self.tried = Some(matched))
+    }
 
+    pub(super) fn finish_matching(&mut self, team: Team, clocks: &[Clock]) -> Result<MatchedRecords> {
+        let tried = self.tried.take().filter(|tried| tried.clocks == clocks);
+        let matched = tried.map_or_else(|| self.make_records(team, clocks, None), Ok)?;
+        self.logs = None;
+        Ok(matched)
+    }
+
+    fn make_records(
+        &mut self,
+        team: Team,
+        clocks: &[Clock],
+        evidence: Option<&mut Evidence>,
+    ) -> Result<MatchedRecords> {
+        self.tried = None;
+        // Each try has files of its own, since rank 0 may still be removing the last one's.
+        self.tries += 1;
+        let store = Store::new(&format!("matched{}", self.tries), &self.folder, team);
+        let shares = self.match_all(team, clocks, evidence, Some(&store))?;
         let runs = (0..=self.shards.count).map(|_| Vec::new()).collect();
-        let mut all = MatchedRecords { store, runs, anomalies: Anomalies::default(), absences: Vec::new() };
+        let clocks = clocks.to_vec();
+        let mut all = MatchedRecords { clocks, store, runs, anomalies: Anomalies::default(), absences: Vec::new() };
         for (matched, runs) in shares {
             all.anomalies.absorb(matched.anomalies);
             all.absences.extend(matched.absences);
             runs.into_iter().for_each(|(reader, run)| all.runs[reader].push(run));
         }
         Ok(all)
+    }
+
+    /// Records are only made if there is a store for them.
+    fn match_all(
+        &self,
+        team: Team,
+        clocks: &[Clock],
+        mut evidence: Option<&mut Evidence>,
+        store: Option<&Store>,
+    ) -> Result<Vec<(Matched, RunsByReader)>> {
+        let departures = self.job.part_format.as_ref().map(|format| format.writer()).transpose()?;
+        let departures = departures.is_some_and(|writer| writer.needs_departures);
+        let new_matcher = || self.matcher(clocks, store.map(|_| self.job.wants));
+        let count = self.shards.count;
+        let together = match evidence {
+            Some(_) => team.most_threads()?.max(PROCESSES_IN_UNMERGED_EVIDENCE / clocks.len()),
+            None => count,
+        };
+        let mut shares = Vec::new();
+        for first in (0..count).step_by(together) {
+            let match_one = |matcher: &mut LogMatcher, index| {
+                let mut own = evidence.as_deref().map(Evidence::share);
+                let mut runs = Vec::new();
+                let keep = |records: &mut Vec<Record>| {
+                    store
+                        .iter()
+                        .try_for_each(|store| self.sort_into(store, records, departures).map(|more| runs.extend(more)))
+                };
+                let constraints = own.as_mut().map(|own| own as &mut dyn ConstraintSink);
+                let matched = self.match_share(matcher, first + index, clocks, constraints, keep)?;
+                Ok((matched, runs, own))
+            };
+            for (matched, runs, own) in team.map_with(together.min(count - first), new_matcher, match_one)? {
+                evidence.iter_mut().zip(own).for_each(|(evidence, own)| evidence.merge(own));
+                shares.push((matched, runs));
+            }
+        }
+        Ok(shares)
     }
 
     fn matcher<'a>(&'a self, clocks: &'a [Clock], wants: Option<Wants>) -> LogMatcher<'a> {
@@ -94,7 +147,7 @@ impl Scanned<'_> {
     ) -> Result<Matched> {
         let all_logs = self.logs.as_ref().context("the logs are gone")?;
         let logs = &all_logs.pieces[share];
-        let buffer_size = (LOG_BUFFER_BYTES / logs.len().max(1)).clamp(512, 64 << 10);
+        let buffer_size = (LOG_BUFFER_BYTES / logs.len().max(1)).clamp(1 << 10, 64 << 10);
         let merge = Merge::new(logs.iter().map(|log| {
             let process = log.process as usize;
             let ids = &self.translations[self.shards.shard_of(process)];
@@ -105,12 +158,16 @@ impl Scanned<'_> {
             };
             (0, translated)
         }));
-        let play = |add: &mut AddEntry| merge.for_each(|index, entry| add(Location(logs[index].process), entry));
+        let longest_turn = if logs.len() > LOGS_THAT_FIT_THE_CACHE { LONG_TURN } else { 1 };
+        let may_skip_ahead = |next: &Logged, taken| taken < longest_turn && next.needs_no_order();
+        let play = |add: &mut AddEntry| {
+            merge.for_each(may_skip_ahead, |now, index, entry| add(now, Location(logs[index].process), entry))
+        };
         matcher.run(self.shards.stripe_of_share(share), constraints, play, take)
     }
 
     /// Stores a run for each reader that needs some of these records.
-    fn sort_into(&self, store: &Store, records: &mut [Record], departures: bool) -> Result<Vec<(usize, SortedRun)>> {
+    fn sort_into(&self, store: &Store, records: &mut [Record], departures: bool) -> Result<RunsByReader> {
         records.sort_by_key(|record| record.time);
         let whole_run = self.shards.count;
         let mut buckets = Buckets::new(whole_run + 1);

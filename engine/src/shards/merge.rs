@@ -38,12 +38,25 @@ impl<T: Timed, F: Source<T>> Merge<T, F> {
         Ok(None)
     }
 
-    /// Shows each item where it lies, with the position of its source.
+    /// Shows each item where it lies, with the time and the source whose turn it is. A turn goes on through the next
+    /// items of its source for as long as `may_skip_ahead` says so of each, given how many the turn has had.
     #[inline]
-    pub fn for_each(mut self, mut visit: impl FnMut(usize, &T) -> Result<()>) -> Result<()> {
-        while let Some((_, index)) = self.queue.first() {
-            self.sources[index].1.iter().try_for_each(|item| visit(index, item))?;
-            self.advance(index)?;
+    pub fn for_each(
+        mut self,
+        may_skip_ahead: impl Fn(&T, usize) -> bool,
+        mut visit: impl FnMut(Nanos, usize, &T) -> Result<()>,
+    ) -> Result<()> {
+        while let Some((time, index)) = self.queue.first() {
+            let (source, head) = &mut self.sources[index];
+            for taken in 1.. {
+                let has_started = head.is_some();
+                head.iter().try_for_each(|item| visit(time, index, item))?;
+                source(head)?;
+                if !(has_started && head.as_ref().is_some_and(|next| may_skip_ahead(next, taken))) {
+                    break;
+                }
+            }
+            self.queue.set(index, head.as_ref().map(T::time));
         }
         Ok(())
     }

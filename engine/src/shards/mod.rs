@@ -33,10 +33,14 @@ use std::ops::Range;
 use tracemill_model::Divisible;
 use tracemill_timeline::{Member, Settings, Stripe};
 
-/// Enough to keep a large machine busy, or a job of that many ranks, and few enough to be open at once.
+/// Enough to keep a large machine busy.
 const FEWEST_SHARDS: usize = 32;
-const MOST_SHARDS: usize = 256;
+/// Each has its own list of a communicator's members.
+const MOST_SHARDS: usize = 1024;
+/// They take turns event by event, and more would not fit the cache.
 const PROCESSES_IN_SHARD: usize = 64;
+/// The shards of a wider run are never all open at once, so that each file keeps a buffer worth reading.
+const MOST_OPEN_PROCESSES: usize = 4096;
 /// With no ranks there are no clocks to check, and a few processes are done sooner in one pass than in two.
 const FEWEST_PROCESSES_WITHOUT_RANKS: usize = 8;
 

@@ -1,8 +1,9 @@
 //! The first pass over each shard, on its processes' own clocks: what it declares, and what it communicates.
 
 use super::log::{LogWriter, Piece};
+use super::matching::MatchedRecords;
 use super::store::{Block, Folder, Store};
-use super::{Job, Shards};
+use super::{Job, MOST_OPEN_PROCESSES, Shards};
 use crate::pass;
 use crate::run::Run;
 use anyhow::Result;
@@ -44,6 +45,9 @@ pub struct Scanned<'a> {
     pub(super) translations: Vec<Translation>,
     /// Until the matching is done.
     pub(super) logs: Option<Logs>,
+    /// The records of the last clocks that were tried, and how often records have been made.
+    pub(super) tried: Option<MatchedRecords>,
+    pub(super) tries: usize,
     /// The modules' own.
     pub(super) tables: Vec<Table>,
     /// By process.
@@ -61,6 +65,7 @@ pub fn scan<'a>(run: &Run, shards: Shards<'a>, job: Job) -> Result<Result<Scanne
     let team = run.options.team();
     let folder = Arc::new(Folder::new(team.cluster.and(job.folder.clone())));
     let store = Store::new("log", &folder, team);
+    run.inputs.pool.expect_open_together(MOST_OPEN_PROCESSES as f64 / run.members.len() as f64);
     let scans =
         run.with_progress("scanning", || team.map(shards.count, |shard| scan_one(&shards, shard, job.wants, &store)))?;
 
@@ -89,7 +94,7 @@ pub fn scan<'a>(run: &Run, shards: Shards<'a>, job: Job) -> Result<Result<Scanne
     };
     let (catalog, translations) = RunCatalog::of(declared)?;
     let logs = Some(Logs { store, pieces });
-    Ok(Ok(Scanned { shards, job, folder, catalog, translations, logs, tables, milestones }))
+    Ok(Ok(Scanned { shards, job, folder, catalog, translations, logs, tried: None, tries: 0, tables, milestones }))
 }
 
 /// It is told all that the conversion wants, so that it declares the same.

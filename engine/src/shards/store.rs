@@ -49,7 +49,7 @@ pub enum Block {
 
 /// All is written in one step, and read in later ones.
 pub struct Store {
-    name: &'static str,
+    name: String,
     folder: Arc<Folder>,
     rank: usize,
     inline_bytes: AtomicUsize,
@@ -60,9 +60,9 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(name: &'static str, folder: &Arc<Folder>, team: Team) -> Self {
+    pub fn new(name: &str, folder: &Arc<Folder>, team: Team) -> Self {
         Self {
-            name,
+            name: name.into(),
             folder: folder.clone(),
             rank: team.rank(),
             // Every rank gets a copy of what is inline.
@@ -84,17 +84,18 @@ impl Store {
         if self.inline_bytes.fetch_add(bytes, Relaxed) + bytes <= BYTES_IN_MEMORY || bytes == 0 {
             return Ok(filled.map(|(bucket, list)| (bucket, Block::Inline(list.into()))).collect());
         }
-        let mut offset = self.file_bytes.fetch_add(bytes as u64, Relaxed);
+        let start = self.file_bytes.fetch_add(bytes as u64, Relaxed);
+        let mut joined = Vec::with_capacity(bytes);
+        let mut blocks = Vec::new();
+        for (bucket, list) in filled {
+            let offset = start + joined.len() as u64;
+            blocks.push((bucket, Block::InFile { rank: self.rank as u32, offset, length: list.len().try_into()? }));
+            joined.extend(list);
+        }
         // Opened and closed each time, since closing is what shows it to another machine.
         let file = File::options().write(true).create(true).truncate(false).open(self.path(self.rank)?);
-        let mut file = file.with_context(|| self.folder.cannot_use())?;
-        let write = |(bucket, list): (usize, Vec<u8>)| {
-            file.write_all_at(offset, &list).with_context(|| self.folder.cannot_use())?;
-            let block = Block::InFile { rank: self.rank as u32, offset, length: list.len().try_into()? };
-            offset += list.len() as u64;
-            Ok((bucket, block))
-        };
-        filled.map(write).collect()
+        file.and_then(|mut file| file.write_all_at(start, &joined)).with_context(|| self.folder.cannot_use())?;
+        Ok(blocks)
     }
 
     /// Adds up to `most` bytes of a block to `out`, and returns how many it did.

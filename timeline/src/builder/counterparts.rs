@@ -5,6 +5,7 @@ use crate::matching::{ConstraintSink, Matcher, NeverMatched};
 use crate::process::communication::{Entry, EntrySink, Route};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use tracemill_model::Clock;
 use tracemill_sdk::{Location, Nanos};
 
 pub enum Matching<'a> {
@@ -25,7 +26,31 @@ pub trait Log {
 pub struct Logged {
     pub(crate) time: Nanos,
     pub(crate) position: SourcePosition,
+    /// Until [`Self::put_on`], its times say how long before `time` they are, which takes fewer bytes.
     pub(crate) entry: Entry,
+}
+
+impl Logged {
+    #[inline]
+    fn new(time: Nanos, position: SourcePosition, entry: Entry) -> Self {
+        let mut logged = Self { time, position, entry };
+        logged.entry.change_times(|own| time.wrapping_sub(own));
+        logged
+    }
+
+    /// Whether it matches the same if it comes before earlier entries of other processes.
+    #[inline]
+    pub fn needs_no_order(&self) -> bool {
+        matches!(self.entry, Entry::Collective(_))
+    }
+
+    /// Gives it the timeline's times, by the clock of its process.
+    #[inline]
+    pub(crate) fn put_on(&mut self, clock: &Clock) {
+        let time = self.time;
+        self.time = clock.apply(time);
+        self.entry.change_times(|before| clock.apply(time.wrapping_sub(before)));
+    }
 }
 
 impl tracemill_model::Timed for Logged {
@@ -60,7 +85,7 @@ impl EntrySink for Counterparts<'_> {
             Self::Matcher(matcher) => matcher.take(context, process, entry),
             Self::Log(log) => {
                 let route = entry.route(context);
-                let logged = Logged { time: context.stream.now(), position: context.diagnostics.position(), entry };
+                let logged = Logged::new(context.stream.now(), context.diagnostics.position(), entry);
                 log.add(process, route, &logged).unwrap_or_else(|error| context.diagnostics.fail_with(error));
             }
             Self::Nobody => entry.release_holds(context),

@@ -70,6 +70,8 @@ pub struct Locations<'a> {
     /// How many threads of each process have had each id, since EZTrace's names hold nothing else.
     pub tid_uses: FxHashMap<(Location, u32), u32>,
     tracks: Vec<Track>,
+    /// The process of each again, since a collective of thousands would miss the cache for every track.
+    processes: Vec<Location>,
     by_number: FxHashMap<u32, Location>,
 }
 
@@ -86,6 +88,7 @@ impl<'a> Locations<'a> {
             begun: FxHashMap::default(),
             tid_uses: FxHashMap::default(),
             tracks: Vec::new(),
+            processes: Vec::new(),
             by_number: members.iter().zip(0..).map(|(member, index)| (member.number, Location(index))).collect(),
         }
     }
@@ -96,6 +99,7 @@ impl<'a> Locations<'a> {
     }
 
     pub fn add(&mut self, track: Track) -> Location {
+        self.processes.push(track.process());
         self.tracks.push(track);
         Location(self.tracks.len() as u32 - 1)
     }
@@ -112,7 +116,7 @@ impl<'a> Locations<'a> {
 
     #[inline]
     pub fn process_of(&self, location: Location) -> Location {
-        self[location].process()
+        self.processes[location.index()]
     }
 
     #[inline]

@@ -75,6 +75,9 @@ impl Collectives {
     }
 
     pub fn end_process(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location) {
+        if self.groups.is_empty() {
+            return;
+        }
         for communicator in std::mem::take(self.groups_of.of(process)) {
             let Some(group) = self.groups.get_mut(&communicator) else { continue };
             let Some(&reached) = group.reached.get(&process) else { continue };
@@ -85,6 +88,14 @@ impl Collectives {
             }
         }
         context.diagnostics.check_spill(self.open.take_error());
+    }
+
+    pub fn take_error(&mut self) -> Option<std::io::Error> {
+        self.open.take_error()
+    }
+
+    pub fn has_open(&self) -> bool {
+        self.open.count() > 0
     }
 
     fn expect_one_less(&mut self, context: &mut Context, constraints: &mut Constraints, id: InstanceId) {

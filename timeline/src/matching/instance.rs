@@ -137,11 +137,12 @@ impl Instance {
         let lowest = members.clone().min_by_key(|&i| self.calls[i].1).unwrap_or(0);
         for member in members {
             let latest = if member == last { last_but_one } else { last };
-            [latest, lowest]
+            [latest]
                 .into_iter()
                 .chain(last_as_recorded)
                 .for_each(|on| self.constrain(context, constraints, member, on, true));
-            self.constrain(context, constraints, lowest, member, true);
+            self.constrain(context, constraints, member, lowest, false);
+            self.constrain(context, constraints, lowest, member, false);
         }
     }
 

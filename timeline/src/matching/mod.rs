@@ -63,6 +63,11 @@ impl<'a> Matcher<'a> {
         self.collectives.end_process(context, &mut self.constraints, process);
     }
 
+    /// Whether the end of a process could still settle anything.
+    pub fn awaits_ends(&self) -> bool {
+        self.messages.has_queued_receives() || self.collectives.has_open()
+    }
+
     /// Gives up on some of what is left unmatched, and says whether there may be more.
     pub fn give_up_next(&mut self, context: &mut Context) -> bool {
         self.messages.give_up_next(context)
@@ -70,6 +75,7 @@ impl<'a> Matcher<'a> {
 
     pub fn finish(mut self, context: &mut Context) -> (NeverMatched, Vec<Absence>) {
         self.arrows.finish(context);
+        context.diagnostics.check_spill(self.collectives.take_error());
         self.absences.append(&mut self.collectives.absences);
         (self.messages.finish(context), self.absences)
     }

@@ -34,12 +34,11 @@ impl Part {
         self.interval = waits::interval(context, at);
     }
 
-    /// As [`WaitInterval::relocate`].
-    pub fn relocate(&mut self, locations: &[Location], clock: &Clock) {
-        self.location = locations[self.location.index()];
-        self.entered = clock.apply(self.entered);
-        self.left = clock.apply(self.left);
-        self.interval.iter_mut().for_each(|interval| interval.relocate(locations, clock));
+    #[inline]
+    pub fn change_times(&mut self, change: impl Fn(Nanos) -> Nanos) {
+        self.entered = change(self.entered);
+        self.left = change(self.left);
+        self.interval.iter_mut().for_each(|interval| interval.change_times(&change));
     }
 
     pub fn entry(&self) -> At {

@@ -64,11 +64,10 @@ impl WaitInterval {
         At { location: self.location, time: self.from }
     }
 
-    /// Puts it on another clock, where its location has another id.
-    pub fn relocate(&mut self, locations: &[Location], clock: &Clock) {
-        self.location = locations[self.location.index()];
-        self.from = clock.apply(self.from);
-        self.until = clock.apply(self.until);
+    #[inline]
+    pub fn change_times(&mut self, change: impl Fn(Nanos) -> Nanos) {
+        self.from = change(self.from);
+        self.until = change(self.until);
     }
 }
 

@@ -13,8 +13,8 @@ use tracemill_sdk::{Location, Nanos};
 
 const RECORDS_IN_BATCH: usize = 1 << 15;
 
-/// Takes an entry of a process.
-pub type AddEntry<'a> = dyn FnMut(Location, &Logged) -> Result<()> + 'a;
+/// Takes an entry of a process, with a time before which no process has any left.
+pub type AddEntry<'a> = dyn FnMut(Nanos, Location, &Logged) -> Result<()> + 'a;
 
 /// It knows every location of the run, so a thread keeps one for all its shares.
 pub struct LogMatcher<'a> {
@@ -47,7 +47,9 @@ impl<'a> LogMatcher<'a> {
             let process = info.process_location;
             let mut track = Track::new(process, 0, 0);
             [track.begin, track.end] = life.map(|time| Some(clocks[process.index()].apply(time?)));
-            ends.extend(info.parent.is_none().then_some((track.end.unwrap_or(Nanos::MAX), process)));
+            if info.parent.is_none() {
+                ends.push((track.end.take().unwrap_or(Nanos::MAX), process));
+            }
             context.locations.add(track);
         }
         ends.sort_unstable();
@@ -64,7 +66,6 @@ impl<'a> LogMatcher<'a> {
     ) -> Result<Matched> {
         let context = &mut self.context;
         context.ids = Ids::new(stripe);
-        self.ends.iter().for_each(|&(_, process)| context.locations[process].end = None);
         let never_matched = NeverMatched::default();
         let constraints = constraints.map(|sink| sink as &mut dyn ConstraintSink);
         let mut matcher = Matcher::new(constraints, &never_matched, self.ends.len() / stripe.count);
@@ -74,23 +75,27 @@ impl<'a> LogMatcher<'a> {
             if records.len() >= least { take(records).map(|()| records.clear()) } else { Ok(()) }
         };
         let mut ends = self.ends.iter().copied().peekable();
-        play(&mut |process, &Logged { time, position, ref entry }| {
-            while let Some(end) = ends.next_if(|&end| end < (time, process) && end.1 != process) {
+        play(&mut |now, process, &Logged { position, ref entry, .. }| {
+            while let Some(end) = ends.next_if(|&end| end < (now, process) && end.1 != process) {
                 end_process(context, &mut matcher, end);
             }
             context.diagnostics.go_to(position);
             matcher.take(context, process, *entry);
             pass_on(context, RECORDS_IN_BATCH)
         })?;
-        for end in ends {
+        // Most shares have little to do with most processes, and going through all would cost more than their logs.
+        while let Some(end) = ends.next_if(|_| matcher.awaits_ends()) {
             end_process(context, &mut matcher, end);
             pass_on(context, RECORDS_IN_BATCH)?;
         }
+        let ended = &self.ends[..self.ends.len() - ends.len()];
+        context.diagnostics.at_end();
         while matcher.give_up_next(context) {
             pass_on(context, RECORDS_IN_BATCH)?;
         }
         let (_, absences) = matcher.finish(context);
         pass_on(context, 1)?;
+        ended.iter().for_each(|&(_, process)| context.locations[process].end = None);
         Ok(Matched { anomalies: std::mem::take(&mut context.diagnostics.anomalies), absences })
     }
 }

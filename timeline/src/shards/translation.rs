@@ -179,15 +179,14 @@ impl Translation {
     /// Also corrects its times by the clock of its process.
     #[inline]
     pub fn logged(&self, logged: &mut Logged, clock: &Clock) {
-        let place = |at: &mut At| *at = At { location: self.location(at.location), time: clock.apply(at.time) };
+        let place = |at: &mut At| at.location = self.location(at.location);
         let route = |channel: &mut Channel| self.communicator(&mut channel.communicator);
-        let stretch = |interval: &mut WaitInterval| interval.relocate(&self.locations, clock);
-        logged.time = clock.apply(logged.time);
+        let stretch = |interval: &mut WaitInterval| interval.location = self.location(interval.location);
+        logged.put_on(clock);
         logged.position = logged.position.after_files(self.first_file);
         match &mut logged.entry {
             Entry::Send(sent) => {
                 place(&mut sent.at);
-                sent.entered = clock.apply(sent.entered);
                 route(&mut sent.channel);
             }
             Entry::SendEnds { interval, .. } => interval.iter_mut().for_each(stretch),
@@ -206,7 +205,8 @@ impl Translation {
             }
             Entry::Collective(contribution) => {
                 self.communicator(&mut contribution.call.communicator);
-                contribution.part.relocate(&self.locations, clock);
+                contribution.part.location = self.location(contribution.part.location);
+                contribution.part.interval.iter_mut().for_each(stretch);
                 contribution.arrow = contribution.arrow.map(|name| self.names[name.index()]);
             }
             Entry::Arrow(tip) => {

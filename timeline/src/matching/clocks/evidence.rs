@@ -12,7 +12,7 @@ use tracemill_model::Clock;
 use tracemill_sdk::Nanos;
 
 const MOST_HULL_POINTS: usize = 128;
-/// Past this many pairs, a collective only adds those that the current clocks get wrong.
+/// Past this many pairs, one that stands for many is only added if the current clocks get it wrong.
 const PLENTY_OF_PAIRS: usize = 1 << 15;
 const PLENTY_IN_A_SHARE: usize = 1 << 12;
 
@@ -76,6 +76,8 @@ pub struct Evidence {
     hulls: FxHashMap<(u32, u32), Hull>,
     /// It is one of several shares, which together must not be much larger than a whole.
     is_share: bool,
+    /// It has had a whole pass, and so holds what every pass finds alike.
+    is_checking: bool,
     #[serde(skip)]
     clocks: Arc<[Clock]>,
     /// The process that stands for each, since those that read one clock get one correction.
@@ -93,6 +95,7 @@ impl Evidence {
     }
 
     pub fn begin_pass(&mut self, clocks: &[Clock]) {
+        self.is_checking = !self.clocks.is_empty();
         self.clocks = clocks.into();
         self.refutes_this_pass = false;
     }
@@ -104,8 +107,13 @@ impl Evidence {
 
     /// An empty one, for a share of the same pass.
     pub fn share(&self) -> Self {
-        let Self { clocks, representatives, .. } = self;
-        Self { is_share: true, clocks: clocks.clone(), representatives: representatives.clone(), ..Self::default() }
+        Self {
+            is_share: true,
+            is_checking: self.is_checking,
+            clocks: self.clocks.clone(),
+            representatives: self.representatives.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn merge(&mut self, share: Self) {
@@ -135,18 +143,25 @@ impl Evidence {
 
 impl ConstraintSink for Evidence {
     fn observe(&mut self, Constraint { earlier, later, one_of_many }: Constraint) {
+        let broken = earlier.time > later.time;
+        if self.is_checking && !broken && !one_of_many {
+            return;
+        }
         let representative = |process: usize| self.representatives.get(process).map_or(process, |&first| first) as u32;
         let key = (representative(earlier.location.index()), representative(later.location.index()));
         if key.0 == key.1 {
             return;
         }
-        let [own_earlier, own_later] = [earlier, later].map(|at| self.clocks[at.location.index()].invert(at.time));
-        let broken = earlier.time > later.time;
-        self.refutes_recorded_clocks |= own_earlier > own_later;
         self.refutes_this_pass |= broken;
         self.is_partial |= one_of_many;
         let plenty = if self.is_share { PLENTY_IN_A_SHARE } else { PLENTY_OF_PAIRS };
-        if one_of_many && !broken && self.hulls.len() >= plenty && !self.hulls.contains_key(&key) {
+        let is_spare = one_of_many && !broken && self.hulls.len() >= plenty;
+        if is_spare && (self.is_checking || self.refutes_recorded_clocks) {
+            return;
+        }
+        let [own_earlier, own_later] = [earlier, later].map(|at| self.clocks[at.location.index()].invert(at.time));
+        self.refutes_recorded_clocks |= own_earlier > own_later;
+        if is_spare {
             return;
         }
         let hull = self.hulls.entry(key).or_default();

@@ -18,7 +18,7 @@ use crate::process::communication::{Channel, Sent};
 use crate::process::waits::{self, WaitInterval};
 use probes::Probes;
 use queues::MatchQueues;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
 use tracemill_model::*;
@@ -82,7 +82,8 @@ pub struct Messages<'a> {
     queues: MatchQueues,
     sends: SpillMap<Ordinal, Sending>,
     receives: SpillMap<Ordinal, Receiving>,
-    posted: PerLocation<PostedReceives>,
+    /// Only of the processes that have some, which is rare.
+    posted: FxHashMap<Location, PostedReceives>,
     /// After one guess, every later match at that receiver may be off by one.
     guessed_at: FxHashSet<(u32, Communicator)>,
     never_matched: &'a NeverMatched,
@@ -98,7 +99,7 @@ impl<'a> Messages<'a> {
             queues: MatchQueues::new(budget),
             sends: SpillMap::new(budget),
             receives: SpillMap::new(budget),
-            posted: PerLocation::default(),
+            posted: FxHashMap::default(),
             guessed_at: FxHashSet::default(),
             never_matched,
             left_over: never_matched.clone(),
@@ -170,6 +171,10 @@ impl<'a> Messages<'a> {
 
     pub fn end_process(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location) {
         self.admit(context, constraints, process, 0);
+    }
+
+    pub fn has_queued_receives(&self) -> bool {
+        !self.posted.is_empty()
     }
 
     /// Gives up on the oldest half that is left, and says whether there was one.

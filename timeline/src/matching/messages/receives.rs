@@ -21,13 +21,13 @@ impl Messages<'_> {
     ) {
         self.check_limit(context);
         let unmatchable = self.never_matched.contains(id);
-        let in_line = self.posted.of(id.process);
-        let queued = !unmatchable && (channel.is_none() || !in_line.queue.is_empty());
+        let queued = !unmatchable && (channel.is_none() || self.posted.contains_key(&id.process));
         let position = context.diagnostics.position();
         let receive =
             Receiving { position, posted, channel, completed: None, send: None, queued, unmatchable, abandoned: false };
         self.receives.insert(id, receive);
         if queued {
+            let in_line = self.posted.entry(id.process).or_default();
             in_line.queue.push_back(id.position);
             in_line.known_in_queue += usize::from(channel.is_some());
             self.admit(context, constraints, id.process, MOST_QUEUED);
@@ -44,9 +44,12 @@ impl Messages<'_> {
         process: Location,
         most_queued: usize,
     ) {
-        while let Some(&position) = self.posted.of(process).queue.front() {
+        while let Some(posted) = self.posted.get_mut(&process) {
+            let Some(&position) = posted.queue.front() else {
+                self.posted.remove(&process);
+                return;
+            };
             let id = Ordinal::of(process, position);
-            let posted = self.posted.of(process);
             let receive = self.receives.get(id);
             if receive.as_ref().is_some_and(|receive| receive.channel.is_none()) && posted.known_in_queue < most_queued
             {
@@ -101,7 +104,7 @@ impl Messages<'_> {
         } else if receive.send.is_some() {
             self.deliver(context, constraints, id);
         } else if lacked_envelope && receive.queued {
-            self.posted.of(id.process).known_in_queue += 1;
+            self.posted.entry(id.process).or_default().known_in_queue += 1;
         } else if lacked_envelope {
             self.seek_send(context, constraints, id);
         }
@@ -122,7 +125,7 @@ impl Messages<'_> {
         let Some(receive) = self.receives.remove(id) else { return };
         match (receive.channel, receive.send) {
             (_, Some(send)) => self.offer_again(context, constraints, send),
-            (Some(_), _) if receive.queued => self.posted.of(id.process).known_in_queue -= 1,
+            (Some(_), _) if receive.queued => self.posted.entry(id.process).or_default().known_in_queue -= 1,
             (Some(channel), _) => _ = self.queues.withdraw_receive(channel, id),
             (None, _) => {}
         }

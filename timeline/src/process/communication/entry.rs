@@ -154,6 +154,26 @@ impl Entry {
         }
     }
 
+    #[inline]
+    pub fn change_times(&mut self, change: impl Fn(Nanos) -> Nanos) {
+        let stretch = |interval: &mut WaitInterval| interval.change_times(&change);
+        match self {
+            Self::Send(sent) => {
+                sent.at.time = change(sent.at.time);
+                sent.entered = change(sent.entered);
+            }
+            Self::SendEnds { interval, .. } => interval.iter_mut().for_each(stretch),
+            Self::Post { posted: at, .. } | Self::Arrow(Tip { at, .. }) => at.time = change(at.time),
+            Self::Complete { at, interval, .. } => {
+                at.time = change(at.time);
+                interval.iter_mut().for_each(stretch);
+            }
+            Self::Found { interval, .. } => stretch(interval),
+            Self::Collective(contribution) => contribution.part.change_times(&change),
+            Self::CancelSend { .. } | Self::CancelReceive { .. } | Self::Abandon { .. } | Self::Stuck { .. } => {}
+        }
+    }
+
     /// Lets the stream pass an entry that is matched elsewhere.
     #[inline]
     pub fn release_holds(self, context: &mut Context) {
