@@ -51,15 +51,15 @@ impl Index {
     pub fn finish(&mut self, counts: &[u64]) -> io::Result<Overview> {
         let mut outline = Overview::new();
         for (&key, tree) in &mut self.marks {
-            tree.close_leaf(&mut self.file, counts);
+            tree.finish(&mut self.file, counts);
             outline.marks.lists.insert(key, Vec::new());
         }
         for (&key, tree) in &mut self.levels {
-            tree.close_leaf(&mut self.file, counts);
+            tree.finish(&mut self.file, counts);
             outline.levels.lists.insert(key, tree.sums(counts));
         }
         for (&key, tree) in &mut self.arrows {
-            tree.close_leaf(&mut self.file, counts);
+            tree.finish(&mut self.file, counts);
             outline.arrows.lists.insert(key, Vec::new());
         }
         self.file.flush().map(|()| outline)

@@ -5,6 +5,8 @@
 //! nodes    [    ][    ][  ][  ][     ][   ]       for a view follows its width in pixels, and not its events.
 //! opened         [][][]        [][][]
 //! ```
+//!
+//! Nodes end at round times where they can, as slices do, so that few must be opened.
 
 use super::super::labels::Label;
 use super::super::slices::{Piece, merged, push_merging};
@@ -15,8 +17,8 @@ use std::io;
 use std::ops::{Range, RangeInclusive};
 use tracemill_sdk::Nanos;
 
-const LEAF_PIECES: usize = 32;
-const CHILDREN: usize = 8;
+const MOST_LEAF_PIECES: usize = 48;
+const MOST_CHILDREN: usize = 12;
 const FEW_PIECES: usize = 3000;
 
 /// A bit for each label, which it shares with others.
@@ -86,33 +88,40 @@ fn sums<T: Piece>(pieces: impl Iterator<Item = T>, counts: &[u64]) -> Vec<T> {
     sums
 }
 
+/// How many of these go in the next node: those before the edge that the longest slices have. It is at least two,
+/// which keeps the tree low.
+fn count_before_roundest_edge<I>(items: &[I], start: impl Fn(&I) -> Nanos) -> usize {
+    let roundness = |&count: &usize| (start(&items[count - 1]) ^ start(&items[count])).checked_ilog2();
+    (2..items.len()).max_by_key(roundness).unwrap_or(items.len())
+}
+
 impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
     pub fn push(&mut self, piece: T, file: &mut IndexFile, counts: &[u64]) {
         self.pieces.push(piece);
-        if self.pieces.len() == LEAF_PIECES {
-            self.close_leaf(file, counts);
+        if self.pieces.len() > MOST_LEAF_PIECES {
+            self.close_leaf(count_before_roundest_edge(&self.pieces, T::start), file, counts);
         }
     }
 
     /// Must follow the last piece.
-    pub fn close_leaf(&mut self, file: &mut IndexFile, counts: &[u64]) {
-        let Some(first) = self.pieces.iter().map(T::start).min() else { return };
-        let last = self.pieces.iter().map(T::start).fold(0, Nanos::max);
-        let end = self.pieces.iter().map(T::end).fold(0, Nanos::max);
-        let mut labels = LabelBits::default();
-        self.pieces.iter().for_each(|piece| labels.add(piece.label()));
-        let sums_of_leaf = sums(self.pieces.iter().copied(), counts);
-        self.pieces.iter_mut().for_each(|piece| piece.move_by(first.wrapping_neg()));
-        let contents = file.append(&self.pieces);
-        self.pieces.clear();
-        let mut node = Node { first, last, end, labels, sums: sums_of_leaf, contents, is_leaf: true };
+    pub fn finish(&mut self, file: &mut IndexFile, counts: &[u64]) {
+        if !self.pieces.is_empty() {
+            self.close_leaf(self.pieces.len(), file, counts);
+        }
+    }
+
+    fn close_leaf(&mut self, length: usize, file: &mut IndexFile, counts: &[u64]) {
+        let mut node = Node::leaf(&mut self.pieces[..length], file, counts);
+        self.pieces.drain(..length);
         for height in 0.. {
             self.roots.resize_with(self.roots.len().max(height + 1), Vec::new);
-            self.roots[height].push(node);
-            if self.roots[height].len() < CHILDREN {
+            let roots = &mut self.roots[height];
+            roots.push(node);
+            if roots.len() <= MOST_CHILDREN {
                 break;
             }
-            node = Node::above(&std::mem::take(&mut self.roots[height]), file, counts);
+            let children = count_before_roundest_edge(roots, |root| root.first);
+            node = Node::above(roots.drain(..children).as_slice(), file, counts);
         }
     }
 
@@ -153,6 +162,17 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
 }
 
 impl<T: Piece + Serialize + DeserializeOwned> Node<T> {
+    fn leaf(pieces: &mut [T], file: &mut IndexFile, counts: &[u64]) -> Self {
+        let first = pieces.iter().map(T::start).fold(Nanos::MAX, Nanos::min);
+        let last = pieces.iter().map(T::start).fold(0, Nanos::max);
+        let end = pieces.iter().map(T::end).fold(0, Nanos::max);
+        let mut labels = LabelBits::default();
+        pieces.iter().for_each(|piece| labels.add(piece.label()));
+        let sums = sums(pieces.iter().copied(), counts);
+        pieces.iter_mut().for_each(|piece| piece.move_by(first.wrapping_neg()));
+        Self { first, last, end, labels, sums, contents: file.append(pieces), is_leaf: true }
+    }
+
     fn above(children: &[Self], file: &mut IndexFile, counts: &[u64]) -> Self {
         let bits = |word: usize| children.iter().fold(0, |bits, child| bits | child.labels.0[word]);
         Self {
@@ -251,7 +271,7 @@ mod tests {
         let mut file = IndexFile::new().unwrap();
         let mut tree = Tree::default();
         pieces.iter().for_each(|&piece| tree.push(piece, &mut file, &COUNTS));
-        tree.close_leaf(&mut file, &COUNTS);
+        tree.finish(&mut file, &COUNTS);
         file.flush().unwrap();
         (tree, file)
     }
