@@ -58,7 +58,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(folder: &Path, pool: &FilePool) -> io::Result<Self> {
-        std::fs::create_dir_all(folder)?;
+        std::fs::create_dir(folder)?;
         Ok(Self {
             folder: folder.into(),
             parts: Parts::new(pool, false),

@@ -58,6 +58,11 @@ fn events_file(folder: &Path, id: usize) -> PathBuf {
     folder.join(format!("{id}.evt"))
 }
 
+/// Never its parents: if they are gone, a signal is ending us and has removed them.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() { Ok(()) } else { fs::create_dir(folder) }
+}
+
 struct Archive {
     anchor: PathBuf,
     folder: PathBuf,
@@ -76,6 +81,7 @@ impl Sink for Archive {
         match &mut self.own_part {
             Some(part) => part.write(catalog, records),
             none => {
+                make_folder(&self.folder)?;
                 let path = self.folder.join("part");
                 let part = none.insert(Box::new(events::Writer::new(&path, &self.pool)?));
                 self.parts.push(path);
@@ -91,7 +97,7 @@ impl Sink for Archive {
 
     fn finish(mut self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
         self.own_part.take().map_or(Ok(()), |part| part.finish(catalog, summary))?;
-        fs::create_dir_all(&self.folder)?;
+        make_folder(&self.folder)?;
         let ranks = ranks(catalog);
         let contents = self.parts.iter().map(|part| Contents::load(part)).collect::<io::Result<Vec<_>>>()?;
         let chunk = definition_chunk(ranks.len(), &contents)?;
@@ -190,4 +196,23 @@ fn anchor(definition_chunk: usize, locations: usize, definitions: u64) -> Vec<u8
     // No properties, trace id, snapshots or thumbnails.
     anchor.extend([0; 20].into_iter().chain([END_OF_FILE, 1, 0]));
     anchor
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_was_removed_is_not_made_again() {
+        let sandbox = tempfile::tempdir().unwrap();
+        let removed = sandbox.path().join("removed");
+        let pool = &FilePool::default();
+        let catalog = Catalog::default();
+        let archive = || writer(&removed.join("out.otf2"), pool);
+        let part = OutputPart { path: &removed.join("part"), index: 0, count: 1, pool, compress: false };
+        assert!(archive().write(&catalog, &[]).is_err());
+        assert!(archive().finish(&catalog, &mut Summary::default()).is_err());
+        assert!(part_writer(part).is_err());
+        assert!(!removed.exists());
+    }
 }
