@@ -268,6 +268,7 @@ static int count_signals(void) {
     char byte;
     signal(SIGTERM, count_signal);
     signal(SIGRTMIN, count_signal);
+    signal(SIGHUP, SIG_DFL); /* The tests may run under nohup. */
     dprintf(1, "%d\n", (int)getpid());
     while (read(0, &byte, 1) == 1) dprintf(1, "%d\n", (int)signals);
     return 0;
