@@ -51,7 +51,10 @@ fn check_failures(mpi: Mpi) {
         |shell: &str| job(mpi, &sandbox, &format!("$MPIRUN -n 1 {convert} : -n 1 sh -c '{shell}' : -n 1 {convert}"));
     with_rank_1(&format!("cd /; {convert}")).fails(1, &["run", "rank 1 of this job"]);
     with_rank_1(&format!("{convert} -m missing.xml")).fails(1, &["missing.xml", "rank 1 of this job"]);
-    with_rank_1(&format!("TRACEMILL_LIBMPI=/nowhere/libmpi.so {convert}")).fails(1, &["/nowhere/libmpi.so"]);
+    // Without MPI the rank cannot tell the others. The launcher ends them, and chooses the status.
+    let killed = with_rank_1(&format!("TRACEMILL_LIBMPI=/nowhere/libmpi.so {convert}"));
+    let status = killed.status.filter(|&status| status != 0).expect("the job should fail");
+    killed.fails(status, &["/nowhere/libmpi.so"]);
     distributed(mpi, &sandbox, 3, "convert run -o out.pftrace --strict").fails(1, &["--strict"]);
     distributed(mpi, &sandbox, 3, "convert run -o nowhere/out.pftrace").fails(1, &["nowhere/out.pftrace"]);
     assert_eq!(sandbox.read("out.pftrace"), "older");
