@@ -50,13 +50,14 @@ pub struct Who {
     /// `None` for a queue, or anything else that is no thread.
     pub thread: Option<u32>,
     pub name: Arc<str>,
+    pub label: Arc<str>,
 }
 
 impl Who {
     pub(super) fn new(catalog: &Catalog, location: Location) -> Self {
         let info = &catalog[location];
         let thread = (info.kind == LocationKind::Thread).then_some(info.number);
-        Self { location, process: info.process, thread, name: info.name.clone() }
+        Self { location, process: info.process, thread, name: info.name.clone(), label: info.label.clone() }
     }
 
     /// By process, with its threads first.

@@ -94,7 +94,7 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
     let can_be_shared = !cause.holds_others_up && is_run_by_others(cause) && judgement.coordinators().is_empty();
     let even = can_be_shared.then(|| time((cause.cost / judgement.workers()).min(gain)));
     match (without, even) {
-        (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even}.")),
+        (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even} shorter.")),
         (Some(without), None) => Some(without + "."),
         (None, Some(even)) => Some(format!("With it shared evenly, the run would be about {even} shorter.")),
         (None, None) => Some(format!("It is nearly all of the run: {}.", time(gain))),

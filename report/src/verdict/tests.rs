@@ -67,6 +67,19 @@ fn a_cause_comes_with_its_culprit_its_cost_and_its_gain() {
 }
 
 #[test]
+fn a_culprit_has_its_label_unless_that_repeats_its_number() {
+    for (label, named) in
+        [("worker 5", "Thread 1 (worker 5) of rank 1 alone"), ("worker 1", "Thread 1 of rank 1 alone")]
+    {
+        let mut run = Script::default();
+        run.rank(0).barrier(0..70 * MS).rank(1).work("start", 0..MS);
+        run.thread(1).at(0, move |timeline, at| timeline.label(at.location, label));
+        run.work("regrid", 0..70 * MS).barrier(70 * MS..70 * MS);
+        says(&run, &[named], &[]);
+    }
+}
+
+#[test]
 fn a_run_is_balanced_only_if_its_waits_are_known() {
     says(&ranks(&[100, 101, 100]), &["The run is balanced"], &["1. "]);
     let mut run = Script::default();

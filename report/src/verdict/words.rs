@@ -1,7 +1,8 @@
 //! How the verdict names things.
 
 use crate::text::shortened;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use tracemill_analysis::explain::{Explanation, Hotspot, Who};
 use tracemill_analysis::names::{is_address, without_parameters};
 use tracemill_model::units;
@@ -69,7 +70,7 @@ pub fn list(mut items: Vec<String>) -> String {
 }
 
 /// `rank 2`, `ranks 0, 1 and 5`, or `ranks 0, 1, 2, 3 and 60 more`. `count` is how many there are in all.
-pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>, count: usize) -> String {
+pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = impl Display>, count: usize) -> String {
     let mut items = Vec::from_iter(numbers.into_iter().take(LISTED).map(|number| number.to_string()));
     if count > items.len() {
         items.push(format!("{} more", count - items.len()));
@@ -82,13 +83,25 @@ pub fn process_noun(explanation: &Explanation) -> &'static str {
     if explanation.diagnosis.has_ranks { "rank" } else { "process" }
 }
 
+/// `3 (OpenMP thread 2)`: threads count by first event, and the program may know them by another number or a name.
+fn with_label(number: u32, label: &str) -> String {
+    if label.is_empty() || label.ends_with(&format!(" {number}")) {
+        number.to_string()
+    } else {
+        format!("{number} ({})", shortened(label.into(), NAME_WIDTH))
+    }
+}
+
 /// As briefly as tells them from the run's other threads.
 pub fn threads(explanation: &Explanation, all: &[&Who]) -> String {
     let noun = process_noun(explanation);
     let processes = BTreeSet::from_iter(all.iter().map(|who| who.process));
-    let numbers = BTreeSet::from_iter(all.iter().filter_map(|who| who.thread));
+    let labels = BTreeMap::from_iter(all.iter().filter_map(|who| Some((who.thread?, &*who.label))));
+    // Threads of one number in several processes need not have one label.
+    let numbers =
+        labels.iter().map(|(&number, label)| with_label(number, if processes.len() == 1 { label } else { "" }));
     let of_processes = numbered(noun, processes.iter().copied(), processes.len());
-    let of_threads = numbered("thread", numbers.iter().copied(), numbers.len());
+    let of_threads = numbered("thread", numbers, labels.len());
     match all {
         [first, ..] if first.thread.is_none() => shortened(first.name.to_string(), NAME_WIDTH),
         _ if explanation.diagnosis.processes == 1 && !explanation.diagnosis.has_ranks => of_threads,
