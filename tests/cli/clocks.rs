@@ -111,6 +111,9 @@ fn clocks_are_recovered_when_there_are_too_many_pairs_of_ranks_to_keep() {
         let error = clock["offset_ns"].as_i64().unwrap() + shift as i64 - shifts[0] as i64;
         assert!(error.unsigned_abs() <= 2 * LEAST_LATENCY, "{clock} is {error} ns off");
     }
+    // A barrier ties every clock to rank 0's, so more rounds mean that some of those pairs were dropped.
+    let notes = sandbox.tracemill("convert run --stats -v", &[]).stderr;
+    assert_eq!(notes.matches("repaired the clocks, in round").count(), 1, "{notes}");
 }
 
 #[test]
