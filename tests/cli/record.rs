@@ -96,10 +96,18 @@ fn instrumented_signal_handlers_damage_nothing() {
     assert!(lost > 0 || sum(&tables, "states", ("state", "on_alarm"), "count") >= 100);
 }
 
-/// A recording whose program has got as far as its first line of output, sent a signal.
+fn program_sleeps(launcher: u32) -> bool {
+    let read = |path: String| std::fs::read_to_string(path).unwrap_or_default();
+    let children = read(format!("/proc/{launcher}/task/{launcher}/children"));
+    children.split_whitespace().any(|child| read(format!("/proc/{child}/stat")).contains("(program) S"))
+}
+
+/// A recording whose program has printed its first line and gone to sleep, sent a signal.
 fn signalled(sandbox: &Sandbox, signal: &str) -> Child {
     let mut child = record_command(sandbox, "./program handle").stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    // Until then it may be in one of our hooks, where a handler is not recorded.
+    eventually(|| program_sleeps(child.id()));
     finish(sandbox.command("sh").args(["-c", &format!("kill -{signal} {}", child.id())])).ok();
     child
 }
