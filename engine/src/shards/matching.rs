@@ -117,16 +117,19 @@ impl Scanned<'_> {
                 let mut own = evidence.as_deref().map(Evidence::share);
                 let mut runs = Vec::new();
                 let keep = |records: &mut Vec<Record>| {
-                    store
-                        .iter()
-                        .try_for_each(|store| self.sort_into(store, records, departures).map(|more| runs.extend(more)))
+                    if let Some(store) = store {
+                        runs.extend(self.sort_into(store, records, departures)?);
+                    }
+                    Ok(())
                 };
                 let constraints = own.as_mut().map(|own| own as &mut dyn ConstraintSink);
                 let matched = self.match_share(matcher, first + index, clocks, constraints, keep)?;
                 Ok((matched, runs, own))
             };
             for (matched, runs, own) in team.map_with(together.min(count - first), new_matcher, match_one)? {
-                evidence.iter_mut().zip(own).for_each(|(evidence, own)| evidence.merge(own));
+                if let (Some(evidence), Some(own)) = (&mut evidence, own) {
+                    evidence.merge(own);
+                }
                 shares.push((matched, runs));
             }
         }

@@ -137,10 +137,10 @@ impl Instance {
         let lowest = members.clone().min_by_key(|&i| self.calls[i].1).unwrap_or(0);
         for member in members {
             let latest = if member == last { last_but_one } else { last };
-            [latest]
-                .into_iter()
-                .chain(last_as_recorded)
-                .for_each(|on| self.constrain(context, constraints, member, on, true));
+            self.constrain(context, constraints, member, latest, true);
+            if let Some(on) = last_as_recorded {
+                self.constrain(context, constraints, member, on, true);
+            }
             self.constrain(context, constraints, member, lowest, false);
             self.constrain(context, constraints, lowest, member, false);
         }
