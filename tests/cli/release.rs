@@ -4,7 +4,7 @@
 //! is listed in `docs/corrections.md`, and left out here.
 
 use crate::support::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(repository(path)).unwrap()
@@ -68,4 +68,21 @@ fn the_samples_still_give_the_released_tables() {
         }
     }
     assert!(found.is_empty(), "if the release was wrong, list these in docs/corrections.md:\n{}", found.join("\n"));
+}
+
+/// The recording and its report were made by release 5a857d5, from `hybrid.c` beside them.
+#[test]
+fn a_released_recording_of_samples_threads_and_mpi_opens_whole() {
+    let recording = repository("tests/fixtures/recording-1/hybrid.bin");
+    let current = Sandbox::new().tables("convert --stats=all --strict", &[&recording]);
+    current.row("mpi_calls", json!({"call": "MPI_Isend", "count": 10, "bytes": 40}));
+    current.row("states", json!({"state": "pthread_join", "count": 5}));
+    let refine = current.row("functions", json!({"function": "refine"}));
+    assert!((190_000_000..220_000_000).contains(&refine["total_ns"].as_u64().unwrap()), "{refine}");
+
+    let released: Value = serde_json::from_str(&read("tests/fixtures/recording-1/hybrid.json")).unwrap();
+    for table in ["run", "states", "thread_states", "functions", "profile", "cpu", "mpi_calls", "messages", "waits"] {
+        let rows = released["tables"][table].as_array().unwrap();
+        assert_eq!(differences(table, rows, current.rows(table), &[]), Vec::<String>::new());
+    }
 }
