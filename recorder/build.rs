@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::process::Command;
 
 fn main() {
-    for path in ["inject", "src/codes", "src/part.rs", "src/clock.rs", "src/identity.rs", "src/mpi_abi.rs"] {
+    let variable = |name: &str| env::var(name).unwrap_or_default();
+    let codes = variable("DEP_TRACEMILL_CODES_SOURCES");
+    for path in ["inject", "src/shared", &codes] {
         println!("cargo::rerun-if-changed={path}");
     }
     println!("cargo::rustc-check-cfg=cfg(can_record)");
-    let variable = |name: &str| env::var(name).unwrap_or_default();
     let supported = variable("CARGO_CFG_TARGET_OS") == "linux"
         && variable("CARGO_CFG_TARGET_ENV") == "gnu"
         && variable("CARGO_CFG_TARGET_ENDIAN") == "little"
@@ -20,13 +21,20 @@ fn main() {
     println!("cargo::rustc-cfg=can_record");
 
     let out = PathBuf::from(variable("OUT_DIR"));
-    run(Command::new(variable("RUSTC"))
+    let rustc = || {
+        let mut command = Command::new(variable("RUSTC"));
+        command
+            .args(["--edition=2024", "--cfg=can_record", "--target", &variable("TARGET")])
+            .args(["-Copt-level=3", "-Ccodegen-units=1", "-Cpanic=abort"])
+            // Hooks read their return address from their frame, and exceptions pass through them.
+            .args(["-Cforce-frame-pointers=yes", "-Cforce-unwind-tables=yes", "--out-dir"])
+            .arg(&out);
+        command
+    };
+    run(rustc().arg(format!("{codes}/lib.rs")).args(["--crate-name=tracemill_codes", "--crate-type=rlib"]));
+    run(rustc()
         .args(["inject/lib.rs", "--crate-name=inject", "--crate-type=staticlib", "--emit=obj,link"])
-        .args(["--edition=2024", "--cfg=can_record", "--target", &variable("TARGET")])
-        .args(["-Copt-level=3", "-Ccodegen-units=1", "-Cpanic=abort"])
-        // Hooks read their return address from their frame, and exceptions pass through them.
-        .args(["-Cforce-frame-pointers=yes", "-Cforce-unwind-tables=yes", "--out-dir"])
-        .arg(&out));
+        .arg(format!("--extern=tracemill_codes={}", out.join("libtracemill_codes.rlib").display())));
 
     // rustc cannot give an export a symbol version, so the link is ours.
     run(Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".into()))

@@ -15,7 +15,6 @@ pub use declarative::rules::{MOST_SOURCE_BYTES, Mistake};
 pub use declarative::{tpl, xml};
 pub use factory::{Handler, ModuleFactory};
 pub use tables::combine_tables;
-pub use tracemill_recorder::REPLACED_SUFFIX;
 
 use factory::BuiltIn;
 

@@ -14,17 +14,11 @@
 #![cfg(can_record)]
 #![allow(unsafe_code)]
 
-#[allow(dead_code, reason = "shared with the launcher")]
-#[path = "../src/clock.rs"]
-mod clock;
-#[allow(dead_code, reason = "shared with the launcher")]
-#[path = "../src/codes/mod.rs"]
-mod codes;
-#[path = "../src/identity.rs"]
-mod identity;
-#[allow(dead_code, reason = "shared with the launcher")]
-#[path = "../src/part.rs"]
-mod part;
+#[path = "../src/shared/mod.rs"]
+mod shared;
+
+use shared::{clock, identity, part};
+use tracemill_codes as codes;
 
 mod annotations;
 mod calls;

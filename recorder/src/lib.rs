@@ -2,23 +2,17 @@
 //!
 //! [`record`] runs the program with a library injected (the `inject` folder). Each process writes a
 //! *part* through shared mappings, which outlive a crash. When the program has ended, the parts
-//! become one LiTL file of the events in [`codes`].
+//! become one LiTL file of the events in [`tracemill_codes`].
 
 #![allow(unsafe_code)]
 
-pub mod codes;
-pub mod mpi_abi;
-
-#[cfg(can_record)]
-#[allow(dead_code, reason = "shared with the injected library")]
-mod clock;
-#[cfg(can_record)]
-mod identity;
 #[cfg(can_record)]
 mod launch;
-#[allow(dead_code, reason = "shared with the injected library")]
-mod part;
+#[cfg(can_record)]
+mod shared;
 
+#[cfg(can_record)]
+use shared::{clock, identity, part};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -26,9 +20,6 @@ use std::process::ExitStatus;
 
 /// The C and C++ header for annotating a program.
 pub const HEADER: &str = include_str!("../include/tracemill.h");
-
-/// Is added to the name of an earlier recording, when a run in its place leaves none.
-pub const REPLACED_SUFFIX: &str = ".replaced";
 
 /// What to record.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +32,10 @@ pub struct Options {
     pub min_call: Option<u64>,
     /// So are those within this many others.
     pub max_depth: Option<u64>,
+    /// Short constructs are recorded one by one, however often they fire.
+    pub no_budget: bool,
+    /// An earlier recording of the same name is renamed, and not replaced.
+    pub keeps_earlier: bool,
 }
 
 /// A kind of events that can be left out.
@@ -91,6 +86,8 @@ pub struct Outcome {
     pub trace: Result<PathBuf, Error>,
     /// What the user should know about the trace.
     pub warnings: Vec<String>,
+    /// The trace is that of one rank, and other ranks have files of their own.
+    pub has_other_ranks: bool,
 }
 
 /// Why there is no trace.
@@ -137,6 +134,14 @@ pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Op
         let _ = (program, arguments, trace, options);
         Err(Error::Unsupported)
     }
+}
+
+/// The file that [`record`] writes when it is asked for `trace`.
+pub fn trace_name(trace: &Path) -> PathBuf {
+    #[cfg(can_record)]
+    return launch::trace_name(trace);
+    #[cfg(not(can_record))]
+    trace.to_owned()
 }
 
 /// Ends this process as the program ended: with its exit code, or by its signal.

@@ -80,7 +80,7 @@ fn record_and_explain(
 ) -> Result<ExitCode> {
     let program = Path::new(program);
     let wanted = PathBuf::from(format!("tracemill-{}.bin", program.file_name().unwrap_or_default().display()));
-    let Outcome { status, trace, warnings } =
+    let Outcome { status, trace, warnings, .. } =
         match tracemill_recorder::record(program, words, &wanted, &Default::default()) {
             Err(Error::Start { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
                 bail!("{}: no such trace, folder or program", program.display())

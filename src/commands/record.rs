@@ -14,8 +14,9 @@ pub fn run(Record { output, skip, no_samples, min_call, max_depth, max_size, com
         anyhow::bail!(OptionError("a recording cannot go to stdout; give -o a file".into()));
     }
     let skip = skip.iter().copied().chain(no_samples.then_some(Kind::Samples)).collect();
-    let options = Options { skip, max_size: *max_size, min_call: *min_call, max_depth: *max_depth };
-    let Outcome { status, trace, warnings } =
+    let options =
+        Options { skip, max_size: *max_size, min_call: *min_call, max_depth: *max_depth, ..Options::default() };
+    let Outcome { status, trace, warnings, .. } =
         match tracemill_recorder::record(command[0].as_ref(), &command[1..], output, &options) {
             Err(ref error @ Error::Start { ref cause, .. }) => {
                 terminal::say(format_args!("error: {error}"));

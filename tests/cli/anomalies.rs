@@ -7,7 +7,7 @@ use crate::support::recording::Recording;
 use crate::support::script::{Script, WORLD, save_run};
 use crate::support::*;
 use serde_json::json;
-use tracemill_recorder::codes::opencl;
+use tracemill_codes::opencl;
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -182,7 +182,7 @@ fn a_stopwatch_that_never_started_and_a_composite_that_never_ends() {
     const KERNEL: u64 = 0x11f0;
     let sandbox = Sandbox::new();
     let mut trace = Recording::default();
-    trace.event(0, 0, tracemill_recorder::codes::VERSION, &[1, 1, tracemill_recorder::codes::NO_RANK], &[]);
+    trace.event(0, 0, tracemill_codes::VERSION, &[1, 1, tracemill_codes::NO_RANK], &[]);
     trace.event(0, 0, opencl::DEVICE, &[1], &["Chip"]).event(0, 0, opencl::QUEUE, &[1, 1, 1], &[]);
     trace.event(0, 1, opencl::STOPWATCH_STOP, &[], &[]).event(0, 2, opencl::ENQUEUE, &[1, 1, KERNEL, 0, 0, 1, 0], &[]);
     trace.event(0, 3, opencl::ENQUEUED, &[1, 1], &[]).event(0, 9, opencl::COMPLETE, &[1, 2, 3, 4, 8], &[]);

@@ -3,7 +3,7 @@
 use crate::support::recording::*;
 use crate::support::*;
 use serde_json::json;
-use tracemill_recorder::codes::{self, opencl::*};
+use tracemill_codes::{self as codes, opencl::*};
 
 /// The device's clock is this far ahead of the host's.
 const AHEAD: u64 = 1 << 60;

@@ -217,7 +217,7 @@ fn the_sample_has_the_messages_of_its_source_and_blames_the_slow_rank() {
 
 /// A recording in which rank 0 of two calls a function, with these events inside.
 fn written_call(events: &[(u32, &[u64])]) -> Tables {
-    use tracemill_recorder::codes::{self, mpi};
+    use tracemill_codes::{self as codes, mpi};
     let mut recording = Recording::default();
     recording.event(0, 0, codes::VERSION, &[1, 1, 0], &[]).event(0, 0, mpi::FUNCTION, &[1, 1, 0, 0], &["MPI_Send"]);
     recording.event(1, 10, mpi::ENTER, &[1], &[]).event(1, 10, mpi::INITIALIZED, &[0, 2, 100, 101], &[]);
@@ -231,7 +231,7 @@ fn written_call(events: &[(u32, &[u64])]) -> Tables {
 
 #[test]
 fn a_communicator_with_strangers_is_counted_and_not_matched() {
-    use tracemill_recorder::codes::mpi::*;
+    use tracemill_codes::mpi::*;
     for members in [[0, STRANGER, 1, 0], [0, 0, u64::MAX, 1], [0, 1, 2, 1]] {
         let tables = written_call(&[(MEMBERS, &members), (COMMUNICATOR, &[7, 100, 0]), (SEND, &[7, 0, 8, 0])]);
         assert_eq!(tables.anomalies(), [("unknown_communicator", 1)]);
@@ -240,7 +240,7 @@ fn a_communicator_with_strangers_is_counted_and_not_matched() {
 
 #[test]
 fn random_events_of_mpi_and_threads_never_break_the_converter() {
-    use tracemill_recorder::codes::{self, mpi, threads};
+    use tracemill_codes::{self as codes, mpi, threads};
     let sandbox = Sandbox::new();
     let mut random = fastrand::Rng::with_seed(15);
     let ranges = [mpi::ENTER..=mpi::FREE_COMMUNICATOR, threads::CREATE..=threads::SHORT_WAITS];

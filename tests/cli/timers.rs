@@ -3,7 +3,7 @@
 use crate::support::recording::*;
 use crate::support::*;
 use serde_json::json;
-use tracemill_recorder::codes::timers::*;
+use tracemill_codes::timers::*;
 
 const MS: u64 = 1_000_000;
 

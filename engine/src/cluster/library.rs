@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::ffi::CStr;
 use std::path::PathBuf;
 use std::time::Duration;
-use tracemill_recorder::mpi_abi::{self, Abi, Family, Status};
+use tracemill_codes::mpi_abi::{self, Abi, Family, Status};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
 #[cfg(unix)]

@@ -65,7 +65,7 @@ impl Inputs {
         let mut found = Vec::new();
         let mut skipped = Vec::new();
         for path in candidates_in(folder).with_context(|| folder.display().to_string())? {
-            if path.to_string_lossy().ends_with(tracemill_modules::REPLACED_SUFFIX) {
+            if path.to_string_lossy().ends_with(tracemill_codes::REPLACED_SUFFIX) {
                 skipped.push((path, "it is from an earlier run; name this file to read it"));
                 continue;
             }

@@ -5,7 +5,7 @@
 //! path                                  main  solve  OpenMP region solve._omp_fn.0       relax
 //! ```
 
-use tracemill_recorder::codes::sampling::root;
+use tracemill_codes::sampling::root;
 use tracemill_sdk::*;
 
 /// Far more than the recorder writes, with all that is inlined.

@@ -1,6 +1,6 @@
 //! What a recording lacks.
 
-use tracemill_recorder::codes::loss;
+use tracemill_codes::loss;
 use tracemill_sdk::Timeline;
 
 pub fn report_loss([reason, count]: [u64; 2], timeline: &mut dyn Timeline) {

@@ -4,7 +4,7 @@ use super::frames::{Frame, Frames};
 use super::sites::Sites;
 use crate::threading::{self, ForkJoin, HeldLocks, States};
 use rustc_hash::FxHashMap;
-use tracemill_recorder::codes::openmp::*;
+use tracemill_codes::openmp::*;
 use tracemill_sdk::*;
 
 #[derive(Default)]

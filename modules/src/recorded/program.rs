@@ -11,7 +11,7 @@ use super::sampling::Sampling;
 use super::sites::Sites;
 use super::threads::Threads;
 use super::timers::Timers;
-use tracemill_recorder::codes::{self, mpi, openmp, sampling, threads, timers};
+use tracemill_codes::{self as codes, mpi, openmp, sampling, threads, timers};
 use tracemill_sdk::*;
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use super::damage::undefined;
 use super::frames::{Frame, Frames};
 use super::sites::Sites;
 use rustc_hash::FxHashMap;
-use tracemill_recorder::codes::sampling::*;
+use tracemill_codes::sampling::*;
 use tracemill_sdk::*;
 
 /// The functions at an address, outermost first.

@@ -3,7 +3,7 @@
 use super::frames::{Frame, Frames};
 use super::sites::Sites;
 use rustc_hash::FxHashMap;
-use tracemill_recorder::codes::threads::*;
+use tracemill_codes::threads::*;
 use tracemill_sdk::*;
 
 #[derive(Clone, Copy)]

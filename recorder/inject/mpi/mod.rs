@@ -3,8 +3,6 @@
 //! Each function is exported as both `MPI_X` and `PMPI_X`, since Fortran's bindings call either. We
 //! keep no table of requests or communicators, take no lock and send no message.
 
-#[path = "../../src/mpi_abi.rs"]
-mod abi;
 mod call;
 mod collectives;
 mod communicators;
@@ -18,6 +16,8 @@ mod setup;
 mod table;
 
 use std::cell::Cell;
+
+use tracemill_codes::mpi_abi as abi;
 
 pub use setup::hide_missing_functions_at_load;
 

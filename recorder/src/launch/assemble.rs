@@ -12,8 +12,8 @@ use super::names::Exchange;
 use super::parts::{self, Part};
 use super::plan::Plan;
 use super::{definitions, warnings, worlds};
-use crate::codes::{self, loss};
-use crate::{Error, REPLACED_SUFFIX};
+use crate::Error;
+use tracemill_codes::{self as codes, REPLACED_SUFFIX, loss};
 
 pub struct Report {
     pub written: Result<(), Error>,

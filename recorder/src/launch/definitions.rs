@@ -9,7 +9,8 @@ use std::path::Path;
 use super::litl::Opening;
 use super::names::{Address, Exchange, Name, Names, ObjectFile, Questions};
 use super::parts::{self, Event, Part, word_at};
-use crate::{codes, part};
+use crate::part;
+use tracemill_codes as codes;
 
 const LONGEST_TEXT: usize = 4095;
 /// The sites of functions in frames count from here, beyond those that a process gives out.

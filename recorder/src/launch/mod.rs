@@ -64,7 +64,8 @@ pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Op
     match signals.run(command, || folder.note_start()) {
         Ok(status) => {
             let report = finisher.finish(&plan);
-            Ok(Outcome { status, trace: report.written.map(|()| trace.clone()), warnings: report.warnings })
+            let trace = report.written.map(|()| trace.clone());
+            Ok(Outcome { status, trace, warnings: report.warnings, has_other_ranks: job.rank.is_some() })
         }
         Err(cause) => {
             finisher.dismiss();
@@ -72,6 +73,10 @@ pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Op
             Err(cannot_start(cause))
         }
     }
+}
+
+pub fn trace_name(trace: &Path) -> std::path::PathBuf {
+    Job::from_environment().trace_name(trace)
 }
 
 fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> Error {

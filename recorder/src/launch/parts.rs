@@ -7,9 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::codes::sampling::{BLOCKING_END, FRAME, SAMPLE};
-use crate::codes::{PROCESS_START, THREAD_END};
 use crate::part::{self, ChunkHead, Head, Session};
+use tracemill_codes::sampling::{BLOCKING_END, FRAME, SAMPLE};
+use tracemill_codes::{PROCESS_START, THREAD_END};
 
 /// Where a chunk's events lie in the file. Room for a link follows them.
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use tracemill_recorder::codes::mpi::{ANY, FAILED, NO_PARENT, envelope_parts};
+use tracemill_codes::mpi::{ANY, FAILED, NO_PARENT, envelope_parts};
 use tracemill_sdk::*;
 
 /// No MPI job is larger, so a larger size is damage.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_recorder::codes::mpi::{class, operation};
+use tracemill_codes::mpi::{class, operation};
 use tracemill_sdk::*;
 
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use communicators::{Communicators, Group, Members};
 use functions::{Function, Functions, operation_of};
 use requests::{Active, Requests, Transfer, waits_for_nobody};
 use std::rc::Rc;
-use tracemill_recorder::codes::mpi::*;
+use tracemill_codes::mpi::*;
 use tracemill_sdk::*;
 
 /// A call that a thread is in, and what its events have said so far.

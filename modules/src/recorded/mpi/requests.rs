@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
-use tracemill_recorder::codes::mpi::CANCELLED;
+use tracemill_codes::mpi::CANCELLED;
 use tracemill_sdk::*;
 
 /// No request has this id. To complete it says that a call which might have waited had nobody to wait for.

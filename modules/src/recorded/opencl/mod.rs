@@ -9,7 +9,7 @@ use super::claims::code_range;
 use super::damage::undefined;
 use commands::{Commands, Queue};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracemill_recorder::codes::opencl::*;
+use tracemill_codes::opencl::*;
 use tracemill_sdk::*;
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use crate::recorded::damage::undefined;
 use contexts::Contexts;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use tracemill_recorder::codes::timers::*;
+use tracemill_codes::timers::*;
 use tracemill_sdk::*;
 
 #[derive(Clone, Copy)]

@@ -79,7 +79,7 @@ const STANDARD: Abi = Abi {
 };
 
 /// The ABI that a library has of its own, told from its symbols.
-pub fn native(address_of: impl Fn(&std::ffi::CStr) -> Option<usize>) -> Option<Abi> {
+pub fn native(address_of: impl Fn(&core::ffi::CStr) -> Option<usize>) -> Option<Abi> {
     open_mpi(&address_of).or(address_of(c"MPIR_Dup_fn").map(|_| MPICH))
 }
 
@@ -93,7 +93,7 @@ pub fn in_use(version: [i32; 2], native: Option<Abi>) -> Option<Abi> {
 }
 
 /// Open MPI's handles are the addresses of its variables.
-fn open_mpi(address_of: impl Fn(&std::ffi::CStr) -> Option<usize>) -> Option<Abi> {
+fn open_mpi(address_of: impl Fn(&core::ffi::CStr) -> Option<usize>) -> Option<Abi> {
     let handle = |name| address_of(name).map(|address| address as u64);
     Some(Abi {
         family: Family::OpenMpi,

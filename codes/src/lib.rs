@@ -4,15 +4,21 @@
 //! its words, then its strings, each closed by a NUL. *Definitions* stand at the start of their
 //! process, whenever they were made.
 
+#![no_std]
+
 pub mod mpi;
+pub mod mpi_abi;
 pub mod sampling;
 pub mod threads;
 
 /// The version of this format. It changes only when an older reader would misread a recording.
 pub const FORMAT_VERSION: u64 = 1;
 
+/// Is added to the name of an earlier recording when a later run takes its place. A folder is read without it.
+pub const REPLACED_SUFFIX: &str = ".replaced";
+
 /// The codes that are the recorder's own. EZTrace's end at 24 bits.
-pub const RESERVED: std::ops::RangeInclusive<u32> = 0x544d_0000..=0x544d_ffff;
+pub const RESERVED: core::ops::RangeInclusive<u32> = 0x544d_0000..=0x544d_ffff;
 
 /// The first event of every process: the format's version, process id, MPI rank or [`NO_RANK`].
 pub const VERSION: u32 = 0x544d_0000;
