@@ -1,36 +1,34 @@
 //! Named temporary files and folders, which go away on an error, and on a signal that asks us to end.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
-use std::{fs, io};
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use tracemill_scratch::Folder;
 
-static LIVE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static LIVE: Mutex<Vec<Arc<Folder>>> = Mutex::new(Vec::new());
 
-fn live() -> MutexGuard<'static, Vec<PathBuf>> {
+fn live() -> MutexGuard<'static, Vec<Arc<Folder>>> {
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A folder that is removed, with all in it, when this is dropped.
-pub struct Scratch(PathBuf);
+pub struct Scratch(Arc<Folder>);
 
 impl Scratch {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         static WATCH: Once = Once::new();
         WATCH.call_once(watch_signals);
         let mut live = live();
-        // The kind alone: the error's own text names the temporary path, which means nothing to a user.
-        let folder =
-            tempfile::Builder::new().prefix(".tracemill-").tempdir_in(parent).map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => io::Error::other("no such folder"),
-                kind => kind.into(),
-            })?;
-        let path = folder.keep();
-        live.push(path.clone());
-        Ok(Self(path))
+        let folder = Arc::new(Folder::new_in(parent).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other("no such folder"),
+            _ => error,
+        })?);
+        live.push(folder.clone());
+        Ok(Self(folder))
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        self.0.path()
     }
 
     /// Runs the last renames of an output, which a signal must not cut in two.
@@ -43,8 +41,8 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let mut live = live();
-        let _ = fs::remove_dir_all(&self.0);
-        live.retain(|path| *path != self.0);
+        self.0.remove();
+        live.retain(|folder| !Arc::ptr_eq(folder, &self.0));
     }
 }
 
@@ -52,7 +50,7 @@ impl Drop for Scratch {
 fn watch_signals() {
     use signal_hook::consts::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     // A handler for a signal that is ignored would undo `nohup`. Only Linux says which are.
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     let is_heeded = |signal: &i32| ignored.is_some_and(|ignored| ignored >> (signal - 1) & 1 == 0);
     let ending = [SIGHUP, SIGQUIT, SIGABRT].into_iter().filter(is_heeded).chain([SIGINT, SIGTERM]);
@@ -60,9 +58,8 @@ fn watch_signals() {
     std::thread::spawn(move || {
         for signal in signals.forever() {
             let live = live();
-            // A writer may add a file while its folder is being emptied.
-            for path in live.iter() {
-                let _ = (0..100).any(|_| fs::remove_dir_all(path).is_ok());
+            for folder in live.iter() {
+                folder.remove();
             }
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
