@@ -1,6 +1,7 @@
 //! Tables for programs: JSON and CSV, with every row and no rounding.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
+use tracemill_model::terminal::escaping;
 use tracemill_sdk::{Table, Value};
 
 /// The version of the JSON report. Later releases must keep reading every earlier one.
@@ -19,6 +20,8 @@ pub fn json_value(value: &Value) -> serde_json::Value {
 
 /// A row to a line, so that a report of any size is streamed and can be compared by line.
 pub fn json(out: &mut dyn Write, tables: &[Table]) -> io::Result<()> {
+    // A report in a file or a pipe may reach a terminal later.
+    let mut out = BufWriter::new(escaping(out));
     write!(out, "{{\"format\": {FORMAT}, \"tables\": {{")?;
     for (index, table) in tables.iter().enumerate() {
         write!(out, "{}\n  {}: [", if index == 0 { "" } else { "," }, serde_json::Value::from(table.name.as_str()))?;
@@ -28,7 +31,8 @@ pub fn json(out: &mut dyn Write, tables: &[Table]) -> io::Result<()> {
         }
         write!(out, "{}]", if table.rows.is_empty() { "" } else { "\n  " })?;
     }
-    writeln!(out, "\n}}}}")
+    writeln!(out, "\n}}}}")?;
+    out.flush()
 }
 
 pub fn csv(out: &mut dyn Write, table: &Table) -> io::Result<()> {
