@@ -24,6 +24,6 @@ pub use cluster::Cluster;
 pub use input::NotATrace;
 pub use observer::Observer;
 pub use options::{ClockPolicy, ModuleOptions, RunOptions};
-pub use output::{Destination, NamedWriter, OutputOptions, Target};
+pub use output::{Destination, NamedWriter, OutputOptions, Safeguard, Target};
 pub use results::{Results, analyze, assist, check_repairs};
 pub use run::{Run, Source};

@@ -23,6 +23,8 @@ impl Scratch {
             io::ErrorKind::NotFound => io::Error::other("no such folder"),
             _ => error,
         })?);
+        #[cfg(unix)]
+        make_private(folder.path());
         live.push(folder.clone());
         Ok(Self(folder))
     }
@@ -44,6 +46,14 @@ impl Drop for Scratch {
         self.0.remove();
         live.retain(|folder| !Arc::ptr_eq(folder, &self.0));
     }
+}
+
+/// It holds copies of inputs, and outputs that do not have their mode yet. A file system without modes is no error.
+#[cfg(unix)]
+fn make_private(folder: &Path) {
+    use std::os::unix::fs::PermissionsExt;
+    let Ok(metadata) = folder.metadata() else { return };
+    let _ = std::fs::set_permissions(folder, PermissionsExt::from_mode(metadata.permissions().mode() & !0o077));
 }
 
 #[cfg(unix)]

@@ -12,6 +12,7 @@ pub mod otf2;
 pub mod paje;
 pub mod parquet;
 pub mod perfetto;
+pub mod saved_report;
 
 mod registry;
 mod shared;

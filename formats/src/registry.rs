@@ -3,6 +3,7 @@
 
 use crate::shared::profile::Profiles;
 use crate::{cf4ocl, chrome, csv, fxt, litl, nsight, otf, otf2, paje, parquet, perfetto};
+use memchr::memmem;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tracemill_model::{CodedProcess, FilePool, Importer, InputFile, ReadError, Sink};
@@ -80,12 +81,14 @@ pub const WRITERS: &[Writer] = &[
     Writer {
         name: "paje",
         extensions: &["trace", "paje"],
+        recognize_own: paje::recognize_own,
         in_parts: None,
         opener: Opener::Text(|out, _| Ok(paje::writer(out))),
     },
     Writer {
         name: "otf",
         extensions: &["otf"],
+        recognize_own: otf::recognize,
         in_parts: None,
         opener: Opener::Archive {
             files: otf::files,
@@ -96,6 +99,7 @@ pub const WRITERS: &[Writer] = &[
     Writer {
         name: "otf2",
         extensions: &["otf2"],
+        recognize_own: otf2::recognize_own,
         in_parts: Some(PartWriter { open: otf2::part_writer, needs_departures: false }),
         opener: Opener::Archive {
             files: otf2::files,
@@ -106,29 +110,47 @@ pub const WRITERS: &[Writer] = &[
     Writer {
         name: "perfetto",
         extensions: &["pftrace", "perfetto-trace"],
+        recognize_own: perfetto::recognize_own,
         in_parts: Some(PartWriter { open: perfetto::part_writer, needs_departures: false }),
         opener: Opener::Binary(|out, _| Ok(perfetto::writer(out))),
     },
     Writer {
         name: "chrome",
         extensions: &["json"],
+        recognize_own: chrome::recognize_own,
         in_parts: None,
         opener: Opener::Text(|out, _| Ok(chrome::writer(out))),
     },
-    Writer { name: "csv", extensions: &["csv"], in_parts: None, opener: Opener::Text(|out, _| csv::writer(out)) },
+    Writer {
+        name: "csv",
+        extensions: &["csv"],
+        recognize_own: csv::recognize_own,
+        in_parts: None,
+        opener: Opener::Text(|out, _| csv::writer(out)),
+    },
     Writer {
         name: "parquet",
         extensions: &["parquet"],
+        recognize_own: parquet::recognize,
         in_parts: Some(PartWriter { open: parquet::part_writer, needs_departures: true }),
         opener: Opener::SelfCompressing(|out, options| parquet::writer(out, options.compress)),
     },
     Writer {
         name: "cf4ocl",
         extensions: &["tsv"],
+        recognize_own: cf4ocl::recognize,
         in_parts: None,
         opener: Opener::Text(|out, options| Ok(cf4ocl::writer(out, options.cf4ocl))),
     },
-    Writer { name: "html", extensions: &["html", "htm"], in_parts: None, opener: Opener::Report },
+    Writer {
+        name: "html",
+        extensions: &["html", "htm"],
+        recognize_own: |head| {
+            head.starts_with(b"<!doctype html>") && memmem::find(head, b"<title>tracemill<").is_some()
+        },
+        in_parts: None,
+        opener: Opener::Report,
+    },
 ];
 
 pub struct Reader {
@@ -171,6 +193,9 @@ pub struct Writer {
     pub name: &'static str,
     /// The first is the one that a stem gets.
     pub extensions: &'static [&'static str],
+    /// Whether this writer made a file that begins like this, so that it may be replaced without asking. Where the
+    /// start of a file does not tell who wrote it, any file of the format counts.
+    pub recognize_own: fn(&[u8]) -> bool,
     /// For a format that needs no order between processes.
     pub in_parts: Option<PartWriter>,
     pub opener: Opener,

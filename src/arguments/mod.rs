@@ -3,6 +3,7 @@
 mod compare;
 mod devices;
 mod filters;
+mod force;
 mod output;
 mod record;
 mod run;
@@ -10,7 +11,8 @@ mod tables;
 mod view;
 
 pub use compare::Compare;
-pub use record::Record;
+pub use force::Force;
+pub use record::{Record, RecorderArguments};
 pub use run::{ModuleArguments, RunArguments};
 pub use view::View;
 
@@ -47,6 +49,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   tracemill explain -- ./solver input.dat
   tracemill explain -o report.html -- mpirun -n 4 ./solver
+  tracemill explain -o before.bin --max-size 4GiB -- ./solver
   tracemill explain run/ --what-if 'regrid*=0.5'
   tracemill explain trace.bin --begin 2s --end 5s --json
   tracemill explain run/ --stats=balance --class 'wait:name=poll_*'")]
@@ -87,7 +90,18 @@ pub enum Command {
     Manual {
         /// Where they go
         folder: PathBuf,
+        #[command(flatten)]
+        force: Force,
     },
+}
+
+impl Command {
+    pub fn runs_a_program(&self) -> bool {
+        match self {
+            Self::Explain(arguments) => !arguments.program.is_empty(),
+            other => matches!(other, Self::Record(_)),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -99,6 +113,8 @@ pub struct Convert {
     pub distributed: bool,
     #[command(flatten)]
     pub output: OutputArguments,
+    #[command(flatten)]
+    pub force: Force,
     /// Print statistics: a summary, `all`, or the tables named
     #[arg(long, value_name = "TABLE,…", num_args = 0..=1, require_equals = true, value_delimiter = ',', help_heading = "Tables")]
     pub stats: Option<Vec<String>>,
@@ -118,9 +134,11 @@ pub struct Explain {
     /// Share the work among the ranks of an MPI job, as in `mpirun -n 16 tracemill … --distributed`
     #[arg(long, conflicts_with = "program")]
     pub distributed: bool,
-    /// Also write the report for a browser
+    /// Also write the report for a browser; with a program, a name that ends in .bin is the recording's instead
     #[arg(short, long, value_name = "REPORT.html")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub force: Force,
     /// Predict the run's length if the functions that match took FACTOR times as long: `'regrid*=0.5'` (repeatable)
     #[arg(long, value_name = "GLOB=FACTOR")]
     pub what_if: Vec<WhatIf>,
@@ -131,6 +149,8 @@ pub struct Explain {
     pub tables: TableArguments,
     #[command(flatten)]
     pub run: RunArguments,
+    #[command(flatten)]
+    pub recorder: RecorderArguments,
 }
 
 fn traces_help() -> String {

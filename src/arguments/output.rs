@@ -5,7 +5,7 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValue, TypedValueParser};
 use clap::{Arg, Args, Command};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use tracemill_engine::OutputOptions;
+use tracemill_engine::{OutputOptions, Safeguard};
 use tracemill_formats::{WRITERS, WriteOptions};
 use tracemill_model::CommandFilter;
 
@@ -50,11 +50,12 @@ impl OutputArguments {
         self.output.as_deref() == Some(Path::new("-"))
     }
 
-    pub fn options(&self, commands: CommandFilter) -> OutputOptions {
+    pub fn options(&self, commands: CommandFilter, safeguard: Safeguard) -> OutputOptions {
         OutputOptions {
             path: self.output.clone().unwrap_or_else(|| "out".into()),
             format: self.format.clone(),
             writing: WriteOptions { compress: self.compress, cf4ocl: self.export.with(commands) },
+            safeguard,
         }
     }
 }

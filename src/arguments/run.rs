@@ -81,6 +81,10 @@ impl RunArguments {
         }
     }
 
+    pub fn module_files(&self) -> &[PathBuf] {
+        &self.modules.modules
+    }
+
     fn timeline_settings(&self) -> Settings {
         let mut settings = Settings {
             eztrace_names: self.eztrace_names,

@@ -11,7 +11,7 @@ use tracemill_engine::Results;
 use tracemill_model::OptionError;
 
 pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
-    let Convert { traces, distributed, output, stats, tables: table_options, run: options } = arguments;
+    let Convert { traces, distributed, output, force, stats, tables: table_options, run: options } = arguments;
     if stats.is_some() && output.is_stdout() {
         bail!(OptionError("-o - and --stats would both write to stdout; give -o a file".into()));
     } else if stats.is_none() && table_options.is_given() {
@@ -19,10 +19,16 @@ pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
     }
     let selection = stats.as_ref().map_or(Ok(Selection::Nothing), |names| table_options.select(names))?;
     let analysis = &table_options.analysis();
+    let safeguard = force.safeguard(options.module_files().to_vec());
+    let output =
+        (stats.is_none() || output.is_given()).then(|| output.options(table_options.commands.filter(), safeguard));
+    // In a job only rank 0 may speak, and no rank knows yet which it is.
+    if let Some(output) = output.as_ref().filter(|_| !distributed) {
+        output.check_early(traces)?;
+    }
     with_run(traces, options, *distributed, analysis, |run| {
-        let output = (stats.is_none() || output.is_given()).then(|| output.options(table_options.commands.filter()));
         let (Results { mut tables, .. }, written) =
-            analyze_and_write(run, output, &selection, analysis, || origin(traces, command_line))?;
+            analyze_and_write(run, output, &selection, analysis, || origin(traces, options, command_line))?;
         table_options.commands.warn_if_unmatched();
         table_options.arrange(&mut tables)?;
         written.commit(run)?;

@@ -1,21 +1,20 @@
 //! `tracemill explain`.
 
 use super::distributed::with_run;
+use super::named_files::named_files;
 use super::origin::origin;
+use super::recording::Recording;
 use super::written::analyze_and_write;
 use crate::arguments::Explain;
 use crate::terminal::{self, to_stdout};
 use anyhow::{Result, bail};
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracemill_analysis::{Options, Selection, explain};
-use tracemill_engine::{OutputOptions, Results, Run};
+use tracemill_engine::{OutputOptions, Results, Run, Safeguard};
 use tracemill_formats::{WriteOptions, Writer};
 use tracemill_model::OptionError;
-use tracemill_recorder::{Error, Outcome};
 use tracemill_report::html::Origin;
 use tracemill_report::text;
 use tracemill_report::verdict::{self, Verdict};
@@ -25,26 +24,55 @@ const EVIDENCE: [&str; 3] = ["causes", "blame", "critical_path"];
 const ROWS: usize = 4;
 
 pub fn run(arguments: &Explain, command_line: &[OsString]) -> Result<ExitCode> {
+    let Explain { traces, program, output, recorder, .. } = arguments;
+    if !traces.is_empty() && !program.is_empty() {
+        bail!(OptionError("give either traces or a program; what follows -- is always a program".into()));
+    } else if program.is_empty() && recorder.is_given() {
+        bail!(OptionError(
+            "--skip, --no-samples, --min-call, --max-depth, --max-size and --no-budget are about recording; \
+             give a program after --"
+                .into()
+        ));
+    }
     let selection = selection(arguments)?;
     arguments.run.options().timeline.filters.check()?;
-    match &arguments.program[..] {
-        [program, words @ ..] if arguments.traces.is_empty() && !is_trace(program.as_ref()) => {
-            record_and_explain(program, words, |trace| explain(&[trace], arguments, &selection, command_line))
-        }
-        more_traces => {
-            let traces = Vec::from_iter(arguments.traces.iter().cloned().chain(more_traces.iter().map(PathBuf::from)));
-            explain(&traces, arguments, &selection, command_line).map(|()| ExitCode::SUCCESS)
-        }
+    let safeguard = arguments.force.safeguard([&named_files(program), arguments.run.module_files()].concat());
+    let chosen_name = output.as_deref().filter(|output| !program.is_empty() && names_recording(output));
+    let page = match output {
+        Some(path) if chosen_name.is_none() => Some(page_options(path, safeguard.clone())?),
+        _ => None,
+    };
+    // In a job only rank 0 may speak, and no rank knows yet which it is.
+    if let Some(page) = page.as_ref().filter(|_| !arguments.distributed) {
+        page.check_early(traces)?;
     }
+    let Some(executable) = program.first() else {
+        return explain(traces, page, arguments, &selection, command_line).map(|()| ExitCode::SUCCESS);
+    };
+    let default_name = format!("tracemill-{}.bin", Path::new(executable).file_name().unwrap_or_default().display());
+    Recording { program, chosen_name, default_name: default_name.into(), recorder, safeguard }.make(|recorded| {
+        recorded.announce();
+        if recorded.has_other_ranks {
+            terminal::note("that is one rank of a job; explain the files of all ranks together once it has ended");
+            return Ok(());
+        }
+        explain(&[recorded.trace], page, arguments, &selection, command_line)
+    })
 }
 
-fn selection(Explain { stats, tables, what_if, output, .. }: &Explain) -> Result<Selection> {
-    if let Some(output) = output.as_ref().filter(|output| names_other_format(output) || *output == Path::new("-")) {
-        bail!(OptionError(format!(
-            "-o {}: explain writes a file for a browser, such as report.html",
-            output.display()
-        )));
+fn names_recording(output: &Path) -> bool {
+    output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"))
+}
+
+fn page_options(path: &Path, safeguard: Safeguard) -> Result<OutputOptions> {
+    let writer = path.extension().and_then(OsStr::to_str).and_then(Writer::of_extension);
+    if writer.is_some_and(|writer| writer.name != "html") || path == Path::new("-") {
+        bail!(OptionError(format!("-o {}: explain writes a file for a browser, such as report.html", path.display())));
     }
+    Ok(OutputOptions { path: path.into(), format: Some("html".into()), writing: WriteOptions::default(), safeguard })
+}
+
+fn selection(Explain { stats, tables, what_if, .. }: &Explain) -> Result<Selection> {
     let named = |names: &[&str]| Selection::Named(names.iter().map(|&name| name.into()).collect());
     Ok(match stats {
         Some(names) if !what_if.is_empty() && !tables.csv && !names.iter().any(|name| name == "what_if") => {
@@ -58,72 +86,28 @@ fn selection(Explain { stats, tables, what_if, output, .. }: &Explain) -> Result
     })
 }
 
-fn names_other_format(output: &Path) -> bool {
-    let writer = output.extension().and_then(OsStr::to_str).and_then(Writer::of_extension);
-    writer.is_some_and(|writer| writer.name != "html")
-}
-
-/// Anything that exists and is no executable or script. Permissions say nothing on some file systems.
-fn is_trace(path: &Path) -> bool {
-    let mut start = [0; 4];
-    let is_program = path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && (start == *b"\x7fELF" || start.starts_with(b"#!"));
-    path == Path::new("-") || (path.exists() && !is_program)
-}
-
-/// Ends as the program did, unless that succeeded and explaining it did not.
-fn record_and_explain(
-    program: &OsStr,
-    words: &[OsString],
-    explain: impl FnOnce(PathBuf) -> Result<()>,
-) -> Result<ExitCode> {
-    let program = Path::new(program);
-    let wanted = PathBuf::from(format!("tracemill-{}.bin", program.file_name().unwrap_or_default().display()));
-    let Outcome { status, trace, warnings, .. } =
-        match tracemill_recorder::record(program, words, &wanted, &Default::default()) {
-            Err(Error::Start { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
-                bail!("{}: no such trace, folder or program", program.display())
-            }
-            outcome => outcome?,
-        };
-    warnings.iter().for_each(terminal::warn);
-    let explained = trace.map_err(anyhow::Error::from).and_then(|trace| {
-        terminal::say(format_args!("the trace is in {}", trace.display()));
-        if trace == wanted {
-            return explain(trace);
-        }
-        terminal::note("that is one rank of a job; explain the files of all ranks together once it has ended");
-        Ok(())
-    });
-    match explained {
-        Err(error) if status.success() => return Err(error),
-        Err(error) => terminal::say(format_args!("error: {error:#}")),
-        Ok(()) => {}
-    }
-    tracemill_recorder::exit_like(status)
-}
-
-fn explain(traces: &[PathBuf], arguments: &Explain, selection: &Selection, command_line: &[OsString]) -> Result<()> {
+fn explain(
+    traces: &[PathBuf],
+    page: Option<OutputOptions>,
+    arguments: &Explain,
+    selection: &Selection,
+    command_line: &[OsString],
+) -> Result<()> {
     let options = &Options { what_if: arguments.what_if.clone(), ..arguments.tables.analysis() };
     with_run(traces, &arguments.run, arguments.distributed, options, |run| {
-        explain_run(run, arguments, selection, options, || origin(traces, command_line))
+        explain_run(run, page, arguments, selection, options, || origin(traces, &arguments.run, command_line))
     })
 }
 
 fn explain_run(
     run: &Run,
+    page: Option<OutputOptions>,
     arguments: &Explain,
     selection: &Selection,
     options: &Options,
     origin: impl FnOnce() -> Origin,
 ) -> Result<()> {
     let table_options = &arguments.tables;
-    let page = arguments.output.clone().map(|path| OutputOptions {
-        path,
-        format: Some("html".into()),
-        writing: WriteOptions::default(),
-    });
     let (Results { mut tables, explanation, anomalies }, written) =
         analyze_and_write(run, page, selection, options, origin)?;
     table_options.arrange(&mut tables)?;

@@ -7,8 +7,10 @@ mod dump;
 mod explain;
 mod manual;
 mod modules;
+mod named_files;
 mod origin;
 mod record;
+mod recording;
 mod view;
 mod written;
 
@@ -25,7 +27,7 @@ pub fn run(command: Command, command_line: &[OsString]) -> Result<ExitCode> {
         Command::Header => record::header()?,
         Command::Dump(arguments) => dump::run(&arguments)?,
         Command::Completions { shell } => manual::completions(shell)?,
-        Command::Manual { folder } => manual::pages(&folder)?,
+        Command::Manual { folder, force } => manual::pages(&folder, &force.safeguard(Vec::new()))?,
         Command::Explain(arguments) => return explain::run(&arguments, command_line),
         Command::View(arguments) => view::run(&arguments, command_line)?,
         Command::Modules(arguments) => modules::run(&arguments)?,

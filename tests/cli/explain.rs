@@ -414,25 +414,10 @@ fn what_if_predicts_the_length_and_refuses_a_glob_that_matches_nothing() {
 }
 
 #[test]
-fn a_trace_after_two_dashes_is_still_read_and_a_page_can_be_written_beside_the_verdict() {
+fn a_page_can_be_written_beside_the_verdict() {
     let sandbox = barrier_example();
     let verdict = sandbox.tracemill("explain run", &[]).ok();
-    assert_eq!(sandbox.tracemill("explain -- run", &[]).ok(), verdict);
-    assert_eq!(sandbox.tracemill("explain -o page.html run/0 -- run/1 run/2", &[]).ok(), verdict);
+    assert_eq!(sandbox.tracemill("explain -o page.html run/0 run/1 run/2", &[]).ok(), verdict);
     assert!(sandbox.read("page.html").contains("Rank 2 alone spent 30 ns in it"));
     sandbox.tracemill("explain run -o out.pftrace", &[]).fails(2, &["report.html"]);
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_program_after_two_dashes_is_recorded_and_keeps_its_status() {
-    let sandbox = Sandbox::new();
-    let source = repository("tests/programs/late_thread.c");
-    finish(sandbox.command("cc").args(["-g", "-pthread", "-finstrument-functions", "-o", "late"]).arg(source)).ok();
-    let run = sandbox.tracemill("explain -- ./late 3", &[]);
-    assert_eq!(run.status, Some(3), "{}", run.stderr);
-    assert!(run.stdout.starts_with("done\n") && run.stdout.contains("\n1. load (late_thread.c:"), "{}", run.stdout);
-    assert!(run.stderr.contains("the trace is in tracemill-late.bin"), "{}", run.stderr);
-    assert_eq!(sandbox.tracemill("explain tracemill-late.bin", &[]).ok(), run.stdout["done\n".len()..]);
-    sandbox.tracemill("explain -- ./missing", &[]).fails(1, &["missing", "no such trace, folder or program"]);
 }

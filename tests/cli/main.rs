@@ -13,6 +13,8 @@ mod compare;
 mod conformance;
 mod distributed;
 mod explain;
+#[cfg(target_os = "linux")]
+mod explain_program;
 mod eztrace_modules;
 mod files;
 mod filters;
@@ -22,6 +24,8 @@ mod gpu_corpus;
 mod hostile;
 mod html;
 mod html_jobs;
+#[cfg(target_os = "linux")]
+mod leftovers;
 mod mpi;
 mod nsight_input;
 mod opencl;
@@ -53,8 +57,12 @@ mod record_samples;
 #[cfg(target_os = "linux")]
 mod record_threads;
 mod release;
+#[cfg(target_os = "linux")]
+mod replacing;
 mod shards;
 mod starpu;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod text_modules;
 mod timers;
 mod view;

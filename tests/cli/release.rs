@@ -1,7 +1,7 @@
 //! What was written against release 0.1 still works: its flags parse, and its samples give its tables.
 //!
 //! The fixtures were made by that release, and are never made again. A result that was wrong in it
-//! is listed in `docs/corrections.md`, and left out here.
+//! is listed in `CHANGELOG.md`, and left out here.
 
 use crate::support::*;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ fn the_released_flags_still_parse() {
 
 /// The words in backquotes in the last column of the list: `CASE.TABLE` or `CASE.TABLE.COLUMN`.
 fn corrected() -> Vec<String> {
-    let page = read("docs/corrections.md");
+    let page = read("CHANGELOG.md");
     let last_cells = page.lines().filter_map(|line| line.strip_suffix('|')?.rsplit('|').next());
     last_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(String::from).collect()
 }
@@ -67,7 +67,7 @@ fn the_samples_still_give_the_released_tables() {
             }
         }
     }
-    assert!(found.is_empty(), "if the release was wrong, list these in docs/corrections.md:\n{}", found.join("\n"));
+    assert!(found.is_empty(), "if the release was wrong, list these in CHANGELOG.md:\n{}", found.join("\n"));
 }
 
 /// The recording and its report were made by release 5a857d5, from `hybrid.c` beside them.

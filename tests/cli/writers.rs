@@ -269,18 +269,3 @@ fn a_long_name_loses_its_parameters_first() {
         assert!(text.contains("OpenMP region CalcHourglassForce(…)"), "{text}");
     }
 }
-
-#[test]
-#[cfg(target_os = "linux")]
-#[ignore = "needs script, of util-linux"]
-fn no_text_format_sends_an_escape_to_a_terminal() {
-    let sandbox = Sandbox::new();
-    sandbox.write("in.tsv", "queue\t0\t5\ta\x1b]0;title\x07\u{9b}b\n");
-    for output in
-        ["--stats=commands --csv", "--stats=commands --json", "-t csv -o -", "-t cf4ocl -o -", "-t chrome -o -"]
-    {
-        let line = format!("{} convert in.tsv {output} 2>/dev/null", binary());
-        let shown = finish(sandbox.command("script").args(["-qec", &line, "/dev/null"])).ok();
-        assert!(shown.contains("title") && !shown.contains(['\x1b', '\x07', '\u{9b}']), "{output}: {shown:?}");
-    }
-}

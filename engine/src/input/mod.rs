@@ -3,10 +3,11 @@
 mod format;
 mod spool;
 
+pub use format::Format;
+
 use crate::modules::ReaderPlugin;
 use crate::observer::Observer;
 use anyhow::{Context, Result, bail};
-use format::Format;
 use spool::{CannotUnpack, Spools};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,7 +24,7 @@ pub struct Inputs {
     pub coded: Vec<Arc<dyn CodedProcess>>,
     pub described: Vec<Box<dyn Importer>>,
     plugins: Vec<Arc<ReaderPlugin>>,
-    /// Every file that is read, which no output may replace.
+    /// Every file that is read, which an output must not replace by accident.
     pub paths: Vec<PathBuf>,
     /// What was wrong with compressed files.
     pub damage: Anomalies,

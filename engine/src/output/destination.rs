@@ -1,9 +1,8 @@
 //! An output that is written beside its final name, and renamed when it is whole.
 
-use super::PartFormat;
+use super::{PartFormat, permissions};
 use crate::scratch::Scratch;
 use anyhow::{Context, Result, bail};
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -42,7 +41,7 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 impl Destination {
-    pub fn file(path: &Path, inputs: &[PathBuf]) -> Result<(Self, Box<dyn Write + Send>)> {
+    pub fn file(path: &Path) -> Result<(Self, Box<dyn Write + Send>)> {
         if path == Path::new("-") {
             return Ok((
                 Self { name: "stdout".into(), staging: None, parts: None },
@@ -55,7 +54,7 @@ impl Destination {
                 File::options().write(true).open(path),
             )
         } else {
-            let (destination, staged) = Self::stage(path, None, inputs)?;
+            let (destination, staged) = Self::stage(path, None)?;
             (destination, File::create(staged))
         };
         let file = file.with_context(|| destination.cannot_write())?;
@@ -63,23 +62,16 @@ impl Destination {
     }
 
     /// Also returns where the archive's main file is to be written meanwhile.
-    pub fn archive(path: &Path, files_of: FilesOf, inputs: &[PathBuf]) -> Result<(Self, PathBuf)> {
-        Self::stage(path, Some(files_of), inputs)
+    pub fn archive(path: &Path, files_of: FilesOf) -> Result<(Self, PathBuf)> {
+        Self::stage(path, Some(files_of))
     }
 
-    fn stage(path: &Path, archive: Option<FilesOf>, inputs: &[PathBuf]) -> Result<(Self, PathBuf)> {
+    fn stage(path: &Path, archive: Option<FilesOf>) -> Result<(Self, PathBuf)> {
         let name = path.display().to_string();
         let cannot_write = || format!("cannot write {name}");
         let target = path.canonicalize().or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
-        let replaced = archive.map_or_else(|| vec![target.clone()], |files_of| files_of(&target));
-        let replaced: HashSet<_> =
-            replaced.iter().chain([&target]).filter_map(|path| path.canonicalize().ok()).collect();
         if target.is_dir() {
             bail!("cannot write {name}: it is a folder");
-        } else if !replaced.is_empty()
-            && inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| replaced.contains(&input)))
-        {
-            bail!("cannot write {name}: it is one of the inputs");
         }
         let scratch = Scratch::new_in(target.parent().unwrap_or(&target)).with_context(cannot_write)?;
         let staging = Staging { scratch, target, archive };
@@ -101,7 +93,10 @@ impl Destination {
     pub fn commit(self) -> Result<()> {
         let Some(staging) = &self.staging else { return Ok(()) };
         let committed = staging.scratch.uninterrupted(|| match staging.archive {
-            None => Ok(fs::rename(staging.main_file(), &staging.target)?),
+            None => {
+                permissions::carry_over(&staging.target, &staging.main_file());
+                Ok(fs::rename(staging.main_file(), &staging.target)?)
+            }
             Some(files_of) => staging.replace_archive(files_of),
         });
         committed.with_context(|| self.cannot_write())
@@ -125,7 +120,12 @@ impl Staging {
         }
         let mut moves: Vec<_> =
             (0..).zip(old).map(|(index, path)| (path, self.scratch.path().join(format!("old-{index}")))).collect();
+        let old_count = moves.len();
         plan_moves(&self.folder(), self.target.parent().unwrap_or(&self.target), &mut moves)?;
+        for (staged, name) in moves[old_count..].iter().filter(|(staged, _)| staged.is_file()) {
+            // A part that the old archive lacked is as private as its main file was.
+            permissions::carry_over(if name.exists() { name } else { &self.target }, staged);
+        }
         for (done, (from, to)) in moves.iter().enumerate() {
             let moved = match to.symlink_metadata() {
                 Ok(_) => Err(anyhow::anyhow!(

@@ -1,13 +1,17 @@
 //! Chooses the output's name and format, and makes it appear whole or not at all.
 
 mod destination;
+mod permissions;
+mod safeguard;
 
 pub use destination::{Destination, NamedWriter};
+pub use safeguard::Safeguard;
 
-use crate::modules::WriterPlugin;
+use crate::modules::{ReaderPlugin, WriterPlugin};
 use crate::run::Run;
 use anyhow::{Context, Result, bail};
 use destination::is_stream;
+use safeguard::Planned;
 use serde::{Deserialize, Serialize};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -22,6 +26,7 @@ pub struct OutputOptions {
     /// The name of a writer. With none, the extension decides.
     pub format: Option<String>,
     pub writing: WriteOptions,
+    pub safeguard: Safeguard,
 }
 
 /// All that the writer of a part must know of the output, on any machine.
@@ -49,6 +54,10 @@ fn has_extension(path: &Path, known: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(known))
 }
 
+fn is_named_for(writer: &Writer, path: &Path) -> bool {
+    writer.extensions.iter().any(|known| has_extension(path, known))
+}
+
 fn extended(path: &Path, extension: &str) -> PathBuf {
     let mut path = path.as_os_str().to_owned();
     path.push(format!(".{extension}"));
@@ -59,9 +68,7 @@ impl OutputOptions {
     fn writer(&self, path: &Path, plugins: &[Arc<WriterPlugin>]) -> Result<&'static Writer> {
         let writers = || WRITERS.iter().chain(plugins.iter().map(|plugin| plugin.format));
         let Some(name) = &self.format else {
-            let of_extension =
-                writers().find(|writer| writer.extensions.iter().any(|known| has_extension(path, known)));
-            return Ok(of_extension.unwrap_or(&WRITERS[0]));
+            return Ok(writers().find(|writer| is_named_for(writer, path)).unwrap_or(&WRITERS[0]));
         };
         writers().find(|writer| writer.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             let known = Vec::from_iter(writers().map(|writer| writer.name)).join(", ");
@@ -108,8 +115,40 @@ impl OutputOptions {
         Ok((path, format, packing))
     }
 
+    /// Refuses before any trace is opened or any program is run what [`Self::open`] is sure to refuse.
+    pub fn check_early(&self, traces: &[PathBuf]) -> Result<()> {
+        // Plugins are not loaded yet, and one of them may own a type or an extension that we do not know.
+        let Ok((path, writer, packing)) = self.resolve(&[]) else { return Ok(()) };
+        let unpacked_name = if packing.is_some() { path.with_extension("") } else { path.clone() };
+        if self.format.is_none() && !is_named_for(writer, &unpacked_name) {
+            return Ok(());
+        }
+        self.check(&path, writer, traces, &[])
+    }
+
+    fn check(&self, path: &Path, writer: &Writer, inputs: &[PathBuf], readers: &[Arc<ReaderPlugin>]) -> Result<()> {
+        if is_stream(path) {
+            return Ok(());
+        }
+        let parts = match writer.opener {
+            Opener::Archive { files, .. } => files(&path.canonicalize().unwrap_or_else(|_| path.into())),
+            _ => Vec::new(),
+        };
+        let is_earlier_output = |head: &[u8]| match writer.opener {
+            // A plugin does not say how its files begin. We go by their name, or by the reader of the same format.
+            Opener::Plugin { .. } => {
+                is_named_for(writer, path)
+                    || is_named_for(writer, &path.with_extension(""))
+                    || readers.iter().any(|reader| reader.name == writer.name && reader.recognizes(head))
+            }
+            _ => (writer.recognize_own)(head),
+        };
+        self.safeguard.check(&Planned { path, parts, is_earlier_output: &is_earlier_output, inputs, readers })
+    }
+
     pub fn open(self, run: &Run) -> Result<(Destination, Target)> {
         let (path, writer, packing) = self.resolve(&run.modules.writers)?;
+        self.check(&path, writer, &run.inputs.paths, &run.modules.readers)?;
         let parts = writer.in_parts.map(|_| PartFormat { name: writer.name.into(), compress: self.writing.compress });
         let (mut destination, target) = self.open_as(run, &path, writer, packing)?;
         destination.parts = parts;
@@ -124,7 +163,7 @@ impl OutputOptions {
         packing: Option<Compression>,
     ) -> Result<(Destination, Target)> {
         let open_file = || {
-            let (destination, out) = Destination::file(path, &run.inputs.paths)?;
+            let (destination, out) = Destination::file(path)?;
             let out = match packing {
                 Some(packing) => packing.packer(out, run.options.threads()),
                 None => out,
@@ -139,7 +178,7 @@ impl OutputOptions {
                         "{name} has no compression that its readers accept, so -z does nothing"
                     )));
                 }
-                let (destination, main_file) = Destination::archive(path, files, &run.inputs.paths)?;
+                let (destination, main_file) = Destination::archive(path, files)?;
                 Ok((destination, Target::Timeline(open(&main_file, &run.inputs.pool, self.writing))))
             }
             Opener::Text(open) | Opener::Binary(open) | Opener::SelfCompressing(open) => {

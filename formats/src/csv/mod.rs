@@ -5,6 +5,11 @@ use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Rows};
 use std::io::{self, Write};
 use tracemill_model::Sink;
 
+/// Whether it begins with our columns. Only the first few count, since releases add columns at the end.
+pub fn recognize_own(head: &[u8]) -> bool {
+    head.starts_with(COLUMNS.map(|(name, _)| name)[..8].join(",").as_bytes())
+}
+
 /// A writer of CSV.
 pub fn writer(out: Box<dyn Write + Send>) -> io::Result<Box<dyn Sink>> {
     let mut out = csv::WriterBuilder::new().buffer_capacity(128 << 10).from_writer(out);

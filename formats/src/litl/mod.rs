@@ -17,6 +17,11 @@ pub fn recognize(head: &[u8]) -> bool {
     header::Variant::detect(head).is_some()
 }
 
+/// Whether it is a recording of ours, which has dashes where LiTL puts the host's name and the kernel's version.
+pub fn recognize_own(head: &[u8]) -> bool {
+    recognize(head) && head.get(8..).is_some_and(|uname| uname.starts_with(b"Linux - - - "))
+}
+
 /// Reads the headers and the tables of threads.
 pub fn open(file: &InputFile) -> Result<Vec<Box<dyn CodedProcess>>, ReadError> {
     let bodies = header::read(file)?;

@@ -18,6 +18,14 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+/// Whether it begins as a master file does, with a stream and its locations: `1:1,2,a`.
+pub fn recognize(head: &[u8]) -> bool {
+    let line = String::from_utf8_lossy(head.split(|&byte| byte == b'\n').next().unwrap_or_default());
+    let is_number = |text: &str| u32::from_str_radix(text, 16).is_ok();
+    line.split_once(':')
+        .is_some_and(|(stream, locations)| is_number(stream) && locations.split_terminator(',').all(is_number))
+}
+
 /// The files that exist of the archive with this master file: those of the streams that it lists.
 pub fn files(master: &Path) -> Vec<PathBuf> {
     let Ok(file) = std::fs::File::open(master) else {

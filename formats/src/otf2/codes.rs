@@ -12,6 +12,8 @@ pub const BIG_ENDIAN: u8 = 0x23;
 pub const UNDEFINED: u64 = u64::MAX;
 /// How the anchors that we write name their creator.
 pub const CREATOR: &str = "tracemill";
+/// Where the names of the machine and of the creator begin in an anchor.
+pub const ANCHOR_TEXTS: usize = 46;
 /// The parameter whose values are the names of our instants.
 pub const INSTANT_PARAMETER: &str = "instant";
 

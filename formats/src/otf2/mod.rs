@@ -29,6 +29,12 @@ pub fn recognize(head: &[u8]) -> bool {
     matches!(head, [codes::CHUNK_START, codes::LITTLE_ENDIAN | codes::BIG_ENDIAN, b'O', b'T', b'F', b'2', 0, ..])
 }
 
+/// Whether it is an anchor that names no machine, and us as its creator.
+pub fn recognize_own(head: &[u8]) -> bool {
+    let texts = head.get(codes::ANCHOR_TEXTS..).unwrap_or_default();
+    recognize(head) && texts.starts_with(format!("\0{}\0", codes::CREATOR).as_bytes())
+}
+
 /// The files that exist of the archive with this anchor, known by their names. If the anchor is
 /// not one, only those count that begin as OTF2 files do.
 pub fn files(anchor: &Path) -> Vec<PathBuf> {

@@ -12,4 +12,4 @@ mod write;
 pub use import::open;
 pub use syntax::recognize;
 pub use time::TimeUnit;
-pub use write::writer;
+pub use write::{recognize_own, writer};

@@ -13,6 +13,11 @@ const ALTERED: Anomaly = Anomaly {
     advice: "Paje cannot hold double quotes, control characters, or empty or very long names, so these were changed. Other formats keep them.",
 };
 
+/// Every tool numbers the kinds of lines in its own way, so the header tells ours.
+pub fn recognize_own(head: &[u8]) -> bool {
+    head.starts_with(&Definitions::new().text)
+}
+
 /// A writer of Paje text.
 pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
     let file = Definitions::new();

@@ -18,6 +18,10 @@ use tracemill_model::Sink;
 const ROWS_IN_GROUP: usize = 1 << 17;
 const TEXT_IN_GROUP: usize = 32 << 20;
 
+pub fn recognize(head: &[u8]) -> bool {
+    head.starts_with(b"PAR1")
+}
+
 /// A writer of Parquet. Pages are compressed with Snappy, or with gzip to be `smaller`.
 pub fn writer(out: Box<dyn Write + Send>, smaller: bool) -> io::Result<Box<dyn Sink>> {
     Ok(Box::new(Rows::new(encoder(out, smaller)?)))

@@ -5,5 +5,5 @@ mod read;
 mod stacks;
 mod wire;
 
-pub use packets::{part_writer, writer};
+pub use packets::{part_writer, recognize_own, writer};
 pub use read::{read, recognize};

@@ -59,6 +59,11 @@ pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
     Box::new(writer)
 }
 
+/// Whether the first packet is the one in which we name our categories.
+pub fn recognize_own(head: &[u8]) -> bool {
+    head.starts_with(&Writer::new(Box::new(io::sink()), 0, 1).bytes)
+}
+
 /// A trace is any series of packets, so a part only needs names and tracks of its own.
 pub fn part_writer(part: OutputPart) -> io::Result<Box<dyn Sink>> {
     let out = Box::new(File::create(part.path)?);

@@ -16,6 +16,7 @@ mod lanes;
 mod matrices;
 mod overview;
 mod pieces;
+mod private_paths;
 mod rows;
 mod served;
 mod slices;
@@ -28,6 +29,7 @@ use figures::Limits;
 use labels::Totals;
 use lanes::{Lanes, Store};
 use overview::Overview;
+use private_paths::PrivatePaths;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -71,6 +73,8 @@ pub struct Origin {
     pub title: String,
     /// Those that read the same run in the same way, with no window and no output.
     pub arguments: String,
+    /// The traces and the modules, as the command line names them.
+    pub files: Vec<String>,
 }
 
 /// What a page shows beside the timeline.
@@ -117,7 +121,7 @@ impl<S: Store> Sink for Gatherer<S> {
     }
 }
 
-/// The report as one file.
+/// The report as one file. It is made to be sent, so it does not say where anything lies on this machine.
 pub struct Page {
     gathered: Receiver<Gathered<Overview>>,
     out: Box<dyn Write + Send>,
@@ -132,9 +136,12 @@ impl Page {
 
     pub fn write(mut self, contents: &Contents, origin: &Origin) -> io::Result<()> {
         let gathered = self.gathered.try_recv().map_err(io::Error::other)?;
-        let figures::Report { json, rows } = figures::report(contents, &gathered.catalog, origin, &LIMITS);
+        let figures::Report { mut json, rows } = figures::report(contents, &gathered.catalog, origin, &LIMITS);
+        let paths = PrivatePaths::new(&gathered.catalog, &origin.files);
+        paths.hide_in(&mut json);
         let report = embedded(&json);
-        let timeline = timeline::within(MOST_BYTES.saturating_sub(report.len()), gathered, contents.explanation, &rows);
+        let room = MOST_BYTES.saturating_sub(report.len());
+        let timeline = timeline::within(room, gathered, contents.explanation, &rows, &paths);
         write_page(&mut self.out, &report, &timeline, "'none'")
     }
 }

@@ -3,6 +3,7 @@
 use super::encoder::{self, Encoder, Numbered};
 use super::labels::{Label, Totals};
 use super::overview::{Overview, RARE};
+use super::private_paths::PrivatePaths;
 use super::{Gathered, embedded, rows, shortened};
 use rustc_hash::FxHashMap;
 use tracemill_analysis::explain::Explanation;
@@ -17,7 +18,13 @@ const COUNTERS_IN_ROW: usize = 12;
 const MARKS_FOR_ABSENT_NAME: usize = 40;
 
 /// `wanted` are rows to keep if any are kept.
-pub fn within(room: usize, gathered: Gathered<Overview>, explanation: &Explanation, wanted: &[Location]) -> String {
+pub fn within(
+    room: usize,
+    gathered: Gathered<Overview>,
+    explanation: &Explanation,
+    wanted: &[Location],
+    paths: &PrivatePaths,
+) -> String {
     let Gathered { store: mut overview, totals, catalog, window } = gathered;
     let all = rows::all(&overview, &catalog);
     let counter_count = overview.levels.lists.len();
@@ -44,6 +51,7 @@ pub fn within(room: usize, gathered: Gathered<Overview>, explanation: &Explanati
         timeline["rowCount"] = all.len().into();
         timeline["counterCount"] = counter_count.into();
         timeline["isServed"] = false.into();
+        paths.hide_in(&mut timeline);
         let text = embedded(&timeline);
         if text.len() <= room || (shown.is_empty() && most_absent == 0) {
             return text;

@@ -42,7 +42,9 @@ fn index(arguments: &View, command_line: &[OsString]) -> Result<ServedRun> {
     let (indexing, sink) = Indexing::new().context(cannot_write.clone())?;
     let writer = NamedWriter { sink, name, folder: None, parts: None };
     let results = analyze_for_page(&run, writer, &Selection::Nothing, &Options::default())?;
-    indexing.finish(&contents(&results)?, &origin(&arguments.traces, command_line)).context(cannot_write)
+    indexing
+        .finish(&contents(&results)?, &origin(&arguments.traces, &arguments.run, command_line))
+        .context(cannot_write)
 }
 
 fn open_browser(address: &str) {

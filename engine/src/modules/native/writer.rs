@@ -40,6 +40,7 @@ impl WriterPlugin {
         let format = Box::leak(Box::new(Writer {
             name: name.leak(),
             extensions: vec![&*extension.leak()].leak(),
+            recognize_own: |_| false,
             in_parts: None,
             opener: Opener::Plugin { is_text: raw.is_binary == 0 },
         }));

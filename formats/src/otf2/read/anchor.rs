@@ -6,7 +6,7 @@
 //! ```
 
 use super::fields::Fields;
-use crate::otf2::codes::{BIG_ENDIAN, CHUNK_HEADER};
+use crate::otf2::codes::{ANCHOR_TEXTS, BIG_ENDIAN, CHUNK_HEADER};
 use tracemill_model::{InputFile, Place, ReadError};
 
 const LARGEST_CHUNK: u64 = 16 << 20;
@@ -20,7 +20,7 @@ pub struct Anchor {
 impl Anchor {
     pub fn read(file: &InputFile) -> Result<Self, ReadError> {
         let bytes = file.bytes_at(0, 1 << 16)?;
-        if bytes.len() < 46 || !crate::otf2::recognize(&bytes) {
+        if bytes.len() < ANCHOR_TEXTS || !crate::otf2::recognize(&bytes) {
             return Err(file.error(Place::End, "this OTF2 anchor is cut short"));
         }
         let from = |offset| Fields { bytes: &bytes[offset..], big_endian: bytes[1] == BIG_ENDIAN };
@@ -35,7 +35,7 @@ impl Anchor {
                 (12, "this OTF2 anchor has an invalid chunk size")
             }
             _ => {
-                let mut texts = from(46);
+                let mut texts = from(ANCHOR_TEXTS);
                 let creator = texts.text().and_then(|_machine| texts.text()).unwrap_or_default();
                 return Ok(Self { event_chunk, definition_chunk, creator });
             }
