@@ -1,4 +1,4 @@
-//! The size of the run.
+//! The size of the run, and how it ended.
 
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
@@ -36,7 +36,17 @@ impl Analysis for Run {
 
     fn tables(self: Box<Self>, _: &Catalog, summary: &mut Summary) -> Vec<Table> {
         let mut table = Table::new("run", "Run", &["events", "processes", "threads", "duration_ns"]).in_summary();
-        table.rows.push(row![summary.events, self.processes, self.threads, summary.end.saturating_sub(summary.begin)]);
+        let mut cells = row![summary.events, self.processes, self.threads, summary.end.saturating_sub(summary.begin)];
+        // Most formats say nothing of how their run ended.
+        if summary.ending != RunEnding::default() {
+            let (ending, status, signal) = summary.ending.program_cells();
+            table.columns.extend(RunEnding::COLUMNS.map(String::from));
+            cells.extend(row![ending, status, signal, u64::from(summary.ending.is_cut_short)]);
+        }
+        if summary.ending.is_uneventful() {
+            table.details.extend(RunEnding::COLUMNS.map(String::from));
+        }
+        table.rows.push(cells);
         vec![table]
     }
 }

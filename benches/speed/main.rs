@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every case; `cargo bench -- openmp mpi` those whose names have these words.
 
+mod budget;
 #[path = "../../tests/cli/support/codes.rs"]
 mod codes;
 mod explain;
@@ -67,6 +68,9 @@ const CASES: &[Case] = &[
     ("record-mpi-call", recording::mpi_call),
     ("record-lammps", recording::lammps),
     ("record-free-lock", recording::free_lock),
+    ("record-rates", budget::rates),
+    ("record-waitany", budget::wait_any),
+    ("record-short-threads", budget::short_threads),
     ("record-samples", sampling::cost),
     ("record-perf", sampling::against_perf),
     ("record-kernels", recording::opencl),

@@ -64,7 +64,7 @@ pub fn free_lock(bench: &mut Bench) {
 
 pub fn openmp(bench: &mut Bench) {
     compile(bench, "critical", "-fopenmp");
-    let lines = ["", "eztrace -t openmp -o out", "tracemill record -o out.bin --"]
+    let lines = ["", "eztrace -t openmp -o out", "tracemill record --no-budget -o out.bin --"]
         .map(|tool| format!("{tool} ./critical {SECTIONS}"));
     let [plain, eztrace, ours] = bench.in_turns(5, lines.each_ref());
     bench.once(&lines[1]);
@@ -78,7 +78,7 @@ pub fn openmp(bench: &mut Bench) {
     let [theirs, own] = [(eztrace, their_events), (ours, our_events)]
         .map(|(cost, events)| (cost.seconds - plain.seconds) / events * 1e9);
     println!("  added per event: {own:.1} ns on {our_events} events; EZTrace {theirs:.1} ns on {their_events}");
-    let longer = bench.once(&format!("tracemill record -o out.bin -- ./critical {}", 4.0 * SECTIONS));
+    let longer = bench.once(&format!("tracemill record --no-budget -o out.bin -- ./critical {}", 4.0 * SECTIONS));
     bench.at_most("added time per event, against EZTrace", own / theirs, 0.6);
     bench.at_most("memory of a run four times as long", longer.mebibytes / ours.mebibytes, 1.1);
 }

@@ -42,7 +42,17 @@ pub const RUN: u32 = 0x544d_0006;
 pub const PROCESS_GONE: u32 = 0x544d_0007;
 /// Definition: the process will exit in good order.
 pub const EXITS: u32 = 0x544d_0008;
-/// A function is entered: site.
+/// Definition, in every process: how the recorded program ended, from [`ending`], and its status or signal.
+pub const ENDING: u32 = 0x544d_0009;
+/// Definition: a construct from [`counted`], its site or 0, and how many of them have no events.
+pub const COUNTED: u32 = 0x544d_000a;
+/// Definition: roughly how many nanoseconds the process spent on being recorded; and how many it spent in waits
+/// for counted locks, which have no events.
+pub const COST: u32 = 0x544d_000b;
+/// In the place of the first word of a construct's start: it was counted after all, and has no end. A sample fell
+/// into it, which stands for the time of all those that were counted around it.
+pub const VOID: u64 = u64::MAX;
+/// A function is entered: site, or [`VOID`].
 pub const FUNCTION_ENTER: u32 = 0x544d_0010;
 /// The innermost function is left, by return, exception or `longjmp`.
 pub const FUNCTION_EXIT: u32 = 0x544d_0011;
@@ -60,8 +70,38 @@ pub mod loss {
     pub const INTERRUPTED: u64 = 1;
     /// An annotation had an argument that cannot be recorded.
     pub const BAD_ANNOTATION: u64 = 2;
-    /// Recording stopped before the process did.
+    /// Recording stopped before the process did, for none of the reasons below.
     pub const STOPPED: u64 = 3;
+    /// The recording reached its largest size.
+    pub const SIZE_LIMIT: u64 = 4;
+    /// The disk was nearly full, or the process's limit on a file's size was near.
+    pub const NO_ROOM: u64 = 5;
+    /// The process entered a sandbox, or put itself under another limit that recording could have broken.
+    pub const CONFINED: u64 = 6;
+    /// The process was still running when the program ended.
+    pub const OUTLIVED: u64 = 7;
+}
+
+/// How the program ended.
+pub mod ending {
+    /// With a status.
+    pub const EXITED: u64 = 1;
+    /// By a signal.
+    pub const KILLED: u64 = 2;
+    /// With status 0, but one of its processes crashed by a signal.
+    pub const CHILD_CRASHED: u64 = 3;
+}
+
+/// What is counted once it fires too often to be recorded. The kinds of locks in [`openmp`] are among these.
+pub mod counted {
+    /// A task, with the site of its body.
+    pub const TASK: u64 = 16;
+    /// A wait for tasks or for dependences.
+    pub const TASK_WAIT: u64 = 17;
+    /// A loop, sections or a single.
+    pub const WORKSHARING: u64 = 18;
+    /// A call of an instrumented function, with its site.
+    pub const CALL: u64 = 19;
 }
 
 /// OpenMP, the same for both runtimes.
@@ -74,7 +114,7 @@ pub mod openmp {
     pub const BODY_END: u32 = 0x544d_0022;
     /// The region is over: region.
     pub const JOIN: u32 = 0x544d_0023;
-    /// A worksharing construct starts: [`LOOP`], [`SECTIONS`] or [`SINGLE`].
+    /// A worksharing construct starts: [`LOOP`], [`SECTIONS`], [`SINGLE`] or [`super::VOID`].
     pub const WORK_BEGIN: u32 = 0x544d_0024;
     /// It ends. libgomp gives no such event for `single`.
     pub const WORK_END: u32 = 0x544d_0025;
@@ -96,6 +136,16 @@ pub mod openmp {
     pub const TASK_END: u32 = 0x544d_002d;
     /// The current task opens a task group.
     pub const TASKGROUP_BEGIN: u32 = 0x544d_002e;
+    /// Locks are being counted, and the thread finds one taken: a word made by [`lock`].
+    pub const LOCK_CONTENDED: u32 = 0x544d_002f;
+    /// It gets that lock. Its release has no event, unless others wait then.
+    pub const LOCK_OBTAINED: u32 = 0x544d_0030;
+    /// It lets go of a counted lock that others wait for: lock. A lock has at most one of these in 10 µs.
+    pub const LOCK_HELD: u32 = 0x544d_0031;
+    /// A task starts whose making has no event: task, parent task or 0, site. [`TASK_END`] ends it.
+    pub const TASK_APPEARS: u32 = 0x544d_0032;
+    /// In the place of that task: a run of counted ones.
+    pub const SHORT_TASKS: u64 = 0;
 
     /// Work: a loop.
     pub const LOOP: u64 = 1;

@@ -35,7 +35,7 @@ pub const REPLACED: u32 = 0x544d_030d;
 pub const CANCEL: u32 = 0x544d_030e;
 /// It frees a request: request.
 pub const FREE_REQUEST: u32 = 0x544d_030f;
-/// The call is about to wait. A packed event: the requests, up to [`MOST_AWAITED`].
+/// The call is about to wait for requests. Earlier recordings list them here, which no reader needs.
 pub const AWAITS: u32 = 0x544d_0310;
 /// A request is done: request, then from its status the envelope, and the bytes or [`CANCELLED`].
 /// The status of a send may hold anything.
@@ -51,6 +51,16 @@ pub const MEMBERS: u32 = 0x544d_0313;
 pub const COMMUNICATOR: u32 = 0x544d_0314;
 /// The call has freed one: handle.
 pub const FREE_COMMUNICATOR: u32 = 0x544d_0315;
+/// The call has seen that a request is done, and leaves it to another to complete: as for [`COMPLETED`].
+pub const OBSERVED: u32 = 0x544d_0316;
+/// The call's send or receive, which follows, is partitioned: the number of partitions.
+pub const PARTITIONED: u32 = 0x544d_0317;
+/// The call marks partitions of a send as ready: request, how many.
+pub const READY: u32 = 0x544d_0318;
+/// The call has found that a partition of a receive has arrived: request.
+pub const ARRIVED: u32 = 0x544d_0319;
+/// The status of the call's request will say nothing of the receive that follows.
+pub const BLANK_STATUS: u32 = 0x544d_031a;
 
 /// In the place of a handle: the call failed.
 pub const FAILED: u64 = u64::MAX;
@@ -62,8 +72,6 @@ pub const STRANGER: u64 = u64::MAX;
 pub const UNKNOWN_BYTES: u64 = u64::MAX;
 /// In the place of a status's bytes.
 pub const CANCELLED: u64 = u64::MAX;
-/// The longest list in [`AWAITS`].
-pub const MOST_AWAITED: usize = 4096;
 
 /// Any source or any tag; as a root, none.
 pub const ANY: u32 = u32::MAX;

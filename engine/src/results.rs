@@ -9,10 +9,11 @@ use crate::scratch::Scratch;
 use crate::shards::{self, Conversion, Job, Scanned, Shards};
 use crate::survey::{Survey, survey};
 use anyhow::{Context, Result, bail};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use tracemill_analysis::explain::{self, Explain, Explanation};
 use tracemill_analysis::{ANALYSES, Options, Selection};
-use tracemill_model::{Anomalies, Catalog, Filters, Note};
+use tracemill_model::{Anomalies, Catalog, Clock, Filters, Note, RunEnding};
 use tracemill_sdk::{Nanos, Table, row};
 use tracemill_timeline::{Milestones, Outcome};
 
@@ -52,6 +53,9 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     };
     let found_later = std::mem::replace(&mut summary.anomalies, run.inputs.damage.clone());
     summary.anomalies.absorb(found_later);
+    let processes = || run.members.iter().map(|member| &member.info);
+    summary.ending = RunEnding::of(processes(), &summary.anomalies);
+    summary.unseen = processes().map(|process| process.unseen).sum();
     sinks.drain(&catalog)?;
     let duration = summary.end;
     warn_of_unused_class_rules(run, &catalog);
@@ -148,15 +152,22 @@ fn ignores_a_filter(table: &Table, filters: &Filters) -> bool {
     !table.rows.is_empty() && (filters.window().is_some() || (sums_processes && !filters.ranks.is_empty()))
 }
 
-/// For MPI, from the last initialisation to the last finalize. A rank with none counts until the end of its
+/// For MPI, from the first job's last initialisation to the last finalize. A rank with none counts until the end of its
 /// last call. `--begin` and `--end` each replace their own edge.
 fn window_to_explain(run: &Run, survey: &Survey, filters: &Filters) -> Range<Nanos> {
     let clocks = run.shifted_to_origin(&survey.corrections);
-    let times = |pick: fn(&Milestones) -> Option<Nanos>| {
-        survey.milestones.iter().zip(&clocks).filter_map(move |(own, clock)| Some(clock.apply(pick(own)?)))
-    };
-    let begin = times(|own| own.initialized).max().unwrap_or(0);
-    let end = times(|own| own.finalizing.or(own.last_call_end)).max().unwrap_or(Nanos::MAX);
+    // The worlds of a recording are jobs of their own, and none waits for another's start.
+    let mut starts_of_jobs = BTreeMap::<u64, Nanos>::new();
+    for ((member, own), clock) in run.members.iter().zip(&survey.milestones).zip(&clocks) {
+        let job = if member.info.origin.run == 0 { 0 } else { member.info.group };
+        if let Some(initialized) = own.initialized {
+            let start = starts_of_jobs.entry(job).or_default();
+            *start = clock.apply(initialized).max(*start);
+        }
+    }
+    let begin = starts_of_jobs.into_values().min().unwrap_or(0);
+    let end_of = |(own, clock): (&Milestones, &Clock)| Some(clock.apply(own.finalizing.or(own.last_call_end)?));
+    let end = survey.milestones.iter().zip(&clocks).filter_map(end_of).max().unwrap_or(Nanos::MAX);
     let window = filters.begin.unwrap_or(begin)..filters.end.unwrap_or(end);
     if window.is_empty() { filters.window().unwrap_or(0..Nanos::MAX) } else { window }
 }

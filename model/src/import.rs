@@ -23,6 +23,8 @@ pub struct ProcessInfo {
     /// A summary of the run should look for samples, which costs time.
     pub may_have_samples: bool,
     pub origin: tracemill_sdk::Origin,
+    pub ending: Option<tracemill_sdk::Ending>,
+    pub unseen: tracemill_sdk::UnseenTime,
     /// What must be added to its clock, if its importer has worked that out and the run has no messages.
     pub clock_offset: Option<i64>,
 }

@@ -99,6 +99,9 @@ pub struct Summary {
     pub end: Nanos,
     /// A sink adds what it had to clamp or leave out.
     pub anomalies: Anomalies,
+    pub ending: crate::RunEnding,
+    /// Of all processes together.
+    pub unseen: tracemill_sdk::UnseenTime,
     /// Only if waits are wanted.
     pub unfinished_calls: Vec<UnfinishedCall>,
 }

@@ -3,7 +3,7 @@
 use crate::eztrace;
 use crate::rows::{Rows, unsigned};
 use std::collections::BTreeMap;
-use tracemill_sdk::{Table, row};
+use tracemill_sdk::{Table, Value, row};
 
 /// `None` if one of them cannot be put together from its rows.
 pub fn combine_tables(tables: impl Iterator<Item = Table>) -> Option<Vec<Table>> {
@@ -26,6 +26,7 @@ fn combine(mut table: Table) -> Option<Table> {
     let rows = std::mem::take(&mut table.rows);
     table.rows = match &*table.name {
         "mpi_calls" => sum_calls(rows),
+        "counted" => sum_counted(rows),
         "memory" => eztrace::combine_heaps(rows),
         "papi" => eztrace::combine_hardware_counters(rows),
         _ => table.column("process").map(|_| rows)?,
@@ -41,4 +42,14 @@ fn sum_calls(rows: Rows) -> Rows {
         }
     }
     totals.into_iter().map(|(call, [count, bytes])| row![call, count, bytes]).collect()
+}
+
+fn sum_counted(rows: Rows) -> Rows {
+    let mut totals = BTreeMap::<(String, Option<String>), u64>::new();
+    for row in rows {
+        let name = row.get(1).filter(|name| !matches!(name, Value::Null)).map(Value::to_string);
+        let total = totals.entry((row[0].to_string(), name)).or_default();
+        *total = total.saturating_add(row.get(2).and_then(unsigned).unwrap_or(0));
+    }
+    totals.into_iter().map(|((construct, name), count)| row![construct, name, count]).collect()
 }

@@ -1,43 +1,28 @@
 //! The library that `tracemill record` puts into a program, through `LD_PRELOAD` and `OPENCL_LAYERS`.
 //!
 //! The program must behave as it would have. `docs/recording-safety.md` has the rules that every
-//! hook follows to that end. `build.rs` compiles this with no dependencies.
+//! hook follows to that end. The code is in four layers, and each uses only those below it:
 //!
 //! ```text
-//! hooks     calls, jumps, mpi, threads, openmp, opencl, annotations
-//! stacks    sampling                                     how a thread came to where it is
-//! binding   exports ─► symbol ─► loader ─► elf           which function a hook stands in for
-//! events    sites ─► objects ─► stream ─► storage        where its events go
-//! state     process, thread
+//! hooks    the functions that stand in for the program's: MPI, threads, OpenMP, OpenCL, signals, exec
+//! stacks   samples and call paths, and the signal stack on which samples are taken
+//! stream   each thread's events, and the file that they go to
+//! system   system calls, memory, files and the loaded objects
 //! ```
+//!
+//! The lower three are safe in a signal handler. They use `core` alone, so they cannot name the heap or a mutex.
+//! Only `hooks` may use `std`. A test holds the layers to both rules.
 
 #![cfg(can_record)]
+#![no_std]
 #![allow(unsafe_code)]
+
+extern crate std;
 
 #[path = "../src/shared/mod.rs"]
 mod shared;
 
-use shared::{clock, identity, part};
-use tracemill_codes as codes;
-
-mod annotations;
-mod calls;
-mod elf;
-mod exports;
-#[cfg(target_arch = "x86_64")]
-mod jumps;
-mod lifecycle;
-mod loader;
-mod mpi;
-mod objects;
-mod opencl;
-mod openmp;
-mod process;
-mod sampling;
-mod sites;
-mod storage;
+mod hooks;
+mod stacks;
 mod stream;
-mod symbol;
-mod sys;
-mod thread;
-mod threads;
+mod system;

@@ -21,6 +21,9 @@ use std::process::ExitStatus;
 /// The C and C++ header for annotating a program.
 pub const HEADER: &str = include_str!("../include/tracemill.h");
 
+/// The size at which a recording stops, unless [`Options::max_size`] gives another.
+pub const DEFAULT_MAX_SIZE: u64 = 1 << 30;
+
 /// What to record.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -114,24 +117,32 @@ pub enum Error {
     },
     /// The program ran, but made no call that is traced.
     #[error(
-        "nothing was recorded, so no trace was written. The likely reasons:
-  - the program is linked statically, is set-user-ID, or was started with a cleared environment
-  - samples were off, and it used no MPI, threads, OpenMP, OpenCL, annotation or -finstrument-functions
-  - its OpenCL loader has no layers (ocl-icd has them from 2.3), or it links to a driver directly"
+        "nothing was recorded, so no trace was written. Either samples were off and the program used no MPI, threads, \
+         OpenMP, annotation, -finstrument-functions or OpenCL loader with layers, or what it ran was linked statically"
     )]
     NothingRecorded,
+    /// The program ran unrecorded, as [`record`] had warned that it would.
+    #[error("the program cannot be recorded")]
+    Unrecordable,
 }
 
 /// Runs `program` to its end and writes what it did to `trace`.
 ///
-/// Under an MPI launcher the rank is added to the file's name. Signals sent to this process are
-/// passed on to the program. Call it before starting any thread: it forks, and blocks signals meanwhile.
-pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Options) -> Result<Outcome, Error> {
+/// `warn` hears what can be told before the program starts. Under an MPI launcher the rank is added to the
+/// file's name. Signals sent to this process are passed on to the program. Call it before starting any thread: it
+/// forks, and blocks signals meanwhile.
+pub fn record(
+    program: &Path,
+    arguments: &[OsString],
+    trace: &Path,
+    options: &Options,
+    warn: impl FnOnce(String),
+) -> Result<Outcome, Error> {
     #[cfg(can_record)]
-    return launch::record(program, arguments, trace, options);
+    return launch::record(program, arguments, trace, options, warn);
     #[cfg(not(can_record))]
     {
-        let _ = (program, arguments, trace, options);
+        let _ = (program, arguments, trace, options, warn);
         Err(Error::Unsupported)
     }
 }

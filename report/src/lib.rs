@@ -3,6 +3,7 @@
 
 pub mod compare;
 pub mod data;
+pub mod ending;
 pub mod html;
 pub mod sort;
 pub mod text;

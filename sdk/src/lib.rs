@@ -53,7 +53,9 @@ pub use call_path::CallPath;
 pub use event::{Encoding, Event, Params, Payload};
 pub use fact::{CollectivePart, Command, Envelope, Fact, LockKind, Operation, Purpose, Usage};
 pub use handles::{At, Communicator, Counter, Hold, Location, Name, Nanos, PerLocation, Span, Stack, State};
-pub use module::{Claim, Container, Containers, Description, Module, Origin, Outcome, Probe, Process};
+pub use module::{
+    Claim, Container, Containers, Description, Ending, Module, Origin, Outcome, Probe, Process, UnseenTime,
+};
 pub use state::{Class, Color, LocationKind, StateSpec};
 pub use table::{Table, Value};
 #[cfg(feature = "internal")]

@@ -147,6 +147,44 @@ pub struct Probe {
     pub wants_more: bool,
     /// The run and the host that the process belongs to.
     pub origin: Origin,
+    /// How the program ended, if the file says. This and the next do not cross the plugin ABI.
+    #[doc(hidden)]
+    pub ending: Option<Ending>,
+    #[doc(hidden)]
+    pub unseen: UnseenTime,
+}
+
+/// Time of a process's threads that has no events, and so reads as whatever surrounds it. 0 is not known.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+pub struct UnseenTime {
+    /// Roughly what it took to be recorded.
+    pub recording: Nanos,
+    /// In waits for locks that were too short to record.
+    pub short_waits: Nanos,
+}
+
+impl std::iter::Sum for UnseenTime {
+    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
+        times.fold(Self::default(), |sum, time| Self {
+            recording: sum.recording.saturating_add(time.recording),
+            short_waits: sum.short_waits.saturating_add(time.short_waits),
+        })
+    }
+}
+
+/// How a traced program ended. Signals have Linux's numbers.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+pub enum Ending {
+    /// With this status.
+    Exited(u32),
+    /// By this signal.
+    Killed(u32),
+    /// With status 0, after one of its processes had crashed by this signal.
+    ChildCrashed(u32),
 }
 
 /// Where and when a process was recorded. Zeroes say nothing.

@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracemill_analysis::Selection;
 use tracemill_engine::{NotATrace, Run, analyze};
-use tracemill_model::OptionError;
 use tracemill_model::units::percent;
+use tracemill_model::{OptionError, RunEnding};
 use tracemill_report::compare::{self, Comparison, Judgement, KINDS, Profile};
+use tracemill_report::ending;
+use tracemill_sdk::Ending;
 
-const SLOWER: u8 = 3;
+const GATE_FAILS: u8 = 3;
 
 pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let sides = arguments.sides()?;
@@ -20,6 +22,7 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let paths = sides.concat();
     let runs: Vec<_> = paths.iter().map(|path| read(path, arguments)).collect::<Result<_>>()?;
     tell_of_missing_tables(&paths, &runs);
+    let has_broken_run = tell_of_broken_runs(&paths, &runs);
     let options = &arguments.tables;
     options.commands.warn_if_unmatched();
     let (old, new) = runs.split_at(sides[0].len());
@@ -29,15 +32,27 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let printed = match () {
         () if options.csv => options.print(&tables[1..2], &Selection::Standard),
         () if options.json || options.sorts() => options.print(&tables, &Selection::Standard),
-        () => to_stdout(|out| compare::write(out, &comparison, options.top)),
+        () => to_stdout(|out| {
+            if has_broken_run {
+                writeln!(
+                    out,
+                    "A run crashed, failed or was cut short, so these figures do not compare like with like."
+                )?;
+            }
+            compare::write(out, &comparison, options.top)
+        }),
     };
 
     let is_slower = arguments.fail_above.is_some_and(|limit| tell_of_slowdowns(&comparison, limit));
     if is_slower && paths.len() == 2 {
         terminal::note("with one run a side the noise is unknown, and may be all of this");
     }
+    let refuses_run = has_broken_run && arguments.fail_above.is_some();
+    if refuses_run {
+        terminal::say("the gate fails, since it passes only whole runs");
+    }
     // A closed pipe must not hide a slowdown.
-    if is_slower { Ok(SLOWER.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
+    if is_slower || refuses_run { Ok(GATE_FAILS.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
 }
 
 /// A run that is counted twice would make the noise seem smaller than it is.
@@ -47,6 +62,32 @@ fn refuse_repeats(side: &[PathBuf]) -> Result<(), OptionError> {
         Some(path) => Err(OptionError(format!("{} is named twice on one side", path.display()))),
         None => Ok(()),
     }
+}
+
+/// Says whether a run may have done less than the others.
+fn tell_of_broken_runs(paths: &[PathBuf], runs: &[Profile]) -> bool {
+    // A shell gives the statuses from here on for a program that it could not start, or that a signal ended.
+    const FIRST_SHELL_STATUS: u32 = 126;
+    // Some programs always end with a status other than 0, as `diff` does.
+    let is_usual = |ending: &RunEnding| {
+        !ending.is_cut_short
+            && matches!(ending.program, Some(Ending::Exited(..FIRST_SHELL_STATUS)))
+            && runs.iter().all(|run| run.ending.program == ending.program)
+    };
+    let mut has_broken_run = false;
+    for (path, run) in paths.iter().zip(runs) {
+        match ending::mishap(&run.ending) {
+            None => {}
+            Some(mishap) if is_usual(&run.ending) => {
+                terminal::note(format_args!("{}: {mishap}, as in every run", path.display()));
+            }
+            Some(mishap) => {
+                has_broken_run = true;
+                terminal::warn(format_args!("{}: {mishap}", path.display()));
+            }
+        }
+    }
+    has_broken_run
 }
 
 fn tell_of_missing_tables(paths: &[PathBuf], runs: &[Profile]) {

@@ -39,7 +39,7 @@ impl Recording<'_> {
         self.safeguard.check_recording(&tracemill_recorder::trace_name(name))?;
         // Whoever chose no name has not asked for anything to be replaced.
         let options = Options { keeps_earlier: self.chosen_name.is_none(), ..self.recorder.options() };
-        let outcome = tracemill_recorder::record(program.as_ref(), arguments, name, &options);
+        let outcome = tracemill_recorder::record(program.as_ref(), arguments, name, &options, terminal::warn);
         size_limit::report_as_errors();
         let Outcome { status, trace, warnings, has_other_ranks, .. } = match outcome {
             Err(ref error @ Error::Start { ref cause, .. }) => {
@@ -54,11 +54,11 @@ impl Recording<'_> {
         let finished = match trace {
             Ok(trace) => then(Recorded { trace, has_other_ranks }),
             Err(nothing @ Error::NothingRecorded) => {
-                for line in nothing.to_string().lines() {
-                    terminal::say(line);
-                }
+                terminal::say(nothing);
                 Ok(())
             }
+            // The warning before the run has said why.
+            Err(Error::Unrecordable) => Ok(()),
             Err(error) => Err(error.into()),
         };
         match finished {

@@ -24,6 +24,7 @@ mod gpu_corpus;
 mod hostile;
 mod html;
 mod html_jobs;
+mod layers;
 #[cfg(target_os = "linux")]
 mod leftovers;
 mod mpi;
@@ -43,11 +44,17 @@ mod record;
 #[cfg(target_os = "linux")]
 mod record_binding;
 #[cfg(target_os = "linux")]
+mod record_budget;
+#[cfg(target_os = "linux")]
+mod record_endings;
+#[cfg(target_os = "linux")]
 mod record_mpi;
 #[cfg(target_os = "linux")]
 mod record_opencl;
 #[cfg(target_os = "linux")]
 mod record_openmp;
+#[cfg(target_os = "linux")]
+mod record_places;
 #[cfg(target_os = "linux")]
 mod record_real;
 #[cfg(target_os = "linux")]
@@ -56,6 +63,8 @@ mod record_safety;
 mod record_samples;
 #[cfg(target_os = "linux")]
 mod record_threads;
+#[cfg(target_os = "linux")]
+mod record_unharmed;
 mod release;
 #[cfg(target_os = "linux")]
 mod replacing;

@@ -206,6 +206,92 @@ fn two_jobs_in_one_recording_are_two_worlds_and_mpi_can_be_skipped() {
 }
 
 #[test]
+#[ignore = "needs MPICH"]
+fn two_jobs_at_once_keep_their_ranks_and_their_waits() {
+    let sandbox = Sandbox::new();
+    Mpi::Mpich.compile(&sandbox, REQUESTS);
+    // The ranks start in the order A0, B0, A1, B1, and A1 is done before B has started.
+    let script =
+        "job() { $MPIRUN -n 1 sh -c \"sleep $2; exec ./program $1\" : -n 1 sh -c \"sleep $3; exec ./program $1\"; }
+        job get_status 0 0.4 & job partitioned 0.2 1 & wait";
+    sandbox.write("jobs.sh", script);
+    let tables = run(Mpi::Mpich, &sandbox, "mkdir run && $RECORD -o run/t.bin -- sh jobs.sh");
+    assert_eq!(tables.anomalies(), []);
+    for call in ["MPI_Request_get_status", "MPI_Wait"] {
+        assert!(waited_for_sender(&tables, call) > 150_000_000, "{call}: {:#}", tables.0["waits"]);
+    }
+}
+
+const REQUESTS: &str = "tests/programs/mpi_requests.c";
+
+fn waited_for_sender(tables: &Tables, call: &str) -> u64 {
+    let is_it = |row: &&Value| row["kind"] == "late_sender" && row["path"].as_array().unwrap().contains(&json!(call));
+    tables.rows("waits").iter().filter(is_it).map(|row| row["wait_ns"].as_u64().unwrap()).sum()
+}
+
+#[test]
+#[ignore = "needs MPICH"]
+fn partitions_and_the_status_of_a_request_lead_to_the_late_rank() {
+    let sandbox = Sandbox::new();
+    Mpi::Mpich.compile(&sandbox, REQUESTS);
+    let observers = ["get_status", "get_status_all", "get_status_any", "get_status_some"];
+    let observers = observers.map(|way| (way, format!("MPI_Request_{way}")));
+    let others = [("partitioned", "MPI_Wait"), ("parrived", "MPI_Parrived"), ("isendrecv", "MPI_Wait")];
+    for (way, call) in others.map(|(way, call)| (way, call.to_owned())).into_iter().chain(observers) {
+        let tables = run(Mpi::Mpich, &sandbox, &format!("$MPIRUN -n 2 $RECORD -o run/t.bin -- ./program {way}"));
+        // On a busy machine, a rank that polls loses its core, and that time is not waiting.
+        assert!(waited_for_sender(&tables, &call) > 100_000_000, "{way}: {:#}", tables.0["waits"]);
+        assert_eq!(tables.rows("blame")[0]["process"], 0, "{way}");
+        assert_eq!(tables.anomalies(), if way == "isendrecv" { vec![("guessed_sender", 2)] } else { vec![] }, "{way}");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn waiting_for_any_of_many_requests_takes_room_for_one() {
+    let sandbox = Sandbox::new();
+    Mpi::Open.compile(&sandbox, REQUESTS);
+    let tables = run(Mpi::Open, &sandbox, "$MPIRUN -n 1 $RECORD -o run/t.bin -- ./program waitany 3000");
+    tables.row("messages", json!({"count": 3000}));
+    assert!(std::fs::metadata(sandbox.path("run/t.rank0.bin")).unwrap().len() < 3000 * 500);
+}
+
+#[test]
+fn a_wait_for_a_request_that_was_never_seen_is_unattributed() {
+    use tracemill_codes::mpi::*;
+    let unattributed = |events: &[(u32, &[u64])]| sum(&written_call(events), "waits", ("kind", ""), "wait_ns");
+    assert_eq!(unattributed(&[(AWAITS, &[]), (COMPLETED, &[77, 0, 0])]), 10);
+    // With nothing to complete, it had only null requests.
+    assert_eq!(unattributed(&[(AWAITS, &[])]), 0);
+}
+
+#[test]
+fn open_mpi_may_keep_its_handles_in_a_second_library() {
+    let sandbox = Sandbox::new();
+    let handles = "mpi_comm_world mpi_comm_self mpi_comm_null request_null mpi_datatype_null mpi_byte";
+    sandbox.write("handles.c", String::from_iter(handles.split(' ').map(|name| format!("long ompi_{name}[8];"))));
+    let calls = "Init Barrier Finalize Comm_rank Comm_test_inter Comm_remote_size Comm_group Comm_remote_group Group_free \
+        Group_translate_ranks Type_size_x Get_elements_x Test_cancelled Error_class Topo_test Cartdim_get \
+        Graph_neighbors_count Dist_graph_neighbors_count";
+    let calls = calls
+        .split_whitespace()
+        .map(|call| format!("int PMPI_{call}() {{ return 0; }} int MPI_{call}() {{ return 0; }}"));
+    sandbox.write(
+        "calls.c",
+        String::from_iter(calls) + "int PMPI_Comm_size(void *all, int *size) { return !(*size = 1); }",
+    );
+    let main =
+        "extern long ompi_mpi_comm_world[]; int MPI_Init(void *, void *), MPI_Barrier(void *), MPI_Finalize(void);
+        int main() { MPI_Init(0, 0); MPI_Barrier(ompi_mpi_comm_world); return MPI_Finalize(); }";
+    sandbox.write("main.c", main);
+    let build = "cc -shared -fPIC handles.c -o libopen_mpi.so && cc -shared -fPIC calls.c -o libmpi.so -Wl,--no-as-needed -L. -lopen_mpi \
+        && cc main.c -L. -lmpi -lopen_mpi";
+    finish(sandbox.command("sh").args(["-c", build])).ok();
+    finish(record_command(&sandbox, "./a.out").env("LD_LIBRARY_PATH", ".")).ok();
+    all_tables(&sandbox).row("collectives", json!({"operation": "barrier"}));
+}
+
+#[test]
 fn the_sample_has_the_messages_of_its_source_and_blames_the_slow_rank() {
     let tables = Sandbox::new().tables("convert --stats=all", &[&repository("samples/halo.bin")]);
     for [from, to] in (0..4).flat_map(|rank| [[rank, (rank + 1) % 4], [rank, (rank + 3) % 4]]) {
@@ -243,7 +329,7 @@ fn random_events_of_mpi_and_threads_never_break_the_converter() {
     use tracemill_codes::{self as codes, mpi, threads};
     let sandbox = Sandbox::new();
     let mut random = fastrand::Rng::with_seed(15);
-    let ranges = [mpi::ENTER..=mpi::FREE_COMMUNICATOR, threads::CREATE..=threads::SHORT_WAITS];
+    let ranges = [mpi::ENTER..=mpi::BLANK_STATUS, threads::CREATE..=threads::SHORT_WAITS];
     let others = [mpi::ENTER, mpi::ENTER, codes::THREAD_END, codes::PROCESS_START, codes::EXITS, codes::FUNCTION_EXIT];
     let known = Vec::from_iter(ranges.into_iter().flatten().chain(others));
     for _ in 0..30 {

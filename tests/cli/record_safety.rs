@@ -33,10 +33,7 @@ fn count(tables: &Tables, state: &str) -> u64 {
 fn the_smallest_stacks_are_enough() {
     let sandbox = hazards();
     assert_eq!(count(&survives(&sandbox, "small_thread 1000"), "step"), 1000);
-    let finished = record(&sandbox, "./program small_signal_stack 1000");
-    assert!(finished.stderr.contains("some threads were not sampled"), "{}", finished.stderr);
-    finished.ok();
-    assert_eq!(count(&all_tables(&sandbox), "step"), 1000);
+    assert_eq!(count(&survives(&sandbox, "small_signal_stack 1000"), "step"), 1000);
 }
 
 #[test]
@@ -220,6 +217,27 @@ fn a_signal_arrives_once_whether_it_is_sent_to_record_or_to_its_group() {
         eventually(|| counter.signals() >= sent);
         std::thread::sleep(std::time::Duration::from_millis(50));
         assert_eq!(counter.signals(), sent);
+    }
+    counter.end();
+}
+
+#[test]
+fn a_signal_to_every_process_whose_command_line_matches_arrives_once() {
+    let sandbox = hazards();
+    let mut counter = Counter::start(&sandbox);
+    let record = counter.record.id();
+    let children = std::fs::read_to_string(format!("/proc/{record}/task/{record}/children")).unwrap();
+    for (sent, pattern) in (1..).zip(["count_signals", " record "]) {
+        let matches = |id: &&str| {
+            String::from_utf8_lossy(&std::fs::read(format!("/proc/{id}/cmdline")).unwrap())
+                .replace('\0', " ")
+                .contains(pattern)
+        };
+        let others = Vec::from_iter(children.split_whitespace().filter(matches)).join(" ");
+        finish(sandbox.command("bash").args(["-c", &format!("kill -s TERM {record} {others}")])).ok();
+        eventually(|| counter.signals() >= sent);
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        assert_eq!(counter.signals(), sent, "{pattern}");
     }
     counter.end();
 }

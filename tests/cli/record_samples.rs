@@ -246,37 +246,21 @@ fn no_program_notices_its_samples() {
     const SOURCE: &str = "tests/programs/sampled_hazards.cpp";
     let sandbox = Sandbox::new();
     compile(&sandbox, "g++ -O2 -g -Wl,-z,now", SOURCE);
-    let source = std::fs::read_to_string(repository(SOURCE)).unwrap();
-    for case in source.lines().filter_map(|line| line.strip_prefix("    CASE(")?.strip_suffix(");")) {
-        finish(sandbox.command("./program").arg(case)).ok();
-        for rate in ["0", HIGH_SAMPLE_RATE] {
+    for case in cases_of(SOURCE) {
+        finish(sandbox.command("./program").arg(&case)).ok();
+        for rate in SAMPLE_RATES {
             let finished =
                 finish(record_command(&sandbox, &format!("./program {case}")).env("TRACEMILL_SAMPLE_RATE", rate));
             assert_eq!(finished.status, Some(0), "{case} at {rate}: {}", finished.stderr);
             let tables = all_tables(&sandbox);
             let [all, cut] = ["", "(unknown callers)"].map(|frame| samples_under(&tables, frame));
-            match case {
+            match case.as_str() {
                 "glibcs_own_threads" => assert!(finished.stderr.contains("samples stopped")),
                 "coroutines" | "deep_recursion" => assert!(samples_under(&tables, "burn") > 0, "{case}"),
                 _ => assert!(cut <= 2 + all / 5 && all > 0, "{case} at {rate}: {cut} of {all} stacks are not whole"),
             }
         }
     }
-}
-
-/// Builds the injected library alone for aarch64, and gives its path.
-fn library_for_aarch64() -> String {
-    let tools = repository("target/rust-aarch64/bin");
-    let mut cargo = std::process::Command::new(tools.join("cargo"));
-    cargo.current_dir(repository("")).env("RUSTC", tools.join("rustc"));
-    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
-    cargo.args(["check", "-q", "--locked", "-p", "tracemill-recorder", "--message-format=json"]);
-    let messages = finish(cargo.args(["--target=aarch64-unknown-linux-gnu", "--target-dir=target/aarch64"])).ok();
-    let folder = messages.lines().find_map(|line| {
-        let message: Value = serde_json::from_str(line).unwrap();
-        message["out_dir"].as_str().filter(|folder| folder.contains("tracemill-recorder")).map(String::from)
-    });
-    folder.unwrap() + "/inject.so"
 }
 
 #[test]

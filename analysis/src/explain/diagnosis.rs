@@ -50,6 +50,8 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         }),
         counts: activity.counts,
         samples: activity.samples,
+        ending: summary.ending,
+        unseen: summary.unseen,
         usage,
         serial: Serial {
             time: serial.iter().map(|path| path.1).sum::<f64>() as Nanos,

@@ -282,6 +282,9 @@ pub struct Diagnosis {
     pub lock: Option<ContendedLock>,
     /// The MPI calls in which the trace ends.
     pub unfinished: Vec<Unfinished>,
+    /// These two are of the whole run.
+    pub ending: tracemill_model::RunEnding,
+    pub unseen: tracemill_sdk::UnseenTime,
 }
 
 /// Work of one thread while the others of its process had none.

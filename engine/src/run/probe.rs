@@ -58,6 +58,8 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
         may_have_samples: probes.iter().any(|probe| probe.origin.run != 0),
         sync_time: probes.iter().find_map(|probe| probe.sync_time),
         origin,
+        ending: probes.iter().find_map(|probe| probe.ending),
+        unseen: probes.iter().map(|probe| probe.unseen).sum(),
         clock_offset: None,
     });
     Ok(info.map(|info| Findings { info, dialects: probes.iter().map(|probe| probe.dialect).collect() }))

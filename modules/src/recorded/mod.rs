@@ -2,6 +2,7 @@
 
 mod call_path;
 mod claims;
+mod counted;
 mod damage;
 mod frames;
 mod mpi;

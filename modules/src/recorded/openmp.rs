@@ -9,8 +9,9 @@ use tracemill_sdk::*;
 
 #[derive(Default)]
 struct Thread {
-    /// The word of the lock that it named last.
+    /// The word of the recorded lock that it named last, and of the counted one.
     lock: Option<u64>,
+    counted_lock: Option<u64>,
     /// Implicit and explicit, outermost first. An explicit one has its state.
     tasks: Vec<(u64, Option<State>)>,
 }
@@ -108,6 +109,7 @@ impl OpenMp {
                     [LOOP] => self.states.for_loop,
                     [SECTIONS] => self.states.section,
                     [SINGLE] => self.states.single_body,
+                    [tracemill_codes::VOID] => return Some(()),
                     _ => return None,
                 };
                 frames.leave_work(timeline, at);
@@ -116,22 +118,24 @@ impl OpenMp {
             WORK_END => frames.leave_work(timeline, at),
             WAIT_BEGIN => self.wait(at, event.params().word()?, frames, timeline)?,
             WAIT_END => frames.leave(timeline, at, Frame::Wait),
-            LOCK_WAIT | LOCK_ACQUIRED | LOCK_RELEASED => self.lock_event(event, frames, sites, timeline)?,
-            TASK_CREATE => {
-                let [task, parent, site] = event.words()?;
-                let like = StateSpec::new("OpenMP task", Class::Work).eztrace_name("GOMP_Task");
-                self.tasks_to_run.insert((process, task), sites.state(site, like, timeline));
-                // The tasks of a loop are first seen on the thread that runs them.
-                let creator = self.running_tasks.get(&(process, parent)).copied();
-                timeline.fact(at.on(creator.unwrap_or(at.location)), Fact::TaskCreate { task });
+            LOCK_WAIT..=LOCK_RELEASED | LOCK_CONTENDED..=LOCK_HELD => {
+                self.lock_event(event, frames, sites, timeline)?
             }
+            TASK_CREATE => self.create_task(event, sites, timeline)?,
             TASK_BEGIN => {
                 let [task] = event.words()?;
                 let state = self.tasks_to_run.remove(&(process, task)).unwrap_or(self.states.task);
-                self.start_task(event, task, Some(state));
-                frames.path.begin_task(timeline, at, state);
-                frames.enter(timeline, at, Frame::Task, state);
-                timeline.fact(at, Fact::TaskBegin { task });
+                self.begin_task(event, task, state, frames, timeline);
+            }
+            TASK_APPEARS => {
+                let [task] = event.words()?;
+                let state = if task == SHORT_TASKS {
+                    timeline.state(&StateSpec::new("OpenMP short tasks", Class::Work))
+                } else {
+                    self.create_task(event, sites, timeline)?;
+                    self.tasks_to_run.remove(&(process, task))?
+                };
+                self.begin_task(event, task, state, frames, timeline);
             }
             TASK_END => {
                 let finished = event.params().word()? != 0;
@@ -146,6 +150,24 @@ impl OpenMp {
             _ => {}
         }
         Some(())
+    }
+
+    fn create_task(&mut self, event: &Event, sites: &mut Sites, timeline: &mut dyn Timeline) -> Option<()> {
+        let Event { at, process, .. } = *event;
+        let [task, parent, site] = event.words()?;
+        let like = StateSpec::new("OpenMP task", Class::Work).eztrace_name("GOMP_Task");
+        self.tasks_to_run.insert((process, task), sites.state(site, like, timeline));
+        // The tasks of a loop are first seen on the thread that runs them. Parent 0 is none.
+        let creator = self.running_tasks.get(&(process, parent)).copied().filter(|_| parent != 0);
+        timeline.fact(at.on(creator.unwrap_or(at.location)), Fact::TaskCreate { task });
+        Some(())
+    }
+
+    fn begin_task(&mut self, event: &Event, task: u64, state: State, frames: &mut Frames, timeline: &mut dyn Timeline) {
+        self.start_task(event, task, Some(state));
+        frames.path.begin_task(timeline, event.at, state);
+        frames.enter(timeline, event.at, Frame::Task, state);
+        timeline.fact(event.at, Fact::TaskBegin { task });
     }
 
     fn start_task(&mut self, event: &Event, task: u64, state: Option<State>) {
@@ -187,7 +209,8 @@ impl OpenMp {
         let at = event.at;
         let code = event.code as u32;
         let states = self.states;
-        let named = &mut self.threads.of(at.location).lock;
+        let thread = self.threads.of(at.location);
+        let named = if code >= LOCK_CONTENDED { &mut thread.counted_lock } else { &mut thread.lock };
         let word = *named.insert(event.params().word().filter(|_| code != LOCK_ACQUIRED).or(*named)?);
         let (kind, mut lock) = lock_parts(word);
         let mut name = None;
@@ -214,6 +237,18 @@ impl OpenMp {
                 frames.enter(timeline, at, Frame::LockWait, waiting);
                 timeline.fact(at, Fact::LockWait { lock, kind });
             }
+            LOCK_CONTENDED => {
+                frames.enter(timeline, at, Frame::LockWait, waiting);
+                if let Some(name) = name.map(|name| timeline.name(name)) {
+                    timeline.fact(at, Fact::LockName { lock, kind, name });
+                }
+                timeline.fact(at, Fact::LockContended { lock, kind });
+            }
+            LOCK_OBTAINED => {
+                timeline.fact(at, Fact::LockAcquire { lock, kind });
+                frames.leave(timeline, at, Frame::LockWait);
+            }
+            LOCK_HELD => timeline.fact(at, Fact::LockHeld { lock, kind }),
             LOCK_ACQUIRED if is_section => {
                 // LLVM's runtime reports a release after it, so the next holder can come first.
                 match self.section_holders.insert(key, Some(at.location)) {

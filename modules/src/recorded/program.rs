@@ -3,6 +3,7 @@
 //! These share a module because they share each thread's stack and its end.
 
 use super::claims::code_range;
+use super::counted::Counted;
 use super::damage::report_loss;
 use super::frames::{Frame, Frames};
 use super::mpi::Mpi;
@@ -11,7 +12,7 @@ use super::sampling::Sampling;
 use super::sites::Sites;
 use super::threads::Threads;
 use super::timers::Timers;
-use tracemill_codes::{self as codes, mpi, openmp, sampling, threads, timers};
+use tracemill_codes::{self as codes, ending, loss, mpi, openmp, sampling, threads, timers};
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ struct RecordedProcess {
 pub struct Recording {
     processes: PerLocation<RecordedProcess>,
     frames: PerLocation<Frames>,
+    has_seen_recording: bool,
+    counted: Counted,
     mpi: Mpi,
     openmp: OpenMp,
     sampling: Sampling,
@@ -36,10 +39,10 @@ impl Module for Recording {
         let claim =
             |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
         let claims = [
-            (codes::VERSION, codes::EXITS),
+            (codes::VERSION, codes::COST),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
-            (openmp::FORK, openmp::TASKGROUP_BEGIN),
-            (mpi::FUNCTION, mpi::FREE_COMMUNICATOR),
+            (openmp::FORK, openmp::TASK_APPEARS),
+            (mpi::FUNCTION, mpi::BLANK_STATUS),
             (threads::CREATE, threads::SHORT_WAITS),
             (sampling::FRAME, sampling::BLOCKING_END),
             (timers::TIMER, timers::COUNTER),
@@ -60,6 +63,19 @@ impl Module for Recording {
         {
             probe.group = world;
             probe.origin = Origin { run, host, own_times: [own_start, own_end], wall_times: [wall_start, wall_end] };
+        } else if event.code == codes::ENDING.into()
+            && let Some([how, number]) = event.words()
+        {
+            probe.ending = match how {
+                ending::EXITED => Some(Ending::Exited(number as u32)),
+                ending::KILLED => Some(Ending::Killed(number as u32)),
+                ending::CHILD_CRASHED => Some(Ending::ChildCrashed(number as u32)),
+                _ => None,
+            };
+        } else if event.code == codes::COST.into()
+            && let Some([cost, short_waits]) = event.words()
+        {
+            probe.unseen = UnseenTime { recording: cost, short_waits };
         }
     }
 
@@ -67,6 +83,8 @@ impl Module for Recording {
         Self {
             processes: PerLocation::default(),
             frames: PerLocation::default(),
+            has_seen_recording: false,
+            counted: Counted::default(),
             mpi: Mpi::default(),
             openmp: OpenMp::new(timeline),
             sampling: Sampling::default(),
@@ -106,6 +124,9 @@ impl Module for Recording {
 
     fn finish(&mut self, timeline: &mut dyn Timeline) {
         self.mpi.report(timeline);
+        if self.has_seen_recording {
+            timeline.table(self.counted.table());
+        }
         self.timers.report(timeline);
     }
 
@@ -120,9 +141,21 @@ impl Recording {
         let process = self.processes.of(event.process);
         let frames = self.frames.of(event.at.location);
         match event.code as u32 {
-            codes::VERSION => self.threads.set_pid(event.process, event.words::<3>()?[1]),
+            codes::VERSION => {
+                self.has_seen_recording = true;
+                self.threads.set_pid(event.process, event.words::<3>()?[1]);
+            }
             codes::SITE => process.sites.define(event.params())?,
-            codes::LOSS => report_loss(event.words()?, timeline),
+            codes::LOSS => {
+                let words @ [reason, _] = event.words()?;
+                report_loss(words, timeline);
+                // Its calls are open because it is still in them, which is no crash.
+                if reason == loss::OUTLIVED {
+                    process.exited = true;
+                    self.threads.expect_good_order(event.process);
+                }
+            }
+            codes::COUNTED => self.counted.add(event.words()?, &process.sites, timeline)?,
             codes::THREAD_END => {
                 self.threads.forget_thread(event.process, event.at.location);
                 self.end_thread(event.process, event.at, true, timeline);
@@ -130,17 +163,18 @@ impl Recording {
             }
             codes::PROCESS_END => process.exited = true,
             codes::PROCESS_START => self.threads.set_first_thread(event.process, event.at.location),
-            codes::PROCESS_GONE => {}
+            codes::PROCESS_GONE | codes::ENDING | codes::COST => {}
             codes::EXITS => self.threads.expect_good_order(event.process),
             threads::CREATE..=threads::SHORT_WAITS => self.threads.event(event, frames, &process.sites, timeline)?,
             codes::RUN => self.mpi.set_world(event.process, event.words::<3>()?[2]),
-            mpi::FUNCTION..=mpi::FREE_COMMUNICATOR => self.mpi.event(event, frames, timeline)?,
+            mpi::FUNCTION..=mpi::BLANK_STATUS => self.mpi.event(event, frames, timeline)?,
+            codes::FUNCTION_ENTER if event.params().word() == Some(codes::VOID) => {}
             codes::FUNCTION_ENTER => {
                 let state = process.sites.function(event.params().word()?, timeline);
                 frames.enter(timeline, event.at, Frame::Function, state);
             }
             codes::FUNCTION_EXIT => frames.leave(timeline, event.at, Frame::Function),
-            openmp::FORK..=openmp::TASKGROUP_BEGIN => self.openmp.event(event, frames, &mut process.sites, timeline)?,
+            openmp::FORK..=openmp::TASK_APPEARS => self.openmp.event(event, frames, &mut process.sites, timeline)?,
             sampling::FRAME..=sampling::BLOCKING_END => {
                 self.sampling.event(event, frames, &mut process.sites, timeline)?
             }

@@ -84,8 +84,8 @@ impl Sites {
         state
     }
 
-    /// The name of the variable at a site, if the symbols kept that.
-    pub fn variable(&self, id: u64) -> Option<&str> {
+    /// The name of the function or the variable at a site, if the symbols kept that.
+    pub fn name(&self, id: u64) -> Option<&str> {
         self.by_id.get(&id).map(|site| site.name.as_str())
     }
 

@@ -161,7 +161,7 @@ impl Threads {
         });
 
         if let Some(kind) = lock_kind(object) {
-            if let Some(name) = sites.variable(site).map(|name| timeline.name(name)) {
+            if let Some(name) = sites.name(site).map(|name| timeline.name(name)) {
                 timeline.fact(at, Fact::LockName { lock: address, kind, name });
             }
             timeline.fact(at, Fact::LockContended { lock: address, kind });

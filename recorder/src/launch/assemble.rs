@@ -1,62 +1,83 @@
 //! Turns the folder of parts into the trace.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
+
+use serde::{Deserialize, Serialize};
+use tracemill_codes as codes;
 
 use super::definitions::Named;
 use super::litl::{self, LIMIT, Opening};
 use super::names::Exchange;
 use super::parts::{self, Part};
 use super::plan::Plan;
-use super::{definitions, warnings, worlds};
+use super::{cost, definitions, ending, placing, warnings, worlds};
 use crate::Error;
-use tracemill_codes::{self as codes, REPLACED_SUFFIX, loss};
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Report {
-    pub written: Result<(), Error>,
+    is_written: bool,
+    /// Why the trace could not be written, if there was one to write.
+    failure: Option<String>,
     pub warnings: Vec<String>,
+    /// An MPI world has more ranks than the trace.
+    pub lacks_ranks: bool,
 }
 
-/// Writes the trace and removes the folder, or leaves the folder as an error found it.
-pub fn assemble(plan: &Plan) -> Report {
-    let mut warnings = Vec::new();
+impl Report {
+    pub fn trace(&self, plan: &Plan) -> Result<PathBuf, Error> {
+        match &self.failure {
+            Some(cause) => Err(super::cannot_write(plan.trace)(io::Error::other(cause.as_str()))),
+            None if self.is_written => Ok(plan.trace.to_owned()),
+            None if plan.obstacle.is_some() => Err(Error::Unrecordable),
+            None => Err(Error::NothingRecorded),
+        }
+    }
+}
+
+/// Writes the trace and removes the folder. After an error, what was recorded is kept.
+pub fn assemble(plan: &Plan, status: ExitStatus) -> Report {
+    let mut report = Report::default();
     let result = match plan.folder.is_deleted() {
         true => Err(io::Error::other(format!(
             "the program deleted {}, which held the recording. Give -o a folder that it leaves alone",
             plan.folder.path().display()
         ))),
-        false => write_trace(plan, &mut warnings),
+        false => write_trace(plan, status, &mut report),
     };
-    if result.is_err() && parts::paths(plan.folder.path()).is_ok_and(|paths| !paths.is_empty()) {
-        warnings.push(format!("what was recorded is kept in {}", plan.folder.path().display()));
-        plan.folder.release_name();
+    report.failure = result.err().map(|cause| cause.to_string());
+    if report.failure.is_some() && parts::paths(plan.folder.path()).is_ok_and(|paths| !paths.is_empty()) {
+        report.warnings.push(format!("what was recorded is kept in {}", plan.folder.keep().display()));
     } else {
         plan.folder.remove();
     }
-    let written = match result {
-        Ok(true) => Ok(()),
-        Ok(false) => Err(Error::NothingRecorded),
-        Err(cause) => Err(super::cannot_write(plan.trace)(cause)),
-    };
-    if written.is_err() {
-        warnings.extend(set_earlier_recording_aside(plan.trace));
+    // Whoever reads the trace next must not take an earlier run for this one.
+    if !report.is_written
+        && let Some(renamed) = placing::set_earlier_recording_aside(plan.trace).transpose()
+    {
+        let fate =
+            renamed.map_or_else(|cause| format!("cannot be renamed: {cause}"), |name| format!("was renamed to {name}"));
+        report.warnings.push(format!("{} is from an earlier run, and {fate}", plan.trace.display()));
     }
-    Report { written, warnings }
+    report
 }
 
-/// Says whether there was anything to write.
-fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
+fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Result<()> {
+    let warnings = &mut report.warnings;
     let at_end = plan.clock.with_wall_time();
     let session = plan.folder.read_session()?;
     plan.folder.give_up_spare_room();
     let mut parts = parts::read_all(plan.folder.path())?;
-    warnings.extend(warnings::of_recording(&session, &parts));
+    warnings.extend(warnings::of_recording(&session, &parts, plan.obstacle));
+    let cut = ending::reason_for_cut(&session, &parts);
     parts.retain(|part| !part.threads.is_empty());
     leave_out_bystanders(&mut parts, session.launcher.load(Relaxed));
     parts.truncate(LIMIT);
+    // If the processes that were cut are not in the trace, the first one says so in their place.
+    let mut untold_cut = cut.filter(|_| parts.iter().all(|part| part.stopped_by == 0));
 
     let exchange = plan.job.rank.map(|rank| Exchange::beside(plan.trace, plan.job.run, rank));
     let names = Named::find(&parts, exchange)?;
@@ -70,30 +91,41 @@ fn write_trace(plan: &Plan, warnings: &mut Vec<String>) -> io::Result<bool> {
             codes::RUN,
             [[plan.job.run, plan.clock.host], [world, world_size], plan.clock.at_start, at_end].as_flattened(),
         );
+        let mut counts = part.counts()?;
+        let short_waits = counts.remove(&(crate::part::TIME_IN_SHORT_WAITS, 0)).unwrap_or(0);
+        opening.words(codes::ENDING, &ending::of_program(status, &session));
+        opening.words(codes::COST, &[cost::of_process(part, &counts), short_waits]);
         if part.exited {
             opening.words(codes::EXITS, &[]);
         }
-        add_losses(&mut opening, part);
+        for loss in ending::losses(part).into_iter().chain(untold_cut.take().map(|reason| [reason, 1])) {
+            opening.words(codes::LOSS, &loss);
+        }
         definitions::add(&mut opening, part, &names)?;
+        for ((construct, site), count) in counts {
+            opening.words(codes::COUNTED, &[construct, site, count]);
+        }
         // Of the others we cannot say when they died, or ran another program.
         let is_program = part.parent == session.launcher.load(Relaxed)
             && parts[index + 1..].iter().all(|later| later.pid != part.pid);
-        if !part.exited && part.stopped_by == 0 && (is_program || part.rank.is_some()) {
+        if !part.exited && !part.outlived_program && part.stopped_by == 0 && (is_program || part.rank.is_some()) {
             opening.close(at_end[0], codes::PROCESS_GONE);
         }
         processes.push(litl::complete(part, &opening, format!("process-{index}"))?);
     }
     warnings.extend(warnings::of_changed_files(&names.changed_files()));
 
+    let ranks = parts.iter().filter(|part| part.rank.is_some()).count() as u64;
+    report.lacks_ranks = parts.iter().any(|part| part.world_size > ranks);
+
     let whole = match &parts[..] {
-        [] => return Ok(false),
+        [] => return Ok(()),
         [only] => only.path.clone(),
         _ => join(&parts, &processes, plan.folder.path())?,
     };
-    // The folder's other files were made by us, under the user's `umask`.
-    let usual = fs::metadata(plan.folder.path().join(crate::part::SESSION_FILE))?.permissions();
-    let _ = fs::set_permissions(&whole, fs::Permissions::from_mode(usual.mode()));
-    fs::rename(whole, plan.trace).map(|()| true)
+    placing::put_in_place(&whole, plan)?;
+    report.is_written = true;
+    Ok(())
 }
 
 /// A script's shell and its small commands would crowd the trace. If there is nothing else, the program stays.
@@ -101,18 +133,6 @@ fn leave_out_bystanders(parts: &mut Vec<Part>, launcher: u64) {
     let program = parts.iter().rfind(|part| part.parent == launcher).map(|part| part.path.clone());
     let stays = program.filter(|_| parts.iter().all(|part| part.is_bystander));
     parts.retain(|part| !part.is_bystander || stays.as_ref() == Some(&part.path));
-}
-
-fn add_losses(opening: &mut Opening, part: &Part) {
-    let stopped = part.stopped_by != 0 || part.outlived_program || part.threads.len() >= LIMIT;
-    let losses = [
-        (loss::INTERRUPTED, part.interrupted),
-        (loss::BAD_ANNOTATION, part.bad_annotations),
-        (loss::STOPPED, stopped.into()),
-    ];
-    for (reason, count) in losses.into_iter().filter(|&(_, count)| count > 0) {
-        opening.words(codes::LOSS, &[reason, count]);
-    }
 }
 
 fn join(parts: &[Part], processes: &[litl::Process], folder: &Path) -> io::Result<PathBuf> {
@@ -124,16 +144,4 @@ fn join(parts: &[Part], processes: &[litl::Process], folder: &Path) -> io::Resul
         joined => joined.inspect_err(|_| _ = fs::remove_file(&archive))?,
     }
     Ok(archive)
-}
-
-/// Whoever reads the trace next must not take an earlier run for this one. Gives a warning.
-fn set_earlier_recording_aside(trace: &Path) -> Option<String> {
-    let mut start = [0; litl::VERSION.len()];
-    File::open(trace).ok()?.read_exact(&mut start).ok().filter(|()| start == litl::VERSION.as_bytes())?;
-    let mut aside = trace.as_os_str().to_owned();
-    aside.push(REPLACED_SUFFIX);
-    Some(match fs::rename(trace, &aside) {
-        Ok(()) => format!("{} is from an earlier run, and was renamed to {}", trace.display(), aside.display()),
-        Err(cause) => format!("{} is from an earlier run, and cannot be renamed: {cause}", trace.display()),
-    })
 }

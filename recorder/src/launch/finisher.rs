@@ -3,19 +3,23 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::ptr::null_mut;
+
+use serde::{Deserialize, Serialize};
 
 use super::assemble::{self, Report};
 use super::parts;
 use super::plan::Plan;
 use crate::Error;
 
-const FINISH: u8 = b'f';
-const DISMISS: u8 = b'd';
-
-const WRITTEN: &str = "written";
-const NOTHING: &str = "nothing";
-const END: &str = "\0end";
+#[derive(Serialize, Deserialize)]
+enum Request {
+    /// With the program's status, as `wait` gives it.
+    Finish(i32),
+    Dismiss,
+}
 
 pub struct Finisher {
     pid: libc::pid_t,
@@ -44,57 +48,51 @@ impl Finisher {
         }
     }
 
-    pub fn finish(mut self, plan: &Plan) -> Report {
-        let mut answer = String::new();
-        let _ = self.line.write_all(&[FINISH]).and_then(|()| self.line.read_to_string(&mut answer));
-        self.wait();
-        decode(&answer, plan).unwrap_or_else(|| assemble::assemble(plan))
+    pub fn finish(self, plan: &Plan, status: ExitStatus) -> Report {
+        let answer = self.ask(&Request::Finish(status.into_raw()));
+        postcard::from_bytes(&answer).unwrap_or_else(|_| assemble::assemble(plan, status))
     }
 
-    pub fn dismiss(mut self) {
-        let _ = self.line.write_all(&[DISMISS]);
-        self.wait();
+    pub fn dismiss(self) {
+        self.ask(&Request::Dismiss);
     }
 
-    fn wait(&self) {
+    /// Gives all that the finisher says before it ends.
+    fn ask(mut self, request: &Request) -> Vec<u8> {
+        let answer = send(&mut self.line, request).map(|()| receive(&mut self.line));
         // SAFETY: the process is our child.
         unsafe { libc::waitpid(self.pid, null_mut(), 0) };
+        answer.unwrap_or_default()
     }
+}
+
+/// Each side sends one message. Its end is where that side stops writing.
+fn send(line: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+    line.write_all(&postcard::to_allocvec(message).map_err(io::Error::other)?)?;
+    line.shutdown(std::net::Shutdown::Write)
+}
+
+fn receive(line: &mut UnixStream) -> Vec<u8> {
+    let mut message = Vec::new();
+    let _ = line.read_to_end(&mut message);
+    message
 }
 
 fn serve(mut line: UnixStream, plan: &Plan) {
-    let mut request = [0];
-    match line.read_exact(&mut request) {
-        Ok(()) if request == [DISMISS] => return,
-        Ok(()) => {}
-        // The program is being killed at the same moment.
-        Err(_) => parts::wait_for_writers(plan.folder.path()),
-    }
-    let report = assemble::assemble(plan);
-    if line.write_all(encode(&report).as_bytes()).is_err() {
+    let status = match postcard::from_bytes(&receive(&mut line)) {
+        Ok(Request::Dismiss) => return,
+        Ok(Request::Finish(status)) => status,
+        // We were killed, and the kernel is killing the program for that.
+        Err(_) => {
+            parts::wait_for_writers(plan.folder.path());
+            libc::SIGKILL
+        }
+    };
+    let report = assemble::assemble(plan, ExitStatus::from_raw(status));
+    if send(&mut line, &report).is_err() {
         plan.clock.leave();
-        if let Err(error @ Error::Write { .. }) = report.written {
+        if let Err(error @ Error::Write { .. }) = report.trace(plan) {
             let _ = writeln!(io::stderr(), "tracemill: error: {error}\n{}", report.warnings.join("\n"));
         }
     }
-}
-
-/// The result and the warnings, with a NUL after each.
-fn encode(report: &Report) -> String {
-    let result = match &report.written {
-        Ok(()) => WRITTEN.into(),
-        Err(Error::Write { cause, .. }) => cause.to_string(),
-        Err(_) => NOTHING.into(),
-    };
-    [&[result][..], &report.warnings].concat().join("\0") + END
-}
-
-fn decode(answer: &str, plan: &Plan) -> Option<Report> {
-    let mut fields = answer.strip_suffix(END)?.split('\0');
-    let written = match fields.next()? {
-        WRITTEN => Ok(()),
-        NOTHING => Err(Error::NothingRecorded),
-        cause => Err(super::cannot_write(plan.trace)(io::Error::other(cause))),
-    };
-    Some(Report { written, warnings: fields.map(Into::into).collect() })
 }

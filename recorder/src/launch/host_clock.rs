@@ -11,6 +11,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::parts::word_at;
 use crate::clock::{self, Scale};
@@ -41,7 +42,7 @@ impl HostClock {
         let joined = paths.into_iter().find_map(|path| join(&path, user).ok().map(|(file, scale)| (file, path, scale)));
         let mut clock = match joined {
             Some((file, path, scale)) => Self { host, scale, at_start: [0; 2], shared: Some((file, path)) },
-            None => Self { host, scale: Scale::measure(), at_start: [0; 2], shared: None },
+            None => Self { host, scale: measure_scale(), at_start: [0; 2], shared: None },
         };
         clock.at_start = clock.with_wall_time();
         clock
@@ -83,6 +84,12 @@ impl Drop for HostClock {
     }
 }
 
+/// `None` unless the kernel trusts the cycle counter to be steady and alike on all cores.
+fn measure_scale() -> Option<Scale> {
+    let source = fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource").ok()?;
+    (source.trim() == "tsc").then(|| Scale::measure(|| std::thread::sleep(Duration::from_millis(5))))?
+}
+
 fn join(path: &Path, user: u32) -> io::Result<(File, Option<Scale>)> {
     loop {
         let mut options = File::options();
@@ -96,7 +103,7 @@ fn join(path: &Path, user: u32) -> io::Result<(File, Option<Scale>)> {
             continue;
         }
         if is_only_user(&file) {
-            let words = Scale::measure().map_or([0; 3], |scale| scale.to_words());
+            let words = measure_scale().map_or([0; 3], |scale| scale.to_words());
             file.write_all_at(words.map(u64::to_le_bytes).as_flattened(), 0)?;
         }
         let mut bytes = [0; 24];

@@ -2,13 +2,13 @@
 
 use std::ffi::CString;
 use std::hash::{DefaultHasher, Hasher};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use tempfile::{NamedTempFile, TempDir};
+use tracemill_scratch::Folder;
 
 use crate::Error;
 
@@ -16,7 +16,16 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/inject.so"));
 
 pub struct Library {
     pub path: PathBuf,
-    _folder: Option<TempDir>,
+    /// The temporary folder that holds it, if the cache does not.
+    folder: Option<Folder>,
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        if let Some(folder) = &self.folder {
+            folder.remove();
+        }
+    }
 }
 
 /// The user's cache is the better place: a process that outlives the recording may still start others.
@@ -24,12 +33,13 @@ pub fn install() -> Result<Library, Error> {
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
     if let Some(Ok(path)) = cache.map(|cache| install_in(&cache.join("tracemill"))) {
-        return Ok(Library { path, _folder: None });
+        return Ok(Library { path, folder: None });
     }
     let temporary = |parent: &Path| {
-        let private = fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("tracemill-").permissions(private).tempdir_in(parent)?;
-        Ok(Library { path: install_in(folder.path())?, _folder: Some(folder) })
+        let folder = Folder::new_in(parent)?;
+        let private = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
+        let path = private.and_then(|()| install_in(folder.path())).inspect_err(|_| folder.remove())?;
+        Ok(Library { path, folder: Some(folder) })
     };
     temporary(&env::temp_dir())
         .or_else(|error: io::Error| temporary(Path::new("/tmp")).map_err(|_| error))
@@ -48,9 +58,11 @@ fn install_in(folder: &Path) -> io::Result<PathBuf> {
     hasher.write(LIBRARY);
     let path = folder.join(format!("recorder-{:016x}.so", hasher.finish()));
     if !fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY) {
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(LIBRARY)?;
-        file.persist(&path)?;
+        let staging = Folder::new_in(folder)?;
+        let staged = staging.path().join("recorder.so");
+        let written = fs::write(&staged, LIBRARY).and_then(|()| fs::rename(&staged, &path));
+        staging.remove();
+        written?;
     }
     Ok(path)
 }

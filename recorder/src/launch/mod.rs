@@ -7,15 +7,20 @@
 //! ```
 
 mod assemble;
+mod cost;
 mod definitions;
+mod ending;
 mod finisher;
 mod folder;
+mod foresight;
 mod host_clock;
 mod job;
+mod kernel;
 mod library;
 mod litl;
 mod names;
 mod parts;
+mod placing;
 mod plan;
 mod signal_probe;
 mod signal_set;
@@ -33,11 +38,18 @@ pub use supervise::die_of_same_signal;
 use crate::{Error, Options, Outcome, part};
 use finisher::Finisher;
 use folder::Folder;
+use foresight::Obstacle;
 use host_clock::HostClock;
 use job::Job;
 use plan::Plan;
 
-pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Options) -> Result<Outcome, Error> {
+pub fn record(
+    program: &Path,
+    arguments: &[OsString],
+    trace: &Path,
+    options: &Options,
+    warn: impl FnOnce(String),
+) -> Result<Outcome, Error> {
     let signals = supervise::Signals::take_over();
     let job = Job::from_environment();
     let trace = job.trace_name(trace);
@@ -47,25 +59,32 @@ pub fn record(program: &Path, arguments: &[OsString], trace: &Path, options: &Op
     }
     let library = library::install()?;
     let clock = HostClock::share();
-    let folder = Folder::create(&trace, program, options, &clock).map_err(cannot_write(&trace))?;
+    let folder = Folder::create(&trace, options, &clock).map_err(cannot_write(&trace))?;
 
+    let obstacle = Obstacle::of(program);
+    if let Some(obstacle) = obstacle {
+        warn(obstacle.warning(program));
+    }
     let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .env(part::FOLDER_VARIABLE, folder.path())
-        .env("LD_PRELOAD", prepended("LD_PRELOAD", library.path.as_os_str()))
-        .env("OPENCL_LAYERS", prepended("OPENCL_LAYERS", library.path.as_os_str()))
-        // A program built with AddressSanitizer would refuse to start behind another library.
-        .env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+    command.args(arguments);
+    if !obstacle.is_some_and(Obstacle::forbids_library) {
+        command
+            .env(part::FOLDER_VARIABLE, folder.path())
+            .env("LD_PRELOAD", prepended("LD_PRELOAD", library.path.as_os_str()))
+            .env("OPENCL_LAYERS", prepended("OPENCL_LAYERS", library.path.as_os_str()))
+            // A program built with AddressSanitizer would refuse to start behind another library.
+            .env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+    }
 
-    let plan = Plan { trace: &trace, folder: &folder, job: &job, clock: &clock };
+    let keeps_earlier = options.keeps_earlier;
+    let plan = Plan { trace: &trace, keeps_earlier, obstacle, folder: &folder, job: &job, clock: &clock };
     let cannot_start = |cause| Error::Start { program: program.to_owned(), cause };
     let finisher = Finisher::start(&plan).inspect_err(|_| folder.remove()).map_err(cannot_start)?;
     match signals.run(command, || folder.note_start()) {
         Ok(status) => {
-            let report = finisher.finish(&plan);
-            let trace = report.written.map(|()| trace.clone());
-            Ok(Outcome { status, trace, warnings: report.warnings, has_other_ranks: job.rank.is_some() })
+            let report = finisher.finish(&plan, status);
+            let has_other_ranks = job.has_other_ranks || (job.rank.is_some() && report.lacks_ranks);
+            Ok(Outcome { status, trace: report.trace(&plan), warnings: report.warnings, has_other_ranks })
         }
         Err(cause) => {
             finisher.dismiss();

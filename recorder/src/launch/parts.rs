@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
+use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::part::{self, ChunkHead, Head, Session};
+use crate::part::{self, ChunkHead, Head, Session, TallyEntry};
 use tracemill_codes::sampling::{BLOCKING_END, FRAME, SAMPLE};
 use tracemill_codes::{PROCESS_START, THREAD_END};
 
@@ -37,6 +38,7 @@ pub struct Part {
     /// The chunks of each thread that has events.
     pub threads: BTreeMap<u64, Vec<Chunk>>,
     pub definitions: Vec<Chunk>,
+    tallies: Vec<Chunk>,
 }
 
 pub struct Event<'a> {
@@ -127,6 +129,7 @@ impl Part {
         let mut part = Self {
             is_bystander: false,
             definitions: threads.remove(&part::DEFINITIONS).unwrap_or_default(),
+            tallies: threads.remove(&part::TALLIES).unwrap_or_default(),
             threads,
             path,
             pid,
@@ -157,6 +160,20 @@ impl Part {
         Ok(codes.iter().all(is_incidental) && codes.iter().filter(|&&code| code == SAMPLE).count() < FEWEST_SAMPLES)
     }
 
+    /// How often each construct was counted at each site, over all threads.
+    pub fn counts(&self) -> io::Result<BTreeMap<(u64, u64), u64>> {
+        let mut counts = BTreeMap::<_, u64>::new();
+        for entry in self.read_chunks(&self.tallies)?.chunks_exact(size_of::<TallyEntry>()) {
+            let [key, count] =
+                [offset_of!(TallyEntry, key), offset_of!(TallyEntry, count)].map(|at| word_at(entry, at));
+            if key != 0 {
+                let total = counts.entry(part::tally_key_parts(key)).or_default();
+                *total = total.saturating_add(count);
+            }
+        }
+        Ok(counts)
+    }
+
     pub fn read_chunks(&self, chunks: &[Chunk]) -> io::Result<Vec<u8>> {
         let file = open(&self.path)?;
         let mut bytes = Vec::new();
@@ -176,26 +193,33 @@ fn still_maps(pid: u64, path: &Path) -> bool {
 
 fn find_chunks(file: &File) -> io::Result<BTreeMap<u64, Vec<Chunk>>> {
     const HEAD_SIZE: u64 = size_of::<ChunkHead>() as u64;
+    const STEP: u64 = part::SMALLEST_CHUNK as u64;
     let mut threads = BTreeMap::<_, Vec<_>>::new();
     let length = file.metadata()?.len();
     let mut at = part::BLOCK as u64;
-    while at + part::BLOCK as u64 <= length {
+    while at + STEP <= length {
         let head: ChunkHead = read_at(file, at)?;
         let size = head.size.into_inner();
         let used = head.used.into_inner();
         let fits = size <= length - at && used.saturating_add(HEAD_SIZE + part::LINK_SIZE as u64) <= size;
         if head.magic.into_inner() != part::CHUNK_MAGIC || !fits {
-            // Reserved by a thread that never got to use it.
-            at += part::BLOCK as u64;
+            // The rest of a slab, or a stretch that its thread never got to use.
+            at += STEP;
             continue;
         }
         if used > 0 {
             let start = at + HEAD_SIZE;
-            threads.entry(head.thread.into_inner()).or_default().push(Chunk { start, end: start + used });
+            let chunks = threads.entry(head.thread.into_inner()).or_default();
+            chunks.push((head.earlier_bytes.into_inner(), Chunk { start, end: start + used }));
         }
         at += size;
     }
-    Ok(threads)
+    // A thread may get a chunk from an older slab after one of its own.
+    let in_order = |mut chunks: Vec<(u64, Chunk)>| {
+        chunks.sort_by_key(|&(earlier_bytes, _)| earlier_bytes);
+        Vec::from_iter(chunks.into_iter().map(|(_, chunk)| chunk))
+    };
+    Ok(threads.into_iter().map(|(thread, chunks)| (thread, in_order(chunks))).collect())
 }
 
 /// The events in the bytes of chunks.

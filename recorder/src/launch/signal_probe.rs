@@ -14,6 +14,10 @@ use libc::{c_int, pid_t};
 const PATIENCE: Duration = Duration::from_millis(500);
 /// Signals that come this close may have counted as one for the probe.
 const MERGING_TIME: Duration = Duration::from_millis(10);
+/// `pkill` and batch systems signal one process after another, so the probe's turn may still be to come.
+const TIME_TO_ARRIVE: Duration = Duration::from_millis(30);
+/// A second one of these ends many a program that the first let finish. Others are passed on without delay.
+const ENDING_SIGNALS: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 const WATCH_PERIOD: Duration = Duration::from_millis(20);
 
 pub struct SignalProbe {
@@ -24,8 +28,8 @@ pub struct SignalProbe {
 }
 
 impl SignalProbe {
-    /// The signals in question must be blocked.
-    pub fn start() -> io::Result<Self> {
+    /// The signals in question must be blocked. Our command line ends in so many words of the program's.
+    pub fn start(words_of_program: usize) -> io::Result<Self> {
         let (line, far_end) = UnixStream::pair()?;
         line.set_read_timeout(Some(PATIENCE))?;
         // SAFETY: the caller of `record` has started no thread, so the child may do anything.
@@ -38,6 +42,7 @@ impl SignalProbe {
                     libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                     // `pkill tracemill` must not look like a signal to the group.
                     libc::prctl(libc::PR_SET_NAME, c"signal-probe".as_ptr());
+                    show_only_last_words(words_of_program);
                     for standard in 0..3 {
                         libc::close(standard);
                     }
@@ -50,12 +55,14 @@ impl SignalProbe {
     }
 
     pub fn reached_group(&mut self, signal: c_int, sender: pid_t) -> bool {
+        let asked = Instant::now();
         if self.ask(signal).unwrap_or(false) {
             self.latest = Some((signal, sender, Instant::now()));
             return true;
         }
-        let is_repeat =
-            |(last, from, at): (_, _, Instant)| (last, from) == (signal, sender) && at.elapsed() < MERGING_TIME;
+        let is_repeat = |(last, from, at): (_, _, Instant)| {
+            (last, from) == (signal, sender) && asked.duration_since(at) < MERGING_TIME
+        };
         signal < libc::SIGRTMIN() && self.latest.take().is_some_and(is_repeat)
     }
 
@@ -86,6 +93,21 @@ impl Drop for SignalProbe {
     }
 }
 
+/// Blanks the start of the command line, so that `pkill -f` finds the probe when it finds the program.
+///
+/// # Safety
+/// Nothing reads the command line in this process any more.
+unsafe fn show_only_last_words(count: usize) {
+    unsafe extern "C" {
+        static program_invocation_name: *mut u8;
+    }
+    let lengths = Vec::from_iter(std::env::args_os().map(|word| word.len() + 1));
+    let blanked: usize = lengths[..lengths.len().saturating_sub(count)].iter().sum();
+    // SAFETY: the kernel lays the words end to end, from this address. The last NUL stays, so that the first word is
+    // not the program's, by which `pidof` would take the probe for that.
+    unsafe { program_invocation_name.write_bytes(b' ', blanked.saturating_sub(1)) };
+}
+
 fn read_number(line: &mut UnixStream) -> io::Result<c_int> {
     let mut bytes = [0; 4];
     line.read_exact(&mut bytes).map(|()| c_int::from_le_bytes(bytes))
@@ -102,7 +124,8 @@ fn serve(mut line: UnixStream) -> io::Result<()> {
             Ok(signal) => {
                 // Whoever asks is awake.
                 watched = None;
-                let answer = if super::signal_set::take_pending(signal) { signal } else { -signal };
+                let patience = if ENDING_SIGNALS.contains(&signal) { TIME_TO_ARRIVE } else { Duration::ZERO };
+                let answer = if super::signal_set::take_within(signal, patience) { signal } else { -signal };
                 line.write_all(&answer.to_le_bytes())?;
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {

@@ -2,6 +2,7 @@
 
 use std::mem::zeroed;
 use std::ptr::null_mut;
+use std::time::Duration;
 
 use libc::{c_int, sigset_t};
 
@@ -17,8 +18,9 @@ pub fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     }
 }
 
-/// Takes a blocked signal that is pending, and says whether it was.
-pub fn take_pending(signal: c_int) -> bool {
+/// Takes a blocked signal that is pending or comes in less than a second, and says whether it did.
+pub fn take_within(signal: c_int, patience: Duration) -> bool {
+    let patience = libc::timespec { tv_sec: 0, tv_nsec: patience.subsec_nanos().into() };
     // SAFETY: the set and the time are valid.
-    unsafe { libc::sigtimedwait(&signal_set([signal]), null_mut(), &zeroed()) == signal }
+    unsafe { libc::sigtimedwait(&signal_set([signal]), null_mut(), &patience) == signal }
 }

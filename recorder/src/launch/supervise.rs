@@ -6,11 +6,12 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use libc::{SIG_BLOCK, SIG_DFL, SIG_IGN, SIG_SETMASK, SIG_UNBLOCK, SIGCHLD, c_int, pid_t, sigset_t};
 
 use super::signal_probe::SignalProbe;
-use super::signal_set::{signal_set, take_pending};
+use super::signal_set::{signal_set, take_within};
 
 /// Whether we were started with SIGPIPE ignored. Rust's runtime changes that before `main`.
 static PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
@@ -69,7 +70,7 @@ impl Signals {
                 Ok(())
             });
         }
-        let mut probe = SignalProbe::start()?;
+        let mut probe = SignalProbe::start(1 + command.get_args().len())?;
         before_start();
         let program = command.spawn()?.id() as pid_t;
         loop {
@@ -107,7 +108,7 @@ impl Signals {
 impl Drop for Signals {
     fn drop(&mut self) {
         // Those that came after the program's end are for nobody.
-        signals_to_pass_on().for_each(|signal| while take_pending(signal) {});
+        signals_to_pass_on().for_each(|signal| while take_within(signal, Duration::ZERO) {});
         // SAFETY: the set is valid.
         unsafe { libc::sigprocmask(SIG_SETMASK, &self.former_mask, null_mut()) };
     }

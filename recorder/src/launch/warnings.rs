@@ -5,8 +5,10 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::foresight::Obstacle;
 use super::litl::LIMIT;
 use super::parts::Part;
+use crate::DEFAULT_MAX_SIZE;
 use crate::part::{self, Session, notice};
 
 const NOTICES: &[(u64, &str)] = &[
@@ -17,7 +19,28 @@ const NOTICES: &[(u64, &str)] = &[
     (notice::SANITIZER, "no samples were taken: they would disturb ThreadSanitizer, MemorySanitizer or Valgrind"),
     (
         notice::THREAD_NOT_SAMPLED,
-        "some threads were not sampled: their signal stacks are under 8 KiB, or there was no timer (ulimit -i) or memory for them",
+        "some threads were not sampled: over 4,096 were alive at once, or their timers (ulimit -i) or memory (ulimit -v) would have taken too much of the program's limits",
+    ),
+    (
+        notice::STACK_REPLACED,
+        "some threads were not sampled: they set their signal stacks by system calls of their own",
+    ),
+    (
+        notice::OLD_KERNEL,
+        "no samples were taken: this kernel's timers could make the program's calls fail, and it refuses perf_event_open. A kernel.perf_event_paranoid of 2 allows that",
+    ),
+    (notice::NO_C_LIBRARY, "a program that does not use the C library, as most Go programs, was not sampled"),
+    (
+        notice::FOREIGN_PROGRAM,
+        "some programs ran unrecorded: they are 32-bit, for another machine, or linked to musl or another C library than glibc",
+    ),
+    (
+        notice::LIBRARY_OUT_OF_REACH,
+        "some programs ran unrecorded: they were started as another user or under another root, and could not read the recorder. Put tracemill record after the command that does that",
+    ),
+    (
+        notice::IN_SANDBOX,
+        "some programs ran unrecorded: they were started in a sandbox that may forbid the recorder's system calls",
     ),
     (
         notice::SIGNAL_TAKEN,
@@ -41,8 +64,9 @@ const NOTICES: &[(u64, &str)] = &[
     ),
 ];
 
-pub fn of_recording(session: &Session, parts: &[Part]) -> Vec<String> {
-    let notices = NOTICES.iter().filter(|(notice, _)| session.notices.load(Relaxed) & notice != 0);
+pub fn of_recording(session: &Session, parts: &[Part], foreseen: Option<Obstacle>) -> Vec<String> {
+    let known = if foreseen == Some(Obstacle::Go) { notice::NO_C_LIBRARY } else { 0 };
+    let notices = NOTICES.iter().filter(|(notice, _)| session.notices.load(Relaxed) & !known & notice != 0);
     let mut warnings: Vec<String> = notices.map(|&(_, text)| text.into()).collect();
     warnings.extend(of_stops(session, parts));
     let mut warn = |affects: fn(&Part) -> bool, what: &str| {
@@ -51,7 +75,7 @@ pub fn of_recording(session: &Session, parts: &[Part]) -> Vec<String> {
             warnings.push(format!("{}: {what}", processes(Some(first.pid), affected.len() as u64)));
         }
     };
-    warn(|part| part.outlived_program, "still running; the trace holds the events so far");
+    warn(|part| part.outlived_program, "still running when the program ended; the trace holds the events so far");
     warn(|part| part.threads.len() >= LIMIT, &format!("only {} threads fit in a LiTL file", LIMIT - 1));
     let bad_annotations: u64 = parts.iter().map(|part| part.bad_annotations).sum();
     warn(
@@ -73,9 +97,20 @@ fn of_stops(session: &Session, parts: &[Part]) -> impl Iterator<Item = String> {
     if unrecorded > 0 {
         by_cause.entry(session.unrecorded_cause.load(Relaxed) as i32).or_default().1 += unrecorded;
     }
-    by_cause.into_iter().map(|(error, (first, count))| {
+    if session.notices.load(Relaxed) & notice::LIBRARY_OUT_OF_REACH != 0 {
+        // That notice has told of the change of user.
+        by_cause.remove(&libc::EACCES);
+    }
+    let is_default_size = session.size_limit.load(Relaxed) == DEFAULT_MAX_SIZE - DEFAULT_MAX_SIZE / 16;
+    by_cause.into_iter().map(move |(error, (first, count))| {
         let cause = match error {
+            part::SIZE_LIMIT_REACHED if is_default_size => {
+                format!("it has reached --max-size, which is {} GiB unless you raise it, as in --max-size 20G", DEFAULT_MAX_SIZE >> 30)
+            }
             part::SIZE_LIMIT_REACHED => "it has reached --max-size".into(),
+            part::LOCKS_MEMORY => "it locks all its memory, and the recorder's would count against its limit (ulimit -l)".into(),
+            part::NO_HELPER => "it cannot start the thread in which the recorder opens files, as under Valgrind or at its limit on processes".into(),
+            libc::EACCES => "it may no longer open the recording, as after it has become another user".into(),
             part::SANDBOXED => "it gave up privileges, as for a sandbox that may forbid the recorder's system calls".into(),
             libc::ENOSPC => "No space left on the disk, beyond what is kept free for the program. Give -o another disk, or --max-size more of this one".into(),
             error => io::Error::from_raw_os_error(error).to_string(),

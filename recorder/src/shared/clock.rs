@@ -3,8 +3,6 @@
 //! The counter costs a third of the kernel's call. The launcher measures its rate once, and every
 //! thread of every process uses that one straight line, so their times keep their true order.
 
-use std::time::Duration;
-
 unsafe extern "C" {
     safe fn clock_gettime(clock: i32, time: &mut [i64; 2]) -> i32;
 }
@@ -30,7 +28,7 @@ pub fn read(clock: i32) -> u64 {
 fn cycles() -> u64 {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has this instruction.
-    return unsafe { std::arch::x86_64::_rdtsc() };
+    return unsafe { core::arch::x86_64::_rdtsc() };
     #[cfg(not(target_arch = "x86_64"))]
     kernel_time()
 }
@@ -41,7 +39,7 @@ pub fn settle() {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has this instruction.
     unsafe {
-        std::arch::x86_64::_mm_lfence();
+        core::arch::x86_64::_mm_lfence();
     }
 }
 
@@ -54,14 +52,10 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// `None` unless the kernel trusts the counter to be steady and alike on all cores.
-    pub fn measure() -> Option<Self> {
-        let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-        if std::fs::read_to_string(source).ok()?.trim() != "tsc" {
-            return None;
-        }
+    /// Measures the counter's rate across a pause.
+    pub fn measure(pause: impl FnOnce()) -> Option<Self> {
         let (cycles, time) = paired_reading()?;
-        std::thread::sleep(Duration::from_millis(5));
+        pause();
         let (later_cycles, later_time) = paired_reading()?;
         let rate = (u128::from(later_time - time) << 32).checked_div(later_cycles.checked_sub(cycles)?.into())?;
         Some(Self { cycles, time, rate: rate.try_into().ok()? })

@@ -1,6 +1,6 @@
 //! Numbers that tell hosts and files apart, which the launcher and the injected library must compute alike.
 
-use std::ffi::CStr;
+use core::ffi::CStr;
 
 /// FNV-1a of the pieces, end to end. It is never 0, which stands for "unknown".
 pub fn hash(pieces: &[&[u8]]) -> u64 {

@@ -4,4 +4,7 @@
 
 pub mod clock;
 pub mod identity;
+pub mod launchers;
 pub mod part;
+pub mod program;
+pub mod status;

@@ -6,7 +6,7 @@
 //!
 //! The events are LiTL already. The launcher only has to write links and headers around them.
 
-use std::sync::atomic::AtomicU64;
+use core::sync::atomic::AtomicU64;
 
 /// The variable that names the folder of the parts.
 pub const FOLDER_VARIABLE: &str = "TRACEMILL_RECORDING";
@@ -30,20 +30,32 @@ pub mod notice {
     pub const OTHER_HOST: u64 = 1;
     pub const OTHER_OPENMP_TOOL: u64 = 1 << 1;
     pub const UNKNOWN_MPI: u64 = 1 << 2;
+    pub const FOREIGN_PROGRAM: u64 = 1 << 3;
+    pub const LIBRARY_OUT_OF_REACH: u64 = 1 << 4;
+    pub const IN_SANDBOX: u64 = 1 << 5;
     pub const NO_UNWINDER: u64 = 1 << 16;
     pub const SANITIZER: u64 = 1 << 17;
     pub const THREAD_NOT_SAMPLED: u64 = 1 << 18;
     pub const SIGNAL_TAKEN: u64 = 1 << 19;
     pub const RATE_REFUSED: u64 = 1 << 20;
+    pub const OLD_KERNEL: u64 = 1 << 21;
+    pub const NO_C_LIBRARY: u64 = 1 << 22;
+    pub const STACK_REPLACED: u64 = 1 << 23;
 }
 
 /// In the place of an error number: the recording has reached `--max-size`.
 pub const SIZE_LIMIT_REACHED: i32 = 1 << 16;
 /// Likewise: the process is about to limit its system calls.
 pub const SANDBOXED: i32 = SIZE_LIMIT_REACHED + 1;
+/// Likewise: the process has its future memory locked, under a limit.
+pub const LOCKS_MEMORY: i32 = SIZE_LIMIT_REACHED + 2;
+/// Likewise: files could only have been opened among the program's own descriptors.
+pub const NO_HELPER: i32 = SIZE_LIMIT_REACHED + 3;
 
-/// Chunks start and end at multiples of this.
+/// The head of a part takes this much.
 pub const BLOCK: usize = 4096;
+/// Chunks start and end at multiples of this.
+pub const SMALLEST_CHUNK: usize = 256;
 /// A huge page: where the file system can, it then maps a chunk in one step.
 pub const LARGEST_CHUNK: usize = 2 << 20;
 pub const CHUNK_MAGIC: u64 = u64::from_le_bytes(*b"tm-chunk");
@@ -56,6 +68,8 @@ pub const PACKED_HEAD: usize = 17;
 
 /// In the place of a thread's number: the chunk holds definitions.
 pub const DEFINITIONS: u64 = 0;
+/// Likewise: it holds [`TallyEntry`]s, which the launcher adds up.
+pub const TALLIES: u64 = u64::MAX;
 /// A definition that the launcher turns into a `SITE`: site, object, address in the object.
 pub const UNNAMED_SITE: u32 = 0x544d_ffff;
 /// Likewise for a `FRAME`.
@@ -90,6 +104,14 @@ pub struct Session {
     /// Instrumented calls that are shorter, in nanoseconds, or deeper than these are dropped.
     pub shortest_call: AtomicU64,
     pub deepest_call: AtomicU64,
+    /// 1 if constructs that fire too often are only counted.
+    pub has_budget: AtomicU64,
+    /// 1 if this kernel's CPU-time timers can make a system call fail with `EINTR`.
+    pub clocks_interrupt_calls: AtomicU64,
+    /// The launcher's own `status::system_call_filters`.
+    pub filters: AtomicU64,
+    /// The signal by which the first child crashed that a process has reaped, or 0.
+    pub child_crash: AtomicU64,
 }
 
 #[derive(Default)]
@@ -117,8 +139,30 @@ pub struct ChunkHead {
     pub size: AtomicU64,
     /// The thread's number in order of first event.
     pub thread: AtomicU64,
+    /// The size of the thread's chunks before this one, which gives their order.
+    pub earlier_bytes: AtomicU64,
     /// Bytes of whole events, stored after each one.
     pub used: AtomicU64,
+}
+
+#[repr(C)]
+pub struct TallyEntry {
+    /// 0 while the entry is free.
+    pub key: AtomicU64,
+    pub count: AtomicU64,
+}
+
+/// In the place of a construct: the count is of nanoseconds in waits for counted locks.
+pub const TIME_IN_SHORT_WAITS: u64 = 255;
+
+#[inline]
+pub fn tally_key(construct: u64, site: u64) -> u64 {
+    construct << 32 | site
+}
+
+/// The construct and the site in a key.
+pub fn tally_key_parts(key: u64) -> (u64, u64) {
+    (key >> 32, key & u64::from(u32::MAX))
 }
 
 /// The bytes before a regular event's words.

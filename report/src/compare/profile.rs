@@ -9,6 +9,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use tracemill_analysis::names::without_parameters;
 use tracemill_model::limits::ALL_NAME_BYTES;
+use tracemill_model::{CUT_SHORT, RunEnding};
 use tracemill_sdk::{Nanos, Table, Value as Cell};
 
 /// A kind of thing that is compared, and where a report has it.
@@ -72,6 +73,7 @@ pub struct Times {
 
 pub struct Profile {
     pub duration: Nanos,
+    pub ending: RunEnding,
     /// Without those that have no doings of their own, if the report tells. At least 1.
     pub active_threads: u64,
     /// By position in [`KINDS`]. A saved report may lack some.
@@ -83,7 +85,7 @@ type Row = Map<String, Value>;
 impl Profile {
     /// The names of the tables that one is made from.
     pub fn tables() -> impl Iterator<Item = &'static str> {
-        KINDS.iter().map(|kind| kind.table).chain(["run", "efficiency"])
+        KINDS.iter().map(|kind| kind.table).chain(["run", "efficiency", "anomalies"])
     }
 
     pub fn times_of(&self, kind: &str) -> Option<&Times> {
@@ -119,9 +121,8 @@ impl Profile {
             anyhow::Ok(BufReader::new(decoded))
         };
         let mut head = Vec::new();
-        text()?.take(256).read_to_end(&mut head)?;
-        let first_key = head.trim_ascii_start().strip_prefix(b"{").unwrap_or_default().trim_ascii_start();
-        if !first_key.starts_with(b"\"format\"") && !first_key.starts_with(b"\"tables\"") {
+        File::open(path)?.take(512).read_to_end(&mut head)?;
+        if !tracemill_formats::saved_report::recognize(&head) {
             return Ok(None);
         }
         let SavedReport { format, tables } =
@@ -139,6 +140,7 @@ impl Profile {
             bail!("the report has no table run; save it with --stats=all --json");
         };
         let duration = whole(&run, "duration_ns").context("table run")?;
+        let ending = ending(&run, rows_of("anomalies")?.into_iter().flatten());
         let efficiency = rows_of("efficiency")?.and_then(|rows| rows.into_iter().last());
         let active_threads = whole(efficiency.as_ref().unwrap_or(&run), "threads").context("table run")?.max(1);
         let states = rows_of("states")?.into_iter().flatten();
@@ -155,7 +157,7 @@ impl Profile {
             });
             times.push(entries.transpose()?.map(|entries| Times { entries, available }));
         }
-        Ok(Self { duration, active_threads, times })
+        Ok(Self { duration, ending, active_threads, times })
     }
 }
 
@@ -163,6 +165,21 @@ impl Profile {
 struct SavedReport {
     format: u32,
     tables: BTreeMap<String, Box<serde_json::value::RawValue>>,
+}
+
+/// A report may lack the columns of the ending. Its anomalies then still say whether it was cut short.
+fn ending(run: &Row, mut anomalies: impl Iterator<Item = Row>) -> RunEnding {
+    let [name, status, signal, cut_short] = RunEnding::COLUMNS.map(|column| run.get(column));
+    let number = |cell: Option<&Value>| cell?.as_u64()?.try_into().ok();
+    let says_cut = |anomaly: Row| anomaly.get("kind").is_some_and(|kind| CUT_SHORT.iter().any(|cut| kind == cut));
+    RunEnding {
+        program: RunEnding::program_of_cells(
+            name.and_then(Value::as_str).unwrap_or(""),
+            number(status),
+            number(signal),
+        ),
+        is_cut_short: number(cut_short) == Some(1) || anomalies.any(says_cut),
+    }
 }
 
 fn whole(row: &Row, column: &str) -> Result<u64> {

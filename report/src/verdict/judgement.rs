@@ -149,7 +149,8 @@ impl<'a> Judgement<'a> {
         let lost = self.costly_waiting as f64 + run.unstarted as f64 + run.ended as f64;
         let is_even = lost < LITTLE_WAITING * needed
             && (has_idle_threads || run.load_balance > Some(1.0 - LITTLE_WAITING))
-            && of_all(run.total.overhead) < MUCH_OVERHEAD;
+            && of_all(run.total.overhead) < MUCH_OVERHEAD
+            && self.share_of_short_waits().is_none();
         if self.unattributed > self.costly_waiting / 2 && of_all(self.unattributed) >= NEGLIGIBLE {
             Finding::MostlyUnattributed
         } else if run.threads == 1 && of_all(self.costly_waiting) < NEGLIGIBLE {
@@ -161,6 +162,12 @@ impl<'a> Judgement<'a> {
         } else {
             Finding::Uneven
         }
+    }
+
+    /// The waits for counted locks, which read as work, if they are too many for a balanced run.
+    pub fn share_of_short_waits(&self) -> Option<f64> {
+        let share = share_of_run(self.explanation, self.explanation.diagnosis.unseen.short_waits);
+        (share >= LITTLE_WAITING).then_some(share)
     }
 
     pub fn workers(&self) -> u64 {
@@ -208,6 +215,14 @@ impl<'a> Judgement<'a> {
             None
         }
     }
+}
+
+/// A time of the whole run, as a share of the threads' time. Outside the window, we take all threads to have run.
+pub fn share_of_run(explanation: &Explanation, time: Nanos) -> f64 {
+    let run = &explanation.efficiency;
+    let inside = run.total.useful as f64 + run.total.overhead as f64 + run.total.wait as f64;
+    let outside = run.duration.saturating_sub(run.length()) as f64 * run.threads as f64;
+    (time as f64 / (inside + outside).max(1.0)).min(1.0)
 }
 
 fn fine_grain(explanation: &Explanation) -> Option<FineGrain> {

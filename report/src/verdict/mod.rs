@@ -7,6 +7,7 @@ mod gpu;
 mod hang;
 mod judgement;
 mod overview;
+mod recording;
 mod remarks;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,17 @@ pub struct NamedCause {
 
 impl Verdict {
     pub fn new(explanation: &Explanation, anomalies: &Anomalies) -> Self {
+        let mut verdict = Self::of_findings(explanation, anomalies);
+        if let Some(mishap) = crate::ending::mishap(&explanation.diagnosis.ending) {
+            verdict.overview.insert(0, format!("This may be only part of a run: {mishap}."));
+        }
+        for sentence in recording::sentences(explanation, anomalies) {
+            verdict.trust = format!("{} {sentence}", verdict.trust);
+        }
+        verdict
+    }
+
+    fn of_findings(explanation: &Explanation, anomalies: &Anomalies) -> Self {
         if explanation.gpu.has_links {
             return gpu::verdict(explanation, anomalies);
         }

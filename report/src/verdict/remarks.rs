@@ -6,6 +6,7 @@ use tracemill_model::units::{self, counted, percent};
 
 pub fn sentences(judgement: &Judgement) -> Vec<String> {
     let remarks = [
+        short_waits,
         many_causes,
         fine_grain,
         serial_code,
@@ -26,6 +27,15 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         sentences.push("No one function is behind much of the waiting; --stats=causes lists them all.".into());
     }
     sentences
+}
+
+fn short_waits(judgement: &Judgement) -> Option<String> {
+    let share = judgement.share_of_short_waits()?;
+    Some(format!(
+        "OpenMP locks or critical sections are contended in very many short waits. Those took another {} ({} of the threads' time), which reads as work above. Take them less often, or use a reduction.",
+        time(judgement.explanation.diagnosis.unseen.short_waits),
+        percent(share)
+    ))
 }
 
 fn many_causes(judgement: &Judgement) -> Option<String> {

@@ -9,7 +9,8 @@ pub fn sentence(anomalies: &Anomalies, run: &Efficiency, unattributed: f64) -> S
         let chosen = anomalies.iter().filter(|(kind, _)| kinds.is_empty() || kinds.contains(kind));
         chosen.map(|(_, found)| found.count).fold(0, u64::saturating_add)
     };
-    let mut others = count(&[]);
+    // Those have a sentence of their own.
+    let mut others = count(&[]).saturating_sub(count(&super::recording::COUNTED.map(|(kind, _)| kind)));
     let mut tell = |kinds: &[&str], none: Option<&str>, one: &str, many: &str| {
         others = others.saturating_sub(count(kinds));
         if count(kinds) == 0 { none.map(String::from) } else { Some(counted(count(kinds), one, many)) }

@@ -123,6 +123,7 @@ extern "C" fn probe<M: Module>(event: *const RawEvent, findings: *mut RawProbe) 
         dialect: raw.dialect,
         wants_more: raw.wants_more != 0,
         origin: raw.origin,
+        ..Probe::default()
     };
     if panic::catch_unwind(AssertUnwindSafe(|| M::probe(&event_of(&event), &mut probe))).is_err() {
         raw.error = last_panic();

@@ -6,6 +6,9 @@ use std::process::Command;
 /// Forty times the usual one. Where the kernel refuses it, `record` warns and goes on.
 pub const HIGH_SAMPLE_RATE: &str = "10000";
 
+/// The usual one, and the high one.
+pub const SAMPLE_RATES: [&str; 2] = ["0", HIGH_SAMPLE_RATE];
+
 /// Compiles a file of the repository into `program`. `line` is the compiler and its flags.
 #[track_caller]
 pub fn compile(sandbox: &Sandbox, line: &str, source: &str) {
@@ -41,6 +44,50 @@ pub fn record(sandbox: &Sandbox, line: &str) -> Finished {
 
 pub fn record_with(sandbox: &Sandbox, options: &str, line: &str) -> Finished {
     finish(&mut record_command_with(sandbox, options, line))
+}
+
+/// A shell in which `$RECORD` records the words after it. It gives up after five minutes.
+pub fn shell(sandbox: &Sandbox, sample_rate: &str, line: &str) -> Command {
+    let mut command = sandbox.command("timeout");
+    command.args(["-k", "5", "300", "bash", "-c", line]).env("RECORD", format!("{} record --", super::binary()));
+    command.env("XDG_CACHE_HOME", sandbox.path("cache")).env("TRACEMILL_SAMPLE_RATE", sample_rate);
+    command
+}
+
+/// Runs a line with `$RECORD` empty, and then recording. It must print the same, but for the notes of `record`.
+#[track_caller]
+pub fn as_alone(sandbox: &Sandbox, sample_rate: &str, line: &str) -> Finished {
+    let alone = finish(shell(sandbox, sample_rate, line).env("RECORD", ""));
+    let recorded = finish(&mut shell(sandbox, sample_rate, line));
+    assert!(!alone.stdout.is_empty(), "{line}: {}", alone.stderr);
+    assert_eq!((recorded.status, &recorded.stdout), (alone.status, &alone.stdout), "{line}: {}", recorded.stderr);
+    let of_program = recorded.stderr.lines().filter(|line| !line.starts_with("tracemill: "));
+    assert_eq!(Vec::from_iter(of_program), Vec::from_iter(alone.stderr.lines()), "{line}");
+    recorded
+}
+
+/// The names in a test program's lines `CASE(name);`.
+pub fn cases_of(source: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(repository(source)).unwrap();
+    let names = text.lines().filter_map(|line| line.strip_prefix("    CASE(")?.strip_suffix(");"));
+    let names = Vec::from_iter(names.map(String::from));
+    assert!(!names.is_empty(), "{source} has no cases");
+    names
+}
+
+/// Builds the injected library alone for aarch64, and gives its path.
+pub fn library_for_aarch64() -> String {
+    let tools = repository("target/rust-aarch64/bin");
+    let mut cargo = Command::new(tools.join("cargo"));
+    cargo.current_dir(repository("")).env("RUSTC", tools.join("rustc"));
+    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
+    cargo.args(["check", "-q", "--locked", "-p", "tracemill-recorder", "--message-format=json"]);
+    let messages = finish(cargo.args(["--target=aarch64-unknown-linux-gnu", "--target-dir=target/aarch64"])).ok();
+    let folder = messages.lines().find_map(|line| {
+        let message: serde_json::Value = serde_json::from_str(line).unwrap();
+        message["out_dir"].as_str().filter(|folder| folder.contains("tracemill-recorder")).map(String::from)
+    });
+    folder.unwrap() + "/inject.so"
 }
 
 /// Waits for something that another process is about to bring about.

@@ -146,6 +146,23 @@ impl Communicators {
         self.derive(process, parent.identity, u64::MAX, [parent.own.clone(), parent.remote.clone()], timeline)
     }
 
+    /// The channel of a new partitioned transfer. Those meet no ordinary message, and the nth that one rank sets up
+    /// for another and a tag goes with the nth that the other sets up.
+    pub fn partitioned(
+        &mut self,
+        process: Location,
+        parent: &Group,
+        envelope: u64,
+        sends: bool,
+        timeline: &mut dyn Timeline,
+    ) -> Option<Rc<Group>> {
+        let made = self.processes.of(process).made.entry(hash([parent.identity, envelope, sends.into()])).or_default();
+        *made += 1;
+        let identity = hash([parent.identity, *made]);
+        let members = [parent.own.clone(), parent.remote.clone()];
+        self.declare(process, &format!("partitioned transfers {identity:016x}"), identity, members, timeline)
+    }
+
     fn derive(
         &mut self,
         process: Location,

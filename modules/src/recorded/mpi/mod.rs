@@ -20,6 +20,11 @@ struct Call {
     receive: Option<(Transfer, Option<u64>)>,
     has_sent: bool,
     has_made_request: bool,
+    /// It waits for requests, and has completed none so far.
+    awaits_nothing: bool,
+    /// The number of partitions of its transfer, if that has any.
+    partitions: Option<u64>,
+    has_blank_status: bool,
     probed: Option<Rc<Group>>,
     members: [Members; 2],
     /// For a collective that only the call's result tells the members of.
@@ -111,6 +116,9 @@ impl Mpi {
             receive: None,
             has_sent: false,
             has_made_request: false,
+            awaits_nothing: false,
+            partitions: None,
+            has_blank_status: false,
             probed: None,
             members: Default::default(),
             hold: (function.operation == operation::OVER_RESULT).then(|| timeline.hold(at)),
@@ -119,6 +127,9 @@ impl Mpi {
     }
 
     fn leave(&mut self, at: At, frames: &mut Frames, timeline: &mut dyn Timeline) {
+        if self.threads.of(at.location).call.as_ref().is_some_and(|call| call.awaits_nothing) {
+            waits_for_nobody(at, timeline);
+        }
         frames.leave(timeline, at, Frame::Call);
         self.end_thread(at.location, timeline);
     }
@@ -186,6 +197,8 @@ impl Mpi {
                     self.functions.add_bytes(call.function.row, bytes);
                 }
             }
+            PARTITIONED => call.partitions = Some(event.params().word()?),
+            BLANK_STATUS => call.has_blank_status = true,
             PROBE => call.probed = self.communicators.find(process, event.params().word()?, timeline),
             FOUND | RECEIVE_FOUND => self.found(call, event, timeline)?,
             MEMBERS => {
@@ -207,7 +220,7 @@ impl Mpi {
         Some(())
     }
 
-    fn on_request(&mut self, call: &Call, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+    fn on_request(&mut self, call: &mut Call, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let at = event.at;
         let requests = self.requests.of(event.process);
         let mut params = event.params();
@@ -220,14 +233,13 @@ impl Mpi {
             REPLACED => requests.replace(params.word()?, params.word()?),
             CANCEL => requests.cancel(params.word()?),
             FREE_REQUEST => requests.free(at, params.word()?, timeline),
-            AWAITS => {
-                if !std::iter::from_fn(|| params.word()).any(|handle| requests.is_active(handle)) {
-                    waits_for_nobody(at, timeline);
-                }
-            }
-            _ => {
+            AWAITS => call.awaits_nothing = true,
+            READY => requests.mark_ready(at, params.word()?, params.word()?, timeline),
+            ARRIVED => requests.note_arrival(at, params.word()?, timeline),
+            code => {
+                call.awaits_nothing = false;
                 let completion @ [_, _, bytes] = event.words()?;
-                if let Some(row) = requests.complete(at, completion, timeline) {
+                if let Some(row) = requests.complete(at, completion, code == OBSERVED, timeline) {
                     self.functions.add_bytes(row, bytes);
                 }
             }
@@ -245,11 +257,17 @@ impl Mpi {
             waits_for_nobody(event.at, timeline);
             return Some(());
         }
-        let group = self.communicators.find(event.process, handle, timeline);
+        let mut group = self.communicators.find(event.process, handle, timeline);
+        if call.partitions.is_some() {
+            let sends = sent.is_some();
+            group = group
+                .and_then(|group| self.communicators.partitioned(event.process, &group, envelope, sends, timeline));
+        }
+        let trusts_status = !call.has_blank_status;
         let transfer = group.map_or(Transfer::Unmatched, |group| match (group.envelope(envelope), sent) {
             (None, _) => Transfer::Void,
             (Some(envelope), Some(bytes)) => Transfer::Send { envelope, bytes },
-            (Some(envelope), None) => Transfer::Receive { group, envelope },
+            (Some(envelope), None) => Transfer::Receive { group, envelope, trusts_status },
         });
         if sent.is_none() && call.function.mode == mode::BLOCKING {
             call.receive = Some((transfer.clone(), None));
@@ -291,7 +309,7 @@ impl Mpi {
         }
         match mode {
             mode::BLOCKING => transfer.begin(event.at, None, timeline),
-            mode::PERSISTENT => requests.add_persistent(handle, transfer),
+            mode::PERSISTENT => requests.add_persistent(handle, transfer, call.partitions),
             _ => {
                 let active = requests.begin(event.at, transfer, row, timeline);
                 match std::mem::replace(&mut call.has_made_request, true) {
@@ -326,7 +344,7 @@ impl Mpi {
         };
         timeline.fact(at, Fact::Found { envelope });
         if message != 0 {
-            let active = requests.begin(at, Transfer::Receive { group, envelope }, row, timeline);
+            let active = requests.begin(at, Transfer::Receive { group, envelope, trusts_status: true }, row, timeline);
             requests.keep_taken(message, active);
         }
         Some(())

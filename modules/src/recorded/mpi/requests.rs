@@ -28,6 +28,7 @@ pub enum Transfer {
     Receive {
         group: Rc<Group>,
         envelope: Envelope,
+        trusts_status: bool,
     },
     Collective {
         communicator: Communicator,
@@ -65,8 +66,8 @@ impl Transfer {
     /// `status` is the envelope that the call reported.
     pub fn complete(&self, at: At, request: Option<u64>, status: u64, timeline: &mut dyn Timeline) {
         match self {
-            Self::Receive { group, envelope } => {
-                let reported = group.envelope(status).unwrap_or(*envelope);
+            Self::Receive { group, envelope, trusts_status } => {
+                let reported = group.envelope(status).filter(|_| *trusts_status).unwrap_or(*envelope);
                 let received =
                     Envelope { peer: envelope.peer.or(reported.peer), tag: envelope.tag.or(reported.tag), ..*envelope };
                 timeline.fact(at, Fact::Complete { request, received: Some(received) });
@@ -103,6 +104,10 @@ struct Request {
     /// What each start of a persistent request does.
     plan: Option<Transfer>,
     is_cancelling: bool,
+    /// For a partitioned send: how many partitions it has. It leaves with the last that is marked as ready.
+    partitions: Option<u64>,
+    /// Since its start: how many are still to be marked, and the function that started it.
+    unready: Option<(u64, Row)>,
 }
 
 #[derive(Default)]
@@ -132,17 +137,59 @@ impl Requests {
         }
     }
 
-    pub fn add_persistent(&mut self, handle: u64, plan: Transfer) {
-        self.by_handle.entry(handle).or_default().push_back(Request { plan: Some(plan), ..Request::default() });
+    pub fn add_persistent(&mut self, handle: u64, plan: Transfer, partitions: Option<u64>) {
+        let partitions = partitions.filter(|&count| count > 0 && matches!(plan, Transfer::Send { .. }));
+        self.by_handle.entry(handle).or_default().push_back(Request {
+            plan: Some(plan),
+            partitions,
+            ..Request::default()
+        });
+    }
+
+    fn latest(&mut self, handle: u64) -> Option<&mut Request> {
+        self.by_handle.get_mut(&handle)?.back_mut()
     }
 
     /// Gives the bytes that it sends.
     pub fn start(&mut self, at: At, handle: u64, row: Row, timeline: &mut dyn Timeline) -> Option<u64> {
-        let plan = self.by_handle.get(&handle)?.back()?.plan.clone()?;
-        let bytes = plan.bytes();
-        let active = self.begin(at, plan, row, timeline);
-        self.by_handle.get_mut(&handle)?.back_mut()?.active[0] = Some(active);
+        let request = self.latest(handle)?;
+        let bytes = request.plan.as_ref()?.bytes();
+        match request.partitions {
+            Some(count) => request.unready = Some((count, row)),
+            None => self.follow_plan(at, handle, row, timeline)?,
+        }
         bytes
+    }
+
+    fn follow_plan(&mut self, at: At, handle: u64, row: Row, timeline: &mut dyn Timeline) -> Option<()> {
+        let plan = self.latest(handle)?.plan.clone()?;
+        let active = self.begin(at, plan, row, timeline);
+        self.latest(handle)?.active[0] = Some(active);
+        Some(())
+    }
+
+    pub fn mark_ready(&mut self, at: At, handle: u64, count: u64, timeline: &mut dyn Timeline) {
+        let Some(request) = self.latest(handle) else { return };
+        match request.unready.take() {
+            Some((unready, row)) if unready > count => request.unready = Some((unready - count, row)),
+            Some((_, row)) => _ = self.follow_plan(at, handle, row, timeline),
+            None => {}
+        }
+    }
+
+    /// A call has waited for a part of a receive's message, as a probe does for a whole one. The receive is posted
+    /// anew behind that probe, which changes no match, since it has a channel of its own.
+    pub fn note_arrival(&mut self, at: At, handle: u64, timeline: &mut dyn Timeline) {
+        let Some(request) = self.latest(handle) else { return };
+        match &request.active[0] {
+            &Some(Active { transfer: Transfer::Receive { envelope, .. }, id, row }) => {
+                timeline.fact(at, Fact::Cancel { request: id });
+                timeline.fact(at, Fact::Found { envelope });
+                self.follow_plan(at, handle, row, timeline);
+            }
+            Some(Active { transfer: Transfer::Unmatched, .. }) => {}
+            _ => waits_for_nobody(at, timeline),
+        }
     }
 
     pub fn replace(&mut self, old: u64, new: u64) {
@@ -169,19 +216,23 @@ impl Requests {
         }
     }
 
-    pub fn is_active(&self, handle: u64) -> bool {
-        self.by_handle.get(&handle).and_then(VecDeque::front).is_some_and(|request| request.active[0].is_some())
-    }
-
-    /// Gives the function that has received bytes.
-    pub fn complete(&mut self, at: At, [handle, status, bytes]: [u64; 3], timeline: &mut dyn Timeline) -> Option<Row> {
-        let mut request = match self.by_handle.get_mut(&handle).and_then(VecDeque::front_mut) {
-            Some(persistent) if persistent.plan.is_some() => Request {
-                active: std::mem::take(&mut persistent.active),
-                plan: None,
-                is_cancelling: std::mem::take(&mut persistent.is_cancelling),
+    /// Gives the function that has received bytes. `is_only_observed` leaves the request, with nothing more to wait for.
+    pub fn complete(
+        &mut self,
+        at: At,
+        [handle, status, bytes]: [u64; 3],
+        is_only_observed: bool,
+        timeline: &mut dyn Timeline,
+    ) -> Option<Row> {
+        // A wait for a request that we never saw made stays unattributed.
+        let oldest = self.by_handle.get_mut(&handle)?.front_mut()?;
+        let mut request = match oldest.plan.is_some() || is_only_observed {
+            true => Request {
+                active: std::mem::take(&mut oldest.active),
+                is_cancelling: std::mem::take(&mut oldest.is_cancelling),
+                ..Request::default()
             },
-            _ => self.remove(handle).unwrap_or_default(),
+            false => self.remove(handle)?,
         };
         // Only a request that the program tried to cancel has a status that says whether it was.
         if request.is_cancelling && bytes == CANCELLED {
@@ -195,7 +246,7 @@ impl Requests {
         let mut receiver = None;
         for Active { transfer, id, row } in request.active.into_iter().flatten() {
             transfer.complete(at, Some(id), status, timeline);
-            receiver = receiver.or(matches!(transfer, Transfer::Receive { .. }).then_some(row));
+            receiver = receiver.or(matches!(transfer, Transfer::Receive { trusts_status: true, .. }).then_some(row));
         }
         receiver.filter(|_| bytes != CANCELLED)
     }

@@ -1,0 +1,108 @@
+//! Conditions, semaphores and barriers.
+
+use super::locks::{before_unlock, is_valid};
+use super::waits::Wait;
+use super::{hook, hook_recent};
+use crate::hooks::exports::return_address;
+use crate::hooks::waiters::FOR_SIGNALS;
+use crate::stream;
+use crate::system::symbol::{Symbol, symbol};
+use crate::system::sys::{self, call};
+use tracemill_codes::threads::{SIGNAL, function_number};
+
+unsafe extern "C" {
+    safe fn pthread_testcancel();
+}
+
+/// Records a wait of the function with this name.
+macro_rules! wait {
+    ($name:literal, $object:expr, $real:expr) => {
+        Wait { function: const { function_number($name) }, object: $object, caller: return_address!() }
+            .around(|| 0, || $real as i32) as usize
+    };
+}
+pub(super) use wait;
+
+#[inline]
+fn before_signal(object: usize, wakes_all: bool) {
+    if FOR_SIGNALS.at(object).has_any() && super::is_recorded() {
+        stream::emit(SIGNAL, [object as u64, wakes_all.into()]);
+    }
+}
+
+/// A wait lets go of its mutex inside glibc, out of our sight.
+macro_rules! conditions {
+    ($($version:literal)?) => {
+        hook!("pthread_cond_wait" $($version)?, |real, condition, mutex| {
+            before_unlock(mutex);
+            wait!("pthread_cond_wait", condition, call!(real, condition, mutex))
+        });
+        hook!("pthread_cond_timedwait" $($version)?, |real, condition, mutex, deadline| {
+            before_unlock(mutex);
+            wait!("pthread_cond_timedwait", condition, call!(real, condition, mutex, deadline))
+        });
+        hook!("pthread_cond_signal" $($version)?, |real, condition| {
+            before_signal(condition, false);
+            call!(real, condition)
+        });
+        hook!("pthread_cond_broadcast" $($version)?, |real, condition| {
+            before_signal(condition, true);
+            call!(real, condition)
+        });
+    };
+}
+
+// Programs from before this version have conditions of another layout, and pass us by.
+#[cfg(target_arch = "x86_64")]
+conditions!("GLIBC_2.3.2");
+#[cfg(not(target_arch = "x86_64"))]
+conditions!();
+
+hook_recent!("pthread_cond_clockwait", |real, condition, mutex, clock, deadline| {
+    before_unlock(mutex);
+    wait!("pthread_cond_clockwait", condition, call!(real, condition, mutex, clock, deadline))
+});
+
+/// Takes a semaphore that is free, as its waiting call would. Some of those act on a cancellation first.
+///
+/// # Safety
+/// The semaphore is the program's own argument.
+unsafe fn take_if_free(semaphore: usize, is_cancellation_point: bool) -> bool {
+    static TRY_WAIT: Symbol = symbol!("sem_trywait");
+    if !super::is_recorded() {
+        return false;
+    }
+    if is_cancellation_point {
+        pthread_testcancel();
+    }
+    let saved_errno = sys::errno();
+    // SAFETY: the caller's promise.
+    let is_taken = unsafe { call!(TRY_WAIT.initial(), semaphore) } as i32 == 0;
+    sys::set_errno(saved_errno);
+    is_taken
+}
+
+hook!("sem_wait", |real, semaphore| {
+    if take_if_free(semaphore, true) { 0 } else { wait!("sem_wait", semaphore, call!(real, semaphore)) }
+});
+
+hook!("sem_timedwait", |real, semaphore, deadline| {
+    match is_valid(0, deadline) && take_if_free(semaphore, true) {
+        true => 0,
+        false => wait!("sem_timedwait", semaphore, call!(real, semaphore, deadline)),
+    }
+});
+
+hook_recent!("sem_clockwait", |real, semaphore, clock, deadline| {
+    match is_valid(clock, deadline) && take_if_free(semaphore, false) {
+        true => 0,
+        false => wait!("sem_clockwait", semaphore, call!(real, semaphore, clock, deadline)),
+    }
+});
+
+hook!("sem_post", |real, semaphore| {
+    before_signal(semaphore, false);
+    call!(real, semaphore)
+});
+
+hook!("pthread_barrier_wait", |real, barrier| wait!("pthread_barrier_wait", barrier, call!(real, barrier)));

@@ -1,0 +1,138 @@
+//! The events around a call that blocks.
+
+use std::cell::Cell;
+
+use crate::hooks::waiters::{AT_LOCKS, FOR_SIGNALS, SHORTEST_KEPT_WAIT};
+use crate::shared::clock;
+use crate::stacks;
+use crate::stream::{self, Stream, objects, process, sites};
+use crate::system::{loader, sys};
+use tracemill_codes::threads::*;
+
+/// A loop that waits again this soon after a time-out is still in the same wait.
+const LONGEST_RETRY: u64 = 100_000;
+const OUTCOME_WORD: usize = 2;
+
+pub struct Waits {
+    has_told_id: Cell<bool>,
+    short_count: Cell<u64>,
+    short_time: Cell<u64>,
+    /// The latest wait for a signal, if it timed out; and when, and where the stream ended then.
+    timed_out: Cell<Begun>,
+    timed_out_at: Cell<u64>,
+    end_after_time_out: Cell<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Begun {
+    object: usize,
+    time: u64,
+    /// The position of its first word, and where the stream ended after it.
+    position: u64,
+    end: u64,
+}
+
+/// A call that is about to block.
+pub struct Wait {
+    /// Its number among the [`FUNCTIONS`].
+    pub function: usize,
+    pub object: usize,
+    /// Where the hook returns to.
+    pub caller: usize,
+}
+
+impl Wait {
+    /// Makes the real call, and records it unless it is a runtime's own. `holder` reads a lock's holder.
+    #[inline(never)]
+    pub fn around(&self, holder: impl Fn() -> u32, real: impl FnOnce() -> i32) -> i32 {
+        let is_programs =
+            |stream: &Stream| objects::containing(stream, self.caller).is_some_and(|object| object.runtime.is_none());
+        if !super::is_recorded() || stream::with(is_programs) != Some(true) {
+            return real();
+        }
+        let waits = &super::state().waits;
+        let kind = FUNCTIONS[self.function].1;
+        let waiters = match kind {
+            Object::Mutex | Object::ReadLock | Object::WriteLock => Some(AT_LOCKS.at(self.object)),
+            Object::Condition | Object::Semaphore => Some(FOR_SIGNALS.at(self.object)),
+            Object::Barrier | Object::Thread => None,
+        };
+        let time = process::now();
+        // From here on the holder's release is recorded, so the holder is read after this.
+        waiters.inspect(|waiters| _ = waiters.add());
+        let begun = stream::with(|stream| {
+            waits.resume(stream, self, time).or_else(|| waits.begin(stream, self, time, holder()))
+        });
+        let result = real();
+        waiters.inspect(|waiters| _ = waiters.remove());
+        if let Some(begun) = begun.flatten() {
+            // One thread at a barrier gets -1, and so does a semaphore's call that fails.
+            let succeeded = result == 0 || (kind == Object::Barrier && result == -1);
+            clock::settle();
+            stream::with(|stream| waits.end(stream, begun, kind, succeeded));
+        }
+        result
+    }
+}
+
+impl Waits {
+    pub fn forget(&self) {
+        self.has_told_id.set(false);
+        self.short_count.set(0);
+        self.short_time.set(0);
+        self.end_after_time_out.set(0);
+    }
+
+    pub fn introduce(&self, stream: &Stream, time: u64, id: u64) {
+        if !self.has_told_id.replace(true) {
+            stream.words(time, BEGIN, [id, sys::thread_id() as u64, sys::pthread_self() as u64]);
+        }
+    }
+
+    pub fn report_short_ones(&self) {
+        if self.short_count.get() > 0 {
+            stream::emit(SHORT_WAITS, [self.short_count.take(), self.short_time.take()]);
+        }
+    }
+
+    fn begin(&self, stream: &Stream, wait: &Wait, time: u64, holder: u32) -> Option<Begun> {
+        self.introduce(stream, time, 0);
+        let is_lock = matches!(FUNCTIONS[wait.function].1, Object::Mutex | Object::ReadLock | Object::WriteLock);
+        // A lock that is a variable has a name.
+        let is_variable = is_lock && loader::initial().any(|loaded| loaded.object.contains(wait.object));
+        let site = is_variable.then(|| sites::site_in(stream, wait.object)).flatten().unwrap_or(0);
+        let words = [wait.function as u64, wait.object as u64, outcome::PENDING, holder.into(), site];
+        stacks::path(stream, time);
+        let position = stream.words(time, WAIT, words)?;
+        Some(Begun { object: wait.object, time, position, end: stream.end() })
+    }
+
+    fn resume(&self, stream: &Stream, wait: &Wait, time: u64) -> Option<Begun> {
+        let former = self.timed_out.get();
+        let is_next_event = self.end_after_time_out.take() == stream.end() && former.object == wait.object;
+        let is_soon = time.saturating_sub(self.timed_out_at.get()) < LONGEST_RETRY;
+        (is_next_event && is_soon && stream.take_back_to(former.end)).then(|| {
+            stream.amend(former.position, OUTCOME_WORD, &[outcome::PENDING]);
+            former
+        })
+    }
+
+    fn end(&self, stream: &Stream, begun: Begun, kind: Object, succeeded: bool) {
+        let time = process::now();
+        let length = time.saturating_sub(begun.time);
+        let is_last_event = stream.end() == begun.end;
+        let is_always_kept = matches!(kind, Object::Condition | Object::Barrier | Object::Thread);
+        if length < SHORTEST_KEPT_WAIT && !is_always_kept && is_last_event && stream.take_back_event(begun.position) {
+            self.short_count.set(self.short_count.get() + 1);
+            self.short_time.set(self.short_time.get() + length);
+            return;
+        }
+        stream.amend(begun.position, OUTCOME_WORD, &[if succeeded { outcome::SUCCESS } else { outcome::GAVE_UP }]);
+        stream.words(time, WAIT_END, []);
+        if !succeeded && is_last_event && matches!(kind, Object::Condition | Object::Semaphore) {
+            self.timed_out.set(begun);
+            self.timed_out_at.set(time);
+            self.end_after_time_out.set(stream.end());
+        }
+    }
+}

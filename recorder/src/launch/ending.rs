@@ -1,0 +1,58 @@
+//! How the program ended, and why a recording lacks events, in the format's terms.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tracemill_codes::{ending, loss};
+
+use super::litl::LIMIT;
+use super::parts::Part;
+use crate::part::{self, Session};
+
+/// The words of [`tracemill_codes::ENDING`].
+pub fn of_program(status: ExitStatus, session: &Session) -> [u64; 2] {
+    match (status.code(), session.child_crash.load(Relaxed)) {
+        (None, _) => [ending::KILLED, status.signal().unwrap_or(0) as u64],
+        (Some(0), signal @ 1..) => [ending::CHILD_CRASHED, signal],
+        (Some(code), _) => [ending::EXITED, code as u64],
+    }
+}
+
+/// Why the recording lacks some of the run, if it does. Give it all parts, those that will be left out too.
+pub fn reason_for_cut(session: &Session, parts: &[Part]) -> Option<u64> {
+    let launcher = session.launcher.load(Relaxed);
+    for part in parts.iter().filter(|part| part.stopped_by != 0) {
+        let reason = reason_for_stop(part.stopped_by);
+        // Many a small command of a script sandboxes itself, and nothing of the run is lost by that.
+        if reason != loss::CONFINED || !part.is_bystander || part.parent == launcher {
+            return Some(reason);
+        }
+    }
+    let unrecorded = reason_for_stop(session.unrecorded_cause.load(Relaxed) as i32);
+    let lacks_processes = session.unrecorded.load(Relaxed) > 0 && unrecorded != loss::CONFINED;
+    lacks_processes.then_some(unrecorded).or((parts.len() > LIMIT).then_some(loss::STOPPED))
+}
+
+fn reason_for_stop(error: i32) -> u64 {
+    match error {
+        part::SIZE_LIMIT_REACHED => loss::SIZE_LIMIT,
+        libc::ENOSPC | libc::EDQUOT | libc::EFBIG => loss::NO_ROOM,
+        part::SANDBOXED | part::LOCKS_MEMORY | part::NO_HELPER | libc::EACCES => loss::CONFINED,
+        _ => loss::STOPPED,
+    }
+}
+
+/// The words of each [`tracemill_codes::LOSS`] of a process.
+pub fn losses(part: &Part) -> Vec<[u64; 2]> {
+    let mut losses = vec![[loss::INTERRUPTED, part.interrupted], [loss::BAD_ANNOTATION, part.bad_annotations]];
+    losses.retain(|&[_, count]| count > 0);
+    if part.stopped_by != 0 {
+        losses.push([reason_for_stop(part.stopped_by), 1]);
+    } else if part.threads.len() >= LIMIT {
+        losses.push([loss::STOPPED, 1]);
+    } else if part.outlived_program {
+        losses.push([loss::OUTLIVED, 1]);
+    }
+    losses
+}
