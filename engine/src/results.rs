@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use tracemill_analysis::explain::{self, Explain, Explanation};
 use tracemill_analysis::{ANALYSES, Options, Selection};
-use tracemill_model::{Anomalies, Catalog, Clock, Filters, Note, RunEnding};
+use tracemill_model::{Anomalies, Catalog, Clock, Filters, Note, RunEnding, Workers};
 use tracemill_sdk::{Nanos, Table, row};
 use tracemill_timeline::{Milestones, Outcome};
 
@@ -74,7 +74,7 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
         explanation.apply(filters);
         let mut own = explanation.tables();
         let by_process =
-            own.iter_mut().filter(|table| tracemill_analysis::explain::gpu::TABLES.contains(&&*table.name));
+            own.iter_mut().filter(|table| tracemill_analysis::explain::devices::TABLES.contains(&&*table.name));
         by_process.for_each(|table| sinks.filter.iter().for_each(|filter| filter.hide_rows(table)));
         tables.extend(own);
     }
@@ -155,6 +155,10 @@ fn ignores_a_filter(table: &Table, filters: &Filters) -> bool {
 /// For MPI, from the first job's last initialisation to the last finalize. A rank with none counts until the end of its
 /// last call. `--begin` and `--end` each replace their own edge.
 fn window_to_explain(run: &Run, survey: &Survey, filters: &Filters) -> Range<Nanos> {
+    // A profile is the part of a run that its user chose, and its devices work on after the last MPI call.
+    if run.members.iter().all(|member| member.info.workers != Workers::Threads) {
+        return filters.window().unwrap_or(0..Nanos::MAX);
+    }
     let clocks = run.shifted_to_origin(&survey.corrections);
     // The worlds of a recording are jobs of their own, and none waits for another's start.
     let mut starts_of_jobs = BTreeMap::<u64, Nanos>::new();

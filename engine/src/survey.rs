@@ -7,7 +7,7 @@ use crate::pass;
 use crate::run::Run;
 use crate::shards::Scanned;
 use anyhow::Result;
-use tracemill_model::{Anomalies, Anomaly, Clock, Note, Place, Wants, units};
+use tracemill_model::{Anomalies, Anomaly, Clock, Communication, Note, Place, Wants, units};
 use tracemill_sdk::{Table, row};
 use tracemill_timeline::clocks::{Evidence, aligned_by_wall_clock, first_guess, solve};
 use tracemill_timeline::{Matching, Member, Milestones, NeverMatched, Pass, Stripe};
@@ -15,17 +15,23 @@ use tracemill_timeline::{Matching, Member, Milestones, NeverMatched, Pass, Strip
 /// A collective gives only some of its pairs, so a repair is checked, and refined, by more passes.
 const MOST_SURVEYS: usize = 5;
 
+const UNSTEADY_CLOCK: Anomaly = Anomaly {
+    kind: "unsteady_clock",
+    advice: "A clock drifts at a rate that changes during the run, and only its mean rate was corrected. What is left of its error reads as waiting in collectives. Profile fewer steps.",
+};
+
 /// What the passes before the last have found.
 pub struct Survey {
     pub corrections: Vec<Clock>,
     /// The corrections only put the hosts on the wall clock, which is no repair.
     trusts_wall_clock: bool,
+    unsteady_clocks: u64,
     pub never_matched: NeverMatched,
     /// For each process, if there was a pass.
     pub milestones: Vec<Milestones>,
 }
 
-/// Surveys a run if it has ranks, and either clocks to repair or a use for their milestones.
+/// Surveys a run if its processes communicate, and either clocks to repair or a use for their milestones.
 pub fn survey(run: &Run, needs_milestones: bool, mut scanned: Option<&mut Scanned>) -> Result<Survey> {
     let members = &run.members;
     let repairs = run.options.clocks == ClockPolicy::Repair && members.len() > 1;
@@ -33,14 +39,15 @@ pub fn survey(run: &Run, needs_milestones: bool, mut scanned: Option<&mut Scanne
     let mut survey = Survey {
         trusts_wall_clock: by_wall_clock.is_some(),
         corrections: by_wall_clock.unwrap_or_else(|| vec![Clock::default(); members.len()]),
+        unsteady_clocks: 0,
         never_matched: NeverMatched::default(),
         milestones: Vec::new(),
     };
-    if let Some(offsets) = members.iter().map(|member| member.info.clock_offset).collect::<Option<Vec<_>>>() {
-        let clock = |offset: i64| Clock { offset: if repairs { offset.into() } else { 0 }, ..Clock::default() };
-        survey.corrections = offsets.into_iter().map(clock).collect();
-        return Ok(survey);
-    } else if members[0].info.rank.is_none() || !(repairs || needs_milestones) {
+    let communicates = |member: &Member| match member.info.communication {
+        Communication::Unknown => member.info.rank.is_some(),
+        known => known == Communication::Present,
+    };
+    if !members.iter().any(communicates) || !(repairs || needs_milestones) {
         return Ok(survey);
     }
     let mut evidence = Evidence::new(members);
@@ -71,10 +78,13 @@ pub fn survey(run: &Run, needs_milestones: bool, mut scanned: Option<&mut Scanne
         }
         let is_refuted =
             if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
-        if !repairs || !is_refuted {
+        let estimates = Vec::from_iter(evidence.estimates(members).into_iter().flatten());
+        let is_overruled = round == 0 && estimates.iter().any(|estimate| estimate.overrules_recorded);
+        if !repairs || !(is_refuted || is_overruled) {
             break;
         }
         survey.trusts_wall_clock = false;
+        survey.unsteady_clocks = estimates.iter().filter(|estimate| estimate.is_unsteady).count() as u64;
         let (corrections, consistent) = solve(members, &mut evidence);
         survey.corrections = corrections;
         run.observer.note(Note::Detail(format!("repaired the clocks, in round {}", round + 1)));
@@ -95,6 +105,7 @@ impl Survey {
         if self.trusts_wall_clock {
             return table;
         }
+        anomalies.record(UNSTEADY_CLOCK, self.unsteady_clocks, "the run", Place::WholeFile);
         let changed: Vec<_> = all().filter(|(_, clock)| clock.offset != 0 || clock.drift != 0.0).collect();
         if let Some((first, _)) = changed.first() {
             let largest = changed.iter().map(|(_, clock)| clock.offset.abs()).max().unwrap_or(0);

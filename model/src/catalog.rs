@@ -43,6 +43,22 @@ pub struct LocationInfo {
     pub announced_label: Arc<str>,
     /// The thread that started it, if a fact says so.
     pub creator: Option<Location>,
+    /// These two are only set for a process.
+    pub workers: Workers,
+    /// The trace shows only some of what its threads do, so their time outside any state is not known to be work.
+    pub has_untraced_time: bool,
+}
+
+/// Who does the work of a process, and so whose waiting is a cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Workers {
+    /// Each of its threads.
+    #[default]
+    Threads,
+    /// All its threads together, since some only communicate on behalf of the others, as Gloo's do.
+    WholeProcess,
+    /// Each of its devices, with all its queues. The threads are only there to feed them.
+    Devices,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,10 +72,28 @@ pub struct StateInfo {
     pub line: u32,
     pub object: Arc<str>,
     pub background: bool,
-    /// It is a call of MPI, under whatever name it is shown.
-    pub mpi: bool,
+    pub role: StateRole,
     /// The name and the class that its module gave, which options may have replaced.
     pub declared_as: (Arc<str>, Class),
+}
+
+/// What a state is, beyond its class. It is set when the state is declared, so that no analysis has to read names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StateRole {
+    pub is_mpi_call: bool,
+    /// It sleeps, or blocks on a file.
+    pub blocks: bool,
+    /// It belongs to a language's own library or headers, and the user knows it by its caller.
+    pub is_library: bool,
+    /// It is a function of an OpenMP runtime, which samples find between the states that the runtime reports.
+    pub is_runtime: bool,
+    /// It is known only by its place in a stripped object, as `libz.so.1+0x4970` is.
+    pub is_nameless: bool,
+    pub is_task: bool,
+    /// It is a loop whose iterations may be shared out while it runs.
+    pub is_dynamic_loop: bool,
+    /// It is a step of training. That is no function, so full paths leave it out.
+    pub is_step: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,6 +160,12 @@ impl Catalog {
         let mut states: Vec<_> = ancestors.map_while(|path| self[path].state).collect();
         states.reverse();
         states
+    }
+
+    /// Who does the work in the process of this location.
+    #[inline]
+    pub fn workers_at(&self, location: Location) -> Workers {
+        self[self[location].process_location].workers
     }
 
     /// A path as a cell of a table.

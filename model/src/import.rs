@@ -1,8 +1,8 @@
 //! Importers: inputs that describe themselves, and so speak to the timeline with no module.
 
-use crate::{Anomalies, Place, ReadError};
+use crate::{Anomalies, Place, ReadError, StateRole, Workers};
 use std::sync::Arc;
-use tracemill_sdk::{At, Fact, Location, Nanos, Timeline};
+use tracemill_sdk::{At, CollectivePart, Fact, Location, Nanos, Operation, State, Timeline};
 
 /// What is known of a process before the first pass.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -25,8 +25,20 @@ pub struct ProcessInfo {
     pub origin: tracemill_sdk::Origin,
     pub ending: Option<tracemill_sdk::Ending>,
     pub unseen: tracemill_sdk::UnseenTime,
-    /// What must be added to its clock, if its importer has worked that out and the run has no messages.
-    pub clock_offset: Option<i64>,
+    pub communication: Communication,
+    /// These two are as in [`crate::LocationInfo`].
+    pub workers: Workers,
+    pub has_untraced_time: bool,
+}
+
+/// Whether a process exchanges anything with the others. Only then is a pass to check the clocks worth its time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Communication {
+    /// It may, if it is a rank.
+    #[default]
+    Unknown,
+    Present,
+    Absent,
 }
 
 /// An opened input, which can be played any number of times.
@@ -79,6 +91,17 @@ pub trait Player {
     fn finish(&mut self, _timeline: &mut dyn ImportTimeline) {}
 }
 
+/// What a thread or a queue waited for, in a stretch that no waiting state marks.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    /// The send or the receive of this request, which is then complete.
+    Request(u64),
+    /// A message whose other side is not known.
+    UnpairedMessage,
+    /// Another thread of its process, which worked in its place.
+    Thread(Location),
+}
+
 pub trait ImportTimeline: Timeline {
     /// Announces the next event of the process being played, before anything is said about it.
     /// This counts the event, and promises that nothing earlier follows, except under a hold.
@@ -90,6 +113,26 @@ pub trait ImportTimeline: Timeline {
         // Any use of it will do, and where no task runs this one has no other effect.
         self.fact(at, Fact::TaskEnd { finished: false });
     }
+
+    /// Whether anything reads who waits for whom. If not, an importer need not work that out.
+    fn wants_waits(&self) -> bool;
+
+    /// Gives a state that has just been declared its role. Call paths show `in_paths` in its place, so that states whose
+    /// names differ only by a number can be compared.
+    fn describe_state(&mut self, state: State, role: StateRole, in_paths: State);
+
+    /// The location is a queue, or a thread that runs collectives. It is idle from now until its first command, and
+    /// starts none after `last_start`.
+    fn expect_commands(&mut self, at: At, last_start: Nanos);
+
+    /// Like [`Fact::Dependency`], for one that is only a guess, and so does not rule out others.
+    fn suspect_dependency(&mut self, at: At, launch: u64, after: u64);
+
+    /// From now until `end`, the location takes part in a collective that some members may leave before others come.
+    fn take_rooted_part(&mut self, at: At, end: Nanos, part: CollectivePart, operation: Operation);
+
+    /// The location waited from `since` until `until`, in the state that it is in now. The importer must hold `since`.
+    fn waited(&mut self, since: At, until: Nanos, awaited: Awaited);
 
     /// Gives a number to one of the files of a process that has several.
     fn add_file(&mut self, name: &Arc<str>) -> usize;

@@ -29,7 +29,7 @@ pub use command_filter::CommandFilter;
 pub use ending::{CUT_SHORT, RunEnding};
 pub use files::{FilePool, InputFile, ReadError};
 pub use filters::{Filters, Ranks};
-pub use import::{Divisible, ImportTimeline, Importer, Player, ProcessInfo};
+pub use import::{Awaited, Communication, Divisible, ImportTimeline, Importer, Player, ProcessInfo};
 pub use latest_first::LatestFirst;
 pub use merge_queue::MergeQueue;
 pub use note::{Note, OptionError};

@@ -195,18 +195,36 @@ pub enum Kind {
         time: Nanos,
     },
     Usage(Box<Usage>),
-    /// These four are as the facts of the sdk.
-    Dependency {
-        launch: u64,
-        after: u64,
-    },
-    Launch {
-        launch: u64,
-    },
-    HostCollective(Box<HostCollective>),
+    /// The thread begins a step of training.
     Step {
         number: u64,
         end: Nanos,
+    },
+    /// The thread enqueues a command, and so precedes the set that the command will follow.
+    Launch {
+        set: CulpritSet,
+    },
+    /// A queue starts a command, or a thread a collective on behalf of its process. Only for sinks that want waits.
+    /// The command was launched at `launched`, as far as `launch` tells, and all that it depends on had ended by `ready`.
+    CommandBegin {
+        path: PathId,
+        purpose: Purpose,
+        launch: LaunchTime,
+        launched: Nanos,
+        ready: Nanos,
+        end: Nanos,
+    },
+    /// Commands of one queue may overlap. The queue then counts as running the one that started last.
+    CommandEnd {
+        still_running: Option<(PathId, Purpose)>,
+    },
+    /// The collective that comes next only stood in line behind another. It was ready when this set was preceded.
+    Queued {
+        set: CulpritSet,
+    },
+    /// A command or a host's collective joins one that needs all its members.
+    Arrival {
+        is_last: bool,
     },
 
     /// Until its `WaitEnd`, the location waits for this culprit whenever its stack is `depth`
@@ -220,21 +238,20 @@ pub enum Kind {
     WaitEnd {
         id: u64,
     },
-    /// The location joins a set of culprits. A command gives its own context; a thread's is its call path.
-    /// A location is never in a set while it waits for that set. It may be in one before its
-    /// `Begin`, and a queue is in one once for each running command.
+    /// The location joins a set of culprits. It is never in a set while it waits for that set. It may be in one before
+    /// its `Begin`.
     JoinSet {
         set: CulpritSet,
-        context: Option<PathId>,
     },
     LeaveSet {
         set: CulpritSet,
-        context: Option<PathId>,
     },
     /// A dependency, whether or not it made anyone wait: what follows a set cannot come before what
     /// preceded it. A `LeaveSet` precedes its set too, and the end of a wait for a set follows it.
+    /// `is_lasting` says that it may be followed much later, so it must be remembered until a [`Link::Only`] comes.
     Precede {
         set: CulpritSet,
+        is_lasting: bool,
     },
     Follow {
         set: CulpritSet,
@@ -256,7 +273,7 @@ pub enum Link {
     OneOfMany,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommandRecord {
     pub state: State,
     pub kind: Option<Name>,
@@ -271,12 +288,12 @@ pub struct CommandRecord {
     pub part: Option<CollectivePart>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct HostCollective {
-    /// Never before the start.
-    pub end: Nanos,
-    pub launch: Option<u64>,
-    pub part: Option<CollectivePart>,
+/// What the trace tells of the time at which a command was launched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LaunchTime {
+    Known,
+    BeforeTrace,
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -305,6 +322,14 @@ pub enum WaitKind {
     Lock,
     Signal,
     Device,
+    /// A command, or a host's collective, waits for the members that have not started theirs.
+    LateToCollective,
+    /// A queue waits for its next command to be launched, and no other queue of its device runs anything.
+    IdleDevice,
+    /// Any other wait of a queue for a launch.
+    Launch,
+    /// A thread waits for another that works in its place, as PyTorch's autograd thread does.
+    HandOff,
     Unknown,
 }
 
@@ -326,8 +351,18 @@ impl WaitKind {
             Self::Lock => "lock",
             Self::Signal => "signal",
             Self::Device => "device",
+            Self::LateToCollective => "late_to_collective",
+            Self::IdleDevice => "idle_device",
+            Self::Launch => "launch",
+            Self::HandOff => "hand_off",
             Self::Unknown => "unknown",
         }
+    }
+
+    /// Whether it is a wait in a collective or for a message.
+    pub fn is_communication(self) -> bool {
+        use WaitKind::*;
+        matches!(self, Barrier | AllToAll | AllToOne | OneToAll | Scan | LateSender | LateReceiver | LateToCollective)
     }
 }
 
@@ -346,7 +381,7 @@ impl Record {
     pub fn owns_memory(&self) -> bool {
         match &self.kind {
             Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.is_some(),
-            kind => matches!(kind, Kind::Command(_) | Kind::Usage(_) | Kind::HostCollective(_)),
+            kind => matches!(kind, Kind::Command(_) | Kind::Usage(_)),
         }
     }
 

@@ -19,6 +19,7 @@ mod classes;
 mod context;
 mod matching;
 mod process;
+mod roles;
 #[cfg(any(test, feature = "testing"))]
 pub mod script;
 mod settings;

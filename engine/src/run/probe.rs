@@ -60,7 +60,7 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
         origin,
         ending: probes.iter().find_map(|probe| probe.ending),
         unseen: probes.iter().map(|probe| probe.unseen).sum(),
-        clock_offset: None,
+        ..ProcessInfo::default()
     });
     Ok(info.map(|info| Findings { info, dialects: probes.iter().map(|probe| probe.dialect).collect() }))
 }

@@ -22,7 +22,11 @@ impl Builder<'_> {
     fn fact_off_stack(&mut self, at: At, fact: &Fact) {
         match (timing::resolve(&mut self.context, at), fact) {
             (None, _) => {}
-            (Some(at), Fact::Command(command)) => self.spans.command(&mut self.context, at, command),
+            (Some(at), Fact::Command(command)) => {
+                if let Some(command) = self.spans.command(&mut self.context, at, command) {
+                    self.sync.command(&mut self.context, at, &command);
+                }
+            }
             (Some(at), _) => self.sync.report(&mut self.context, at, fact),
         }
     }
@@ -46,6 +50,8 @@ impl Builder<'_> {
 
     #[cold]
     fn checkpoint(&mut self) {
+        let settled = self.context.stream.settled();
+        self.sync.queues.work_out_before(&mut self.context, settled);
         if let Err(error) = self.context.stream.checkpoint(&mut self.context.declared) {
             self.context.diagnostics.fail_with(error);
         }
@@ -262,6 +268,43 @@ impl ImportTimeline for Builder<'_> {
             self.checkpoint();
         }
         !self.has_failed()
+    }
+
+    fn wants_waits(&self) -> bool {
+        self.context.wants.waits
+    }
+
+    fn describe_state(&mut self, state: State, role: StateRole, in_paths: State) {
+        let declared = &mut self.context.declared;
+        declared.catalog.states[state.index()].role = role;
+        if in_paths != state {
+            declared.in_paths.insert(state, in_paths);
+        }
+    }
+
+    fn expect_commands(&mut self, at: At, last_start: Nanos) {
+        if let Some(at) = timing::resolve(&mut self.context, at) {
+            let last_start = self.context.locations.time_on(at.location, last_start);
+            self.sync.queues.expect_commands(&mut self.context, at, last_start);
+        }
+    }
+
+    fn suspect_dependency(&mut self, at: At, launch: u64, after: u64) {
+        self.sync.queues.depend(&mut self.context, at, launch, after, false);
+    }
+
+    fn take_rooted_part(&mut self, at: At, end: Nanos, part: CollectivePart, operation: Operation) {
+        if let Some(at) = timing::resolve(&mut self.context, at) {
+            let end = self.context.locations.time_on(at.location, end).max(at.time);
+            self.sync.take_part(&mut self.context, at, end, part, Some(operation));
+        }
+    }
+
+    fn waited(&mut self, since: At, until: Nanos, awaited: Awaited) {
+        if let Some(at) = timing::resolve(&mut self.context, since.when(until)) {
+            let since = self.context.locations.time_on(at.location, since.time).min(at.time);
+            self.sync.waited(&mut self.context, since, at, awaited);
+        }
     }
 
     fn add_file(&mut self, name: &Arc<str>) -> usize {

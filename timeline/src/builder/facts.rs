@@ -5,12 +5,13 @@
 use super::counterparts::Counterparts;
 use crate::context::{Context, SyncRole};
 use crate::process::communication::{
-    self, Call, Entry, EntrySink, OpenCall, Outgoing, OwnCollectives, OwnMessages, Tip,
+    self, Call, CommandPart, Entry, EntrySink, OpenCall, Outgoing, OwnCollectives, OwnMessages, Tip,
 };
+use crate::process::rendezvous::Part;
 use crate::process::stacks::FrameListener;
-use crate::process::{Barriers, Finalize, Locks, Signals, Tasks, Teams, samples, waits};
-use tracemill_model::{Culprit, HostCollective, Kind, WaitKind};
-use tracemill_sdk::{At, Fact, Location, Name};
+use crate::process::{Barriers, Finalize, Locks, Queues, Signals, Tasks, Teams, samples, waits};
+use tracemill_model::{Awaited, CommandRecord, Culprit, Kind, WaitKind};
+use tracemill_sdk::{At, CollectivePart, Fact, Location, LocationKind, Name, Nanos, Operation};
 
 pub struct Synchronisation<'a> {
     messages: OwnMessages,
@@ -21,6 +22,7 @@ pub struct Synchronisation<'a> {
     locks: Locks,
     signals: Signals,
     finalize: Finalize,
+    pub queues: Queues,
     pub open_calls: Vec<OpenCall>,
     pub counterparts: Counterparts<'a>,
 }
@@ -36,6 +38,7 @@ impl<'a> Synchronisation<'a> {
             locks: Locks::default(),
             signals: Signals::default(),
             finalize: Finalize::default(),
+            queues: Queues::default(),
             open_calls: Vec::new(),
             counterparts,
         }
@@ -47,6 +50,44 @@ impl<'a> Synchronisation<'a> {
             let process = context.locations.process_of(at.location);
             self.counterparts.take(context, process, Entry::Arrow(Tip { at, name, key, begins, hold }));
         }
+    }
+
+    pub fn command(&mut self, context: &mut Context, at: At, command: &CommandRecord) {
+        self.queues.command(context, at, command);
+        if let Some(collective) = command.part {
+            self.take_part(context, at, command.end, collective, None);
+        }
+    }
+
+    /// Tells the matcher of a command's part in a collective.
+    pub fn take_part(
+        &mut self,
+        context: &mut Context,
+        at: At,
+        end: Nanos,
+        collective: CollectivePart,
+        rooted: Option<Operation>,
+    ) {
+        let is_kernel = context.declared.catalog[at.location].kind != LocationKind::Thread;
+        let part = Part::lasting_until(context, at, end);
+        let process = context.locations.process_of(at.location);
+        self.counterparts.take(context, process, Entry::Command(CommandPart { collective, rooted, is_kernel, part }));
+    }
+
+    /// A wait from `since` until `at` that no waiting state marks.
+    pub fn waited(&mut self, context: &mut Context, since: Nanos, at: At, awaited: Awaited) {
+        context.locations[at.location].waiting_since = Some(since);
+        let mut wait_for = |kind, culprit| {
+            if let Some(interval) = waits::interval(context, at) {
+                waits::close_interval(context, interval, at.time, kind, culprit);
+            }
+        };
+        match awaited {
+            Awaited::Thread(thread) => wait_for(WaitKind::HandOff, Culprit::Location(thread)),
+            Awaited::UnpairedMessage => wait_for(WaitKind::LateSender, Culprit::Unknown),
+            Awaited::Request(request) => self.messages.complete(context, &mut self.counterparts, at, Some(request), None),
+        }
+        context.locations[at.location].waiting_since = None;
     }
 
     /// The commonest facts each jump to a function of their own.
@@ -112,6 +153,13 @@ impl<'a> Synchronisation<'a> {
             Fact::ThreadCreate { thread } => self.signals.create_thread(context, at, thread),
             Fact::ThreadBegin { thread } => self.signals.begin_thread(context, at, thread),
             Fact::DeviceWait { device } if !context.knows_location(device) => {}
+            Fact::HostCollective { end, launch, part } => {
+                let end = context.locations.time_on(at.location, end).max(at.time);
+                self.queues.host_collective(context, at, end, launch);
+                if let Some(collective) = part {
+                    self.take_part(context, at, end, collective, None);
+                }
+            }
             // The rest only says who waits for whom.
             _ if !context.wants.waits => {}
             Fact::Idle { primary } => {
@@ -128,18 +176,15 @@ impl<'a> Synchronisation<'a> {
                 let role = self.barriers.enter_open(context, at, object);
                 self.set_role(context, at, role);
             }
-            Fact::Launch { launch } => context.stream.emit(at.time, at.location, || Kind::Launch { launch }),
-            Fact::Dependency { launch, after } => {
-                context.stream.emit(at.time, at.location, || Kind::Dependency { launch, after })
+            Fact::Launch { launch } => {
+                if let Some(role) = self.queues.launch(context, at, launch) {
+                    self.set_role(context, at, role);
+                }
             }
+            Fact::Dependency { launch, after } => self.queues.depend(context, at, launch, after, true),
             Fact::Step { number, end } => {
                 let end = context.locations.time_on(at.location, end).max(at.time);
                 context.stream.emit(at.time, at.location, || Kind::Step { number, end });
-            }
-            Fact::HostCollective { end, launch, part } => {
-                let end = context.locations.time_on(at.location, end).max(at.time);
-                let record = context.declared.boxed(HostCollective { end, launch, part });
-                context.stream.emit(at.time, at.location, || Kind::HostCollective(record));
             }
             Fact::Found { envelope } => self.messages.found(context, &mut self.counterparts, at, envelope),
             Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),
@@ -152,6 +197,7 @@ impl<'a> Synchronisation<'a> {
             Fact::TaskEnd { finished } => self.tasks.end(context, at, finished, &mut self.teams.sets),
             Fact::TaskWait { descendants } => self.tasks.wait(context, at, descendants),
             Fact::DeviceWait { device } => {
+                self.queues.note_driver(context, at);
                 waits::wait_from_start(context, at, WaitKind::Device, Culprit::Set(waits::set_of_device(device)))
             }
             _ => {}
@@ -174,6 +220,7 @@ impl<'a> Synchronisation<'a> {
             }
             SyncRole::Collective(kept) => self.collectives.leave(context, &mut self.counterparts, at, kept),
             SyncRole::Barrier { id, part } => self.barriers.leave(context, at, id, part),
+            SyncRole::Launch(launch) => self.queues.launch_returns(context, at, launch),
             // From the fork on, the worker is waking up and no longer waits.
             SyncRole::Idle(primary) => {
                 let start = context.locations.top_mut(at.location).map_or(0, |top| top.start);
@@ -208,6 +255,7 @@ impl<'a> Synchronisation<'a> {
 
     pub fn end_process(&mut self, context: &mut Context, process: Location) {
         self.collectives.end_process(context, &mut self.counterparts, process);
+        self.queues.end_process(context, process);
         if let Counterparts::Matcher(matcher) = &mut self.counterparts {
             matcher.end_process(context, process);
         }

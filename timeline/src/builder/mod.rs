@@ -141,7 +141,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(self) -> Result<Outcome> {
-        let Self { mut context, sync, tables, events, .. } = self;
+        let Self { mut context, mut sync, tables, events, .. } = self;
+        sync.queues.finish(&mut context);
         context.diagnostics.at_end();
         let milestones = context.locations.recorded_milestones();
         let mut open_calls = sync.open_calls;

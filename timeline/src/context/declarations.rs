@@ -2,7 +2,7 @@
 
 use super::diagnostics::Diagnostics;
 use super::palette;
-use crate::classes;
+use crate::{classes, roles};
 use crate::settings::Settings;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -41,6 +41,8 @@ pub struct Declarations<'a> {
     counters: FxHashMap<(Name, Name), Counter>,
     communicators: FxHashMap<(Name, Arc<[u32]>), Communicator>,
     paths: FxHashMap<(PathId, State), PathId>,
+    /// The few states that call paths show as another.
+    pub in_paths: FxHashMap<State, State>,
 }
 
 impl<'a> Declarations<'a> {
@@ -60,6 +62,7 @@ impl<'a> Declarations<'a> {
             counters: FxHashMap::default(),
             communicators: FxHashMap::default(),
             paths: FxHashMap::default(),
+            in_paths: FxHashMap::default(),
         }
     }
 
@@ -97,13 +100,14 @@ impl<'a> Declarations<'a> {
         let shown = if renamed { self.name(spec.eztrace_name, diagnostics) } else { name };
         let own_color = spec.color.filter(|_| class == spec.class).map(|color| Color(color.0 & 0xff_ffff));
         let state = State(self.catalog.states.len() as u32);
+        let role = roles::usual_role(spec, class);
         self.catalog.states.push(StateInfo {
             name: self.text(shown),
             class,
             color: own_color.unwrap_or_else(|| palette::color_for(spec.name, class, spec.background)),
             file: self.text(file),
             line: spec.line,
-            mpi: is_mpi_call(spec.name),
+            role,
             object: self.text(object),
             background: spec.background,
             declared_as: (self.text(name), spec.class),
@@ -113,7 +117,7 @@ impl<'a> Declarations<'a> {
             annotates: self.hears_user_module,
             waits: class == Class::Wait,
             works: class == Class::Work,
-            mpi: is_mpi_call(spec.name),
+            mpi: role.is_mpi_call,
             background: spec.background,
         });
         self.states.insert(key, state);
@@ -143,6 +147,12 @@ impl<'a> Declarations<'a> {
     /// The path of a state under a parent. It is the parent, or an ancestor, if the state is folded.
     pub fn path(&mut self, parent: PathId, state: State, diagnostics: &mut Diagnostics) -> PathId {
         if let Some(&path) = self.paths.get(&(parent, state)) {
+            return path;
+        }
+        if let Some(&shown) = self.in_paths.get(&state) {
+            let path = self.path(parent, shown, diagnostics);
+            diagnostics.within_limit(self.paths.len(), limits::CALL_PATHS, "call paths");
+            self.paths.insert((parent, state), path);
             return path;
         }
         let ancestors = std::iter::successors(Some(parent), |&path| Some(self.catalog[path].parent));
@@ -176,12 +186,4 @@ impl<'a> Declarations<'a> {
         self.revised.push(location);
         &mut self.catalog.locations[location.index()]
     }
-}
-
-/// Fortran's names are in lower case, and the profiling interface's start with a P.
-fn is_mpi_call(name: &str) -> bool {
-    // APEX names a call by its whole prototype.
-    let name = name.strip_prefix("int ").unwrap_or(name);
-    let name = name.strip_prefix(['P', 'p']).unwrap_or(name);
-    name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("MPI_"))
 }

@@ -66,6 +66,8 @@ pub enum SyncRole {
         part: u32,
     },
     Idle(Location),
+    /// The number of the launch that the call makes.
+    Launch(u64),
 }
 
 /// A location's part in a team whose body it is in.

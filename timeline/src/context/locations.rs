@@ -26,6 +26,8 @@ pub struct Track {
     pub teams: Vec<Membership>,
     /// What reaches the next state or fork.
     pub called_from: Option<PathId>,
+    /// The start of a wait that no waiting state marks, while the fact that ends it is being reported.
+    pub waiting_since: Option<Nanos>,
     /// It has been a worker in an outermost region.
     pub is_pool_worker: bool,
     pub children: Vec<Location>,

@@ -16,6 +16,9 @@ pub struct Constraint {
 /// Gathers the constraints of a pass.
 pub trait ConstraintSink {
     fn observe(&mut self, constraint: Constraint);
+
+    /// Two processes' kernels of one collective ended at these times, and so at nearly one instant.
+    fn observe_ends(&mut self, reference: At, other: At);
 }
 
 /// The sink of a pass, if it has one.
@@ -35,6 +38,14 @@ impl<'a> Constraints<'a> {
         let [earlier, later] = [earlier, later].map(|at| at.on(context.locations.process_of(at.location)));
         if earlier.location != later.location {
             sink.observe(Constraint { earlier, later, one_of_many });
+        }
+    }
+
+    pub fn observe_ends(&mut self, context: &Context, reference: At, other: At) {
+        let Some(sink) = &mut self.0 else { return };
+        let [reference, other] = [reference, other].map(|at| at.on(context.locations.process_of(at.location)));
+        if reference.location != other.location {
+            sink.observe_ends(reference, other);
         }
     }
 }

@@ -4,7 +4,7 @@ use super::Constraints;
 use crate::context::Context;
 use crate::process::arrows;
 use crate::process::communication::{Call, OwnCollectives};
-use crate::process::rendezvous::{Awaited, Part};
+use crate::process::rendezvous::{Rendezvous, Part};
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -24,7 +24,7 @@ pub const FEW_MEMBERS: usize = 8;
 
 /// Up to this many members, each in a scan waits for all the lower ranks. Beyond, that would take the
 /// square of their number, and it waits for the last of them to enter.
-const NARROW_SCAN: usize = 128;
+pub const NARROW_SCAN: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 pub struct Instance {
@@ -41,6 +41,36 @@ fn recorded_entry(context: &Context, part: &Part) -> Nanos {
     context.locations.clock_of(part.location).invert(part.entered)
 }
 
+/// Where everybody depends on everybody, chooses the pairs that tell most about the clocks. `constrain` is given a member,
+/// one that it depends on, and whether the pair stands for many.
+pub fn for_telling_pairs(
+    context: &Context,
+    parts: &[Part],
+    [last, last_but_one, lowest]: [usize; 3],
+    mut constrain: impl FnMut(usize, usize, bool),
+) {
+    let members = 0..parts.len();
+    if members.len() <= FEW_MEMBERS {
+        for member in members.clone() {
+            for on in members.clone() {
+                constrain(member, on, false);
+            }
+        }
+        return;
+    }
+    // Every pair would be too many. The last to enter, by this pass's clocks and by those
+    // recorded, tell whether each holds; the lowest rank ties every clock to one reference.
+    let last_as_recorded = members.clone().max_by_key(|&i| recorded_entry(context, &parts[i])).filter(|&i| i != last);
+    for member in members {
+        constrain(member, if member == last { last_but_one } else { last }, true);
+        if let Some(on) = last_as_recorded {
+            constrain(member, on, true);
+        }
+        constrain(member, lowest, false);
+        constrain(lowest, member, false);
+    }
+}
+
 impl Instance {
     pub fn resolve(&self, context: &mut Context, constraints: &mut Constraints) {
         use Operation::*;
@@ -52,7 +82,7 @@ impl Instance {
         }
         if self.calls.iter().any(|other| other.0.operation != call.operation) {
             context.diagnostics.count(OwnCollectives::MISMATCHED);
-            return Awaited::new(context, WaitKind::Unknown, true).emit(context, parts.iter(), [].iter());
+            return Rendezvous::new(context, WaitKind::Unknown, true).emit(context, parts.iter(), [].iter());
         }
         let root_number = self.calls.iter().find_map(|call| call.0.root);
         let root = parts.iter().position(|part| Some(context.locations.member_of(part.location).number) == root_number);
@@ -67,7 +97,7 @@ impl Instance {
                 let others = parts.iter().enumerate().filter(|part| Some(part.0) != root);
                 let root_part = root.map(|root| &parts[root]).into_iter();
                 let waiters = others.clone().map(|part| part.1);
-                Awaited::new(context, WaitKind::OneToAll, root.is_none()).emit(context, waiters, root_part);
+                Rendezvous::new(context, WaitKind::OneToAll, root.is_none()).emit(context, waiters, root_part);
                 for (member, root) in others.filter_map(|(member, _)| Some((member, root?))) {
                     depends(context, member, root);
                     self.constrain(context, constraints, member, root, false);
@@ -79,7 +109,7 @@ impl Instance {
                 let stayed = (0..parts.len()).filter(|&i| parts[i].left >= last_entry && root_number.is_none());
                 let Some(waiter) = root.or(stayed.min_by_key(entry)) else { return };
                 let waiters = parts[waiter..=waiter].iter();
-                Awaited::new(context, WaitKind::AllToOne, missing).emit(context, waiters, parts.iter());
+                Rendezvous::new(context, WaitKind::AllToOne, missing).emit(context, waiters, parts.iter());
                 if let Some((root, latest)) = root.zip(latest_but(root)) {
                     depends(context, root, latest);
                     (0..parts.len()).for_each(|other| self.constrain(context, constraints, root, other, false));
@@ -96,7 +126,7 @@ impl Instance {
                     let lower = lower.iter().map(|&i| &parts[i]);
                     let lower_missing = position < self.calls[member].1 as usize;
                     let waiters = parts[member..=member].iter();
-                    Awaited::new(context, WaitKind::Scan, lower_missing).emit(context, waiters, lower);
+                    Rendezvous::new(context, WaitKind::Scan, lower_missing).emit(context, waiters, lower);
                     if position > 0 {
                         depends(context, member, latest);
                         [latest, latest_as_recorded]
@@ -110,39 +140,18 @@ impl Instance {
             }
             operation => {
                 let kind = if operation == Barrier { WaitKind::Barrier } else { WaitKind::AllToAll };
-                Awaited::new(context, kind, missing).emit(context, parts.iter(), parts.iter());
+                Rendezvous::new(context, kind, missing).emit(context, parts.iter(), parts.iter());
                 if let Some((last, last_but_one)) = last.zip(last_but_one) {
                     (0..parts.len())
                         .for_each(|member| depends(context, member, if member == last { last_but_one } else { last }));
                     if constraints.are_wanted() {
-                        self.constrain_all(context, constraints, [last, last_but_one]);
+                        let lowest = (0..parts.len()).min_by_key(|&i| self.calls[i].1).unwrap_or(0);
+                        for_telling_pairs(context, parts, [last, last_but_one, lowest], |member, on, one_of_many| {
+                            self.constrain(context, constraints, member, on, one_of_many)
+                        });
                     }
                 }
             }
-        }
-    }
-
-    /// Everybody depends on everybody.
-    fn constrain_all(&self, context: &Context, constraints: &mut Constraints, [last, last_but_one]: [usize; 2]) {
-        let members = 0..self.parts.len();
-        if members.len() <= FEW_MEMBERS {
-            return members.clone().for_each(|member| {
-                members.clone().for_each(|on| self.constrain(context, constraints, member, on, false))
-            });
-        }
-        // Every pair would be too many. The last to enter, by this pass's clocks and by those
-        // recorded, tell whether each holds; the lowest rank ties every clock to one reference.
-        let last_as_recorded =
-            members.clone().max_by_key(|&i| recorded_entry(context, &self.parts[i])).filter(|&i| i != last);
-        let lowest = members.clone().min_by_key(|&i| self.calls[i].1).unwrap_or(0);
-        for member in members {
-            let latest = if member == last { last_but_one } else { last };
-            self.constrain(context, constraints, member, latest, true);
-            if let Some(on) = last_as_recorded {
-                self.constrain(context, constraints, member, on, true);
-            }
-            self.constrain(context, constraints, member, lowest, false);
-            self.constrain(context, constraints, lowest, member, false);
         }
     }
 

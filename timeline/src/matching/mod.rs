@@ -15,6 +15,7 @@
 
 pub mod clocks;
 mod collectives;
+mod commands;
 mod constraints;
 mod instance;
 mod keyed_arrows;
@@ -28,6 +29,7 @@ pub use unfinished::{Absence, unfinished_calls};
 use crate::context::Context;
 use crate::process::communication::{Awaiting, Entry, EntrySink};
 use collectives::Collectives;
+use commands::CommandCollectives;
 use constraints::Constraints;
 use keyed_arrows::KeyedArrows;
 use messages::{Messages, Ordinal};
@@ -37,6 +39,7 @@ use tracemill_sdk::Location;
 pub struct Matcher<'a> {
     messages: Messages<'a>,
     collectives: Collectives,
+    commands: CommandCollectives,
     arrows: KeyedArrows,
     constraints: Constraints<'a>,
     absences: Vec<Absence>,
@@ -52,6 +55,7 @@ impl<'a> Matcher<'a> {
         Self {
             messages: Messages::new(never_matched, processes),
             collectives: Collectives::new(processes),
+            commands: CommandCollectives::new(processes),
             arrows: KeyedArrows::default(),
             constraints: Constraints::new(constraints),
             absences: Vec::new(),
@@ -75,6 +79,7 @@ impl<'a> Matcher<'a> {
 
     pub fn finish(mut self, context: &mut Context) -> (NeverMatched, Vec<Absence>) {
         self.arrows.finish(context);
+        self.commands.finish(context);
         context.diagnostics.check_spill(self.collectives.take_error());
         self.absences.append(&mut self.collectives.absences);
         (self.messages.finish(context), self.absences)
@@ -121,6 +126,7 @@ impl EntrySink for Matcher<'_> {
             Entry::Abandon { ordinal } => messages.abandon(context, key(ordinal)),
             Entry::Found { ordinal, channel, interval } => messages.probes.found(context, channel, ordinal, interval),
             Entry::Collective(contribution) => self.collectives.add(context, constraints, process, contribution),
+            Entry::Command(command) => self.commands.add(context, constraints, command),
             Entry::Arrow(tip) => self.arrows.add(context, tip),
             Entry::Stuck { thread, on } => self.note_stuck(process, thread, on),
         }

@@ -1,6 +1,6 @@
 //! Barriers between the threads of one process.
 
-use super::rendezvous::{self, Awaited, Part};
+use super::rendezvous::{self, Rendezvous, Part};
 use crate::context::{Context, SyncRole};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -98,7 +98,7 @@ impl Barriers {
             self.of_teams.remove(&(team, nth));
         }
         let awaited =
-            Awaited { set: CulpritSet(id), kind: WaitKind::Barrier, some_missing: parts.len() < size, has_tasks };
+            Rendezvous { set: CulpritSet(id), kind: WaitKind::Barrier, some_missing: parts.len() < size, has_tasks };
         awaited.emit(context, parts.iter(), parts.iter());
         rendezvous::release(context, &parts);
     }

@@ -2,7 +2,7 @@
 
 use super::naming;
 use crate::context::{Context, Track};
-use tracemill_model::{Kind, LocationInfo, limits};
+use tracemill_model::{Kind, LocationInfo, Workers, limits};
 use tracemill_sdk::{Location, LocationKind, Name, Nanos};
 
 /// Deeper trees only come from damage, and writers need a type for each level.
@@ -11,7 +11,10 @@ const TREE_DEPTH: usize = 64;
 pub fn add_processes(context: &mut Context) {
     for (member, index) in context.locations.members.iter().zip(0..) {
         let process = add(context, Track::new(Location(index), 0, 0), None, LocationKind::Process);
-        context.declared.catalog.locations[process.index()].number = member.number;
+        let info = &mut context.declared.catalog.locations[process.index()];
+        info.number = member.number;
+        info.workers = member.info.workers;
+        info.has_untraced_time = member.info.has_untraced_time;
         naming::set_label(context, process, &member.info.label);
     }
 }
@@ -46,6 +49,8 @@ fn add(context: &mut Context, track: Track, parent: Option<Location>, kind: Loca
         announced_name: empty.clone(),
         announced_label: empty,
         creator: None,
+        workers: Workers::Threads,
+        has_untraced_time: false,
     });
     context.locations.add(track)
 }

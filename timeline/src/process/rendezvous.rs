@@ -29,6 +29,17 @@ impl Part {
         }
     }
 
+    /// The part of a command, whose end is known from its start.
+    pub fn lasting_until(context: &mut Context, at: At, end: Nanos) -> Self {
+        Self {
+            location: at.location,
+            entered: at.time,
+            settled_at_entry: context.stream.settled(),
+            left: end,
+            interval: context.wants.waits.then(|| WaitInterval::hold_top(context, at, end)),
+        }
+    }
+
     pub fn leave(&mut self, context: &mut Context, at: At) {
         self.left = at.time;
         self.interval = waits::interval(context, at);
@@ -57,7 +68,7 @@ impl Part {
 
 /// Who is awaited at a rendezvous, and how.
 #[derive(Clone, Copy)]
-pub struct Awaited {
+pub struct Rendezvous {
     pub set: CulpritSet,
     pub kind: WaitKind,
     /// Some have no trace, so the rest of each waiter's stay is blamed on nobody.
@@ -66,7 +77,7 @@ pub struct Awaited {
     pub has_tasks: bool,
 }
 
-impl Awaited {
+impl Rendezvous {
     pub fn new(context: &mut Context, kind: WaitKind, some_missing: bool) -> Self {
         Self { set: context.ids.fresh_set(), kind, some_missing, has_tasks: false }
     }

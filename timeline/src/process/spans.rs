@@ -1,7 +1,6 @@
 //! What is drawn beside the stack: spans, device commands and counters.
 
 use super::timing::{self, TIME_BACKWARDS};
-use super::waits::set_of_device;
 use crate::context::Context;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -77,10 +76,11 @@ impl Spans {
         }
     }
 
-    pub fn command(&mut self, context: &mut Context, at: At, command: &Command) {
+    /// Draws a command, and gives it back with the timeline's times.
+    pub fn command(&mut self, context: &mut Context, at: At, command: &Command) -> Option<CommandRecord> {
         let Command { state, kind, bytes, device_start, purpose, launch, part, .. } = *command;
         if !context.knows_state(state) || kind.is_some_and(|kind| !context.knows_name(kind)) {
-            return;
+            return None;
         }
         let At { location: queue, time: start } = at;
         let end = context.locations.time_on(queue, command.end);
@@ -93,28 +93,12 @@ impl Spans {
         track.latest = track.latest.max(end);
         let [queued, submit] =
             [command.queued, command.submit].map(|time| Some(context.locations.time_on(queue, time?)));
-        let record = context.declared.boxed(CommandRecord {
-            state,
-            kind,
-            queued,
-            submit,
-            end,
-            bytes,
-            device_start,
-            purpose,
-            launch,
-            part,
-        });
+        let record = CommandRecord { state, kind, queued, submit, end, bytes, device_start, purpose, launch, part };
+        let boxed = context.declared.boxed(record);
         context.stream.emit(start, queue, || Kind::SpanBegin { id, state, args: None });
-        context.stream.emit(start, queue, || Kind::Command(record));
+        context.stream.emit(start, queue, || Kind::Command(boxed));
         context.stream.emit(end, queue, || Kind::SpanEnd { id, state, start });
-        if context.wants.waits && end > start {
-            let path = Some(context.declared.path(PathId::ROOT, state, &mut context.diagnostics));
-            for set in [Some(queue), context.declared.catalog[queue].parent].into_iter().flatten().map(set_of_device) {
-                context.stream.emit(start, queue, || Kind::JoinSet { set, context: path });
-                context.stream.emit(end, queue, || Kind::LeaveSet { set, context: path });
-            }
-        }
+        Some(record)
     }
 
     /// Gives a counter the value that `change` makes of its last one.

@@ -86,6 +86,9 @@ fn find_paths(context: &mut Context, at: At) -> [PathId; 2] {
     top.path = entering(parent);
     let full_parent = track.called_from.take().unwrap_or(full_parent);
     top.full_path = if full_parent == parent { top.path } else { entering(full_parent) };
+    if context.declared.catalog[top.state].role.is_step {
+        top.full_path = full_parent;
+    }
     // A path comes after its parent.
     if top.path <= parent {
         top.folded_from = parent;

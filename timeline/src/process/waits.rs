@@ -13,7 +13,7 @@ const OF_GROUP: u64 = 1 << 61;
 const OF_DEVICE: u64 = 1 << 62;
 const OF_LOCK: u64 = 1 << 63;
 
-/// The commands that run on a device or a queue.
+/// A queue, or the queues of a device, while they run a command or hold one that waits for another queue.
 pub fn set_of_device(device: Location) -> CulpritSet {
     CulpritSet(OF_DEVICE | u64::from(device.0))
 }
@@ -60,6 +60,17 @@ pub struct WaitInterval {
 }
 
 impl WaitInterval {
+    /// A stretch of a location whose stack is `depth` frames high.
+    pub fn hold(context: &mut Context, start: At, until: Nanos, depth: u32) -> Self {
+        Self { location: start.location, from: start.time, until, depth, hold: context.stream.holds.take(start.time) }
+    }
+
+    /// The same, in the frame that is on top now.
+    pub fn hold_top(context: &mut Context, start: At, until: Nanos) -> Self {
+        let depth = context.locations[start.location].stack.len() as u32;
+        Self::hold(context, start, until, depth)
+    }
+
     pub fn start(&self) -> At {
         At { location: self.location, time: self.from }
     }
@@ -74,6 +85,9 @@ impl WaitInterval {
 /// The top frame from its start until now, if it is a wait and waits are wanted. The frame
 /// then counts as explained.
 pub fn interval(context: &mut Context, at: At) -> Option<WaitInterval> {
+    if let Some(since) = context.locations[at.location].waiting_since {
+        return context.wants.waits.then(|| WaitInterval::hold_top(context, at.when(since), at.time));
+    }
     let stack = &mut context.locations[at.location].stack;
     let depth = stack.len() as u32;
     let top = stack.last_mut()?;
@@ -160,21 +174,29 @@ pub fn end_open_wait(context: &mut Context, at: At) {
 #[inline]
 pub fn join_set(context: &mut Context, at: At, set: CulpritSet) {
     if context.wants.waits {
-        context.stream.emit(at.time, at.location, || Kind::JoinSet { set, context: None });
+        context.stream.emit(at.time, at.location, || Kind::JoinSet { set });
     }
 }
 
 #[inline]
 pub fn leave_set(context: &mut Context, at: At, set: CulpritSet) {
     if context.wants.waits {
-        context.stream.emit(at.time, at.location, || Kind::LeaveSet { set, context: None });
+        context.stream.emit(at.time, at.location, || Kind::LeaveSet { set });
     }
 }
 
 #[inline]
 pub fn precede(context: &mut Context, at: At, set: CulpritSet) {
     if context.wants.waits {
-        context.stream.emit(at.time, at.location, || Kind::Precede { set });
+        context.stream.emit(at.time, at.location, || Kind::Precede { set, is_lasting: false });
+    }
+}
+
+/// Like [`precede`], where what follows may come much later.
+#[inline]
+pub fn precede_lastingly(context: &mut Context, at: At, set: CulpritSet) {
+    if context.wants.waits {
+        context.stream.emit(at.time, at.location, || Kind::Precede { set, is_lasting: true });
     }
 }
 
@@ -189,7 +211,8 @@ pub fn follow(context: &mut Context, at: At, set: CulpritSet, link: Link) {
 pub fn depend(context: &mut Context, earlier: At, later: At, link: Link) {
     if context.wants.waits && earlier.time <= later.time {
         let set = context.ids.fresh_set();
-        precede(context, earlier, set);
+        let is_lasting = matches!(link, Link::Only | Link::Task);
+        context.stream.emit(earlier.time, earlier.location, || Kind::Precede { set, is_lasting });
         follow(context, later, set, link);
     }
 }

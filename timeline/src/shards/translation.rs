@@ -148,11 +148,13 @@ impl Translation {
                 Culprit::Set(awaited) => set(awaited),
                 Culprit::Unknown => {}
             },
-            Kind::JoinSet { set: id, context } | Kind::LeaveSet { set: id, context } => {
-                set(id);
-                context.iter_mut().for_each(path);
-            }
-            Kind::Precede { set: id } | Kind::Follow { set: id, .. } => set(id),
+            Kind::JoinSet { set: id }
+            | Kind::LeaveSet { set: id }
+            | Kind::Precede { set: id, .. }
+            | Kind::Follow { set: id, .. }
+            | Kind::Launch { set: id }
+            | Kind::Queued { set: id } => set(id),
+            Kind::CommandBegin { path: command, .. } | Kind::CommandEnd { still_running: Some((command, _)) } => path(command),
             Kind::Begin
             | Kind::End
             | Kind::Departure { .. }
@@ -163,9 +165,8 @@ impl Translation {
             | Kind::Finalizing
             | Kind::Stopwatch { .. }
             | Kind::Usage(_)
-            | Kind::Dependency { .. }
-            | Kind::Launch { .. }
-            | Kind::HostCollective(_)
+            | Kind::CommandEnd { still_running: None }
+            | Kind::Arrival { .. }
             | Kind::Step { .. }
             | Kind::WaitEnd { .. } => {}
         }
@@ -208,6 +209,10 @@ impl Translation {
                 contribution.part.location = self.location(contribution.part.location);
                 contribution.part.interval.iter_mut().for_each(stretch);
                 contribution.arrow = contribution.arrow.map(|name| self.names[name.index()]);
+            }
+            Entry::Command(command) => {
+                command.part.location = self.location(command.part.location);
+                command.part.interval.iter_mut().for_each(stretch);
             }
             Entry::Arrow(tip) => {
                 place(&mut tip.at);

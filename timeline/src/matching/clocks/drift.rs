@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use tracemill_model::Clock;
 
 /// Real oscillators differ by a tenth of this at most, so more is a wrong match and no drift.
-const MOST_DRIFT: f64 = 1e-3;
+pub const MOST_DRIFT: f64 = 1e-3;
 /// Bounds the search, in points looked at.
 const WORK: usize = 100_000_000;
 const MOST_STEPS: usize = 20_000;

@@ -3,13 +3,14 @@
 //! Corrections are straight lines, so of all the `(earlier, later)` readings of a pair of clocks
 //! only those on the lower convex hull can ever bind.
 
+use super::ends::{Ends, Estimate};
 use crate::matching::{Constraint, ConstraintSink};
 use crate::settings::Member;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use tracemill_model::Clock;
-use tracemill_sdk::Nanos;
+use tracemill_sdk::{At, Nanos};
 
 const MOST_HULL_POINTS: usize = 128;
 /// Past this many pairs, one that stands for many is only added if the current clocks get it wrong.
@@ -74,6 +75,7 @@ fn lies_below(left: Point, middle: Point, right: Point) -> bool {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
     hulls: FxHashMap<(u32, u32), Hull>,
+    ends: Ends,
     /// It is one of several shares, which together must not be much larger than a whole.
     is_share: bool,
     /// It has had a whole pass, and so holds what every pass finds alike.
@@ -120,11 +122,17 @@ impl Evidence {
         self.refutes_recorded_clocks |= share.refutes_recorded_clocks;
         self.refutes_this_pass |= share.refutes_this_pass;
         self.is_partial |= share.is_partial;
+        self.ends.merge(share.ends);
         for (pair, more) in share.hulls {
             let hull = self.hulls.entry(pair).or_default();
             hull.points.extend(more.points);
             self.is_partial |= hull.reduce();
         }
+    }
+
+    /// By process, what the kernels that end together say of its clock.
+    pub fn estimates(&self, members: &[Member]) -> Vec<Option<Estimate>> {
+        self.ends.estimates(members)
     }
 
     /// Sorted by `from`, then `to`.
@@ -142,6 +150,13 @@ impl Evidence {
 }
 
 impl ConstraintSink for Evidence {
+    fn observe_ends(&mut self, reference: At, other: At) {
+        if !self.is_checking {
+            let [own_reference, own_other] = [reference, other].map(|at| self.clocks[at.location.index()].invert(at.time));
+            self.ends.add((reference.location.index(), other.location.index()), own_reference, own_other);
+        }
+    }
+
     fn observe(&mut self, Constraint { earlier, later, one_of_many }: Constraint) {
         let broken = earlier.time > later.time;
         if self.is_checking && !broken && !one_of_many {

@@ -10,11 +10,13 @@
 //! B ─────20───────60─────►     so, with offset(A) = 0:  80 ≤ offset(B) ≤ 100, and it gets 90
 //!
 //! evidence   keeps the few readings of each pair of clocks that can bind
+//! ends       estimates offset and drift from kernels that end together, which is closer than any bounds
 //! offsets    solves them as shortest paths; a negative cycle means that no offsets fit
 //! drift      then changes the clocks' rates until no such cycle is left
 //! ```
 
 mod drift;
+mod ends;
 mod evidence;
 mod hosts;
 mod offsets;
@@ -45,6 +47,7 @@ fn aligned_at_init(members: &[Member]) -> Vec<Clock> {
 
 /// The corrections, and whether they satisfy all the evidence.
 pub fn solve(members: &[Member], evidence: &mut Evidence) -> (Vec<Clock>, bool) {
+    let estimates = evidence.estimates(members);
     let pairs = evidence.pairs();
     // The lowest process of each machine: those of one machine should share its clock.
     let mut firsts = HashMap::new();
@@ -52,6 +55,9 @@ pub fn solve(members: &[Member], evidence: &mut Evidence) -> (Vec<Clock>, bool) 
         members.iter().enumerate().map(|(index, member)| *firsts.entry(&member.info.host).or_insert(index)).collect();
     let mut clocks = first_guess(members);
     let priors: Vec<i128> = hosts.iter().map(|&first| clocks[first].offset).collect();
+    for (clock, estimate) in clocks.iter_mut().zip(&estimates) {
+        *clock = estimate.map_or(*clock, |estimate| estimate.clock);
+    }
     let mut graph = offsets::Graph::new(&pairs, &clocks);
     let mut consistent = graph.contradiction().is_none();
     if !consistent {
@@ -61,7 +67,7 @@ pub fn solve(members: &[Member], evidence: &mut Evidence) -> (Vec<Clock>, bool) 
             graph.loosen(&clocks);
         }
     }
-    for (clock, offset) in clocks.iter_mut().zip(graph.place(&priors, &hosts)) {
+    for (clock, offset) in clocks.iter_mut().zip(graph.place(&priors, &hosts, &estimates)) {
         clock.offset = offset;
     }
     (hosts::first_with_same_clock(members).into_iter().map(|first| clocks[first]).collect(), consistent)

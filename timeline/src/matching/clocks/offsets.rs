@@ -1,6 +1,7 @@
 //! Offsets as shortest paths. Each pair says `offset[from] ≤ offset[to] + room`, and offsets exist
 //! exactly when no cycle of pairs has negative room.
 
+use super::ends::Estimate;
 use super::evidence::Pair;
 use std::collections::VecDeque;
 use tracemill_model::Clock;
@@ -95,8 +96,9 @@ impl Graph {
     }
 
     /// Offsets that satisfy every edge, with 0 for the first process. Each is that of its
-    /// machine's first process if it can be, else the middle of its range, else near its prior.
-    pub fn place(&self, priors: &[i128], hosts: &[usize]) -> Vec<i128> {
+    /// machine's first process if it can be, else the middle of its range, else near its prior. Where there is an
+    /// estimate, that takes the place of the middle, and comes first if it overrules the recorded clock.
+    pub fn place(&self, priors: &[i128], hosts: &[usize], estimates: &[Option<Estimate>]) -> Vec<i128> {
         let [upper, negated_lower] = [Bound::Upper, Bound::NegatedLower].map(|bound| {
             let mut values = vec![UNBOUNDED; priors.len()];
             values[0] = 0;
@@ -108,6 +110,12 @@ impl Graph {
             let lower = -negated_lower[process];
             let upper = upper[process];
             let shared = (hosts[process] != process).then(|| targets[hosts[process]]);
+            if let Some(estimate) = estimates[process] {
+                let unmoved = Some(shared.unwrap_or(priors[process])).filter(|offset| (lower..=upper).contains(offset));
+                let kept = unmoved.filter(|_| !estimate.overrules_recorded);
+                targets[process] = kept.unwrap_or(estimate.clock.offset.min(upper).max(lower));
+                continue;
+            }
             targets[process] = match shared.filter(|offset| (lower..=upper).contains(offset)) {
                 Some(offset) => offset,
                 None if lower > -UNBOUNDED && upper < UNBOUNDED => (lower + upper).div_euclid(2),

@@ -62,6 +62,7 @@ pub enum Entry {
         interval: WaitInterval,
     },
     Collective(Contribution),
+    Command(CommandPart),
     Arrow(Tip),
     /// The trace of a thread ends while it waits for this.
     Stuck {
@@ -107,6 +108,17 @@ pub struct Contribution {
     pub hold: Option<Hold>,
 }
 
+/// The part of a command, or of a host's collective, in a collective that its source has numbered.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct CommandPart {
+    pub collective: CollectivePart,
+    /// The operation, if some members may leave it before others come.
+    pub rooted: Option<Operation>,
+    /// The kernels of one collective end together, which the threads of hosts do not.
+    pub is_kernel: bool,
+    pub part: Part,
+}
+
 /// One end of an arrow that is matched by a key.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Tip {
@@ -149,6 +161,7 @@ impl Entry {
             | Self::Stuck { on: Awaiting::Collective { communicator, index }, .. } => {
                 of_collective(communicator, index)
             }
+            Self::Command(command) => Route::Keyed(command.collective.instance / u64::from(COLLECTIVES_TOGETHER)),
             Self::Arrow(Tip { key, .. }) => Route::Keyed(key),
             _ => Route::Own,
         }
@@ -170,6 +183,7 @@ impl Entry {
             }
             Self::Found { interval, .. } => stretch(interval),
             Self::Collective(contribution) => contribution.part.change_times(&change),
+            Self::Command(command) => command.part.change_times(&change),
             Self::CancelSend { .. } | Self::CancelReceive { .. } | Self::Abandon { .. } | Self::Stuck { .. } => {}
         }
     }
@@ -183,6 +197,7 @@ impl Entry {
             Self::Complete { interval, hold, .. } => (Some(hold), interval),
             Self::Found { interval, .. } => (None, Some(interval)),
             Self::Collective(contribution) => (contribution.hold, contribution.part.interval),
+            Self::Command(command) => (None, command.part.interval),
             Self::Arrow(tip) => (tip.hold, None),
             _ => return,
         };
