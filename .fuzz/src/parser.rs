@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 use std::path::Path;
-use tracemill_formats::{Content, Profiles, READERS, ReadOptions, Reader};
+use tracemill_import::{Content, Profiles, READERS, ReadOptions, Reader};
 use tracemill_model::*;
 use tracemill_timeline::{Builder, Matching, Member, Pass, Settings, Stripe};
 

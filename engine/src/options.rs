@@ -5,7 +5,7 @@ use crate::team::Team;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use tracemill_formats::ReadOptions;
+use tracemill_import::ReadOptions;
 use tracemill_timeline::Settings;
 
 #[derive(Clone, Default)]

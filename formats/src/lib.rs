@@ -1,5 +1,5 @@
-//! The file formats that tracemill reads and writes, a folder for each, and a row in the
-//! tables of `registry.rs`.
+//! Bytes to events and back, with a folder for each file format. `writers.rs` has the table of writers. What the
+//! events of a described trace mean is left to `tracemill-import`.
 
 pub mod cf4ocl;
 pub mod chrome;
@@ -13,12 +13,8 @@ pub mod paje;
 pub mod parquet;
 pub mod perfetto;
 pub mod saved_report;
+pub mod shared;
 
-mod registry;
-mod shared;
+mod writers;
 
-pub use registry::{
-    Archive, Content, Opener, OutputPart, PartWriter, READERS, ReadOptions, Reader, WRITERS, WriteOptions, Writer,
-};
-pub use shared::compression;
-pub use shared::profile::Profiles;
+pub use writers::{Opener, OutputPart, PartWriter, WRITERS, WriteOptions, Writer};

@@ -14,3 +14,5 @@ pub const RECURSION: usize = 2;
 pub const PATH_DEPTH: usize = 512;
 /// Spans, messages, arrows, teams or tasks that are open at once, each on their own.
 pub const OPEN_THINGS: usize = 1 << 23;
+/// The latest time of a profile. Times and their differences stay far from overflow below this, which is 146 years.
+pub const LATEST_TIME: i64 = i64::MAX / 2;

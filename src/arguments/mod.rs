@@ -22,7 +22,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use tables::TableArguments;
 use tracemill_analysis::explain::WhatIf;
-use tracemill_formats::Reader;
+use tracemill_import::Reader;
 
 /// Converts traces of parallel programs to timelines and statistics.
 #[derive(Parser)]

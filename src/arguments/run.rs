@@ -6,7 +6,8 @@ use clap::{Args, ValueEnum};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use tracemill_engine::{ClockPolicy, ModuleOptions, RunOptions};
-use tracemill_formats::{ReadOptions, paje};
+use tracemill_formats::paje::time::TimeUnit;
+use tracemill_import::ReadOptions;
 use tracemill_timeline::{ClassRule, Settings};
 
 #[derive(Args)]
@@ -16,7 +17,7 @@ pub struct RunArguments {
     modules: ModuleArguments,
     /// What the times of a Paje input count [default: ms, or s for SimGrid]
     #[arg(long, value_name = "UNIT", ignore_case = true, value_parser = time_units())]
-    time_unit: Option<paje::TimeUnit>,
+    time_unit: Option<TimeUnit>,
     /// What to do about clocks that disagree
     #[arg(long, value_name = "POLICY", default_value = "repair", ignore_case = true)]
     clocks: Clocks,
@@ -60,7 +61,7 @@ pub struct ModuleArguments {
     disable: Vec<String>,
 }
 
-fn time_units() -> impl TypedValueParser<Value = paje::TimeUnit> {
+fn time_units() -> impl TypedValueParser<Value = TimeUnit> {
     let units = ["s".into(), "ms".into(), PossibleValue::new("us").alias("µs"), "ns".into()];
     PossibleValuesParser::new(units).try_map(|unit| unit.parse())
 }

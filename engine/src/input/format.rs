@@ -2,7 +2,7 @@
 
 use crate::modules::ReaderPlugin;
 use std::sync::Arc;
-use tracemill_formats::{Archive, Content, ReadOptions, Reader};
+use tracemill_import::{Archive, Content, ReadOptions, Reader};
 use tracemill_model::{InputFile, ReadError};
 
 pub enum Format {

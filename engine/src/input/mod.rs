@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use spool::{CannotUnpack, Spools};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::{Content, Profiles, READERS, ReadOptions, Reader};
+use tracemill_import::{Content, Profiles, READERS, ReadOptions, Reader};
 use tracemill_model::{Anomalies, CodedProcess, FilePool, Importer, InputFile, Note};
 
 #[derive(Debug, thiserror::Error)]

@@ -9,8 +9,8 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::Reader;
-use tracemill_formats::compression::Compression;
+use tracemill_formats::shared::compression::Compression;
+use tracemill_import::Reader;
 use tracemill_model::{Anomalies, Anomaly, FilePool, InputFile, Place};
 
 /// Real traces shrink to between a third and a fiftieth.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::compression::Compression;
+use tracemill_formats::shared::compression::Compression;
 use tracemill_formats::{Opener, PartWriter, WRITERS, WriteOptions, Writer};
 use tracemill_model::{Note, OptionError, Sink};
 

@@ -11,8 +11,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::compression::Compression;
-use tracemill_formats::{Reader, WRITERS, litl, saved_report};
+use tracemill_formats::shared::compression::Compression;
+use tracemill_formats::{WRITERS, litl, saved_report};
+use tracemill_import::Reader;
 
 /// ELF, a script, a static library, Mach-O, a universal Mach-O or a Java class, Windows, and WebAssembly.
 const PROGRAM_STARTS: [&[u8]; 7] =

@@ -2,8 +2,8 @@
 //! since a double cannot hold today's date to the nanosecond. JSON crates refuse such strings, and cannot go on after
 //! a damaged event.
 
-use crate::shared::profile::LATEST_TIME;
 use std::borrow::Cow;
+use tracemill_model::limits::LATEST_TIME;
 
 const DEEPEST: usize = 128;
 

@@ -1,11 +1,11 @@
 //! Chrome's Trace Event JSON, which most profilers write and Perfetto opens.
 
-mod document;
-mod events;
-mod json;
-mod kineto;
-mod read;
+pub mod document;
+pub mod json;
 mod write;
 
-pub use read::{read, recognize, recognize_own};
 pub use write::writer;
+
+pub fn recognize_own(head: &[u8]) -> bool {
+    head.starts_with(write::OPENING)
+}

@@ -7,9 +7,8 @@
 //! NAME/ID.def      its mapping tables and clock offsets
 //! ```
 
-mod codes;
-mod import;
-mod read;
+pub mod codes;
+pub mod read;
 mod write;
 
 pub use write::{part_writer, writer};
@@ -17,12 +16,6 @@ pub use write::{part_writer, writer};
 use crate::shared::archive::with_suffix;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use tracemill_model::{Importer, InputFile, ReadError};
-
-/// Opens the archive of an anchor.
-pub fn open(anchor: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
-    Ok(Box::new(read::open(anchor)?))
-}
 
 /// Whether a file that begins like this is an anchor.
 pub fn recognize(head: &[u8]) -> bool {

@@ -31,10 +31,10 @@ impl FromStr for TimeUnit {
 }
 
 impl TimeUnit {
-    pub(super) const SECONDS: Self = Self { power: 9 };
+    pub const SECONDS: Self = Self { power: 9 };
 
     /// A decimal number of this unit, to the nearest nanosecond.
-    pub(super) fn nanos(self, text: &str) -> Option<i64> {
+    pub fn nanos(self, text: &str) -> Option<i64> {
         let (mantissa, exponent) = text
             .split_once(['e', 'E'])
             .map_or(Some((text, 0)), |(mantissa, exponent)| Some((mantissa, exponent.parse::<i16>().ok()?)))?;

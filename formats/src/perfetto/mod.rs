@@ -1,9 +1,10 @@
 //! Perfetto's own format, of protocol buffers.
 
+pub mod framing;
+pub mod messages;
 mod packets;
-mod read;
 mod stacks;
 mod wire;
 
+pub use framing::recognize;
 pub use packets::{part_writer, recognize_own, writer};
-pub use read::{read, recognize};

@@ -1,18 +1,16 @@
-//! What several formats use. Nothing here imports a format.
+//! What several formats or their importers use. Nothing here imports a format.
 
-pub mod archive;
+pub(crate) mod archive;
 pub mod buffer;
 pub mod compression;
 pub mod damage;
-pub mod lanes;
-pub mod layout;
+pub(crate) mod lanes;
+pub(crate) mod layout;
 pub mod numbering;
 pub mod own_names;
-pub mod perfetto_limits;
-pub mod profile;
+pub(crate) mod perfetto_limits;
 pub mod recent;
-pub mod roles;
 pub mod spreadsheet;
-pub mod table_rows;
+pub(crate) mod table_rows;
 #[cfg(test)]
-pub mod testing;
+pub(crate) mod testing;

@@ -1,6 +1,5 @@
 //! What our writers put in names and spare fields, so that our importers can restore it.
 
-use super::profile::TrackKind;
 use tracemill_model::StateInfo;
 use tracemill_sdk::{Class, StateSpec};
 
@@ -34,16 +33,6 @@ pub fn label(name: &str) -> &str {
 /// The name of the location that a lane belongs to, or the same name if it is no lane.
 pub fn lane_owner(name: &str) -> &str {
     name.rsplit_once(" lane ").filter(|(_, lane)| lane.parse::<u32>().is_ok()).map_or(name, |(owner, _)| owner)
-}
-
-/// What a location of this name is, when it is read back.
-pub fn track_kind(name: &str) -> TrackKind {
-    match name.split(" (").next().unwrap_or(name).rsplit(' ').nth(1) {
-        Some("queue") => TrackKind::Queue { device: None },
-        Some("device") => TrackKind::Device,
-        Some("thread") => TrackKind::Thread,
-        _ => TrackKind::Process,
-    }
 }
 
 /// Whether this is how we name a process.

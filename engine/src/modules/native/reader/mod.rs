@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 use items::Items;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use tracemill_formats::Content;
+use tracemill_import::Content;
 use tracemill_model::{InputFile, Place, ReadError, limits};
 use tracemill_sdk::abi::{self, RawReader};
 use tracemill_sdk::{Container, Nanos};

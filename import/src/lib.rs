@@ -1,0 +1,15 @@
+//! What described traces mean. `tracemill-formats` turns their bytes into events, and the importers here tell the
+//! timeline what those events do. `readers.rs` has the table of all formats that can be read.
+
+mod cf4ocl;
+mod chrome;
+mod nsight;
+mod otf2;
+mod paje;
+mod perfetto;
+mod profile;
+mod readers;
+mod roles;
+
+pub use profile::Profiles;
+pub use readers::{Archive, Content, READERS, ReadOptions, Reader};

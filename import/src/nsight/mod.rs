@@ -1,0 +1,5 @@
+//! What the tables of an export from Nsight Systems mean.
+
+mod read;
+
+pub use read::{is_export, read};
