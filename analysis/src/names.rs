@@ -36,15 +36,6 @@ pub fn is_address(name: &str) -> bool {
     name.rsplit_once("+0x").is_some_and(|(_, offset)| offset.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
-/// A call that sleeps, or blocks on a file.
-pub fn is_blocking(name: &str) -> bool {
-    const CALLS: &str = "read pread readv preadv write pwrite writev pwritev open openat creat close fsync fdatasync \
-                         sync syncfs msync sendfile copy_file_range flock fopen fclose fread fwrite fflush fgets fputs \
-                         getline getdelim fprintf fscanf sleep usleep nanosleep clock_nanosleep (blocked)";
-    let call = name.trim_start_matches('_').trim_start_matches("libc_").trim_end_matches("64");
-    name.starts_with("MPI_File_") || CALLS.split(' ').any(|known| known == call)
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -17,13 +17,23 @@ pub const NOBODY: AccountId = 0;
 /// Where waiters wait.
 pub type Site = (PathId, WaitKind);
 
+pub struct Waited {
+    pub kind: WaitKind,
+    pub counted: Nanos,
+    /// Waiting that is followed, but is no worker's loss.
+    pub uncounted: Nanos,
+}
+
 #[derive(Default)]
 pub struct Account {
     pub owner: Option<(Location, PathId)>,
     pub useful: Nanos,
     pub overhead: Nanos,
-    pub waits: Vec<(WaitKind, Nanos)>,
+    pub untraced: Nanos,
+    pub waits: Vec<Waited>,
     pub direct: u128,
+    /// The part of that from the collectives of NCCL and Gloo that need all their members.
+    pub direct_in_collectives: u128,
     pub root_cause: u128,
     /// The most that waited for it at once, through others too.
     pub most_waiters: f64,
@@ -34,16 +44,23 @@ pub struct Account {
 }
 
 impl Account {
+    /// The waiting that counts.
     pub fn waited(&self) -> Nanos {
-        self.waits.iter().map(|wait| wait.1).sum()
+        self.waits.iter().map(|wait| wait.counted).sum()
+    }
+
+    pub fn uncounted(&self) -> Nanos {
+        self.waits.iter().map(|wait| wait.uncounted).sum()
     }
 
     #[inline]
-    pub fn add_wait(&mut self, kind: WaitKind, time: Nanos) {
-        match self.waits.iter_mut().find(|wait| wait.0 == kind) {
-            Some(wait) => wait.1 += time,
-            None => self.waits.push((kind, time)),
-        }
+    pub fn add_wait(&mut self, kind: WaitKind, time: Nanos, counts: bool) {
+        let position = self.waits.iter().position(|wait| wait.kind == kind).unwrap_or_else(|| {
+            self.waits.push(Waited { kind, counted: 0, uncounted: 0 });
+            self.waits.len() - 1
+        });
+        let wait = &mut self.waits[position];
+        *if counts { &mut wait.counted } else { &mut wait.uncounted } += time;
     }
 }
 
@@ -80,6 +97,11 @@ impl Accounts {
     #[inline]
     pub fn get(&mut self, id: AccountId) -> &mut Account {
         &mut self.all[id as usize]
+    }
+
+    /// All the waiting that counts. Every table that divides the waiting divides this.
+    pub fn waiting(&self) -> u128 {
+        self.all.iter().map(|account| u128::from(account.waited())).sum()
     }
 
     pub fn owned(&self) -> impl Iterator<Item = (Location, PathId, &Account)> {

@@ -24,7 +24,6 @@ pub struct Activity {
     pub counts: Counts,
     /// Some fact says who waits for whom, or who depends on whom.
     pub knows_waits: bool,
-    pub waits_for_devices: bool,
     /// Some thread is only known to have worked because others waited for it, so what ran alone is not known.
     pub has_unseen_work: bool,
     /// By lock.
@@ -38,7 +37,6 @@ impl Activity {
     #[inline]
     pub fn note_wait(&mut self, kind: WaitKind, culprit: Culprit, is_in_window: bool) {
         self.knows_waits |= culprit != Culprit::Unknown;
-        self.waits_for_devices |= kind == WaitKind::Device;
         self.counts.barriers += u64::from(is_in_window && kind == WaitKind::Barrier);
     }
 

@@ -1,7 +1,7 @@
 //! HPCToolkit's metric components: work against overhead, and MPI's idleness shifted to the
 //! deepest call that all ranks spend about equally long in.
 
-use super::Findings;
+use super::{Findings, Track};
 use super::result::BalanceNode;
 use crate::calls::depth_first;
 use std::collections::BTreeMap;
@@ -35,23 +35,23 @@ fn variation(values: &[u128], ranks: usize) -> f64 {
 
 /// With `whole_calls`, matched times cannot be trusted, and all of a blocking call is idleness.
 pub fn nodes(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bool) -> Vec<BalanceNode> {
-    let mut counts = findings.counted();
+    let mut counts = findings.counted(catalog);
     let mut spans = BTreeMap::<u32, Range<Nanos>>::new();
-    for (location, life) in &findings.threads {
+    for Track { location, life, .. } in findings.threads(catalog) {
         let span = spans.entry(catalog[*location].process).or_insert(life.clone());
         *span = span.start.min(life.start)..span.end.max(life.end);
     }
     let state_of = |path: PathId| catalog[path].state.map(|state| &catalog[state]);
     let mut in_mpi = vec![false; catalog.paths.len()];
     for (index, path) in catalog.paths.iter().enumerate() {
-        in_mpi[index] = in_mpi[path.parent.index()] || path.state.is_some_and(|state| catalog[state].mpi);
+        in_mpi[index] = in_mpi[path.parent.index()] || path.state.is_some_and(|state| catalog[state].role.is_mpi_call);
     }
 
     let mut nodes = vec![Node::default(); catalog.paths.len()];
     let mut times = BTreeMap::<(PathId, u32), u128>::new();
     for (location, path, account) in findings.accounts.owned().filter(|owned| *counts.of(owned.0)) {
         let node = &mut nodes[path.index()];
-        let not_useful = account.overhead + account.waited();
+        let not_useful = account.overhead + account.waited() + account.uncounted();
         node.work += u128::from(account.useful);
         node.overhead += u128::from(not_useful);
         node.idleness += u128::from(match in_mpi[path.index()] {
@@ -60,8 +60,8 @@ pub fn nodes(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bo
             false => account
                 .waits
                 .iter()
-                .filter(|wait| wait.0 == WaitKind::Unknown && spans.len() > 1)
-                .map(|wait| wait.1)
+                .filter(|wait| wait.kind == WaitKind::Unknown && spans.len() > 1)
+                .map(|wait| wait.counted)
                 .sum(),
         });
         *times.entry((path, catalog[location].process)).or_default() += u128::from(account.useful + not_useful);
@@ -75,7 +75,7 @@ pub fn nodes(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bo
     let threshold = floor.max(TOLERANCE * variation(&nodes[0].by_rank, spans.len()));
     let mut nearest_point = vec![0; nodes.len()];
     for (index, path) in catalog.paths.iter().enumerate() {
-        let may_be_point = path.state.is_some_and(|state| !catalog[state].mpi && catalog[state].class != Class::Wait);
+        let may_be_point = path.state.is_some_and(|state| !catalog[state].role.is_mpi_call && catalog[state].class != Class::Wait);
         let is_point = may_be_point && variation(&nodes[index].by_rank, spans.len()) <= threshold;
         nearest_point[index] = if is_point { index } else { nearest_point[path.parent.index()] };
         nodes[nearest_point[index]].own_imbalance += nodes[index].idleness;

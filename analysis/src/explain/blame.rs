@@ -30,17 +30,23 @@ pub fn source_of(catalog: &Catalog, path: PathId) -> Option<String> {
         .source()
 }
 
-fn all_waiting(findings: &Findings) -> u128 {
-    findings.accounts.all.iter().map(|account| u128::from(account.waited())).sum()
-}
-
 pub fn waits(catalog: &Catalog, findings: &Findings) -> Vec<WaitTime> {
-    let whole = all_waiting(findings).try_into().unwrap_or(Nanos::MAX);
+    let whole = findings.accounts.waiting().try_into().unwrap_or(Nanos::MAX);
     let mut waits = Vec::new();
     for (location, path, account) in findings.accounts.owned() {
-        for &(kind, time) in account.waits.iter().filter(|wait| wait.1 > 0) {
-            let who = Who::new(catalog, location);
-            waits.push(WaitTime { who, path: catalog[path].names.clone(), kind, time, share: share(time, whole) });
+        // Beside threads that do the work, a queue is idle most of the time, and that is not worth a row.
+        if catalog[location].kind == LocationKind::Queue && catalog.workers_at(location) == Workers::Threads {
+            continue;
+        }
+        for wait in account.waits.iter().filter(|wait| wait.counted > 0 || wait.uncounted > 0) {
+            waits.push(WaitTime {
+                who: Who::new(catalog, location),
+                path: catalog[path].names.clone(),
+                kind: wait.kind,
+                time: wait.counted,
+                uncounted: wait.uncounted,
+                share: share(wait.counted, whole),
+            });
         }
     }
     waits
@@ -55,7 +61,7 @@ pub fn blame(catalog: &Catalog, findings: &Findings) -> Vec<Blame> {
         serial[account as usize] += if is_serial { amount } else { 0 };
         main_site[account as usize] = main_site[account as usize].max(Some((!is_serial, amount, site)));
     }
-    let whole = all_waiting(findings);
+    let whole = findings.accounts.waiting();
     let direct = apportion(accounts.all.iter().map(|account| account.direct), whole);
     let root_cause = apportion(accounts.all.iter().map(|account| account.root_cause), whole);
     let blame_of = |(index, account): (usize, &Account)| Blame {

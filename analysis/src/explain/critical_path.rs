@@ -27,8 +27,8 @@ pub struct CriticalPath {
     shortest_segment: Nanos,
 }
 
-/// Its place in the order of locations, the location, and the account of one that is no thread.
-type Member = (u32, u32, Option<AccountId>);
+/// Its place in the order of locations, and the location. An unknown culprit comes after all others.
+type Member = (u32, Option<Location>);
 
 /// The members of a set with how often each is in it. Most sets have one, kept apart.
 #[derive(Default)]
@@ -72,11 +72,11 @@ impl RunState<'_> {
 
     fn creator(&self, thread: Location) -> Option<Location> {
         let info = &self.catalog[thread];
-        let threads = &self.findings.threads;
+        let tracks = &self.findings.tracks;
         let first_of_process =
-            || threads[threads.partition_point(|other| self.catalog[other.0].process < info.process)..].first();
+            || tracks[tracks.partition_point(|other| self.catalog[other.location].process < info.process)..].first();
         let fallback =
-            || first_of_process().map(|first| first.0).filter(|&first| self.catalog[first].process == info.process);
+            || first_of_process().map(|first| first.location).filter(|&first| self.catalog[first].process == info.process);
         info.creator.filter(|&creator| self.lives(creator)).or_else(fallback).filter(|&creator| self.lives(creator))
     }
 
@@ -92,12 +92,10 @@ impl RunState<'_> {
             let (account, set) = self.states[here.index()];
             let culprit = set.and_then(|set| self.sets.get(set as usize)?.lowest());
             match culprit {
-                Some((_, next, None)) if self.lives(Location(next)) => here = Location(next),
-                // A command has no past of its own, so the path comes back to its waiter.
+                Some((_, Some(next))) if self.lives(next) => here = next,
                 _ => {
                     self.current = Some(here);
-                    let command = culprit.and_then(|culprit| culprit.2).filter(|&command| command != NOBODY);
-                    return Some(command.map_or((account, culprit.is_some()), |command| (command, false)));
+                    return Some((account, culprit.is_some()));
                 }
             }
             if here == checkpoint {
@@ -114,7 +112,7 @@ impl RunState<'_> {
 pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::Result<CriticalPath> {
     let zeros = vec![0; findings.accounts.all.len()];
     let mut path = CriticalPath { times: zeros.clone(), stuck: zeros, ..CriticalPath::default() };
-    let Some((last, life)) = findings.threads.iter().min_by_key(|(_, life)| Reverse(life.end)) else { return Ok(path) };
+    let Some(last) = findings.essential(catalog).min_by_key(|track| Reverse(track.needed_until)) else { return Ok(path) };
     let mut in_order: Vec<u32> = (0..catalog.locations.len() as u32).collect();
     in_order.sort_by_key(|&location| rank_of(catalog, Location(location)));
     let mut positions = vec![0; in_order.len()];
@@ -125,9 +123,9 @@ pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::R
         findings,
         states: vec![(NOBODY, None); positions.len()],
         sets: Vec::new(),
-        current: Some(*last),
+        current: Some(last.location),
     };
-    let mut later = life.end;
+    let mut later = last.needed_until;
     let mut go_back = |state: &mut RunState, time: Nanos| {
         if time < later {
             if let Some((account, waits)) = state.step() {
@@ -141,9 +139,9 @@ pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::R
         go_back(&mut state, time);
         match change {
             Change::Location { location, account, set } => state.states[location as usize] = (account, set),
-            Change::Member { joins, set, location, account } => {
-                let position = if account == Some(NOBODY) { u32::MAX } else { positions[location as usize] };
-                slot(&mut state.sets, set as usize).change((position, location, account), !joins);
+            Change::Member { joins, set, member } => {
+                let position = member.map_or(u32::MAX, |member| positions[member.index()]);
+                slot(&mut state.sets, set as usize).change((position, member), !joins);
             }
         }
     })?;
@@ -179,7 +177,7 @@ impl CriticalPath {
     }
 
     pub fn profile(&self, catalog: &Catalog, findings: &Findings) -> Vec<CriticalTime> {
-        let mut counts = findings.counted();
+        let mut counts = findings.having(|role| role.is_measured() || !findings.crews.is_empty());
         // For each call path, its time on the critical path, that time less its waiting, and all threads' time in it.
         let mut paths = BTreeMap::<PathId, (Nanos, Nanos, u128)>::new();
         for ((account, &time), &stuck) in findings.accounts.all.iter().zip(&self.times).zip(&self.stuck) {
@@ -190,7 +188,7 @@ impl CriticalPath {
             *busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
         }
         let length = self.times.iter().sum();
-        let threads = findings.threads.len().max(1) as u128;
+        let threads = (findings.tracks.iter().filter(|track| track.role.is_measured()).count() + findings.crews.len()).max(1) as u128;
         let mut profile = Vec::new();
         for (path, (time, active, busy)) in paths.into_iter().filter(|path| path.1.0 > 0) {
             let imbalance = (((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads) as Nanos;

@@ -1,11 +1,10 @@
 //! The usual reasons for a slow run, other than one function that is late.
 
-use super::Findings;
+use super::{Findings, Role};
 use super::blame::source_of;
 use super::causes::{fold, is_placeholder};
 use super::result::{ContendedLock, Diagnosis, Hotspot, Serial, SlowProcess, Unfinished, Who};
 use crate::cpu::add_usage;
-use crate::names::is_blocking;
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId, Summary};
 use tracemill_sdk::{Class, Nanos, Usage};
@@ -21,9 +20,9 @@ const TOLERANCE: f64 = 1.25;
 pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &Summary) -> Diagnosis {
     let activity = &findings.activity;
     let mut threads_in = BTreeMap::<u32, usize>::new();
-    let mut counts = findings.counted();
-    for &(thread, _) in &findings.threads {
-        *threads_in.entry(catalog[thread].process).or_default() += 1;
+    let mut counts = findings.having(Role::is_measured);
+    for thread in findings.tracks.iter().filter(|track| track.role.is_measured()) {
+        *threads_in.entry(catalog[thread.location].process).or_default() += 1;
     }
     let mut usage = Usage::default();
     activity.usage.iter().filter(|thread| *counts.of(thread.0)).for_each(|thread| add_usage(&mut usage, thread.1));
@@ -40,14 +39,11 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
     unfinished.sort_by_key(|call| super::rank_of(catalog, call.location));
     let lock = activity.lock_waits.iter().zip(&catalog.locks).filter(|lock| *lock.0 > 0).max_by_key(|lock| lock.0);
     Diagnosis {
-        processes: threads_in.len() as u64,
+        processes: findings.tracks.chunk_by(|a, b| catalog[a.location].process == catalog[b.location].process).count() as u64,
         has_ranks: catalog.locations.first().is_some_and(|process| process.name.starts_with("rank")),
         knows_waits: activity.knows_waits,
-        waits_for_devices: activity.waits_for_devices,
-        has_dynamic_schedule: catalog.paths.iter().filter_map(|path| path.state).any(|state| {
-            let name = &catalog[state].name;
-            name.starts_with("OpenMP") && ["dynamic", "guided", "OpenMP loop"].iter().any(|word| name.contains(word))
-        }),
+        crews: findings.crews.len() as u64,
+        has_dynamic_schedule: catalog.paths.iter().filter_map(|path| path.state).any(|state| catalog[state].role.is_dynamic_loop),
         counts: activity.counts,
         samples: activity.samples,
         ending: summary.ending,
@@ -101,8 +97,7 @@ fn hotspots(catalog: &Catalog, times: &[(PathId, f64)]) -> Vec<Hotspot> {
 
 /// The time in calls that block on files or sleep, and the path with the most.
 fn blocking_calls(catalog: &Catalog, times: &[(PathId, f64)]) -> Option<(Nanos, Hotspot)> {
-    let states = Vec::from_iter(catalog.states.iter().map(|state| is_blocking(&state.name)));
-    let blocks = |path: PathId| catalog[path].state.is_some_and(|state| states[state.index()]);
+    let blocks = |path: PathId| catalog[path].state.is_some_and(|state| catalog[state].role.blocks);
     let mut sums = BTreeMap::<PathId, f64>::new();
     times.iter().filter(|path| blocks(path.0)).for_each(|&(path, time)| *sums.entry(path).or_default() += time);
     let (&path, &time) = sums.iter().max_by(|a, b| a.1.total_cmp(b.1))?;

@@ -1,71 +1,97 @@
-//! Each thread's useful time, overhead and wait, and the POP efficiencies that follow.
+//! Each worker's useful time, overhead and wait, and the POP efficiencies that follow.
 
-use super::Findings;
 use super::result::{Efficiency, ThreadTime, Times, Who};
+use super::{Findings, Role, Track};
 use crate::tally::slot;
 use std::cmp::Reverse;
 use std::ops::Range;
-use tracemill_model::{Catalog, PathId};
-use tracemill_sdk::{Nanos, PerLocation};
+use tracemill_model::{Catalog, PathId, Workers};
+use tracemill_sdk::{CallPath, LocationKind, Nanos};
 
+fn time_of(catalog: &Catalog, track: &Track) -> ThreadTime {
+    ThreadTime { who: Who::new(catalog, track.location), role: track.role, times: track.times, life: track.life.clone() }
+}
+
+fn most_useful_first(all: impl Iterator<Item = ThreadTime>) -> Vec<ThreadTime> {
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(|own| (Reverse(own.times.useful), own.who.order(), own.who.location));
+    all
+}
+
+/// The threads, and the queues of the devices that are workers.
 pub fn thread_times(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
-    let mut times = PerLocation::<Times>::default();
-    for (location, _, account) in findings.accounts.owned() {
-        let sum = times.of(location);
-        sum.useful += account.useful;
-        sum.overhead += account.overhead;
-        sum.wait += account.waited();
-    }
-    let of_thread = |(location, life): &(_, Range<Nanos>)| ThreadTime {
-        who: Who::new(catalog, *location),
-        times: *times.of(*location),
-        life: life.clone(),
-    };
-    let mut threads: Vec<_> = findings.threads.iter().map(of_thread).collect();
-    threads.sort_by_key(|thread| (Reverse(thread.times.useful), thread.who.order()));
-    threads
+    let is_listed = |track: &&Track| track.role != Role::Queue || catalog.workers_at(track.location) != Workers::Threads;
+    most_useful_first(findings.tracks.iter().filter(is_listed).map(|track| time_of(catalog, track)))
+}
+
+/// Those over which the efficiencies are taken.
+pub fn workers(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
+    let threads = findings.tracks.iter().filter(|track| track.role.is_measured()).map(|track| time_of(catalog, track));
+    most_useful_first(threads.chain(findings.crews.iter().cloned()))
+}
+
+/// Hosts begin before their devices have anything to do, so a run of devices alone is measured from its first command
+/// to its last.
+fn window_of(findings: &Findings, workers: &[ThreadTime]) -> Range<Nanos> {
+    let first = workers.iter().map(|worker| worker.life.start).min();
+    let last = workers.iter().map(|worker| worker.life.end).max();
+    let lives = first.zip(last).filter(|_| workers.len() == findings.crews.len());
+    lives.map_or(findings.window.clone(), |(first, last)| first..last)
 }
 
 pub fn of_run(
     catalog: &Catalog,
     findings: &Findings,
-    threads: &[ThreadTime],
-    ideal_length: Option<Nanos>,
+    workers: &[ThreadTime],
+    gain_without_overhead: Option<f64>,
     duration: Nanos,
 ) -> Efficiency {
-    let sum = |part: fn(&Times) -> Nanos| threads.iter().map(|thread| u128::from(part(&thread.times))).sum::<u128>();
-    let total = |part| Nanos::try_from(sum(part)).unwrap_or(Nanos::MAX);
-    let ratio = |part: f64, whole: Nanos| (!threads.is_empty() && whole > 0).then(|| part / whole as f64);
-    let length = findings.window.end - findings.window.start;
-    let mean_useful = sum(|times| times.useful) as f64 / threads.len() as f64;
-    let most_useful = threads.first().map_or(0, |thread| thread.times.useful);
-
-    let outside_life = |gap: fn(&Range<Nanos>, &Range<Nanos>) -> Nanos| {
-        findings.threads.iter().map(|(_, life)| gap(life, &findings.window)).fold(0, Nanos::saturating_add)
-    };
-
-    let mut overheads = Vec::<u128>::new();
-    for (_, path, account) in findings.accounts.owned() {
-        *slot(&mut overheads, path.index()) += u128::from(account.overhead);
-    }
-    let costliest = (0..).map(PathId).zip(overheads).filter(|path| path.1 > 0).max_by_key(|path| path.1);
+    let window = window_of(findings, workers);
+    let length = window.end - window.start;
+    let sum = |part: &dyn Fn(&ThreadTime) -> Nanos| workers.iter().map(|worker| u128::from(part(worker))).sum::<u128>();
+    let narrowed = |time: u128| Nanos::try_from(time).unwrap_or(Nanos::MAX);
+    let total = |part: &dyn Fn(&ThreadTime) -> Nanos| narrowed(sum(part));
+    let ratio = |part: f64, whole: Nanos| (!workers.is_empty() && whole > 0).then(|| part / whole as f64);
+    let mean_useful = sum(&|worker| worker.times.useful) as f64 / workers.len() as f64;
+    let most_useful = workers.first().map_or(0, |worker| worker.times.useful);
+    let ideal_length = gain_without_overhead.map(|gain| length.saturating_add_signed(-gain.round() as i64));
+    let listed = thread_times(catalog, findings);
     Efficiency {
         load_balance: ratio(mean_useful, most_useful),
         communication: ratio(most_useful as f64, length),
         parallel: ratio(mean_useful, length),
         serialisation: ideal_length.and_then(|ideal| ratio(most_useful as f64, ideal)).map(|ratio| ratio.min(1.0)),
         transfer: ideal_length.and_then(|ideal| ratio(ideal as f64, length)),
-        unstarted: outside_life(|life, window| life.start - window.start),
-        ended: outside_life(|life, window| window.end - life.end),
+        unstarted: total(&|worker| worker.life.start - window.start),
+        ended: total(&|worker| window.end - worker.life.end),
         duration,
-        threads: threads.len() as u64,
+        workers: workers.len() as u64,
+        threads: findings.threads(catalog).count() as u64,
         left_out: findings.left_out,
-        window: findings.window.clone(),
         total: Times {
-            useful: total(|times| times.useful),
-            overhead: total(|times| times.overhead),
-            wait: total(|times| times.wait),
+            useful: total(&|worker| worker.times.useful),
+            overhead: total(&|worker| worker.times.overhead),
+            untraced: total(&|worker| worker.times.untraced),
+            wait: narrowed(findings.accounts.waiting()),
+            hidden: total(&|worker| worker.times.hidden),
+            uncounted: narrowed(listed.iter().map(|track| u128::from(track.times.uncounted)).sum()),
         },
-        overhead_in: costliest.map(|(path, _)| catalog[path].names.clone()),
+        overhead_in: costliest_overhead(catalog, findings),
+        window,
     }
+}
+
+fn costliest_overhead(catalog: &Catalog, findings: &Findings) -> Option<CallPath> {
+    let mut overheads = Vec::<u128>::new();
+    for (location, path, account) in findings.accounts.owned() {
+        let is_queue = catalog[location].kind == LocationKind::Queue;
+        // Outside its commands a queue is mostly unused, which is nobody's overhead.
+        let is_of_worker = match catalog.workers_at(location) {
+            Workers::Devices => is_queue && path != PathId::ROOT,
+            _ => !is_queue,
+        };
+        *slot(&mut overheads, path.index()) += if is_of_worker { u128::from(account.overhead) } else { 0 };
+    }
+    let costliest = (0..).map(PathId).zip(overheads).filter(|&(_, time)| time > 0).max_by_key(|&(_, time)| time);
+    costliest.map(|(path, _)| catalog[path].names.clone())
 }

@@ -4,7 +4,7 @@ use super::accounts::AccountId;
 use super::journal::{Entry, Journal};
 use super::sets::SetId;
 use std::io;
-use tracemill_sdk::Nanos;
+use tracemill_sdk::{Location, Nanos};
 
 const LOCATION: u32 = 0;
 const LEAVES: u32 = 1;
@@ -14,8 +14,8 @@ const JOINS: u32 = 2;
 pub enum Change {
     /// Until then, the location had this account (`NOBODY` before its birth) and waited here.
     Location { location: u32, account: AccountId, set: Option<SetId> },
-    /// A member with no location of its own to move to, such as a command, has an account instead.
-    Member { joins: bool, set: SetId, location: u32, account: Option<AccountId> },
+    /// `None` stands for an unknown culprit.
+    Member { joins: bool, set: SetId, member: Option<Location> },
 }
 
 /// An entry holds the time since the one before it, and an id plus one or else 0: both are small.
@@ -31,8 +31,8 @@ impl History {
         let field = |id: Option<u32>| id.map_or(0, |id| id + 1);
         let (kind, location, fields) = match change {
             Change::Location { location, account, set } => (LOCATION, location, [account, field(set)]),
-            Change::Member { joins, set, location, account } => {
-                (if joins { JOINS } else { LEAVES }, location, [field(account), set])
+            Change::Member { joins, set, member } => {
+                (if joins { JOINS } else { LEAVES }, member.map_or(0, |member| member.0), [member.is_none().into(), set])
             }
         };
         let elapsed = time - std::mem::replace(&mut self.latest, time);
@@ -44,7 +44,7 @@ impl History {
         self.journal.read_backwards(|Entry { kind, location, fields: [account, set], time: elapsed }| {
             let change = match kind {
                 LOCATION => Change::Location { location, account, set: set.checked_sub(1) },
-                _ => Change::Member { joins: kind == JOINS, set, location, account: account.checked_sub(1) },
+                _ => Change::Member { joins: kind == JOINS, set, member: (account == 0).then_some(Location(location)) },
             };
             undo(self.latest, change);
             self.latest -= elapsed;

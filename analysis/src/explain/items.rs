@@ -12,10 +12,12 @@ pub const UNATTRIBUTED: ItemId = 0;
 pub struct Item {
     pub location: Location,
     pub path: PathId,
-    /// Its root-cause blame from those who wait for a lock or a device, in nanoseconds.
+    /// Its root-cause blame from those who wait for a lock, a device or a launch, in nanoseconds.
     pub held_up: f64,
     /// Its work while the other threads of its process had none, likewise.
     pub serial: f64,
+    /// It is a queue's latency, or a command that only communicates.
+    pub is_queue_overhead: bool,
 }
 
 pub struct Items {
@@ -25,7 +27,7 @@ pub struct Items {
 
 impl Default for Items {
     fn default() -> Self {
-        let unattributed = Item { location: Location(0), path: PathId::ROOT, held_up: 0.0, serial: 0.0 };
+        let unattributed = Item { location: Location(0), path: PathId::ROOT, held_up: 0.0, serial: 0.0, is_queue_overhead: false };
         Self { all: vec![unattributed], ids: FxHashMap::default() }
     }
 }
@@ -33,7 +35,7 @@ impl Default for Items {
 impl Items {
     pub fn id(&mut self, location: Location, path: PathId) -> ItemId {
         *self.ids.entry((location, path)).or_insert_with(|| {
-            self.all.push(Item { location, path, held_up: 0.0, serial: 0.0 });
+            self.all.push(Item { location, path, held_up: 0.0, serial: 0.0, is_queue_overhead: false });
             self.all.len() as ItemId - 1
         })
     }

@@ -7,13 +7,14 @@ mod balance;
 mod blame;
 mod causes;
 mod critical_path;
+pub mod devices;
 mod diagnosis;
 mod efficiency;
-pub mod gpu;
 mod history;
 mod items;
 mod journal;
 mod result;
+mod roles;
 mod sets;
 mod sweep;
 mod tables;
@@ -22,8 +23,9 @@ mod tests;
 mod wait_graph;
 mod wait_map;
 
-pub use causes::{WhatIf, is_library};
+pub use causes::WhatIf;
 pub use result::*;
+pub use roles::Role;
 pub use tables::TABLES;
 
 use crate::Options;
@@ -34,7 +36,6 @@ use tracemill_sdk::*;
 
 pub struct Explain {
     sweep: Sweep,
-    gpu: gpu::Collector,
     /// `None` if nobody reads that table.
     balance_floor: Option<f64>,
     what_if: Vec<WhatIf>,
@@ -45,19 +46,57 @@ struct Findings {
     accounts: accounts::Accounts,
     items: items::Items,
     activity: activity::Activity,
-    /// The locations that count, lowest first, each with its life within the window.
-    threads: Vec<(Location, Range<Nanos>)>,
+    devices: devices::DeviceFindings,
+    /// The threads and queues that have a role, lowest first.
+    tracks: Vec<Track>,
+    /// The workers that are devices or whole processes.
+    crews: Vec<ThreadTime>,
     /// Threads with no state or fact of their own.
     left_out: u64,
     window: Range<Nanos>,
 }
 
+/// A thread or a queue.
+struct Track {
+    location: Location,
+    role: Role,
+    /// Within the window.
+    life: Range<Nanos>,
+    /// The run cannot end before this time for its sake.
+    needed_until: Nanos,
+    times: Times,
+}
+
 impl Findings {
-    /// Whether each location is one of `threads`.
-    fn counted(&self) -> PerLocation<bool> {
+    /// Whether each location is a track whose role passes a test.
+    fn having(&self, test: impl Fn(Role) -> bool) -> PerLocation<bool> {
+        let mut passes = PerLocation::default();
+        for track in &self.tracks {
+            *passes.of(track.location) = test(track.role);
+        }
+        passes
+    }
+
+    /// The tracks of all but the queues of devices.
+    fn threads<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Track> {
+        self.tracks.iter().filter(|track| track.role != Role::Queue || catalog[track.location].kind == LocationKind::Thread)
+    }
+
+    /// Whether each location is one of those.
+    fn counted(&self, catalog: &Catalog) -> PerLocation<bool> {
         let mut counts = PerLocation::default();
-        self.threads.iter().for_each(|thread| *counts.of(thread.0) = true);
+        for thread in self.threads(catalog) {
+            *counts.of(thread.location) = true;
+        }
         counts
+    }
+
+    /// The tracks on which the end of the run depends. A queue beside threads that do the work only matters through them.
+    fn essential<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Track> {
+        self.tracks.iter().filter(|track| match track.role {
+            Role::Queue => catalog.workers_at(track.location) != Workers::Threads,
+            role => role != Role::Helper,
+        })
     }
 }
 
@@ -76,7 +115,6 @@ impl Explain {
         let history = (is_read("critical_path") || is_read("critical_segments")).then(history::History::default);
         let wait_map = options.for_page.then(|| wait_map::Collector::new(window.start));
         Self {
-            gpu: gpu::Collector::new(window.clone()),
             sweep: Sweep::new(window, history, wait_map),
             what_if: options.what_if.clone(),
             balance_floor: is_read("balance").then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
@@ -85,8 +123,9 @@ impl Explain {
 
     /// Takes the next records of the whole run: a filter must not hide a culprit.
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
-        records.iter().for_each(|record| self.sweep.add(catalog, record));
-        records.iter().for_each(|record| self.gpu.add(catalog, record));
+        for record in records {
+            self.sweep.add(catalog, record);
+        }
     }
 
     /// `duration` is the length of the whole run. It fails if a `--what-if` matches nothing.
@@ -97,13 +136,7 @@ impl Explain {
         duration: Nanos,
     ) -> Result<Explanation, OptionError> {
         let wait_map = self.sweep.wait_map.take();
-        let gpu = self.gpu.finish(catalog, summary, duration);
-        if gpu.has_links && !self.what_if.is_empty() {
-            let cause =
-                "its replay does not follow GPUs or their collectives; --stats=causes estimates each cause's gain";
-            return Err(OptionError(format!("--what-if cannot predict this run: {cause}")));
-        }
-        let (mut findings, history, steps) = self.sweep.finish(catalog);
+        let (mut findings, history, steps) = self.sweep.finish(catalog, duration);
         let mut left_out = |error: std::io::Error| {
             let advice = format!(
                 "The critical path or the causes are left out: a temporary file failed ({error}). TMPDIR says where that goes."
@@ -120,23 +153,24 @@ impl Explain {
         let found = found.unwrap_or_default();
         let clocks_disagree =
             summary.anomalies.count("receive_before_send") + summary.anomalies.count("collective_left_early") > 0;
-        let threads = efficiency::thread_times(catalog, &findings);
+        let workers = efficiency::workers(catalog, &findings);
         let wait_map = wait_map.and_then(|map| {
-            wait_map::of_training(catalog, &gpu).or_else(|| map.finish(catalog, &findings.threads, findings.window.end))
+            wait_map::of_training(catalog, &findings.devices).or_else(|| map.finish(catalog, &findings))
         });
         Ok(Explanation {
-            efficiency: efficiency::of_run(catalog, &findings, &threads, found.ideal_length, duration),
+            efficiency: efficiency::of_run(catalog, &findings, &workers, found.gain_without_overhead, duration),
             diagnosis: diagnosis::of_run(catalog, &findings, &found.times, summary),
             causes: has_causes.then_some(found.causes),
             prediction: found.prediction,
-            gpu,
-            threads,
+            threads: efficiency::thread_times(catalog, &findings),
+            workers,
             waits: blame::waits(catalog, &findings),
             blame: blame::blame(catalog, &findings),
             critical_path: path.profile(catalog, &findings),
             wait_map,
             critical_segments: path.segments(catalog),
             balance: self.balance_floor.map(|floor| balance::nodes(catalog, &findings, floor, clocks_disagree)),
+            devices: findings.devices,
         })
     }
 }

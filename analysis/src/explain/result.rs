@@ -2,6 +2,8 @@
 
 pub use super::activity::Counts;
 
+use super::Role;
+use super::devices::DeviceFindings;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use tracemill_model::{Catalog, Filters, WaitKind};
@@ -14,8 +16,10 @@ pub struct Explanation {
     /// For `--what-if`.
     pub prediction: Option<Prediction>,
     pub diagnosis: Diagnosis,
-    pub gpu: super::gpu::GpuFindings,
-    /// The most useful first.
+    pub devices: DeviceFindings,
+    /// The threads, devices and whole processes over which the efficiencies are taken, the most useful first.
+    pub workers: Vec<ThreadTime>,
+    /// The threads, and the queues of devices that are workers, likewise.
     pub threads: Vec<ThreadTime>,
     pub waits: Vec<WaitTime>,
     /// The largest root cause first.
@@ -35,6 +39,7 @@ impl Explanation {
     pub fn apply(&mut self, filters: &Filters) {
         let shows_path = |path: &CallPath| path.outwards().next().is_none_or(|name| filters.shows_state(name));
         self.threads.retain(|thread| filters.shows_process(thread.who.process));
+        self.workers.retain(|worker| filters.shows_process(worker.who.process));
         self.waits.retain(|wait| filters.shows_process(wait.who.process) && shows_path(&wait.path));
         self.wait_map.iter_mut().for_each(|map| map.rows.retain(|row| filters.shows_process(row.0.process)));
         self.critical_path.retain(|time| shows_path(&time.path));
@@ -70,7 +75,13 @@ impl Who {
 pub struct Times {
     pub useful: Nanos,
     pub overhead: Nanos,
+    /// Outside any state, in a trace that does not show all the work.
+    pub untraced: Nanos,
+    /// The waiting that counts, and the part of it in which another track of the same worker was useful.
     pub wait: Nanos,
+    pub hidden: Nanos,
+    /// Waiting that is followed but is no worker's loss, such as a host's for its device.
+    pub uncounted: Nanos,
 }
 
 pub struct Efficiency {
@@ -81,13 +92,14 @@ pub struct Efficiency {
     /// The two factors of `communication`.
     pub serialisation: Option<f64>,
     pub transfer: Option<f64>,
+    pub workers: u64,
     pub threads: u64,
     /// Threads with no state or fact of their own.
     pub left_out: u64,
     pub window: Range<Nanos>,
-    /// Of all threads together.
+    /// Of all workers together.
     pub total: Times,
-    /// The threads' time in the window before they begin, and after they end.
+    /// The workers' time in the window before they begin, and after they end.
     pub unstarted: Nanos,
     pub ended: Nanos,
     /// The length of the whole run.
@@ -102,8 +114,10 @@ impl Efficiency {
     }
 }
 
+#[derive(Clone)]
 pub struct ThreadTime {
     pub who: Who,
+    pub role: Role,
     pub times: Times,
     /// Within the window.
     pub life: Range<Nanos>,
@@ -126,7 +140,8 @@ pub struct WaitTime {
     pub path: CallPath,
     pub kind: WaitKind,
     pub time: Nanos,
-    /// Of all waiting.
+    pub uncounted: Nanos,
+    /// Of all the waiting that counts.
     pub share: f64,
 }
 
@@ -198,13 +213,34 @@ pub struct Causes {
     pub unattributed: Nanos,
     /// The same costs by thread and call path, the dearest first.
     pub delays: Vec<Delay>,
-    /// How many threads share the work. One that only starts and joins the others is not among them.
+    /// How many share the work. A coordinator is not among them.
     pub workers: u64,
     /// Some dependencies were too far apart to be replayed, so gains may be too high.
     pub lost_dependencies: bool,
 }
 
+/// How a cause hurts workers that are devices or whole processes. One path can do both, and is then two causes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    /// It makes its rank late for a collective or a message.
+    LateToCollective,
+    /// It runs while a device has nothing to do.
+    IdleDevice,
+}
+
+impl Harm {
+    /// Its name in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LateToCollective => "late_to_collective",
+            Self::IdleDevice => "idle_device",
+        }
+    }
+}
+
 pub struct Cause {
+    /// `None` where the workers are threads.
+    pub harm: Option<Harm>,
     pub path: CallPath,
     pub source: Option<String>,
     /// It is the program's own work, and not time in a runtime or a waiting call.
@@ -213,7 +249,7 @@ pub struct Cause {
     pub is_named: bool,
     /// The waiting that it caused.
     pub cost: Nanos,
-    /// How much shorter the run would be if it took no time.
+    /// How much shorter the run would be if it took no time; for a late rank, if it took none there.
     pub gain: Option<Nanos>,
     /// The worst first, each with its part of the cost. There is at least one.
     pub culprits: Vec<(Who, Nanos)>,
@@ -227,6 +263,7 @@ pub struct Cause {
     pub while_holding: Nanos,
     /// Where the others mostly waited for it otherwise.
     pub waited_in: Option<CallPath>,
+    /// With its part of the cost. A function that has no name is not given.
     pub largest_callee: Option<(CallPath, Nanos)>,
     pub samples: u64,
     /// It stands out from the noise of sampling.
@@ -265,7 +302,8 @@ pub struct Diagnosis {
     pub has_ranks: bool,
     /// Some fact says who waits for whom.
     pub knows_waits: bool,
-    pub waits_for_devices: bool,
+    /// How many of the workers are devices or whole processes.
+    pub crews: u64,
     /// Some loop is shared out while it runs.
     pub has_dynamic_schedule: bool,
     pub counts: Counts,

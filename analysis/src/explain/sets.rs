@@ -20,19 +20,20 @@ pub type SetId = u32;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Waiters {
     pub all: f64,
-    /// Those of them whose own wait is for a lock or a device.
+    /// Those of them that are [held up](is_held_up).
     pub held_up: f64,
 }
 
 impl Waiters {
-    pub fn one(kind: WaitKind) -> Self {
-        Self { all: 1.0, held_up: if is_held_up(kind) { 1.0 } else { 0.0 } }
+    /// A waiter whose wait does not count still passes on the blame of those who wait for it, but adds none.
+    pub fn one(kind: WaitKind, counts: bool) -> Self {
+        Self { all: f64::from(u8::from(counts)), held_up: f64::from(u8::from(counts && is_held_up(kind))) }
     }
 }
 
 /// The cause of such a wait is what its culprits do meanwhile, and not what made them late.
 pub fn is_held_up(kind: WaitKind) -> bool {
-    matches!(kind, WaitKind::Lock | WaitKind::Device)
+    matches!(kind, WaitKind::Lock | WaitKind::Device | WaitKind::IdleDevice)
 }
 
 impl Add for Waiters {
@@ -78,18 +79,18 @@ pub struct Set {
     /// `None` for the several culprits of one frame.
     pub name: Option<Culprit>,
     pub waiters: u32,
+    /// Those of them whose waits count.
+    pub counted: Waiters,
     pub members: u32,
     /// The threads among its members, each dormant one with the time at which it joined.
     pub active: IndexSet<u32, FxBuildHasher>,
     pub dormant: IndexMap<u32, Nanos, FxBuildHasher>,
-    /// Members that are no thread: running commands, and the one that stands for unknown culprits.
-    pub fixed: IndexMap<AccountId, Vec<Membership>, FxBuildHasher>,
+    /// Once for each of its members that stands for an unknown culprit.
+    pub unknown: Vec<Membership>,
     /// When it last stopped being empty.
     pub filled_at: Nanos,
     /// Its waiters that are active members of other sets.
     pub awaited_waiters: IndexSet<u32, FxBuildHasher>,
-    /// Its waiters, if it is a device's.
-    pub device_waiters: IndexSet<u32, FxBuildHasher>,
     /// What its waiters pass on from those who wait for them.
     pub passed_on: Waiters,
     /// Of its latest waiter.
@@ -104,8 +105,7 @@ pub struct Set {
 impl Set {
     /// How many threads each member holds up at a lock or a device, directly or not.
     pub fn held_up_by_each(&self) -> f64 {
-        let own = if self.site.is_some_and(|site| is_held_up(site.1)) { f64::from(self.waiters) } else { 0.0 };
-        (own + self.passed_on.held_up) / f64::from(self.members)
+        (self.counted.held_up + self.passed_on.held_up) / f64::from(self.members)
     }
 }
 
@@ -167,7 +167,7 @@ impl Sets {
         let elapsed = now - std::mem::replace(&mut set.since, now);
         if elapsed > 0 && set.waiters > 0 && set.members > 0 {
             set.blocked += elapsed;
-            let owed = (u128::from(elapsed) * u128::from(set.waiters)) << FRACTION_BITS;
+            let owed = (u128::from(elapsed) * u128::from(set.counted.all as u32)) << FRACTION_BITS;
             set.charges.direct += match (set.members, u64::try_from(owed)) {
                 (1, _) => owed,
                 (members, Ok(small)) => (small / u64::from(members)).into(),
@@ -177,7 +177,7 @@ impl Sets {
                 set.charges.indirect += fixed_point(elapsed as f64 * set.passed_on.all / f64::from(set.members));
             }
             set.charges.held_up += elapsed as f64 * set.held_up_by_each();
-            set.most_waiters = set.most_waiters.max(f64::from(set.waiters) + set.passed_on.all);
+            set.most_waiters = set.most_waiters.max(set.counted.all + set.passed_on.all);
         }
         set
     }
@@ -198,17 +198,20 @@ impl Sets {
     ) {
         let set = self.at(membership.set, now);
         let direct = set.charges.direct - membership.charges.direct;
-        if direct > 0 {
+        let amount = direct + (set.charges.indirect - membership.charges.indirect);
+        if amount > 0 {
+            let site = set.site.unwrap_or((PathId::ROOT, WaitKind::Unknown));
             let account = accounts.get(to.account);
             account.direct += direct;
+            if site.1 == WaitKind::LateToCollective {
+                account.direct_in_collectives += direct;
+            }
             if to.is_root_cause {
-                let amount = direct + (set.charges.indirect - membership.charges.indirect);
                 account.root_cause += amount;
                 account.most_waiters = account.most_waiters.max(set.most_waiters);
                 if amount > account.worst.0 {
                     account.worst = (amount, membership.since..now);
                 }
-                let site = set.site.unwrap_or((PathId::ROOT, WaitKind::Unknown));
                 *accounts.by_site.entry((to.account, site)).or_default() += amount;
                 items.get(to.item).held_up += set.charges.held_up - membership.charges.held_up;
             }

@@ -1,6 +1,6 @@
 //! An explanation as tables.
 
-use super::result::{BalanceNode, Blame, Efficiency, Explanation, Times};
+use super::result::{BalanceNode, Blame, Efficiency, Explanation, Harm, Times};
 use crate::tally::share;
 use tracemill_sdk::{CallPath, Nanos, Table, Value, row};
 
@@ -34,7 +34,7 @@ impl Explanation {
         ];
         tables.extend(self.balance.as_deref().map(balance));
         tables.extend([self.causes_table(), self.delays_table(), self.what_if_table(), self.unfinished_table()]);
-        self.gpu.add_tables(&mut tables);
+        tables.extend(self.devices.tables());
         tables
     }
 
@@ -47,12 +47,13 @@ impl Explanation {
     }
 
     fn causes_table(&self) -> Table {
-        let columns = ["path", "cost_ns", "share", "gain_ns", "culprits", "process", "thread", "source", "samples"];
+        let mut columns = vec!["path", "cost_ns", "share", "gain_ns", "culprits", "process", "thread", "source", "samples"];
+        columns.extend((self.diagnosis.crews > 0).then_some("harm"));
         let mut table = Table::new("causes", "Causes", &columns).bar("share");
         let whole = self.efficiency.total.wait;
         for cause in self.causes.iter().flat_map(|causes| &causes.ranked) {
             let worst = &cause.culprits[0].0;
-            table.rows.push(row![
+            let mut row = row![
                 Value::Path(cause.path.clone()),
                 cause.cost,
                 share(cause.cost, whole),
@@ -62,7 +63,10 @@ impl Explanation {
                 worst.thread,
                 cause.source.as_deref(),
                 cause.samples,
-            ]);
+                cause.harm.map(Harm::name),
+            ];
+            row.truncate(columns.len());
+            table.rows.push(row);
         }
         let other = self.causes.as_ref().map(|causes| causes.other).filter(|&cost| cost > 0);
         let other = other.map(|cost| (Some(Value::Path(CallPath::from_iter(["(other)"]))), cost));
@@ -110,26 +114,38 @@ impl Explanation {
         table
     }
 
+    /// These columns only tell something where some workers are devices or whole processes.
+    fn details(&self, columns: &[&str]) -> Vec<String> {
+        columns.iter().filter(|_| self.diagnosis.crews == 0).map(|&column| column.into()).collect()
+    }
+
     fn waits_table(&self) -> Table {
-        let columns = ["process", "thread", "path", "kind", "wait_ns", "share"];
+        let columns = ["process", "thread", "path", "kind", "wait_ns", "share", "uncounted_ns", "location"];
         let mut table = Table::new("waits", "Waits", &columns).largest_first("wait_ns").bar("share");
+        table.details = self.details(&["uncounted_ns", "location"]);
         for wait in &self.waits {
             let path = Value::Path(wait.path.clone());
-            table.rows.push(row![wait.who.process, wait.who.thread, path, wait.kind.name(), wait.time, wait.share]);
+            let place = row![wait.who.process, wait.who.thread, path, wait.kind.name()];
+            table.rows.push([place, row![wait.time, wait.share, wait.uncounted, &*wait.who.name]].concat());
         }
         table
     }
 
     fn threads_table(&self) -> Table {
-        let columns = ["process", "thread", "useful_ns", "overhead_ns", "wait_ns", "useful_share", "location"];
+        let columns = ["process", "thread", "useful_ns", "overhead_ns", "wait_ns", "useful_share", "location", "role", "uncounted_ns", "untraced_ns"];
         let mut table =
             Table::new("thread_time", "Time by thread", &columns).largest_first("useful_ns").bar("useful_share");
-        table.details = vec!["location".into()];
+        table.details = self.details(&["location", "role", "uncounted_ns"]);
+        if self.threads.iter().all(|thread| thread.times.untraced == 0) {
+            table.details.push("untraced_ns".into());
+        }
         for thread in &self.threads {
-            let Times { useful, overhead, wait } = thread.times;
-            let useful_share = share(useful, self.efficiency.length());
+            let Times { useful, overhead, wait, uncounted, untraced, .. } = thread.times;
+            // A host may work before its devices do.
+            let whole = if thread.role.is_measured() { self.efficiency.length() } else { self.devices.duration };
             let who = &thread.who;
-            table.rows.push(row![who.process, who.thread, useful, overhead, wait, useful_share, &*who.name]);
+            let times = row![who.process, who.thread, useful, overhead, wait, share(useful, whole)];
+            table.rows.push([times, row![&*who.name, thread.role.name(), uncounted, untraced]].concat());
         }
         table
     }
@@ -171,6 +187,10 @@ fn efficiency(run: &Efficiency) -> Table {
         ("transfer", run.transfer.into()),
         ("unstarted_ns", run.unstarted.into()),
         ("ended_ns", run.ended.into()),
+        ("workers", run.workers.into()),
+        ("hidden_ns", run.total.hidden.into()),
+        ("untraced_ns", run.total.untraced.into()),
+        ("uncounted_ns", run.total.uncounted.into()),
     ];
     let (columns, row): (Vec<_>, _) = cells.into_iter().unzip();
     let mut table = Table::new("efficiency", "Efficiency", &columns);

@@ -3,7 +3,8 @@
 //! A step ends with a collective of all ranks, or in a lone process with a barrier or the end of a region.
 //! A run with hardly any of those is cut into equal stretches of time.
 
-use super::gpu::GpuFindings;
+use super::Findings;
+use super::devices::DeviceFindings;
 use super::result::{WaitColumn, WaitMap, Who};
 use crate::tally::slot;
 use std::collections::{BTreeMap, BTreeSet};
@@ -107,7 +108,8 @@ impl Collector {
     }
 
     /// `None` if nobody waited.
-    pub fn finish(mut self, catalog: &Catalog, threads: &[(Location, Range<Nanos>)], end: Nanos) -> Option<WaitMap> {
+    pub fn finish(mut self, catalog: &Catalog, findings: &Findings) -> Option<WaitMap> {
+        let end = findings.window.end;
         let has_steps = self.by_step.ends.len() >= FEWEST_STEPS;
         let mut grid =
             Some(if has_steps { self.by_step } else { self.by_time }).filter(|grid| !grid.ends.is_empty())?;
@@ -122,7 +124,7 @@ impl Collector {
             let end = end.max(start);
             WaitColumn { steps, time: std::mem::replace(&mut start, end)..end }
         }));
-        for row in threads.iter().filter_map(|thread| *self.rows.of(thread.0)) {
+        for row in findings.threads(catalog).filter_map(|thread| *self.rows.of(thread.location)) {
             grid.rows.entry(row).or_default();
         }
         let mut rows = Vec::from_iter(grid.rows.into_iter().map(|(location, mut cells)| {
@@ -135,8 +137,8 @@ impl Collector {
 }
 
 /// The map of a training run: the waiting in collectives, in the profiler's own steps.
-pub fn of_training(catalog: &Catalog, gpu: &GpuFindings) -> Option<WaitMap> {
-    let steps = Vec::from_iter(gpu.steps.iter().filter(|step| step.wait.is_some()));
+pub fn of_training(catalog: &Catalog, devices: &DeviceFindings) -> Option<WaitMap> {
+    let steps = Vec::from_iter(devices.steps.iter().filter(|step| step.wait.is_some()));
     let numbers = Vec::from_iter(BTreeSet::from_iter(steps.iter().map(|step| step.number)));
     let width = numbers.len().div_ceil(COLUMNS as usize).max(1);
     let mut columns = Vec::from_iter(

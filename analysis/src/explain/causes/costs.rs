@@ -2,7 +2,7 @@
 
 use super::excess::{Excess, Excesses};
 use super::steps::Steps;
-use super::twins;
+use super::{surplus, twins};
 use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId};
@@ -35,6 +35,8 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
     }
     let mut unattributed = steps.unattributed;
     let mut twins = BTreeMap::new();
+    let mut surpluses = surplus::by_site(catalog, items, excesses);
+    let mut of_surpluses = Vec::new();
     let mut by_path = BTreeMap::<PathId, f64>::new();
     let mut evidence = BTreeMap::<PathId, Evidence>::new();
     for (site, waited) in BTreeMap::from_iter(excesses.waited_at.iter().map(|(&site, &waited)| (site, waited as f64))) {
@@ -44,9 +46,16 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
         twins.extend(twins::cancel(catalog, &mut known));
         let weights = without_noise(catalog, &known);
         let whole = unknown + weights.iter().map(|weight| weight.1).sum::<f64>();
-        unattributed += if whole > 0.0 { waited * unknown / whole } else { waited };
+        let unexplained = if whole > 0.0 { waited * unknown / whole } else { waited };
+        unattributed += unexplained;
+
+        let surpluses = surpluses.remove(&site).unwrap_or_default();
+        let surplus: f64 = surpluses.iter().map(|&(_, surplus)| surplus).sum();
+        let taken = surplus.min(waited - unexplained).max(0.0);
+        of_surpluses.extend(surpluses.into_iter().map(|(item, own)| (item, own * taken / surplus)));
+        let share_left = if taken > 0.0 { 1.0 - taken / (waited - unexplained) } else { 1.0 };
         for (path, weight) in weights {
-            let cost = waited * weight / whole;
+            let cost = share_left * waited * weight / whole;
             *by_path.entry(path).or_default() += cost;
             let evidence = evidence.entry(path).or_default();
             evidence.excess.add(&known[&path]);
@@ -56,6 +65,9 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
     let of_holding = of_holding(items, steps);
     let mut of_lateness = among_threads(items, excesses, &by_path);
     of_lateness[UNATTRIBUTED as usize] = unattributed;
+    for (item, cost) in of_surpluses {
+        of_lateness[item as usize] += cost;
+    }
     Costs { of_lateness, of_holding, evidence, twins }
 }
 
@@ -83,18 +95,18 @@ fn without_noise(catalog: &Catalog, excesses: &BTreeMap<PathId, Excess>) -> Vec<
 /// on average.
 fn among_threads(items: &Items, excesses: &Excesses, by_path: &BTreeMap<PathId, f64>) -> Vec<f64> {
     let mut runners = BTreeMap::<PathId, Vec<usize>>::new();
-    for (index, item) in items.all[..excesses.roles.len()].iter().enumerate().skip(1) {
+    for (index, item) in items.all[..excesses.runs.len()].iter().enumerate().skip(1) {
         if by_path.contains_key(&item.path) {
             runners.entry(item.path).or_default().push(index);
         }
     }
     let mut costs = vec![0.0; items.all.len()];
     for (path, runners) in runners {
-        let roles = || runners.iter().map(|&item| &excesses.roles[item]);
-        let usual = roles().map(|role| role.as_waiter).sum::<f64>() / roles().map(|role| role.releases).sum::<f64>();
-        let mut weights = Vec::from_iter(roles().map(|role| (role.as_releaser - usual * role.releases).max(0.0)));
+        let runs = || runners.iter().map(|&item| &excesses.runs[item]);
+        let usual = runs().map(|runs| runs.as_waiter).sum::<f64>() / runs().map(|runs| runs.releases).sum::<f64>();
+        let mut weights = Vec::from_iter(runs().map(|runs| (runs.as_releaser - usual * runs.releases).max(0.0)));
         if weights.iter().all(|&weight| weight == 0.0) {
-            weights = roles().map(|role| role.as_releaser).collect();
+            weights = runs().map(|runs| runs.as_releaser).collect();
         }
         let whole: f64 = weights.iter().sum();
         runners.iter().zip(weights).for_each(|(&item, weight)| costs[item] = by_path[&path] * weight / whole);

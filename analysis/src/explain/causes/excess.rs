@@ -12,7 +12,7 @@
 use super::Pools;
 use super::steps::{Release, Step, Steps};
 use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
 use tracemill_model::PathId;
 use tracemill_sdk::{Location, Nanos, PerLocation};
@@ -61,7 +61,7 @@ impl Excess {
 
 /// What one item did, over all sites.
 #[derive(Clone, Copy, Default)]
-pub struct Role {
+pub struct Runs {
     /// All its time and its samples.
     pub time: f64,
     pub samples: u64,
@@ -75,6 +75,8 @@ pub struct Role {
 #[derive(Default)]
 struct Thread {
     counts: Counts,
+    /// That of a wait whose own path does not run through the commands before it.
+    queued: Counts,
     /// Changes when the counts do.
     stretch: u64,
     /// Its time after this step, unless it waits again.
@@ -86,14 +88,18 @@ struct Thread {
 pub struct Excesses {
     /// By site and call path; `None` is what is unattributed.
     pub by_site: FxHashMap<(PathId, Option<PathId>), Excess>,
+    /// By site and item, at the sites where devices or whole processes waited.
+    pub of_crews: FxHashMap<(PathId, ItemId), f64>,
+    sites_of_crews: FxHashSet<PathId>,
     pub waited_at: FxHashMap<PathId, Nanos>,
     pub idle: Nanos,
     /// By item.
-    pub roles: Vec<Role>,
+    pub runs: Vec<Runs>,
 }
 
 pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excesses> {
-    let mut found = Excesses { roles: vec![Role::default(); items.all.len()], ..Excesses::default() };
+    let mut found = Excesses { runs: vec![Runs::default(); items.all.len()], ..Excesses::default() };
+    found.sites_of_crews = steps.sites_of_crews.clone();
     let mut threads = PerLocation::<Thread>::default();
     let mut slots = vec![Counts::default(); steps.slot_count()];
     steps.journal.read_backwards(|entry| {
@@ -116,6 +122,7 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
                 thread.stretch += 1;
             }
             Step::Depend { .. } => {}
+            Step::Ready { slot } => slots[slot as usize].take_from(&mut thread.queued),
             Step::Restart { slot } => slots[slot as usize].take_from(&mut thread.counts),
             Step::Charge { slot, waited } => {
                 slots[slot as usize].add(PathId::ROOT, 1);
@@ -126,9 +133,14 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
                 releaser.take_from(&mut thread.counts);
                 let only_exits = !thread.waits_again && thread.time_left as f64 <= EXIT_SHARE * waited as f64;
                 match release {
-                    Release::Holder => {}
+                    Release::Holder | Release::Uncounted => {}
                     Release::Idle => found.idle = found.idle.saturating_add(waited),
                     Release::Signal(_) if only_exits => found.idle = found.idle.saturating_add(waited),
+                    Release::Queued(site) => {
+                        releaser.add(site, 1);
+                        thread.queued.add(site, -1);
+                        found.add_wait(site, waited);
+                    }
                     Release::Peer(site) | Release::Signal(site) => {
                         releaser.add(site, 1);
                         thread.counts.add(site, -1);
@@ -152,25 +164,28 @@ impl Excesses {
 
     #[inline]
     fn add(&mut self, items: &Items, thread: &Thread, item: ItemId, time: f64, samples: u32, visits: u32) {
-        let role = &mut self.roles[item as usize];
-        role.time += time;
-        role.samples += u64::from(samples);
-        let is_new_stretch = std::mem::replace(&mut role.last_stretch, thread.stretch) != thread.stretch;
+        let runs = &mut self.runs[item as usize];
+        runs.time += time;
+        runs.samples += u64::from(samples);
+        let is_new_stretch = std::mem::replace(&mut runs.last_stretch, thread.stretch) != thread.stretch;
         let path = (item != UNATTRIBUTED).then(|| items.all[item as usize].path);
         for &(site, count) in &thread.counts.0 {
             let count = count as f64;
             let excess = self.by_site.entry((site, path)).or_default();
             excess.time += count * time;
+            if !self.sites_of_crews.is_empty() && self.sites_of_crews.contains(&site) {
+                *self.of_crews.entry((site, item)).or_default() += count * time;
+            }
             if samples > 0 {
                 // Each series of samples may be one too long or too short.
                 excess.variance += (count * time / f64::from(samples)).powi(2) * f64::from(visits);
                 excess.samples += count * f64::from(samples);
             }
             if count > 0.0 {
-                role.as_releaser += count * time;
-                role.releases += if is_new_stretch { count } else { 0.0 };
+                runs.as_releaser += count * time;
+                runs.releases += if is_new_stretch { count } else { 0.0 };
             } else {
-                role.as_waiter -= count * time;
+                runs.as_waiter -= count * time;
             }
         }
     }

@@ -1,30 +1,9 @@
 //! Folds the costs of many call paths into a few causes.
 
-use crate::names::is_address;
 use tracemill_model::{Catalog, PathId, StateInfo};
-use tracemill_sdk::Class;
 
 /// From the leaves up, a path becomes a cause once what no deeper cause has taken reaches such a share of the whole.
 const THRESHOLDS: [f64; 3] = [0.15, 0.05, 0.01];
-const LIBRARIES: [&str; 10] =
-    ["libc", "libm", "libmvec", "libstdc++", "libc++", "libgcc_s", "libgfortran", "libpthread", "ld", "linux"];
-const LIBRARY_FOLDERS: [&str; 4] = ["/usr/include/", "/usr/lib/gcc/", "/include/c++/", "/rustc/"];
-
-/// A frame of a language's own library or headers, which the user knows by its caller.
-pub fn is_library(state: &StateInfo) -> bool {
-    let library = state.object.rsplit('/').next().and_then(|file| file.split_once(".so"));
-    let stem = library.and_then(|(stem, _)| stem.split('-').next());
-    state.class == Class::Work
-        && (stem.is_some_and(|stem| LIBRARIES.contains(&stem))
-            || LIBRARY_FOLDERS.iter().any(|folder| state.file.contains(folder)))
-}
-
-/// Samples also fall in the OpenMP runtime, between the states that it reports.
-pub fn is_own_work(state: &StateInfo) -> bool {
-    const RUNTIMES: [&str; 4] = ["/libgomp", "/libomp", "/libiomp", "/libnvomp"];
-    let is_in_runtime = RUNTIMES.iter().any(|runtime| state.object.contains(runtime));
-    state.class == Class::Work && (!is_in_runtime || state.name.starts_with("OpenMP"))
-}
 
 /// By path, the cause that takes its time, if any.
 pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, whole: f64) -> Vec<Option<PathId>> {
@@ -33,21 +12,21 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
     let state = |index: usize| catalog.paths[index].state.map(|state| &catalog[state]);
     let mut has_own_caller = vec![false; count];
     for index in 1..count {
-        let is_own = |state: &StateInfo| !state.background && !is_library(state);
+        let is_own = |state: &StateInfo| !state.background && !state.role.is_library;
         has_own_caller[index] = has_own_caller[parent(index)] || state(parent(index)).is_some_and(is_own);
     }
     // The inner functions of a stripped library are known by the one that it exports.
     let mut is_under_export = vec![false; count];
     for index in 1..count {
         is_under_export[index] = state(index).zip(state(parent(index))).is_some_and(|(callee, caller)| {
-            let is_inner = callee.object.contains(".so") && callee.object == caller.object && is_address(&callee.name);
-            is_inner && (is_under_export[parent(index)] || !is_address(&caller.name))
+            let is_inner = callee.object.contains(".so") && callee.object == caller.object && callee.role.is_nameless;
+            is_inner && (is_under_export[parent(index)] || !caller.role.is_nameless)
         });
     }
     let is_merged =
-        |index: usize| is_under_export[index] || (has_own_caller[index] && state(index).is_some_and(is_library));
+        |index: usize| is_under_export[index] || (has_own_caller[index] && state(index).is_some_and(|state| state.role.is_library));
     // These stand for no code in particular, and only take what nothing below them does.
-    let is_vague = |index: usize| state(index).is_none_or(|state| state.background || is_library(state));
+    let is_vague = |index: usize| state(index).is_none_or(|state| state.background || state.role.is_library);
 
     let mut own = vec![0.0; count];
     amounts.for_each(|(path, amount)| own[path.index()] += amount);

@@ -14,10 +14,11 @@ mod pools;
 mod replay;
 mod rows;
 mod steps;
+mod surplus;
 mod twins;
 mod what_if;
 
-pub use folding::{fold, is_library, is_placeholder};
+pub use folding::{fold, is_placeholder};
 pub use steps::{Mark, Release, Steps};
 pub use what_if::WhatIf;
 
@@ -32,8 +33,8 @@ use tracemill_sdk::Nanos;
 pub struct Found {
     pub causes: Causes,
     pub prediction: Option<Prediction>,
-    /// The length of the window if there were no overhead.
-    pub ideal_length: Option<Nanos>,
+    /// How much shorter the window would be if there were no overhead, in nanoseconds.
+    pub gain_without_overhead: Option<f64>,
     /// By item, its time in nanoseconds.
     pub times: Vec<f64>,
 }
@@ -53,23 +54,25 @@ pub fn find(
         Err(error) => return Ok(Err(error)),
     };
     let costs = costs::share_out(catalog, &mut findings.items, &steps, &excesses);
-    let (mut causes, paths) = rows::gather(catalog, findings, &costs, &excesses.roles, excesses.idle);
+    let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs, excesses.idle);
     causes.lost_dependencies = steps.lost_dependencies;
-    if for_page && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &paths)
+    if for_page && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &removals)
     {
         return Ok(Err(error));
     }
-    let times = Vec::from_iter(excesses.roles.iter().map(|role| role.time));
+    let times = Vec::from_iter(excesses.runs.iter().map(|runs| runs.time));
 
     let mut ran = vec![false; catalog.paths.len()];
-    findings.items.all.iter().zip(&times).for_each(|(item, &time)| ran[item.path.index()] |= time > 0.0);
-    findings
-        .accounts
-        .owned()
-        .for_each(|(_, path, account)| ran[path.index()] |= account.waited() > 0 || account.direct > 0);
-    let asked_for = what_if::asked_for(catalog, what_if, &ran)?;
-    let scenarios = [what_if::without_overhead(catalog), asked_for].into_iter();
-    let scenarios = scenarios.chain(paths.iter().map(|&path| what_if::without(catalog, path)));
+    for (item, &time) in findings.items.all.iter().zip(&times) {
+        ran[item.path.index()] |= time > 0.0;
+    }
+    for (_, path, account) in findings.accounts.owned() {
+        ran[path.index()] |= account.waited() > 0 || account.uncounted() > 0 || account.direct > 0;
+    }
+    let items = &findings.items;
+    let asked_for = what_if::asked_for(catalog, items, what_if, &ran)?;
+    let scenarios = [what_if::without_overhead(catalog, items), asked_for].into_iter();
+    let scenarios = scenarios.chain(removals.iter().map(|cause| what_if::without(catalog, items, cause)));
     Ok(replay::gains(catalog, findings, &mut steps, &pools, scenarios).map(|gains| {
         let shortened = |length: Nanos, gain: f64| length.saturating_add_signed(-gain.round() as i64);
         causes.ranked.iter_mut().zip(&gains[2..]).for_each(|(cause, gain)| cause.gain = Some(gain.round() as Nanos));
@@ -81,7 +84,7 @@ pub fn find(
                 duration,
                 predicted: shortened(duration, gains[1]),
             }),
-            ideal_length: Some(shortened(findings.window.end - findings.window.start, gains[0])),
+            gain_without_overhead: Some(gains[0]),
             times,
         }
     }))

@@ -10,13 +10,14 @@
 use super::folding::is_placeholder;
 use super::pools::Pools;
 use super::steps::{Release, Step, Steps};
+use super::what_if::Removal;
 use crate::explain::Findings;
 use crate::explain::items::ItemId;
-use crate::explain::result::{Cause, Occurrence, Who};
+use crate::explain::result::{Cause, Harm, Occurrence, Who};
 use rustc_hash::FxHashSet;
 use std::io;
 use std::ops::Range;
-use tracemill_model::{Catalog, PathId};
+use tracemill_model::Catalog;
 use tracemill_sdk::{Location, Nanos, PerLocation};
 
 #[derive(Clone, Copy)]
@@ -48,26 +49,30 @@ struct Thread {
 
 struct Search<'a> {
     catalog: &'a Catalog,
-    /// By item, its location, and the cause that it is part of if that location is a culprit.
-    items: Vec<(Location, Option<usize>)>,
+    /// By item, the cause that it is part of if its location is a culprit: for those who are held up, and for other waiters.
+    holding: Vec<Option<usize>>,
+    lateness: Vec<Option<usize>>,
     causes: &'a mut [Cause],
     /// By cause, what its worst occurrence so far counts for.
     worst: Vec<Nanos>,
 }
 
-/// `paths` has the path of each cause.
+/// `removals` has the path of each cause.
 pub fn find(
     catalog: &Catalog,
     findings: &Findings,
     steps: &mut Steps,
     pools: &Pools,
     causes: &mut [Cause],
-    paths: &[PathId],
+    removals: &[Removal],
 ) -> io::Result<()> {
-    let items = causes_of_items(catalog, findings, causes, paths);
-    let mut search = Search { catalog, items, worst: vec![0; causes.len()], causes };
+    let [holding, lateness] =
+        [Harm::IdleDevice, Harm::LateToCollective].map(|harm| causes_of_items(catalog, findings, causes, removals, harm));
+    let mut search = Search { catalog, holding, lateness, worst: vec![0; causes.len()], causes };
     let mut threads = PerLocation::<Thread>::default();
-    findings.threads.iter().for_each(|(location, life)| threads.of(*location).now = life.end);
+    for track in &findings.tracks {
+        threads.of(track.location).now = track.life.end;
+    }
     let mut slots = vec![None::<Wait>; steps.slot_count()];
     steps.journal.read_backwards(|entry| {
         let location = Location(entry.location);
@@ -78,16 +83,16 @@ pub fn find(
         };
         match Step::decode(entry) {
             Step::Run { item, time, samples, .. } => {
-                search.add(location, thread, item, time, samples > 0);
+                search.add(thread, item, time, samples > 0);
                 thread.now = thread.now.saturating_sub(time);
             }
             Step::RunPooled { group, time } => {
                 if let Some(item) = pools.item_without_samples(group) {
-                    search.add(location, thread, item, time, false);
+                    search.add(thread, item, time, false);
                 }
                 thread.now = thread.now.saturating_sub(time);
             }
-            Step::Sample { item, pool } => search.add(location, thread, item, pools.weight(pool) as Nanos, true),
+            Step::Sample { item, pool } => search.add(thread, item, pools.weight(pool) as Nanos, true),
             Step::Mark { slot, .. } => {
                 let Some(wait) = slots[slot as usize].take() else { return };
                 let outlasts = |(later, end): (Wait, Nanos)| later.length > wait.length + (end - thread.now);
@@ -99,50 +104,56 @@ pub fn find(
             Step::Charge { slot, waited } => hand_on(slot, Wait { waiter: None, length: waited, is_for_holder: false }),
             Step::Resume { slot, release, waited } => {
                 let is_for_holder = matches!(release, Release::Holder);
-                if !matches!(release, Release::Idle) {
-                    hand_on(slot, Wait { waiter: Some(location), length: waited, is_for_holder });
+                match (release, thread.releases) {
+                    // Whoever waited for this thread waited for its releaser too.
+                    (Release::Uncounted, Some((wait, end))) => {
+                        let later = if wait.is_for_holder { end - thread.now } else { 0 };
+                        hand_on(slot, Wait { length: wait.length.saturating_sub(later), ..wait });
+                    }
+                    (Release::Uncounted | Release::Idle, _) => {}
+                    _ => hand_on(slot, Wait { waiter: Some(location), length: waited, is_for_holder }),
                 }
                 search.close(location, thread);
                 thread.now = thread.now.saturating_sub(waited);
             }
-            Step::Depend { .. } | Step::Restart { .. } => {}
+            Step::Depend { .. } | Step::Ready { .. } | Step::Restart { .. } => {}
         }
     })?;
-    findings.threads.iter().for_each(|&(location, _)| search.close(location, threads.of(location)));
+    for track in &findings.tracks {
+        search.close(track.location, threads.of(track.location));
+    }
     Ok(())
 }
 
+/// Of the causes that do this harm, or no particular one.
 fn causes_of_items(
     catalog: &Catalog,
     findings: &Findings,
     causes: &[Cause],
-    paths: &[PathId],
-) -> Vec<(Location, Option<usize>)> {
+    removals: &[Removal],
+    harm: Harm,
+) -> Vec<Option<usize>> {
     let mut of_path = vec![None; catalog.paths.len()];
-    paths.iter().enumerate().for_each(|(cause, path)| of_path[path.index()] = Some(cause));
+    let mut culprits = FxHashSet::default();
+    for (index, cause) in causes.iter().enumerate().filter(|(_, cause)| cause.harm.is_none_or(|own| own == harm)) {
+        of_path[removals[index].path.index()] = Some(index);
+        culprits.extend(cause.culprits.iter().map(|(who, _)| (index, who.location)));
+    }
     for (index, path) in catalog.paths.iter().enumerate().skip(1) {
-        let inherited = of_path[path.parent.index()].filter(|&cause| !is_placeholder(catalog, paths[cause].index()));
+        let inherited = of_path[path.parent.index()].filter(|&cause| !is_placeholder(catalog, removals[cause].path.index()));
         of_path[index] = of_path[index].or(inherited);
     }
-    let culprits = causes.iter().enumerate();
-    let culprits = culprits.flat_map(|(index, cause)| cause.culprits.iter().map(move |(who, _)| (index, who.location)));
-    let culprits = FxHashSet::from_iter(culprits);
-    let items = findings.items.all.iter().map(|item| {
-        (item.location, of_path[item.path.index()].filter(|&cause| culprits.contains(&(cause, item.location))))
-    });
-    items.collect()
+    let items = findings.items.all.iter();
+    items.map(|item| of_path[item.path.index()].filter(|&cause| culprits.contains(&(cause, item.location)))).collect()
 }
 
 impl Search<'_> {
     /// Takes a step that ends at the thread's `now`.
-    fn add(&mut self, location: Location, thread: &mut Thread, item: ItemId, time: Nanos, is_sampled: bool) {
-        let (owner, Some(cause)) = self.items[item as usize] else { return };
-        let mut during = thread.now.saturating_sub(time)..thread.now;
-        if owner != location {
-            // A device's command stands in for the work of the thread that waits for it.
-            return self.offer(cause, time, owner, Some(location), during);
-        }
+    fn add(&mut self, thread: &mut Thread, item: ItemId, time: Nanos, is_sampled: bool) {
         let Some((wait, end)) = thread.releases else { return };
+        let causes = if wait.is_for_holder { &self.holding } else { &self.lateness };
+        let Some(cause) = causes[item as usize] else { return };
+        let mut during = thread.now.saturating_sub(time)..thread.now;
         if wait.is_for_holder {
             during.start = during.start.max(end.saturating_sub(wait.length));
         }

@@ -17,7 +17,7 @@ const LANES: usize = 8;
 
 type Lanes = [f64; LANES];
 
-/// By path, the factor of its time.
+/// By item, the factor of its time.
 pub type Scenario = Vec<f32>;
 
 #[derive(Clone, Copy, Default)]
@@ -61,8 +61,7 @@ fn replay(
 ) -> io::Result<Lanes> {
     let items = &findings.items.all;
     let factors_of = |item: u32| -> Lanes {
-        let path = items[item as usize].path.index();
-        std::array::from_fn(|lane| batch.get(lane).filter(|_| item != UNATTRIBUTED).map_or(1.0, |of| of[path].into()))
+        std::array::from_fn(|lane| batch.get(lane).filter(|_| item != UNATTRIBUTED).map_or(1.0, |of| of[item as usize].into()))
     };
     let by_item = Vec::from_iter((0..items.len() as u32).map(|item| {
         let path = items[item as usize].path;
@@ -97,19 +96,20 @@ fn replay(
                 thread.clock = slots[slot as usize];
                 true
             }
-            Step::Sample { .. } | Step::Charge { .. } => false,
+            Step::Sample { .. } | Step::Ready { .. } | Step::Charge { .. } => false,
         };
         if is_needed {
             thread.needed_until = thread.clock;
         }
     })?;
     let mut end = Lanes::default();
-    for process in findings.threads.chunk_by(|a, b| catalog[a.0].process == catalog[b.0].process) {
-        let first_ends = process[0].1.end;
-        for (index, (location, life)) in process.iter().enumerate() {
-            let thread = threads.of(*location);
-            let ends_with_first = index > 0 && life.end == first_ends;
-            catch_up(&mut end, if ends_with_first { &thread.needed_until } else { &thread.clock });
+    let tracks = Vec::from_iter(findings.essential(catalog));
+    for process in tracks.chunk_by(|a, b| catalog[a.location].process == catalog[b.location].process) {
+        let first_ends = process[0].life.end;
+        for (index, track) in process.iter().enumerate() {
+            let thread = threads.of(track.location);
+            let is_cut_off = !track.role.is_measured() || (index > 0 && track.life.end == first_ends);
+            catch_up(&mut end, if is_cut_off { &thread.needed_until } else { &thread.clock });
         }
     }
     Ok(end)

@@ -1,23 +1,25 @@
 //! Gathers the costs of the items into the rows of `causes` and `delays`.
 
 use super::costs::{Costs, SIGNIFICANT};
-use super::excess::{Excess, Role};
-use super::folding::{fold, is_own_work, is_placeholder};
-use crate::explain::Findings;
+use super::excess::{Excess, Runs};
+use super::folding::{fold, is_placeholder};
+use super::what_if::Removal;
 use crate::explain::blame::{apportion, source_of};
-use crate::explain::items::UNATTRIBUTED;
-use crate::explain::result::{Cause, Causes, Delay, Who};
+use crate::explain::items::{Item, UNATTRIBUTED};
+use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
 use crate::explain::sets::fixed_point;
-use crate::names::is_blocking;
+use crate::explain::{Findings, Role};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use tracemill_model::{Catalog, PathId};
-use tracemill_sdk::{Location, Nanos, PerLocation};
+use std::collections::{BTreeMap, BTreeSet};
+use tracemill_model::{Catalog, PathId, StateInfo, Workers};
+use tracemill_sdk::{CallPath, Class, Location, Nanos};
 
 /// A thread is among a cause's culprits if it has this share of the worst one's cost.
 const CULPRITS_SHARE: f64 = 0.05;
-/// A thread is a worker if it has this share of the median thread's useful time.
-const WORKERS_SHARE: f64 = 0.05;
+/// A rank is delayed by a cause if it spends this many times as long in it as the others do.
+const DELAYED: f64 = 1.1;
+/// What stands for the empty path, where the cause is a host.
+const OTHER_HOST_CODE: &str = "(other host code)";
 
 /// What one thread spent in a cause.
 #[derive(Clone, Copy, Default)]
@@ -27,9 +29,9 @@ struct Spent {
 }
 
 impl Spent {
-    fn add(&mut self, role: &Role) {
-        self.time += role.time;
-        self.samples += role.samples as f64;
+    fn add(&mut self, runs: &Runs) {
+        self.time += runs.time;
+        self.samples += runs.samples as f64;
     }
 }
 
@@ -39,124 +41,206 @@ struct Sums {
     cost: Nanos,
     while_holding: f64,
     while_blocked: Nanos,
+    while_communicating: Nanos,
     samples: u64,
     excess: Excess,
     cost_by_site: BTreeMap<PathId, f64>,
     cost_by_thread: BTreeMap<Location, Nanos>,
-    spent_by_thread: BTreeMap<Location, Spent>,
+    /// By thread or, where ranks are compared, by process.
+    spent: BTreeMap<Location, Spent>,
     cost_by_callee: BTreeMap<PathId, Nanos>,
 }
 
-/// The causes come with their paths, and with no gains yet.
-pub fn gather(
+/// The cost of each item for one kind of harm. `None` marks an item that cannot do that harm.
+struct Harmful {
+    harm: Option<Harm>,
+    costs: Vec<Option<Nanos>>,
+}
+
+/// The causes come with what has to be removed to find their gains, and with no gains yet.
+pub fn gather(catalog: &Catalog, findings: &Findings, costs: &Costs, runs: &[Runs], idle: Nanos) -> (Causes, Vec<Removal>) {
+    let items = &findings.items.all;
+    let whole_costs = in_whole_nanoseconds(costs, findings.accounts.waiting().saturating_sub(idle.into()));
+    let workers = findings.tracks.iter().filter(|track| track.role == Role::Worker).count() + findings.crews.len();
+    let unattributed = whole_costs[UNATTRIBUTED as usize];
+    let mut causes = Causes { idle, workers: workers as u64, unattributed, ..Causes::default() };
+    for (item, &cost) in items.iter().zip(&whole_costs).skip(1).filter(|&(_, &cost)| cost > 0) {
+        causes.delays.push(Delay { who: Who::new(catalog, item.location), path: catalog[item.path].names.clone(), cost });
+    }
+    causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
+
+    let mut ranked = Vec::new();
+    for harmful in by_harm(catalog, items, &whole_costs, &costs.of_holding) {
+        for (path, sums) in sum_by_cause(catalog, findings, costs, runs, &harmful, unattributed) {
+            ranked.extend(cause(catalog, findings, causes.workers, harmful.harm, path, sums));
+        }
+    }
+    ranked.sort_by_cached_key(|(cause, _)| (Reverse(cause.cost), cause.path.clone()));
+    let attributed = whole_costs.iter().skip(1).map(|&cost| u128::from(cost)).sum::<u128>();
+    let named = ranked.iter().map(|(cause, _)| u128::from(cause.cost)).sum::<u128>();
+    causes.other = attributed.saturating_sub(named).try_into().unwrap_or(Nanos::MAX);
+    let removals;
+    (causes.ranked, removals) = ranked.into_iter().unzip();
+    (causes, removals)
+}
+
+/// By item. They add up to `whole` exactly.
+fn in_whole_nanoseconds(costs: &Costs, whole: u128) -> Vec<Nanos> {
+    let exact = costs.of_lateness.iter().zip(&costs.of_holding).map(|(late, holding)| fixed_point(late + holding));
+    let mut rounded = apportion(exact, whole);
+    // Floating point may have been off by more than rounding makes up for, on a run of centuries.
+    let drift = whole as i128 - rounded.iter().map(|&cost| i128::from(cost)).sum::<i128>();
+    if let Some(largest) = rounded.iter_mut().max() {
+        *largest = (i128::from(*largest) + drift).clamp(0, Nanos::MAX.into()) as Nanos;
+    }
+    rounded
+}
+
+/// Where the workers are devices or whole processes, the only waits that hold anyone up are those of an idle device.
+fn by_harm(catalog: &Catalog, items: &[Item], whole_costs: &[Nanos], of_holding: &[f64]) -> Vec<Harmful> {
+    let cost_of = |harm: Option<Harm>, index: usize| {
+        let item = &items[index];
+        let is_of_threads = catalog.workers_at(item.location) == Workers::Threads;
+        let is_latency = item.is_queue_overhead && item.path == PathId::ROOT;
+        let holding = (of_holding[index].round() as Nanos).min(whole_costs[index]);
+        match harm {
+            _ if index == UNATTRIBUTED as usize || is_latency || is_of_threads != harm.is_none() => None,
+            None => Some(whole_costs[index]),
+            Some(Harm::IdleDevice) => Some(holding),
+            Some(Harm::LateToCollective) => Some(whole_costs[index] - holding),
+        }
+    };
+    let harms = [None, Some(Harm::LateToCollective), Some(Harm::IdleDevice)].into_iter();
+    let all = harms.map(|harm| Harmful { harm, costs: (0..items.len()).map(|index| cost_of(harm, index)).collect() });
+    all.filter(|harmful| harmful.costs.iter().any(|&cost| cost > Some(0))).collect()
+}
+
+fn sum_by_cause(
     catalog: &Catalog,
     findings: &Findings,
     costs: &Costs,
-    roles: &[Role],
-    idle: Nanos,
-) -> (Causes, Vec<PathId>) {
-    let items = &findings.items.all;
-    let waiting: u128 = findings.accounts.all.iter().map(|account| u128::from(account.waited())).sum();
-    let costly = waiting.saturating_sub(idle.into());
-    let exact = Vec::from_iter(costs.of_lateness.iter().zip(&costs.of_holding).map(|(late, holding)| late + holding));
-    let mut whole_costs = apportion(exact.iter().map(|&cost| fixed_point(cost)), costly);
-    // Floating point may have been off by more than rounding makes up for, on a run of centuries.
-    let drift = costly as i128 - whole_costs.iter().map(|&cost| i128::from(cost)).sum::<i128>();
-    if let Some(largest) = whole_costs.iter_mut().max() {
-        *largest = (i128::from(*largest) + drift).clamp(0, Nanos::MAX.into()) as Nanos;
-    }
-
-    let attributed = || items.iter().zip(&whole_costs).skip(1);
-    let cause_of = fold(catalog, attributed().map(|(item, &cost)| (item.path, cost as f64)), costly as f64);
-    let mut counts = findings.counted();
-    let mut sums = BTreeMap::<PathId, Sums>::new();
-    let workers = count_workers(findings);
-    let mut causes = Causes { idle, workers, unattributed: whole_costs[UNATTRIBUTED as usize], ..Causes::default() };
-    for (index, (item, &cost)) in (1..).zip(attributed()) {
-        if cost > 0 {
-            causes.delays.push(Delay {
-                who: Who::new(catalog, item.location),
-                path: catalog[item.path].names.clone(),
-                cost,
-            });
-        }
-        let role = roles.get(index).copied().unwrap_or_default();
+    runs: &[Runs],
+    harmful: &Harmful,
+    unattributed: Nanos,
+) -> BTreeMap<PathId, Sums> {
+    let items = findings.items.all.iter().zip(&harmful.costs).enumerate();
+    let items = items.filter_map(|(index, (item, &cost))| Some((index, item, cost?)));
+    let amounts = items.clone().map(|(_, item, cost)| (item.path, cost as f64));
+    let whole = amounts.clone().map(|(_, cost)| cost).sum::<f64>() + unattributed as f64;
+    let cause_of = fold(catalog, amounts, whole);
+    let mut is_compared = findings.having(|role| role.is_measured() || harmful.harm.is_some());
+    let mut all = BTreeMap::<PathId, Sums>::new();
+    for (index, item, cost) in items {
+        let runs = runs.get(index).copied().unwrap_or_default();
+        let is_compared = *is_compared.of(item.location);
+        let runner = compared_as(catalog, harmful.harm, item.location);
         // A twin may share no more with a cause than a callee, such as `usleep`.
-        let runs =
+        let is_within =
             |cause: &PathId| catalog[*cause].state.is_some_and(|state| catalog.path_states(item.path).contains(&state));
-        let of_twin = costs.twins.get(&item.path).and_then(|twin| cause_of[twin.index()]).filter(runs);
-        if let Some(cause) = of_twin.filter(|_| of_twin != cause_of[item.path.index()] && *counts.of(item.location)) {
-            sums.entry(cause).or_default().spent_by_thread.entry(item.location).or_default().add(&role);
+        let of_twin = costs.twins.get(&item.path).and_then(|twin| cause_of[twin.index()]).filter(is_within);
+        if let Some(cause) = of_twin.filter(|_| of_twin != cause_of[item.path.index()] && is_compared) {
+            all.entry(cause).or_default().spent.entry(runner).or_default().add(&runs);
         }
-        let Some(cause) = cause_of[item.path.index()] else {
-            causes.other = causes.other.saturating_add(cost);
-            continue;
-        };
-        let sums = sums.entry(cause).or_default();
-        sums.cost = sums.cost.saturating_add(cost);
-        sums.while_holding += costs.of_holding[index];
-        if catalog[item.path].state.is_some_and(|state| is_blocking(&catalog[state].name)) {
-            sums.while_blocked = sums.while_blocked.saturating_add(cost);
+        let Some(cause) = cause_of[item.path.index()] else { continue };
+        let sums = all.entry(cause).or_default();
+        let add_cost = |sum: &mut Nanos| *sum = sum.saturating_add(cost);
+        add_cost(&mut sums.cost);
+        if harmful.harm != Some(Harm::LateToCollective) {
+            sums.while_holding += costs.of_holding[index];
         }
-        sums.samples += role.samples;
-        if cost > 0 || *counts.of(item.location) {
-            sums.spent_by_thread.entry(item.location).or_default().add(&role);
+        if catalog[item.path].state.is_some_and(|state| catalog[state].role.blocks) {
+            add_cost(&mut sums.while_blocked);
+        }
+        if item.is_queue_overhead {
+            add_cost(&mut sums.while_communicating);
+        }
+        sums.samples += runs.samples;
+        if cost > 0 || is_compared {
+            sums.spent.entry(runner).or_default().add(&runs);
         }
         if cost > 0 {
-            let add_cost = |sum: &mut Nanos| *sum = sum.saturating_add(cost);
             add_cost(sums.cost_by_thread.entry(item.location).or_default());
-            let mut outwards = std::iter::successors(Some(item.path), |&path| Some(catalog[path].parent));
-            let callee = (item.path != cause).then(|| outwards.find(|&path| catalog[path].parent == cause));
-            callee.flatten().into_iter().for_each(|callee| add_cost(sums.cost_by_callee.entry(callee).or_default()));
+            if let Some(callee) = callee_towards(catalog, cause, item.path) {
+                add_cost(sums.cost_by_callee.entry(callee).or_default());
+            }
         }
     }
     for (path, evidence) in &costs.evidence {
-        if let Some(sums) = cause_of[path.index()].and_then(|cause| sums.get_mut(&cause)) {
+        if let Some(sums) = cause_of[path.index()].and_then(|cause| all.get_mut(&cause)) {
             sums.excess.add(&evidence.excess);
-            evidence.site.into_iter().for_each(|(cost, site)| *sums.cost_by_site.entry(site).or_default() += cost);
+            if let Some((cost, site)) = evidence.site {
+                *sums.cost_by_site.entry(site).or_default() += cost;
+            }
         }
     }
-    causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
-    let mut ranked =
-        Vec::from_iter(sums.into_iter().filter_map(|(path, sums)| Some((cause(catalog, workers, path, sums)?, path))));
-    ranked.sort_by_cached_key(|(cause, _)| (Reverse(cause.cost), cause.path.clone()));
-    let paths;
-    (causes.ranked, paths) = ranked.into_iter().unzip();
-    (causes, paths)
+    all
 }
 
-fn count_workers(findings: &Findings) -> u64 {
-    let mut useful = PerLocation::<Nanos>::default();
-    findings.accounts.owned().for_each(|(location, _, account)| *useful.of(location) += account.useful);
-    let mut times = Vec::from_iter(findings.threads.iter().map(|thread| *useful.of(thread.0) as f64));
-    times.sort_by(f64::total_cmp);
-    times.iter().filter(|&&time| time >= WORKERS_SHARE * times[(times.len() - 1) / 2]).count() as u64
+fn compared_as(catalog: &Catalog, harm: Option<Harm>, location: Location) -> Location {
+    if harm.is_some() { catalog[location].process_location } else { location }
 }
 
-fn cause(catalog: &Catalog, workers: u64, path: PathId, sums: Sums) -> Option<Cause> {
-    let mut culprits =
-        Vec::from_iter(sums.cost_by_thread.iter().map(|(&thread, &cost)| (Who::new(catalog, thread), cost)));
+/// The callee of a cause through which a path at or below it runs.
+fn callee_towards(catalog: &Catalog, cause: PathId, path: PathId) -> Option<PathId> {
+    let outwards = std::iter::successors(Some(path), |&path| Some(catalog[path].parent));
+    outwards.take_while(|&path| path != cause).last()
+}
+
+/// The worst first. Where ranks are compared, each is there once, as its worst thread or queue.
+fn culprits_of(catalog: &Catalog, harm: Option<Harm>, sums: &Sums) -> Vec<(Who, Nanos)> {
+    let mut by_cost = Vec::from_iter(sums.cost_by_thread.iter().map(|(&thread, &cost)| (Who::new(catalog, thread), cost)));
+    by_cost.sort_by_key(|(who, cost)| (Reverse(*cost), who.order()));
+    let mut merged = BTreeMap::<Location, (Who, Nanos)>::new();
+    for (who, cost) in by_cost {
+        let (_, sum) = merged.entry(compared_as(catalog, harm, who.location)).or_insert((who, 0));
+        *sum = sum.saturating_add(cost);
+    }
+    let mut culprits = Vec::from_iter(merged.into_values());
     culprits.sort_by_key(|(who, cost)| (Reverse(*cost), who.order()));
-    let (worst, most) = culprits.first().map(|(who, cost)| (who.location, *cost))?;
-    culprits.retain(|culprit| culprit.1 as f64 >= CULPRITS_SHARE * most as f64);
-    let of_worst = sums.spent_by_thread[&worst];
+    let most = culprits.first().map_or(0, |&(_, cost)| cost);
+    culprits.retain(|&(_, cost)| cost as f64 >= CULPRITS_SHARE * most as f64);
+    culprits
+}
+
+fn cause(
+    catalog: &Catalog,
+    findings: &Findings,
+    workers: u64,
+    harm: Option<Harm>,
+    path: PathId,
+    sums: Sums,
+) -> Option<(Cause, Removal)> {
+    let culprits = culprits_of(catalog, harm, &sums);
+    let spent_by = |who: &Who| sums.spent[&compared_as(catalog, harm, who.location)];
+    let (worst, _) = culprits.first()?;
+    let of_worst = spent_by(worst);
+    let compared = if harm.is_some() { ranks_in(findings) } else { workers };
     let mean_of_others = |amount: fn(&Spent) -> f64| {
-        (sums.spent_by_thread.values().map(amount).sum::<f64>() - amount(&of_worst)) / (workers.max(2) - 1) as f64
+        (sums.spent.values().map(amount).sum::<f64>() - amount(&of_worst)) / (compared.max(2) - 1) as f64
     };
-    let callee = sums.cost_by_callee.iter().max_by_key(|callee| callee.1);
+    let usual_time = mean_of_others(|spent| spent.time);
+    let delayed = culprits.iter().map(|(who, _)| who).filter(|&who| who == worst || spent_by(who).time > DELAYED * usual_time);
+    let ranks = (harm == Some(Harm::LateToCollective)).then(|| delayed.map(|who| who.process).collect());
+
+    let is_nameless = |callee: PathId| catalog[callee].state.is_some_and(|state| catalog[state].role.is_nameless);
+    let callee = sums.cost_by_callee.iter().max_by_key(|&(_, cost)| cost).filter(|&(&callee, _)| !is_nameless(callee));
     let Excess { time, variance, samples } = sums.excess;
     let is_held = sums.while_holding >= sums.cost as f64 / 2.0;
-    let main_site = sums.cost_by_site.iter().find(|site| *site.1 >= sums.cost as f64 / 2.0);
-    Some(Cause {
-        path: catalog[path].names.clone(),
+    let main_site = sums.cost_by_site.iter().find(|&(_, &cost)| cost >= sums.cost as f64 / 2.0);
+    let is_own_work = |state: &StateInfo| state.class == Class::Work && !state.role.is_runtime;
+    let cause = Cause {
+        harm,
+        path: match harm {
+            Some(_) if path == PathId::ROOT => CallPath::from_iter([OTHER_HOST_CODE]),
+            _ => catalog[path].names.clone(),
+        },
         source: source_of(catalog, path),
-        is_work: catalog[path].state.is_none_or(|state| is_own_work(&catalog[state])),
+        is_work: sums.while_communicating <= sums.cost / 2 && catalog[path].state.is_none_or(|state| is_own_work(&catalog[state])),
         is_named: !is_placeholder(catalog, path.index()),
         cost: sums.cost,
         gain: None,
-        culprits,
         time_of_worst: of_worst.time as Nanos,
-        mean_time_of_others: mean_of_others(|spent| spent.time) as Nanos,
+        mean_time_of_others: usual_time as Nanos,
         extra_samples: of_worst.samples - mean_of_others(|spent| spent.samples),
         holds_others_up: is_held,
         while_holding: (sums.while_holding.round() as Nanos).min(sums.cost),
@@ -166,5 +250,11 @@ fn cause(catalog: &Catalog, workers: u64, path: PathId, sums: Sums) -> Option<Ca
         is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),
         excess_in_samples: (!is_held && sums.while_blocked < sums.cost / 2).then_some((time as Nanos, samples)),
         worst: None,
-    })
+        culprits,
+    };
+    Some((cause, Removal { path, ranks }))
+}
+
+fn ranks_in(findings: &Findings) -> u64 {
+    BTreeSet::from_iter(findings.crews.iter().map(|crew| crew.who.process)).len() as u64
 }

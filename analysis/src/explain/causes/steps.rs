@@ -6,13 +6,15 @@ use crate::explain::items::{ItemId, Items};
 use crate::explain::journal::{Entry, Journal};
 use crate::stretches::{Piece, PoolId, Stretches};
 use crate::tally::slot;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracemill_model::{CulpritSet, Link, PathId};
 use tracemill_sdk::{Location, Nanos};
 
 /// Nothing says when a set is followed for the last time, so the slots that were marked longest ago are used again.
 const SLOTS: usize = 1 << 14;
 const SLOTS_PER_LOCATION: usize = 8;
+/// Lasting marks come on top of those. A host runs about a thousand launches ahead of each device.
+const LASTING_PER_LOCATION: usize = 4096;
 /// For a mark that is used at once.
 const SCRATCH: Slot = 0;
 
@@ -33,12 +35,16 @@ pub struct Mark {
 pub enum Release {
     /// By a thread that should have arrived with the waiter.
     Peer(PathId),
-    /// Likewise, unless the waiter then only exits.
+    /// Likewise, but the waiter's own path is the one that the [`Step::Ready`] before it gives.
+    Queued(PathId),
+    /// Like `Peer`, unless the waiter then only exits.
     Signal(PathId),
-    /// By the holder of a lock, whose blame is the cost.
+    /// By one that held the waiter up, as the holder of a lock does. Its blame is the cost.
     Holder,
     /// The waiter had nothing to do anyway.
     Idle,
+    /// The wait is no worker's loss.
+    Uncounted,
 }
 
 #[derive(Clone, Copy)]
@@ -72,6 +78,10 @@ pub enum Step {
         release: Release,
         waited: Nanos,
     },
+    /// The next command was ready at the slot's mark, and then stood in line.
+    Ready {
+        slot: Slot,
+    },
     /// A new thread's past is that of its creator.
     Restart {
         slot: Slot,
@@ -95,6 +105,9 @@ mod kind {
     pub const RESUME_SIGNAL: u32 = 8;
     pub const RESUME_HOLDER: u32 = 9;
     pub const RESUME_IDLE: u32 = 10;
+    pub const RESUME_QUEUED: u32 = 11;
+    pub const RESUME_UNCOUNTED: u32 = 12;
+    pub const READY: u32 = 13;
 }
 
 impl Step {
@@ -106,11 +119,14 @@ impl Step {
             Self::Sample { item, pool } => (kind::SAMPLE, [item, pool], 0),
             Self::Mark { slot, fresh } => (kind::MARK, [slot, fresh.into()], 0),
             Self::Depend { slot } => (kind::DEPEND, [slot, 0], 0),
+            Self::Ready { slot } => (kind::READY, [slot, 0], 0),
             Self::Restart { slot } => (kind::RESTART, [slot, 0], 0),
             Self::Charge { slot, waited } => (kind::CHARGE, [slot, 0], waited),
             Self::Resume { slot, release, waited } => match release {
                 Release::Peer(site) => (kind::RESUME_PEER, [slot, site.0], waited),
                 Release::Signal(site) => (kind::RESUME_SIGNAL, [slot, site.0], waited),
+                Release::Queued(site) => (kind::RESUME_QUEUED, [slot, site.0], waited),
+                Release::Uncounted => (kind::RESUME_UNCOUNTED, [slot, 0], waited),
                 Release::Holder => (kind::RESUME_HOLDER, [slot, 0], waited),
                 Release::Idle => (kind::RESUME_IDLE, [slot, 0], waited),
             },
@@ -127,14 +143,25 @@ impl Step {
             kind::SAMPLE => Self::Sample { item: first, pool: second },
             kind::MARK => Self::Mark { slot: first, fresh: second != 0 },
             kind::DEPEND => Self::Depend { slot: first },
+            kind::READY => Self::Ready { slot: first },
             kind::RESTART => Self::Restart { slot: first },
             kind::CHARGE => Self::Charge { slot: first, waited: time },
             kind::RESUME_PEER => resume(Release::Peer(PathId(second))),
             kind::RESUME_SIGNAL => resume(Release::Signal(PathId(second))),
+            kind::RESUME_QUEUED => resume(Release::Queued(PathId(second))),
+            kind::RESUME_UNCOUNTED => resume(Release::Uncounted),
             kind::RESUME_HOLDER => resume(Release::Holder),
             _ => resume(Release::Idle),
         }
     }
+}
+
+#[derive(Clone, Copy)]
+struct Owner {
+    set: CulpritSet,
+    /// It has been marked since its last turn to be used again.
+    is_recent: bool,
+    is_lasting: bool,
 }
 
 #[derive(Default)]
@@ -151,13 +178,16 @@ pub struct Steps {
     pub holding_samples: FxHashMap<(ItemId, PathId), f64>,
     /// Waiting that no thread ended, locks and devices aside.
     pub unattributed: f64,
+    /// The sites at which devices or whole processes waited for other ranks.
+    pub sites_of_crews: FxHashSet<PathId>,
     marks: FxHashMap<CulpritSet, Mark>,
-    /// By slot less one, its set and whether it has been marked since its last turn to be used again.
-    owners: Vec<(CulpritSet, bool)>,
+    /// By slot less one.
+    owners: Vec<Owner>,
+    lasting: usize,
     free: Vec<Slot>,
     next_victim: usize,
     locations: usize,
-    has_evicted: bool,
+    has_evicted_lasting: bool,
     /// A dependency was too old to be kept.
     pub lost_dependencies: bool,
 }
@@ -221,17 +251,17 @@ impl Steps {
         });
     }
 
-    pub fn mark(&mut self, location: Location, set: CulpritSet, time: Nanos) {
+    pub fn mark(&mut self, location: Location, set: CulpritSet, time: Nanos, is_lasting: bool) {
         self.locations = self.locations.max(location.index());
         let (slot, fresh) = match self.marks.get_mut(&set) {
             Some(mark) => {
                 mark.location = location;
                 mark.time = time;
-                self.owners[mark.slot as usize - 1].1 = true;
+                self.owners[mark.slot as usize - 1].is_recent = true;
                 (mark.slot, false)
             }
             None => {
-                let slot = self.take_slot(set);
+                let slot = self.take_slot(Owner { set, is_recent: true, is_lasting });
                 self.marks.insert(set, Mark { slot, location, time });
                 (slot, true)
             }
@@ -239,25 +269,34 @@ impl Steps {
         self.push(location, Step::Mark { slot, fresh });
     }
 
-    fn take_slot(&mut self, set: CulpritSet) -> Slot {
+    fn take_slot(&mut self, owner: Owner) -> Slot {
+        let most_lasting = LASTING_PER_LOCATION * (self.locations + 1);
+        let room = SLOTS + SLOTS_PER_LOCATION * self.locations + self.lasting.min(most_lasting);
         let index = match self.free.pop() {
             Some(slot) => slot as usize - 1,
-            None if self.owners.len() < SLOTS + SLOTS_PER_LOCATION * self.locations => {
-                self.owners.push((set, false));
+            None if self.owners.len() < room => {
+                self.owners.push(owner);
                 self.owners.len() - 1
             }
-            None => loop {
-                self.next_victim = (self.next_victim + 1) % self.owners.len();
-                let (owner, is_recent) = &mut self.owners[self.next_victim];
-                if !std::mem::take(is_recent) {
-                    self.marks.remove(owner);
-                    self.has_evicted = true;
-                    break self.next_victim;
-                }
-            },
+            None => self.evict(self.lasting <= most_lasting),
         };
-        self.owners[index] = (set, true);
+        self.owners[index] = owner;
+        self.lasting += usize::from(owner.is_lasting);
         index as Slot + 1
+    }
+
+    fn evict(&mut self, spares_lasting: bool) -> usize {
+        loop {
+            self.next_victim = (self.next_victim + 1) % self.owners.len();
+            let owner = &mut self.owners[self.next_victim];
+            let is_spared = std::mem::take(&mut owner.is_recent) || (owner.is_lasting && spares_lasting);
+            if !is_spared {
+                self.marks.remove(&owner.set);
+                self.lasting -= usize::from(owner.is_lasting);
+                self.has_evicted_lasting |= owner.is_lasting;
+                return self.next_victim;
+            }
+        }
     }
 
     /// The mark of a set. It is good until the next one is made.
@@ -267,13 +306,14 @@ impl Steps {
             return self.marks.get(&set).copied();
         }
         let mark = self.forget(set);
-        self.lost_dependencies |= mark.is_none() && self.has_evicted;
+        self.lost_dependencies |= mark.is_none() && self.has_evicted_lasting;
         mark
     }
 
     pub fn forget(&mut self, set: CulpritSet) -> Option<Mark> {
         let mark = self.marks.remove(&set)?;
         self.free.push(mark.slot);
+        self.lasting -= usize::from(self.owners[mark.slot as usize - 1].is_lasting);
         Some(mark)
     }
 
@@ -291,6 +331,10 @@ impl Steps {
     #[inline]
     pub fn resume(&mut self, location: Location, mark: Mark, release: Release, waited: Nanos) {
         self.push(location, Step::Resume { slot: mark.slot, release, waited });
+    }
+
+    pub fn was_ready(&mut self, location: Location, mark: Mark) {
+        self.push(location, Step::Ready { slot: mark.slot });
     }
 
     pub fn restart(&mut self, location: Location, mark: Mark) {

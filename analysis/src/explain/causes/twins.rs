@@ -24,9 +24,7 @@ struct Candidate {
 pub fn cancel(catalog: &Catalog, excesses: &mut BTreeMap<PathId, Excess>) -> Vec<(PathId, PathId)> {
     let candidate = |&path: &PathId| {
         let mut states = catalog.path_states(path);
-        let is_task = |&state: &State| {
-            catalog[state].name.starts_with("OpenMP task") || catalog[state].name.starts_with("!$omp task")
-        };
+        let is_task = |&state: &State| catalog[state].role.is_task;
         let root =
             states.iter().copied().find(|&state| !catalog[state].background).filter(|_| !states.iter().any(is_task));
         states.reverse();

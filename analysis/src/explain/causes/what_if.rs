@@ -2,7 +2,9 @@
 
 use super::folding::is_placeholder;
 use super::replay::Scenario;
+use crate::explain::items::{Item, Items};
 use crate::names::without_parameters;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use tracemill_model::{Catalog, OptionError, PathId};
@@ -33,9 +35,16 @@ impl fmt::Display for WhatIf {
     }
 }
 
+/// What is taken out of the run to find the gain of a cause.
+pub struct Removal {
+    pub path: PathId,
+    /// The processes in which it is taken out, if not in all.
+    pub ranks: Option<BTreeSet<u32>>,
+}
+
 /// All of them together. `ran` says by path whether any time was spent there.
-pub fn asked_for(catalog: &Catalog, all: &[WhatIf], ran: &[bool]) -> Result<Scenario, OptionError> {
-    let mut scenario = vec![1.0; catalog.paths.len()];
+pub fn asked_for(catalog: &Catalog, items: &Items, all: &[WhatIf], ran: &[bool]) -> Result<Scenario, OptionError> {
+    let mut scenario = vec![1.0; items.all.len()];
     for what_if in all {
         let fits = |name: &str| what_if.glob.matches(name) || what_if.glob.matches(&without_parameters(name));
         let states = Vec::from_iter(catalog.states.iter().map(|state| fits(&state.name)));
@@ -44,24 +53,31 @@ pub fn asked_for(catalog: &Catalog, all: &[WhatIf], ran: &[bool]) -> Result<Scen
             let cause = "no function or state of that name ran in the window; --stats=functions lists them";
             return Err(OptionError(format!("--what-if {what_if} matches nothing: {cause}")));
         }
-        scenario.iter_mut().zip(matched).filter(|path| path.1).for_each(|path| *path.0 *= what_if.factor);
+        for (factor, item) in scenario.iter_mut().zip(&items.all) {
+            *factor *= if matched[item.path.index()] { what_if.factor } else { 1.0 };
+        }
     }
     Ok(scenario)
 }
 
 /// A cause takes no time, and neither does anything that it calls.
-pub fn without(catalog: &Catalog, cause: PathId) -> Scenario {
-    let removed = match is_placeholder(catalog, cause.index()) {
-        true => (0..catalog.paths.len()).map(|index| index == cause.index()).collect(),
-        false => with_callees(catalog, |path| path == cause),
+pub fn without(catalog: &Catalog, items: &Items, cause: &Removal) -> Scenario {
+    let removed = match is_placeholder(catalog, cause.path.index()) {
+        true => (0..catalog.paths.len()).map(|index| index == cause.path.index()).collect(),
+        false => with_callees(catalog, |path| path == cause.path),
     };
-    removed.into_iter().map(|is_removed| if is_removed { 0.0 } else { 1.0 }).collect()
+    let is_removed = |item: &Item| {
+        let is_on_rank = cause.ranks.as_ref().is_none_or(|ranks| ranks.contains(&catalog[item.location].process));
+        removed[item.path.index()] && is_on_rank && !item.is_queue_overhead
+    };
+    items.all.iter().map(|item| if is_removed(item) { 0.0 } else { 1.0 }).collect()
 }
 
 /// POP's ideal network: nothing but work and waiting takes time.
-pub fn without_overhead(catalog: &Catalog) -> Scenario {
+pub fn without_overhead(catalog: &Catalog, items: &Items) -> Scenario {
     let is_work = |state: State| catalog[state].class == Class::Work;
-    catalog.paths.iter().map(|path| if path.state.is_none_or(is_work) { 1.0 } else { 0.0 }).collect()
+    let takes_time = |item: &Item| !item.is_queue_overhead && catalog[item.path].state.is_none_or(is_work);
+    items.all.iter().map(|item| if takes_time(item) { 1.0 } else { 0.0 }).collect()
 }
 
 fn with_callees(catalog: &Catalog, is_chosen: impl Fn(PathId) -> bool) -> Vec<bool> {

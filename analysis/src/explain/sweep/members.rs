@@ -1,12 +1,13 @@
 //! Who is in each set, and what that costs them.
 
 use super::Sweep;
-use crate::explain::accounts::{AccountId, NOBODY};
+use crate::explain::accounts::NOBODY;
 use crate::explain::history::Change;
+use crate::explain::items::UNATTRIBUTED;
 use crate::explain::sets::{ChargedTo, SetId};
 use smallvec::SmallVec;
 use std::collections::hash_map::Entry;
-use tracemill_model::{Culprit, CulpritSet, PathId};
+use tracemill_model::{Culprit, CulpritSet};
 use tracemill_sdk::{Location, Nanos};
 
 const FEW_MEMBERS: usize = 8;
@@ -29,7 +30,7 @@ impl Sweep {
         self.named.insert(culprit, set);
         match culprit {
             Culprit::Location(location) => self.add_member(set, location),
-            Culprit::Unknown => self.add_account(set, Location(0), NOBODY),
+            Culprit::Unknown => self.add_unknown(set),
             Culprit::Set(name) => {
                 let members = self.unawaited.remove(&name).unwrap_or_default();
                 members.iter().for_each(|&(member, joined)| self.add_member_since(set, Location(member), joined));
@@ -82,7 +83,7 @@ impl Sweep {
         let name = self.sets.get(set).name;
         match name {
             Some(Culprit::Location(location)) => self.remove_member(set, location),
-            Some(Culprit::Unknown) => self.remove_account(set, Location(0), NOBODY),
+            Some(Culprit::Unknown) => self.remove_unknown(set),
             Some(Culprit::Set(_)) | None => {}
         }
         if self.sets.get(set).members == 0 {
@@ -103,7 +104,7 @@ impl Sweep {
         if set.waiters > 0 {
             self.activate_members(id);
         }
-        self.count_member(id, location, None, true);
+        self.count_member(id, Some(location), true);
     }
 
     pub(super) fn remove_member(&mut self, id: SetId, location: Location) {
@@ -118,7 +119,7 @@ impl Sweep {
         } else if set.dormant.swap_remove(&location.0).is_none() {
             return;
         }
-        self.count_member(id, location, None, false);
+        self.count_member(id, Some(location), false);
     }
 
     /// The set must be up to now.
@@ -157,42 +158,22 @@ impl Sweep {
         }
     }
 
-    pub(super) fn add_command(&mut self, name: CulpritSet, queue: Location, command: PathId) {
-        let set = self.set_of(Culprit::Set(name));
-        self.trace_device_waiters(set);
-        let account = self.accounts.id(queue, command);
-        self.add_account(set, queue, account);
-    }
-
-    pub(super) fn remove_command(&mut self, name: CulpritSet, queue: Location, command: PathId) {
-        let Some(&set) = self.named.get(&Culprit::Set(name)) else { return };
-        self.trace_device_waiters(set);
-        let account = self.accounts.id(queue, command);
-        self.remove_account(set, queue, account);
-        self.drop_if_unused(set);
-    }
-
-    pub(super) fn add_account(&mut self, id: SetId, location: Location, account: AccountId) {
+    pub(super) fn add_unknown(&mut self, id: SetId) {
         self.sets.at(id, self.now);
         let membership = self.sets.membership(id, self.now);
-        self.sets.all[id as usize].fixed.entry(account).or_default().push(membership);
-        self.count_member(id, location, Some(account), true);
+        self.sets.all[id as usize].unknown.push(membership);
+        self.count_member(id, None, true);
     }
 
-    pub(super) fn remove_account(&mut self, id: SetId, location: Location, account: AccountId) {
-        let fixed = &mut self.sets.all[id as usize].fixed;
-        let Some(memberships) = fixed.get_mut(&account) else { return };
-        let Some(mut membership) = memberships.pop() else { return };
-        if memberships.is_empty() {
-            fixed.swap_remove(&account);
-        }
-        let charged_to = ChargedTo { account, item: self.item_of(account), is_root_cause: true };
+    pub(super) fn remove_unknown(&mut self, id: SetId) {
+        let Some(mut membership) = self.sets.all[id as usize].unknown.pop() else { return };
+        let charged_to = ChargedTo { account: NOBODY, item: UNATTRIBUTED, is_root_cause: true };
         self.sets.charge(&mut membership, charged_to, self.now, &mut self.accounts, &mut self.items);
-        self.count_member(id, location, Some(account), false);
+        self.count_member(id, None, false);
     }
 
-    fn count_member(&mut self, id: SetId, location: Location, account: Option<AccountId>, joins: bool) {
-        self.remember(Change::Member { joins, set: id, location: location.0, account });
+    fn count_member(&mut self, id: SetId, member: Option<Location>, joins: bool) {
+        self.remember(Change::Member { joins, set: id, member });
         self.graph.members_change();
         let set = &mut self.sets.all[id as usize];
         set.members = if joins { set.members + 1 } else { set.members - 1 };

@@ -15,8 +15,14 @@
 //! that are waiting too. Every change also goes to the `history`, for the critical path, and
 //! `tracing` writes the steps from which the causes and their gains are found.
 //!
+//! A device's queue is a track like a thread, whose one frame is the command that it runs. `crews` says which waits
+//! count where a worker has several tracks.
+//!
 //! Times are clamped to the window, so what lies outside it takes no time.
 
+mod commands;
+mod conclusion;
+mod crews;
 mod members;
 mod serial;
 mod threads;
@@ -30,21 +36,17 @@ use super::history::{Change, History};
 use super::items::{ItemId, Items, UNATTRIBUTED};
 use super::sets::{SetId, Sets, fixed_point};
 use super::wait_graph::WaitGraph;
-use super::{Findings, rank_of, wait_map};
+use super::{devices, wait_map};
+use crews::Crew;
 use rustc_hash::FxHashMap;
 use serial::Process;
 use std::ops::Range;
-use threads::{Frame, Thread, Wait};
+use threads::{Frame, Thread, TimeClass, Wait};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// Outside the window no time passes, and sets must still be freed now and then.
 const MOST_UNFREED_SETS: usize = 1024;
-/// A thread with no state of its own counts if it has these many samples, and this share of the most that any has.
-const FEW_SAMPLES: u64 = 5;
-const HELPERS_SHARE: f64 = 0.05;
-/// With no samples at all, it counts if others waited for it during this share of its life.
-const AWAITED_SHARE: f64 = 0.05;
 
 #[derive(Default)]
 pub struct Sweep {
@@ -54,6 +56,9 @@ pub struct Sweep {
     threads: Vec<Thread>,
     processes: PerLocation<Process>,
     process_of: Vec<Location>,
+    crews: Vec<Crew>,
+    /// By the location of a device or a process, the position of its crew.
+    crew_at: FxHashMap<Location, usize>,
     accounts: Accounts,
     items: Items,
     sets: Sets,
@@ -71,12 +76,14 @@ pub struct Sweep {
     history: Option<History>,
     steps: Steps,
     activity: Activity,
+    devices: devices::Collector,
     pub wait_map: Option<wait_map::Collector>,
 }
 
 impl Sweep {
     pub fn new(window: Range<Nanos>, history: Option<History>, wait_map: Option<wait_map::Collector>) -> Self {
-        Self { now: window.start, window, history, wait_map, ..Self::default() }
+        let devices = devices::Collector::new(window.clone());
+        Self { now: window.start, window, devices, history, wait_map, ..Self::default() }
     }
 
     #[inline]
@@ -92,35 +99,27 @@ impl Sweep {
         let location = record.location;
         let is_in_window = time == record.time;
         match record.kind {
-            Kind::Begin => self.change(location, PathId::ROOT, |sweep| {
-                let thread = &mut sweep.threads[location.index()];
-                thread.life = Some(time..time);
-                sweep.push(location, [PathId::ROOT; 2], true);
-                sweep.trace_begin(location);
-                let info = &catalog[location];
-                if info.kind == LocationKind::Thread && info.number == 0 {
-                    sweep.set_has_work(location, true);
-                }
-            }),
-            Kind::End => self.change(location, PathId::ROOT, |sweep| {
-                sweep.trace_end(location);
-                sweep.leave_pool(location);
-                sweep.set_has_work(location, false);
-                let thread = &mut sweep.threads[location.index()];
-                thread.stack = Vec::new();
-                thread.life.iter_mut().for_each(|life| life.end = time);
-            }),
-            Kind::Enter { state, path, full_path, .. } => self.change(location, full_path, |sweep| {
-                if !catalog[state].background {
-                    sweep.count_in(location);
-                }
-                sweep.push(location, [path, full_path], catalog[state].class == Class::Work);
-            }),
+            Kind::Begin => self.begin_track(catalog, location),
+            Kind::End => self.end_track(location),
+            Kind::Enter { state, path, full_path, .. } => {
+                self.enlist(catalog, location);
+                self.change(location, full_path, |sweep| {
+                    let info = &catalog[state];
+                    if !info.background {
+                        sweep.count_in(location);
+                    }
+                    let class = if info.class == Class::Work { TimeClass::Useful } else { TimeClass::Overhead };
+                    sweep.push(location, [path, full_path], class);
+                });
+            }
             Kind::Leave { .. } => {
                 self.change(location, PathId::ROOT, |sweep| _ = sweep.threads[location.index()].stack.pop());
             }
             Kind::WaitBegin { id, depth, kind, culprit } => {
-                self.activity.note_wait(kind, culprit, is_in_window);
+                self.enlist(catalog, location);
+                if !self.threads[location.index()].is_queue {
+                    self.activity.note_wait(kind, culprit, is_in_window);
+                }
                 let frame = self.threads[location.index()].stack.get(depth as usize);
                 let wait = Wait { id, depth, path: frame.map_or(PathId::ROOT, |frame| frame.path), kind, culprit };
                 self.change(location, PathId::ROOT, |sweep| sweep.begin_wait(location, wait));
@@ -130,16 +129,22 @@ impl Sweep {
                 self.trace_wait_end(location, id);
                 self.change(location, PathId::ROOT, |sweep| sweep.end_wait(location, id));
             }
-            Kind::JoinSet { set, context: None } => self.join(set, location),
-            Kind::JoinSet { set, context: Some(command) } => self.add_command(set, location, command),
-            Kind::LeaveSet { set, context: None } => {
-                self.precede(location, set);
+            Kind::JoinSet { set } => self.join(set, location),
+            Kind::LeaveSet { set } => {
+                self.precede(location, set, false);
                 self.leave(set, location);
             }
-            Kind::LeaveSet { set, context: Some(command) } => self.remove_command(set, location, command),
-            Kind::Precede { set } => self.precede(location, set),
+            Kind::Precede { set, is_lasting } => self.precede(location, set, is_lasting),
+            Kind::Launch { .. }
+            | Kind::Step { .. }
+            | Kind::CommandBegin { .. }
+            | Kind::CommandEnd { .. }
+            | Kind::Queued { .. }
+            | Kind::Arrival { .. } => self.add_of_queues(catalog, record),
             Kind::Follow { set, link } => {
-                self.activity.note_dependency(link, is_in_window);
+                if !self.threads[location.index()].is_queue {
+                    self.activity.note_dependency(link, is_in_window);
+                }
                 self.follow(location, set, link);
             }
             Kind::StackSample { path } if is_in_window => self.add_sample(location, path),
@@ -151,6 +156,9 @@ impl Sweep {
                 if catalog[location].kind == LocationKind::Thread {
                     self.count_in(location);
                 }
+                let thread = &mut self.threads[location.index()];
+                thread.is_in_team |= matches!(kind, Kind::Fork { .. });
+                thread.drives |= matches!(kind, Kind::RequestDone { .. } | Kind::CollectiveBegin { .. });
                 if is_in_window {
                     self.activity.note(record.time, kind);
                 }
@@ -159,6 +167,44 @@ impl Sweep {
         if let Some(map) = &mut self.wait_map {
             map.note(catalog, record);
         }
+    }
+
+    fn begin_track(&mut self, catalog: &Catalog, location: Location) {
+        let info = &catalog[location];
+        if info.kind == LocationKind::Device {
+            self.processes.of(info.process_location).first_device.get_or_insert(location);
+        }
+        self.change(location, PathId::ROOT, |sweep| {
+            let thread = &mut sweep.threads[location.index()];
+            thread.life = Some(sweep.now..sweep.now);
+            thread.is_queue = info.kind == LocationKind::Queue;
+            let class = match info.kind {
+                LocationKind::Queue => TimeClass::Overhead,
+                _ if catalog[info.process_location].has_untraced_time => TimeClass::Untraced,
+                _ => TimeClass::Useful,
+            };
+            sweep.push(location, [PathId::ROOT; 2], class);
+            sweep.trace_begin(location);
+            if info.kind == LocationKind::Thread && info.number == 0 {
+                sweep.set_has_work(location, true);
+            }
+        });
+    }
+
+    fn end_track(&mut self, location: Location) {
+        let active_until = self.threads[location.index()].active_until;
+        self.change(location, PathId::ROOT, |sweep| {
+            sweep.trace_end(location);
+            sweep.leave_pool(location);
+            sweep.set_has_work(location, false);
+            let thread = &mut sweep.threads[location.index()];
+            thread.stack = Vec::new();
+            thread.command = None;
+            if let Some(life) = &mut thread.life {
+                life.end = sweep.now;
+            }
+        });
+        self.threads[location.index()].active_until = active_until;
     }
 
     fn advance(&mut self, time: Nanos) {
@@ -178,20 +224,20 @@ impl Sweep {
     #[inline]
     fn count_in(&mut self, location: Location) {
         let thread = &mut self.threads[location.index()];
-        if !thread.counts {
-            thread.counts = true;
+        if !thread.is_seen {
+            thread.is_seen = true;
             let has_work = thread.waiting.is_none();
             self.set_has_work(location, has_work);
         }
     }
 
     #[inline]
-    fn push(&mut self, location: Location, [path, full_path]: [PathId; 2], is_work: bool) {
+    fn push(&mut self, location: Location, [path, full_path]: [PathId; 2], class: TimeClass) {
         let account = self.accounts.id(location, path);
         let item = if full_path == path { self.item_of(account) } else { self.items.id(location, full_path) };
         let thread = &mut self.threads[location.index()];
         thread.has_stacks |= full_path != path;
-        thread.stack.push(Frame { account, path, item, is_work });
+        thread.stack.push(Frame { account, path, item, class });
     }
 
     #[inline]
@@ -214,6 +260,11 @@ impl Sweep {
     fn change(&mut self, location: Location, next: PathId, action: impl FnOnce(&mut Self)) {
         self.charge(location, next);
         action(self);
+        let thread = &mut self.threads[location.index()];
+        thread.active_until = self.now;
+        if let Some(place) = thread.place {
+            self.update_crew(location, place);
+        }
         let thread = &self.threads[location.index()];
         if thread.waiting.is_some() || !thread.waits.is_empty() {
             self.update_waiting(location);
@@ -237,48 +288,25 @@ impl Sweep {
     fn charge_time(&mut self, location: Location) {
         let thread = &mut self.threads[location.index()];
         let mut elapsed = self.now - std::mem::replace(&mut thread.since, self.now);
-        let Some(top) = thread.stack.last() else { return };
-        let account = self.accounts.get(top.account);
+        let Some(class) = thread.time_class() else { return };
+        let account = self.accounts.get(thread.account());
         if let Some(waiting) = &mut thread.waiting {
             let blocked = self.sets.at(waiting.set, self.now).blocked;
             let waited = blocked - std::mem::replace(&mut waiting.blocked, blocked);
-            account.add_wait(waiting.kind, waited);
-            if let Some(map) = &mut self.wait_map {
-                let start = self.now - elapsed;
+            let start = self.now - elapsed;
+            account.add_wait(waiting.kind, waited, waiting.counts);
+            if let Some(map) = self.wait_map.as_mut().filter(|_| waiting.counts) {
                 map.add(location, start..start + waited);
+            }
+            if thread.place.is_some() && waiting.counts && waiting.kind.is_communication() {
+                self.devices.add_wait(self.process_of[location.index()], location, waiting.kind, start..start + waited);
             }
             elapsed -= waited;
         }
-        *if top.is_work { &mut account.useful } else { &mut account.overhead } += elapsed;
-    }
-
-    pub fn finish(mut self, catalog: &Catalog) -> (Findings, Option<History>, Steps) {
-        let most_samples = self.threads.iter().map(|thread| thread.samples).max().unwrap_or(0);
-        let enough_samples = FEW_SAMPLES.max((most_samples as f64 * HELPERS_SHARE) as u64).min(most_samples.max(1));
-        let mut threads = Vec::new();
-        let mut left_out = 0;
-        for (location, thread) in (0..).map(Location).zip(self.threads) {
-            let blame: u128 =
-                self.accounts.by_location.of(location).iter().map(|&id| self.accounts.all[id as usize].direct).sum();
-            let is_awaited = |life: &Range<Nanos>| blame > fixed_point(AWAITED_SHARE * (life.end - life.start) as f64);
-            let is_thread = catalog[location].kind == LocationKind::Thread;
-            let is_only_awaited =
-                is_thread && most_samples == 0 && !thread.counts && thread.life.as_ref().is_some_and(is_awaited);
-            self.activity.has_unseen_work |= is_only_awaited;
-            let counts = thread.counts || thread.samples >= enough_samples || is_only_awaited;
-            match thread.life {
-                Some(life) if counts && (!life.is_empty() || self.now == self.window.start) => {
-                    threads.push((location, life));
-                    self.activity.samples += thread.samples;
-                }
-                Some(life) => left_out += u64::from(!life.is_empty() && is_thread),
-                None => {}
-            }
+        match class {
+            TimeClass::Useful => account.useful += elapsed,
+            TimeClass::Overhead => account.overhead += elapsed,
+            TimeClass::Untraced => account.untraced += elapsed,
         }
-        threads.sort_by_key(|thread| rank_of(catalog, thread.0));
-        let window = self.window.start..self.now;
-        let findings =
-            Findings { accounts: self.accounts, items: self.items, activity: self.activity, threads, left_out, window };
-        (findings, self.history, self.steps)
     }
 }

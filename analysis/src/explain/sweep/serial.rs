@@ -14,6 +14,7 @@ pub struct Process {
     since: Nanos,
     pool_workers: u32,
     most_pool_workers: u32,
+    pub first_device: Option<Location>,
 }
 
 impl Process {
@@ -38,19 +39,20 @@ impl Sweep {
     /// as it would between two regions. Returns that wait.
     pub(super) fn join_pool(&mut self, worker: Location, primary: Location) -> Nanos {
         self.threads[worker.index()].is_pool_worker = true;
+        self.threads[worker.index()].is_in_team = true;
         let process = self.processes.of(self.process_of[worker.index()]);
         process.pool_workers += 1;
         let enlarges_pool = process.pool_workers > process.most_pool_workers;
         process.most_pool_workers = process.most_pool_workers.max(process.pool_workers);
         let [born, first] = [worker, primary].map(|thread| Some(self.threads[thread.index()].life.as_ref()?.start));
         let Some((born, first)) = born.zip(first).filter(|(born, first)| first < born) else { return 0 };
-        if !enlarges_pool || !self.threads[primary.index()].has_stacks {
+        if !enlarges_pool || self.threads[primary.index()].place.is_some() || !self.threads[primary.index()].has_stacks {
             return 0;
         }
         let waited = born - first;
         self.threads[worker.index()].life.iter_mut().for_each(|life| life.start = first);
         let account = self.accounts.id(worker, PathId::ROOT);
-        self.accounts.get(account).add_wait(WaitKind::SerialIdleness, waited);
+        self.accounts.get(account).add_wait(WaitKind::SerialIdleness, waited, true);
         self.wait_map.iter_mut().for_each(|map| map.add(worker, first..born));
         self.blame_past(primary, waited, first..born);
         waited

@@ -1,12 +1,21 @@
 //! What the sweep knows of one location.
 
+use super::crews::Place;
 use crate::explain::accounts::{AccountId, NOBODY};
 use crate::explain::items::{ItemId, UNATTRIBUTED};
 use crate::explain::sets::{ChargedTo, Membership, SetId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracemill_model::{Culprit, PathId, WaitKind};
-use tracemill_sdk::{Location, Nanos};
+use tracemill_sdk::{Location, Nanos, Purpose};
+
+/// What time counts as, unless it is waiting.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TimeClass {
+    Useful,
+    Overhead,
+    Untraced,
+}
 
 #[derive(Clone, Copy)]
 pub struct Frame {
@@ -14,7 +23,7 @@ pub struct Frame {
     pub path: PathId,
     /// The location with the frame's full path.
     pub item: ItemId,
-    pub is_work: bool,
+    pub class: TimeClass,
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +41,8 @@ pub struct Wait {
 pub struct Waiting {
     pub set: SetId,
     pub kind: WaitKind,
+    /// It is a worker's loss. Other waits are only followed.
+    pub counts: bool,
     /// The set's `blocked` when the location was last charged.
     pub blocked: Nanos,
     /// Likewise, when its steps were last written.
@@ -52,8 +63,21 @@ pub struct Thread {
     pub stack: Vec<Frame>,
     pub life: Option<Range<Nanos>>,
     /// It has a state or a fact of its own.
-    pub counts: bool,
+    pub is_seen: bool,
     pub since: Nanos,
+    /// The time of its last change, its end aside.
+    pub active_until: Nanos,
+    /// It is no thread, and so has no work of its own.
+    pub is_queue: bool,
+    /// The purpose of the command that it runs, and whether it has run any.
+    pub command: Option<Purpose>,
+    pub ran_commands: bool,
+    /// Its command stood in line behind another collective, and has not waited yet.
+    pub is_queued: bool,
+    /// It launched a command, began a step of training or exchanged a message.
+    pub drives: bool,
+    /// Only if it is one of several tracks that make a worker.
+    pub place: Option<Place>,
     /// One for each frame that has any, outermost first.
     pub waits: Vec<(Wait, Option<Box<MultipleCulprits>>)>,
     pub waiting: Option<Waiting>,
@@ -73,6 +97,7 @@ pub struct Thread {
     pub is_tracing: bool,
     pub has_work: bool,
     pub is_pool_worker: bool,
+    pub is_in_team: bool,
     pub creator: Option<Location>,
     pub children: Children,
     pub samples: u64,
@@ -91,6 +116,22 @@ pub struct Children {
 }
 
 impl Thread {
+    /// Whatever a thread calls within a collective is a part of that.
+    #[inline]
+    pub fn time_class(&self) -> Option<TimeClass> {
+        let top = self.stack.last()?;
+        Some(if self.command == Some(Purpose::Communication) { TimeClass::Overhead } else { top.class })
+    }
+
+    /// That of its top frame, or of its command. With it comes the set of its culprits, if it has several.
+    #[inline]
+    pub fn wait_in_force(&self) -> Option<(Wait, Option<SetId>)> {
+        let (wait, multiple) = self.waits.last()?;
+        let is_on_top = wait.depth as usize + 1 == self.stack.len();
+        (is_on_top || (self.command.is_some() && wait.kind.is_communication()))
+            .then(|| (*wait, multiple.as_ref().map(|multiple| multiple.set)))
+    }
+
     #[inline]
     pub fn account(&self) -> AccountId {
         self.stack.last().map_or(NOBODY, |top| top.account)

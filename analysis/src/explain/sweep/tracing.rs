@@ -1,8 +1,7 @@
 //! Writes each thread's time as steps: what it ran, whom it depended on, and who ended each wait.
 
 use super::Sweep;
-use super::threads::{Children, Frame, Waiting};
-use crate::explain::accounts::NOBODY;
+use super::threads::{Children, Frame, TimeClass, Waiting};
 use crate::explain::causes::{Mark, Release};
 use crate::explain::items::UNATTRIBUTED;
 use crate::explain::sets::{SetId, is_held_up};
@@ -13,7 +12,6 @@ use tracemill_sdk::{Location, Nanos};
 const LONGEST_UNFINISHED_CHAIN: u32 = 64;
 /// A creation may be reported this long after the thread began. An older thread was only put to a new use.
 const LATE_REPORT: Nanos = 1_000_000;
-const MOST_SHARING_COMMANDS: usize = 8;
 /// A thread that works for this long, and for this share of the time, beside those that it started is their peer.
 const PEERS_WORK: Nanos = 1_000_000;
 const PEERS_SHARE: f64 = 0.05;
@@ -38,13 +36,24 @@ impl Sweep {
         if children.first_end.is_none() {
             children.first_end = Some(self.now);
             self.steps.forget(set_of_first_child(creator));
-            self.steps.mark(location, set_of_first_child(creator), self.now);
+            self.steps.mark(location, set_of_first_child(creator), self.now, false);
         }
     }
 
-    pub(super) fn precede(&mut self, location: Location, set: CulpritSet) {
+    pub(super) fn precede(&mut self, location: Location, set: CulpritSet, is_lasting: bool) {
         if self.trace(location, PathId::ROOT, None) {
-            self.steps.mark(location, set, self.now);
+            self.steps.mark(location, set, self.now, is_lasting);
+        }
+    }
+
+    /// A collective that stood in line behind another has a path through whoever released that one, so the work that all
+    /// ranks have in common would not cancel. Its wait is measured from where it was ready instead.
+    pub(super) fn trace_queued(&mut self, location: Location, set: CulpritSet) {
+        if let Some(mark) = self.steps.find(set, Link::OneOfMany)
+            && self.trace(location, PathId::ROOT, None)
+        {
+            self.steps.was_ready(location, mark);
+            self.threads[location.index()].is_queued = true;
         }
     }
 
@@ -54,7 +63,7 @@ impl Sweep {
             return;
         }
         let thread = &self.threads[location.index()];
-        let has_own_past = thread.counts
+        let has_own_past = thread.is_seen
             && thread.life.as_ref().is_some_and(|life| mark.time.saturating_sub(life.start) > LATE_REPORT);
         match link {
             Link::Creation if has_own_past => self.steps.depend(location, mark),
@@ -117,22 +126,15 @@ impl Sweep {
         }
     }
 
-    /// A device's commands stand in for its waiters' work, so the waiters' steps end where the commands change.
-    pub(super) fn trace_device_waiters(&mut self, set: SetId) {
-        for index in 0..self.sets.get(set).device_waiters.len() {
-            self.trace(Location(self.sets.get(set).device_waiters[index]), PathId::ROOT, None);
-        }
-    }
-
     pub(super) fn add_sample(&mut self, location: Location, path: PathId) {
         let thread = &mut self.threads[location.index()];
         thread.samples += 1;
         thread.has_stacks = true;
-        let Some(&Frame { item, is_work: true, .. }) = thread.stack.last() else { return };
+        let Some(&Frame { item, class: TimeClass::Useful | TimeClass::Untraced, .. }) = thread.stack.last() else { return };
         let held_up = thread.memberships.iter().map(|membership| self.sets.get(membership.set).held_up_by_each()).sum();
         let is_full = self.steps.add_sample(location, item, path, held_up);
         // A thread that is known by its samples alone has work too.
-        if thread.samples == super::FEW_SAMPLES && thread.waiting.is_none() {
+        if thread.samples == crate::explain::roles::FEW_SAMPLES && thread.waiting.is_none() {
             self.set_has_work(location, true);
         }
         if is_full {
@@ -142,7 +144,7 @@ impl Sweep {
 
     pub(super) fn add_blocked(&mut self, location: Location, path: PathId, time: Nanos) {
         self.threads[location.index()].has_stacks = true;
-        let is_work = self.threads[location.index()].stack.last().is_some_and(|top| top.is_work);
+        let is_work = self.threads[location.index()].stack.last().is_some_and(|top| top.class != TimeClass::Overhead);
         if is_work && self.steps.stretches.add_blocked(location, path, time) {
             self.trace(location, PathId::ROOT, None);
         }
@@ -174,7 +176,7 @@ impl Sweep {
                 self.trace_wait(location, top, waiting, [waited, elapsed - waited], ending, depth);
                 self.threads[location.index()].is_tracing = false;
             }
-            _ if top.is_work => {
+            _ if top.class != TimeClass::Overhead => {
                 thread.children.work_beside += elapsed;
                 let serial = if thread.has_work { serial } else { 0 };
                 self.steps.work(&mut self.items, top.item, next, elapsed, serial);
@@ -198,17 +200,22 @@ impl Sweep {
         self.steps.run(location, top.item, overhead - since_release);
         let site = self.items.get(top.item).path;
         match (mark, waiting.kind) {
-            (None, WaitKind::Device) => self.run_commands(location, waiting.set, waited),
             (None, kind) => {
                 self.steps.run(location, UNATTRIBUTED, waited);
-                self.steps.unattributed += if is_held_up(kind) { 0.0 } else { waited as f64 };
+                self.steps.unattributed += if waiting.counts && !is_held_up(kind) { waited as f64 } else { 0.0 };
             }
-            (Some(mark), WaitKind::Lock | WaitKind::Device) => {
-                self.steps.resume(location, mark, Release::Holder, waited)
-            }
+            (Some(mark), _) if !waiting.counts => self.steps.resume(location, mark, Release::Uncounted, waited),
+            (Some(mark), kind) if is_held_up(kind) => self.steps.resume(location, mark, Release::Holder, waited),
             (Some(mark), WaitKind::ThreadJoin) => self.trace_join(location, mark, site, waited),
             (Some(mark), WaitKind::Signal) => self.steps.resume(location, mark, Release::Signal(site), waited),
-            (Some(mark), _) => self.steps.resume(location, mark, Release::Peer(site), waited),
+            (Some(mark), _) => {
+                let thread = &mut self.threads[location.index()];
+                if thread.place.is_some() {
+                    self.steps.sites_of_crews.insert(site);
+                }
+                let release = if std::mem::take(&mut thread.is_queued) { Release::Queued(site) } else { Release::Peer(site) };
+                self.steps.resume(location, mark, release, waited);
+            }
         }
         self.steps.run(location, top.item, since_release);
     }
@@ -230,15 +237,6 @@ impl Sweep {
         let is_reachable = depth < LONGEST_UNFINISHED_CHAIN && !self.threads[culprit.index()].is_tracing;
         (is_reachable && self.trace_within(culprit, PathId::ROOT, None, depth + 1))
             .then(|| self.steps.snapshot(culprit, self.now))
-    }
-
-    fn run_commands(&mut self, location: Location, set: SetId, waited: Nanos) {
-        let count = self.sets.get(set).fixed.len().clamp(1, MOST_SHARING_COMMANDS) as Nanos;
-        for index in 0..count {
-            let command = self.sets.get(set).fixed.get_index(index as usize).map_or(NOBODY, |command| *command.0);
-            let item = self.item_of(command);
-            self.steps.run(location, item, waited / count + Nanos::from(index < waited % count));
-        }
     }
 
     /// A thread that only starts others and joins them is not kept from any work until the first has ended.

@@ -2,7 +2,6 @@
 
 use super::Sweep;
 use super::threads::{MultipleCulprits, Wait, Waiting};
-use crate::explain::accounts::NOBODY;
 use crate::explain::sets::Waiters;
 use rustc_hash::FxHashMap;
 use tracemill_model::{Culprit, WaitKind};
@@ -11,30 +10,30 @@ use tracemill_sdk::Location;
 impl Sweep {
     pub(super) fn update_waiting(&mut self, location: Location) {
         let thread = &self.threads[location.index()];
-        let in_force = thread.waits.last().filter(|(wait, _)| wait.depth as usize + 1 == thread.stack.len());
-        let in_force = in_force.map(|(wait, multiple)| (*wait, multiple.as_ref().map(|multiple| multiple.set)));
-        let new = in_force.map(|(wait, multiple)| {
+        let counts = match thread.place {
+            Some(place) => self.crews[place.crew].waiter == Some(location),
+            None => !thread.is_queue,
+        };
+        let new = thread.wait_in_force().map(|(wait, multiple)| {
             let id = multiple.unwrap_or_else(|| self.set_of(wait.culprit));
             let set = self.sets.at(id, self.now);
+            let weight = Waiters::one(wait.kind, counts);
             set.waiters += 1;
+            set.counted += weight;
             set.site = Some((wait.path, wait.kind));
             let blocked = set.blocked;
-            self.graph.add_waiters(id, Waiters::one(wait.kind));
+            self.graph.add_waiters(id, weight);
             self.activate_members(id);
-            Waiting { set: id, kind: wait.kind, blocked, traced: blocked }
+            Waiting { set: id, kind: wait.kind, counts, blocked, traced: blocked }
         });
         let old = std::mem::replace(&mut self.threads[location.index()].waiting, new);
         if let Some(old) = old {
             let set = self.sets.at(old.set, self.now);
+            let weight = Waiters::one(old.kind, old.counts) * -1.0;
             set.waiters -= 1;
-            if old.kind == WaitKind::Device {
-                set.device_waiters.swap_remove(&location.0);
-            }
-            self.graph.add_waiters(old.set, Waiters::one(old.kind) * -1.0);
+            set.counted += weight;
+            self.graph.add_waiters(old.set, weight);
             self.drop_if_unused(old.set);
-        }
-        if let Some(new) = new.filter(|new| new.kind == WaitKind::Device) {
-            self.sets.at(new.set, self.now).device_waiters.insert(location.0);
         }
         if old.map(|old| old.set) != new.map(|new| new.set) {
             self.mark_stale(location.0);
@@ -79,7 +78,7 @@ impl Sweep {
         multiple.waits.insert(wait.id, wait.culprit);
         match (*multiple.culprits.entry(wait.culprit).and_modify(|count| *count += 1).or_insert(1), wait.culprit) {
             (1, Culprit::Location(culprit)) => self.add_member(multiple.set, culprit),
-            (1, _) => self.add_account(multiple.set, Location(0), NOBODY),
+            (1, _) => self.add_unknown(multiple.set),
             _ => {}
         }
     }
@@ -100,7 +99,7 @@ impl Sweep {
         match culprit {
             _ if !is_last => {}
             Culprit::Location(culprit) => self.remove_member(set, culprit),
-            _ => self.remove_account(set, Location(0), NOBODY),
+            _ => self.remove_unknown(set),
         }
         if !is_in_force {
             self.drop_if_unused(set);

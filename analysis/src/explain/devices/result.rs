@@ -1,14 +1,11 @@
 //! What is found of GPUs and their collectives.
 
-use crate::explain::result::Occurrence;
 use std::ops::Range;
 use std::sync::Arc;
-use tracemill_sdk::{CallPath, Nanos};
+use tracemill_sdk::Nanos;
 
 #[derive(Default)]
-pub struct GpuFindings {
-    /// The trace tells enough for these findings to be its verdict.
-    pub has_links: bool,
+pub struct DeviceFindings {
     /// Of the window.
     pub duration: Nanos,
     /// The number and the name of each that launches or runs something.
@@ -16,19 +13,20 @@ pub struct GpuFindings {
     pub devices: Vec<DeviceBalance>,
     /// The name of each, and its own balance. A queue that is seldom used is mostly idle, which is no cost.
     pub queues: Vec<(String, DeviceBalance)>,
-    /// How many were matched.
-    pub collectives: u64,
     pub waits: Vec<CollectiveWaits>,
     pub steps: Vec<Step>,
-    /// The dearest first.
-    pub causes: Vec<GpuCause>,
     /// The kernel with the most time.
     pub longest_kernel: Option<(Arc<str>, Nanos)>,
 }
 
-impl GpuFindings {
-    pub fn waiting(&self) -> Nanos {
-        self.waits.iter().map(|process| process.wait).fold(0, Nanos::saturating_add)
+impl DeviceFindings {
+    /// How many collectives that need all their members were matched.
+    pub fn collectives(&self) -> u64 {
+        self.waits.iter().map(|process| process.last).sum()
+    }
+
+    pub fn of_ranks(&self, time: impl Fn(&CollectiveWaits) -> Nanos) -> Nanos {
+        self.waits.iter().map(time).fold(0, Nanos::saturating_add)
     }
 
     pub fn of_devices(&self, time: impl Fn(&DeviceBalance) -> Nanos) -> Nanos {
@@ -55,13 +53,16 @@ pub struct DeviceBalance {
     pub long_latency: Nanos,
 }
 
+/// All but `other` are of the collectives that need all their members.
 #[derive(Clone, Default)]
 pub struct CollectiveWaits {
     pub process: u32,
     pub collectives: u64,
     pub wait: Nanos,
-    pub direct: f64,
+    pub direct: Nanos,
     pub last: u64,
+    /// Its waiting in broadcasts, reductions and messages.
+    pub other: Nanos,
 }
 
 #[derive(Clone)]
@@ -73,33 +74,4 @@ pub struct Step {
     pub compute: Option<Nanos>,
     /// `None` in one that has no matched collective.
     pub wait: Option<Nanos>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Harm {
-    LateToCollective,
-    IdleDevice,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Culpable {
-    Function,
-    Kernel,
-    /// Host code outside any slice, or many functions that are each too cheap to name.
-    OtherHostCode,
-    ManyKernels,
-    /// The host launched late, and the trace does not hold why.
-    HostBehind,
-}
-
-pub struct GpuCause {
-    pub harm: Harm,
-    pub what: Culpable,
-    pub path: CallPath,
-    pub cost: Nanos,
-    /// An estimate of how much shorter the run would be.
-    pub gain: Nanos,
-    /// The numbers of the processes, the worst first, each with its part of the cost.
-    pub culprits: Vec<(u32, Nanos)>,
-    pub worst: Option<Occurrence>,
 }
