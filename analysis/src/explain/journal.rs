@@ -7,11 +7,11 @@
 //! long    [0 kind location first] [time] [0 second]
 //! ```
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
 use std::ops::Range;
+use tracemill_spill::{BlockFile, Extent, budget};
 
-const BLOCK_WORDS: usize = 1 << 15;
+const BLOCK_WORDS: usize = budget::JOURNAL_BLOCK_BYTES / size_of::<Word>();
 const SHORT: u64 = 1 << 63;
 const KIND: Range<u32> = 59..63;
 const SHORT_LOCATION: Range<u32> = 49..59;
@@ -81,10 +81,10 @@ impl Entry {
 #[derive(Default)]
 pub struct Journal {
     latest: Vec<Word>,
-    older: Option<File>,
-    /// The bytes of each block in that file.
-    blocks: Vec<Range<u64>>,
-    /// It is told when the journal is read.
+    file: BlockFile,
+    /// The entries before the latest. A block holds whole entries, so that it can be read from either end.
+    blocks: Vec<Extent>,
+    /// The first failure to write, which is reported when the journal is read.
     error: Option<io::Error>,
 }
 
@@ -93,18 +93,19 @@ impl Journal {
     pub fn push(&mut self, entry: Entry) {
         entry.encode(&mut self.latest);
         if self.latest.len() >= BLOCK_WORDS {
-            self.error = self.error.take().or_else(|| self.store().err());
-            self.latest.clear();
+            self.store_latest();
         }
     }
 
     #[cold]
-    fn store(&mut self) -> io::Result<()> {
-        let file = self.older.take().map_or_else(tempfile::tempfile, Ok)?;
-        let bytes = self.latest.as_flattened();
-        let start = self.blocks.last().map_or(0, |block| block.end);
-        self.blocks.push(start..start + bytes.len() as u64);
-        self.older.insert(file).write_all(bytes)
+    fn store_latest(&mut self) {
+        if self.error.is_none() {
+            match self.file.append(self.latest.as_flattened()) {
+                Ok(block) => self.blocks.push(block),
+                Err(error) => self.error = Some(error),
+            }
+        }
+        self.latest.clear();
     }
 
     pub fn read_forwards(&mut self, mut visit: impl FnMut(Entry)) -> io::Result<()> {
@@ -131,14 +132,14 @@ impl Journal {
         self.error.take().map_or(Ok(()), Err)?;
         let mut stored = Vec::new();
         for index in order {
-            let words = match (&mut self.older, self.blocks.get(index)) {
-                (Some(file), Some(block)) => {
-                    stored.resize((block.end - block.start) as usize, 0);
-                    file.seek(SeekFrom::Start(block.start))?;
-                    file.read_exact(&mut stored)?;
-                    stored.as_chunks().0
+            let words = match self.blocks.get(index) {
+                Some(&block) => {
+                    stored.clear();
+                    self.file.read(block, &mut stored)?;
+                    let (words, _) = stored.as_chunks();
+                    words
                 }
-                _ => &self.latest[..],
+                None => &self.latest[..],
             };
             visit(words);
         }
@@ -161,7 +162,9 @@ mod tests {
             time: number(64),
         }));
         let mut journal = Journal::default();
-        entries.iter().for_each(|&entry| journal.push(entry));
+        for &entry in &entries {
+            journal.push(entry);
+        }
         let mut read = Vec::new();
         journal.read_forwards(|entry| read.push(entry)).unwrap();
         assert!(read == entries);

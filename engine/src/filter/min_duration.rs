@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use tracemill_model::*;
 use tracemill_sdk::*;
+use tracemill_spill::Reorder;
 
 pub struct MinDuration {
     least: Nanos,

@@ -74,9 +74,10 @@ impl Sinks<'_> {
             Some(filter) => filter.apply(catalog, records, show),
             None => show(records),
         };
-        shown.with_context(|| {
-            format!("cannot write {}", self.writer.as_ref().map_or("a temporary file", |writer| &writer.name))
-        })
+        match &self.writer {
+            Some(writer) => shown.with_context(|| format!("cannot write {}", writer.name)),
+            None => Ok(shown?),
+        }
     }
 }
 

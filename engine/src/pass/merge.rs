@@ -4,8 +4,9 @@ use super::dispatch::{Cursor, Dispatched, Dispatcher};
 use crate::modules::ModuleSet;
 use crate::run::Source;
 use anyhow::Result;
-use tracemill_model::{Divisible, Importer, MergeQueue, Player, ReadError};
+use tracemill_model::{Divisible, Importer, Player, ReadError};
 use tracemill_sdk::{Location, Nanos};
+use tracemill_spill::MergeQueue;
 use tracemill_timeline::{Builder, Matching, Member, Outcome, Pass, Settings};
 
 /// The fewest events in a turn of a survey. Matching needs no exact order between processes, and a longer turn keeps one in the cache.

@@ -14,10 +14,9 @@ use tracemill_analysis::{ANALYSES, Options};
 use tracemill_formats::OutputPart;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos, Table};
+use tracemill_spill::budget::SHARD_WRITE_BYTES;
 use tracemill_timeline::shards::{OpenCall, RunCatalog, Translation, unfinished_calls};
 use tracemill_timeline::{Consumer, Matching, Pass};
-
-const SPOOL_BUFFER_BYTES: usize = 1 << 20;
 
 /// What is left of one shard.
 #[derive(Serialize, Deserialize)]
@@ -122,7 +121,7 @@ impl Scanned<'_> {
                 }
                 interleaved.add(record)?;
             }
-            if buckets.bytes >= SPOOL_BUFFER_BYTES {
+            if buckets.bytes >= SHARD_WRITE_BYTES {
                 spooled.extend(inputs.spool.put(&mut buckets)?);
             }
             Ok(())

@@ -5,9 +5,8 @@ use super::store::{Block, Buckets, Store};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracemill_sdk::Location;
+use tracemill_spill::budget::SHARD_WRITE_BYTES;
 use tracemill_timeline::{Log, Logged, Route};
-
-const BUFFER_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Piece {
@@ -63,7 +62,7 @@ impl<'a> LogWriter<'a> {
 
 impl Log for LogWriter<'_> {
     fn add(&mut self, process: Location, route: Route, entry: &Logged) -> Result<()> {
-        if process != self.process || self.buckets.bytes >= BUFFER_BYTES {
+        if process != self.process || self.buckets.bytes >= SHARD_WRITE_BYTES {
             self.flush()?;
             self.process = process;
         }

@@ -1,20 +1,18 @@
 //! Matches the logs: for what they say of the clocks, and at last for their records.
 
 use super::Scanned;
-use super::merge::Merge;
 use super::store::{Block, Buckets, Store};
 use crate::team::Team;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracemill_model::{Anomalies, Clock, Kind, Record, Topics, Wants};
 use tracemill_sdk::{Location, Nanos};
+use tracemill_spill::budget::{RUN_BUFFER_BYTES, SHARE_READ_BYTES};
+use tracemill_spill::{Merge, Source};
 use tracemill_timeline::clocks::Evidence;
 use tracemill_timeline::shards::{Absence, AddEntry, LogMatcher, Matched};
 use tracemill_timeline::{ConstraintSink, Logged};
 
-/// For all the logs that one share reads at once.
-const LOG_BUFFER_BYTES: usize = 2 << 20;
-const RUN_BUFFER_BYTES: usize = 8 << 10;
 /// Among more logs than this, each gives several collectives in one turn. All of those are then open at once.
 const LOGS_THAT_FIT_THE_CACHE: usize = 2048;
 const LONG_TURN: usize = 8;
@@ -44,11 +42,12 @@ pub struct MatchedRecords {
 impl MatchedRecords {
     /// In order of time, and at one time in the order in which they were made.
     pub fn of_shard(&self, shard: usize) -> impl FnMut() -> Result<Option<Record>> {
-        let mut merge = Merge::new(self.runs[shard].iter().map(|run| {
-            let mut items = self.store.items(std::slice::from_ref(&run.block), RUN_BUFFER_BYTES);
-            (run.first_time, move |place: &mut Option<Record>| items.read_into(place))
-        }));
-        move || merge.next()
+        let mut merge = Merge::new(
+            self.runs[shard]
+                .iter()
+                .map(|run| (run.first_time, self.store.items(std::slice::from_ref(&run.block), RUN_BUFFER_BYTES))),
+        );
+        move || Ok(merge.pop()?)
     }
 
     pub fn of_whole_run(&self) -> impl FnMut() -> Result<Option<Record>> {
@@ -150,21 +149,25 @@ impl Scanned<'_> {
     ) -> Result<Matched> {
         let all_logs = self.logs.as_ref().context("the logs are gone")?;
         let logs = &all_logs.pieces[share];
-        let buffer_size = (LOG_BUFFER_BYTES / logs.len().max(1)).clamp(1 << 10, 64 << 10);
+        let buffer_size = (SHARE_READ_BYTES / logs.len().max(1)).clamp(1 << 10, 64 << 10);
         let merge = Merge::new(logs.iter().map(|log| {
             let process = log.process as usize;
             let ids = &self.translations[self.shards.shard_of(process)];
             let clock = &clocks[process];
             let mut items = all_logs.store.items(&log.blocks, buffer_size);
             let translated = move |place: &mut Option<Logged>| {
-                items.read_into(place).map(|()| place.iter_mut().for_each(|entry| ids.logged(entry, clock)))
+                items.read_into(place)?;
+                if let Some(entry) = place {
+                    ids.logged(entry, clock);
+                }
+                anyhow::Ok(())
             };
             (0, translated)
         }));
         let longest_turn = if logs.len() > LOGS_THAT_FIT_THE_CACHE { LONG_TURN } else { 1 };
         let may_skip_ahead = |next: &Logged, taken| taken < longest_turn && next.needs_no_order();
         let play = |add: &mut AddEntry| {
-            merge.for_each(may_skip_ahead, |now, index, entry| add(now, Location(logs[index].process), entry))
+            merge.visit_all(may_skip_ahead, |now, index, entry| add(now, Location(logs[index].process), entry))
         };
         matcher.run(self.shards.stripe_of_share(share), constraints, play, take)
     }

@@ -16,7 +16,6 @@ mod convert;
 mod job;
 mod log;
 mod matching;
-mod merge;
 mod ordered;
 mod permits;
 mod scan;

@@ -3,7 +3,6 @@
 use super::Scanned;
 use super::convert::Converted;
 use super::matching::MatchedRecords;
-use super::merge::{Merge, Source};
 use super::permits::{Permit, Permits};
 use super::store::{Block, Store};
 use crate::team::joined;
@@ -11,13 +10,14 @@ use anyhow::{Context, Result, anyhow};
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::thread;
 use tracemill_model::{Catalog, Clock, Record};
+use tracemill_spill::budget::SHARD_READ_BYTES;
+use tracemill_spill::{Merge, Source};
 use tracemill_timeline::Consumer;
 use tracemill_timeline::shards::Interleaver;
 
 const RECORDS_IN_BATCH: usize = 4096;
 /// For all shards together. With many shards, each makes its next batch while the last is merged, and no more.
 const BATCHES_AHEAD: usize = 12;
-const SPOOL_BUFFER_BYTES: usize = 32 << 10;
 
 /// Gives a consumer the records that are added, with the matched ones among them.
 pub struct Interleaved<'a, F> {
@@ -47,9 +47,12 @@ impl<'a, F: FnMut() -> Result<Option<Record>>> Interleaved<'a, F> {
         self.consumer.consume(self.catalog, &[], &mut self.batch)
     }
 
-    fn add_merged(mut self, shards: impl ExactSizeIterator<Item: Source<Record>>) -> Result<()> {
+    fn add_merged(
+        mut self,
+        shards: impl ExactSizeIterator<Item: Source<Record, Error: Into<anyhow::Error>>>,
+    ) -> Result<()> {
         let mut merge = Merge::new(shards.map(|shard| (0, shard)));
-        while let Some(record) = merge.next()? {
+        while let Some(record) = merge.pop().map_err(Into::into)? {
             self.add(record)?;
         }
         self.finish()
@@ -64,10 +67,7 @@ pub fn replay(
     matched: &MatchedRecords,
     consumer: &mut dyn Consumer,
 ) -> Result<()> {
-    let shards = spooled.iter().map(|blocks| {
-        let mut items = store.items(blocks, SPOOL_BUFFER_BYTES);
-        move |place: &mut Option<Record>| items.read_into(place)
-    });
+    let shards = spooled.iter().map(|blocks| store.items(blocks, SHARD_READ_BYTES));
     Interleaved::new(catalog, matched.of_whole_run(), consumer)?.add_merged(shards)
 }
 

@@ -2,21 +2,20 @@
 
 use crate::scratch::Scratch;
 use crate::team::Team;
-use anyhow::{Context, Result, anyhow, ensure};
-use positioned_io::WriteAt;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::fs::File;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use tracemill_model::{FilePool, InputFile};
-
-const BYTES_IN_MEMORY: usize = 2 << 20;
+use tracemill_model::FilePool;
+use tracemill_spill::budget::SHARD_INLINE_BYTES;
+use tracemill_spill::{BlockFile, Encoded, Extent, Items, encode, failure};
 
 /// A given folder, or else one in `TMPDIR` that is only made if it is needed.
 pub struct Folder {
     given: Option<PathBuf>,
-    own: OnceLock<std::io::Result<Scratch>>,
+    own: OnceLock<io::Result<Scratch>>,
 }
 
 impl Folder {
@@ -24,19 +23,17 @@ impl Folder {
         Self { given, own: OnceLock::new() }
     }
 
-    pub fn path(&self) -> Result<&Path> {
+    pub fn path(&self) -> io::Result<&Path> {
         if let Some(given) = &self.given {
             return Ok(given);
         }
         let own = self.own.get_or_init(|| Scratch::new_in(&std::env::temp_dir())).as_ref();
-        own.map(Scratch::path).map_err(|error| anyhow!("{}: {error}", self.cannot_use()))
+        own.map(Scratch::path).map_err(|error| failure(None, error))
     }
 
-    fn cannot_use(&self) -> String {
-        match self.given.as_deref().and_then(Path::parent) {
-            Some(shared) => format!("cannot use a temporary file in {}, which all ranks must share", shared.display()),
-            None => "cannot use a temporary file for the run's messages and collectives (TMPDIR says where)".into(),
-        }
+    /// The folder that the user knows, in which the given one was made.
+    fn shared(&self) -> Option<&Path> {
+        self.given.as_deref().and_then(Path::parent)
     }
 }
 
@@ -44,7 +41,7 @@ impl Folder {
 #[derive(Serialize, Deserialize)]
 pub enum Block {
     Inline(Box<[u8]>),
-    InFile { rank: u32, offset: u64, length: u32 },
+    InFile { rank: u32, extent: Extent },
 }
 
 /// All is written in one step, and read in later ones.
@@ -52,11 +49,11 @@ pub struct Store {
     name: String,
     folder: Arc<Folder>,
     rank: usize,
+    /// All that was put so far. Blocks stay in memory until this passes the budget.
     inline_bytes: AtomicUsize,
-    file_bytes: AtomicU64,
     pool: FilePool,
-    /// By rank.
-    files: Vec<OnceLock<InputFile>>,
+    /// By rank. A rank writes its own, and reads them all.
+    files: Vec<OnceLock<Box<BlockFile>>>,
 }
 
 impl Store {
@@ -65,73 +62,74 @@ impl Store {
             name: name.into(),
             folder: folder.clone(),
             rank: team.rank(),
-            // Every rank gets a copy of what is inline.
-            inline_bytes: AtomicUsize::new(BYTES_IN_MEMORY - BYTES_IN_MEMORY / team.size()),
-            file_bytes: AtomicU64::new(0),
+            // Every rank gets a copy of what is inline, so each has only its share of the budget.
+            inline_bytes: AtomicUsize::new(SHARD_INLINE_BYTES - SHARD_INLINE_BYTES / team.size()),
             pool: FilePool::default(),
-            files: vec![OnceLock::new(); team.size()],
+            files: (0..team.size()).map(|_| OnceLock::new()).collect(),
         }
-    }
-
-    fn path(&self, rank: usize) -> Result<PathBuf> {
-        Ok(self.folder.path()?.join(format!("{}-{rank}", self.name)))
     }
 
     /// Empties the buckets. Returns the block of each that held something.
     pub fn put(&self, buckets: &mut Buckets) -> Result<Vec<(usize, Block)>> {
         let bytes = std::mem::take(&mut buckets.bytes);
         let filled = buckets.lists.iter_mut().map(std::mem::take).enumerate().filter(|(_, list)| !list.is_empty());
-        if self.inline_bytes.fetch_add(bytes, Relaxed) + bytes <= BYTES_IN_MEMORY || bytes == 0 {
+        if self.inline_bytes.fetch_add(bytes, Relaxed) + bytes <= SHARD_INLINE_BYTES || bytes == 0 {
             return Ok(filled.map(|(bucket, list)| (bucket, Block::Inline(list.into()))).collect());
         }
-        let start = self.file_bytes.fetch_add(bytes as u64, Relaxed);
+        // There may be a thousand small lists, so they go to the file in one write.
         let mut joined = Vec::with_capacity(bytes);
-        let mut blocks = Vec::new();
+        let mut lengths = Vec::new();
         for (bucket, list) in filled {
-            let offset = start + joined.len() as u64;
-            blocks.push((bucket, Block::InFile { rank: self.rank as u32, offset, length: list.len().try_into()? }));
+            lengths.push((bucket, list.len() as u64));
             joined.extend(list);
         }
-        // Opened and closed each time, since closing is what shows it to another machine.
-        let file = File::options().write(true).create(true).truncate(false).open(self.path(self.rank)?);
-        file.and_then(|mut file| file.write_all_at(start, &joined)).with_context(|| self.folder.cannot_use())?;
+        let mut offset = self.file(self.rank)?.append(&joined)?.offset;
+        let mut blocks = Vec::with_capacity(lengths.len());
+        for (bucket, length) in lengths {
+            blocks.push((bucket, Block::InFile { rank: self.rank as u32, extent: Extent { offset, length } }));
+            offset += length;
+        }
         Ok(blocks)
     }
 
+    pub fn items<'a>(&'a self, blocks: &'a [Block], buffer_size: usize) -> Items<BlockBytes<'a>> {
+        Items::new(BlockBytes { store: self, blocks, read: 0 }, buffer_size)
+    }
+
     /// Adds up to `most` bytes of a block to `out`, and returns how many it did.
-    fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> Result<usize> {
+    fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
         let start = out.len();
         match *block {
             Block::Inline(ref bytes) => out.extend_from_slice(&bytes[skip..bytes.len().min(skip + most)]),
-            Block::InFile { rank, offset, length } => {
-                out.resize(start + most.min(length as usize - skip), 0);
-                let read = self
-                    .file(rank as usize)
-                    .and_then(|file| Ok(file.read_at(offset + skip as u64, &mut out[start..])?));
-                ensure!(read.with_context(|| self.folder.cannot_use())? == out.len() - start, self.folder.cannot_use());
+            Block::InFile { rank, extent: Extent { offset, length } } => {
+                let part = Extent { offset: offset + skip as u64, length: (length - skip as u64).min(most as u64) };
+                self.file(rank as usize)?.read(part, out)?;
             }
         }
         Ok(out.len() - start)
     }
 
-    fn file(&self, rank: usize) -> Result<&InputFile> {
+    fn file(&self, rank: usize) -> io::Result<&BlockFile> {
         if let Some(file) = self.files[rank].get() {
             return Ok(file);
         }
-        let file = self.pool.open(&self.path(rank)?)?;
-        Ok(self.files[rank].get_or_init(|| file))
+        let file = BlockFile::named(self.path(rank)?, self.folder.shared().map(Path::to_owned), self.pool.clone());
+        Ok(self.files[rank].get_or_init(|| Box::new(file)))
     }
 
-    pub fn items<'a>(&'a self, blocks: &'a [Block], buffer_size: usize) -> Items<'a> {
-        Items { store: self, blocks, read: 0, buffer: Vec::new(), used: 0, buffer_size }
+    fn path(&self, rank: usize) -> io::Result<PathBuf> {
+        Ok(self.folder.path()?.join(format!("{}-{rank}", self.name)))
     }
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
         // The folder goes later anyway, but this makes room for the output. Rank 0 is the last to read.
-        if self.rank == 0 && (*self.file_bytes.get_mut() > 0 || self.files.len() > 1) {
-            (0..self.files.len()).for_each(|rank| drop(self.path(rank).map(std::fs::remove_file)));
+        let may_have_files = self.files.len() > 1 || self.files[0].get().is_some();
+        if self.rank == 0 && may_have_files {
+            for rank in 0..self.files.len() {
+                let _ = self.path(rank).and_then(std::fs::remove_file);
+            }
         }
     }
 }
@@ -155,63 +153,36 @@ impl Buckets {
     pub fn add(&mut self, bucket: usize, item: &impl Serialize) -> Result<()> {
         let list = &mut self.lists[bucket];
         let before = list.len();
-        postcard::to_io(item, &mut *list)?;
+        encode(item, list)?;
         self.bytes += list.len() - before;
         Ok(())
     }
 }
 
-/// Reads the items of some blocks. It has a buffer only between the first and the last.
-pub struct Items<'a> {
+/// The bytes of some blocks, end to end.
+pub struct BlockBytes<'a> {
     store: &'a Store,
+    /// Those that are not yet read to their end.
     blocks: &'a [Block],
-    /// Of the first block.
+    /// How much of the first has been read.
     read: usize,
-    buffer: Vec<u8>,
-    used: usize,
-    buffer_size: usize,
 }
 
-impl Items<'_> {
-    /// As a [`Source`](super::merge::Source).
-    #[inline]
-    pub fn read_into<T: DeserializeOwned>(&mut self, place: &mut Option<T>) -> Result<()> {
-        loop {
-            let mut decoder = postcard::Deserializer::from_bytes(&self.buffer[self.used..]);
-            let error = match T::deserialize(&mut decoder) {
-                Ok(item) => {
-                    *place = Some(item);
-                    self.used = self.buffer.len() - decoder.finalize()?.len();
-                    return Ok(());
-                }
-                Err(error) => error,
-            };
-            if error != postcard::Error::DeserializeUnexpectedEnd || !self.refill()? {
-                *place = None;
-                return if self.buffer.is_empty() {
-                    Ok(())
-                } else {
-                    Err(error).context(self.store.folder.cannot_use())
-                };
+impl Encoded for BlockBytes<'_> {
+    fn read_more(&mut self, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
+        while let [block, later @ ..] = self.blocks {
+            let length = self.store.read(block, self.read, most, out)?;
+            if length > 0 {
+                self.read += length;
+                return Ok(length);
             }
+            self.blocks = later;
+            self.read = 0;
         }
+        Ok(0)
     }
 
-    /// Says whether there was more.
-    #[cold]
-    fn refill(&mut self) -> Result<bool> {
-        self.buffer.drain(..std::mem::take(&mut self.used));
-        while let [block, later @ ..] = self.blocks {
-            let most = self.buffer_size.max(self.buffer.len());
-            match self.store.read(block, self.read, most, &mut self.buffer)? {
-                0 => (self.blocks, self.read) = (later, 0),
-                length => {
-                    self.read += length;
-                    return Ok(true);
-                }
-            }
-        }
-        self.buffer.shrink_to_fit();
-        Ok(false)
+    fn shared_folder(&self) -> Option<&Path> {
+        self.store.folder.shared()
     }
 }

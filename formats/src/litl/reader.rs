@@ -5,9 +5,9 @@ use super::cursor::{Cursor, Head, Next};
 use super::header::Body;
 use crate::shared::damage::{CUT, TIME_GOES_BACK};
 use std::sync::Arc;
-use tracemill_model::MergeQueue;
 use tracemill_model::{Anomalies, Anomaly, EventBatch, EventReader, Place, RawEvent, ReadError};
 use tracemill_sdk::{Encoding, Nanos};
+use tracemill_spill::MergeQueue;
 
 /// Where the clock of a 32-bit recorder starts again.
 const WRAP: Nanos = 1 << 32;

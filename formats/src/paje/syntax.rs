@@ -200,7 +200,7 @@ impl Lines {
     }
 
     /// Reads up to the next line of the body. The inner `None` is one that is invalid.
-    pub fn next(&mut self) -> Result<Option<Option<Line<'_>>>, ReadError> {
+    pub fn next_line(&mut self) -> Result<Option<Option<Line<'_>>>, ReadError> {
         loop {
             let mut bytes = std::mem::take(&mut self.text).into_bytes();
             bytes.clear();

@@ -36,7 +36,7 @@ impl<R: BufRead> Packets<R> {
         self.input.by_ref().bytes().next().transpose()
     }
 
-    pub fn next(&mut self) -> io::Result<Next> {
+    pub fn next_packet(&mut self) -> io::Result<Next> {
         match self.byte()? {
             Some(MARK) => {}
             Some(_) => return Ok(Next::Lost),
@@ -75,7 +75,7 @@ pub fn recognize(head: &[u8]) -> bool {
     let mut packets = Packets::new(head);
     let mut is_trace = head.starts_with(&[MARK]) && head.windows(2).take(6).any(|pair| pair == COMPRESSED);
     loop {
-        match packets.next() {
+        match packets.next_packet() {
             Ok(Next::Packet(packet)) => is_trace |= packet.sequence.is_some() || packet.track.is_some(),
             Ok(Next::End | Next::Cut) => return is_trace,
             // Text that begins with an empty line can pass for a packet, but has no such bytes as their keys.

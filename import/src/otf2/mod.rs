@@ -22,10 +22,9 @@ use tracemill_formats::otf2::codes::event::*;
 use tracemill_formats::otf2::read::{Event, Events};
 use tracemill_formats::shared::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
 use tracemill_formats::shared::recent::RecentCache;
-use tracemill_model::{
-    Anomaly, Divisible, ImportTimeline, Importer, MergeQueue, Place, Player, ProcessInfo, ReadError,
-};
+use tracemill_model::{Anomaly, Divisible, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, Stack, State};
+use tracemill_spill::MergeQueue;
 
 const UNDEFINED_REFERENCE: Anomaly = Anomaly {
     kind: "undefined_reference",

@@ -48,7 +48,7 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
     let mut last = i64::MIN;
     let mut lateness = 0;
     let mut bad_time = None;
-    while let Some(line) = lines.next()? {
+    while let Some(line) = lines.next_line()? {
         // The pass counts the faults of events; only those of definitions are counted here.
         let Some(line) = line else { continue };
         let time = line.get(Field::Time).and_then(|text| unit.nanos(text));

@@ -9,6 +9,7 @@ use tracemill_formats::paje::syntax::{BAD_LINE, Field, Line, Lines, Verb};
 use tracemill_formats::shared::own_names;
 use tracemill_model::*;
 use tracemill_sdk::*;
+use tracemill_spill::Reorder;
 
 const LINES_IN_BATCH: usize = 2048;
 
@@ -221,7 +222,7 @@ impl<'a> Pass<'a> {
     /// Reads on until some steps are ready, or none are left.
     fn refill(&mut self, timeline: &mut dyn ImportTimeline) -> Result<(), ReadError> {
         let file = &self.trace.file;
-        let cannot_sort = |error| file.error(Place::WholeFile, format!("cannot sort it in a temporary file: {error}"));
+        let cannot_sort = |error| file.error(Place::WholeFile, error);
         loop {
             let safe =
                 if self.lines.is_some() { self.latest.checked_sub(self.trace.lateness) } else { Some(Nanos::MAX) };
@@ -232,7 +233,7 @@ impl<'a> Pass<'a> {
             let Some(mut lines) = self.lines.take_if(|_| self.ready.is_empty()) else { return Ok(()) };
             let mut count = 0;
             while count < LINES_IN_BATCH
-                && let Some(line) = lines.next()?
+                && let Some(line) = lines.next_line()?
             {
                 count += 1;
                 match line

@@ -84,7 +84,7 @@ impl Reader<'_> {
         let mut packets = Packets::new(input);
         loop {
             self.position = if is_unpacked { self.position + 1 } else { packets.offset.max(self.position) };
-            match packets.next() {
+            match packets.next_packet() {
                 Ok(Next::Packet(packet)) => self.packet(&packet, is_unpacked)?,
                 Ok(Next::Bad) => self.count(BAD_PACKET),
                 Ok(Next::End) => return Ok(()),

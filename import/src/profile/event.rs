@@ -1,8 +1,8 @@
 //! What readers make of a profile's events, whatever its format.
 
-use super::sorted::{Key, Sortable};
 use serde::{Deserialize, Serialize};
 use tracemill_sdk::{Operation, Purpose};
+use tracemill_spill::{SortKey, Sortable};
 
 /// An event keeps this many arguments, and this many characters of each.
 pub const MOST_ARGUMENTS: usize = 32;
@@ -125,7 +125,7 @@ impl Event {
 }
 
 impl Sortable for Event {
-    fn key(&self) -> Key {
+    fn key(&self) -> SortKey {
         (self.time, -self.end, self.position)
     }
 

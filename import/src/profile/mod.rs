@@ -14,7 +14,6 @@ mod pairing;
 mod play;
 mod queue_waits;
 mod ranks;
-mod sorted;
 
 pub use alignment::Collective;
 pub use event::*;
@@ -23,10 +22,10 @@ pub use pairing::{Closes, Edge, FlowStep, key_of};
 
 use pairing::Half;
 use rustc_hash::FxHashMap;
-use sorted::Sorter;
 use std::sync::Arc;
 use tracemill_formats::shared::numbering::Numbering;
 use tracemill_model::{Anomalies, Anomaly, Importer, InputFile, Place, ProcessInfo, ReadError, limits};
+use tracemill_spill::Sorter;
 
 const MOST_COLLECTIVES: usize = 1 << 23;
 const NO_EVENTS: Anomaly = Anomaly {
@@ -80,7 +79,7 @@ impl Profiles {
 
     fn note_failure(&mut self, outcome: std::io::Result<()>) {
         if let Err(error) = outcome {
-            self.failure.get_or_insert_with(|| sorted::failure(error));
+            self.failure.get_or_insert_with(|| error.to_string());
         }
     }
 

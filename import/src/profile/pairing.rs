@@ -1,10 +1,10 @@
 //! Joins the begins and ends of one file, and the points of its flows, by sorting them by a key and then by time.
 
-use super::sorted::{Key, Sortable, failure};
 use super::{Event, MOST_ARGUMENTS, Profiles, Text, What};
 use serde::{Deserialize, Serialize};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
+use tracemill_spill::{SortKey, Sortable};
 
 const STRAY_END: Anomaly = Anomaly {
     kind: "stray_end",
@@ -61,7 +61,7 @@ pub struct Half {
 }
 
 impl Sortable for Half {
-    fn key(&self) -> Key {
+    fn key(&self) -> SortKey {
         (self.key as i64, self.event.time, self.event.position)
     }
 
@@ -170,10 +170,10 @@ impl Profiles {
     }
 
     pub(super) fn pair_halves(&mut self, file: &InputFile, first_process: usize) -> Result<(), ReadError> {
-        let failed = |error| file.error(Place::WholeFile, failure(error));
+        let failed = |error| file.error(Place::WholeFile, error);
         let mut halves = std::mem::take(&mut self.halves);
         halves.finish().map_err(failed)?;
-        let mut halves = halves.read(0).map_err(failed)?;
+        let mut halves = halves.read(0);
         let ends = self.processes[first_process..].iter().filter_map(|process| Some(process.extent?.1));
         let last_time = ends.chain(self.latest_half.take()).max().unwrap_or(0);
         let mut pairer = Pairer { last_time, ..Pairer::default() };

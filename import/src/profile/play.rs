@@ -2,13 +2,13 @@
 
 use super::alignment::{Alignment, align};
 use super::queue_waits::{QueueWait, QueueWaits};
-use super::sorted::{Merge, failure};
 use super::{Argument, Event, Process, Profiles, Role, StackId, Text, TrackId, TrackKind, What, ranks};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use tracemill_model::*;
 use tracemill_sdk::*;
+use tracemill_spill::SortedItems;
 
 const OVERLAP: Anomaly = Anomaly {
     kind: "overlapping_slice",
@@ -31,7 +31,7 @@ struct Sorted {
 }
 
 fn sort_error(process: &Process, error: std::io::Error) -> ReadError {
-    ReadError { file: process.info.file.to_string(), place: Place::WholeFile, cause: failure(error) }
+    ReadError { file: process.info.file.to_string(), place: Place::WholeFile, cause: error.to_string() }
 }
 
 pub fn importer(mut profiles: Profiles) -> Result<Box<dyn Importer>, ReadError> {
@@ -73,7 +73,7 @@ impl Importer for Sorted {
                 process,
                 parts: &self.alignment.parts[index],
                 location,
-                events: self.profiles.events.read(index).map_err(|error| sort_error(process, error))?,
+                events: self.profiles.events.read(index),
                 only_device: devices[index].first().copied().filter(|_| devices[index].len() == 1),
                 waiting_calls: Default::default(),
                 tracks: Default::default(),
@@ -125,7 +125,7 @@ struct Cursor<'a> {
     process: &'a Process,
     parts: &'a [Option<CollectivePart>],
     location: Location,
-    events: Merge<'a, Event>,
+    events: SortedItems<Event>,
     /// With several devices, a call does not say which it waits for.
     only_device: Option<TrackId>,
     /// The thread and the end of each call that a later event will say more of, by its correlation id.

@@ -37,10 +37,9 @@ pub fn run(arguments: &View, command_line: &[OsString]) -> Result<()> {
 fn index(arguments: &View, command_line: &[OsString]) -> Result<ServedRun> {
     let terminal = Terminal::new(arguments.run.verbose);
     let run = Run::open(&arguments.traces, arguments.run.options(), &terminal)?;
-    let name = format!("the index in {} (TMPDIR says where it goes)", env::temp_dir().display());
-    let cannot_write = format!("cannot write {name}");
-    let (indexing, sink) = Indexing::new().context(cannot_write.clone())?;
-    let writer = NamedWriter { sink, name, folder: None, parts: None };
+    let cannot_write = "cannot write the index";
+    let (indexing, sink) = Indexing::new().context(cannot_write)?;
+    let writer = NamedWriter { sink, name: "the index".into(), folder: None, parts: None };
     let results = analyze_for_page(&run, writer, &Selection::Nothing, &Options::default())?;
     indexing
         .finish(&contents(&results)?, &origin(&arguments.traces, &arguments.run, command_line))

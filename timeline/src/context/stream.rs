@@ -18,8 +18,9 @@ use anyhow::{Context, Result};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::RangeInclusive;
-use tracemill_model::{Catalog, Kind, Record, Reorder};
+use tracemill_model::{Catalog, Kind, Record};
 use tracemill_sdk::{Location, Nanos};
+use tracemill_spill::Reorder;
 
 /// Many shards may have batches at once, and then each has smaller ones.
 const EVENTS_IN_ALL_BATCHES: usize = 1 << 15;

@@ -8,6 +8,7 @@ use crate::process::rendezvous;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracemill_model::*;
 use tracemill_sdk::*;
+use tracemill_spill::SpillMap;
 
 /// Beyond one for each process. Ranks that need not wait can run any number of collectives ahead.
 const INSTANCES_IN_MEMORY: usize = 4096;

@@ -1,6 +1,5 @@
 //! A whole timeline on disk, from which any view is read quickly and exactly.
 
-mod file;
 mod tree;
 
 pub use tree::{LabelBits, Search, View};
@@ -9,7 +8,6 @@ use super::lanes::{FIRST_SPAN_LANE, FUNCTION_LANE, INSTANT_LANE, Store};
 use super::overview::Overview;
 use super::pieces::{Arrow, Level, Mark};
 use super::slices::{Key, Piece, Slices};
-use file::{Extent, IndexFile};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry;
 use std::io;
@@ -17,6 +15,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Builder};
 use tracemill_sdk::{Location, Nanos};
+use tracemill_spill::{BlockFile, Extent, ValueFile, budget};
 use tree::Tree;
 
 /// Each arrow is in two lists, so that a view need only read those of its own rows.
@@ -31,7 +30,7 @@ const RECENT_DETAILS: usize = 4096;
 const MOST_THREADS: usize = 8;
 
 pub struct Index {
-    file: IndexFile,
+    file: ValueFile,
     marks: FxHashMap<Key, Tree<Mark>>,
     levels: FxHashMap<Key, Tree<Level>>,
     arrows: FxHashMap<Key, Tree<Arrow>>,
@@ -44,7 +43,8 @@ pub type Searched = (Location, Option<u32>);
 impl Index {
     pub fn new() -> io::Result<Self> {
         let (marks, levels, arrows, recent_details) = Default::default();
-        Ok(Self { file: IndexFile::new()?, marks, levels, arrows, recent_details })
+        let file = ValueFile::new(BlockFile::create()?, budget::INDEX_BUFFER_BYTES);
+        Ok(Self { file, marks, levels, arrows, recent_details })
     }
 
     /// Must follow the last piece. Gives the sums of each list, which tell what rows and lanes there are.
@@ -105,7 +105,7 @@ fn read<T: Piece + serde::Serialize + serde::de::DeserializeOwned + Send + Sync>
     trees: &FxHashMap<Key, Tree<T>>,
     rows: &FxHashSet<Location>,
     view: &View,
-    file: &IndexFile,
+    file: &ValueFile,
     counts: &[u64],
 ) -> io::Result<FxHashMap<Key, Vec<T>>> {
     let trees = Vec::from_iter(trees.iter().filter(|(key, _)| rows.contains(&key.0)));
@@ -149,7 +149,7 @@ impl Store for Index {
         }
         *self.recent_details.entry(text()).or_insert_with_key(|text| {
             let Extent { offset, length } = self.file.append(text);
-            offset << LENGTH_BITS | u64::from(length)
+            offset << LENGTH_BITS | length
         })
     }
 }

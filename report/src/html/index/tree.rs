@@ -10,12 +10,12 @@
 
 use super::super::labels::Label;
 use super::super::slices::{Piece, merged, push_merging};
-use super::file::{Extent, IndexFile};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::ops::{Range, RangeInclusive};
 use tracemill_sdk::Nanos;
+use tracemill_spill::{Extent, ValueFile};
 
 const MOST_LEAF_PIECES: usize = 48;
 const MOST_CHILDREN: usize = 12;
@@ -96,7 +96,7 @@ fn count_before_roundest_edge<I>(items: &[I], start: impl Fn(&I) -> Nanos) -> us
 }
 
 impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
-    pub fn push(&mut self, piece: T, file: &mut IndexFile, counts: &[u64]) {
+    pub fn push(&mut self, piece: T, file: &mut ValueFile, counts: &[u64]) {
         self.pieces.push(piece);
         if self.pieces.len() > MOST_LEAF_PIECES {
             self.close_leaf(count_before_roundest_edge(&self.pieces, T::start), file, counts);
@@ -104,13 +104,13 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
     }
 
     /// Must follow the last piece.
-    pub fn finish(&mut self, file: &mut IndexFile, counts: &[u64]) {
+    pub fn finish(&mut self, file: &mut ValueFile, counts: &[u64]) {
         if !self.pieces.is_empty() {
             self.close_leaf(self.pieces.len(), file, counts);
         }
     }
 
-    fn close_leaf(&mut self, length: usize, file: &mut IndexFile, counts: &[u64]) {
+    fn close_leaf(&mut self, length: usize, file: &mut ValueFile, counts: &[u64]) {
         let mut node = Node::leaf(&mut self.pieces[..length], file, counts);
         self.pieces.drain(..length);
         for height in 0.. {
@@ -134,7 +134,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
         sums(self.roots().into_iter().flat_map(|root| &root.sums).copied(), counts)
     }
 
-    pub fn view(&self, view: &View, file: &IndexFile, counts: &[u64]) -> io::Result<Vec<T>> {
+    pub fn view(&self, view: &View, file: &ValueFile, counts: &[u64]) -> io::Result<Vec<T>> {
         let mut found = Vec::new();
         collect(&self.roots(), view, file, &mut |piece| _ = push_merging(&mut found, piece, view.shift))?;
         Ok(match view.shift {
@@ -144,7 +144,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
     }
 
     /// Merges nothing while there are few pieces, since those of one slice may still be drawn apart.
-    pub fn view_apart(&self, view: &View, file: &IndexFile) -> io::Result<Vec<T>> {
+    pub fn view_apart(&self, view: &View, file: &ValueFile) -> io::Result<Vec<T>> {
         let mut found = Vec::new();
         collect(&self.roots(), view, file, &mut |piece| {
             let shift = view.shift.filter(|_| found.len() > FEW_PIECES);
@@ -154,7 +154,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
     }
 
     /// Narrows the search to what would be a better find.
-    pub fn find(&self, search: &mut Search, file: &IndexFile) -> io::Result<Option<T>> {
+    pub fn find(&self, search: &mut Search, file: &ValueFile) -> io::Result<Option<T>> {
         let mut best = None;
         find_among(self.roots(), search, file, &mut best)?;
         Ok(best)
@@ -162,7 +162,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
 }
 
 impl<T: Piece + Serialize + DeserializeOwned> Node<T> {
-    fn leaf(pieces: &mut [T], file: &mut IndexFile, counts: &[u64]) -> Self {
+    fn leaf(pieces: &mut [T], file: &mut ValueFile, counts: &[u64]) -> Self {
         let first = pieces.iter().map(T::start).fold(Nanos::MAX, Nanos::min);
         let last = pieces.iter().map(T::start).fold(0, Nanos::max);
         let end = pieces.iter().map(T::end).fold(0, Nanos::max);
@@ -173,7 +173,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Node<T> {
         Self { first, last, end, labels, sums, contents: file.append(pieces), is_leaf: true }
     }
 
-    fn above(children: &[Self], file: &mut IndexFile, counts: &[u64]) -> Self {
+    fn above(children: &[Self], file: &mut ValueFile, counts: &[u64]) -> Self {
         let bits = |word: usize| children.iter().fold(0, |bits, child| bits | child.labels.0[word]);
         Self {
             first: children.iter().map(|child| child.first).fold(Nanos::MAX, Nanos::min),
@@ -186,7 +186,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Node<T> {
         }
     }
 
-    fn pieces(&self, file: &IndexFile) -> io::Result<Vec<T>> {
+    fn pieces(&self, file: &ValueFile) -> io::Result<Vec<T>> {
         let mut pieces: Vec<T> = file.read(self.contents)?;
         pieces.iter_mut().for_each(|piece| piece.move_by(self.first));
         Ok(pieces)
@@ -204,7 +204,7 @@ impl View {
 fn collect<T: Piece + Serialize + DeserializeOwned>(
     nodes: &[&Node<T>],
     view: &View,
-    file: &IndexFile,
+    file: &ValueFile,
     found: &mut dyn FnMut(T),
 ) -> io::Result<()> {
     for (index, node) in nodes.iter().enumerate() {
@@ -232,7 +232,7 @@ fn collect<T: Piece + Serialize + DeserializeOwned>(
 fn find_among<T: Piece + Serialize + DeserializeOwned>(
     mut nodes: Vec<&Node<T>>,
     search: &mut Search,
-    file: &IndexFile,
+    file: &ValueFile,
     best: &mut Option<T>,
 ) -> io::Result<()> {
     if search.is_backwards {
@@ -267,8 +267,8 @@ mod tests {
 
     const COUNTS: [u64; 8] = [0; 8];
 
-    fn indexed<T: Piece + Serialize + DeserializeOwned>(pieces: &[T]) -> (Tree<T>, IndexFile) {
-        let mut file = IndexFile::new().unwrap();
+    fn indexed<T: Piece + Serialize + DeserializeOwned>(pieces: &[T]) -> (Tree<T>, ValueFile) {
+        let mut file = ValueFile::new(Default::default(), tracemill_spill::budget::INDEX_BUFFER_BYTES);
         let mut tree = Tree::default();
         pieces.iter().for_each(|&piece| tree.push(piece, &mut file, &COUNTS));
         tree.finish(&mut file, &COUNTS);

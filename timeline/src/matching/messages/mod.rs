@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
 use tracemill_model::*;
 use tracemill_sdk::*;
+use tracemill_spill::SpillMap;
 
 const GUESSED_SENDER: Anomaly = Anomaly {
     kind: "guessed_sender",

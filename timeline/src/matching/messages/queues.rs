@@ -3,8 +3,8 @@
 use super::Ordinal;
 use crate::process::communication::Channel;
 use std::io;
-use tracemill_model::SpillSet;
 use tracemill_sdk::Communicator;
+use tracemill_spill::SpillSet;
 
 /// A number that rises with each send, and the send.
 pub type QueuedSend = (u64, Ordinal);

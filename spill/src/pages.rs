@@ -1,36 +1,47 @@
 //! An ordered map in pages, of which only the last few that were loaded stay in memory.
 
-use super::Stored;
+use crate::budget::{ENTRIES_IN_PAGE, LOADED_PAGES};
+use crate::{BlockFile, Extent, encode, failure};
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-
-const ENTRIES_IN_PAGE: usize = 128;
-const LOADED_PAGES: usize = 64;
+use std::io;
+use tracemill_model::Stored;
 
 struct Page<K, V> {
-    /// Sorted. Empty while the page is only in the file.
+    /// They are sorted by key. There are none while the page is only in the file.
     entries: VecDeque<(K, V)>,
+    /// The entries differ from those in the file.
     changed: bool,
-    offset: u64,
-    length: usize,
-    /// The bytes that it may use in the file.
-    room: usize,
+    stored: Extent,
+    /// How long it may grow before it must move to another place in the file.
+    room: u64,
 }
 
 pub struct Pages<K, V> {
-    /// Each under a key that is not above any of its own. None is without entries.
+    /// Each page is under its bound, a key that is not above any of its own. No page is without entries.
     pages: BTreeMap<K, Page<K, V>>,
+    /// The bounds of the pages in memory, from the oldest to the newest.
     loaded: VecDeque<K>,
     count: usize,
-    file: Option<File>,
-    file_size: u64,
+    file: BlockFile,
+    /// The first failure, until it is taken.
     error: Option<io::Error>,
 }
 
 impl<K, V> Default for Pages<K, V> {
     fn default() -> Self {
-        Self { pages: BTreeMap::new(), loaded: VecDeque::new(), count: 0, file: None, file_size: 0, error: None }
+        Self { pages: BTreeMap::new(), loaded: VecDeque::new(), count: 0, file: BlockFile::default(), error: None }
+    }
+}
+
+impl<K: Copy + Ord, V> Page<K, V> {
+    /// Where the key is, or else where it would go.
+    fn position(&self, key: K) -> Result<usize, usize> {
+        self.entries.binary_search_by_key(&key, |&(key, _)| key)
+    }
+
+    fn first_from(&self, key: K) -> Option<K> {
+        let (Ok(position) | Err(position)) = self.position(key);
+        self.entries.get(position).map(|&(key, _)| key)
     }
 }
 
@@ -47,7 +58,7 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
     pub fn insert(&mut self, key: K, value: V) {
         self.count += 1;
         let Some(page) = self.page_for(key) else { return self.add_page([(key, value)].into()) };
-        let position = page.entries.partition_point(|entry| entry.0 < key);
+        let (Ok(position) | Err(position)) = page.position(key);
         page.entries.insert(position, (key, value));
         page.changed = true;
         if page.entries.len() > ENTRIES_IN_PAGE {
@@ -61,16 +72,17 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
     #[cold]
     pub fn get(&mut self, key: K) -> Option<&mut V> {
         let page = self.page_for(key)?;
-        let position = page.entries.binary_search_by_key(&key, |entry| entry.0).ok()?;
+        let position = page.position(key).ok()?;
         page.changed = true;
-        Some(&mut page.entries[position].1)
+        let (_, value) = &mut page.entries[position];
+        Some(value)
     }
 
     #[cold]
     pub fn remove(&mut self, key: K) -> Option<V> {
         let bound = self.bound_of(key)?;
         let page = self.load(bound)?;
-        let position = page.entries.binary_search_by_key(&key, |entry| entry.0).ok()?;
+        let position = page.position(key).ok()?;
         let (_, value) = page.entries.remove(position)?;
         page.changed = true;
         if page.entries.is_empty() {
@@ -79,23 +91,20 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
         }
         self.count -= 1;
         if self.count == 0 {
-            self.file_size = 0;
+            self.file.clear();
         }
         Some(value)
     }
 
     pub fn first_from(&mut self, key: K) -> Option<K> {
-        let within = |page: &mut Page<K, V>| {
-            page.entries.get(page.entries.partition_point(|entry| entry.0 < key)).map(|entry| entry.0)
-        };
-        self.page_for(key).and_then(within).or_else(|| {
-            let next = *self.pages.range(key..).map(|page| page.0).find(|&&bound| bound > key)?;
-            self.load(next).and_then(within)
+        self.page_for(key).and_then(|page| page.first_from(key)).or_else(|| {
+            let next = self.pages.range(key..).map(|(&bound, _)| bound).find(|&bound| bound > key)?;
+            self.load(next)?.first_from(key)
         })
     }
 
     fn bound_of(&self, key: K) -> Option<K> {
-        self.pages.range(..=key).next_back().map(|page| *page.0)
+        self.pages.range(..=key).next_back().map(|(&bound, _)| bound)
     }
 
     fn page_for(&mut self, key: K) -> Option<&mut Page<K, V>> {
@@ -103,21 +112,20 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
     }
 
     fn add_page(&mut self, entries: VecDeque<(K, V)>) {
-        let bound = entries[0].0;
+        let (bound, _) = entries[0];
         self.make_room_for(bound);
-        self.pages.insert(bound, Page { entries, changed: true, offset: 0, length: 0, room: 0 });
+        self.pages.insert(bound, Page { entries, changed: true, stored: Extent::default(), room: 0 });
     }
 
     fn load(&mut self, bound: K) -> Option<&mut Page<K, V>> {
         if !self.loaded.iter().rev().any(|&loaded| loaded == bound) {
             self.make_room_for(bound);
             let page = self.pages.get_mut(&bound)?;
-            let mut bytes = vec![0; page.length];
-            let file = self.file.as_mut()?;
-            let read = file.seek(SeekFrom::Start(page.offset)).and_then(|_| file.read_exact(&mut bytes));
-            match read.and_then(|()| postcard::from_bytes(&bytes).map_err(io::Error::other)) {
+            let mut bytes = Vec::new();
+            let read = self.file.read(page.stored, &mut bytes);
+            match read.and_then(|()| postcard::from_bytes(&bytes).map_err(|cause| failure(None, cause))) {
                 Ok(entries) => page.entries = entries,
-                Err(error) => self.error = Some(error),
+                Err(error) => _ = self.error.get_or_insert(error),
             }
         }
         self.pages.get_mut(&bound)
@@ -128,7 +136,7 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
             && let Some(oldest) = self.loaded.pop_front()
             && let Err(error) = self.unload(oldest)
         {
-            self.error = Some(error);
+            self.error.get_or_insert(error);
         }
         self.loaded.push_back(bound);
     }
@@ -139,16 +147,13 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
         if !std::mem::take(&mut page.changed) {
             return Ok(());
         }
-        let bytes = postcard::to_allocvec(&entries).map_err(io::Error::other)?;
-        page.length = bytes.len();
-        if page.length > page.room {
-            page.offset = self.file_size;
-            page.room = page.length + page.length / 4;
-            self.file_size += page.room as u64;
+        let mut bytes = Vec::new();
+        encode(&entries, &mut bytes)?;
+        page.stored.length = bytes.len() as u64;
+        if page.stored.length > page.room {
+            page.room = page.stored.length + page.stored.length / 4;
+            page.stored.offset = self.file.reserve(page.room).offset;
         }
-        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        let file = self.file.insert(file);
-        file.seek(SeekFrom::Start(page.offset))?;
-        file.write_all(&bytes)
+        self.file.write(page.stored.offset, &bytes)
     }
 }

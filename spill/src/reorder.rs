@@ -8,29 +8,26 @@
 //! At equal times an older run goes before a newer one, then `sorted`, then `late`: an item only
 //! goes to `late` once `sorted` has left its time behind for good.
 
-use serde::{Serialize, de::DeserializeOwned};
+use crate::budget::{REORDER_BATCH_ITEMS, REORDER_ITEMS, RUN_BUFFER_BYTES};
+use crate::value_file::Run;
+use crate::{BlockFile, Merge, ValueFile};
 use std::cmp::{Ordering, Reverse};
-use std::collections::{BinaryHeap, VecDeque};
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::collections::BinaryHeap;
+use std::io;
+use tracemill_model::Timed;
 use tracemill_sdk::Nanos;
 
 /// How far from the end an item may be inserted in place.
 const NEAR: usize = 48;
-const ITEMS_IN_MEMORY: usize = 1 << 17;
-const ITEMS_IN_BLOCK: usize = 256;
-const ITEMS_IN_RELEASE: usize = 1 << 13;
-
-pub trait Timed: Serialize + DeserializeOwned {
-    fn time(&self) -> Nanos;
-}
 
 pub struct Reorder<T> {
     sorted: Vec<T>,
     late: BinaryHeap<Late<T>>,
+    /// How many items have gone to `late`, which orders those of one time.
     arrivals: u64,
     budget: usize,
-    spill: Option<Spill<T>>,
+    /// It is dropped, and its file with it, whenever it runs empty.
+    on_disk: Option<OnDisk<T>>,
 }
 
 impl<T: Timed> Default for Reorder<T> {
@@ -42,8 +39,8 @@ impl<T: Timed> Default for Reorder<T> {
 impl<T: Timed> Reorder<T> {
     /// One of so many that share a budget of memory.
     pub fn one_of(count: usize) -> Self {
-        let budget = (ITEMS_IN_MEMORY / count).max(ITEMS_IN_RELEASE);
-        Self { sorted: Vec::new(), late: BinaryHeap::new(), arrivals: 0, budget, spill: None }
+        let budget = (REORDER_ITEMS / count).max(REORDER_BATCH_ITEMS);
+        Self { sorted: Vec::new(), late: BinaryHeap::new(), arrivals: 0, budget, on_disk: None }
     }
 
     /// What [`Self::append_with`] has added, for an owner that puts it in order itself.
@@ -95,46 +92,57 @@ impl<T: Timed> Reorder<T> {
         if self.buffered() < self.budget {
             return Ok(());
         }
-        let mut spill = match self.spill.take() {
-            Some(spill) => spill,
-            None => Spill::new()?,
-        };
         let mut sorted = self.sorted.drain(..).peekable();
-        spill.store(std::iter::from_fn(|| match (sorted.peek(), self.late.peek()) {
+        let in_order = std::iter::from_fn(|| match (sorted.peek(), self.late.peek()) {
             (Some(next), Some(late)) if late.item.time() >= next.time() => sorted.next(),
             (_, Some(_)) => self.late.pop().map(|late| late.item),
             (_, None) => sorted.next(),
-        }))?;
-        self.spill = Some(spill);
-        Ok(())
+        });
+        self.on_disk.get_or_insert_with(OnDisk::new).store(in_order)
     }
 
     /// Replaces the content of `out` with some of the next items, none later than `until`.
     /// Call it again while it returns `true`.
     pub fn release(&mut self, until: Nanos, out: &mut Vec<T>) -> io::Result<bool> {
         out.clear();
-        let late_time =
-            |late: &BinaryHeap<Late<T>>| late.peek().map(|late| late.item.time()).filter(|&time| time <= until);
-        let spilled_time = |spill: &Option<Spill<T>>| spill.as_ref()?.next_time().filter(|&time| time <= until);
-        let ready = self.sorted.partition_point(|item| item.time() <= until);
-        if late_time(&self.late).is_none() && spilled_time(&self.spill).is_none() {
+        if self.next_late(until).is_some() || self.next_on_disk(until).is_some() {
+            self.release_merged(until, out)?;
+        } else {
+            let ready = self.sorted.partition_point(|item| item.time() <= until);
             if ready > 0 {
+                // Most items are ready, so the few that are not are moved, and the two lists then change places.
                 out.extend(self.sorted.drain(ready..));
                 std::mem::swap(out, &mut self.sorted);
             }
-            return Ok(!out.is_empty());
         }
+        Ok(!out.is_empty())
+    }
+
+    fn next_late(&self, until: Nanos) -> Option<Nanos> {
+        self.late.peek().map(|late| late.item.time()).filter(|&time| time <= until)
+    }
+
+    fn next_on_disk(&self, until: Nanos) -> Option<Nanos> {
+        self.on_disk.as_ref()?.runs.next_key().filter(|&time| time <= until)
+    }
+
+    fn release_merged(&mut self, until: Nanos, out: &mut Vec<T>) -> io::Result<()> {
+        // The order is decided first, so that `sorted` is drained, and shifted, only once. Each item from elsewhere
+        // is kept with the number of those from `sorted` that go before it.
         let mut taken = 0;
         let mut others = Vec::new();
-        // First decide the order, so that `sorted` is drained, and shifted, only once.
-        while taken + others.len() < ITEMS_IN_RELEASE {
-            let in_order = self.sorted[..ready].get(taken).map(T::time);
-            let times = [spilled_time(&self.spill), in_order, late_time(&self.late)];
-            let earliest = (0..).zip(times).filter_map(|(source, time)| Some((time?, source))).min();
-            match (earliest, &mut self.spill) {
-                (None, _) => break,
-                (Some((_, 0)), Some(spill)) => others.extend(spill.pop()?.map(|item| (taken, item))),
-                (Some((_, 1)), _) => taken += 1,
+        while taken + others.len() < REORDER_BATCH_ITEMS {
+            let in_order = self.sorted.get(taken).map(T::time).filter(|&time| time <= until);
+            let heads = [
+                (self.next_on_disk(until), Origin::Disk),
+                (in_order, Origin::Sorted),
+                (self.next_late(until), Origin::Late),
+            ];
+            let earliest = heads.into_iter().filter_map(|(time, origin)| Some((time?, origin))).min();
+            let Some((_, origin)) = earliest else { break };
+            match (origin, &mut self.on_disk) {
+                (Origin::Disk, Some(on_disk)) => others.extend(on_disk.runs.pop()?.map(|item| (taken, item))),
+                (Origin::Sorted, _) => taken += 1,
                 _ => others.extend(self.late.pop().map(|late| (taken, late.item))),
             }
         }
@@ -145,9 +153,17 @@ impl<T: Timed> Reorder<T> {
             out.push(item);
         }
         out.extend(sorted);
-        self.spill.take_if(|spill| spill.next_time().is_none());
-        Ok(!out.is_empty())
+        self.on_disk.take_if(|on_disk| on_disk.runs.next_key().is_none());
+        Ok(())
     }
+}
+
+/// Where an item waits. At equal times, they are released in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Disk,
+    Sorted,
+    Late,
 }
 
 struct Late<T> {
@@ -175,75 +191,32 @@ impl<T> PartialEq for Late<T> {
 
 impl<T> Eq for Late<T> {}
 
-/// Sorted runs, end to end in one file. Each is a series of blocks: a length, then items.
-struct Spill<T> {
-    file: File,
-    size: u64,
-    runs: Vec<Run<T>>,
-    /// The next time of each run that has items left.
-    heads: BinaryHeap<Reverse<(Nanos, usize)>>,
+/// Sorted runs, end to end in one file.
+struct OnDisk<T> {
+    file: ValueFile,
+    runs: Merge<T, Run>,
+    /// The time of the last item of the last run.
     last_time: Nanos,
 }
 
-struct Run<T> {
-    loaded: VecDeque<T>,
-    unread: std::ops::Range<u64>,
-}
-
-impl<T: Timed> Spill<T> {
-    fn new() -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile()?, size: 0, runs: Vec::new(), heads: BinaryHeap::new(), last_time: 0 })
+impl<T: Timed> OnDisk<T> {
+    fn new() -> Self {
+        let file = ValueFile::new(BlockFile::default(), RUN_BUFFER_BYTES);
+        Self { file, runs: Merge::new(std::iter::empty()), last_time: 0 }
     }
 
-    fn next_time(&self) -> Option<Nanos> {
-        self.heads.peek().map(|head| head.0.0)
-    }
-
-    fn store(&mut self, mut items: impl Iterator<Item = T>) -> io::Result<()> {
-        self.file.seek(SeekFrom::Start(self.size))?;
-        loop {
-            let block: Vec<T> = items.by_ref().take(ITEMS_IN_BLOCK).collect();
-            let (Some(first), Some(last)) = (block.first().map(T::time), block.last().map(T::time)) else {
-                return Ok(());
-            };
-            match self.runs.last_mut() {
-                Some(run) if !run.loaded.is_empty() && first >= self.last_time => {
-                    let mut bytes = postcard::to_extend(&block, vec![0; 8]).map_err(io::Error::other)?;
-                    let length = bytes.len() as u64 - 8;
-                    bytes[..8].copy_from_slice(&length.to_le_bytes());
-                    self.file.write_all(&bytes)?;
-                    self.size += 8 + length;
-                    run.unread.end = self.size;
-                }
-                _ => {
-                    self.heads.push(Reverse((first, self.runs.len())));
-                    self.runs.push(Run { loaded: block.into(), unread: self.size..self.size });
-                }
-            }
-            self.last_time = last;
+    fn store(&mut self, items: impl Iterator<Item = T>) -> io::Result<()> {
+        let mut items = items.peekable();
+        let Some(first_time) = items.peek().map(T::time) else { return Ok(()) };
+        let follows_last_run = first_time >= self.last_time;
+        let extent = self.file.append_run(items.inspect(|item| self.last_time = item.time()));
+        self.file.flush()?;
+        // Items that wait long, but came in order, make one long run, so that memory does not follow their number.
+        match self.runs.last_source() {
+            Some(run) if follows_last_run => run.extend(extent),
+            _ => self.runs.add(first_time, self.file.run(extent)),
         }
-    }
-
-    fn pop(&mut self) -> io::Result<Option<T>> {
-        let Some(Reverse((_, index))) = self.heads.pop() else {
-            return Ok(None);
-        };
-        let run = &mut self.runs[index];
-        let item = run.loaded.pop_front();
-        if run.loaded.is_empty() {
-            run.loaded = VecDeque::new();
-            if !run.unread.is_empty() {
-                let mut length = [0; 8];
-                self.file.seek(SeekFrom::Start(run.unread.start))?;
-                self.file.read_exact(&mut length)?;
-                let mut bytes = vec![0; u64::from_le_bytes(length) as usize];
-                self.file.read_exact(&mut bytes)?;
-                run.unread.start += 8 + bytes.len() as u64;
-                run.loaded = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
-            }
-        }
-        self.heads.extend(run.loaded.front().map(|next| Reverse((next.time(), index))));
-        Ok(item)
+        Ok(())
     }
 }
 
@@ -251,9 +224,15 @@ impl<T: Timed> Spill<T> {
 mod tests {
     use super::*;
 
-    impl Timed for (Nanos, u32) {
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Item {
+        time: Nanos,
+        arrival: u32,
+    }
+
+    impl Timed for Item {
         fn time(&self) -> Nanos {
-            self.0
+            self.time
         }
     }
 
@@ -270,8 +249,8 @@ mod tests {
             for arrival in 0..6000 {
                 now += random.u64(0..2);
                 let time = if random.u8(0..5) == 0 { random.u64(watermark..=now) } else { now };
-                queue.push((time, arrival));
-                pushed.push((time, arrival));
+                queue.push(Item { time, arrival });
+                pushed.push(Item { time, arrival });
                 queue.trim().unwrap();
                 if random.u32(0..900) == 0 || arrival == 5999 {
                     watermark = if arrival == 5999 { now } else { random.u64(watermark..=now) };
@@ -280,7 +259,7 @@ mod tests {
                     }
                 }
             }
-            pushed.sort_by_key(|item| item.0);
+            pushed.sort_by_key(|item| item.time);
             assert_eq!(released, pushed, "seed {seed}");
         }
     }

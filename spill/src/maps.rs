@@ -3,17 +3,12 @@
 //! Few things are open at once in most runs, and then these are a plain map and set. A failure of
 //! the file loses entries, so the owner must ask for `take_error` before it trusts its result.
 
-mod pages;
-
-use pages::Pages;
+use crate::pages::Pages;
 use rustc_hash::FxHashMap;
-use serde::{Serialize, de::DeserializeOwned};
 use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::io;
-
-pub trait Stored: Serialize + DeserializeOwned {}
-impl<T: Serialize + DeserializeOwned> Stored for T {}
+use tracemill_model::Stored;
 
 pub struct SpillMap<K, V> {
     recent: FxHashMap<K, V>,
@@ -63,8 +58,10 @@ impl<K: Stored + Copy + Ord + Hash, V: Stored> SpillMap<K, V> {
     #[cold]
     fn spill(&mut self) {
         let mut entries = Vec::from_iter(std::mem::take(&mut self.recent));
-        entries.sort_unstable_by_key(|entry| entry.0);
-        entries.into_iter().for_each(|(key, value)| self.older.insert(key, value));
+        entries.sort_unstable_by_key(|&(key, _)| key);
+        for (key, value) in entries {
+            self.older.insert(key, value);
+        }
     }
 }
 
@@ -83,7 +80,9 @@ impl<K: Stored + Copy + Ord> SpillSet<K> {
     #[inline]
     pub fn insert(&mut self, key: K) {
         if self.recent.len() >= self.budget {
-            std::mem::take(&mut self.recent).into_iter().for_each(|key| self.older.insert(key, ()));
+            for key in std::mem::take(&mut self.recent) {
+                self.older.insert(key, ());
+            }
         }
         self.recent.insert(key);
     }
@@ -136,7 +135,7 @@ mod tests {
                     assert!(set.remove(key));
                 }
             }
-            assert_eq!(set.first_from(key), plain.range(key..).next().map(|entry| *entry.0));
+            assert_eq!(set.first_from(key), plain.range(key..).next().map(|(&key, _)| key));
         }
         assert_eq!(map.count(), plain.len());
         for (key, value) in plain {

@@ -1,0 +1,29 @@
+//! How much each store keeps in memory. None of these figures changes a result.
+
+/// The items that wait in all the [`Reorder`](crate::Reorder) queues that share a budget.
+pub const REORDER_ITEMS: usize = 1 << 17;
+/// The least that one of those queues gets, and the most that it releases from disk at once.
+pub const REORDER_BATCH_ITEMS: usize = 1 << 13;
+
+/// The items that a [`Sorter`](crate::Sorter) gathers before it writes them as sorted runs.
+pub const SORTER_BYTES: usize = 16 << 20;
+/// The buffer of a sorted run, which it only has while it is being written or merged.
+pub const RUN_BUFFER_BYTES: usize = 8 << 10;
+
+/// Beyond its own budget, a [`SpillMap`](crate::SpillMap) or a [`SpillSet`](crate::SpillSet) keeps this many pages.
+pub const LOADED_PAGES: usize = 64;
+pub const ENTRIES_IN_PAGE: usize = 128;
+
+/// The newest entries of one of `explain`'s journals.
+pub const JOURNAL_BLOCK_BYTES: usize = 256 << 10;
+/// The part of `view`'s index that is yet to be written.
+pub const INDEX_BUFFER_BYTES: usize = 256 << 10;
+
+/// If a step of a run in shards leaves no more than this for the next, it needs no file.
+pub const SHARD_INLINE_BYTES: usize = 2 << 20;
+/// What a shard gathers of its log or of its records before it stores them.
+pub const SHARD_WRITE_BYTES: usize = 1 << 20;
+/// The buffers of all the logs that one share of the matching reads at once.
+pub const SHARE_READ_BYTES: usize = 2 << 20;
+/// The buffer of each shard's records while they are merged with those of the others.
+pub const SHARD_READ_BYTES: usize = 32 << 10;

@@ -1,0 +1,174 @@
+//! Sorts the items of many streams through one temporary file.
+
+use crate::budget::{RUN_BUFFER_BYTES, SORTER_BYTES};
+use crate::merge::Keyed;
+use crate::merge_queue::MergeKey;
+use crate::value_file::Run;
+use crate::{BlockFile, Extent, Merge, ValueFile};
+use std::io;
+use tracemill_model::Stored;
+
+/// Items are sorted by the first number, and ties by the others in turn.
+pub type SortKey = (i64, i64, u64);
+
+pub trait Sortable: Stored {
+    fn key(&self) -> SortKey;
+    /// The memory that it owns, beyond its own size.
+    fn heap_bytes(&self) -> usize;
+}
+
+impl<T: Sortable> Keyed<SortKey> for T {
+    #[inline]
+    fn merge_key(&self) -> SortKey {
+        self.key()
+    }
+}
+
+impl MergeKey for SortKey {
+    type Turn = (SortKey, usize);
+    const ENDED: Self::Turn = ((i64::MAX, i64::MAX, u64::MAX), usize::MAX);
+
+    #[inline]
+    fn turn(self, stream: usize) -> Self::Turn {
+        (self, stream)
+    }
+
+    #[inline]
+    fn key_and_stream(turn: Self::Turn) -> (Self, usize) {
+        turn
+    }
+
+    #[inline]
+    fn earlier(one: Self::Turn, other: Self::Turn) -> Self::Turn {
+        one.min(other)
+    }
+}
+
+pub struct Sorter<T> {
+    unsorted: Vec<Unsorted<T>>,
+    /// The memory that those take. When it reaches the budget, they become a run for each stream.
+    unsorted_bytes: usize,
+    budget: usize,
+    file: ValueFile,
+    /// By stream, and then from the oldest to the newest.
+    runs: Vec<Vec<StoredRun>>,
+}
+
+struct Unsorted<T> {
+    stream: u32,
+    item: T,
+}
+
+struct StoredRun {
+    first_key: SortKey,
+    extent: Extent,
+}
+
+impl<T> Default for Sorter<T> {
+    fn default() -> Self {
+        let file = ValueFile::new(BlockFile::default(), RUN_BUFFER_BYTES);
+        Self { unsorted: Vec::new(), unsorted_bytes: 0, budget: SORTER_BYTES, file, runs: Vec::new() }
+    }
+}
+
+impl<T: Sortable> Sorter<T> {
+    pub fn push(&mut self, stream: usize, item: T) -> io::Result<()> {
+        self.unsorted_bytes += size_of::<Unsorted<T>>() + item.heap_bytes();
+        self.unsorted.push(Unsorted { stream: stream as u32, item });
+        if self.unsorted_bytes < self.budget { Ok(()) } else { self.write_runs() }
+    }
+
+    /// Call it after the last item.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.write_runs()?;
+        self.unsorted = Vec::new();
+        Ok(())
+    }
+
+    fn write_runs(&mut self) -> io::Result<()> {
+        self.unsorted.sort_by_cached_key(|entry| (entry.stream, entry.item.key()));
+        for run in self.unsorted.chunk_by(|one, next| one.stream == next.stream) {
+            let stream = run[0].stream as usize;
+            if self.runs.len() <= stream {
+                self.runs.resize_with(stream + 1, Vec::new);
+            }
+            let extent = self.file.append_run(run.iter().map(|entry| &entry.item));
+            self.runs[stream].push(StoredRun { first_key: run[0].item.key(), extent });
+        }
+        self.unsorted.clear();
+        self.unsorted_bytes = 0;
+        self.file.flush()
+    }
+
+    /// The items of a stream by their keys, and then in the order in which they came.
+    pub fn read(&self, stream: usize) -> SortedItems<T> {
+        let runs = self.runs.get(stream).map_or(&[][..], Vec::as_slice);
+        Merge::new(runs.iter().map(|run| (run.first_key, self.file.run(run.extent))))
+    }
+}
+
+pub type SortedItems<T> = Merge<T, Run, SortKey>;
+
+impl<T: Sortable> SortedItems<T> {
+    /// The first number of the next item's key.
+    pub fn next_time(&self) -> Option<i64> {
+        self.next_key().map(|(time, ..)| time)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Sortable for (i64, u32) {
+        fn key(&self) -> SortKey {
+            (self.0, 0, 0)
+        }
+
+        fn heap_bytes(&self) -> usize {
+            self.1 as usize % 100
+        }
+    }
+
+    #[test]
+    fn each_stream_equals_a_stable_sort() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut sorter = Sorter { budget: 24_000, ..Sorter::default() };
+        let mut streams = vec![Vec::new(); 3];
+        for arrival in 0..7500 {
+            let stream = random.usize(0..3);
+            let item = (random.i64(-200..200), arrival);
+            sorter.push(stream, item).unwrap();
+            streams[stream].push(item);
+        }
+        sorter.finish().unwrap();
+        for (stream, mut expected) in streams.into_iter().enumerate() {
+            expected.sort_by_key(|item| item.0);
+            let mut merge = sorter.read(stream);
+            assert_eq!(Vec::from_iter(std::iter::from_fn(|| merge.pop().unwrap())), expected);
+        }
+    }
+
+    impl Sortable for String {
+        fn key(&self) -> SortKey {
+            (self.len() as i64, 0, 0)
+        }
+
+        fn heap_bytes(&self) -> usize {
+            self.len()
+        }
+    }
+
+    #[test]
+    fn an_item_may_be_larger_than_the_buffer_of_its_run() {
+        let mut texts = [9 * RUN_BUFFER_BYTES, 0, RUN_BUFFER_BYTES, 3].map(|length| "x".repeat(length));
+        let mut sorter = Sorter::default();
+        for text in &texts {
+            sorter.push(0, text.clone()).unwrap();
+        }
+        sorter.finish().unwrap();
+        texts.sort();
+        let mut sorted = sorter.read(0);
+        assert!(std::iter::from_fn(|| sorted.pop().unwrap()).eq(texts));
+    }
+}
