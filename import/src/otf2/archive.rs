@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tracemill_formats::otf2::codes::*;
 use tracemill_formats::otf2::read::{Anchor, Definitions, Events, Local};
+use tracemill_formats::shared::own_names;
 use tracemill_model::*;
 use tracemill_sdk::{Nanos, Operation};
 
@@ -49,8 +50,9 @@ pub struct Archive {
     ranks: FxHashMap<u64, u32>,
     event_chunk: u64,
     ticks_per_second: u64,
-    /// The first instant, in ticks and in nanoseconds.
-    origin: (u64, Nanos),
+    /// The first instant, on the archive's clock and on ours.
+    origin_ticks: u64,
+    origin_time: Nanos,
 }
 
 /// Opens the archive of an anchor.
@@ -83,7 +85,8 @@ pub fn open(anchor_file: &InputFile) -> Result<Archive, ReadError> {
         posted_receives: PostedReceives::Recorded,
         ranks: FxHashMap::default(),
         event_chunk: anchor.event_chunk,
-        origin: (0, 0),
+        origin_ticks: 0,
+        origin_time: 0,
     };
     archive.number_processes();
 
@@ -121,12 +124,12 @@ impl Archive {
     /// `None` past what 64 bits hold.
     #[inline]
     pub fn nanos(&self, ticks: u64) -> Option<Nanos> {
-        let ticks = ticks.saturating_sub(self.origin.0);
+        let ticks = ticks.saturating_sub(self.origin_ticks);
         let elapsed = match self.ticks_per_second {
             SECOND => ticks,
             rate => u64::try_from(u128::from(ticks) * u128::from(SECOND) / u128::from(rate)).ok()?,
         };
-        elapsed.checked_add(self.origin.1)
+        elapsed.checked_add(self.origin_time)
     }
 
     /// An accelerator counts as part of the process that made it.
@@ -155,24 +158,23 @@ impl Archive {
         groups.sort_unstable();
         let stated: Vec<(Option<u64>, u32)> = match definitions.worlds.get(&PARADIGM_MPI) {
             _ if self.recorder == Recorder::Tracemill => {
-                let rank = |group: &u64| {
-                    tracemill_formats::shared::own_names::rank(
-                        definitions.text(definitions.location_groups.get(group)?.name),
-                    )
-                };
+                let rank =
+                    |group: &u64| own_names::rank(definitions.text(definitions.location_groups.get(group)?.name));
                 groups.iter().filter_map(|group| Some((Some(*group), rank(group)?))).collect()
             }
-            Some(key) => definitions.groups[key]
+            Some(&(id, kind)) => definitions.groups[&(id, kind)]
                 .members
                 .iter()
-                .map(|&member| self.member_group(member, key.1))
+                .map(|&member| self.member_group(member, kind))
                 .zip(0..)
                 .collect(),
             None => Vec::new(),
         };
-        let mut next = stated.iter().map(|stated| stated.1.saturating_add(1)).max().unwrap_or(0);
+        let mut next = stated.iter().map(|(_, rank)| rank.saturating_add(1)).max().unwrap_or(0);
         for (group, rank) in stated {
-            group.map(|group| self.ranks.entry(group).or_insert(rank));
+            if let Some(group) = group {
+                self.ranks.entry(group).or_insert(rank);
+            }
         }
         for group in groups {
             self.ranks.entry(group).or_insert_with(|| {
@@ -193,12 +195,12 @@ impl Archive {
         match kind {
             GROUP_SELF => Some((vec![own_rank], None)),
             GROUP_COMM => {
-                let key = self.definitions.worlds.get(&group.paradigm)?;
-                let world = &groups[key].members;
+                let &(world_id, world_kind) = self.definitions.worlds.get(&group.paradigm)?;
+                let world = &groups[&(world_id, world_kind)].members;
                 let members: Option<Vec<_>> =
                     group.members.iter().map(|&index| world.get(index as usize).copied()).collect();
-                let members = all_of(&members?, key.1)?;
-                Some(if group.global_ranks { (all_of(world, key.1)?, Some(members)) } else { (members, None) })
+                let members = all_of(&members?, world_kind)?;
+                Some(if group.global_ranks { (all_of(world, world_kind)?, Some(members)) } else { (members, None) })
             }
             _ => Some((all_of(&group.members, kind)?, None)),
         }
@@ -223,7 +225,7 @@ impl Archive {
     /// When a rank leaves `MPI_Init`, or else the first collective that holds all ranks together.
     fn sync_ticks(&self, source: &Source) -> Option<u64> {
         let definitions = &self.definitions;
-        let named_init = |&region: &u64| roles::by_name(definitions.region_name(region)).1 == Role::MpiInit;
+        let named_init = |&region: &u64| matches!(roles::by_name(definitions.region_name(region)), (_, Role::MpiInit));
         let mut is_init = FxHashMap::default();
         let holds_all = |operation: u64, comm| {
             use Operation::*;
@@ -236,16 +238,17 @@ impl Archive {
                 event::COLLECTIVE_END => holds_all(first, second),
                 _ => false,
             });
-        Some(found?.2)
+        found.map(|(.., ticks)| ticks)
     }
 
     fn describe_processes(&mut self, anchor: &InputFile, by_rank: BTreeMap<u32, Vec<Source>>) {
         let first_ticks = |sources: &Vec<Source>| {
-            sources.iter().filter_map(|source| Some(self.events(source).ahead().next()?.2)).min()
+            sources.iter().filter_map(|source| self.events(source).ahead().next()).map(|(.., ticks)| ticks).min()
         };
         let firsts: Vec<_> = by_rank.values().map(first_ticks).collect();
         let origin = firsts.iter().flatten().min().copied().unwrap_or(0);
-        self.origin = (origin, self.nanos(origin).filter(|&nanos| nanos < 1 << 63).unwrap_or(0));
+        self.origin_time = self.nanos(origin).filter(|&nanos| nanos < 1 << 63).unwrap_or(0);
+        self.origin_ticks = origin;
         let several = self.ranks.len() > 1;
         for ((rank, sources), first) in by_rank.into_iter().zip(firsts) {
             let definitions = &self.definitions;
@@ -258,7 +261,7 @@ impl Archive {
             self.processes.push(ProcessInfo {
                 file: anchor.name().clone(),
                 label: if ours || name.eq_ignore_ascii_case(&format!("rank {rank}")) {
-                    tracemill_formats::shared::own_names::label(name)
+                    own_names::label(name)
                 } else {
                     name
                 }

@@ -69,7 +69,9 @@ impl Step<'_, '_> {
                 Some(self.timeline.span_begin(self.at, region.state, &args))
             }
         };
-        self.thread.queue.iter_mut().for_each(|queue| queue.open.push(span));
+        if let Some(queue) = &mut self.thread.queue {
+            queue.open.push(span);
+        }
     }
 
     /// Says whether there was a region to leave.

@@ -56,8 +56,16 @@ struct Traffic {
     sent: u64,
     /// By blocking receives.
     received: u64,
-    /// The process, the source and the envelope of its sends.
-    senders: Vec<(usize, usize, [u64; 3])>,
+    /// At most two are kept, since a second already rules a pairing out.
+    senders: Vec<Sender>,
+}
+
+/// A location that sends on a channel, with the fields of [`Pairing`].
+#[derive(Clone, Copy, PartialEq)]
+struct Sender {
+    process: usize,
+    source: usize,
+    envelope: [u64; 3],
 }
 
 /// The requests of one location, and the calls that wait for them.
@@ -99,7 +107,8 @@ enum Call {
 
 fn call_named(name: &str) -> Call {
     let Some(call) = roles::mpi_call(name) else { return Call::Other };
-    match (roles::by_name(name).1, call.as_str()) {
+    let (_, role) = roles::by_name(name);
+    match (role, call.as_str()) {
         (Role::RequestWait { all: false }, _) => Call::Wait,
         (Role::RequestWait { all: true }, _) => Call::WaitForAll,
         (_, "isend" | "issend" | "ibsend" | "irsend" | "irecv" | "iprobe" | "bsend") => Call::Other,
@@ -123,7 +132,9 @@ impl Survey<'_> {
     fn traffic(&mut self, sends: bool, own: u32, [peer, comm, tag]: [u64; 3]) -> Option<&mut Traffic> {
         let members = self.members.entry(comm).or_insert_with(|| {
             let group = self.archive.definitions.comms.get(&comm).filter(|comm| comm.groups.len() == 1);
-            group.and_then(|comm| self.archive.ranks_of_group(comm.groups[0], own)).unwrap_or_default().0
+            let (ranks, _) =
+                group.and_then(|comm| self.archive.ranks_of_group(comm.groups[0], own)).unwrap_or_default();
+            ranks
         });
         let peer = *members.get(usize::try_from(peer).ok()?)?;
         let (from, to) = if sends { (own, peer) } else { (peer, own) };
@@ -141,8 +152,9 @@ impl Survey<'_> {
                     }
                     let Some(traffic) = self.traffic(true, rank, envelope) else { continue };
                     traffic.sent += 1;
-                    if traffic.senders.last() != Some(&(process, index, envelope)) && traffic.senders.len() < 2 {
-                        traffic.senders.push((process, index, envelope));
+                    let sender = Sender { process, source: index, envelope };
+                    if traffic.senders.last() != Some(&sender) && traffic.senders.len() < 2 {
+                        traffic.senders.push(sender);
                     }
                 }
                 RECV => match self.traffic(false, rank, envelope) {
@@ -171,9 +183,10 @@ impl Survey<'_> {
 /// `left_over` has the channels into a rank that hold more than its blocking receives took.
 fn pairing(left_over: &[(&Channel, &Traffic)], posted_receives: u64) -> Option<Pairing> {
     let &(channel, traffic) = left_over.first()?;
-    let (process, source, _) = *traffic.senders.first()?;
+    let Sender { process, source, .. } = *traffic.senders.first()?;
     let is_certain = |(_, traffic): &(&Channel, &Traffic)| {
-        let from_one_thread = matches!(traffic.senders[..], [sender] if (sender.0, sender.1) == (process, source));
+        let from_one_thread =
+            matches!(traffic.senders[..], [sender] if sender.process == process && sender.source == source);
         // Among several channels, nothing tells which of a shared one's messages the blocking receives took.
         from_one_thread && (traffic.received == 0 || left_over.len() == 1)
     };
@@ -182,7 +195,7 @@ fn pairing(left_over: &[(&Channel, &Traffic)], posted_receives: u64) -> Option<P
         process,
         source,
         sender_rank: channel.from,
-        envelopes: left_over.iter().map(|(_, traffic)| traffic.senders[0].2).collect(),
+        envelopes: left_over.iter().map(|(_, traffic)| traffic.senders[0].envelope).collect(),
     })
 }
 
@@ -217,8 +230,8 @@ impl PostedReceives {
             receivers.clear();
         }
         let mut left_over = FxHashMap::<u32, Vec<_>>::default();
-        for entry in survey.channels.iter().filter(|(_, traffic)| traffic.sent > traffic.received) {
-            left_over.entry(entry.0.to).or_default().push(entry);
+        for (channel, traffic) in survey.channels.iter().filter(|(_, traffic)| traffic.sent > traffic.received) {
+            left_over.entry(channel.to).or_default().push((channel, traffic));
         }
         let paired = |(rank, location, posted)| Some((location, pairing(left_over.get(&rank)?, posted)?));
         Self::Inferred(receivers.into_iter().filter_map(paired).collect())

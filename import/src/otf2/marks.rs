@@ -72,10 +72,10 @@ impl Step<'_, '_> {
             };
             let declare = || {
                 let mut name = definitions.text(metric.name).to_owned();
-                if let Some(scope) = scope {
+                if let Some(scope @ (_, scope_id)) = scope {
                     let own = definitions.scope_name(scope).unwrap_or("scope".into());
                     let is_first = *self.declared.marks.scopes.entry(own.clone()).or_insert(scope) == scope;
-                    name += &if is_first { format!(" ({own})") } else { format!(" ({own} {})", scope.1) };
+                    name += &if is_first { format!(" ({own})") } else { format!(" ({own} {scope_id})") };
                 }
                 self.timeline.counter(&name, definitions.text(metric.unit))
             };

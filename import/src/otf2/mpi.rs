@@ -177,7 +177,7 @@ impl Step<'_, '_> {
         let Some(Comm { communicator, peers }) = self.comm(comm) else { return };
         // Its record names an operation in which everybody waits for everybody, which is not so.
         let among_neighbors =
-            self.thread.open.regions.last().is_some_and(|open| open.0.role == Role::NeighborCollective);
+            self.thread.open.regions.last().is_some_and(|(region, _)| region.role == Role::NeighborCollective);
         let operation =
             OPERATIONS.get(operation as usize).copied().filter(|_| !among_neighbors).unwrap_or(Operation::Other);
         let root = match root as u32 {

@@ -56,7 +56,9 @@ impl Step<'_, '_> {
     fn completing_wait(&self) -> usize {
         let is_wait = |region| match self.declared.regions.get(&region) {
             Some(known) => matches!(known.role, Role::RequestWait { .. }),
-            None => matches!(roles::by_name(self.archive.definitions.region_name(region)).1, Role::RequestWait { .. }),
+            None => {
+                matches!(roles::by_name(self.archive.definitions.region_name(region)), (_, Role::RequestWait { .. }))
+            }
         };
         let mut waits = Vec::new();
         let mut entered = self.event.ticks;

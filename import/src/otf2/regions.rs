@@ -7,6 +7,7 @@ use tracemill_formats::otf2::codes::{
     LOCATION_STREAM, PARADIGM_MPI, PARADIGM_OPENMP, PARADIGMS_OF_ACCELERATORS, event, role,
 };
 use tracemill_formats::otf2::read::RegionDef;
+use tracemill_formats::shared::own_names;
 use tracemill_sdk::{Class, Fact, Hold, LockKind, Nanos, Span, State, StateSpec};
 
 /// How far down a leave looks for the region that it ends.
@@ -117,8 +118,7 @@ impl Step<'_, '_> {
         {
             Some((region, name)) => {
                 let ours = self.archive.recorder == Recorder::Tracemill;
-                let own = tracemill_formats::shared::own_names::state_of(name, definitions.text(region.description))
-                    .filter(|_| ours);
+                let own = own_names::state_of(name, definitions.text(region.description)).filter(|_| ours);
                 let (spec, role, is_span) = match (own, roles::by_name(name)) {
                     (Some((spec, is_span)), _) => (spec, Role::Plain, is_span),
                     (None, (class, Role::Life)) if self.by_eztrace() => {
@@ -165,7 +165,10 @@ impl Step<'_, '_> {
         // A metric comes just before an enter or a leave.
         let first_record = match self.thread.next.id {
             next @ (event::ENTER | event::LEAVE | event::METRIC) if region.role == Role::Plain => next,
-            _ => self.thread.next_record().0,
+            _ => {
+                let (next, _) = self.thread.next_record();
+                next
+            }
         };
         if region.may_wait && self.is_blocking_call(id, first_record) {
             region.state = self.waiting_state(id);
@@ -250,7 +253,8 @@ impl Step<'_, '_> {
             return;
         };
         let depth = open.len() - 1 - above;
-        match open[depth].1 {
+        let (_, at_leave) = open[depth];
+        match at_leave {
             AtLeave::Report(fact) => self.fact(fact),
             AtLeave::TeamEnd => self.end_implicit_task(),
             AtLeave::DeviceWait { whole_device } => self.end_device_wait(whole_device),

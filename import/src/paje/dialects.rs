@@ -26,7 +26,8 @@ pub fn state<'a>(name: &'a str, type_name: &str) -> StateSpec<'a> {
     } else if is_among(OVERHEADS) {
         StateSpec::new(name, Class::Runtime)
     } else {
-        StateSpec::new(name, roles::by_name(name).0)
+        let (class, _) = roles::by_name(name);
+        StateSpec::new(name, class)
     }
 }
 

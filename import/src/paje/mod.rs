@@ -113,7 +113,9 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
     let mut processes: Vec<_> = process_containers.iter().enumerate().map(describe).collect();
     let ranks: std::collections::HashSet<_> = processes.iter().filter_map(|process| process.rank).collect();
     if ranks.len() < processes.len() {
-        processes.iter_mut().for_each(|process| process.rank = None);
+        for process in &mut processes {
+            process.rank = None;
+        }
     }
     let end = last.abs_diff(origin);
     Ok(Box::new(Trace {

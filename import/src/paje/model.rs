@@ -44,7 +44,9 @@ impl Index {
     fn find(&self, line: &Line, field: Field) -> Option<usize> {
         let word = line.get(field)?;
         let meanings = self.aliases.get(word).or_else(|| self.names.get(word))?;
-        Some(meanings[meanings.partition_point(|&(number, _)| number < line.number).saturating_sub(1)].1)
+        let earlier = meanings.partition_point(|&(number, _)| number < line.number);
+        let (_, meaning) = meanings[earlier.saturating_sub(1)];
+        Some(meaning)
     }
 }
 

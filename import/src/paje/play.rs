@@ -170,12 +170,12 @@ impl<'a> Pass<'a> {
         let own = definition.and_then(|definition| own_names::state_of(name, &definition.class));
         let (mut spec, span) = own.unwrap_or_else(|| (dialects::state(name, type_name), false));
         spec.color = definition.and_then(|definition| definition.color);
-        let state = (timeline.state(&spec), span);
+        let state = timeline.state(&spec);
         if own.is_none() && name == dialects::SENDING {
-            self.sending = Some(state.0);
+            self.sending = Some(state);
         }
-        self.states.extend(value.map(|value| (value, state)));
-        state
+        self.states.extend(value.map(|value| (value, (state, span))));
+        (state, span)
     }
 
     fn parse(&mut self, line: &Line, timeline: &mut dyn ImportTimeline) -> Result<Step, Anomaly<'static>> {
@@ -325,7 +325,9 @@ impl<'a> Pass<'a> {
                 let sending = self.sending;
                 let &mut (location, ref mut frames) = self.stack(container, of_type, timeline);
                 if matches!(action, Action::Push { set: true, .. } | Action::Reset) {
-                    frames.drain(..).rev().for_each(|frame| leave(location, Some(frame), timeline));
+                    for frame in frames.drain(..).rev() {
+                        leave(location, Some(frame), timeline);
+                    }
                 }
                 match action {
                     Action::Push { state, span: true, args, .. } => {

@@ -45,7 +45,9 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
     };
     reader.read_packets(&mut BufReader::with_capacity(1 << 16, file.reader()), false)?;
     reader.tracks.apply_labels(reader.profiles);
-    profiles.processes[first_process..].iter_mut().for_each(|process| process.has_offsets = true);
+    for process in &mut profiles.processes[first_process..] {
+        process.has_offsets = true;
+    }
     profiles.end_file(file, first_process)
 }
 
@@ -122,12 +124,22 @@ impl Reader<'_> {
         if packet.state_cleared || packet.flags & STATE_CLEARED != 0 {
             sequence.clear();
         }
-        packet.defaults.iter().for_each(|defaults| sequence.set_defaults(defaults));
-        packet.clock_snapshot.iter().for_each(|snapshot| sequence.set_clocks(snapshot, &mut self.clocks));
-        packet.interned.iter().for_each(|interned| sequence.intern(interned, self.profiles));
-        packet.track.iter().for_each(|track| self.tracks.describe(track, self.profiles));
+        if let Some(defaults) = &packet.defaults {
+            sequence.set_defaults(defaults);
+        }
+        if let Some(snapshot) = &packet.clock_snapshot {
+            sequence.set_clocks(snapshot, &mut self.clocks);
+        }
+        if let Some(interned) = &packet.interned {
+            sequence.intern(interned, self.profiles);
+        }
+        if let Some(track) = &packet.track {
+            self.tracks.describe(track, self.profiles);
+        }
         for thread in packet.process_tree.iter().flat_map(|tree| &tree.threads) {
-            thread.name.iter().for_each(|name| self.tracks.name_sampled_thread(thread.tid, name, self.profiles));
+            if let Some(name) = &thread.name {
+                self.tracks.name_sampled_thread(thread.tid, name, self.profiles);
+            }
         }
         let timestamp = packet.timestamp.filter(|_| packet.clock_snapshot.is_none());
         let time = timestamp.and_then(|timestamp| sequence.time(timestamp, packet.clock, &self.clocks));
