@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use tracemill_engine::Observer;
+use tracemill_formats::shared::terminal::guarded;
 use tracemill_model::{FilePool, Note};
 use tracemill_report::text::printable;
 
@@ -55,6 +56,6 @@ pub fn warn(message: impl Display) {
 }
 
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(tracemill_model::terminal::guarded(io::stdout()));
+    let mut out = BufWriter::new(guarded(io::stdout()));
     write(&mut out).and_then(|()| out.flush()).context("cannot write to stdout")
 }

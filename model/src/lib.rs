@@ -16,7 +16,6 @@ mod note;
 mod record;
 mod sink;
 mod stored;
-pub mod terminal;
 pub mod units;
 
 pub use anomaly::{Anomalies, Anomaly, AnomalyCount, Place};

@@ -1,7 +1,7 @@
 //! Tables for programs: JSON and CSV, with every row and no rounding.
 
 use std::io::{self, BufWriter, Write};
-use tracemill_model::terminal::escaping;
+use tracemill_formats::shared::terminal::escaping;
 use tracemill_sdk::{Table, Value};
 
 /// The version of the JSON report. Later releases must keep reading every earlier one.

@@ -9,7 +9,7 @@ use tracemill_analysis::Selection;
 use tracemill_model::units;
 use tracemill_sdk::{CallPath, Table, Value};
 
-pub use tracemill_model::terminal::printable;
+pub use tracemill_formats::shared::terminal::printable;
 
 const SUMMARY_ROWS: usize = 8;
 const USUAL_ROWS: usize = 25;

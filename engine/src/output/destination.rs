@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use tracemill_formats::shared::terminal::guarded;
 use tracemill_model::Sink;
 
 /// Lists the files that exist of the archive with this main file.
@@ -43,10 +44,7 @@ pub fn is_stream(path: &Path) -> bool {
 impl Destination {
     pub fn file(path: &Path) -> Result<(Self, Box<dyn Write + Send>)> {
         if path == Path::new("-") {
-            return Ok((
-                Self { name: "stdout".into(), staging: None, parts: None },
-                tracemill_model::terminal::guarded(io::stdout()),
-            ));
+            return Ok((Self { name: "stdout".into(), staging: None, parts: None }, guarded(io::stdout())));
         }
         let (destination, file) = if is_stream(path) {
             (
@@ -58,7 +56,7 @@ impl Destination {
             (destination, File::create(staged))
         };
         let file = file.with_context(|| destination.cannot_write())?;
-        Ok((destination, tracemill_model::terminal::guarded(file)))
+        Ok((destination, guarded(file)))
     }
 
     /// Also returns where the archive's main file is to be written meanwhile.

@@ -1,4 +1,4 @@
-//! What several formats or their importers use. Nothing here imports a format.
+//! What several formats use, and with them the importers and the reports. Nothing here imports a format.
 
 pub(crate) mod archive;
 pub mod buffer;
@@ -12,5 +12,6 @@ pub(crate) mod perfetto_limits;
 pub mod recent;
 pub mod spreadsheet;
 pub(crate) mod table_rows;
+pub mod terminal;
 #[cfg(test)]
 pub(crate) mod testing;

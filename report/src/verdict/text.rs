@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use std::io::{self, Write};
-use tracemill_model::terminal::printable;
+use tracemill_formats::shared::terminal::printable;
 
 const WIDTH: usize = 100;
 const MOST_LINES: usize = 25;

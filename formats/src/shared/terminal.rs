@@ -69,7 +69,9 @@ mod tests {
         let text = "a\tcafé\x1b[2J\u{9b}\u{202e}\r\n";
         for length in 1..text.len() {
             let mut guarded = Escaping { stream: Vec::new(), unfinished: Vec::new() };
-            text.as_bytes().chunks(length).for_each(|piece| guarded.write_all(piece).unwrap());
+            for piece in text.as_bytes().chunks(length) {
+                guarded.write_all(piece).unwrap();
+            }
             assert_eq!(guarded.stream, "a\tcafé\\u001b[2J\\u009b\\u202e\\u000d\n".as_bytes());
         }
     }
