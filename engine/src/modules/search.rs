@@ -8,6 +8,7 @@ use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use tracemill_formats::shared::text::decoding;
 use tracemill_model::Note;
 use tracemill_modules::{MOST_SOURCE_BYTES, tpl, xml};
 
@@ -57,9 +58,12 @@ pub fn load(path: &Path) -> Result<Loaded> {
     let read = || {
         ensure!(path.metadata()?.is_file(), "a module must be a file");
         let mut content = Vec::new();
-        File::open(path)?
-            .take(if is_text { MOST_SOURCE_BYTES as u64 + 1 } else { u64::MAX })
-            .read_to_end(&mut content)?;
+        let mut file = File::open(path)?;
+        if is_text {
+            decoding(file).take(MOST_SOURCE_BYTES as u64 + 1).read_to_end(&mut content)?;
+        } else {
+            file.read_to_end(&mut content)?;
+        }
         Ok(content)
     };
     let content = read().with_context(|| name.clone())?;

@@ -1,7 +1,7 @@
 //! The rows of a table, as cf4ocl writes it or as a spreadsheet saves it again.
 
+use crate::shared::text::decoding;
 use csv::{ByteRecord, Terminator};
-use encoding_rs_io::DecodeReaderBytes;
 use std::borrow::Cow;
 use std::io::{self, Read};
 use tracemill_sdk::Nanos;
@@ -72,7 +72,7 @@ fn time(field: &[u8]) -> Option<Nanos> {
 impl<'a> Rows<'a> {
     pub fn new(bytes: impl Read + 'a, dialect: Dialect) -> Self {
         // With every line closed, the reader is always one line past the row that it gave.
-        let text: Box<dyn Read> = Box::new(DecodeReaderBytes::new(bytes).chain(io::repeat(dialect.newline).take(1)));
+        let text: Box<dyn Read> = Box::new(decoding(bytes).chain(io::repeat(dialect.newline).take(1)));
         let reader = csv::ReaderBuilder::new()
             .delimiter(dialect.separator)
             .terminator(Terminator::Any(dialect.newline))

@@ -1,6 +1,6 @@
 //! Lines, their tokens, and the header that says what each token is.
 
-use encoding_rs_io::DecodeReaderBytes;
+use crate::shared::text::{decoded, decoding, drop_mark};
 use rustc_hash::FxHashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
@@ -8,7 +8,6 @@ use tracemill_model::{Anomaly, InputFile, Place, ReadError};
 
 const LONGEST_LINE: u64 = 1 << 20;
 const MOST_FIELDS: usize = 256;
-const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub const BAD_LINE: Anomaly = Anomaly {
     kind: "invalid_line",
@@ -17,12 +16,9 @@ pub const BAD_LINE: Anomaly = Anomaly {
 
 /// Whether a file that begins like this is a Paje trace.
 pub fn recognize(head: &[u8]) -> bool {
-    let mut bytes = Vec::new();
-    // Memory cannot fail to be read.
-    let _ = DecodeReaderBytes::new(head).read_to_end(&mut bytes);
+    let bytes = decoded(head);
     let text = String::from_utf8_lossy(&bytes);
-    let mut lines =
-        text.trim_start_matches(BYTE_ORDER_MARK).split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+    let mut lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
     match lines.find(|line| !line.starts_with('#')) {
         Some(line) => line.strip_prefix('%').is_some_and(|rest| rest.trim_start().starts_with("EventDef")),
         // A banner may fill all that we are shown.
@@ -183,8 +179,7 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(file: &InputFile) -> Self {
-        let input =
-            BufReader::with_capacity(file.pool().buffer_size(), Box::new(DecodeReaderBytes::new(file.reader())) as _);
+        let input = BufReader::with_capacity(file.pool().buffer_size(), Box::new(decoding(file.reader())) as _);
         // A failure to read comes again, and is reported, with the first line.
         let only_cr = file.bytes_at(0, 4096).is_ok_and(|head| head.contains(&b'\r') && !head.contains(&b'\n'));
         Self {
@@ -217,12 +212,11 @@ impl Lines {
                     return Ok(Some(None));
                 }
                 _ => {
+                    // A file that was joined from several may have a mark at the start of each.
+                    drop_mark(&mut bytes);
                     self.text = String::from_utf8(bytes)
                         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
                 }
-            }
-            if self.text.starts_with(BYTE_ORDER_MARK) {
-                self.text.remove(0);
             }
             if self.text.trim_start().starts_with('%') {
                 self.header_line();

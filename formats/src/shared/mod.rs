@@ -15,3 +15,4 @@ pub(crate) mod table_rows;
 pub mod terminal;
 #[cfg(test)]
 pub(crate) mod testing;
+pub mod text;

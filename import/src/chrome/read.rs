@@ -15,7 +15,7 @@ const ROCPROFV3: &str = "rocprofiler-sdk-tool";
 
 pub fn recognize(head: &[u8]) -> bool {
     let has = |key: &str| memmem::find(head, format!("\"{key}\"").as_bytes()).is_some();
-    match head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head).trim_ascii_start() {
+    match tracemill_formats::shared::text::decoded(head).trim_ascii_start() {
         [b'[', rest @ ..] => rest.trim_ascii_start().starts_with(b"{") && has("ph"),
         [b'{', ..] => {
             ["traceEvents", "deviceProperties", "distributedInfo", "displayTimeUnit", ROCPROFV3].into_iter().any(has)

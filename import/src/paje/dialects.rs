@@ -1,9 +1,8 @@
 //! What the files of other writers mean without saying so.
 
 use crate::roles;
-use encoding_rs_io::DecodeReaderBytes;
-use std::io::Read;
 use tracemill_formats::paje::time::TimeUnit;
+use tracemill_formats::shared::text::decoded;
 use tracemill_sdk::{Class, StateSpec};
 
 /// EZTrace's name for a blocking send.
@@ -33,10 +32,7 @@ pub fn state<'a>(name: &'a str, type_name: &str) -> StateSpec<'a> {
 
 /// The unit of a file that begins like this. SimGrid counts seconds, and names itself in a comment.
 pub fn time_unit(head: &[u8]) -> TimeUnit {
-    let mut bytes = Vec::new();
-    // Memory cannot fail to be read.
-    let _ = DecodeReaderBytes::new(head).read_to_end(&mut bytes);
-    let text = String::from_utf8_lossy(&bytes).to_ascii_lowercase();
+    let text = String::from_utf8_lossy(&decoded(head)).to_ascii_lowercase();
     let banner = text.split('%').next().unwrap_or_default();
     if banner.contains("simgrid") { TimeUnit::SECONDS } else { TimeUnit::default() }
 }

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 use tracemill_analysis::names::without_parameters;
+use tracemill_formats::shared::text::decoding;
 use tracemill_model::limits::ALL_NAME_BYTES;
 use tracemill_model::{CUT_SHORT, RunEnding};
 use tracemill_sdk::{Nanos, Table, Value as Cell};
@@ -116,17 +117,13 @@ impl Profile {
         if !path.is_file() {
             return Ok(None);
         }
-        let text = || {
-            let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?);
-            anyhow::Ok(BufReader::new(decoded))
-        };
         let mut head = Vec::new();
         File::open(path)?.take(512).read_to_end(&mut head)?;
         if !tracemill_formats::saved_report::recognize(&head) {
             return Ok(None);
         }
-        let SavedReport { format, tables } =
-            serde_json::from_reader(text()?).context("not a report of --stats --json")?;
+        let text = BufReader::new(decoding(File::open(path)?));
+        let SavedReport { format, tables } = serde_json::from_reader(text).context("not a report of --stats --json")?;
         ensure!((1..=FORMAT).contains(&format), "the report has format {format}; this tracemill reads up to {FORMAT}");
         let rows = |name: &str| {
             let rows = tables.get(name).map(|rows| serde_json::from_str::<Vec<Row>>(rows.get())).transpose();

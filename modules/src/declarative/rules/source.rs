@@ -1,5 +1,6 @@
 //! The text of a module, and the place of a mistake in it.
 
+use std::borrow::Cow;
 use std::fmt;
 
 pub const MOST_SOURCE_BYTES: usize = 4 << 20;
@@ -21,12 +22,13 @@ impl fmt::Display for Mistake {
 pub struct Source(pub String);
 
 impl Source {
-    /// UTF-8, or UTF-16 with a byte-order mark. Every line then ends with LF.
-    pub fn decode(bytes: &[u8]) -> Result<Self, Mistake> {
+    /// The engine has decoded the file, so anything but UTF-8 is a mistake. Every line then ends with LF.
+    pub fn new(bytes: &[u8]) -> Result<Self, Mistake> {
         if bytes.len() > MOST_SOURCE_BYTES {
             return Err(Self(String::new()).mistake(0, "the file passes the limit of 4 MiB"));
         }
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = String::from_utf8_lossy(bytes);
+        let malformed = matches!(text, Cow::Owned(_));
         let source = Self(text.replace("\r\n", "\n").replace('\r', "\n"));
         match source.0.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
             Some(offset) => Err(source.mistake(

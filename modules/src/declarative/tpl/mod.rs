@@ -17,7 +17,7 @@ const RECORDED_IN_FXT: usize = 4;
 const MOST_PARAMS: usize = 127;
 
 pub fn compile(bytes: &[u8]) -> Result<Box<dyn ModuleFactory>, Mistake> {
-    let source = Source::decode(bytes)?;
+    let source = Source::new(bytes)?;
     let program = Program { summary: "An EZTrace template".into(), ..Program::default() };
     let mut compiler =
         Compiler { source: &source, rest: &source.0, program, rules: Vec::new(), counters: HashMap::new() };

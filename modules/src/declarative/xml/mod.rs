@@ -28,7 +28,7 @@ const TESTS: [(&str, [bool; 3]); 6] = [
 ];
 
 pub fn compile(bytes: &[u8]) -> Result<Box<dyn ModuleFactory>, Mistake> {
-    let source = Source::decode(bytes)?;
+    let source = Source::new(bytes)?;
     let module = tree::parse(&source)?;
     if module.name != "module" {
         return Err(module.mistake(format!("the outermost element must be <module>, not <{}>", module.name)));

@@ -2,11 +2,11 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::io::{self, BufRead, BufReader, Read};
+use tracemill_formats::shared::text::drop_mark;
 use tracemill_model::{Anomalies, Anomaly, InputFile, Place};
 use tracemill_sdk::abi::{RawInput, Text, from_c, to_c};
 
 const MOST_LINE_BYTES: usize = 1 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Input {
     file: InputFile,
@@ -82,8 +82,9 @@ impl Input {
         self.line.clear();
         let read = self.bytes.by_ref().take(MOST_LINE_BYTES as u64 + 3).read_until(b'\n', &mut self.line);
         let length = read.map_err(|error| self.fail(error)).ok()?;
-        if self.offset == 0 && self.line.starts_with(BYTE_ORDER_MARK) {
-            self.line.drain(..BYTE_ORDER_MARK.len());
+        if self.offset == 0 {
+            // A plugin may seek to any byte of the file, so it gets the bytes as they are, and nothing is transcoded.
+            drop_mark(&mut self.line);
         }
         self.offset += length as u64;
         self.line.pop_if(|last| *last == b'\n');
