@@ -48,7 +48,7 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
     let mut last = i64::MIN;
     let mut lateness = 0;
     let mut bad_time = None;
-    while let Some(line) = lines.next()? {
+    while let Some(line) = lines.next_line()? {
         // The pass counts the faults of events; only those of definitions are counted here.
         let Some(line) = line else { continue };
         let time = line.get(Field::Time).and_then(|text| unit.nanos(text));
@@ -113,7 +113,9 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
     let mut processes: Vec<_> = process_containers.iter().enumerate().map(describe).collect();
     let ranks: std::collections::HashSet<_> = processes.iter().filter_map(|process| process.rank).collect();
     if ranks.len() < processes.len() {
-        processes.iter_mut().for_each(|process| process.rank = None);
+        for process in &mut processes {
+            process.rank = None;
+        }
     }
     let end = last.abs_diff(origin);
     Ok(Box::new(Trace {
