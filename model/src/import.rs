@@ -131,7 +131,10 @@ pub trait ImportTimeline: Timeline {
     /// From now until `end`, the location takes part in a collective that some members may leave before others come.
     fn take_rooted_part(&mut self, at: At, end: Nanos, part: CollectivePart, operation: Operation);
 
-    /// The location waited from `since` until `until`, in the state that it is in now. The importer must hold `since`.
+    /// Keeps the stretch of a location from this time on open for [`Self::waited`], in place of any earlier one.
+    fn may_wait(&mut self, location: Location, since: Option<Nanos>);
+
+    /// The location waited from `since` until `until`, in the state that it is in now.
     fn waited(&mut self, since: At, until: Nanos, awaited: Awaited);
 
     /// Gives a number to one of the files of a process that has several.

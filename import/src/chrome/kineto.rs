@@ -2,7 +2,7 @@
 
 use super::events::{Meaning, Naming};
 use super::read::{Ids, Reader, Row};
-use crate::profile::{Collective, Profiles, Role, TrackId, What, key_of, names};
+use crate::profile::{Collective, Profiles, Role, Side, Stage, TrackId, What, key_of, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value as Json;
 use tracemill_formats::chrome::document::Fields;
@@ -32,7 +32,8 @@ impl Reader<'_> {
                     Some((without_address, _)) => self.profiles.text(&format!("{without_address}>")),
                     None => self.profiles.text(&text),
                 };
-                Meaning { track: self.track(fields, ids, Row::Thread), name, what: What::Slice(Role::Work) }
+                let what = What::Slice(names::role_of_python_function(&text));
+                Meaning { track: self.track(fields, ids, Row::Thread), name, what }
             }
             b"cuda_runtime" | b"cuda_driver" | b"Runtime" => {
                 let text = fields.name.text();
@@ -40,8 +41,9 @@ impl Reader<'_> {
                 let call = fields.args.members(["correlation"])[0].number();
                 let role = match (self.role(name, Naming::Call, || names::role_of_call(&text, Some(0))), call) {
                     (Role::Launch { waits, .. }, Some(launch)) => Role::Launch { launch, waits },
-                    (Role::Launch { .. }, None) => names::role_of_call(&text, None),
-                    (Role::DeviceWait { .. }, call) => Role::DeviceWait { call },
+                    (Role::StreamWaitsForEvent { .. }, Some(call)) => Role::StreamWaitsForEvent { call },
+                    (Role::Launch { .. } | Role::StreamWaitsForEvent { .. }, None) => names::role_of_call(&text, None),
+                    (Role::DeviceWait { scope, .. }, call) => Role::DeviceWait { call, scope },
                     (other, _) => other,
                 };
                 Meaning { track: self.track(fields, ids, Row::Thread), name, what: What::Slice(role) }
@@ -60,17 +62,38 @@ impl Reader<'_> {
         let text = fields.name.text();
         let name = self.profiles.text(&text);
         let track = self.track(fields, ids, Row::Thread);
-        let mut role = self.role(name, Naming::Operator, || names::role_of_operator(&text));
-        if let Role::HostCollective { operation, collective } = &mut role {
-            let operation = *operation;
-            let [shape] = fields.args.members(["Input Dims"]);
-            let size = (operation == Operation::Allreduce && !shape.is_absent()).then(|| key_of(shape.0));
-            let part = Collective { size, ..Collective::new(track, operation, false) };
-            *collective = names::needs_all_members(operation).then(|| self.profiles.add_collective(part));
-            let process = self.profiles.track(track).process;
-            self.profiles.processes[process].has_host_collectives = true;
+        if let Some(role) = self.transfer(fields, track, &text) {
+            return Meaning { track, name, what: What::Slice(role) };
         }
+        let role = match self.role(name, Naming::Operator, || names::role_of_operator(&text)) {
+            Role::HostCollective { operation, .. } => {
+                let [shape] = fields.args.members(["Input Dims"]);
+                let size = (operation == Operation::Allreduce && !shape.is_absent()).then(|| key_of(shape.0));
+                let part = Collective { size, ..Collective::new(track, operation, false) };
+                Role::HostCollective { operation, collective: Some(self.profiles.add_collective(part)) }
+            }
+            Role::Work if fields.category.bare() != b"user_annotation" => Role::Operator,
+            other => other,
+        };
         Meaning { track, name, what: What::Slice(role) }
+    }
+
+    /// The role of a slice that has to do with a send or a receive.
+    fn transfer(&mut self, fields: &Fields, track: TrackId, name: &str) -> Option<Role> {
+        let stages = [("c10d::", Stage::Call), ("gloo:", Stage::InGloo), ("nccl:", Stage::ForNccl)];
+        let (call, stage) = stages.into_iter().find_map(|(prefix, stage)| Some((name.strip_prefix(prefix)?, stage)))?;
+        let mut side = names::side_of_message(call)?;
+        // These are only there with `record_shapes`.
+        let [inputs, shapes, types] = fields.args.members(["Concrete Inputs", "Input Dims", "Input type"]);
+        let [inputs, shapes, types] = [inputs, shapes, types].map(|raw| serde_json::from_slice::<Json>(raw.0).unwrap_or_default());
+        if stage == Stage::Call && !call.contains("any_source") {
+            side.peer = inputs[2].as_str().and_then(|peer| peer.parse().ok());
+            side.tag = inputs[3].as_str().and_then(|tag| tag.parse().ok());
+        }
+        let lengths = shapes[0].as_array().into_iter().flatten().filter_map(Json::as_u64);
+        side.bytes = lengths.fold(names::element_size(types[0].as_str().unwrap_or_default()), u64::saturating_mul);
+        let position = self.profiles.add_transfer(track, stage, side);
+        Some(if stage == Stage::InGloo { Role::Completes(position) } else { Role::Posts(position) })
     }
 
     /// `None` if it is another writer's slice, with a category of the same name.
@@ -82,22 +105,29 @@ impl Reader<'_> {
         let text = fields.name.text();
         let track = self.track(fields, ids, Row::Stream);
         let purpose = purpose.unwrap_or_else(|| names::purpose_of_command(&text));
-        let mut collective = None;
-        if let Some(operation) = names::collective_of_kernel(&text) {
-            let [called, group, size, number] =
-                fields.args.members(["Collective name", "Process Group Name", "In msg nelems", "Seq"]);
-            let operation = match (operation, called.is_absent()) {
-                // Sends and receives run in the same kernel as an all-to-all, and the newest kernels have no telling name.
-                (Operation::Alltoall | Operation::Other, false) => names::operation(&called.text()),
-                (of_kernel, _) => of_kernel,
-            };
-            let size = size.number().filter(|_| operation == Operation::Allreduce);
-            let group = (!group.is_absent()).then(|| self.profiles.text(&group.text()));
-            let part = Collective { size, group, number: number.number(), ..Collective::new(track, operation, true) };
-            collective = names::needs_all_members(operation).then(|| self.profiles.add_collective(part));
-        }
+        let collective = names::collective_of_kernel(&text).map(|operation| self.collective(fields, track, operation));
         let what = What::Command { purpose: Some(purpose), launch: launch.number(), bytes: bytes.number(), collective };
         Some(Meaning { track, name: self.profiles.text(&text), what })
+    }
+
+    fn collective(&mut self, fields: &Fields, track: TrackId, of_kernel: Operation) -> u32 {
+        let [called, group, ranks, size, kind, number] =
+            fields.args.members(["Collective name", "Process Group Name", "Process Group Ranks", "In msg nelems", "dtype", "Seq"]);
+        let operation = match (of_kernel, called.is_absent()) {
+            // Sends and receives run in the same kernel as an all-to-all, and the newest kernels have no telling name.
+            (Operation::Alltoall | Operation::Other, false) => names::operation(&called.text()),
+            _ => of_kernel,
+        };
+        let side = names::side_of_message(&called.text()).map(|side| {
+            let [peer] = fields.args.members([if side.is_send { "Dst Rank" } else { "Src Rank" }]);
+            let bytes = names::element_size(&kind.text()).saturating_mul(size.number().unwrap_or(0));
+            Side { peer: peer.number(), bytes, ..side }
+        });
+        // Groups that have no rank in common may have one name.
+        let group = (!group.is_absent()).then(|| self.profiles.text(&format!("{} {}", group.text(), ranks.text())));
+        let size = size.number().filter(|_| operation == Operation::Allreduce);
+        let part = Collective { size, group, number: number.number(), side, ..Collective::new(track, operation, true) };
+        self.profiles.add_collective(part)
     }
 
     /// A `cuda_sync` event says what the call with its correlation id waits for. −1 stands for none, or for unknown.

@@ -22,15 +22,6 @@ const NVTX_START_END: i64 = 60;
 const ID_BITS: u32 = 24;
 const ID_MASK: i64 = (1 << ID_BITS) - 1;
 
-const CALL_TABLES: [&str; 6] = [
-    "CUBLAS_EVENTS",
-    "CUDNN_EVENTS",
-    "MPI_P2P_EVENTS",
-    "MPI_COLLECTIVES_EVENTS",
-    "MPI_START_WAIT_EVENTS",
-    "MPI_OTHER_EVENTS",
-];
-
 pub fn is_export(file: &InputFile) -> Result<bool, ReadError> {
     let database = Database::open(file)?;
     if database.has_table_like("rocpd_") {
@@ -66,15 +57,17 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
     export.synchronizations(&database)?;
     export.ranges(&database)?;
     export.calls(&database)?;
+    export.mpi_calls(&database)?;
     export.system_calls(&database)?;
     export.labels(&database)?;
+    export.communicators(&database, first_process)?;
     export.session(&database, first_process)?;
     profiles.end_file(file, first_process)
 }
 
-struct Export<'a> {
+pub(super) struct Export<'a> {
     file: &'a InputFile,
-    profiles: &'a mut Profiles,
+    pub profiles: &'a mut Profiles,
     strings: &'a FxHashMap<i64, String>,
     processes: FxHashMap<i64, usize>,
     threads: FxHashMap<i64, TrackId>,
@@ -93,6 +86,19 @@ fn without_version(mut call: &str) -> &str {
     call
 }
 
+/// A sleep or a read of a file is the program's own doing, as it is in a recording.
+fn role_of_system_call(name: &str) -> Role {
+    let waits = ["poll", "wait", "select", "futex", "join", "lock", "accept"].iter().any(|word| name.contains(word));
+    let is_file_access = !name.starts_with("pthread_") && (name.contains("read") || name.contains("write"));
+    if name.contains("sleep") || is_file_access {
+        Role::Work
+    } else if waits && !["try", "unlock", "clock_get"].iter().any(|word| name.contains(word)) {
+        Role::Wait
+    } else {
+        Role::Runtime
+    }
+}
+
 fn copy_name(kind: Option<i64>) -> &'static str {
     match kind {
         Some(1 | 11) => "Memcpy HtoD",
@@ -105,11 +111,11 @@ fn copy_name(kind: Option<i64>) -> &'static str {
 }
 
 impl<'a> Export<'a> {
-    fn string(&self, id: Cell) -> Option<&'a str> {
+    pub fn string(&self, id: Cell) -> Option<&'a str> {
         self.strings.get(&id.integer()?).map(String::as_str)
     }
 
-    fn process(&mut self, global_id: i64) -> usize {
+    pub fn process(&mut self, global_id: i64) -> usize {
         *self.processes.entry(global_id >> ID_BITS).or_insert_with(|| {
             let process = self.profiles.add_process(self.file);
             self.profiles.processes[process].info.label = format!("pid {}", (global_id >> ID_BITS) & ID_MASK);
@@ -117,14 +123,14 @@ impl<'a> Export<'a> {
         })
     }
 
-    fn thread(&mut self, global_id: i64) -> TrackId {
+    pub fn thread(&mut self, global_id: i64) -> TrackId {
         let process = self.process(global_id);
         let new = || self.profiles.add_track(process, TrackKind::Thread, (global_id & ID_MASK).to_string());
         *self.threads.entry(global_id).or_insert_with(new)
     }
 
     /// The start, the end and the global id of a row, if it has them.
-    fn usable(&mut self, cells: [Cell; 3]) -> Option<[i64; 3]> {
+    pub fn usable(&mut self, cells: [Cell; 3]) -> Option<[i64; 3]> {
         match cells.map(Cell::integer) {
             [Some(time), Some(end), Some(id)] if -LATEST_TIME <= time && time <= end && end <= LATEST_TIME => {
                 Some([time, end, id])
@@ -136,7 +142,7 @@ impl<'a> Export<'a> {
         }
     }
 
-    fn add(&mut self, track: TrackId, [time, end]: [i64; 2], name: &str, what: What) -> Result<(), ReadError> {
+    pub fn add(&mut self, track: TrackId, [time, end]: [i64; 2], name: &str, what: What) -> Result<(), ReadError> {
         self.rows += 1;
         let name = self.profiles.text(name);
         self.profiles.add(Event { track, time, end, position: self.rows, name, what, arguments: Vec::new() });
@@ -222,22 +228,11 @@ impl<'a> Export<'a> {
             let name = without_version(self.string(name).unwrap_or_default());
             self.add_on_thread([time, end, thread], name, What::Slice(names::role_of_call(name, launch.unsigned())))
         })?;
-        for table in CALL_TABLES {
-            // A wait for several requests has a row for each.
-            let mut previous = None;
-            database.for_each_row(
-                table,
-                ["start", "end", "globalTid", "nameId", "textId"],
-                |[time, end, thread, name, text]| {
-                    let call = [time, end, thread].map(Cell::integer);
-                    if previous.replace(call) == Some(call) {
-                        return Ok(());
-                    }
-                    let name = self.string(name).or(self.string(text)).unwrap_or_default();
-                    let role = if names::role_of_function(name) == Role::Wait { Role::Wait } else { Role::Runtime };
-                    self.add_on_thread([time, end, thread], name, What::Slice(role))
-                },
-            )?;
+        for table in ["CUBLAS_EVENTS", "CUDNN_EVENTS"] {
+            database.for_each_row(table, ["start", "end", "globalTid", "nameId"], |[time, end, thread, name]| {
+                let name = self.string(name).unwrap_or_default();
+                self.add_on_thread([time, end, thread], name, What::Slice(Role::Runtime))
+            })?;
         }
         Ok(())
     }
@@ -250,8 +245,7 @@ impl<'a> Export<'a> {
                 return Ok(());
             }
             let name = self.string(name).unwrap_or_default();
-            let waits = name.ends_with("poll") || name.ends_with("wait");
-            self.add_on_thread([time, end, thread], name, What::Slice(if waits { Role::Wait } else { Role::Runtime }))
+            self.add_on_thread([time, end, thread], name, What::Slice(role_of_system_call(name)))
         })
     }
 

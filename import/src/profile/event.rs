@@ -1,5 +1,6 @@
 //! What readers make of a profile's events, whatever its format.
 
+use super::MpiCall;
 use serde::{Deserialize, Serialize};
 use tracemill_sdk::{Operation, Purpose};
 use tracemill_spill::{SortKey, Sortable};
@@ -30,18 +31,54 @@ pub struct Track {
     pub process: usize,
     pub kind: TrackKind,
     pub label: String,
+    pub contents: Contents,
+}
+
+/// What a track's events are, as far as that must be known before they are played.
+#[derive(Default)]
+pub struct Contents {
+    /// That of its first event.
+    pub first: Option<SortKey>,
+    /// The start of its last command, or of the last collective that it runs for its process.
+    pub last_command: Option<i64>,
+    pub slices: u64,
+    pub has_steps: bool,
+    pub has_autograd: bool,
+    /// It asks for collectives or exchanges messages.
+    pub communicates: bool,
+}
+
+/// What a call that synchronises waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scope {
+    Device,
+    Stream,
+    Event,
 }
 
 /// What a slice of a thread does, and so what its time counts as.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Role {
     Work,
+    /// One of PyTorch's operators, which computes and never waits for Gloo.
+    Operator,
+    /// A node of the backward pass.
+    Autograd,
+    /// A function of Python's that is written in C. `waits` says that it is the `wait` of a collective's handle.
+    BuiltIn {
+        waits: bool,
+    },
     Runtime,
     /// For something that the trace does not name.
     Wait,
     /// `call` is its correlation id.
     DeviceWait {
         call: Option<u64>,
+        scope: Scope,
+    },
+    /// It makes some stream wait for an event.
+    StreamWaitsForEvent {
+        call: u64,
     },
     Launch {
         launch: u64,
@@ -51,6 +88,9 @@ pub enum Role {
     /// It asks for a collective. NCCL takes that within the call, and Gloo later, on a thread of its own.
     Enqueue(Operation),
     TakenByNccl,
+    /// It posts a send or a receive, or lasts until one is complete. The number is a position among the process's transfers.
+    Posts(u32),
+    Completes(u32),
     /// `collective` is a position among those of the process.
     HostCollective {
         operation: Operation,
@@ -77,6 +117,8 @@ pub enum What {
         other: TrackId,
         recorded: u64,
     },
+    /// Something that the MPI call on top of the stack does.
+    Mpi(MpiCall),
     Instant,
     Counter {
         value: f64,

@@ -1,31 +1,33 @@
 //! What profilers write: slices and commands in no order, a file for each rank.
 //!
 //! ```text
-//! reader ─► whole events ──────────┬─► `sorted` ─► `play` ─► timeline
-//!        ├► halves ─► `pairing` ───┘                 ▲
-//!        └► collectives ─► `alignment` ─ matches and clocks
+//! reader ─► whole events ──────────┬─► sorted on disk ─► `play` ─► timeline
+//!        ├► halves ─► `pairing` ───┘                       ▲
+//!        └► collectives, sends and receives ─► `pairs` ────┘
 //! ```
 
-mod alignment;
 mod event;
+mod mpi;
 pub mod names;
 mod own;
 mod pairing;
+mod pairs;
 mod play;
-mod queue_waits;
 mod ranks;
 
-pub use alignment::Collective;
 pub use event::*;
+pub use mpi::{MpiCall, MpiCommunicator, MpiEnvelope, Transmission};
 pub use own::track_kind;
 pub use pairing::{Closes, Edge, FlowStep, key_of};
+pub use pairs::{Collective, Side, Stage, Transfer};
 
 use pairing::Half;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tracemill_formats::shared::numbering::Numbering;
-use tracemill_model::{Anomalies, Anomaly, Importer, InputFile, Place, ProcessInfo, ReadError, limits};
-use tracemill_spill::Sorter;
+use tracemill_model::{Anomalies, Anomaly, Importer, InputFile, Place, ProcessInfo, ReadError, Workers, limits};
+use tracemill_sdk::Purpose;
+use tracemill_spill::{Sortable, Sorter};
 
 const MOST_COLLECTIVES: usize = 1 << 23;
 const NO_EVENTS: Anomaly = Anomaly {
@@ -41,12 +43,61 @@ pub struct Process {
     pub world_size: Option<u32>,
     /// Events' positions are offsets in the file.
     pub has_offsets: bool,
-    pub has_host_collectives: bool,
-    /// It has events that say what its calls wait for.
+    has_host_collectives: bool,
+    /// It has events that say what its streams wait for.
     names_awaited: bool,
+    /// We wrote its file, so that holds all the states of its threads.
+    is_own: bool,
     pub collectives: Vec<Collective>,
+    transfers: Vec<Transfer>,
+    /// By the handles that its MPI calls use.
+    pub communicators: FxHashMap<u64, MpiCommunicator>,
+    has_mpi_calls: bool,
     /// From its first event to the end of its last.
     extent: Option<(i64, i64)>,
+}
+
+impl Process {
+    fn note(&mut self, event: &Event) {
+        let (first, last) = self.extent.unwrap_or((event.time, event.end));
+        self.extent = Some((first.min(event.time), last.max(event.end)));
+        if let What::Command { collective: Some(position), .. } | What::Slice(Role::HostCollective { collective: Some(position), .. }) = event.what {
+            let collective = &mut self.collectives[position as usize];
+            (collective.time, collective.end) = (event.time, event.end);
+        }
+        if let What::Slice(Role::Posts(position) | Role::Completes(position)) = event.what {
+            let transfer = &mut self.transfers[position as usize];
+            (transfer.time, transfer.end) = (event.time, event.end);
+        }
+        match event.what {
+            // A device that only copies does none of the program's work.
+            What::Command { purpose: Some(purpose), .. } if purpose != Purpose::Copy => self.info.workers = Workers::Devices,
+            What::Slice(Role::HostCollective { .. } | Role::Completes(_)) => {
+                self.has_host_collectives = true;
+                self.info.workers = self.info.workers.max(Workers::WholeProcess);
+            }
+            What::AwaitedBy(_) | What::QueueWait { .. } => self.names_awaited = true,
+            What::Sample(_) => self.info.may_have_samples = true,
+            What::Mpi(_) => self.has_mpi_calls = true,
+            _ => {}
+        }
+    }
+}
+
+impl Contents {
+    fn note(&mut self, event: &Event) {
+        if !matches!(event.what, What::AwaitedBy(_) | What::QueueWait { .. } | What::ArrowTip) {
+            self.first = Some(self.first.map_or(event.key(), |first| first.min(event.key())));
+        }
+        self.slices += u64::from(matches!(event.what, What::Slice(_)));
+        match event.what {
+            What::Command { .. } | What::Slice(Role::HostCollective { .. }) => self.last_command = self.last_command.max(Some(event.time)),
+            What::Slice(Role::Step(_)) => self.has_steps = true,
+            What::Slice(Role::Autograd) => self.has_autograd = true,
+            What::Slice(Role::Enqueue(_) | Role::Completes(_)) => self.communicates = true,
+            _ => {}
+        }
+    }
 }
 
 /// The files of a run that have been read so far.
@@ -120,7 +171,7 @@ impl Profiles {
 
     pub(crate) fn add_track(&mut self, process: usize, kind: TrackKind, label: String) -> TrackId {
         self.limit(self.tracks.len(), limits::LOCATIONS, "locations");
-        self.tracks.push(Track { process, kind, label });
+        self.tracks.push(Track { process, kind, label, contents: Contents::default() });
         TrackId(self.tracks.len() as u32 - 1)
     }
 
@@ -156,7 +207,7 @@ impl Profiles {
 
     /// A command whose name is all that tells its purpose and its collective.
     pub(crate) fn command(&mut self, track: TrackId, name: &str, launch: Option<u64>, bytes: Option<u64>) -> What {
-        let collective = names::collective_of_kernel(name).filter(|&operation| names::needs_all_members(operation));
+        let collective = names::collective_of_kernel(name);
         let collective = collective.map(|operation| self.add_collective(Collective::new(track, operation, true)));
         What::Command { purpose: Some(names::purpose_of_command(name)), launch, bytes, collective }
     }
@@ -171,24 +222,29 @@ impl Profiles {
         known.len() as u32 - 1
     }
 
+    /// Likewise.
+    pub(crate) fn add_transfer(&mut self, track: TrackId, stage: Stage, side: Side) -> u32 {
+        self.collectives += 1;
+        self.limit(self.collectives, MOST_COLLECTIVES, "parts of collectives");
+        let process = self.track(track).process;
+        let known = &mut self.processes[process].transfers;
+        known.push(Transfer { track, time: 0, end: 0, stage, side });
+        known.len() as u32 - 1
+    }
+
     pub(crate) fn add(&mut self, event: Event) {
-        let index = self.track(event.track).process;
-        let process = &mut self.processes[index];
-        let extent = process.extent.get_or_insert((event.time, event.end));
-        *extent = (extent.0.min(event.time), extent.1.max(event.end));
+        let track = &mut self.tracks[event.track.0 as usize];
+        let index = track.process;
+        self.processes[index].note(&event);
+        track.contents.note(&event);
         match event.what {
-            What::Command { collective: Some(position), .. }
-            | What::Slice(Role::HostCollective { collective: Some(position), .. }) => {
-                let collective = &mut process.collectives[position as usize];
-                (collective.time, collective.end) = (event.time, event.end);
+            What::Slice(Role::Launch { launch, .. }) => {
+                self.add_half(event.point(What::ArrowTip), key_of(("launch", index, launch)), Edge::Launch);
             }
-            What::AwaitedBy(_) => process.names_awaited = true,
-            What::Sample(_) => process.info.may_have_samples = true,
+            What::Command { launch: Some(launch), collective, .. } => {
+                self.add_half(event.point(What::ArrowTip), key_of(("launch", index, launch)), Edge::Launched { collective });
+            }
             _ => {}
-        }
-        if let What::Command { launch: Some(launch), .. } | What::Slice(Role::Launch { launch, .. }) = event.what {
-            let edge = if matches!(event.what, What::Slice(_)) { Edge::Launch } else { Edge::Launched };
-            self.add_half(event.point(What::ArrowTip), key_of(("launch", index, launch)), edge);
         }
         let outcome = self.events.push(index, event);
         self.note_failure(outcome);

@@ -1,8 +1,12 @@
 //! What the names of kernels, calls and annotations tell.
 
-use super::Role;
+use super::{Role, Scope, Side};
 use crate::roles;
+use std::borrow::Cow;
 use tracemill_sdk::{Class, Operation, Purpose};
+
+/// A word of this length is the hash of a compiled graph.
+const HASH_LENGTH: usize = 32;
 
 /// In any of its spellings: `_allgather_base`, `all_gather`, `AllGather_RING_LL`.
 pub fn operation(name: &str) -> Operation {
@@ -58,7 +62,12 @@ pub fn role_of_call(name: &str, correlation: Option<u64>) -> Role {
         Some(launch) if ["Launch", "Memcpy", "Memset"].iter().any(|word| name.contains(word)) => {
             Role::Launch { launch, waits }
         }
-        call if waits => Role::DeviceWait { call },
+        call if waits => {
+            let scopes = [("Stream", Scope::Stream), ("Queue", Scope::Stream), ("Event", Scope::Event)];
+            let scope = scopes.into_iter().find(|(word, _)| name.contains(word));
+            Role::DeviceWait { call, scope: scope.map_or(Scope::Device, |(_, scope)| scope) }
+        }
+        Some(call) if name.contains("StreamWaitEvent") => Role::StreamWaitsForEvent { call },
         _ => Role::Runtime,
     }
 }
@@ -73,8 +82,55 @@ pub fn role_of_operator(name: &str) -> Role {
         Role::HostCollective { operation: operation(call), collective: None }
     } else if name.starts_with("nccl:") && operation(name) != Operation::Other {
         Role::TakenByNccl
+    } else if name.starts_with("autograd::engine::evaluate_function") {
+        Role::Autograd
     } else {
         Role::Work
+    }
+}
+
+/// A frame of `with_stack`.
+pub fn role_of_python_function(name: &str) -> Role {
+    match name.strip_prefix("<built-in ") {
+        Some(function) => Role::BuiltIn { waits: function.starts_with("method wait ") },
+        None => Role::Work,
+    }
+}
+
+/// The side of a message that `send`, `recv_`, `send 0->1` or `recv 1<-0` stands for.
+pub fn side_of_message(call: &str) -> Option<Side> {
+    let (direction, ranks) = call.split_once(' ').unwrap_or((call, ""));
+    let is_send = match direction.trim_end_matches('_') {
+        "send" => true,
+        "recv" | "recv_any_source" => false,
+        _ => return None,
+    };
+    let (own, peer) = ranks.split_once(if is_send { "->" } else { "<-" }).unwrap_or_default();
+    Some(Side { is_send, own: own.parse().ok(), peer: peer.parse().ok(), tag: None, bytes: 0 })
+}
+
+/// In bytes, by the name that the profiler gives to the type of a tensor, or that NCCL's arguments do. 0 if it is not known.
+pub fn element_size(kind: &str) -> u64 {
+    let kind = kind.trim_start_matches("c10::").to_ascii_lowercase();
+    match kind.as_str() {
+        "double" | "long" | "long int" | "complexfloat" | "complex<float>" => 8,
+        "float" | "int" => 4,
+        "half" | "bfloat16" | "short" | "short int" => 2,
+        "byte" | "char" | "bool" | "unsigned char" | "signed char" => 1,
+        _ => u64::from(kind.starts_with("float8")),
+    }
+}
+
+/// What call paths call a slice. The number of a step and the hash of a compiled graph would give each step, or each rank,
+/// paths of its own.
+pub fn in_paths(name: &str) -> Cow<'_, str> {
+    let is_hash = |word: &&str| {
+        word.len() >= HASH_LENGTH && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    };
+    match name.split(' ').find(is_hash) {
+        _ if name.starts_with("ProfilerStep#") => "ProfilerStep".into(),
+        Some(hash) if name.contains("CompiledFxGraph") => name.replace(hash, "…").into(),
+        _ => name.into(),
     }
 }
 

@@ -14,6 +14,8 @@ impl Profiles {
 
     /// `is_beside` says that it is in one of the lanes beside the location's own.
     pub(crate) fn own_slice(&mut self, track: TrackId, is_beside: bool, name: &str, category: &str) -> What {
+        let process = self.track(track).process;
+        self.processes[process].is_own = true;
         match (self.track(track).kind, Class::from_name(category)) {
             _ if category == "arrow" => What::ArrowTip,
             // A stated purpose makes it a run of GPUs, and any OpenCL kernel may have such a name.

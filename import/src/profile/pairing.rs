@@ -50,7 +50,10 @@ pub enum Edge {
     Flow(FlowStep),
     /// A call, and a command of its correlation id. Either is often alone at the edges of a profile.
     Launch,
-    Launched,
+    /// `collective` is the command's position among those of its process.
+    Launched {
+        collective: Option<u32>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -110,8 +113,12 @@ impl Pairer {
             Edge::End(closes) => self.close(event, closes, profiles),
             Edge::Flow(step) => self.follow_flow(event, step, profiles),
             Edge::Launch => drop(self.launch.get_or_insert(event)),
-            Edge::Launched => {
+            Edge::Launched { collective } => {
                 if let Some(launch) = self.launch.take() {
+                    if let Some(position) = collective {
+                        let process = profiles.track(event.track).process;
+                        profiles.processes[process].collectives[position as usize].launched = Some(launch.time);
+                    }
                     let name = profiles.text("launch");
                     profiles.add_arrow(name, &launch, &event);
                 }

@@ -1,7 +1,7 @@
 //! The calls of modules and importers. Ids and times are checked here, and trusted further in.
 
 use super::Builder;
-use crate::context::Locations;
+use crate::context::{Context, Locations};
 use crate::process::{lifetime, naming, samples, stacks, timing};
 use std::sync::Arc;
 use tracemill_model::*;
@@ -298,6 +298,12 @@ impl ImportTimeline for Builder<'_> {
             let end = self.context.locations.time_on(at.location, end).max(at.time);
             self.sync.take_part(&mut self.context, at, end, part, Some(operation));
         }
+    }
+
+    fn may_wait(&mut self, location: Location, since: Option<Nanos>) {
+        let Context { locations, stream, .. } = &mut self.context;
+        let hold = since.map(|since| stream.holds.take(locations.time_on(location, since)));
+        stream.holds.release(std::mem::replace(&mut locations[location].possible_wait, hold));
     }
 
     fn waited(&mut self, since: At, until: Nanos, awaited: Awaited) {

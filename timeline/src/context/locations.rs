@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::ops::{Index, IndexMut};
 use tracemill_model::{Clock, PathId};
-use tracemill_sdk::{At, Location, LocationKind, Nanos, State};
+use tracemill_sdk::{At, Hold, Location, LocationKind, Nanos, State};
 
 /// All times are the timeline's.
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct Track {
     pub teams: Vec<Membership>,
     /// What reaches the next state or fork.
     pub called_from: Option<PathId>,
+    /// Keeps open a stretch that its importer may yet find to be a wait.
+    pub possible_wait: Option<Hold>,
     /// The start of a wait that no waiting state marks, while the fact that ends it is being reported.
     pub waiting_since: Option<Nanos>,
     /// It has been a worker in an outermost region.

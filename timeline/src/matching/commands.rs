@@ -10,6 +10,7 @@ use crate::process::communication::CommandPart;
 use crate::process::rendezvous::{self, Part, Rendezvous};
 use tracemill_model::*;
 use tracemill_sdk::*;
+use tracemill_spill::SpillMap;
 
 const UNCOUNTED: Anomaly = Anomaly {
     kind: "uncounted_collective",

@@ -89,6 +89,7 @@ pub fn end(context: &mut Context, location: Location, time: Nanos) {
     track.end = Some(time);
     track.stack = Vec::new();
     track.teams = Vec::new();
+    context.stream.holds.release(track.possible_wait.take());
     if std::mem::take(&mut track.alive) {
         context.stream.emit_end(time, location);
         if let Some(parent) = context.declared.catalog[location].parent {
