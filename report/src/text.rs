@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use tracemill_analysis::Selection;
-use tracemill_model::units;
+use tracemill_formats::shared::units;
 use tracemill_sdk::{CallPath, Table, Value};
 
 pub use tracemill_formats::shared::terminal::printable;

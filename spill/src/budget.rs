@@ -10,6 +10,11 @@ pub const SORTER_BYTES: usize = 16 << 20;
 /// The buffer of a sorted run, which it only has while it is being written or merged.
 pub const RUN_BUFFER_BYTES: usize = 8 << 10;
 
+/// The open collectives, beyond one for each process. Ranks that need not wait can run any number of them ahead.
+pub const OPEN_COLLECTIVES: usize = 4096;
+/// The open sends, and the open receives. More are open where a sender runs far ahead, or a clock is far off.
+pub const OPEN_HALVES: usize = 1 << 14;
+pub const OPEN_HALVES_PER_PROCESS: usize = 16;
 /// Beyond its own budget, a [`SpillMap`](crate::SpillMap) or a [`SpillSet`](crate::SpillSet) keeps this many pages.
 pub const LOADED_PAGES: usize = 64;
 pub const ENTRIES_IN_PAGE: usize = 128;

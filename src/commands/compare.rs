@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracemill_analysis::Selection;
 use tracemill_engine::{NotATrace, Run, analyze};
-use tracemill_model::units::percent;
+use tracemill_formats::shared::units::percent;
 use tracemill_model::{OptionError, RunEnding};
 use tracemill_report::compare::{self, Comparison, Judgement, KINDS, Profile};
 use tracemill_report::ending;

@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracemill_engine::Safeguard;
-use tracemill_model::units;
+use tracemill_formats::shared::units;
 use tracemill_recorder::{Error, Options, Outcome};
 
 /// The statuses that a shell gives.

@@ -50,7 +50,7 @@ fn escaped_json_is_still_json_with_the_same_names() {
 fn record_ends_with_the_file_and_its_size_only_in_a_terminal() {
     let sandbox = with_terminal();
     let shown = shown_by(&sandbox, "record -o run.bin -- echo hello");
-    let size = tracemill_model::units::bytes(sandbox.path("run.bin").metadata().unwrap().len() as f64);
+    let size = tracemill_formats::shared::units::bytes(sandbox.path("run.bin").metadata().unwrap().len() as f64);
     assert_eq!(shown, format!("hello\ntracemill: the trace is in run.bin ({size})\n"));
     assert_eq!(shown_by(&sandbox, "record -o run.bin -- echo hello 2>log"), "hello\n");
     assert_eq!(sandbox.read("log"), "");

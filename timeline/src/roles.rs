@@ -46,7 +46,8 @@ fn blocks(name: &str) -> bool {
 fn is_in_library(spec: &StateSpec) -> bool {
     let library = spec.object.rsplit('/').next().and_then(|file| file.split_once(".so"));
     let stem = library.and_then(|(stem, _)| stem.split('-').next());
-    stem.is_some_and(|stem| LIBRARIES.contains(&stem)) || LIBRARY_FOLDERS.iter().any(|folder| spec.file.contains(folder))
+    stem.is_some_and(|stem| LIBRARIES.contains(&stem))
+        || LIBRARY_FOLDERS.iter().any(|folder| spec.file.contains(folder))
 }
 
 fn is_address(name: &str) -> bool {

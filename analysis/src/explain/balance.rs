@@ -1,8 +1,8 @@
 //! HPCToolkit's metric components: work against overhead, and MPI's idleness shifted to the
 //! deepest call that all ranks spend about equally long in.
 
-use super::{Findings, Track};
 use super::result::BalanceNode;
+use super::{Findings, Track};
 use crate::calls::depth_first;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -75,7 +75,8 @@ pub fn nodes(catalog: &Catalog, findings: &Findings, floor: f64, whole_calls: bo
     let threshold = floor.max(TOLERANCE * variation(&nodes[0].by_rank, spans.len()));
     let mut nearest_point = vec![0; nodes.len()];
     for (index, path) in catalog.paths.iter().enumerate() {
-        let may_be_point = path.state.is_some_and(|state| !catalog[state].role.is_mpi_call && catalog[state].class != Class::Wait);
+        let may_be_point =
+            path.state.is_some_and(|state| !catalog[state].role.is_mpi_call && catalog[state].class != Class::Wait);
         let is_point = may_be_point && variation(&nodes[index].by_rank, spans.len()) <= threshold;
         nearest_point[index] = if is_point { index } else { nearest_point[path.parent.index()] };
         nodes[nearest_point[index]].own_imbalance += nodes[index].idleness;

@@ -75,8 +75,9 @@ impl RunState<'_> {
         let tracks = &self.findings.tracks;
         let first_of_process =
             || tracks[tracks.partition_point(|other| self.catalog[other.location].process < info.process)..].first();
-        let fallback =
-            || first_of_process().map(|first| first.location).filter(|&first| self.catalog[first].process == info.process);
+        let fallback = || {
+            first_of_process().map(|first| first.location).filter(|&first| self.catalog[first].process == info.process)
+        };
         info.creator.filter(|&creator| self.lives(creator)).or_else(fallback).filter(|&creator| self.lives(creator))
     }
 
@@ -112,7 +113,9 @@ impl RunState<'_> {
 pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::Result<CriticalPath> {
     let zeros = vec![0; findings.accounts.all.len()];
     let mut path = CriticalPath { times: zeros.clone(), stuck: zeros, ..CriticalPath::default() };
-    let Some(last) = findings.essential(catalog).min_by_key(|track| Reverse(track.needed_until)) else { return Ok(path) };
+    let Some(last) = findings.essential(catalog).min_by_key(|track| Reverse(track.needed_until)) else {
+        return Ok(path);
+    };
     let mut in_order: Vec<u32> = (0..catalog.locations.len() as u32).collect();
     in_order.sort_by_key(|&location| rank_of(catalog, Location(location)));
     let mut positions = vec![0; in_order.len()];
@@ -188,7 +191,8 @@ impl CriticalPath {
             *busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
         }
         let length = self.times.iter().sum();
-        let threads = (findings.tracks.iter().filter(|track| track.role.is_measured()).count() + findings.crews.len()).max(1) as u128;
+        let threads = (findings.tracks.iter().filter(|track| track.role.is_measured()).count() + findings.crews.len())
+            .max(1) as u128;
         let mut profile = Vec::new();
         for (path, (time, active, busy)) in paths.into_iter().filter(|path| path.1.0 > 0) {
             let imbalance = (((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads) as Nanos;

@@ -1,20 +1,15 @@
 //! The usual reasons for a slow run, other than one function that is late.
 
-use super::{Findings, Role};
 use super::blame::source_of;
 use super::causes::{fold, is_placeholder};
-use super::result::{ContendedLock, Diagnosis, Hotspot, Serial, SlowProcess, Unfinished, Who};
+use super::result::{ContendedLock, Diagnosis, Hotspot, Serial, SlowFunction, SlowestProcess, Unfinished, Who};
+use super::{Findings, Role};
 use crate::cpu::add_usage;
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId, Summary};
 use tracemill_sdk::{Class, Nanos, Usage};
 
 const MOST_HOTSPOTS: usize = 3;
-/// A process is slow if its work takes this many times the others' mean, and each function that
-/// has a noticeable share of it does too, give or take.
-const SLOW: f64 = 1.15;
-const NOTICEABLE_FUNCTION: f64 = 0.1;
-const TOLERANCE: f64 = 1.25;
 
 /// `times` is by item, and empty if it is not known.
 pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &Summary) -> Diagnosis {
@@ -39,11 +34,16 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
     unfinished.sort_by_key(|call| super::rank_of(catalog, call.location));
     let lock = activity.lock_waits.iter().zip(&catalog.locks).filter(|lock| *lock.0 > 0).max_by_key(|lock| lock.0);
     Diagnosis {
-        processes: findings.tracks.chunk_by(|a, b| catalog[a.location].process == catalog[b.location].process).count() as u64,
+        processes: findings.tracks.chunk_by(|a, b| catalog[a.location].process == catalog[b.location].process).count()
+            as u64,
         has_ranks: catalog.locations.first().is_some_and(|process| process.name.starts_with("rank")),
         knows_waits: activity.knows_waits,
         crews: findings.crews.len() as u64,
-        has_dynamic_schedule: catalog.paths.iter().filter_map(|path| path.state).any(|state| catalog[state].role.is_dynamic_loop),
+        has_dynamic_schedule: catalog
+            .paths
+            .iter()
+            .filter_map(|path| path.state)
+            .any(|state| catalog[state].role.is_dynamic_loop),
         counts: activity.counts,
         samples: activity.samples,
         ending: summary.ending,
@@ -56,7 +56,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         },
         hotspots: hotspots(catalog, &by_path),
         blocking: blocking_calls(catalog, &by_path),
-        slow_process: slow_process(catalog, by_process.collect(), threads_in.len()),
+        slowest_process: slowest_process(catalog, by_process.collect(), threads_in.len()),
         lock: lock.map(|(&waited, info)| ContendedLock {
             name: info
                 .name
@@ -104,27 +104,29 @@ fn blocking_calls(catalog: &Catalog, times: &[(PathId, f64)]) -> Option<(Nanos, 
     Some((sums.values().sum::<f64>() as Nanos, hotspot(catalog, path, time)))
 }
 
-/// One process that takes longer than the rest over all its main functions alike.
-fn slow_process(catalog: &Catalog, times: Vec<(u32, PathId, f64)>, processes: usize) -> Option<SlowProcess> {
+fn slowest_process(catalog: &Catalog, times: Vec<(u32, PathId, f64)>, processes: usize) -> Option<SlowestProcess> {
     let mut totals = BTreeMap::<u32, f64>::new();
-    times.iter().for_each(|&(process, _, time)| *totals.entry(process).or_default() += time);
-    let (&slowest, &total) = totals.iter().max_by(|a, b| a.1.total_cmp(b.1)).filter(|_| processes > 1)?;
-    let second = totals.iter().filter(|other| *other.0 != slowest).map(|other| *other.1).fold(0.0, f64::max);
-    let others = (processes - 1) as f64;
-    let ratio = total / ((totals.values().sum::<f64>() - total) / others);
-
-    let of_slowest = times.iter().filter(|time| time.0 == slowest).map(|&(_, path, time)| (path, time));
-    let cause_of = fold(catalog, of_slowest, total);
-    let mut functions = BTreeMap::<PathId, [f64; 2]>::new();
-    for &(process, path, time) in &times {
-        let named = cause_of[path.index()].filter(|cause| !is_placeholder(catalog, cause.index()));
-        named
-            .into_iter()
-            .for_each(|cause| functions.entry(cause).or_default()[usize::from(process != slowest)] += time);
+    for &(process, _, time) in &times {
+        *totals.entry(process).or_default() += time;
     }
-    let main = Vec::from_iter(functions.values().filter(|[own, _]| *own >= NOTICEABLE_FUNCTION * total));
-    let is_alike = |[own, rest]: &&[f64; 2]| (ratio / TOLERANCE..ratio * TOLERANCE).contains(&(own / (rest / others)));
-    let is_slower = |[own, rest]: &&[f64; 2]| *own > rest / others * SLOW.sqrt();
-    (total >= SLOW * second && !main.is_empty() && main.iter().all(|times| is_alike(times) && is_slower(times)))
-        .then_some(SlowProcess { process: slowest, ratio, functions: main.len() })
+    let (&slowest, &total) = totals.iter().max_by(|(_, a), (_, b)| a.total_cmp(b)).filter(|_| processes > 1)?;
+    let of_others = || totals.iter().filter(|&(&process, _)| process != slowest).map(|(_, &time)| time);
+    let others = (processes - 1) as f64;
+
+    let of_slowest = times.iter().filter(|&&(process, ..)| process == slowest).map(|&(_, path, time)| (path, time));
+    let cause_of = fold(catalog, of_slowest, total);
+    let mut by_function = BTreeMap::<PathId, (f64, f64)>::new();
+    for &(process, path, time) in &times {
+        if let Some(function) = cause_of[path.index()].filter(|cause| !is_placeholder(catalog, cause.index())) {
+            let (own, rest) = by_function.entry(function).or_default();
+            *if process == slowest { own } else { rest } += time;
+        }
+    }
+    let function = |(own, rest): (f64, f64)| SlowFunction { share: own / total, ratio: own / (rest / others) };
+    Some(SlowestProcess {
+        process: slowest,
+        ratio: total / (of_others().sum::<f64>() / others),
+        lead: total / of_others().fold(0.0, f64::max),
+        functions: by_function.into_values().map(function).collect(),
+    })
 }

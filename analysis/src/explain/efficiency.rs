@@ -9,7 +9,12 @@ use tracemill_model::{Catalog, PathId, Workers};
 use tracemill_sdk::{CallPath, LocationKind, Nanos};
 
 fn time_of(catalog: &Catalog, track: &Track) -> ThreadTime {
-    ThreadTime { who: Who::new(catalog, track.location), role: track.role, times: track.times, life: track.life.clone() }
+    ThreadTime {
+        who: Who::new(catalog, track.location),
+        role: track.role,
+        times: track.times,
+        life: track.life.clone(),
+    }
 }
 
 fn most_useful_first(all: impl Iterator<Item = ThreadTime>) -> Vec<ThreadTime> {
@@ -20,7 +25,8 @@ fn most_useful_first(all: impl Iterator<Item = ThreadTime>) -> Vec<ThreadTime> {
 
 /// The threads, and the queues of the devices that are workers.
 pub fn thread_times(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
-    let is_listed = |track: &&Track| track.role != Role::Queue || catalog.workers_at(track.location) != Workers::Threads;
+    let is_listed =
+        |track: &&Track| track.role != Role::Queue || catalog.workers_at(track.location) != Workers::Threads;
     most_useful_first(findings.tracks.iter().filter(is_listed).map(|track| time_of(catalog, track)))
 }
 

@@ -31,9 +31,11 @@ impl History {
         let field = |id: Option<u32>| id.map_or(0, |id| id + 1);
         let (kind, location, fields) = match change {
             Change::Location { location, account, set } => (LOCATION, location, [account, field(set)]),
-            Change::Member { joins, set, member } => {
-                (if joins { JOINS } else { LEAVES }, member.map_or(0, |member| member.0), [member.is_none().into(), set])
-            }
+            Change::Member { joins, set, member } => (
+                if joins { JOINS } else { LEAVES },
+                member.map_or(0, |member| member.0),
+                [member.is_none().into(), set],
+            ),
         };
         let elapsed = time - std::mem::replace(&mut self.latest, time);
         self.journal.push(Entry { kind, location, fields, time: elapsed });

@@ -27,7 +27,8 @@ pub struct Items {
 
 impl Default for Items {
     fn default() -> Self {
-        let unattributed = Item { location: Location(0), path: PathId::ROOT, held_up: 0.0, serial: 0.0, is_queue_overhead: false };
+        let unattributed =
+            Item { location: Location(0), path: PathId::ROOT, held_up: 0.0, serial: 0.0, is_queue_overhead: false };
         Self { all: vec![unattributed], ids: FxHashMap::default() }
     }
 }

@@ -79,7 +79,9 @@ impl Findings {
 
     /// The tracks of all but the queues of devices.
     fn threads<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Track> {
-        self.tracks.iter().filter(|track| track.role != Role::Queue || catalog[track.location].kind == LocationKind::Thread)
+        self.tracks
+            .iter()
+            .filter(|track| track.role != Role::Queue || catalog[track.location].kind == LocationKind::Thread)
     }
 
     /// Whether each location is one of those.
@@ -138,9 +140,7 @@ impl Explain {
         let wait_map = self.sweep.wait_map.take();
         let (mut findings, history, steps) = self.sweep.finish(catalog, duration);
         let mut left_out = |error: std::io::Error| {
-            let advice = format!(
-                "The critical path or the causes are left out: a temporary file failed ({error}). TMPDIR says where that goes."
-            );
+            let advice = format!("The critical path or the causes are left out: {error}.");
             let anomaly = Anomaly { kind: "no_critical_path", advice: &advice };
             summary.anomalies.record(anomaly, 1, "the run", Place::WholeFile);
         };

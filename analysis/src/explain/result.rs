@@ -245,6 +245,8 @@ pub struct Cause {
     pub source: Option<String>,
     /// It is the program's own work, and not time in a runtime or a waiting call.
     pub is_work: bool,
+    /// It is the transfer of a collective, or of a message.
+    pub is_communication: bool,
     /// It is more than "outside any call".
     pub is_named: bool,
     /// The waiting that it caused.
@@ -315,7 +317,7 @@ pub struct Diagnosis {
     pub hotspots: Vec<Hotspot>,
     /// All the time in calls that sleep or block on files, and the largest of them.
     pub blocking: Option<(Nanos, Hotspot)>,
-    pub slow_process: Option<SlowProcess>,
+    pub slowest_process: Option<SlowestProcess>,
     /// The one with the most waiting.
     pub lock: Option<ContendedLock>,
     /// The MPI calls in which the trace ends.
@@ -323,6 +325,12 @@ pub struct Diagnosis {
     /// These two are of the whole run.
     pub ending: tracemill_model::RunEnding,
     pub unseen: tracemill_sdk::UnseenTime,
+}
+
+impl Diagnosis {
+    pub fn exchanges_messages(&self) -> bool {
+        self.counts.messages + self.counts.collectives > 0
+    }
 }
 
 /// Work of one thread while the others of its process had none.
@@ -339,11 +347,19 @@ pub struct Hotspot {
     pub time: Nanos,
 }
 
-pub struct SlowProcess {
+/// The process with the most work. A ratio is its time over the others' mean.
+pub struct SlowestProcess {
     pub process: u32,
-    /// Its time in work over the others' mean, which is about the same in each of its main functions.
     pub ratio: f64,
-    pub functions: usize,
+    /// Its time over that of the next.
+    pub lead: f64,
+    pub functions: Vec<SlowFunction>,
+}
+
+pub struct SlowFunction {
+    /// Of that process's work.
+    pub share: f64,
+    pub ratio: f64,
 }
 
 pub struct ContendedLock {

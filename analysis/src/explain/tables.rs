@@ -47,7 +47,8 @@ impl Explanation {
     }
 
     fn causes_table(&self) -> Table {
-        let mut columns = vec!["path", "cost_ns", "share", "gain_ns", "culprits", "process", "thread", "source", "samples"];
+        let mut columns =
+            vec!["path", "cost_ns", "share", "gain_ns", "culprits", "process", "thread", "source", "samples"];
         columns.extend((self.diagnosis.crews > 0).then_some("harm"));
         let mut table = Table::new("causes", "Causes", &columns).bar("share");
         let whole = self.efficiency.total.wait;
@@ -132,7 +133,18 @@ impl Explanation {
     }
 
     fn threads_table(&self) -> Table {
-        let columns = ["process", "thread", "useful_ns", "overhead_ns", "wait_ns", "useful_share", "location", "role", "uncounted_ns", "untraced_ns"];
+        let columns = [
+            "process",
+            "thread",
+            "useful_ns",
+            "overhead_ns",
+            "wait_ns",
+            "useful_share",
+            "location",
+            "role",
+            "uncounted_ns",
+            "untraced_ns",
+        ];
         let mut table =
             Table::new("thread_time", "Time by thread", &columns).largest_first("useful_ns").bar("useful_share");
         table.details = self.details(&["location", "role", "uncounted_ns"]);

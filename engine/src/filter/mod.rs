@@ -6,6 +6,7 @@ mod window;
 use crate::observer::Observer;
 use min_duration::MinDuration;
 use std::io;
+use tracemill_formats::shared::units;
 use tracemill_model::*;
 use tracemill_sdk::*;
 use window::Window;

@@ -85,7 +85,8 @@ impl Reader<'_> {
         let mut side = names::side_of_message(call)?;
         // These are only there with `record_shapes`.
         let [inputs, shapes, types] = fields.args.members(["Concrete Inputs", "Input Dims", "Input type"]);
-        let [inputs, shapes, types] = [inputs, shapes, types].map(|raw| serde_json::from_slice::<Json>(raw.0).unwrap_or_default());
+        let [inputs, shapes, types] =
+            [inputs, shapes, types].map(|raw| serde_json::from_slice::<Json>(raw.0).unwrap_or_default());
         if stage == Stage::Call && !call.contains("any_source") {
             side.peer = inputs[2].as_str().and_then(|peer| peer.parse().ok());
             side.tag = inputs[3].as_str().and_then(|tag| tag.parse().ok());
@@ -111,8 +112,14 @@ impl Reader<'_> {
     }
 
     fn collective(&mut self, fields: &Fields, track: TrackId, of_kernel: Operation) -> u32 {
-        let [called, group, ranks, size, kind, number] =
-            fields.args.members(["Collective name", "Process Group Name", "Process Group Ranks", "In msg nelems", "dtype", "Seq"]);
+        let [called, group, ranks, size, kind, number] = fields.args.members([
+            "Collective name",
+            "Process Group Name",
+            "Process Group Ranks",
+            "In msg nelems",
+            "dtype",
+            "Seq",
+        ]);
         let operation = match (of_kernel, called.is_absent()) {
             // Sends and receives run in the same kernel as an all-to-all, and the newest kernels have no telling name.
             (Operation::Alltoall | Operation::Other, false) => names::operation(&called.text()),

@@ -9,7 +9,18 @@ use tracemill_sdk::Operation;
 
 const TABLES: [&str; 4] = ["MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS", "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS"];
 const COLUMNS: [&str; 12] = [
-    "start", "end", "globalTid", "textId", "nameId", "commUid", "commHandle", "remoteRank", "rootRank", "tag", "size", "requestHandle",
+    "start",
+    "end",
+    "globalTid",
+    "textId",
+    "nameId",
+    "commUid",
+    "commHandle",
+    "remoteRank",
+    "rootRank",
+    "tag",
+    "size",
+    "requestHandle",
 ];
 
 /// The arguments in one row.
@@ -57,7 +68,12 @@ fn meaning(call: &str, row: &Arguments, is_first: bool) -> Option<MpiCall> {
                 () => Transmission::Blocking,
             };
             let is_send = if call.contains("sendrecv") { is_first } else { call.contains("send") };
-            Some(MpiCall::Message { is_send, envelope: MpiEnvelope { handle, peer: row.peer?, tag }, bytes, transmission })
+            Some(MpiCall::Message {
+                is_send,
+                envelope: MpiEnvelope { handle, peer: row.peer?, tag },
+                bytes,
+                transmission,
+            })
         }
         _ => {
             let name = if is_immediate { &call[1..] } else { call };
@@ -76,7 +92,9 @@ impl<'a> Export<'a> {
             database.for_each_row(table, COLUMNS, |cells| {
                 let [time, end, thread, text, name, uid, own_handle, peer, root, tag, bytes, request] = cells;
                 let Some([time, end, thread]) = self.usable([time, end, thread]) else { return Ok(()) };
-                let is_another = |call: &mut Call| (call.thread, call.time) != (thread, time) || call.rows.len() >= limits::OPEN_THINGS;
+                let is_another = |call: &mut Call| {
+                    (call.thread, call.time) != (thread, time) || call.rows.len() >= limits::OPEN_THINGS
+                };
                 if let Some(call) = open.take_if(is_another) {
                     self.add_call(call)?;
                 }
@@ -110,7 +128,11 @@ impl<'a> Export<'a> {
             let Some(meaning) = meaning(&call, row, position == 0) else { continue };
             if matches!(meaning, MpiCall::Message { .. } | MpiCall::Collective { .. }) {
                 let communicators = &mut self.profiles.processes[process].communicators;
-                communicators.entry(row.handle).or_insert(MpiCommunicator { identity: None, local_rank: None, size: None });
+                communicators.entry(row.handle).or_insert(MpiCommunicator {
+                    identity: None,
+                    local_rank: None,
+                    size: None,
+                });
                 let count = communicators.len();
                 self.profiles.limit(count, limits::NAMES, "communicators");
             }
@@ -122,19 +144,30 @@ impl<'a> Export<'a> {
     /// Describes the communicators that the calls have used. The ranks must be known by now.
     pub fn communicators(&mut self, database: &Database, first_process: usize) -> Result<(), ReadError> {
         let processes = &mut self.profiles.processes[first_process..];
-        let by_rank = rustc_hash::FxHashMap::from_iter(processes.iter().enumerate().map(|(index, process)| (process.info.rank, index)));
+        let by_rank = rustc_hash::FxHashMap::from_iter(
+            processes.iter().enumerate().map(|(index, process)| (process.info.rank, index)),
+        );
         let columns = ["rank", "commHandle", "commUid", "groupRoot", "groupRootUid", "localRank", "size"];
-        database.for_each_row("MPI_COMMUNICATORS", columns, |[own, own_handle, uid, root, root_uid, local_rank, size]| {
-            let by_root = root.integer().zip(root_uid.integer()).map(key_of);
-            let described = MpiCommunicator { identity: handle(uid).or(by_root), local_rank: rank(local_rank), size: rank(size) };
-            // A file of one rank need not say whose communicator it is.
-            let index = by_rank.get(&rank(own)).copied().or((rank(own).is_none() && processes.len() == 1).then_some(0));
-            for used in [uid, own_handle].into_iter().filter_map(handle) {
-                if let Some(known) = index.and_then(|index| processes[index].communicators.get_mut(&used)) {
-                    *known = described;
+        database.for_each_row(
+            "MPI_COMMUNICATORS",
+            columns,
+            |[own, own_handle, uid, root, root_uid, local_rank, size]| {
+                let by_root = root.integer().zip(root_uid.integer()).map(key_of);
+                let described = MpiCommunicator {
+                    identity: handle(uid).or(by_root),
+                    local_rank: rank(local_rank),
+                    size: rank(size),
+                };
+                // A file of one rank need not say whose communicator it is.
+                let index =
+                    by_rank.get(&rank(own)).copied().or((rank(own).is_none() && processes.len() == 1).then_some(0));
+                for used in [uid, own_handle].into_iter().filter_map(handle) {
+                    if let Some(known) = index.and_then(|index| processes[index].communicators.get_mut(&used)) {
+                        *known = described;
+                    }
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )
     }
 }

@@ -61,7 +61,9 @@ impl Process {
     fn note(&mut self, event: &Event) {
         let (first, last) = self.extent.unwrap_or((event.time, event.end));
         self.extent = Some((first.min(event.time), last.max(event.end)));
-        if let What::Command { collective: Some(position), .. } | What::Slice(Role::HostCollective { collective: Some(position), .. }) = event.what {
+        if let What::Command { collective: Some(position), .. }
+        | What::Slice(Role::HostCollective { collective: Some(position), .. }) = event.what
+        {
             let collective = &mut self.collectives[position as usize];
             (collective.time, collective.end) = (event.time, event.end);
         }
@@ -71,7 +73,9 @@ impl Process {
         }
         match event.what {
             // A device that only copies does none of the program's work.
-            What::Command { purpose: Some(purpose), .. } if purpose != Purpose::Copy => self.info.workers = Workers::Devices,
+            What::Command { purpose: Some(purpose), .. } if purpose != Purpose::Copy => {
+                self.info.workers = Workers::Devices
+            }
             What::Slice(Role::HostCollective { .. } | Role::Completes(_)) => {
                 self.has_host_collectives = true;
                 self.info.workers = self.info.workers.max(Workers::WholeProcess);
@@ -91,7 +95,9 @@ impl Contents {
         }
         self.slices += u64::from(matches!(event.what, What::Slice(_)));
         match event.what {
-            What::Command { .. } | What::Slice(Role::HostCollective { .. }) => self.last_command = self.last_command.max(Some(event.time)),
+            What::Command { .. } | What::Slice(Role::HostCollective { .. }) => {
+                self.last_command = self.last_command.max(Some(event.time))
+            }
             What::Slice(Role::Step(_)) => self.has_steps = true,
             What::Slice(Role::Autograd) => self.has_autograd = true,
             What::Slice(Role::Enqueue(_) | Role::Completes(_)) => self.communicates = true,
@@ -242,7 +248,11 @@ impl Profiles {
                 self.add_half(event.point(What::ArrowTip), key_of(("launch", index, launch)), Edge::Launch);
             }
             What::Command { launch: Some(launch), collective, .. } => {
-                self.add_half(event.point(What::ArrowTip), key_of(("launch", index, launch)), Edge::Launched { collective });
+                self.add_half(
+                    event.point(What::ArrowTip),
+                    key_of(("launch", index, launch)),
+                    Edge::Launched { collective },
+                );
             }
             _ => {}
         }

@@ -26,9 +26,13 @@ pub struct MpiEnvelope {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Transmission {
     Blocking,
-    Immediate { request: u64 },
+    Immediate {
+        request: u64,
+    },
     /// It only begins when the request is started.
-    Persistent { request: u64 },
+    Persistent {
+        request: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

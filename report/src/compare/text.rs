@@ -5,7 +5,7 @@ use super::noise::Series;
 use super::{Change, Comparison};
 use crate::text::{self, printable};
 use std::io::{self, Write};
-use tracemill_model::units::{counted, percent, time};
+use tracemill_formats::shared::units::{counted, percent, time};
 
 const NAME_WIDTH: usize = 48;
 const ROWS: usize = 12;

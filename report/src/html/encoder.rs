@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use std::fmt::Write;
 use std::hash::Hash;
 use tracemill_analysis::explain::Explanation;
-use tracemill_model::{Catalog, units};
+use tracemill_formats::shared::units;
+use tracemill_model::Catalog;
 use tracemill_sdk::{Counter, Location, Nanos};
 
 /// Numbers things in order of first use.

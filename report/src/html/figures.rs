@@ -4,7 +4,7 @@ use super::{Contents, Origin, flame, matrices, shortened, shortened_to, tables};
 use crate::verdict::Verdict;
 use serde_json::{Value as Json, json};
 use std::cmp::Reverse;
-use tracemill_analysis::explain::{Explanation, ThreadTime};
+use tracemill_analysis::explain::{Explanation, Role, ThreadTime, Times};
 use tracemill_model::Catalog;
 use tracemill_sdk::Location;
 
@@ -64,30 +64,35 @@ fn sentences(Verdict { overview, causes, remarks, trust }: &Verdict) -> Json {
 }
 
 fn thread_time(explanation: &Explanation, most: usize) -> Option<Json> {
-    let mut threads = Vec::from_iter(&explanation.threads);
+    let mut threads = Vec::from_iter(explanation.threads.iter().filter(|thread| thread.role != Role::Queue));
+    let count = threads.len();
     if threads.len() > most {
         threads.drain(most / 2..threads.len() - most / 2);
     } else {
         threads.sort_by_key(|thread| (thread.who.process, thread.who.thread.unwrap_or(0)));
     }
     let window = &explanation.efficiency.window;
-    let bars = Vec::from_iter(threads.iter().map(|ThreadTime { who, times, life }| {
-        let times = [life.start - window.start, times.useful, times.overhead, times.wait, window.end - life.end];
+    let bars = Vec::from_iter(threads.iter().map(|ThreadTime { who, times, life, .. }| {
+        let Times { useful, overhead, wait, uncounted, untraced, .. } = *times;
+        // A host begins before its device does, and may end after it.
+        let [unstarted, ended] = [life.start.saturating_sub(window.start), window.end.saturating_sub(life.end)];
+        let times = [unstarted, useful, overhead, wait, uncounted, untraced, ended];
         json!({"name": shortened(&who.name), "times": times})
     }));
-    (!bars.is_empty()).then(|| json!({"count": explanation.threads.len(), "bars": bars}))
+    (!bars.is_empty()).then(|| json!({"count": count, "bars": bars}))
 }
 
 fn device_time(explanation: &Explanation, most: usize) -> Option<Json> {
-    let gpu = &explanation.gpu;
-    let mut devices = Vec::from_iter(gpu.devices.iter().filter(|device| device.span > 0));
+    let findings = &explanation.devices;
+    let mut devices = Vec::from_iter(findings.devices.iter().filter(|device| device.span > 0));
     let count = devices.len();
     if count > most {
         devices.sort_by_key(|device| Reverse(device.compute));
         devices.drain(most / 2..count - most / 2);
     }
     let bars = Vec::from_iter(devices.iter().map(|device| {
-        let process = gpu.processes.iter().find(|process| process.0 == device.process).map_or("", |process| &process.1);
+        let process =
+            findings.processes.iter().find(|process| process.0 == device.process).map_or("", |process| &process.1);
         let communicating = device.communication - device.overlap;
         let copying = device.busy.saturating_sub(device.compute + communicating);
         let idle = [device.host_late, device.dependency, device.latency, device.unknown];

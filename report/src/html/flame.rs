@@ -2,7 +2,7 @@
 
 use super::shortened;
 use super::tables::{cell, cells, largest_within};
-use crate::sort::{number, parents};
+use crate::sort::parents;
 use crate::text::top_rows;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
@@ -34,12 +34,7 @@ pub fn flame(profile: &Table, explanation: &Explanation, catalog: &Catalog) -> J
 
 /// By row, the waiting that it and its callees caused.
 fn costs(profile: &Table, paths: &[Option<&CallPath>], explanation: &Explanation) -> Vec<Nanos> {
-    let times = Vec::from_iter(cells(profile, ["total_ns"]).map(|[total]| number(total).unwrap_or(0.0)));
-    let mut costs = if explanation.gpu.has_links {
-        of_gpu_causes(paths, &times, explanation)
-    } else {
-        of_delays(paths, explanation)
-    };
+    let mut costs = of_delays(paths, explanation);
     for (row, parent) in parents(profile).unwrap_or_default().into_iter().enumerate().rev() {
         if let Some(parent) = parent {
             costs[parent] = costs[parent].saturating_add(costs[row]);
@@ -55,17 +50,4 @@ fn of_delays(paths: &[Option<&CallPath>], explanation: &Explanation) -> Vec<Nano
         *cost = cost.saturating_add(delay.cost);
     }
     paths.iter().map(|path| path.and_then(|path| by_path.remove(path)).unwrap_or(0)).collect()
-}
-
-/// Such a cause stands for its path in every step. Those rows share its cost by their time.
-fn of_gpu_causes(paths: &[Option<&CallPath>], times: &[f64], explanation: &Explanation) -> Vec<Nanos> {
-    let mut costs = vec![0 as Nanos; paths.len()];
-    for cause in &explanation.gpu.causes {
-        let rows = Vec::from_iter((0..paths.len()).filter(|&row| paths[row].is_some_and(|path| cause.is_at(path))));
-        let whole: f64 = rows.iter().map(|&row| times[row]).sum();
-        for row in rows {
-            costs[row] = costs[row].saturating_add((cause.cost as f64 * times[row] / whole) as Nanos);
-        }
-    }
-    costs
 }

@@ -8,8 +8,6 @@
 
 use super::labels::{Label, Meaning};
 use super::pieces::Mark;
-use tracemill_analysis::explain::is_library;
-use tracemill_analysis::names::is_blocking;
 use tracemill_model::{Catalog, PathId};
 use tracemill_sdk::{Class, Nanos, State};
 
@@ -17,14 +15,13 @@ use tracemill_sdk::{Class, Nanos, State};
 #[derive(Default)]
 pub struct OwnFunctions {
     by_path: Vec<PathId>,
-    blocks: Vec<bool>,
 }
 
 impl OwnFunctions {
     pub fn catch_up(&mut self, catalog: &Catalog) {
-        self.blocks.extend(catalog.states[self.blocks.len()..].iter().map(|state| is_blocking(&state.name)));
         for (index, path) in catalog.paths.iter().enumerate().skip(self.by_path.len()) {
-            let is_foreign = path.state.is_some_and(|state| self.blocks[state.index()] || is_library(&catalog[state]));
+            let is_foreign =
+                path.state.is_some_and(|state| catalog[state].role.blocks || catalog[state].role.is_library);
             self.by_path.push(if is_foreign { self.by_path[path.parent.index()] } else { PathId(index as u32) });
         }
     }
@@ -50,7 +47,7 @@ impl Functions {
         path: PathId,
     ) -> Option<Mark> {
         let ended = self.end_at(time);
-        let blocks = own.blocks[state.index()];
+        let blocks = catalog[state].role.blocks;
         if blocks {
             self.current = self.unless_recorded(own.by_path[path.index()]);
         }

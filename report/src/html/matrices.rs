@@ -6,7 +6,7 @@ use crate::sort::number;
 use serde_json::{Value as Json, json};
 use std::collections::{BTreeMap, BTreeSet};
 use tracemill_analysis::explain::WaitMap;
-use tracemill_model::units;
+use tracemill_formats::shared::units;
 use tracemill_sdk::{Table, Value};
 
 const MATRIX_RANKS: usize = 64;

@@ -4,24 +4,12 @@ use super::NamedCause;
 use super::judgement::Judgement;
 use super::words::{self, share, time};
 use tracemill_analysis::explain::{Cause, Explanation};
-use tracemill_analysis::names::is_address;
-
-/// A gain of nearly the whole window only says that the cause is nearly the whole program.
-const WHOLE_RUN: f64 = 0.98;
-/// The other threads count as running a function if they spend this share of the worst one's time in it.
-const ALSO_RUN: f64 = 0.02;
-const NEARLY_ALL: f64 = 0.9;
-const NOTICEABLE_CALLEE: f64 = 0.1;
 
 pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     let explanation = judgement.explanation;
     let name = words::function_at(&cause.path, cause.source.as_deref());
-    let sentences = [
-        Some(who(explanation, cause)),
-        Some(cost(judgement, cause)),
-        gain(judgement, cause),
-        advice(explanation, cause),
-    ];
+    let sentences =
+        [Some(who(judgement, cause)), Some(cost(judgement, cause)), gain(judgement, cause), advice(explanation, cause)];
     NamedCause {
         heading: match cause.is_named {
             true => name + &words::called_from(&cause.path),
@@ -33,17 +21,14 @@ pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     }
 }
 
-fn is_run_by_others(cause: &Cause) -> bool {
-    cause.mean_time_of_others as f64 >= ALSO_RUN * cause.time_of_worst as f64
-}
-
-fn who(explanation: &Explanation, cause: &Cause) -> String {
+fn who(judgement: &Judgement, cause: &Cause) -> String {
+    let explanation = judgement.explanation;
     let culprits = Vec::from_iter(cause.culprits.iter().map(|culprit| &culprit.0));
     let worst = words::threads(explanation, &culprits[..1]);
     let own = time(cause.time_of_worst);
     words::capitalised(match culprits[..] {
         [only] if only.thread.is_none() => format!("it ran for {own} on {worst}."),
-        [_] if is_run_by_others(cause) => {
+        [_] if judgement.is_run_by_others(cause) => {
             format!("{worst} spent {own} in it, and the others {} each.", time(cause.mean_time_of_others))
         }
         [_] => format!("{worst} alone spent {own} in it."),
@@ -55,17 +40,14 @@ fn who(explanation: &Explanation, cause: &Cause) -> String {
 fn cost(judgement: &Judgement, cause: &Cause) -> String {
     let place = match &cause.waited_in {
         _ if cause.culprits[0].0.thread.is_none() => " on the host".into(),
-        _ if cause.holds_others_up && (cause.while_holding as f64) < NEARLY_ALL * cause.cost as f64 => {
+        _ if cause.holds_others_up && judgement.costs_beside_holding(cause) => {
             format!(", {} of it for a lock that it holds", time(cause.while_holding))
         }
         _ if cause.holds_others_up => " for a lock that it holds".into(),
         Some(site) if site.depth() > 0 => format!(", mostly in {}", words::function(site)),
         _ => String::new(),
     };
-    let callee =
-        cause.largest_callee.as_ref().filter(|callee| callee.1 as f64 >= NOTICEABLE_CALLEE * cause.cost as f64);
-    let callee = callee.filter(|callee| !is_address(&words::function(&callee.0)));
-    let callee = callee.map_or(String::new(), |(callee, cost)| {
+    let callee = judgement.noticeable_callee(cause).map_or(String::new(), |(callee, cost)| {
         format!(" Its call of {} is {} of that.", words::function(callee), share(*cost, cause.cost))
     });
     let part = match judgement.idleness() {
@@ -88,10 +70,11 @@ fn calls(caller: &Cause, callee: &Cause) -> bool {
 fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
     let run = &judgement.explanation.efficiency;
     let gain = cause.gain?;
-    let without = (gain as f64) < WHOLE_RUN * run.length() as f64;
+    let without = !judgement.is_nearly_whole_run(gain);
     let without =
         without.then(|| format!("Without it the run would be {} ({}) shorter", time(gain), share(gain, run.duration)));
-    let can_be_shared = !cause.holds_others_up && is_run_by_others(cause) && judgement.coordinators().is_empty();
+    let can_be_shared =
+        !cause.holds_others_up && judgement.is_run_by_others(cause) && judgement.coordinators().is_empty();
     let even = can_be_shared.then(|| time((cause.cost / judgement.workers()).min(gain)));
     match (without, even) {
         (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even} shorter.")),

@@ -3,7 +3,7 @@
 //! `judgement` decides what may be claimed, and the other files find the words.
 
 mod causes;
-mod gpu;
+mod devices;
 mod hang;
 mod judgement;
 mod overview;
@@ -18,7 +18,7 @@ mod words;
 pub use text::write;
 
 use judgement::Judgement;
-use tracemill_analysis::explain::{Explanation, Occurrence};
+use tracemill_analysis::explain::{Cause, Explanation, Occurrence};
 use tracemill_model::Anomalies;
 
 /// Names from the trace are in these as they are, and must still be made safe to show.
@@ -40,33 +40,31 @@ pub struct NamedCause {
 
 impl Verdict {
     pub fn new(explanation: &Explanation, anomalies: &Anomalies) -> Self {
-        let mut verdict = Self::of_findings(explanation, anomalies);
-        if let Some(mishap) = crate::ending::mishap(&explanation.diagnosis.ending) {
-            verdict.overview.insert(0, format!("This may be only part of a run: {mishap}."));
-        }
-        for sentence in recording::sentences(explanation, anomalies) {
-            verdict.trust = format!("{} {sentence}", verdict.trust);
-        }
-        verdict
-    }
-
-    fn of_findings(explanation: &Explanation, anomalies: &Anomalies) -> Self {
-        if explanation.gpu.has_links {
-            return gpu::verdict(explanation, anomalies);
-        }
-        let judgement = Judgement::new(explanation);
-        let trust = trust::sentence(anomalies, &explanation.efficiency, judgement.unattributed_share());
+        let judgement = Judgement::new(explanation, anomalies);
+        let mishap = crate::ending::mishap(&explanation.diagnosis.ending);
+        let mut overview = Vec::from_iter(mishap.map(|mishap| format!("This may be only part of a run: {mishap}.")));
+        let trust =
+            Vec::from_iter([trust::sentence(&judgement)].into_iter().chain(recording::sentences(&judgement))).join(" ");
         if judgement.available == 0.0 {
-            let nothing = "No thread has a state or a synchronisation in this window, so there is nothing to explain.";
-            return Self { overview: vec![nothing.into()], causes: Vec::new(), remarks: Vec::new(), trust };
+            overview.push(
+                "No thread has a state or a synchronisation in this window, so there is nothing to explain.".into(),
+            );
+            return Self { overview, causes: Vec::new(), remarks: Vec::new(), trust };
         }
-        let knows_launches = explanation.gpu.of_devices(|device| device.host_late) > 0;
-        let idle_devices = gpu::idleness(explanation).filter(|_| knows_launches);
-        Self {
-            overview: [hang::sentences(explanation), overview::sentences(&judgement, anomalies)].concat(),
-            causes: judgement.claimed.iter().map(|cause| causes::describe(&judgement, cause)).collect(),
-            remarks: remarks::sentences(&judgement).into_iter().chain(idle_devices).collect(),
-            trust,
+        overview.extend(hang::sentences(explanation));
+        overview.extend(overview::sentences(&judgement));
+        let mut remarks = Vec::new();
+        if judgement.has_crews() {
+            overview.extend(devices::overview(&judgement));
+            remarks.extend(devices::remarks(&judgement));
         }
+        remarks.extend(remarks::sentences(&judgement));
+        let knows_launches = judgement.of_devices(|device| device.host_late) > 0;
+        remarks.extend(devices::idleness(&judgement).filter(|_| knows_launches && !judgement.has_crews()));
+        let describe = |cause: &&Cause| match cause.harm {
+            Some(harm) => devices::describe(&judgement, cause, harm),
+            None => causes::describe(&judgement, cause),
+        };
+        Self { overview, causes: judgement.claimed.iter().map(describe).collect(), remarks, trust }
     }
 }

@@ -3,15 +3,10 @@
 use super::judgement::{Finding, Judgement};
 use super::words::{self, share, time};
 use std::collections::BTreeMap;
-use tracemill_analysis::explain::{Efficiency, Explanation};
-use tracemill_model::Anomalies;
-use tracemill_model::units::{counted, percent};
+use tracemill_formats::shared::units::{counted, percent};
 use tracemill_sdk::Nanos;
 
-/// Less of the run than this outside the window is not mentioned.
-const LEFT_OUT: f64 = 0.0005;
-
-pub fn sentences(judgement: &Judgement, anomalies: &Anomalies) -> Vec<String> {
+pub fn sentences(judgement: &Judgement) -> Vec<String> {
     let explanation = judgement.explanation;
     let run = &explanation.efficiency;
     let [parallel, balance, communication] =
@@ -32,19 +27,19 @@ pub fn sentences(judgement: &Judgement, anomalies: &Anomalies) -> Vec<String> {
         ],
         // Where a job hung, the paragraph before has said who was awaited.
         Finding::MostlyUnattributed if explanation.diagnosis.unfinished.is_empty() => {
-            vec![cannot_attribute(judgement, anomalies), efficiency]
+            vec![cannot_attribute(judgement), efficiency]
         }
         Finding::Balanced => vec!["The run is balanced: nobody made the others wait for long.".into(), efficiency],
-        Finding::MostlyUnattributed | Finding::Uneven => vec![efficiency],
+        Finding::MostlyUnattributed | Finding::Uneven | Finding::OnlyCrews => vec![efficiency],
     };
-    sentences.push(accounts(run, judgement.available));
+    sentences.push(accounts(judgement));
     sentences.extend(judgement.idleness().map(|idle| {
         format!(
             "Of the waiting, {} is nobody's fault: a thread had nothing left to do but wait for the end.",
             time(idle)
         )
     }));
-    sentences.extend(window(explanation));
+    sentences.extend(window(judgement));
     sentences.extend(explanation.prediction.as_ref().map(|what_if| {
         let change = share(what_if.duration.abs_diff(what_if.predicted), what_if.duration);
         let direction = if what_if.predicted > what_if.duration { "longer" } else { "shorter" };
@@ -62,8 +57,8 @@ fn is_our_recording(judgement: &Judgement) -> bool {
     judgement.explanation.diagnosis.usage.cpu > 0
 }
 
-fn cannot_attribute(judgement: &Judgement, anomalies: &Anomalies) -> String {
-    let met = |kinds: &[&str]| kinds.iter().any(|kind| anomalies.count(kind) > 0);
+fn cannot_attribute(judgement: &Judgement) -> String {
+    let met = |kinds: &[&str]| kinds.iter().any(|kind| judgement.anomalies.count(kind) > 0);
     let why = if met(&["unpaired_receive"]) {
         "the recorder did not note when non-blocking receives completed. Record the program with `tracemill record`"
             .into()
@@ -91,11 +86,13 @@ fn cannot_attribute(judgement: &Judgement, anomalies: &Anomalies) -> String {
 }
 
 /// The parts add up to the whole, and so do their shares as they are printed.
-fn accounts(run: &Efficiency, available: f64) -> String {
+fn accounts(judgement: &Judgement) -> String {
+    let run = &judgement.explanation.efficiency;
     let parts = [
         (run.total.useful, "working"),
-        (run.total.wait, "waiting"),
+        (run.total.wait - run.total.hidden, "waiting"),
         (run.total.overhead, "in overhead"),
+        (run.total.untraced, "untraced"),
         (run.unstarted, "not yet started"),
         (run.ended, "already finished"),
     ];
@@ -104,25 +101,36 @@ fn accounts(run: &Efficiency, available: f64) -> String {
     let mut phrases = Vec::new();
     for (index, (part, name)) in parts.into_iter().enumerate() {
         sum += part as f64;
-        let permille = (1000.0 * sum / available).round();
+        let permille = (1000.0 * sum / judgement.available).round();
         let own = permille - std::mem::replace(&mut permille_before, permille);
         if index < 3 || own > 0.0 {
             phrases.push(format!("{} ({}) {name}", time(part), percent(own / 1000.0)));
         }
     }
-    format!(
-        "Over {}, {} spent {}.",
-        time(run.length()),
-        counted(run.threads, "thread", "threads"),
-        words::list(phrases)
-    )
+    let (one, many) = match judgement.finding {
+        Finding::OnlyCrews if judgement.device_time() > 0 => ("GPU", "GPUs"),
+        Finding::OnlyCrews => ("rank", "ranks"),
+        _ if judgement.has_crews() => ("worker", "workers"),
+        _ => ("thread", "threads"),
+    };
+    let spent =
+        format!("Over {}, {} spent {}.", time(run.length()), counted(run.workers, one, many), words::list(phrases));
+    match run.total.hidden {
+        0 => spent,
+        hidden => format!(
+            "{spent} With {} that other work hid, the waiting is {} in all.",
+            time(hidden),
+            time(run.total.wait)
+        ),
+    }
 }
 
-fn window(explanation: &Explanation) -> Option<String> {
+fn window(judgement: &Judgement) -> Option<String> {
+    let explanation = judgement.explanation;
     let run = &explanation.efficiency;
     let outside =
         [(run.window.start.min(run.duration), "first"), (run.duration.saturating_sub(run.window.end), "last")];
-    let outside = outside.into_iter().filter(|(time, _)| *time as f64 > LEFT_OUT * run.duration as f64);
+    let outside = outside.into_iter().filter(|&(time, _)| judgement.is_left_out(time));
     let parts = Vec::from_iter(outside.map(|(length, which)| format!("the {which} {}", time(length))));
     let why =
         if explanation.diagnosis.has_ranks { " (by default, MPI's start and end; see --begin and --end)" } else { "" };

@@ -1,8 +1,7 @@
 //! What recording itself did to the run: what it only counted, and what it cost.
 
-use super::judgement::{NOTICEABLE, share_of_run};
+use super::judgement::Judgement;
 use super::words;
-use tracemill_analysis::explain::Explanation;
 use tracemill_model::Anomalies;
 
 /// The anomalies for constructs that were counted, each with what they are.
@@ -13,8 +12,8 @@ pub const COUNTED: [(&str, &str); 4] = [
     ("calls_counted", "instrumented calls"),
 ];
 
-pub fn sentences(explanation: &Explanation, anomalies: &Anomalies) -> impl Iterator<Item = String> {
-    [counted(anomalies), cost(explanation)].into_iter().flatten()
+pub fn sentences(judgement: &Judgement) -> impl Iterator<Item = String> {
+    [counted(judgement.anomalies), cost(judgement)].into_iter().flatten()
 }
 
 fn counted(anomalies: &Anomalies) -> Option<String> {
@@ -28,9 +27,8 @@ fn counted(anomalies: &Anomalies) -> Option<String> {
     })
 }
 
-fn cost(explanation: &Explanation) -> Option<String> {
-    let share = share_of_run(explanation, explanation.diagnosis.unseen.recording);
-    (share >= NOTICEABLE).then(|| {
+fn cost(judgement: &Judgement) -> Option<String> {
+    judgement.share_of_recording().map(|share| {
         format!(
             "Recording was itself a large cost, roughly {:.0}% of the threads' time, so short calls look longer than they are; record --skip leaves a kind out.",
             (share * 10.0).round().min(9.0) * 10.0

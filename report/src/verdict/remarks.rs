@@ -1,8 +1,9 @@
 //! The usual reasons for a slow run, each with its figure where it matters.
 
-use super::judgement::{Doubt, Finding, Judgement, LITTLE_WAITING, MUCH_OVERHEAD, NEGLIGIBLE, NOTICEABLE};
+use super::judgement::{Doubt, Finding, Judgement};
 use super::words::{self, share, time};
-use tracemill_model::units::{self, counted, percent};
+use tracemill_analysis::explain::Hotspot;
+use tracemill_formats::shared::units::{self, counted, percent};
 
 pub fn sentences(judgement: &Judgement) -> Vec<String> {
     let remarks = [
@@ -45,8 +46,9 @@ fn many_causes(judgement: &Judgement) -> Option<String> {
 
 fn fine_grain(judgement: &Judgement) -> Option<String> {
     let grain = judgement.fine_grain?;
+    let (more, less) = if grain.is_incomplete { ("more than ", "under ") } else { ("", "") };
     Some(format!(
-        "The {} are too small for the runtime's overhead: there are {}, with {} of work for a thread in each. {}.",
+        "The {} are too small for the runtime's overhead: there are {more}{}, with {less}{} of work for a thread in each. {}.",
         grain.what,
         grain.count,
         units::time(grain.work.round()),
@@ -80,9 +82,7 @@ fn coordinators(judgement: &Judgement) -> Option<String> {
 
 fn lost_cores(judgement: &Judgement) -> Option<String> {
     let explains_waiting = judgement.blames_preemption();
-    let preempted = judgement.explanation.diagnosis.usage.preempted;
-    let matters = judgement.preempted_share() >= NOTICEABLE && judgement.is_part_of_the_work(preempted);
-    (matters || explains_waiting).then(|| {
+    (judgement.lost_many_cores() || explains_waiting).then(|| {
         format!(
             "There were more threads than cores, or the machine was busy: the threads had no core for {} of the time that they could have run.{}",
             percent(judgement.preempted_share()),
@@ -110,6 +110,13 @@ fn doubts(judgement: &Judgement) -> Option<String> {
         Doubt::Jitter => Some(format!(
             "{cost} comes from small differences in {function}, which all threads run about equally long."
         )),
+        Doubt::CommonToRanks if judgement.explanation.diagnosis.counts.messages > 0 => Some(format!(
+            "{cost} is for {function}, which takes about as long on all ranks. So they take turns, as in a pipeline that fills and drains: more microbatches would shorten that."
+        )),
+        Doubt::CommonToRanks => Some(format!("{cost} is for {function}, which takes about as long on all ranks.")),
+        Doubt::Overhead if cause.is_communication => {
+            Some(format!("{cost} is for ranks that were still communicating, in {function}."))
+        }
         Doubt::Overhead => {
             Some(format!("{cost} is for threads that were inside {function}: overhead, and not the program's work."))
         }
@@ -118,25 +125,19 @@ fn doubts(judgement: &Judgement) -> Option<String> {
 }
 
 fn slow_process(judgement: &Judgement) -> Option<String> {
-    let slow = judgement.explanation.diagnosis.slow_process.as_ref()?;
-    (judgement.finding != Finding::Balanced).then(|| {
-        words::capitalised(format!(
-            "{} {} is slow: it runs the same code as the rest, but takes {:.1} times as long{}. It has more data, or a slower or busier machine.",
-            words::process_noun(judgement.explanation),
-            slow.process,
-            slow.ratio,
-            if slow.functions > 1 { format!(" in each of its {} main functions", slow.functions) } else { String::new() },
-        ))
-    })
+    let (slow, functions) = judgement.slow_process()?;
+    Some(words::capitalised(format!(
+        "{} {} is slow: it runs the same code as the rest, but takes {:.1} times as long{}. It has more data, or a slower or busier machine.",
+        words::process_noun(judgement.explanation),
+        slow.process,
+        slow.ratio,
+        if functions > 1 { format!(" in each of its {functions} main functions") } else { String::new() },
+    )))
 }
 
 fn contended_lock(judgement: &Judgement) -> Option<String> {
     let explanation = judgement.explanation;
-    let lock = explanation
-        .diagnosis
-        .lock
-        .as_ref()
-        .filter(|lock| lock.waited as f64 >= LITTLE_WAITING * judgement.available)?;
+    let lock = judgement.contended_lock()?;
     let ranked = explanation.causes.iter().flat_map(|causes| &causes.ranked);
     let holder = ranked
         .into_iter()
@@ -155,18 +156,16 @@ fn contended_lock(judgement: &Judgement) -> Option<String> {
 
 fn kernel(judgement: &Judgement) -> Option<String> {
     let usage = &judgement.explanation.diagnosis.usage;
-    (judgement.is_part_of_the_work(usage.system) && usage.system as f64 >= MUCH_OVERHEAD * usage.cpu as f64).then(
-        || {
-            let faults = counted(usage.page_faults, "page fault", "page faults");
-            format!("{} of the CPU time was in the kernel, with {faults}.", share(usage.system, usage.cpu))
-        },
-    )
+    judgement.is_much_in_kernel().then(|| {
+        let faults = counted(usage.page_faults, "page fault", "page faults");
+        format!("{} of the CPU time was in the kernel, with {faults}.", share(usage.system, usage.cpu))
+    })
 }
 
 fn blocking(judgement: &Judgement) -> Option<String> {
     let (blocked, largest) = judgement.explanation.diagnosis.blocking.as_ref()?;
     let work = judgement.explanation.efficiency.total.useful;
-    (*blocked > 0 && *blocked as f64 >= NOTICEABLE * work as f64).then(|| {
+    judgement.is_noticeable_work(*blocked).then(|| {
         // Only a thread's use of the machine tells a gap between its samples from the loss of its core.
         let is_certain = judgement.explanation.diagnosis.usage.cpu > 0 || words::function(&largest.path) != "(blocked)";
         let how = if is_certain { "blocked on files or asleep" } else { "off a core (blocked, asleep or preempted)" };
@@ -181,45 +180,24 @@ fn blocking(judgement: &Judgement) -> Option<String> {
 }
 
 fn overhead(judgement: &Judgement) -> Option<String> {
-    let run = &judgement.explanation.efficiency;
-    let path =
-        run.overhead_in.as_ref().filter(|_| run.total.overhead as f64 >= LITTLE_WAITING * judgement.available)?;
+    let path = judgement.overhead_in().filter(|_| judgement.finding != Finding::OnlyCrews)?;
     Some(format!("The largest part of the overhead is in {}.", words::path(path)))
 }
 
-/// Where no cause can be named, the uneven work itself is the best lead.
 fn busiest(judgement: &Judgement) -> Option<String> {
-    let explanation = judgement.explanation;
-    let run = &explanation.efficiency;
-    let has_lead = !judgement.claimed.is_empty()
-        || judgement.fine_grain.is_some()
-        || !judgement.doubted.is_empty()
-        || judgement.serial_share.is_some();
-    let most = explanation.threads.first().filter(|_| run.threads > 1)?;
-    let mean = run.total.useful.saturating_sub(most.times.useful) / (run.threads - 1);
-    let cannot_tell = matches!(judgement.finding, Finding::NoKnownWaits | Finding::MostlyUnattributed);
-    let is_uneven = most.times.useful.saturating_sub(mean) as f64 >= LITTLE_WAITING * run.length() as f64;
-    (cannot_tell || (is_uneven && !has_lead && judgement.finding == Finding::Uneven)).then(|| {
-        let who = words::threads(explanation, &[&most.who]);
-        format!(
-            "The busiest is {who}, with {} of work against the others' mean of {}.",
-            time(most.times.useful),
-            time(mean)
-        )
-    })
+    let (most, mean) = judgement.busiest()?;
+    let who = words::threads(judgement.explanation, &[&most.who]);
+    Some(format!(
+        "The busiest is {who}, with {} of work against the others' mean of {}.",
+        time(most.times.useful),
+        time(mean)
+    ))
 }
 
 fn hotspots(judgement: &Judgement) -> Option<String> {
     let work = judgement.explanation.efficiency.total.useful;
-    let noticeable = judgement
-        .explanation
-        .diagnosis
-        .hotspots
-        .iter()
-        .filter(|hotspot| hotspot.time as f64 >= NOTICEABLE * work as f64);
-    let named = Vec::from_iter(
-        noticeable.map(|hotspot| format!("{} in {}", share(hotspot.time, work), words::hotspot(hotspot))),
-    );
+    let described = |hotspot: &Hotspot| format!("{} in {}", share(hotspot.time, work), words::hotspot(hotspot));
+    let named = Vec::from_iter(judgement.hotspots().map(described));
     let is_wanted = judgement.claimed.is_empty() && judgement.fine_grain.is_none() && !named.is_empty();
     is_wanted.then(|| format!("The work is {}.", words::list(named)))
 }
@@ -230,8 +208,8 @@ fn limits_of_gains(judgement: &Judgement) -> Option<String> {
     let limits = [
         (diagnosis.counts.tasks > 0, "that tasks stay on their threads"),
         (diagnosis.has_dynamic_schedule, "that any dynamic loops are shared out as they were"),
-        (diagnosis.waits_for_devices, "that a faster host waits no longer for its device"),
-        (judgement.unattributed as f64 >= NEGLIGIBLE * judgement.available, "that unattributed waits stay as long"),
+        (judgement.has_crews(), "that the profiler does not slow the hosts"),
+        (judgement.has_unattributed_waits(), "that unattributed waits stay as long"),
         (
             explanation.causes.as_ref().is_some_and(|causes| causes.lost_dependencies),
             "that very old messages come in time",

@@ -1,16 +1,19 @@
 //! What in the trace had to be repaired or guessed.
 
-use tracemill_analysis::explain::Efficiency;
-use tracemill_model::Anomalies;
-use tracemill_model::units::{counted, percent};
+use super::judgement::{Judgement, UNMATCHED_PARTS};
+use tracemill_formats::shared::units::{counted, percent};
 
-pub fn sentence(anomalies: &Anomalies, run: &Efficiency, unattributed: f64) -> String {
+pub fn sentence(judgement: &Judgement) -> String {
+    let anomalies = judgement.anomalies;
     let count = |kinds: &[&str]| {
         let chosen = anomalies.iter().filter(|(kind, _)| kinds.is_empty() || kinds.contains(kind));
         chosen.map(|(_, found)| found.count).fold(0, u64::saturating_add)
     };
     // Those have a sentence of their own.
     let mut others = count(&[]).saturating_sub(count(&super::recording::COUNTED.map(|(kind, _)| kind)));
+    if judgement.has_crews() {
+        others = others.saturating_sub(count(&["missing_ranks"]));
+    }
     let mut tell = |kinds: &[&str], none: Option<&str>, one: &str, many: &str| {
         others = others.saturating_sub(count(kinds));
         if count(kinds) == 0 { none.map(String::from) } else { Some(counted(count(kinds), one, many)) }
@@ -25,9 +28,15 @@ pub fn sentence(anomalies: &Anomalies, run: &Efficiency, unattributed: f64) -> S
         ),
         tell(
             &["unmatched_send", "unmatched_receive", "unpaired_receive"],
-            Some("no message is unmatched"),
+            Some("no message is unmatched").filter(|_| count(&UNMATCHED_PARTS) == 0),
             "message is unmatched",
             "messages are unmatched",
+        ),
+        tell(
+            &UNMATCHED_PARTS,
+            None,
+            "part of a collective or message is unmatched",
+            "parts of collectives or messages are unmatched",
         ),
         tell(&["truncated_file"], None, "file is cut short", "files are cut short"),
         tell(&["guessed_sender"], None, "sender is a guess", "senders are guesses"),
@@ -37,10 +46,10 @@ pub fn sentence(anomalies: &Anomalies, run: &Efficiency, unattributed: f64) -> S
             "collective is incomplete",
             "collectives are incomplete",
         ),
-        Some(format!("{} of the waiting is unattributed", percent(unattributed))),
+        Some(format!("{} of the waiting is unattributed", percent(judgement.unattributed_share()))),
     ];
     parts.push((others > 0).then(|| counted(others, "other repair was made", "other repairs were made")));
-    let left_out = run.left_out;
+    let left_out = judgement.explanation.efficiency.left_out;
     parts.push((left_out > 0).then(|| {
         counted(
             left_out,

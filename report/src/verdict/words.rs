@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use tracemill_analysis::explain::{Explanation, Hotspot, Who};
 use tracemill_analysis::names::{is_address, without_parameters};
-use tracemill_model::units;
+use tracemill_formats::shared::units;
 use tracemill_sdk::{CallPath, Nanos};
 
 pub const NAME_WIDTH: usize = 48;

@@ -85,7 +85,9 @@ impl<'a> Synchronisation<'a> {
         match awaited {
             Awaited::Thread(thread) => wait_for(WaitKind::HandOff, Culprit::Location(thread)),
             Awaited::UnpairedMessage => wait_for(WaitKind::LateSender, Culprit::Unknown),
-            Awaited::Request(request) => self.messages.complete(context, &mut self.counterparts, at, Some(request), None),
+            Awaited::Request(request) => {
+                self.messages.complete(context, &mut self.counterparts, at, Some(request), None)
+            }
         }
         context.locations[at.location].waiting_since = None;
     }

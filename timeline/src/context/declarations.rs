@@ -2,8 +2,8 @@
 
 use super::diagnostics::Diagnostics;
 use super::palette;
-use crate::{classes, roles};
 use crate::settings::Settings;
+use crate::{classes, roles};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tracemill_model::*;

@@ -73,8 +73,7 @@ impl Diagnostics {
     /// Fails the run if a temporary file of open things did.
     pub fn check_spill(&mut self, error: Option<std::io::Error>) {
         if let Some(error) = error {
-            let action = "cannot use a temporary file for open messages and collectives (TMPDIR says where)";
-            self.fail_with(anyhow::Error::new(error).context(action));
+            self.fail_with(error.into());
         }
     }
 

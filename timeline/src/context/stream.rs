@@ -14,7 +14,7 @@
 use super::declarations::Declarations;
 use super::holds::Holds;
 use crate::settings::Stripe;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::RangeInclusive;
@@ -28,7 +28,6 @@ const EVENTS_IN_BATCH: RangeInclusive<usize> = 1024..=4096;
 /// A checkpoint leaves its last events open, so that a new location gets its label before it is announced.
 const OPEN_EVENTS_PER_PROCESS: usize = 16;
 const OPEN_EVENTS: RangeInclusive<usize> = 256..=16_384;
-const SPILL_FAILED: &str = "cannot use a temporary file to put records in order (TMPDIR says where)";
 
 pub trait Consumer {
     /// Takes the records, and may leave any vector in their place. `revised` lists the locations
@@ -208,7 +207,7 @@ impl<'a> Stream<'a> {
 
     /// Moves the records that wait to a temporary file, if there are too many.
     pub fn trim(&mut self) -> Result<()> {
-        if self.is_ordered() { self.queue.trim().context(SPILL_FAILED) } else { Ok(()) }
+        if self.is_ordered() { Ok(self.queue.trim()?) } else { Ok(()) }
     }
 
     /// Hands on all that is left, and returns the time of the last record.
@@ -224,7 +223,7 @@ impl<'a> Stream<'a> {
     }
 
     fn hand_on(&mut self, until: Nanos, declared: &mut Declarations) -> Result<()> {
-        while self.queue.release(until, &mut self.batch).context(SPILL_FAILED)? {
+        while self.queue.release(until, &mut self.batch)? {
             self.insert_ends();
             self.send(declared)?;
         }

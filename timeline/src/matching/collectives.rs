@@ -8,10 +8,7 @@ use crate::process::rendezvous;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracemill_model::*;
 use tracemill_sdk::*;
-use tracemill_spill::SpillMap;
-
-/// Beyond one for each process. Ranks that need not wait can run any number of collectives ahead.
-const INSTANCES_IN_MEMORY: usize = 4096;
+use tracemill_spill::{SpillMap, budget};
 
 type InstanceId = (Communicator, u32);
 
@@ -37,7 +34,7 @@ impl Collectives {
         Self {
             groups: FxHashMap::default(),
             groups_of: PerLocation::default(),
-            open: SpillMap::new(INSTANCES_IN_MEMORY + processes),
+            open: SpillMap::new(budget::OPEN_COLLECTIVES + processes),
             stuck: FxHashMap::default(),
             absences: Vec::new(),
         }

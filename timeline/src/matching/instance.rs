@@ -4,7 +4,7 @@ use super::Constraints;
 use crate::context::Context;
 use crate::process::arrows;
 use crate::process::communication::{Call, OwnCollectives};
-use crate::process::rendezvous::{Rendezvous, Part};
+use crate::process::rendezvous::{Part, Rendezvous};
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;

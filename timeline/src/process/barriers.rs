@@ -1,6 +1,6 @@
 //! Barriers between the threads of one process.
 
-use super::rendezvous::{self, Rendezvous, Part};
+use super::rendezvous::{self, Part, Rendezvous};
 use crate::context::{Context, SyncRole};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@ pub mod arrows;
 mod barriers;
 pub mod communication;
 mod finalize;
+mod latest_first;
 pub mod lifetime;
 mod locks;
 pub mod naming;

@@ -8,6 +8,7 @@
 
 use super::arrows;
 use super::barriers::Arrival;
+use super::latest_first::LatestFirst;
 use super::waits::{self, CountedSets};
 use crate::context::{Context, Membership};
 use tracemill_model::*;

@@ -154,7 +154,9 @@ impl Translation {
             | Kind::Follow { set: id, .. }
             | Kind::Launch { set: id }
             | Kind::Queued { set: id } => set(id),
-            Kind::CommandBegin { path: command, .. } | Kind::CommandEnd { still_running: Some((command, _)) } => path(command),
+            Kind::CommandBegin { path: command, .. } | Kind::CommandEnd { still_running: Some((command, _)) } => {
+                path(command)
+            }
             Kind::Begin
             | Kind::End
             | Kind::Departure { .. }

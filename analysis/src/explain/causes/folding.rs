@@ -23,8 +23,9 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
             is_inner && (is_under_export[parent(index)] || !caller.role.is_nameless)
         });
     }
-    let is_merged =
-        |index: usize| is_under_export[index] || (has_own_caller[index] && state(index).is_some_and(|state| state.role.is_library));
+    let is_merged = |index: usize| {
+        is_under_export[index] || (has_own_caller[index] && state(index).is_some_and(|state| state.role.is_library))
+    };
     // These stand for no code in particular, and only take what nothing below them does.
     let is_vague = |index: usize| state(index).is_none_or(|state| state.background || state.role.is_library);
 

@@ -56,7 +56,8 @@ pub fn find(
     let costs = costs::share_out(catalog, &mut findings.items, &steps, &excesses);
     let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs, excesses.idle);
     causes.lost_dependencies = steps.lost_dependencies;
-    if for_page && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &removals)
+    if for_page
+        && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &removals)
     {
         return Ok(Err(error));
     }

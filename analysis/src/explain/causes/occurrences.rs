@@ -66,8 +66,8 @@ pub fn find(
     causes: &mut [Cause],
     removals: &[Removal],
 ) -> io::Result<()> {
-    let [holding, lateness] =
-        [Harm::IdleDevice, Harm::LateToCollective].map(|harm| causes_of_items(catalog, findings, causes, removals, harm));
+    let [holding, lateness] = [Harm::IdleDevice, Harm::LateToCollective]
+        .map(|harm| causes_of_items(catalog, findings, causes, removals, harm));
     let mut search = Search { catalog, holding, lateness, worst: vec![0; causes.len()], causes };
     let mut threads = PerLocation::<Thread>::default();
     for track in &findings.tracks {
@@ -140,7 +140,8 @@ fn causes_of_items(
         culprits.extend(cause.culprits.iter().map(|(who, _)| (index, who.location)));
     }
     for (index, path) in catalog.paths.iter().enumerate().skip(1) {
-        let inherited = of_path[path.parent.index()].filter(|&cause| !is_placeholder(catalog, removals[cause].path.index()));
+        let inherited =
+            of_path[path.parent.index()].filter(|&cause| !is_placeholder(catalog, removals[cause].path.index()));
         of_path[index] = of_path[index].or(inherited);
     }
     let items = findings.items.all.iter();

@@ -61,7 +61,9 @@ fn replay(
 ) -> io::Result<Lanes> {
     let items = &findings.items.all;
     let factors_of = |item: u32| -> Lanes {
-        std::array::from_fn(|lane| batch.get(lane).filter(|_| item != UNATTRIBUTED).map_or(1.0, |of| of[item as usize].into()))
+        std::array::from_fn(|lane| {
+            batch.get(lane).filter(|_| item != UNATTRIBUTED).map_or(1.0, |of| of[item as usize].into())
+        })
     };
     let by_item = Vec::from_iter((0..items.len() as u32).map(|item| {
         let path = items[item as usize].path;

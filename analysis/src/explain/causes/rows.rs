@@ -58,14 +58,24 @@ struct Harmful {
 }
 
 /// The causes come with what has to be removed to find their gains, and with no gains yet.
-pub fn gather(catalog: &Catalog, findings: &Findings, costs: &Costs, runs: &[Runs], idle: Nanos) -> (Causes, Vec<Removal>) {
+pub fn gather(
+    catalog: &Catalog,
+    findings: &Findings,
+    costs: &Costs,
+    runs: &[Runs],
+    idle: Nanos,
+) -> (Causes, Vec<Removal>) {
     let items = &findings.items.all;
     let whole_costs = in_whole_nanoseconds(costs, findings.accounts.waiting().saturating_sub(idle.into()));
     let workers = findings.tracks.iter().filter(|track| track.role == Role::Worker).count() + findings.crews.len();
     let unattributed = whole_costs[UNATTRIBUTED as usize];
     let mut causes = Causes { idle, workers: workers as u64, unattributed, ..Causes::default() };
     for (item, &cost) in items.iter().zip(&whole_costs).skip(1).filter(|&(_, &cost)| cost > 0) {
-        causes.delays.push(Delay { who: Who::new(catalog, item.location), path: catalog[item.path].names.clone(), cost });
+        causes.delays.push(Delay {
+            who: Who::new(catalog, item.location),
+            path: catalog[item.path].names.clone(),
+            cost,
+        });
     }
     causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
 
@@ -188,7 +198,8 @@ fn callee_towards(catalog: &Catalog, cause: PathId, path: PathId) -> Option<Path
 
 /// The worst first. Where ranks are compared, each is there once, as its worst thread or queue.
 fn culprits_of(catalog: &Catalog, harm: Option<Harm>, sums: &Sums) -> Vec<(Who, Nanos)> {
-    let mut by_cost = Vec::from_iter(sums.cost_by_thread.iter().map(|(&thread, &cost)| (Who::new(catalog, thread), cost)));
+    let mut by_cost =
+        Vec::from_iter(sums.cost_by_thread.iter().map(|(&thread, &cost)| (Who::new(catalog, thread), cost)));
     by_cost.sort_by_key(|(who, cost)| (Reverse(*cost), who.order()));
     let mut merged = BTreeMap::<Location, (Who, Nanos)>::new();
     for (who, cost) in by_cost {
@@ -219,7 +230,8 @@ fn cause(
         (sums.spent.values().map(amount).sum::<f64>() - amount(&of_worst)) / (compared.max(2) - 1) as f64
     };
     let usual_time = mean_of_others(|spent| spent.time);
-    let delayed = culprits.iter().map(|(who, _)| who).filter(|&who| who == worst || spent_by(who).time > DELAYED * usual_time);
+    let delayed =
+        culprits.iter().map(|(who, _)| who).filter(|&who| who == worst || spent_by(who).time > DELAYED * usual_time);
     let ranks = (harm == Some(Harm::LateToCollective)).then(|| delayed.map(|who| who.process).collect());
 
     let is_nameless = |callee: PathId| catalog[callee].state.is_some_and(|state| catalog[state].role.is_nameless);
@@ -235,7 +247,8 @@ fn cause(
             _ => catalog[path].names.clone(),
         },
         source: source_of(catalog, path),
-        is_work: sums.while_communicating <= sums.cost / 2 && catalog[path].state.is_none_or(|state| is_own_work(&catalog[state])),
+        is_communication: sums.while_communicating > sums.cost / 2,
+        is_work: catalog[path].state.is_none_or(|state| is_own_work(&catalog[state])),
         is_named: !is_placeholder(catalog, path.index()),
         cost: sums.cost,
         gain: None,

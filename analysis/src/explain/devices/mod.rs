@@ -99,7 +99,8 @@ impl Collector {
         for (location, _, account) in accounts.owned() {
             *blame.entry(catalog[location].process_location).or_default() += account.direct_in_collectives;
         }
-        let kernels = self.kernel_times.iter().filter_map(|(&path, &time)| Some((time, &catalog[catalog[path].state?].name)));
+        let kernels =
+            self.kernel_times.iter().filter_map(|(&path, &time)| Some((time, &catalog[catalog[path].state?].name)));
         let mut findings = DeviceFindings {
             duration: duration.min(self.window.end).saturating_sub(self.window.start),
             longest_kernel: kernels.max().map(|(time, name)| (name.clone(), time)),
@@ -119,7 +120,13 @@ pub fn device_of(catalog: &Catalog, queue: Location) -> Location {
     catalog[queue].parent.unwrap_or(queue)
 }
 
-fn report(catalog: &Catalog, location: Location, sums: &ProcessSums, window: &Range<Nanos>, findings: &mut DeviceFindings) {
+fn report(
+    catalog: &Catalog,
+    location: Location,
+    sums: &ProcessSums,
+    window: &Range<Nanos>,
+    findings: &mut DeviceFindings,
+) {
     let process = catalog[location].process;
     findings.processes.push((process, catalog[location].name.clone()));
     let balance_of = |device: Location, balance: &Balance| DeviceBalance {

@@ -53,6 +53,12 @@ pub struct DeviceBalance {
     pub long_latency: Nanos,
 }
 
+impl DeviceBalance {
+    pub fn idle(&self) -> Nanos {
+        self.span - self.busy
+    }
+}
+
 /// All but `other` are of the collectives that need all their members.
 #[derive(Clone, Default)]
 pub struct CollectiveWaits {

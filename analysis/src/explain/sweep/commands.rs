@@ -46,7 +46,8 @@ impl Sweep {
             }
             let (path, purpose) = command.unwrap_or((PathId::ROOT, Purpose::Communication));
             let is_work = catalog[path].state.is_some_and(|state| catalog[state].class == Class::Work);
-            let class = if is_work && purpose != Purpose::Communication { TimeClass::Useful } else { TimeClass::Overhead };
+            let class =
+                if is_work && purpose != Purpose::Communication { TimeClass::Useful } else { TimeClass::Overhead };
             let account = sweep.accounts.id(location, path);
             let item = sweep.item_of(account);
             sweep.items.get(item).is_queue_overhead = class == TimeClass::Overhead;

@@ -31,7 +31,8 @@ impl Sweep {
         let mut conducts = Vec::new();
         let mut all_times = Vec::new();
         for (location, thread) in (0..).map(Location).zip(&self.threads) {
-            let Some(life) = thread.life.clone().filter(|life| !life.is_empty() || self.now == self.window.start) else {
+            let Some(life) = thread.life.clone().filter(|life| !life.is_empty() || self.now == self.window.start)
+            else {
                 continue;
             };
             let (times, awaited) = times_of(&mut self.accounts, location);

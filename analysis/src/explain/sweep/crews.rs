@@ -127,7 +127,8 @@ impl Sweep {
         crew.charge(self.now);
         crew.working = crew.working + u32::from(works) - u32::from(before.works);
         crew.active = crew.active + u32::from(is_active) - u32::from(before.is_active);
-        let contender = wait.filter(|&kind| kind.is_communication() || kind == WaitKind::IdleDevice).map(|kind| (track, kind));
+        let contender =
+            wait.filter(|&kind| kind.is_communication() || kind == WaitKind::IdleDevice).map(|kind| (track, kind));
         crew.contenders.retain(|&other| other.0 != track || Some(other) == contender);
         if let Some(contender) = contender.filter(|contender| !crew.contenders.contains(contender)) {
             crew.contenders.push(contender);

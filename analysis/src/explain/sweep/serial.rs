@@ -46,7 +46,8 @@ impl Sweep {
         process.most_pool_workers = process.most_pool_workers.max(process.pool_workers);
         let [born, first] = [worker, primary].map(|thread| Some(self.threads[thread.index()].life.as_ref()?.start));
         let Some((born, first)) = born.zip(first).filter(|(born, first)| first < born) else { return 0 };
-        if !enlarges_pool || self.threads[primary.index()].place.is_some() || !self.threads[primary.index()].has_stacks {
+        if !enlarges_pool || self.threads[primary.index()].place.is_some() || !self.threads[primary.index()].has_stacks
+        {
             return 0;
         }
         let waited = born - first;

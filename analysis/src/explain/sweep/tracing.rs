@@ -130,7 +130,9 @@ impl Sweep {
         let thread = &mut self.threads[location.index()];
         thread.samples += 1;
         thread.has_stacks = true;
-        let Some(&Frame { item, class: TimeClass::Useful | TimeClass::Untraced, .. }) = thread.stack.last() else { return };
+        let Some(&Frame { item, class: TimeClass::Useful | TimeClass::Untraced, .. }) = thread.stack.last() else {
+            return;
+        };
         let held_up = thread.memberships.iter().map(|membership| self.sets.get(membership.set).held_up_by_each()).sum();
         let is_full = self.steps.add_sample(location, item, path, held_up);
         // A thread that is known by its samples alone has work too.
@@ -213,7 +215,8 @@ impl Sweep {
                 if thread.place.is_some() {
                     self.steps.sites_of_crews.insert(site);
                 }
-                let release = if std::mem::take(&mut thread.is_queued) { Release::Queued(site) } else { Release::Peer(site) };
+                let release =
+                    if std::mem::take(&mut thread.is_queued) { Release::Queued(site) } else { Release::Peer(site) };
                 self.steps.resume(location, mark, release, waited);
             }
         }

@@ -79,8 +79,10 @@ fn take_peers(run: &mut Run, reference: &Series, later: &mut [Member]) -> Option
     let mut peers = Vec::new();
     let mut all_fit = true;
     for member in later {
-        let is_alike = |other: &Series| other.group == reference.group && member.is_device == reference.sequence.ends_together;
-        let cost = |other: &Series| if is_alike(other) { reference.sequence.shifts() + other.sequence.shifts() } else { 1 };
+        let is_alike =
+            |other: &Series| other.group == reference.group && member.is_device == reference.sequence.ends_together;
+        let cost =
+            |other: &Series| if is_alike(other) { reference.sequence.shifts() + other.sequence.shifts() } else { 1 };
         if !run.spend(1 + member.series.iter().map(cost).sum::<usize>()) {
             return None;
         }
@@ -97,7 +99,12 @@ fn take_peers(run: &mut Run, reference: &Series, later: &mut [Member]) -> Option
 }
 
 /// `kernels_of_messages` has the processes and positions of the kernels that are no collectives.
-pub fn pair(run: &mut Run, kernels_of_messages: &FxHashSet<(usize, u32)>, pairs: &mut [Pairs], anomalies: &mut Anomalies) {
+pub fn pair(
+    run: &mut Run,
+    kernels_of_messages: &FxHashSet<(usize, u32)>,
+    pairs: &mut [Pairs],
+    anomalies: &mut Anomalies,
+) {
     let mut members = Vec::from_iter(run.order.iter().flat_map(|&index| members_of(run, index, kernels_of_messages)));
     let devices = members.iter().filter(|member| member.is_device).count();
     let hosts = members.len() - devices;
@@ -110,11 +117,15 @@ pub fn pair(run: &mut Run, kernels_of_messages: &FxHashSet<(usize, u32)>, pairs:
     for first in 0..members.len() {
         for reference in std::mem::take(&mut members[first].series) {
             let peers = take_peers(run, &reference, &mut members[first + 1..]).unwrap_or_default();
-            let partners_of = |(peer, fit): &(Series, Fit)| (peer.process, sequences::partners(&reference.sequence, &peer.sequence, fit));
+            let partners_of = |(peer, fit): &(Series, Fit)| {
+                (peer.process, sequences::partners(&reference.sequence, &peer.sequence, fit))
+            };
             let partners = Vec::from_iter(peers.iter().map(partners_of));
             for (index, entry) in reference.sequence.entries.iter().enumerate() {
                 let others = partners.iter().map(|(process, found)| Some((*process, found[index]?)));
-                let Some(others) = others.collect::<Option<Vec<_>>>().filter(|others| !others.is_empty()) else { continue };
+                let Some(others) = others.collect::<Option<Vec<_>>>().filter(|others| !others.is_empty()) else {
+                    continue;
+                };
                 instance += 1;
                 let part = CollectivePart { instance, members: others.len() as u32 + 1 };
                 for (process, position) in others.into_iter().chain([(reference.process, entry.position)]) {

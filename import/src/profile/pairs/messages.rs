@@ -92,7 +92,8 @@ fn halves_of_nccl(run: &Run, index: usize, kernels_of_messages: &mut FxHashSet<(
     let mut calls = Vec::from_iter(process.transfers.iter().filter(|transfer| transfer.stage == Stage::ForNccl));
     calls.sort_by_key(|call| call.time);
     let kernels = (0..).zip(&process.collectives).filter(|(_, own)| own.is_kernel);
-    let mut kernels = Vec::from_iter(kernels.filter(|(_, own)| matches!(own.operation, Operation::Alltoall | Operation::Other)));
+    let mut kernels =
+        Vec::from_iter(kernels.filter(|(_, own)| matches!(own.operation, Operation::Alltoall | Operation::Other)));
     kernels.sort_by_key(|(_, kernel)| kernel.launched);
     let mut calls = calls.into_iter().peekable();
     let mut halves = Vec::new();
@@ -107,12 +108,20 @@ fn halves_of_nccl(run: &Run, index: usize, kernels_of_messages: &mut FxHashSet<(
         }
         for side in sides {
             kernels_of_messages.insert((index, position));
-            halves.push(Half { track: kernel.track, time: kernel.time, end: kernel.end, side, carrier: Carrier::Kernel(position) });
+            halves.push(Half {
+                track: kernel.track,
+                time: kernel.time,
+                end: kernel.end,
+                side,
+                carrier: Carrier::Kernel(position),
+            });
         }
     }
     // On a stream of messages, a kernel that was launched before the profile began is no all-to-all either.
     let streams = FxHashSet::from_iter(halves.iter().map(|half| half.track));
-    for (position, _) in kernels.into_iter().filter(|(_, kernel)| kernel.launched.is_none() && streams.contains(&kernel.track)) {
+    for (position, _) in
+        kernels.into_iter().filter(|(_, kernel)| kernel.launched.is_none() && streams.contains(&kernel.track))
+    {
         kernels_of_messages.insert((index, position));
     }
     halves
@@ -192,7 +201,8 @@ fn channel_of(run: &mut Run, flows: &[Flow], sends: usize, receives: usize) -> O
         return None;
     }
     let may_search = run.spend(sent.shifts() + received.shifts());
-    let fit = sequences::unshifted_fit(sent, received).or_else(|| sequences::best_fit(sent, received).filter(|_| may_search))?;
+    let fit = sequences::unshifted_fit(sent, received)
+        .or_else(|| sequences::best_fit(sent, received).filter(|_| may_search))?;
     Some(Channel { sends, receives, fit })
 }
 
@@ -214,7 +224,8 @@ fn find_channels(run: &mut Run, flows: &[Flow]) -> Vec<Channel> {
     let mut channels = Channels::default();
     channels.take_best(named);
 
-    let [sends, receives] = [sends, receives].map(|all| Vec::from_iter(all.into_iter().filter(|flow| !channels.taken.contains(flow))));
+    let [sends, receives] =
+        [sends, receives].map(|all| Vec::from_iter(all.into_iter().filter(|flow| !channels.taken.contains(flow))));
     let mut guessed = Vec::new();
     for &flow in &sends {
         for &other in receives.iter().take(run.shifts_left) {
@@ -242,14 +253,24 @@ pub fn pair(run: &mut Run, pairs: &mut [Pairs], anomalies: &mut Anomalies) -> Fx
     for Channel { sends, receives, fit } in find_channels(run, &flows) {
         let (sends, receives) = (&flows[sends], &flows[receives]);
         let tag = sends.address.tag.unwrap_or_else(|| {
-            *untagged.entry((sends.address.process, receives.address.process)).and_modify(|count| *count += 1).or_default()
+            *untagged
+                .entry((sends.address.process, receives.address.process))
+                .and_modify(|count| *count += 1)
+                .or_default()
         });
         for (sent, partner) in sends.halves.iter().zip(sequences::partners(&sends.sequence, &receives.sequence, &fit)) {
             let Some(partner) = partner else { continue };
             for (flow, half, other) in [(sends, sent, receives), (receives, &receives.halves[partner], sends)] {
                 request += 1;
                 let Address { process, is_send, stream, .. } = flow.address;
-                let message = Message { request, is_send, is_kernel: stream.is_some(), peer: other.address.process, tag, bytes: sent.side.bytes };
+                let message = Message {
+                    request,
+                    is_send,
+                    is_kernel: stream.is_some(),
+                    peer: other.address.process,
+                    tag,
+                    bytes: sent.side.bytes,
+                };
                 pairs[process].add(half.carrier, message);
                 unpaired[process] -= 1;
             }

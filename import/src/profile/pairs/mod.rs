@@ -41,7 +41,18 @@ pub struct Collective {
 
 impl Collective {
     pub fn new(track: TrackId, operation: Operation, is_kernel: bool) -> Self {
-        Self { track, time: 0, end: 0, operation, size: None, group: None, number: None, is_kernel, launched: None, side: None }
+        Self {
+            track,
+            time: 0,
+            end: 0,
+            operation,
+            size: None,
+            group: None,
+            number: None,
+            is_kernel,
+            launched: None,
+            side: None,
+        }
     }
 }
 

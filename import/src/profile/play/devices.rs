@@ -82,7 +82,13 @@ impl Cursor<'_> {
     }
 
     /// Called while the call is still on top.
-    pub(super) fn end_synchronization(&mut self, thread: TrackId, call: &OpenSlice, at: At, timeline: &mut dyn ImportTimeline) {
+    pub(super) fn end_synchronization(
+        &mut self,
+        thread: TrackId,
+        call: &OpenSlice,
+        at: At,
+        timeline: &mut dyn ImportTimeline,
+    ) {
         let (stated, scope) = match call.role {
             Role::DeviceWait { call, scope } => (call.and_then(|call| self.awaited.remove(&call)).flatten(), scope),
             Role::Launch { waits: true, .. } => (None, Scope::Stream),
@@ -91,7 +97,8 @@ impl Cursor<'_> {
         if !self.has_queues {
             return;
         }
-        let inferred = || self.awaited_track(thread, call, scope).and_then(|track| Some(self.tracks.get(&track)?.location));
+        let inferred =
+            || self.awaited_track(thread, call, scope).and_then(|track| Some(self.tracks.get(&track)?.location));
         // A thread runs no commands, so a call that found nothing to wait for is all overhead.
         let device: Location = stated.or_else(inferred).unwrap_or(at.location);
         timeline.fact(at, Fact::DeviceWait { device });
@@ -104,7 +111,8 @@ impl Cursor<'_> {
         let is_own = |latest: Started| last_launch.is_some() && latest.launch == last_launch && latest.end <= returned;
         let own = self.queues.iter().copied().find(|queue| self.tracks[queue].queue.latest().is_some_and(is_own));
         let last_ended = || {
-            let ended = self.queues.iter().filter_map(|&queue| Some((queue, self.tracks[&queue].queue.last_ended(call.end)?)));
+            let ended =
+                self.queues.iter().filter_map(|&queue| Some((queue, self.tracks[&queue].queue.last_ended(call.end)?)));
             let could_be_awaited = ended.filter(|(queue, ended)| {
                 let is_idle = self.tracks[queue].queue.latest().is_some_and(|latest| latest.end <= returned);
                 ended.end > call.start || (scope != Scope::Event && is_idle && !ended.communicates)

@@ -43,7 +43,8 @@ pub struct Autograd {
 impl Autograd {
     /// Without a device, the backward pass runs on the main thread itself.
     pub fn among(tracks: &[(TrackId, &Track)], workers: Workers) -> Self {
-        let threads = tracks.iter().filter(|(_, track)| track.kind == TrackKind::Thread && track.contents.last_command.is_none());
+        let threads =
+            tracks.iter().filter(|(_, track)| track.kind == TrackKind::Thread && track.contents.last_command.is_none());
         let likeliest = threads.clone().max_by_key(|(_, track)| {
             let contents = &track.contents;
             (contents.has_steps, !contents.has_autograd, contents.slices)
@@ -91,13 +92,21 @@ impl Cursor<'_> {
 
     /// Called before the stretch that an outermost slice of a thread ends.
     pub(super) fn take_over(&mut self, id: TrackId, now: Nanos, timeline: &mut dyn ImportTimeline) {
-        let Some((_, handed_over @ None)) = self.autograd.threads.iter_mut().find(|(thread, _)| *thread == id) else { return };
+        let Some((_, handed_over @ None)) = self.autograd.threads.iter_mut().find(|(thread, _)| *thread == id) else {
+            return;
+        };
         let main = self.autograd.main.and_then(|main| self.tracks.get(&main));
         let is_in_operator = |role: Role| matches!(role, Role::Operator | Role::Autograd);
-        let Some(main) = main.filter(|main| !main.slices.last().is_some_and(|top| is_in_operator(top.role))) else { return };
+        let Some(main) = main.filter(|main| !main.slices.last().is_some_and(|top| is_in_operator(top.role))) else {
+            return;
+        };
         if let Some(own) = self.tracks.get(&id).filter(|own| own.may_wait) {
             *handed_over = Some(now);
-            timeline.waited(At { location: own.location, time: own.stretch_start }, now, Awaited::Thread(main.location));
+            timeline.waited(
+                At { location: own.location, time: own.stretch_start },
+                now,
+                Awaited::Thread(main.location),
+            );
         }
     }
 

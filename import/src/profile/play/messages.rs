@@ -26,7 +26,13 @@ impl Cursor<'_> {
     }
 
     /// The caller has waited for the message since its last event.
-    pub(super) fn complete_in_gloo(&mut self, thread: TrackId, transfer: u32, now: Nanos, timeline: &mut dyn ImportTimeline) {
+    pub(super) fn complete_in_gloo(
+        &mut self,
+        thread: TrackId,
+        transfer: u32,
+        now: Nanos,
+        timeline: &mut dyn ImportTimeline,
+    ) {
         let Some(track) = self.tracks.get_mut(&thread) else { return };
         let message = self.pairs.completions.get(&transfer);
         let awaited = message.map_or(Awaited::UnpairedMessage, |message| Awaited::Request(message.request));
@@ -35,7 +41,13 @@ impl Cursor<'_> {
     }
 
     /// The kernel posts all its messages when it starts, and waits for all of them.
-    pub(super) fn begin_kernel_of_messages(&mut self, event: &Event, position: u32, at: At, timeline: &mut dyn ImportTimeline) {
+    pub(super) fn begin_kernel_of_messages(
+        &mut self,
+        event: &Event,
+        position: u32,
+        at: At,
+        timeline: &mut dyn ImportTimeline,
+    ) {
         let Some(messages) = self.pairs.of_kernels.get(&position) else { return };
         for &message in messages {
             self.post(at, message, timeline);

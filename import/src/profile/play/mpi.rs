@@ -11,7 +11,8 @@ impl Cursor<'_> {
         let groups = &self.sorted.groups;
         let position = *groups.of_handle.get(&(self.index, handle))?;
         let group = &groups.all[position];
-        let declared = *self.communicators.entry(position).or_insert_with(|| timeline.communicator(&group.name, &group.ranks));
+        let declared =
+            *self.communicators.entry(position).or_insert_with(|| timeline.communicator(&group.name, &group.ranks));
         Some((declared, &group.ranks))
     }
 
@@ -21,7 +22,13 @@ impl Cursor<'_> {
     }
 
     /// Called at the start of the call. A call whose communicator is not known stays a wait with no culprit.
-    pub(super) fn play_mpi(&mut self, thread: TrackId, at: At, call: MpiCall, timeline: &mut dyn ImportTimeline) -> Option<()> {
+    pub(super) fn play_mpi(
+        &mut self,
+        thread: TrackId,
+        at: At,
+        call: MpiCall,
+        timeline: &mut dyn ImportTimeline,
+    ) -> Option<()> {
         let at_end = match call {
             MpiCall::Message { is_send, envelope, bytes, transmission } => {
                 let request = match transmission {
@@ -55,7 +62,9 @@ impl Cursor<'_> {
                 return None;
             }
             MpiCall::Starts { request } => return self.play_mpi(thread, at, *self.persistent.get(&request)?, timeline),
-            MpiCall::Completes { request } => Fact::Complete { request: Some(self.requests.take(&request)?), received: None },
+            MpiCall::Completes { request } => {
+                Fact::Complete { request: Some(self.requests.take(&request)?), received: None }
+            }
             MpiCall::Initializes => Fact::Initialized,
             MpiCall::Finalizes => {
                 timeline.fact(at, Fact::Finalizing);
@@ -63,7 +72,8 @@ impl Cursor<'_> {
             }
         };
         // A call that took no time has ended already.
-        match self.tracks.get_mut(&thread).and_then(|track| track.slices.last_mut()).filter(|top| top.begun == at.time) {
+        match self.tracks.get_mut(&thread).and_then(|track| track.slices.last_mut()).filter(|top| top.begun == at.time)
+        {
             Some(top) => top.facts_at_end.push(at_end),
             None => timeline.fact(at, at_end),
         }

@@ -14,7 +14,9 @@ const OVERLAP: Anomaly = Anomaly {
 pub fn class_of(role: Role) -> Class {
     match role {
         Role::Wait | Role::DeviceWait { .. } | Role::Launch { waits: true, .. } => Class::Wait,
-        Role::Runtime | Role::Launch { .. } | Role::StreamWaitsForEvent { .. } | Role::HostCollective { .. } => Class::Runtime,
+        Role::Runtime | Role::Launch { .. } | Role::StreamWaitsForEvent { .. } | Role::HostCollective { .. } => {
+            Class::Runtime
+        }
         _ => Class::Work,
     }
 }
@@ -25,7 +27,14 @@ impl Cursor<'_> {
         self.endings.push(Reverse((event.end, Ending::Span(timeline.span_begin(at, state, &arguments)))));
     }
 
-    pub(super) fn begin_slice(&mut self, event: &Event, at: At, state: State, role: Role, timeline: &mut dyn ImportTimeline) {
+    pub(super) fn begin_slice(
+        &mut self,
+        event: &Event,
+        at: At,
+        state: State,
+        role: Role,
+        timeline: &mut dyn ImportTimeline,
+    ) {
         let outer_end = self.tracks.get(&event.track).and_then(|track| track.slices.last()).map(|outer| outer.end);
         match role {
             // A message of Gloo is in flight while its caller goes on, so it is no part of the stack.
@@ -70,7 +79,9 @@ impl Cursor<'_> {
             Role::DeviceWait { call: Some(call), .. } => self.note_synchronization(call),
             Role::StreamWaitsForEvent { call } => self.note_stream_wait(call),
             Role::Step(number) => timeline.fact(at, Fact::Step { number, end }),
-            Role::Enqueue(operation) if self.process.has_host_collectives => self.enqueue(event.track, at, operation, timeline),
+            Role::Enqueue(operation) if self.process.has_host_collectives => {
+                self.enqueue(event.track, at, operation, timeline)
+            }
             Role::TakenByNccl => drop(self.enqueued.pop_back()),
             Role::Posts(position) | Role::Completes(position) => {
                 if let Some(&message) = self.pairs.posts.get(&position) {

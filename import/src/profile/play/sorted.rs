@@ -71,7 +71,8 @@ impl Importer for Sorted {
         for (track, id) in self.profiles.tracks.iter().zip(0..).filter(|(track, _)| track.contents.first.is_some()) {
             tracks[track.process].push((TrackId(id), track));
         }
-        let process_locations = Rc::new(FxHashMap::from_iter(self.order.iter().copied().zip(locations.iter().copied())));
+        let process_locations =
+            Rc::new(FxHashMap::from_iter(self.order.iter().copied().zip(locations.iter().copied())));
         let mut cursors = Vec::new();
         for (&index, &location) in self.order.iter().zip(locations) {
             let mut unopened = std::mem::take(&mut tracks[index]);

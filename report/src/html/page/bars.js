@@ -13,6 +13,8 @@ const THREAD_PARTS = [
   ["work", "var(--work)"],
   ["overhead", "var(--overhead)"],
   ["wait", "var(--wait)"],
+  ["waiting for its own device or helper", "#f2b84b"],
+  ["untraced", "#cc79a7"],
   ["ended", "var(--ended)"],
 ];
 

@@ -2,7 +2,6 @@
 
 use super::finder::{Finder, components};
 use std::collections::{BTreeMap, BTreeSet};
-use tracemill_analysis::explain::is_library;
 use tracemill_model::Catalog;
 
 /// Where systems and package managers put other people's code, which may be inside the project too.
@@ -41,7 +40,7 @@ pub fn root(catalog: &Catalog, finder: &Finder) -> Option<Vec<String>> {
         folders: BTreeSet<Vec<&'a str>>,
     }
     let mut groups = BTreeMap::<Vec<&str>, Group>::new();
-    for state in catalog.states.iter().filter(|state| !is_library(state)) {
+    for state in catalog.states.iter().filter(|state| !state.role.is_library) {
         // Python's profilers put the file in the function's name.
         let in_name = finder.paths_in(&state.name).into_iter().map(|found| &state.name[found]);
         for source in in_name.chain([&*state.file]).filter(|source| source.starts_with('/') && !is_installed(source)) {

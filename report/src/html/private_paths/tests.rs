@@ -12,7 +12,10 @@ fn paths_of(functions: &[(&str, &str)], files: &[&str]) -> PrivatePaths {
         line: 1,
         object: "".into(),
         background: false,
-        mpi: false,
+        role: tracemill_model::StateRole {
+            is_library: file.starts_with("/usr/include/") || file.starts_with("/rustc/"),
+            ..Default::default()
+        },
         declared_as: (name.into(), Class::Work),
     };
     let catalog = Catalog { states: functions.iter().map(state).collect(), ..Catalog::default() };

@@ -152,7 +152,8 @@ impl Evidence {
 impl ConstraintSink for Evidence {
     fn observe_ends(&mut self, reference: At, other: At) {
         if !self.is_checking {
-            let [own_reference, own_other] = [reference, other].map(|at| self.clocks[at.location.index()].invert(at.time));
+            let [own_reference, own_other] =
+                [reference, other].map(|at| self.clocks[at.location.index()].invert(at.time));
             self.ends.add((reference.location.index(), other.location.index()), own_reference, own_other);
         }
     }

@@ -24,6 +24,7 @@ use std::collections::{BTreeMap, VecDeque};
 use tracemill_model::*;
 use tracemill_sdk::*;
 use tracemill_spill::SpillMap;
+use tracemill_spill::budget::{OPEN_HALVES, OPEN_HALVES_PER_PROCESS};
 
 const GUESSED_SENDER: Anomaly = Anomaly {
     kind: "guessed_sender",
@@ -33,10 +34,6 @@ const BACKWARD_MESSAGE: Anomaly = Anomaly {
     kind: "receive_before_send",
     advice: "A message arrives before it is sent, and is drawn as taking no time. The clocks disagree, or events were lost.",
 };
-
-/// Beyond a few for each process. More are open where a sender runs far ahead, or a clock is far off.
-const HALVES_IN_MEMORY: usize = 1 << 14;
-const HALVES_PER_PROCESS: usize = 16;
 
 #[derive(Serialize, Deserialize)]
 struct Sending {
@@ -94,7 +91,7 @@ pub struct Messages<'a> {
 
 impl<'a> Messages<'a> {
     pub fn new(never_matched: &'a NeverMatched, processes: usize) -> Self {
-        let budget = HALVES_IN_MEMORY + HALVES_PER_PROCESS * processes;
+        let budget = OPEN_HALVES + OPEN_HALVES_PER_PROCESS * processes;
         Self {
             probes: Probes::default(),
             queues: MatchQueues::new(budget),

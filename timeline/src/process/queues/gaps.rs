@@ -125,7 +125,8 @@ impl Queues {
         let Some(host) = self.hosts.get_mut(&context.locations.process_of(own)) else { return inputs };
         let dependencies = command.launch.map(|launch| host.launches.take_dependencies(launch)).unwrap_or_default();
         let may_guess = !dependencies.are_stated && !is_thread(context, own);
-        for queue in host.recent_queues.iter().filter(|&&other| other != own).filter_map(|other| self.queues.get(other)) {
+        for queue in host.recent_queues.iter().filter(|&&other| other != own).filter_map(|other| self.queues.get(other))
+        {
             let is_named = |ended: &&Ended| ended.launch.is_some_and(|launch| dependencies.after.contains(&launch));
             let named = if dependencies.after.is_empty() { None } else { queue.ended.iter().rfind(is_named) };
             let ended_just_before = |ended: &&Ended| {
@@ -136,7 +137,14 @@ impl Queues {
         inputs
     }
 
-    fn wait_for_launch(&mut self, context: &mut Context, gap: &WaitInterval, command: &Start, origin: &Origin, is_first: bool) {
+    fn wait_for_launch(
+        &mut self,
+        context: &mut Context,
+        gap: &WaitInterval,
+        command: &Start,
+        origin: &Origin,
+        is_first: bool,
+    ) {
         let queue = command.at.location;
         let workers = context.declared.catalog.workers_at(queue);
         let (launcher, launched) = match (origin.knowledge, workers) {
@@ -165,13 +173,16 @@ impl Queues {
     pub(super) fn explain_launch(&mut self, context: &mut Context, number: u64, call: WaitInterval) {
         let host = self.host_of(context, call.location);
         let last_ended = host.last_ended.filter(|(ended, _)| ended.time > call.from);
-        let position_ended = last_ended.and_then(|(_, launch)| host.launches.get(launch?)).map_or(0, |ended| ended.position);
+        let position_ended =
+            last_ended.and_then(|(_, launch)| host.launches.get(launch?)).map_or(0, |ended| ended.position);
         if let Some(launch) = host.launches.get(number) {
             let is_long = call.until - call.from > LONG_CALL;
             if let Some(copied) = launch.copy_ends.filter(|copied| copied.time <= call.until) {
                 let queue = Culprit::Set(set_of_device(copied.location));
                 waits::wait_within(context, &call, 0, copied.time, WaitKind::Device, queue);
-            } else if let Some((ended, _)) = last_ended.filter(|_| is_long && launch.position >= position_ended + FULL_QUEUE) {
+            } else if let Some((ended, _)) =
+                last_ended.filter(|_| is_long && launch.position >= position_ended + FULL_QUEUE)
+            {
                 waits::wait_within(context, &call, 0, ended.time, WaitKind::Device, Culprit::Location(ended.location));
             }
             if is_long && !launch.is_used {

@@ -211,7 +211,9 @@ impl Queues {
             }
             match entry.remove() {
                 Happening::CommandStarts(start) => self.start_command(context, start),
-                Happening::CommandEnds { queue, launch } => self.end_command(context, At { location: queue, time }, launch),
+                Happening::CommandEnds { queue, launch } => {
+                    self.end_command(context, At { location: queue, time }, launch)
+                }
                 Happening::LaunchReturns { launch, call } => self.explain_launch(context, launch, call),
                 Happening::WaitsForDevice(thread) => self.host_of(context, thread).driver = Some(thread),
                 Happening::ProcessEnds(process) => self.forget_process(context, process),

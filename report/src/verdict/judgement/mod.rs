@@ -1,30 +1,18 @@
-//! What the figures are enough to claim.
+//! What the figures are enough to claim. Only this module sets them against a threshold.
 
-use tracemill_analysis::explain::{Cause, Explanation, ThreadTime};
+mod devices;
+mod remarks;
+mod thresholds;
+
+pub use devices::is_worth_naming;
+
+use thresholds::*;
+use tracemill_analysis::explain::{Cause, Explanation, Role, ThreadTime};
+use tracemill_model::Anomalies;
 use tracemill_sdk::Nanos;
 
-const MOST_CAUSES: usize = 3;
-/// Of all threads' time: less is not worth a sentence, and more of either is no balanced run.
-pub const NEGLIGIBLE: f64 = 0.005;
-pub const LITTLE_WAITING: f64 = 0.05;
-pub const MUCH_OVERHEAD: f64 = 0.2;
-/// Of the window, of the CPU time, or of the work.
-pub const NOTICEABLE: f64 = 0.1;
-/// A cause is named if it has this share of the waiting.
-const SMALLEST_CAUSE: f64 = 0.05;
-/// Code that all threads run about equally long is a cause only if it costs this share of its own time.
-const EQUAL: f64 = 1.1;
-const JITTER: f64 = 0.2;
-/// Where threads lost their cores, a cause must have been on a core for this share of its excess.
-const ON_A_CORE: f64 = 0.3;
-/// A cause that delays the others for this share of its own time is no common work.
-const RUN_ALONE: f64 = 0.5;
-/// This many synchronisations, with this little work for each, cost about as much as they do.
-const MANY: u64 = 1000;
-const FINE_GRAIN: f64 = 10_000.0;
-const INEFFICIENT: f64 = 0.8;
-/// A thread with less than this share of the busiest one's work may only be there to direct the others.
-const NEXT_TO_NO_WORK: f64 = 0.05;
+/// The anomalies for parts of NCCL's and Gloo's communication whose other side was not found.
+pub const UNMATCHED_PARTS: [&str; 3] = ["unaligned_collective", "uncounted_collective", "unpaired_transfer"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Finding {
@@ -34,6 +22,8 @@ pub enum Finding {
     MostlyUnattributed,
     Balanced,
     Uneven,
+    /// All workers are devices or whole processes. Their waiting is judged by its kind, since ranks may be missing.
+    OnlyCrews,
 }
 
 /// Why a cause is not claimed.
@@ -43,6 +33,8 @@ pub enum Doubt {
     FewSamples,
     Preemption,
     Jitter,
+    /// It takes about as long on all ranks.
+    CommonToRanks,
     FineGrain,
 }
 
@@ -51,6 +43,8 @@ pub enum Doubt {
 pub struct FineGrain {
     pub what: &'static str,
     pub count: u64,
+    /// There were more, which the recorder only counted.
+    pub is_incomplete: bool,
     /// The work of one thread in each.
     pub work: f64,
     pub remedy: &'static str,
@@ -58,7 +52,8 @@ pub struct FineGrain {
 
 pub struct Judgement<'a> {
     pub explanation: &'a Explanation,
-    /// The window's length, times the number of threads.
+    pub anomalies: &'a Anomalies,
+    /// The window's length, times the number of workers.
     pub available: f64,
     /// The waiting of threads that had something to do.
     pub costly_waiting: Nanos,
@@ -74,13 +69,14 @@ pub struct Judgement<'a> {
 }
 
 impl<'a> Judgement<'a> {
-    pub fn new(explanation: &'a Explanation) -> Self {
+    pub fn new(explanation: &'a Explanation, anomalies: &'a Anomalies) -> Self {
         let run = &explanation.efficiency;
         let causes = explanation.causes.as_ref();
-        let fine_grain = fine_grain(explanation);
+        let fine_grain = fine_grain(explanation, anomalies);
         let mut judgement = Self {
             explanation,
-            available: run.threads as f64 * run.length() as f64,
+            anomalies,
+            available: run.workers as f64 * run.length() as f64,
             costly_waiting: run.total.wait - causes.map_or(0, |causes| causes.idle),
             unattributed: causes.map_or(run.total.wait, |causes| causes.unattributed),
             finding: Finding::Uneven,
@@ -91,19 +87,34 @@ impl<'a> Judgement<'a> {
             doubted: Vec::new(),
         };
         judgement.finding = judgement.find();
-        if judgement.finding == Finding::Uneven {
-            let least = (NEGLIGIBLE * judgement.available).max(SMALLEST_CAUSE * judgement.costly_waiting as f64);
-            let ranked = causes.into_iter().flat_map(|causes| &causes.ranked);
-            for cause in ranked.filter(|cause| cause.cost as f64 >= least) {
-                match judgement.doubt(cause) {
-                    Some(doubt) => judgement.doubted.push((cause, doubt)),
-                    None => judgement.claimed.push(cause),
-                }
+        for cause in causes.into_iter().flat_map(|causes| &causes.ranked) {
+            // A path that does both kinds of harm is named once.
+            if !judgement.matters(cause)
+                || judgement.claimed.iter().any(|other| other.path == cause.path && other.harm != cause.harm)
+            {
+                continue;
             }
-            judgement.cause_count = judgement.claimed.len();
-            judgement.claimed.truncate(MOST_CAUSES);
+            match cause.harm.map_or_else(|| judgement.doubt(cause), |harm| judgement.doubt_of_harm(cause, harm)) {
+                Some(doubt) => judgement.doubted.push((cause, doubt)),
+                None => judgement.claimed.push(cause),
+            }
         }
+        judgement.cause_count = judgement.claimed.len();
+        judgement.claimed.truncate(MOST_CAUSES);
         judgement
+    }
+
+    fn matters(&self, cause: &Cause) -> bool {
+        let least = (NEGLIGIBLE * self.available).max(SMALLEST_CAUSE * self.costly_waiting as f64);
+        match cause.harm {
+            Some(harm) => self.harm_matters(cause, harm),
+            None => self.finding == Finding::Uneven && cause.cost as f64 >= least,
+        }
+    }
+
+    /// Whether some workers are devices or whole processes.
+    pub fn has_crews(&self) -> bool {
+        self.explanation.diagnosis.crews > 0
     }
 
     pub fn unattributed_share(&self) -> f64 {
@@ -112,10 +123,8 @@ impl<'a> Judgement<'a> {
 
     /// The threads with next to no work, if most of the costly waiting is theirs and serial code is not the reason.
     pub fn coordinators(&self) -> Vec<&'a ThreadTime> {
-        let threads = &self.explanation.threads;
-        let most = threads.iter().map(|thread| thread.times.useful).max().unwrap_or(0);
         let (coordinators, workers): (Vec<_>, Vec<_>) =
-            threads.iter().partition(|thread| (thread.times.useful as f64) < NEXT_TO_NO_WORK * most as f64);
+            self.explanation.workers.iter().partition(|worker| worker.role == Role::Coordinator);
         // Workers that finish early are uneven too, though it is their joiner who waits.
         let ended = self.explanation.efficiency.ended;
         let of_workers = workers.iter().fold(ended, |sum, worker| sum.saturating_add(worker.times.wait));
@@ -130,7 +139,7 @@ impl<'a> Judgement<'a> {
     }
 
     /// A large share of the CPU time can be nothing to a program that mostly sleeps.
-    pub fn is_part_of_the_work(&self, time: Nanos) -> bool {
+    fn is_part_of_the_work(&self, time: Nanos) -> bool {
         time > 0 && time as f64 >= LITTLE_WAITING * self.explanation.efficiency.total.useful as f64
     }
 
@@ -146,14 +155,16 @@ impl<'a> Judgement<'a> {
         let has_idle_threads = self.costly_waiting < run.total.wait;
         // A thread that only joins the others must not make their waiting look smaller.
         let needed = self.available - (run.total.wait - self.costly_waiting) as f64;
-        let lost = self.costly_waiting as f64 + run.unstarted as f64 + run.ended as f64;
+        let lost = self.costly_waiting as f64 + run.unstarted as f64 + run.ended as f64 + run.total.untraced as f64;
         let is_even = lost < LITTLE_WAITING * needed
             && (has_idle_threads || run.load_balance > Some(1.0 - LITTLE_WAITING))
             && of_all(run.total.overhead) < MUCH_OVERHEAD
             && self.share_of_short_waits().is_none();
-        if self.unattributed > self.costly_waiting / 2 && of_all(self.unattributed) >= NEGLIGIBLE {
+        if self.has_crews() && self.explanation.diagnosis.crews == run.workers {
+            Finding::OnlyCrews
+        } else if self.unattributed > self.costly_waiting / 2 && of_all(self.unattributed) >= NEGLIGIBLE {
             Finding::MostlyUnattributed
-        } else if run.threads == 1 && of_all(self.costly_waiting) < NEGLIGIBLE {
+        } else if run.workers == 1 && of_all(self.costly_waiting) < NEGLIGIBLE {
             Finding::Alone
         } else if !self.explanation.diagnosis.knows_waits {
             Finding::NoKnownWaits
@@ -218,19 +229,19 @@ impl<'a> Judgement<'a> {
 }
 
 /// A time of the whole run, as a share of the threads' time. Outside the window, we take all threads to have run.
-pub fn share_of_run(explanation: &Explanation, time: Nanos) -> f64 {
+fn share_of_run(explanation: &Explanation, time: Nanos) -> f64 {
     let run = &explanation.efficiency;
     let inside = run.total.useful as f64 + run.total.overhead as f64 + run.total.wait as f64;
-    let outside = run.duration.saturating_sub(run.length()) as f64 * run.threads as f64;
-    (time as f64 / (inside + outside).max(1.0)).min(1.0)
+    let outside = run.duration.saturating_sub(run.length()) as f64 * run.workers as f64;
+    (time as f64 / (inside + outside).max(run.duration as f64).max(1.0)).min(1.0)
 }
 
-fn fine_grain(explanation: &Explanation) -> Option<FineGrain> {
-    let run = &explanation.efficiency;
+fn fine_grain(explanation: &Explanation, anomalies: &Anomalies) -> Option<FineGrain> {
+    let run = Some(&explanation.efficiency).filter(|_| explanation.diagnosis.crews == 0)?;
     let counts = &explanation.diagnosis.counts;
     let processes = explanation.diagnosis.processes.max(1);
     let work = run.total.useful.saturating_sub(explanation.diagnosis.serial.time) as f64;
-    let team = run.threads as f64 / processes as f64;
+    let team = run.workers as f64 / processes as f64;
     let is_inefficient = run.parallel < Some(INEFFICIENT);
     // What a runtime spends on a task is mostly inside the task's own state, where it looks like work.
     let kinds = [
@@ -248,7 +259,14 @@ fn fine_grain(explanation: &Explanation) -> Option<FineGrain> {
     ];
     kinds.into_iter().find_map(|(what, count, threads_in_each, matters, remedy)| {
         let work = work / (count as f64 * threads_in_each);
-        (matters && count >= MANY && work < FINE_GRAIN).then_some(FineGrain { what, count, work, remedy })
+        let is_incomplete = what == "tasks" && anomalies.count("tasks_counted") > 0;
+        (matters && count >= MANY && work < FINE_GRAIN).then_some(FineGrain {
+            what,
+            count,
+            is_incomplete,
+            work,
+            remedy,
+        })
     })
 }
 

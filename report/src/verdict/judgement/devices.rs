@@ -1,0 +1,118 @@
+//! What may be claimed of workers that are devices, or ranks that NCCL or Gloo connect.
+
+use super::thresholds::*;
+use super::{Doubt, Judgement};
+use tracemill_analysis::explain::devices::DeviceBalance;
+use tracemill_analysis::explain::{Cause, Harm};
+use tracemill_sdk::Nanos;
+
+fn reaches(part: Nanos, share: f64, whole: Nanos) -> bool {
+    part > 0 && part as f64 >= share * whole as f64
+}
+
+/// Whether a part of a device's time, or of its idleness, is worth a word.
+pub fn is_worth_naming(part: Nanos, whole: Nanos) -> bool {
+    reaches(part, LITTLE_WAITING, whole)
+}
+
+impl Judgement<'_> {
+    pub fn of_devices(&self, time: impl Fn(&DeviceBalance) -> Nanos) -> Nanos {
+        self.explanation.devices.of_devices(time)
+    }
+
+    /// From each device's first command to its last, for all together.
+    pub fn device_time(&self) -> Nanos {
+        self.of_devices(|device| device.span)
+    }
+
+    /// The window's length, for all ranks that communicate together.
+    pub fn ranks_time(&self) -> Nanos {
+        let devices = &self.explanation.devices;
+        devices.duration.saturating_mul(devices.waits.len() as u64)
+    }
+
+    /// In collectives and for messages.
+    pub fn waiting_for_ranks(&self) -> Nanos {
+        self.explanation.devices.of_ranks(|rank| rank.wait.saturating_add(rank.other))
+    }
+
+    pub fn ranks_wait_much(&self) -> bool {
+        reaches(self.waiting_for_ranks(), LITTLE_WAITING, self.ranks_time())
+    }
+
+    fn devices_idle_for_host(&self) -> bool {
+        reaches(self.of_devices(|device| device.host_late), LITTLE_WAITING, self.device_time())
+    }
+
+    /// The time in which devices did nothing but communicate.
+    pub fn exposed_communication(&self) -> Nanos {
+        self.of_devices(|device| device.communication - device.overlap)
+    }
+
+    /// The device that was idle longest, if that is worth a sentence.
+    pub fn idlest_device(&self) -> Option<&DeviceBalance> {
+        let devices = self.explanation.devices.devices.iter();
+        devices.max_by_key(|device| device.idle()).filter(|device| is_worth_naming(device.idle(), device.span))
+    }
+
+    pub(super) fn harm_matters(&self, cause: &Cause, harm: Harm) -> bool {
+        match harm {
+            Harm::LateToCollective => {
+                self.ranks_wait_much() && reaches(cause.cost, SMALLEST_HARM, self.waiting_for_ranks())
+            }
+            Harm::IdleDevice => {
+                self.devices_idle_for_host()
+                    && reaches(cause.cost, SMALLEST_HARM, self.of_devices(|device| device.host_late))
+                    && reaches(cause.cost, SMALLEST_IDLENESS, self.device_time())
+            }
+        }
+    }
+
+    /// Anything that a host runs may leave its device idle, but only what takes longer on one rank makes that late.
+    pub(super) fn doubt_of_harm(&self, cause: &Cause, harm: Harm) -> Option<Doubt> {
+        let is_common = (cause.time_of_worst as f64) < EQUAL * cause.mean_time_of_others as f64;
+        match harm {
+            Harm::IdleDevice => None,
+            Harm::LateToCollective if cause.is_communication => Some(Doubt::Overhead),
+            Harm::LateToCollective => (is_common && cause.is_named).then_some(Doubt::CommonToRanks),
+        }
+    }
+
+    pub fn lacks_matches(&self) -> bool {
+        let communicates =
+            self.unmatched_parts() > 0 || is_worth_naming(self.exposed_communication(), self.device_time());
+        self.explanation.devices.waits.is_empty() && !self.explanation.diagnosis.exchanges_messages() && communicates
+    }
+
+    fn unmatched_parts(&self) -> u64 {
+        super::UNMATCHED_PARTS.iter().map(|kind| self.anomalies.count(kind)).sum()
+    }
+
+    pub fn transfers_much(&self) -> bool {
+        let transfer = self.exposed_communication().saturating_sub(self.waiting_for_ranks());
+        reaches(transfer, MUCH, self.device_time())
+            && self.anomalies.count("missing_ranks") + self.unmatched_parts() == 0
+    }
+
+    /// The waiting for other ranks that nothing in the trace explains, if that is much.
+    pub fn unexplained_lateness(&self) -> Option<Nanos> {
+        let unexplained = self.unattributed.min(self.waiting_for_ranks());
+        (self.ranks_wait_much() && reaches(unexplained, MUCH, self.waiting_for_ranks())).then_some(unexplained)
+    }
+
+    /// The latency of commands that started far later than a launch takes, if that is much.
+    pub fn long_latency(&self) -> Option<Nanos> {
+        Some(self.of_devices(|device| device.long_latency))
+            .filter(|&latency| reaches(latency, MUCH, self.device_time()))
+    }
+
+    pub fn has_too_many_launches(&self) -> bool {
+        let short_latency = self.of_devices(|device| device.latency - device.long_latency);
+        (self.devices_idle_for_host() && self.claimed.is_empty()) || reaches(short_latency, MUCH, self.device_time())
+    }
+
+    pub fn is_bound_by_kernels(&self) -> bool {
+        let is_busy = reaches(self.of_devices(|device| device.compute), 1.0 - MUCH, self.device_time());
+        is_busy && self.claimed.is_empty() && !self.ranks_wait_much()
+    }
+}

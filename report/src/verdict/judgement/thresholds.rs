@@ -1,0 +1,46 @@
+//! Every threshold of the verdict.
+
+pub const MOST_CAUSES: usize = 3;
+
+/// These three are of all workers' time: less is not worth a sentence, and more of either is no balanced run.
+pub const NEGLIGIBLE: f64 = 0.005;
+pub const LITTLE_WAITING: f64 = 0.05;
+pub const MUCH_OVERHEAD: f64 = 0.2;
+/// Of the window, of the CPU time, or of the work.
+pub const NOTICEABLE: f64 = 0.1;
+/// Less of the run than this outside the window is not mentioned.
+pub const LEFT_OUT: f64 = 0.0005;
+pub const INEFFICIENT: f64 = 0.8;
+
+/// A cause is named if it has this share of the waiting.
+pub const SMALLEST_CAUSE: f64 = 0.05;
+/// Code that all threads run about equally long is a cause only if it costs this share of its own time.
+pub const EQUAL: f64 = 1.1;
+pub const JITTER: f64 = 0.2;
+/// Where threads lost their cores, a cause must have been on a core for this share of its excess.
+pub const ON_A_CORE: f64 = 0.3;
+/// A cause that delays the others for this share of its own time is no common work.
+pub const RUN_ALONE: f64 = 0.5;
+/// The other threads count as running a function if they spend this share of the worst one's time in it.
+pub const ALSO_RUN: f64 = 0.02;
+/// A gain of nearly the whole window only says that the cause is nearly the whole program.
+pub const WHOLE_RUN: f64 = 0.98;
+/// These two are of a cause's cost.
+pub const NEARLY_ALL: f64 = 0.9;
+pub const NOTICEABLE_CALLEE: f64 = 0.1;
+
+/// This many synchronisations, with this few nanoseconds of work for each, cost about as much as they do.
+pub const MANY: u64 = 1000;
+pub const FINE_GRAIN: f64 = 10_000.0;
+
+/// A process is slow if its work takes this many times as long as any other's, and each function that has a noticeable
+/// share of it does too, to within the tolerance.
+pub const SLOW: f64 = 1.15;
+pub const SLOW_TOLERANCE: f64 = 1.25;
+
+/// Where the workers are devices or ranks, a cause is named if it has this share of the waiting of its kind.
+pub const SMALLEST_HARM: f64 = 0.1;
+/// A cause of idle devices also needs this share of their time.
+pub const SMALLEST_IDLENESS: f64 = 0.02;
+/// Of the devices' time, or of the waiting: so much deserves a remark.
+pub const MUCH: f64 = 0.2;
