@@ -4,6 +4,7 @@ pub use super::activity::Counts;
 
 use super::Role;
 use super::devices::DeviceFindings;
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use tracemill_model::{Catalog, Filters, WaitKind};
@@ -251,10 +252,13 @@ pub struct Cause {
     pub is_named: bool,
     /// The waiting that it caused.
     pub cost: Nanos,
-    /// How much shorter the run would be if it took no time; for a late rank, if it took none there.
+    /// How much shorter the run would be if it took no time. Where it delays some ranks, it is the gain
+    /// of removing that delay.
     pub gain: Option<Nanos>,
     /// The worst first, each with its part of the cost. There is at least one.
     pub culprits: Vec<(Who, Nanos)>,
+    /// Of a cause of late ranks: those of them that spend longer in it than the others do.
+    pub delayed_ranks: BTreeSet<u32>,
     pub time_of_worst: Nanos,
     /// This and the next are of the other workers.
     pub mean_time_of_others: Nanos,

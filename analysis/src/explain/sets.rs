@@ -69,8 +69,10 @@ impl Mul<f64> for Waiters {
 /// What one member has been charged.
 #[derive(Clone, Copy, Default)]
 struct Charges {
+    /// From its own waiters, and from those who wait for them: all of those, and the ones whose direct blame comes here.
     direct: u128,
     indirect: u128,
+    passed_directly: u128,
     held_up: f64,
 }
 
@@ -93,6 +95,7 @@ pub struct Set {
     pub awaited_waiters: IndexSet<u32, FxBuildHasher>,
     /// What its waiters pass on from those who wait for them.
     pub passed_on: Waiters,
+    pub passed_on_directly: Waiters,
     /// Of its latest waiter.
     pub site: Option<Site>,
     /// How long it has had both waiters and members.
@@ -124,6 +127,8 @@ pub struct ChargedTo {
     pub item: ItemId,
     /// One that is itself waiting passes that part on.
     pub is_root_cause: bool,
+    /// One whose wait does not count passes that on too.
+    pub is_direct_cause: bool,
 }
 
 #[derive(Default)]
@@ -142,6 +147,7 @@ impl Sets {
         let set = &mut self.all[id as usize];
         set.name = name;
         set.passed_on = Waiters::default();
+        set.passed_on_directly = Waiters::default();
         set.site = None;
         set.blocked = 0;
         set.since = now;
@@ -176,6 +182,10 @@ impl Sets {
             if set.passed_on.all > 0.0 {
                 set.charges.indirect += fixed_point(elapsed as f64 * set.passed_on.all / f64::from(set.members));
             }
+            if set.passed_on_directly.all > 0.0 {
+                set.charges.passed_directly +=
+                    fixed_point(elapsed as f64 * set.passed_on_directly.all / f64::from(set.members));
+            }
             set.charges.held_up += elapsed as f64 * set.held_up_by_each();
             set.most_waiters = set.most_waiters.max(set.counted.all + set.passed_on.all);
         }
@@ -202,7 +212,9 @@ impl Sets {
         if amount > 0 {
             let site = set.site.unwrap_or((PathId::ROOT, WaitKind::Unknown));
             let account = accounts.get(to.account);
-            account.direct += direct;
+            if to.is_direct_cause {
+                account.direct += direct + (set.charges.passed_directly - membership.charges.passed_directly);
+            }
             if site.1 == WaitKind::LateToCollective {
                 account.direct_in_collectives += direct;
             }

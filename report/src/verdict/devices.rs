@@ -109,7 +109,9 @@ fn collectives(judgement: &Judgement) -> Option<String> {
 pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause {
     let explanation = judgement.explanation;
     let noun = words::process_noun(explanation);
-    let who = words::numbered(noun, cause.culprits.iter().map(|(who, _)| who.process), cause.culprits.len());
+    let is_named = |rank: &u32| cause.delayed_ranks.is_empty() || cause.delayed_ranks.contains(rank);
+    let ranks = Vec::from_iter(cause.culprits.iter().map(|(who, _)| who.process).filter(is_named));
+    let who = words::numbered(noun, &ranks, ranks.len());
     let is_command = cause.culprits.first().is_some_and(|(worst, _)| worst.thread.is_none());
     let heading = match () {
         () if is_command => format!("The command {}", words::function(&cause.path)),
@@ -125,6 +127,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
         }
         Harm::LateToCollective => {
             let how = match () {
+                () if cause.delayed_ranks.is_empty() => format!("It made {who} late in turn"),
                 () if is_command => format!("It ran longer on {who} than on the others"),
                 () if judgement.device_time() > 0 => {
                     format!("It took longer on {who} than on the others, so the GPU got its work late")
@@ -140,7 +143,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
         }
     }];
     sentences.extend(cause.gain.map(|gain| {
-        let what = if harm == Harm::IdleDevice { "it" } else { "that delay" };
+        let what = if cause.delayed_ranks.is_empty() { "it" } else { "that delay" };
         format!(
             "Without {what} the run would be about {} ({}) shorter.",
             time(gain),

@@ -110,7 +110,7 @@ fn doubts(judgement: &Judgement) -> Option<String> {
         Doubt::Jitter => Some(format!(
             "{cost} comes from small differences in {function}, which all threads run about equally long."
         )),
-        Doubt::CommonToRanks if judgement.explanation.diagnosis.counts.messages > 0 => Some(format!(
+        Doubt::CommonToRanks if judgement.is_pipeline() => Some(format!(
             "{cost} is for {function}, which takes about as long on all ranks. So they take turns, as in a pipeline that fills and drains: more microbatches would shorten that."
         )),
         Doubt::CommonToRanks => Some(format!("{cost} is for {function}, which takes about as long on all ranks.")),

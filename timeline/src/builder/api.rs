@@ -307,10 +307,10 @@ impl ImportTimeline for Builder<'_> {
     }
 
     fn waited(&mut self, since: At, until: Nanos, awaited: Awaited) {
-        if let Some(at) = timing::resolve(&mut self.context, since.when(until)) {
-            let since = self.context.locations.time_on(at.location, since.time).min(at.time);
-            self.sync.waited(&mut self.context, since, at, awaited);
-        }
+        // The wait may have ended long ago, but its importer has kept that stretch open.
+        let [start, end] =
+            [since.time.min(until), until].map(|time| self.context.locations.time_on(since.location, time));
+        self.sync.waited(&mut self.context, start, since.when(end), awaited);
     }
 
     fn add_file(&mut self, name: &Arc<str>) -> usize {

@@ -76,7 +76,10 @@ pub fn find(
     let scenarios = scenarios.chain(removals.iter().map(|cause| what_if::without(catalog, items, cause)));
     Ok(replay::gains(catalog, findings, &mut steps, &pools, scenarios).map(|gains| {
         let shortened = |length: Nanos, gain: f64| length.saturating_add_signed(-gain.round() as i64);
-        causes.ranked.iter_mut().zip(&gains[2..]).for_each(|(cause, gain)| cause.gain = Some(gain.round() as Nanos));
+        for ((cause, removal), &gain) in causes.ranked.iter_mut().zip(&removals).zip(&gains[2..]) {
+            let gain = removal.delay.as_ref().map_or(gain, |delay| gain.min(delay.time));
+            cause.gain = Some(gain.round() as Nanos);
+        }
         let scenario = Vec::from_iter(what_if.iter().map(WhatIf::to_string)).join(", ");
         Found {
             causes,

@@ -3,7 +3,7 @@
 use super::costs::{Costs, SIGNIFICANT};
 use super::excess::{Excess, Runs};
 use super::folding::{fold, is_placeholder};
-use super::what_if::Removal;
+use super::what_if::{RankDelay, Removal};
 use crate::explain::blame::{apportion, source_of};
 use crate::explain::items::{Item, UNATTRIBUTED};
 use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
@@ -230,9 +230,13 @@ fn cause(
         (sums.spent.values().map(amount).sum::<f64>() - amount(&of_worst)) / (compared.max(2) - 1) as f64
     };
     let usual_time = mean_of_others(|spent| spent.time);
-    let delayed =
-        culprits.iter().map(|(who, _)| who).filter(|&who| who == worst || spent_by(who).time > DELAYED * usual_time);
-    let ranks = (harm == Some(Harm::LateToCollective)).then(|| delayed.map(|who| who.process).collect());
+    let late_ranks = culprits.iter().map(|(who, _)| who).filter(|_| harm == Some(Harm::LateToCollective));
+    let delayed = Vec::from_iter(late_ranks.filter(|who| spent_by(who).time > DELAYED * usual_time));
+    let delayed_ranks = BTreeSet::from_iter(delayed.iter().map(|who| who.process));
+    let delay = (!delayed.is_empty()).then(|| RankDelay {
+        ranks: delayed_ranks.clone(),
+        time: delayed.iter().map(|who| spent_by(who).time - usual_time).sum(),
+    });
 
     let is_nameless = |callee: PathId| catalog[callee].state.is_some_and(|state| catalog[state].role.is_nameless);
     let callee = sums.cost_by_callee.iter().max_by_key(|&(_, cost)| cost).filter(|&(&callee, _)| !is_nameless(callee));
@@ -263,9 +267,10 @@ fn cause(
         is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),
         excess_in_samples: (!is_held && sums.while_blocked < sums.cost / 2).then_some((time as Nanos, samples)),
         worst: None,
+        delayed_ranks,
         culprits,
     };
-    Some((cause, Removal { path, ranks }))
+    Some((cause, Removal { path, delay }))
 }
 
 fn ranks_in(findings: &Findings) -> u64 {

@@ -38,8 +38,15 @@ impl fmt::Display for WhatIf {
 /// What is taken out of the run to find the gain of a cause.
 pub struct Removal {
     pub path: PathId,
-    /// The processes in which it is taken out, if not in all.
-    pub ranks: Option<BTreeSet<u32>>,
+    /// Without one, it is taken out everywhere.
+    pub delay: Option<RankDelay>,
+}
+
+/// A cause is taken out on the ranks that it delays, so that the others set the pace. That cannot gain more than the delay.
+pub struct RankDelay {
+    pub ranks: BTreeSet<u32>,
+    /// In nanoseconds, over all of them.
+    pub time: f64,
 }
 
 /// All of them together. `ran` says by path whether any time was spent there.
@@ -67,7 +74,7 @@ pub fn without(catalog: &Catalog, items: &Items, cause: &Removal) -> Scenario {
         false => with_callees(catalog, |path| path == cause.path),
     };
     let is_removed = |item: &Item| {
-        let is_on_rank = cause.ranks.as_ref().is_none_or(|ranks| ranks.contains(&catalog[item.location].process));
+        let is_on_rank = cause.delay.as_ref().is_none_or(|delay| delay.ranks.contains(&catalog[item.location].process));
         removed[item.path.index()] && is_on_rank && !item.is_queue_overhead
     };
     items.all.iter().map(|item| if is_removed(item) { 0.0 } else { 1.0 }).collect()

@@ -167,7 +167,7 @@ impl Sweep {
 
     pub(super) fn remove_unknown(&mut self, id: SetId) {
         let Some(mut membership) = self.sets.all[id as usize].unknown.pop() else { return };
-        let charged_to = ChargedTo { account: NOBODY, item: UNATTRIBUTED, is_root_cause: true };
+        let charged_to = ChargedTo { account: NOBODY, item: UNATTRIBUTED, is_root_cause: true, is_direct_cause: true };
         self.sets.charge(&mut membership, charged_to, self.now, &mut self.accounts, &mut self.items);
         self.count_member(id, None, false);
     }
@@ -184,7 +184,7 @@ impl Sweep {
                 self.mark_stale(self.sets.get(id).awaited_waiters[index]);
             }
         }
-        if let Some(member) = self.graph.sole_waiting_member(id) {
+        for member in self.graph.sole_waiting_members(id).into_iter().flatten() {
             self.mark_stale(member);
         }
     }
@@ -223,6 +223,7 @@ impl Sweep {
         if thread.is_intermediary {
             self.charge_blame(index);
             self.threads[index as usize].is_intermediary = false;
+            self.threads[index as usize].passes_direct_blame = false;
             self.graph.remove_thread(index);
         }
     }
@@ -241,7 +242,14 @@ impl Sweep {
         if passes_on {
             thread.is_intermediary = true;
             let sets = thread.memberships.iter().map(|membership| membership.set);
-            self.graph.add_thread(index, waits_at, sets.map(|set| (set, self.sets.get(set).members == 1)));
+            let sets = sets.map(|set| (set, self.sets.get(set).members == 1));
+            if let Some(direct) =
+                self.graph.direct.as_mut().filter(|_| thread.waiting.is_some_and(|waiting| !waiting.counts))
+            {
+                thread.passes_direct_blame = true;
+                direct.add_thread(index, waits_at, sets.clone());
+            }
+            self.graph.root_cause.add_thread(index, waits_at, sets);
         }
     }
 }

@@ -35,7 +35,7 @@ use super::causes::Steps;
 use super::history::{Change, History};
 use super::items::{ItemId, Items, UNATTRIBUTED};
 use super::sets::{SetId, Sets, fixed_point};
-use super::wait_graph::WaitGraph;
+use super::wait_graph::{Flows, WaitGraph};
 use super::{devices, wait_map};
 use crews::Crew;
 use rustc_hash::FxHashMap;
@@ -66,7 +66,7 @@ pub struct Sweep {
     named: FxHashMap<Culprit, SetId>,
     /// Most sets are small and never waited for. Those are only a list of who joined, and when.
     unawaited: FxHashMap<CulpritSet, members::FewMembers>,
-    graph: WaitGraph,
+    graph: Flows,
     /// What the graph has yet to hear of: threads whose edges may have changed, and sets that are gone.
     stale: Vec<u32>,
     unused_sets: Vec<SetId>,
@@ -93,6 +93,9 @@ impl Sweep {
             self.advance(time.max(self.now));
         }
         if self.threads.len() < catalog.locations.len() {
+            if self.threads.is_empty() && catalog.locations.iter().any(|info| info.workers != Workers::Threads) {
+                self.graph.direct = Some(WaitGraph::default());
+            }
             self.process_of.extend(catalog.locations[self.threads.len()..].iter().map(|info| info.process_location));
             self.threads.resize_with(catalog.locations.len(), Thread::default);
         }
@@ -212,10 +215,13 @@ impl Sweep {
             self.charge_blame(thread);
         }
         self.update_graph();
-        if self.graph.lost.all > 0.0 {
-            let lost = self.graph.lost * (time - self.now) as f64;
+        if self.graph.root_cause.lost.all > 0.0 {
+            let lost = self.graph.root_cause.lost * (time - self.now) as f64;
             self.accounts.get(NOBODY).root_cause += fixed_point(lost.all);
             self.items.get(UNATTRIBUTED).held_up += lost.held_up;
+        }
+        if let Some(direct) = self.graph.direct.as_ref().filter(|direct| direct.lost.all > 0.0) {
+            self.accounts.get(NOBODY).direct += fixed_point(direct.lost.all * (time - self.now) as f64);
         }
         self.now = time;
     }

@@ -86,6 +86,7 @@ pub struct Thread {
     pub blamed_at: Nanos,
     /// It has edges in the wait graph, and passes its root-cause blame on.
     pub is_intermediary: bool,
+    pub passes_direct_blame: bool,
     /// Those edges may be out of date.
     pub is_stale: bool,
     /// The set that has it among its `awaited_waiters`.
@@ -140,6 +141,11 @@ impl Thread {
     #[inline]
     pub fn charged_to(&self) -> ChargedTo {
         let item = self.stack.last().map_or(UNATTRIBUTED, |top| top.item);
-        ChargedTo { account: self.account(), item, is_root_cause: !self.is_intermediary }
+        ChargedTo {
+            account: self.account(),
+            item,
+            is_root_cause: !self.is_intermediary,
+            is_direct_cause: !self.passes_direct_blame,
+        }
     }
 }

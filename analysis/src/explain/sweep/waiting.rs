@@ -35,7 +35,7 @@ impl Sweep {
             self.graph.add_waiters(old.set, weight);
             self.drop_if_unused(old.set);
         }
-        if old.map(|old| old.set) != new.map(|new| new.set) {
+        if old.map(|old| (old.set, old.counts)) != new.map(|new| (new.set, new.counts)) {
             self.mark_stale(location.0);
         }
         let is_idle =

@@ -8,10 +8,13 @@
 //!
 //! The `forest` is kept up to date edge by edge. The `junctions` are solved again at each change.
 
+mod flows;
 mod forest;
 mod junctions;
 
-use super::sets::{SetId, Sets, Waiters};
+pub use flows::Flows;
+
+use super::sets::{Set, SetId, Sets, Waiters};
 use crate::tally::slot;
 use forest::{Forest, Moved, TreeId};
 use indexmap::{IndexMap, IndexSet};
@@ -145,9 +148,9 @@ impl WaitGraph {
         self.has_changed = true;
     }
 
-    /// Tells the root of each tree what is passed on to it, from now until the next change.
+    /// Tells the root of each tree what is passed on to it, from now until the next change. `inflow` says where a set keeps that.
     #[inline]
-    pub fn solve(&mut self, sets: &mut Sets, now: Nanos) {
+    pub fn solve(&mut self, sets: &mut Sets, now: Nanos, inflow: impl Fn(&mut Set) -> &mut Waiters) {
         let has_junctions = !(self.bundles.by_tree.is_empty() && self.unbundled.is_empty());
         if !std::mem::take(&mut self.has_changed) {
             return;
@@ -163,7 +166,7 @@ impl WaitGraph {
         for set in self.touched.drain(..) {
             let tree = self.forest.tree_of(set);
             let from_children = tree.waiters - self.forest.own_waiters(tree.root);
-            sets.at(tree.root, now).passed_on = from_children + self.junctions.passed_on(tree.root);
+            *inflow(sets.at(tree.root, now)) = from_children + self.junctions.passed_on(tree.root);
         }
     }
 

@@ -4,6 +4,7 @@ use super::thresholds::*;
 use super::{Doubt, Judgement};
 use tracemill_analysis::explain::devices::DeviceBalance;
 use tracemill_analysis::explain::{Cause, Harm};
+use tracemill_model::WaitKind;
 use tracemill_sdk::Nanos;
 
 fn reaches(part: Nanos, share: f64, whole: Nanos) -> bool {
@@ -70,12 +71,28 @@ impl Judgement<'_> {
 
     /// Anything that a host runs may leave its device idle, but only what takes longer on one rank makes that late.
     pub(super) fn doubt_of_harm(&self, cause: &Cause, harm: Harm) -> Option<Doubt> {
-        let is_common = (cause.time_of_worst as f64) < EQUAL * cause.mean_time_of_others as f64;
+        // Ranks that are late in turn, and by much, still have a cause. The stages of a pipeline take turns by design.
+        let ranks = self.explanation.devices.waits.len() as f64;
+        let is_late_in_turn = cause.culprits.len() > 1
+            && cause.cost as f64 >= JITTER * cause.mean_time_of_others as f64 * ranks
+            && !self.is_pipeline();
         match harm {
             Harm::IdleDevice => None,
             Harm::LateToCollective if cause.is_communication => Some(Doubt::Overhead),
-            Harm::LateToCollective => (is_common && cause.is_named).then_some(Doubt::CommonToRanks),
+            Harm::LateToCollective => {
+                (cause.delayed_ranks.is_empty() && !is_late_in_turn).then_some(Doubt::CommonToRanks)
+            }
         }
+    }
+
+    /// Whether the ranks mostly wait for each other's messages.
+    pub fn is_pipeline(&self) -> bool {
+        let for_messages = self
+            .explanation
+            .waits
+            .iter()
+            .filter(|wait| matches!(wait.kind, WaitKind::LateSender | WaitKind::LateReceiver));
+        for_messages.map(|wait| wait.time).fold(0, Nanos::saturating_add) > self.waiting_for_ranks() / 2
     }
 
     pub fn lacks_matches(&self) -> bool {

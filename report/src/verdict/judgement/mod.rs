@@ -7,7 +7,7 @@ mod thresholds;
 pub use devices::is_worth_naming;
 
 use thresholds::*;
-use tracemill_analysis::explain::{Cause, Explanation, Role, ThreadTime};
+use tracemill_analysis::explain::{Cause, Explanation, Harm, Role, ThreadTime};
 use tracemill_model::Anomalies;
 use tracemill_sdk::Nanos;
 
@@ -88,20 +88,26 @@ impl<'a> Judgement<'a> {
         };
         judgement.finding = judgement.find();
         for cause in causes.into_iter().flat_map(|causes| &causes.ranked) {
-            // A path that does both kinds of harm is named once.
-            if !judgement.matters(cause)
-                || judgement.claimed.iter().any(|other| other.path == cause.path && other.harm != cause.harm)
-            {
-                continue;
-            }
-            match cause.harm.map_or_else(|| judgement.doubt(cause), |harm| judgement.doubt_of_harm(cause, harm)) {
-                Some(doubt) => judgement.doubted.push((cause, doubt)),
-                None => judgement.claimed.push(cause),
-            }
+            judgement.consider(cause);
         }
         judgement.cause_count = judgement.claimed.len();
         judgement.claimed.truncate(MOST_CAUSES);
         judgement
+    }
+
+    fn consider(&mut self, cause: &'a Cause) {
+        if !self.matters(cause) {
+            return;
+        }
+        let doubt = cause.harm.map_or_else(|| self.doubt(cause), |harm| self.doubt_of_harm(cause, harm));
+        // A path that does both kinds of harm is named once. That it makes a rank late says more.
+        let other_harm = self.claimed.iter_mut().find(|other| other.path == cause.path && other.harm != cause.harm);
+        match (doubt, other_harm) {
+            (Some(doubt), _) => self.doubted.push((cause, doubt)),
+            (None, Some(other)) if cause.harm == Some(Harm::LateToCollective) => *other = cause,
+            (None, Some(_)) => {}
+            (None, None) => self.claimed.push(cause),
+        }
     }
 
     fn matters(&self, cause: &Cause) -> bool {
