@@ -30,6 +30,18 @@ pub fn source_of(catalog: &Catalog, path: PathId) -> Option<String> {
         .source()
 }
 
+/// A queue has no code of its own, so its empty path is the time between its commands.
+pub fn is_between_commands(catalog: &Catalog, location: Location, path: PathId) -> bool {
+    path == PathId::ROOT && catalog[location].kind == LocationKind::Queue
+}
+
+pub fn names_on(catalog: &Catalog, location: Location, path: PathId) -> CallPath {
+    if is_between_commands(catalog, location, path) {
+        return CallPath::from_iter(["(between commands)"]);
+    }
+    catalog[path].names.clone()
+}
+
 pub fn waits(catalog: &Catalog, findings: &Findings) -> Vec<WaitTime> {
     let whole = findings.accounts.waiting().try_into().unwrap_or(Nanos::MAX);
     let mut waits = Vec::new();
@@ -41,7 +53,7 @@ pub fn waits(catalog: &Catalog, findings: &Findings) -> Vec<WaitTime> {
         for wait in account.waits.iter().filter(|wait| wait.counted > 0 || wait.uncounted > 0) {
             waits.push(WaitTime {
                 who: Who::new(catalog, location),
-                path: catalog[path].names.clone(),
+                path: names_on(catalog, location, path),
                 kind: wait.kind,
                 time: wait.counted,
                 uncounted: wait.uncounted,
@@ -67,7 +79,7 @@ pub fn blame(catalog: &Catalog, findings: &Findings) -> Vec<Blame> {
     let blame_of = |(index, account): (usize, &Account)| Blame {
         culprit: account.owner.map(|(location, path)| Blamed {
             who: Who::new(catalog, location),
-            path: catalog[path].names.clone(),
+            path: names_on(catalog, location, path),
             source: source_of(catalog, path),
         }),
         direct: direct[index],

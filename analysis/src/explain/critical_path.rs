@@ -1,6 +1,7 @@
 //! The critical path: from the end of the run backwards, moving to the culprit at every wait.
 
 use super::accounts::{AccountId, NOBODY};
+use super::blame::{is_between_commands, names_on};
 use super::history::{Change, History};
 use super::result::{CriticalTime, Segment, Who};
 use super::sets::SetId;
@@ -25,6 +26,16 @@ pub struct CriticalPath {
     /// The latest first.
     segments: Vec<(Location, Range<Nanos>)>,
     shortest_segment: Nanos,
+}
+
+/// What is summed for one call path.
+#[derive(Default)]
+struct OnPath {
+    time: Nanos,
+    /// That time less its waiting.
+    active: Nanos,
+    /// All the workers' time in the call path, on the critical path or not.
+    busy: u128,
 }
 
 /// Its place in the order of locations, and the location. An unknown culprit comes after all others.
@@ -181,23 +192,23 @@ impl CriticalPath {
 
     pub fn profile(&self, catalog: &Catalog, findings: &Findings) -> Vec<CriticalTime> {
         let mut counts = findings.having(|role| role.is_measured() || !findings.crews.is_empty());
-        // For each call path, its time on the critical path, that time less its waiting, and all threads' time in it.
-        let mut paths = BTreeMap::<PathId, (Nanos, Nanos, u128)>::new();
+        let mut paths = BTreeMap::<(PathId, bool), (CallPath, OnPath)>::new();
         for ((account, &time), &stuck) in findings.accounts.all.iter().zip(&self.times).zip(&self.stuck) {
             let Some((location, path)) = account.owner else { continue };
-            let (critical, active, busy) = paths.entry(path).or_default();
-            *active += time - stuck;
-            *critical += time;
-            *busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
+            let named = || (names_on(catalog, location, path), OnPath::default());
+            let (_, sums) = paths.entry((path, is_between_commands(catalog, location, path))).or_insert_with(named);
+            sums.active += time - stuck;
+            sums.time += time;
+            sums.busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
         }
         let length = self.times.iter().sum();
         let threads = (findings.tracks.iter().filter(|track| track.role.is_measured()).count() + findings.crews.len())
             .max(1) as u128;
         let mut profile = Vec::new();
-        for (path, (time, active, busy)) in paths.into_iter().filter(|path| path.1.0 > 0) {
+        for (path, OnPath { time, active, busy }) in paths.into_values().filter(|(_, sums)| sums.time > 0) {
             let imbalance = (((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads) as Nanos;
             profile.push(CriticalTime {
-                path: catalog[path].names.clone(),
+                path,
                 time,
                 imbalance,
                 share: share(time, length),

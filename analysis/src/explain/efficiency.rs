@@ -3,6 +3,7 @@
 use super::result::{Efficiency, ThreadTime, Times, Who};
 use super::{Findings, Role, Track};
 use crate::tally::slot;
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::ops::Range;
 use tracemill_model::{Catalog, PathId, Workers};
@@ -36,12 +37,14 @@ pub fn workers(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
     most_useful_first(threads.chain(findings.crews.iter().cloned()))
 }
 
-/// Hosts begin before their devices have anything to do, so a run of devices alone is measured from its first command
-/// to its last.
-fn window_of(findings: &Findings, workers: &[ThreadTime]) -> Range<Nanos> {
+/// Hosts begin before their devices have anything to do, so a run of devices is measured from its first command to its
+/// last. Nor do queues that serve no worker, as in a profile of copies from another hour, lengthen a run.
+fn window_of(catalog: &Catalog, findings: &Findings, workers: &[ThreadTime]) -> Range<Nanos> {
     let first = workers.iter().map(|worker| worker.life.start).min();
     let last = workers.iter().map(|worker| worker.life.end).max();
-    let lives = first.zip(last).filter(|_| workers.len() == findings.crews.len());
+    let with_workers = FxHashSet::from_iter(workers.iter().map(|worker| worker.who.process));
+    let is_stray = |track: &Track| track.role == Role::Queue && !with_workers.contains(&catalog[track.location].process);
+    let lives = first.zip(last).filter(|_| !findings.crews.is_empty() || findings.tracks.iter().any(is_stray));
     lives.map_or(findings.window.clone(), |(first, last)| first..last)
 }
 
@@ -52,7 +55,7 @@ pub fn of_run(
     gain_without_overhead: Option<f64>,
     duration: Nanos,
 ) -> Efficiency {
-    let window = window_of(findings, workers);
+    let window = window_of(catalog, findings, workers);
     let length = window.end - window.start;
     let sum = |part: &dyn Fn(&ThreadTime) -> Nanos| workers.iter().map(|worker| u128::from(part(worker))).sum::<u128>();
     let narrowed = |time: u128| Nanos::try_from(time).unwrap_or(Nanos::MAX);
@@ -69,7 +72,8 @@ pub fn of_run(
         serialisation: ideal_length.and_then(|ideal| ratio(most_useful as f64, ideal)).map(|ratio| ratio.min(1.0)),
         transfer: ideal_length.and_then(|ideal| ratio(ideal as f64, length)),
         unstarted: total(&|worker| worker.life.start - window.start),
-        ended: total(&|worker| window.end - worker.life.end),
+        // A worker's only wait that does not count is for work that never comes.
+        ended: total(&|worker| window.end - worker.life.end + worker.times.uncounted),
         duration,
         workers: workers.len() as u64,
         threads: findings.threads(catalog).count() as u64,

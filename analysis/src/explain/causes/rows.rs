@@ -4,7 +4,7 @@ use super::costs::{Costs, SIGNIFICANT};
 use super::excess::{Excess, Runs};
 use super::folding::{fold, is_placeholder};
 use super::what_if::{RankDelay, Removal};
-use crate::explain::blame::{apportion, source_of};
+use crate::explain::blame::{apportion, names_on, source_of};
 use crate::explain::items::{Item, UNATTRIBUTED};
 use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
 use crate::explain::sets::fixed_point;
@@ -73,7 +73,7 @@ pub fn gather(
     for (item, &cost) in items.iter().zip(&whole_costs).skip(1).filter(|&(_, &cost)| cost > 0) {
         causes.delays.push(Delay {
             who: Who::new(catalog, item.location),
-            path: catalog[item.path].names.clone(),
+            path: names_on(catalog, item.location, item.path),
             cost,
         });
     }

@@ -133,6 +133,13 @@ impl Thread {
             .then(|| (*wait, multiple.as_ref().map(|multiple| multiple.set)))
     }
 
+    /// It idles in the background, and has had no state of its own. That is a helper which nobody needs, and no loss.
+    #[inline]
+    pub fn only_idles(&self) -> bool {
+        let is_idle = |(wait, _): &(Wait, _)| wait.kind == WaitKind::SerialIdleness && wait.depth > 0;
+        !self.is_seen && self.waits.last().is_some_and(is_idle)
+    }
+
     #[inline]
     pub fn account(&self) -> AccountId {
         self.stack.last().map_or(NOBODY, |top| top.account)

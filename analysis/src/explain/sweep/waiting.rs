@@ -12,7 +12,7 @@ impl Sweep {
         let thread = &self.threads[location.index()];
         let counts = match thread.place {
             Some(place) => self.crews[place.crew].waiter == Some(location),
-            None => !thread.is_queue,
+            None => !thread.is_queue && !thread.only_idles(),
         };
         let new = thread.wait_in_force().map(|(wait, multiple)| {
             let id = multiple.unwrap_or_else(|| self.set_of(wait.culprit));

@@ -95,6 +95,13 @@ impl Graph {
         self.edges.iter_mut().for_each(|edge| edge.room -= slack(edge).min(0));
     }
 
+    /// Whether an offset breaks no edge while the other processes are where they are thought to be.
+    fn fits_among_guesses(&self, process: usize, offset: i128) -> bool {
+        let at = |node: usize| if node == process { offset } else { self.guesses[node] };
+        let mut edges = self.leaving[process].iter().chain(&self.arriving[process]).map(|&index| self.edges[index]);
+        edges.all(|edge| at(edge.from) <= at(edge.to) + edge.room)
+    }
+
     /// Offsets that satisfy every edge, with 0 for the first process. Each is that of its
     /// machine's first process if it can be, else the middle of its range, else near its prior. Where there is an
     /// estimate, that takes the place of the middle, and comes first if it overrules the recorded clock.
@@ -111,9 +118,9 @@ impl Graph {
             let upper = upper[process];
             let shared = (hosts[process] != process).then(|| targets[hosts[process]]);
             if let Some(estimate) = estimates[process] {
-                let unmoved = Some(shared.unwrap_or(priors[process])).filter(|offset| (lower..=upper).contains(offset));
-                let kept = unmoved.filter(|_| !estimate.overrules_recorded);
-                targets[process] = kept.unwrap_or(estimate.clock.offset.min(upper).max(lower));
+                let unmoved = shared.unwrap_or(priors[process]);
+                let stays = !estimate.overrules_recorded && self.fits_among_guesses(process, unmoved);
+                targets[process] = if stays { unmoved } else { estimate.clock.offset }.min(upper).max(lower);
                 continue;
             }
             targets[process] = match shared.filter(|offset| (lower..=upper).contains(offset)) {
