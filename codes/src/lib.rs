@@ -42,7 +42,8 @@ pub const RUN: u32 = 0x544d_0006;
 pub const PROCESS_GONE: u32 = 0x544d_0007;
 /// Definition: the process will exit in good order.
 pub const EXITS: u32 = 0x544d_0008;
-/// Definition, in every process: how the recorded program ended, from [`ending`], and its status or signal.
+/// Definition, in every process: how the recorded program ended, from [`ending`]; its status, or the signal that the
+/// ending names; and for the endings of its processes, its status.
 pub const ENDING: u32 = 0x544d_0009;
 /// Definition: a construct from [`counted`], its site or 0, and how many of them have no events.
 pub const COUNTED: u32 = 0x544d_000a;
@@ -88,8 +89,12 @@ pub mod ending {
     pub const EXITED: u64 = 1;
     /// By a signal.
     pub const KILLED: u64 = 2;
-    /// With status 0, but one of its processes crashed by a signal.
+    /// With a status, after one of its processes had crashed by a signal.
     pub const CHILD_CRASHED: u64 = 3;
+    /// With a status, after one of its processes had started MPI and ended without finalising it. The signal is 0.
+    pub const UNFINALIZED: u64 = 4;
+    /// With a status, after a signal had killed one of its processes, which may have been meant.
+    pub const CHILD_KILLED: u64 = 5;
 }
 
 /// What is counted once it fires too often to be recorded. The kinds of locks in [`openmp`] are among these.

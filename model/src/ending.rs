@@ -19,9 +19,13 @@ impl RunEnding {
         const SENT_BY_LAUNCHERS: [u32; 2] = [9, 15];
         let gravity = |ending: &Ending| match *ending {
             Ending::Exited(0) => 0,
-            Ending::Killed(signal) if SENT_BY_LAUNCHERS.contains(&signal) => 1,
-            Ending::Exited(_) => 2,
-            Ending::Killed(_) | Ending::ChildCrashed(_) => 3,
+            Ending::ChildKilled { status: 0, .. } => 1,
+            Ending::Killed(signal) if SENT_BY_LAUNCHERS.contains(&signal) => 2,
+            Ending::Exited(_) => 3,
+            Ending::ChildKilled { .. } => 4,
+            Ending::Unfinalized { status: 0 } => 5,
+            Ending::Unfinalized { .. } => 6,
+            Ending::Killed(_) | Ending::ChildCrashed { .. } => 7,
         };
         Self {
             program: processes.filter_map(|process| process.ending).max_by_key(gravity),
@@ -43,7 +47,9 @@ impl RunEnding {
             None => (None, None, None),
             Some(Ending::Exited(status)) => (Some("exited"), Some(status), None),
             Some(Ending::Killed(signal)) => (Some("killed"), None, Some(signal)),
-            Some(Ending::ChildCrashed(signal)) => (Some("child_crashed"), Some(0), Some(signal)),
+            Some(Ending::ChildCrashed { signal, status }) => (Some("child_crashed"), Some(status), Some(signal)),
+            Some(Ending::Unfinalized { status }) => (Some("unfinalized"), Some(status), None),
+            Some(Ending::ChildKilled { signal, status }) => (Some("child_killed"), Some(status), Some(signal)),
         }
     }
 
@@ -52,7 +58,9 @@ impl RunEnding {
         match name {
             "exited" => status.map(Ending::Exited),
             "killed" => signal.map(Ending::Killed),
-            "child_crashed" => signal.map(Ending::ChildCrashed),
+            "child_crashed" => Some(Ending::ChildCrashed { signal: signal?, status: status? }),
+            "unfinalized" => Some(Ending::Unfinalized { status: status? }),
+            "child_killed" => Some(Ending::ChildKilled { signal: signal?, status: status? }),
             _ => None,
         }
     }

@@ -5,19 +5,31 @@ use tracemill_sdk::Ending;
 
 /// What went wrong, as a clause; `None` for a whole run that ended well, or whose trace does not say.
 pub fn mishap(ending: &RunEnding) -> Option<String> {
-    let program = match ending.program {
-        None | Some(Ending::Exited(0)) => None,
-        Some(Ending::Exited(status)) => Some(format!("the program failed with exit status {status}")),
-        Some(Ending::Killed(number)) if is_crash(number) => {
-            Some(format!("the program crashed with {}", signal(number)))
+    let mut clauses = Vec::new();
+    clauses.extend(ending.program.and_then(of_processes));
+    if let (_, Some(status @ 1..), _) = ending.program_cells() {
+        clauses.push(format!("the program failed with exit status {status}"));
+    }
+    if ending.is_cut_short {
+        clauses.push("the trace was cut short".into());
+    }
+    (!clauses.is_empty()).then(|| clauses.join(", and "))
+}
+
+/// What the program's status does not say.
+fn of_processes(ending: Ending) -> Option<String> {
+    Some(match ending {
+        Ending::Exited(_) => return None,
+        Ending::Killed(number) if is_crash(number) => format!("the program crashed with {}", signal(number)),
+        Ending::Killed(number) => format!("the program was killed by {}", signal(number)),
+        Ending::ChildCrashed { signal: number, .. } => {
+            format!("one of the program's processes crashed with {}", signal(number))
         }
-        Some(Ending::Killed(number)) => Some(format!("the program was killed by {}", signal(number))),
-        Some(Ending::ChildCrashed(number)) => {
-            Some(format!("one of the program's processes crashed with {}", signal(number)))
+        Ending::Unfinalized { .. } => "an MPI rank ended without reaching MPI_Finalize".into(),
+        Ending::ChildKilled { signal: number, .. } => {
+            format!("one of the program's processes was killed by {}", signal(number))
         }
-    };
-    let trace = ending.is_cut_short.then(|| "the trace was cut short".to_owned());
-    [program, trace].into_iter().flatten().reduce(|program, trace| format!("{program}, and {trace}"))
+    })
 }
 
 /// Recordings are made on Linux, whose numbers these are wherever the recording is read.

@@ -183,8 +183,12 @@ pub enum Ending {
     Exited(u32),
     /// By this signal.
     Killed(u32),
-    /// With status 0, after one of its processes had crashed by this signal.
-    ChildCrashed(u32),
+    /// With a status, after one of its processes had crashed by a signal.
+    ChildCrashed { signal: u32, status: u32 },
+    /// With a status, after one of its processes had started MPI and ended without finalising it.
+    Unfinalized { status: u32 },
+    /// With a status, after a signal had killed one of its processes. That may have been meant.
+    ChildKilled { signal: u32, status: u32 },
 }
 
 /// Where and when a process was recorded. Zeroes say nothing.

@@ -68,10 +68,10 @@ fn refuse_repeats(side: &[PathBuf]) -> Result<(), OptionError> {
 fn tell_of_broken_runs(paths: &[PathBuf], runs: &[Profile]) -> bool {
     // A shell gives the statuses from here on for a program that it could not start, or that a signal ended.
     const FIRST_SHELL_STATUS: u32 = 126;
-    // Some programs always end with a status other than 0, as `diff` does.
+    // Some programs always end with a status other than 0, as `diff` does, and some scripts always stop a server.
     let is_usual = |ending: &RunEnding| {
         !ending.is_cut_short
-            && matches!(ending.program, Some(Ending::Exited(..FIRST_SHELL_STATUS)))
+            && matches!(ending.program, Some(Ending::Exited(status) | Ending::ChildKilled { status, .. }) if status < FIRST_SHELL_STATUS)
             && runs.iter().all(|run| run.ending.program == ending.program)
     };
     let mut has_broken_run = false;
@@ -79,7 +79,11 @@ fn tell_of_broken_runs(paths: &[PathBuf], runs: &[Profile]) -> bool {
         match ending::mishap(&run.ending) {
             None => {}
             Some(mishap) if is_usual(&run.ending) => {
-                terminal::note(format_args!("{}: {mishap}, as in every run", path.display()));
+                let doubt = match run.ending.program {
+                    Some(Ending::ChildKilled { .. }) => "; compare cannot tell whether it was the same process",
+                    _ => "",
+                };
+                terminal::note(format_args!("{}: {mishap}, as in every run{doubt}", path.display()));
             }
             Some(mishap) => {
                 has_broken_run = true;

@@ -1,5 +1,6 @@
 //! A recording and a saved report hold how the program ended, and nobody takes a broken run for a fast one.
 
+use crate::support::mpi::Mpi;
 use crate::support::recording::*;
 use crate::support::*;
 use serde_json::json;
@@ -14,6 +15,10 @@ fn naps() -> Sandbox {
 fn the_gate_fails_on_a_run_that_crashed_failed_or_was_cut_short() {
     let sandbox = naps();
     sandbox.write("goes_on.sh", "./program 300 crash; true");
+    sandbox.write("kills.sh", "./program 9000 & sleep 0.15; kill -9 $!; wait; true");
+    sandbox.write("times_out.sh", "timeout 0.15 ./program 9000; true");
+    sandbox.write("by_stranger.sh", "./program 9000 & sleep 0.15; env -u LD_PRELOAD sh -c \"kill $!\"; wait; true");
+    sandbox.write("crashes_and_fails.sh", "./program 300 crash; exit 1");
     record_with(&sandbox, "-o whole.bin", "./program 300").ok();
     let whole = sandbox.tables("convert whole.bin --stats=run", &[]);
     whole.row("run", json!({"ending": "exited", "exit_status": 0, "signal": null, "cut_short": 0}));
@@ -21,6 +26,10 @@ fn the_gate_fails_on_a_run_that_crashed_failed_or_was_cut_short() {
         ("", "./program 300 crash", json!({"ending": "killed", "signal": 6}), "crashed with signal 6 (SIGABRT)"),
         ("", "./program 300 fail", json!({"ending": "exited", "exit_status": 1}), "failed with exit status 1"),
         ("", "sh goes_on.sh", json!({"ending": "child_crashed", "signal": 6}), "processes crashed with signal 6"),
+        ("", "sh kills.sh", json!({"ending": "child_killed", "exit_status": 0, "signal": 9}), "was killed by signal 9"),
+        ("", "sh times_out.sh", json!({"ending": "child_killed", "signal": 15}), "processes was killed by signal 15"),
+        ("", "sh by_stranger.sh", json!({"ending": "child_killed", "signal": 15}), "processes was killed by signal 15"),
+        ("", "sh crashes_and_fails.sh", json!({"ending": "child_crashed", "exit_status": 1}), "crashed with signal 6"),
         ("--max-size 20K", "./program 900", json!({"exit_status": 0, "cut_short": 1}), "was cut short"),
     ];
     for (options, line, cells, words) in broken_runs {
@@ -76,4 +85,71 @@ fn a_child_that_outlives_the_program_is_no_crash_and_no_full_disk() {
     let tables = all_tables(&sandbox);
     assert_eq!(tables.anomalies(), [("outlived_program", 1)]);
     tables.row("run", json!({"exit_status": 0, "cut_short": 0}));
+}
+
+fn gate(sandbox: &Sandbox, sides: &str) -> Finished {
+    sandbox.tracemill(&format!("compare {sides} --fail-above 100000% --gate run"), &[])
+}
+
+#[test]
+fn a_server_that_every_run_stops_passes_the_gate_whether_or_not_it_is_reaped() {
+    let sandbox = naps();
+    for (name, end) in [("reaped", "kill $!; wait"), ("left", "kill $!; exec true"), ("forced", "kill -9 $!; wait")] {
+        sandbox.write("serve.sh", format!("sleep 30 & ./program 200; {end}"));
+        record_with(&sandbox, &format!("-o {name}.bin"), "sh serve.sh").ok();
+    }
+    let gated = gate(&sandbox, "reaped.bin left.bin");
+    assert!(gated.status == Some(0) && gated.stderr.contains("as in every run; compare cannot"), "{}", gated.stderr);
+    assert_eq!(gate(&sandbox, "reaped.bin forced.bin").status, Some(3));
+}
+
+#[test]
+fn a_closed_pipe_and_the_end_of_a_pool_are_no_mishap() {
+    let sandbox = naps();
+    for script in ["yes | head -1", "(./program 50; while :; do :; done) & ./program 300; kill $!; wait"] {
+        sandbox.write("healthy.sh", script);
+        record(&sandbox, "sh healthy.sh").ok();
+        let tables = sandbox.tables("convert trace.bin --stats=run", &[]);
+        tables.row("run", json!({"ending": "exited", "exit_status": 0}));
+    }
+}
+
+#[test]
+fn the_death_of_a_command_of_system_or_popen_is_seen() {
+    let sandbox = Sandbox::new();
+    for (call, cells) in [
+        (r#"system("kill -9 $$")"#, json!({"ending": "child_killed", "signal": 9})),
+        (r#"pclose(popen("kill -6 $$", "r"))"#, json!({"ending": "child_crashed", "signal": 6})),
+        (r#"system(0); system("exit 1")"#, json!({"ending": "exited", "exit_status": 0})),
+    ] {
+        sandbox.write("runs.c", format!("#include <stdio.h>\n#include <stdlib.h>\nint main(void) {{ {call}; }}"));
+        finish(sandbox.command("cc").args(["-w", "runs.c"])).ok();
+        record(&sandbox, "./a.out").ok();
+        sandbox.tables("convert trace.bin --stats=run", &[]).row("run", cells);
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn a_rank_that_never_finalizes_breaks_the_run_whatever_the_status() {
+    const WORDS: &str = "an MPI rank ended without reaching MPI_Finalize";
+    for mpi in [Mpi::Open, Mpi::Mpich] {
+        let sandbox = Sandbox::new();
+        mpi.compile(&sandbox, "tests/programs/mpi_late.c");
+        let record_job = |name: &str, job: &str| {
+            finish(&mut mpi.shell(&sandbox, &format!("$RECORD -o {name} -- sh -c '$MPIRUN -n 2 ./program {job}'")));
+            sandbox.tables(&format!("convert {name} --stats=run"), &[])
+        };
+        record_job("whole.bin", "split | cat").row("run", json!({"ending": "exited", "exit_status": 0}));
+        for (job, status) in [("abort 2>&1 | cat", 0), ("exit; true", 0), ("abort", 7)] {
+            record_job("broken.bin", job).row("run", json!({"ending": "unfinalized", "exit_status": status}));
+            let verdict = sandbox.tracemill("explain broken.bin", &[]).ok();
+            assert!(verdict.lines().next().unwrap().contains(WORDS), "{mpi:?}, {job}: {verdict}");
+            sandbox.write("broken.json", sandbox.tracemill("convert broken.bin --stats=run --json", &[]).ok());
+            for sides in ["whole.bin broken.bin", "broken.json broken.bin"] {
+                let gated = gate(&sandbox, sides);
+                assert!(gated.status == Some(3) && gated.stderr.contains(WORDS), "{mpi:?}, {job}: {}", gated.stderr);
+            }
+        }
+    }
 }

@@ -1,6 +1,7 @@
 /* The last rank is 300 ms late for the call that the argument names, or ends the job in that way. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,7 +26,8 @@ int main(int count, char **arguments) {
         MPI_Abort(MPI_COMM_WORLD, 7);
         pause();
     }
-    if (IS("abort") || IS("hang")) {
+    if (IS("exit") && rank == last) exit(1);
+    if (IS("abort") || IS("exit") || IS("hang")) {
         puts("stuck");
         fflush(stdout);
         MPI_Recv(data, 1, MPI_CHAR, (rank + 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

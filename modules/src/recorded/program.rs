@@ -66,10 +66,14 @@ impl Module for Recording {
         } else if event.code == codes::ENDING.into()
             && let Some([how, number]) = event.words()
         {
+            let signal = number as u32;
+            let status = event.words().map_or(0, |[_, _, status]| status as u32);
             probe.ending = match how {
                 ending::EXITED => Some(Ending::Exited(number as u32)),
-                ending::KILLED => Some(Ending::Killed(number as u32)),
-                ending::CHILD_CRASHED => Some(Ending::ChildCrashed(number as u32)),
+                ending::KILLED => Some(Ending::Killed(signal)),
+                ending::CHILD_CRASHED => Some(Ending::ChildCrashed { signal, status }),
+                ending::UNFINALIZED => Some(Ending::Unfinalized { status }),
+                ending::CHILD_KILLED => Some(Ending::ChildKilled { signal, status }),
                 _ => None,
             };
         } else if event.code == codes::COST.into()

@@ -5,6 +5,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
+use super::children;
 use super::exports::hook;
 use crate::shared::part::notice;
 use crate::shared::program::{self, Linking};
@@ -295,7 +296,12 @@ fn before_shell() {
 
 hook!("system", |real, command| {
     before_shell();
-    call!(real, command)
+    let status = call!(real, command);
+    // With no command, the result only says whether there is a shell.
+    if command != 0 {
+        children::note_status(children::SHELL, status as i32);
+    }
+    status
 });
 
 hook!("popen", |real, command, mode| {

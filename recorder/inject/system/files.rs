@@ -44,6 +44,8 @@ pub fn free_space(path: &CStr) -> Option<u64> {
 #[derive(Default)]
 pub struct Status {
     pub is_regular: bool,
+    /// The device and the inode.
+    pub identity: [u64; 2],
     pub links: u32,
     pub size: u64,
     pub modified_seconds: i64,
@@ -60,6 +62,7 @@ pub fn status(path: &CStr) -> Option<Status> {
     let failed = unsafe { statx(CURRENT_FOLDER, path.as_ptr(), 0, BASIC_FIELDS, &mut words) } != 0;
     (!failed).then(|| Status {
         is_regular: (words[3] >> 32) as u16 & TYPE_BITS == REGULAR,
+        identity: [words[17], words[4]],
         links: words[2] as u32,
         size: words[5],
         modified_seconds: words[14] as i64,

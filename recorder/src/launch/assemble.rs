@@ -73,6 +73,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
     let mut parts = parts::read_all(plan.folder.path())?;
     warnings.extend(warnings::of_recording(&session, &parts, plan.obstacle));
     let cut = ending::reason_for_cut(&session, &parts);
+    let program_ending = ending::of_program(status, &session, &parts)?;
     parts.retain(|part| !part.threads.is_empty());
     leave_out_bystanders(&mut parts, session.launcher.load(Relaxed));
     parts.truncate(LIMIT);
@@ -93,7 +94,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
         );
         let mut counts = part.counts()?;
         let short_waits = counts.remove(&(crate::part::TIME_IN_SHORT_WAITS, 0)).unwrap_or(0);
-        opening.words(codes::ENDING, &ending::of_program(status, &session));
+        opening.words(codes::ENDING, &program_ending);
         opening.words(codes::COST, &[cost::of_process(part, &counts), short_waits]);
         if part.exited {
             opening.words(codes::EXITS, &[]);

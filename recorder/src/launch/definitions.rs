@@ -84,7 +84,9 @@ impl Objects {
 pub fn add(opening: &mut Opening, part: &Part, named: &Named) -> io::Result<()> {
     let bytes = part.read_chunks(&part.definitions)?;
     let objects = Objects::among(&bytes);
-    let mut definitions: Vec<_> = parts::events(&bytes).filter(|definition| definition.code != part::OBJECT).collect();
+    let is_for_trace =
+        |definition: &Event| !matches!(definition.code, part::OBJECT | part::KILLED | part::WORKER_DISMISSED);
+    let mut definitions: Vec<_> = parts::events(&bytes).filter(is_for_trace).collect();
     // Each thread has chunks of its own.
     definitions.sort_by_key(|definition| definition.time);
     let mut functions = HashMap::new();

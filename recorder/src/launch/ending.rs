@@ -1,5 +1,7 @@
 //! How the program ended, and why a recording lacks events, in the format's terms.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,16 +9,43 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracemill_codes::{ending, loss};
 
 use super::litl::LIMIT;
-use super::parts::Part;
+use super::parts::{self, Part};
 use crate::part::{self, Session};
 
-/// The words of [`tracemill_codes::ENDING`].
-pub fn of_program(status: ExitStatus, session: &Session) -> [u64; 2] {
-    match (status.code(), session.child_crash.load(Relaxed)) {
-        (None, _) => [ending::KILLED, status.signal().unwrap_or(0) as u64],
-        (Some(0), signal @ 1..) => [ending::CHILD_CRASHED, signal],
-        (Some(code), _) => [ending::EXITED, code as u64],
+/// The words of [`tracemill_codes::ENDING`]. Give it all parts, those that will be left out too.
+pub fn of_program(status: ExitStatus, session: &Session, parts: &[Part]) -> io::Result<[u64; 3]> {
+    let Some(code) = status.code().map(|code| code as u64) else {
+        return Ok([ending::KILLED, status.signal().unwrap_or(0) as u64, 0]);
+    };
+    // Of a rank that we did not see to its end, we cannot tell.
+    let is_unfinalized = |part: &Part| part.is_in_mpi && part.stopped_by == 0 && !part.outlived_program;
+    Ok(if let signal @ 1.. = session.child_crash.load(Relaxed) {
+        [ending::CHILD_CRASHED, signal, code]
+    } else if parts.iter().any(is_unfinalized) {
+        [ending::UNFINALIZED, 0, code]
+    } else if let Some(signal) = signal_that_killed_a_child(parts)? {
+        [ending::CHILD_KILLED, signal, code]
+    } else {
+        [ending::EXITED, code, code]
+    })
+}
+
+/// Of several, the one that is least likely to have been meant. The order of the deaths does not change which.
+fn signal_that_killed_a_child(parts: &[Part]) -> io::Result<Option<u64>> {
+    let mut deaths = BTreeSet::new();
+    let mut dismissals = BTreeSet::new();
+    for part in parts {
+        for definition in parts::events(&part.read_chunks(&part.definitions)?) {
+            let process_and_signal = (parts::word_at(definition.body, 0), parts::word_at(definition.body, 8));
+            match definition.code {
+                part::KILLED => deaths.insert(process_and_signal),
+                part::WORKER_DISMISSED => dismissals.insert(process_and_signal),
+                _ => continue,
+            };
+        }
     }
+    let signals = deaths.difference(&dismissals).map(|&(_, signal)| signal);
+    Ok(signals.min_by_key(|&signal| (signal != libc::SIGKILL as u64, signal == libc::SIGTERM as u64, signal)))
 }
 
 /// Why the recording lacks some of the run, if it does. Give it all parts, those that will be left out too.

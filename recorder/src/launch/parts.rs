@@ -28,6 +28,8 @@ pub struct Part {
     pub rank: Option<u64>,
     pub world_size: u64,
     pub job: u64,
+    /// It has started MPI, or a session of it, more often than it was seen to end one.
+    pub is_in_mpi: bool,
     pub interrupted: u64,
     pub bad_annotations: u64,
     /// An error number, or 0.
@@ -138,6 +140,7 @@ impl Part {
             rank: (world_size > 0).then_some(head.rank.into_inner()),
             world_size,
             job: head.job.into_inner(),
+            is_in_mpi: head.mpi_starts.into_inner() > head.mpi_ends.into_inner(),
             started: head.started.into_inner(),
             interrupted: head.interrupted.into_inner(),
             bad_annotations: head.bad_annotations.into_inner(),

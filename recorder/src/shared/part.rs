@@ -76,6 +76,10 @@ pub const UNNAMED_SITE: u32 = 0x544d_ffff;
 pub const UNNAMED_FRAME: u32 = 0x544d_fffd;
 /// A definition for the launcher alone: object, its file's fingerprint; text: its path.
 pub const OBJECT: u32 = 0x544d_fffe;
+/// Likewise: a signal kills another process: its id or 0 if that is not known, the signal.
+pub const KILLED: u32 = 0x544d_fffc;
+/// Likewise: the process asks one that runs the same program to end, as a pool does: its id, the signal.
+pub const WORKER_DISMISSED: u32 = 0x544d_fffb;
 
 /// The launcher writes this, and every process maps it.
 #[derive(Default)]
@@ -130,6 +134,9 @@ pub struct Head {
     pub rank: AtomicU64,
     pub world_size: AtomicU64,
     pub job: AtomicU64,
+    /// How often the process has started MPI or a session of it, and how often it has begun to end one.
+    pub mpi_starts: AtomicU64,
+    pub mpi_ends: AtomicU64,
 }
 
 #[derive(Default)]

@@ -30,6 +30,9 @@ pub fn dispatch(entry: &Entry, words: &mut [usize], caller: usize) -> usize {
     // An exception from one of the program's callbacks can leave the mark of a call that is over.
     let is_inner = frame < outer;
     let is_init = matches!(entry.function.shape, Shape::Init | Shape::InitSession);
+    if matches!(entry.function.shape, Shape::Finalize | Shape::FinalizeSession) {
+        setup::note_end();
+    }
     if arguments.real == 0 {
         return NO_SUCH_FUNCTION;
     } else if is_inner {
@@ -50,7 +53,7 @@ pub fn dispatch(entry: &Entry, words: &mut [usize], caller: usize) -> usize {
 #[inline]
 fn record(call: Call) -> i32 {
     match call.function.shape {
-        Shape::Init | Shape::InitSession | Shape::State(_) => call.as_state(),
+        Shape::Init | Shape::InitSession | Shape::FinalizeSession | Shape::State(_) => call.as_state(),
         Shape::Finalize => setup::finalize(&call),
         Shape::Transfer(_, amount) => collectives::transfer(&call, amount),
         Shape::Send { .. } => messages::exchange(call, Some(messages::ONE_WAY), None),

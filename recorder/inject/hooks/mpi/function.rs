@@ -17,6 +17,7 @@ pub enum Shape {
     Init,
     InitSession,
     Finalize,
+    FinalizeSession,
     /// Only a state, of this class.
     State(u64),
     /// A state of this class, with the bytes that it moves.
@@ -168,7 +169,8 @@ impl Function {
         match self.shape {
             State(class) | Transfer(class, _) => class,
             _ if self.mode != mode::BLOCKING => class::RUNTIME,
-            Init | InitSession | Finalize | Start | StartAll | Cancel | FreeRequest | MarkReady(_) => class::RUNTIME,
+            Init | InitSession | Finalize | FinalizeSession | Start | StartAll | Cancel | FreeRequest
+            | MarkReady(_) => class::RUNTIME,
             Send { is_buffered: true } | Free(Handle::Communicator) => class::RUNTIME,
             _ => class::WAIT,
         }

@@ -37,6 +37,9 @@ fn record_initialization(function: &Function, library: &Library, arguments: &Arg
     let result = arguments.pass_on();
     let world = (result == 0 && matches!(function.shape, Shape::Init))
         .then(|| [library.rank(library.abi.world) as u64, library.size(library.abi.world) as u64]);
+    if let Some(head) = storage::head().filter(|_| result == 0) {
+        head.mpi_starts.fetch_add(1, Relaxed);
+    }
     if let (Some([rank, size]), Some(head)) = (world, storage::head()) {
         HAS_WORLD.store(true, Relaxed);
         head.job.store(job::identify(), Relaxed);
@@ -49,6 +52,14 @@ fn record_initialization(function: &Function, library: &Library, arguments: &Arg
         }
     });
     result
+}
+
+/// This is for every call that ends MPI, also one that is not recorded, as from a callback.
+#[cold]
+pub fn note_end() {
+    if let Some(head) = storage::existing_head() {
+        head.mpi_ends.fetch_add(1, Relaxed);
+    }
 }
 
 pub fn finalize(call: &Call) -> i32 {

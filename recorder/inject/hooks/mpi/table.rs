@@ -120,7 +120,7 @@ functions! {
     Init_thread (4) BLOCKING Shape::Init;
     Session_init (3) BLOCKING Shape::InitSession;
     Finalize (0) BLOCKING Shape::Finalize;
-    Session_finalize (1) BLOCKING Shape::State(RUNTIME);
+    Session_finalize (1) BLOCKING Shape::FinalizeSession;
     Abort (2) BLOCKING Shape::State(RUNTIME);
     Buffer_detach large (2) BLOCKING Shape::State(RUNTIME);
 
