@@ -195,6 +195,29 @@ fn a_static_program_is_known_before_it_runs_and_keeps_its_status() {
 }
 
 #[test]
+fn a_static_program_that_another_starts_gets_one_warning() {
+    let sandbox = confined();
+    sandbox.write("static.c", "int puts(const char *); int main(void) { puts(\"ran\"); }");
+    finish(sandbox.command("cc").args(["-static", "static.c"])).ok();
+    for start in ["sh -c './a.out; ./a.out; true'", "env ./a.out", "./program every_exec ./a.out"] {
+        let recorded = as_alone(&sandbox, "0", &format!("$RECORD {start}"));
+        assert_eq!(notes(&recorded), ["tracemill: warning: some programs ran unrecorded: they are linked statically"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root, to give a file to another user"]
+fn a_set_id_program_that_another_starts_gets_one_warning() {
+    let sandbox = Sandbox::new();
+    for mode in ["u+s", "g+s"] {
+        let setup = format!("rm -f own; cp /bin/echo own; chown 65534:65534 own; chmod {mode} own");
+        let recorded = as_alone(&sandbox, "0", &format!("{setup}; $RECORD sh -c './own ran; true'"));
+        let notes = notes(&recorded);
+        assert!(notes.len() == 1 && notes[0].contains("set-user-ID or set-group-ID"), "{notes:?}");
+    }
+}
+
+#[test]
 #[ignore = "needs setarch"]
 fn a_kernel_whose_timers_interrupt_calls_gets_none() {
     let sandbox = Sandbox::new();

@@ -75,7 +75,8 @@ fn is_regular(path: &CStr) -> bool {
     files::status(path).is_some_and(|status| status.is_regular)
 }
 
-/// The [`notice`] that says why a program must not get our library, if it must not.
+/// The [`notice`] that says why a program must not get our library, if it must not. This also tells the user of a
+/// program that will ignore the library.
 ///
 /// # Safety
 /// The target's string is the program's own argument.
@@ -100,8 +101,16 @@ unsafe fn obstacle(target: Target, library: &CStr) -> Option<u64> {
             _ => return Ok(Some(notice::LIBRARY_OUT_OF_REACH)),
         }
         let open = |path: &CStr| is_regular(path).then(|| File::open(path, File::READ_ONLY).ok())?;
-        let linking = program::linking(path, open, File::read_at);
-        Ok(matches!(linking, Linking::OtherMachine | Linking::OtherLibrary).then_some(notice::FOREIGN_PROGRAM))
+        let changes_ids = |file: files::Status| program::changes_ids(file.mode, file.owner, file.group);
+        // A program that ignores our library keeps it in its variables, for the programs that it starts.
+        match program::linking(path, open, File::read_at) {
+            Linking::OtherMachine | Linking::OtherLibrary => return Ok(Some(notice::FOREIGN_PROGRAM)),
+            _ if !files::allows(path, Access::Execute) => {}
+            Linking::Static => process::notify(notice::STATIC_PROGRAM),
+            Linking::Usual if files::status(path).is_some_and(changes_ids) => process::notify(notice::PROGRAM_SETS_ID),
+            Linking::Usual => {}
+        }
+        Ok(None)
     });
     found.ok().flatten()
 }

@@ -46,6 +46,9 @@ pub struct Status {
     pub is_regular: bool,
     /// The device and the inode.
     pub identity: [u64; 2],
+    pub mode: u32,
+    pub owner: u32,
+    pub group: u32,
     pub links: u32,
     pub size: u64,
     pub modified_seconds: i64,
@@ -63,6 +66,9 @@ pub fn status(path: &CStr) -> Option<Status> {
     (!failed).then(|| Status {
         is_regular: (words[3] >> 32) as u16 & TYPE_BITS == REGULAR,
         identity: [words[17], words[4]],
+        mode: u32::from((words[3] >> 32) as u16),
+        owner: (words[2] >> 32) as u32,
+        group: words[3] as u32,
         links: words[2] as u32,
         size: words[5],
         modified_seconds: words[14] as i64,

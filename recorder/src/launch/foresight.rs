@@ -65,14 +65,8 @@ fn locate(program: &Path) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_executable)
 }
 
-/// The loader then ignores `LD_PRELOAD`.
 fn changes_ids(path: &Path) -> bool {
-    // SAFETY: neither call can fail.
-    let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
-    path.metadata().is_ok_and(|file| {
-        (file.mode() & libc::S_ISUID != 0 && file.uid() != user)
-            || (file.mode() & libc::S_ISGID != 0 && file.gid() != group)
-    })
+    path.metadata().is_ok_and(|file| program::changes_ids(file.mode(), file.uid(), file.gid()))
 }
 
 fn is_go(path: &Path) -> bool {

@@ -34,6 +34,8 @@ const NOTICES: &[(u64, &str)] = &[
         notice::FOREIGN_PROGRAM,
         "some programs ran unrecorded: they are 32-bit, for another machine, or linked to musl or another C library than glibc",
     ),
+    (notice::STATIC_PROGRAM, "some programs ran unrecorded: they are linked statically"),
+    (notice::PROGRAM_SETS_ID, "some programs ran unrecorded: they are set-user-ID or set-group-ID"),
     (
         notice::LIBRARY_OUT_OF_REACH,
         "some programs ran unrecorded: they were started as another user or under another root, and could not read the recorder. Put tracemill record after the command that does that",

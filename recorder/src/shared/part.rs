@@ -33,6 +33,8 @@ pub mod notice {
     pub const FOREIGN_PROGRAM: u64 = 1 << 3;
     pub const LIBRARY_OUT_OF_REACH: u64 = 1 << 4;
     pub const IN_SANDBOX: u64 = 1 << 5;
+    pub const STATIC_PROGRAM: u64 = 1 << 6;
+    pub const PROGRAM_SETS_ID: u64 = 1 << 7;
     pub const NO_UNWINDER: u64 = 1 << 16;
     pub const SANITIZER: u64 = 1 << 17;
     pub const THREAD_NOT_SAMPLED: u64 = 1 << 18;

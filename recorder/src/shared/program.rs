@@ -10,6 +10,8 @@ const PT_INTERP: u32 = 3;
 const GLIBC_LOADERS: [&str; 5] = ["ld-linux", "ld64.so", "ld.so", "ld-2.", "ld-lsb"];
 
 unsafe extern "C" {
+    safe fn getuid() -> u32;
+    safe fn getgid() -> u32;
     /// The linker puts this at the header of the file that we are in.
     safe static __ehdr_start: [u8; 20];
 }
@@ -46,6 +48,13 @@ pub fn linking<File>(
         file = interpreter(&mut head).and_then(&open);
     }
     Linking::Usual
+}
+
+/// Whether a file with this mode, owner and group runs under other ids than ours. The loader then ignores `LD_PRELOAD`.
+pub fn changes_ids(mode: u32, owner: u32, group: u32) -> bool {
+    const SETS_USER: u32 = 0o4000;
+    const SETS_GROUP: u32 = 0o2000;
+    (mode & SETS_USER != 0 && owner != getuid()) || (mode & SETS_GROUP != 0 && group != getgid())
 }
 
 fn interpreter(head: &mut [u8]) -> Option<&CStr> {
