@@ -271,3 +271,18 @@ fn stacks_are_whole_on_aarch64() {
     record(&sandbox, &format!("env -u LD_PRELOAD {emulator} ./program serial")).ok();
     check_serial(&all_tables(&sandbox));
 }
+
+#[test]
+fn a_lock_that_the_recorder_tries_is_sampled_under_the_programs_own_call() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "cc -O1 -g -fopenmp", "tests/programs/free_locks.c");
+    for call in ["set_lock", "test_lock", "set_nest_lock", "mutex_lock", "rwlock_rdlock", "rwlock_wrlock", "sem_wait"] {
+        record(&sandbox, &format!("./program {call}")).ok();
+        let tables = sandbox.tables("convert trace.bin --stats=functions", &[]);
+        let names = Vec::from_iter(tables.rows("functions").iter().map(|row| row["function"].as_str().unwrap()));
+        let is_called = |name: &str| name.contains(&format!("_{call}")) || name.starts_with(call);
+        let is_foreign = |name: &str| (name.contains("try") || name.contains("test")) && !is_called(name);
+        assert!(names.iter().any(|name| is_called(name)), "{call}: {names:?}");
+        assert!(!names.iter().any(|name| is_foreign(name)), "{call}: {names:?}");
+    }
+}

@@ -22,6 +22,8 @@ mod usage;
 mod walk;
 
 use core::cell::Cell;
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::compiler_fence;
 
 use tracemill_codes::sampling::{BLOCKED, CALLER, PATH, SAMPLE, root};
 
@@ -52,6 +54,7 @@ struct ThreadState {
     in_library_until: Cell<u64>,
     /// The start and the end in the stream of its latest samples in a row.
     latest_samples: Cell<[u64; 2]>,
+    substitution: Cell<Substitution>,
 }
 
 per_thread!(fn state() -> ThreadState = "stacks");
@@ -61,6 +64,15 @@ per_thread!(fn state() -> ThreadState = "stacks");
 pub struct Anchor {
     address: usize,
     root: u8,
+}
+
+/// A hook is calling a function that the program did not call. Zeroes say that none is.
+#[derive(Clone, Copy, Default)]
+struct Substitution {
+    /// The hook's stack pointer, which tells its frame from all others.
+    hook: usize,
+    /// The function that the program did call, or 0.
+    meant: usize,
 }
 
 /// Zeroes are its first state. A thread finds it as the last one in its slot left it.
@@ -102,6 +114,19 @@ pub fn anchor_at_runtime() -> Anchor {
 
 pub fn restore(anchor: Anchor) {
     state().anchor.set(anchor);
+}
+
+/// Makes calls of our own in the place of the program's call of the function at `meant`. Samples in them go to that
+/// function, or with 0 to the hook's caller.
+#[inline(always)]
+pub fn in_place_of<T>(meant: usize, calls: impl FnOnce() -> T) -> T {
+    let substitution = &state().substitution;
+    substitution.set(Substitution { hook: Registers::here().sp, meant });
+    compiler_fence(SeqCst);
+    let result = calls();
+    compiler_fence(SeqCst);
+    substitution.set(Substitution::default());
+    result
 }
 
 /// Keeps samples out of the stream until [`leave_call`].
@@ -245,7 +270,7 @@ fn sample(registers: Registers) {
         }
         let [first, last] = thread.latest_samples.get();
         let start = if last == stream.end() { first } else { stream.end() };
-        let root = sampler.walker.walk(stream, registers, thread.anchor.get());
+        let root = sampler.walker.walk(stream, registers, thread.anchor.get(), thread.substitution.get());
         sampler.write_stack(stream, time, SAMPLE, root, blocked);
         sampler.usage.report(stream, time);
         thread.latest_samples.set([start, stream.end()]);
@@ -269,7 +294,7 @@ impl Sampler {
 
     #[inline]
     fn write_path(&mut self, stream: &Stream, time: u64, code: u32, blocked: u64) {
-        let root = self.walker.walk(stream, Registers::here(), state().anchor.get());
+        let root = self.walker.walk(stream, Registers::here(), state().anchor.get(), Substitution::default());
         let is_as_before = self.path_holds && root == self.written_root && self.walker.frames() == self.written();
         if !is_as_before || code != PATH || blocked > 0 {
             self.write_stack(stream, time, code, root, blocked);

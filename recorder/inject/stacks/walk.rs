@@ -7,7 +7,7 @@ use tracemill_codes::sampling::{GENERATED_CODE, root};
 use super::frame::RED_ZONE;
 use super::machine::{self, Registers};
 use super::rules::{self, FrameAddress, Rule, Saved};
-use super::{Anchor, signal_stack};
+use super::{Anchor, Substitution, signal_stack};
 use crate::stream::objects::{self, Runtime};
 use crate::stream::{Stream, sites};
 use crate::system::loader;
@@ -57,12 +57,27 @@ impl Walker {
     }
 
     /// Gives the stack's [`root`].
-    pub fn walk(&mut self, stream: &Stream, registers: Registers, anchor: Anchor) -> u8 {
+    pub(super) fn walk(
+        &mut self,
+        stream: &Stream,
+        registers: Registers,
+        anchor: Anchor,
+        substitution: Substitution,
+    ) -> u8 {
         let mut depth = 0;
+        let mut depth_in_handlers = 0;
         let mut depth_at_first_guess = DEEPEST_WITHOUT_ROOT;
-        let is_whole = self.visit(stream, registers, anchor.address, |frames, code, _| {
-            if code.frame != HIDDEN {
-                frames[depth] = code.frame;
+        let is_whole = self.visit(stream, registers, anchor.address, |frames, code, sp| {
+            let mut frame = code.frame;
+            if frame == HIDDEN && code.rule.frame_address == FrameAddress::Signal {
+                depth_in_handlers = depth;
+            } else if frame == HIDDEN && sp == substitution.hook {
+                // The frames since the hook are not the program's, but for those of a handler that interrupts them.
+                depth = depth_in_handlers;
+                frame = frame_of_function(stream, substitution.meant);
+            }
+            if frame != HIDDEN {
+                frames[depth] = frame;
                 depth += 1;
             }
             if code.rule.frame_address == FrameAddress::Unknown {
@@ -256,6 +271,12 @@ fn look_up(stream: &Stream, address: usize) -> Code {
         || initial.is_some_and(|loaded| loaded.is_ours() || loaded.object.contains(sys::kernel_library()));
     let frame = if is_hidden { HIDDEN } else { sites::frame_in(stream, address).map_or(HIDDEN, |id| id as u32) };
     Code { address, rule, usual_layout: UsualLayout::of(&rule), frame }
+}
+
+#[cold]
+#[inline(never)]
+fn frame_of_function(stream: &Stream, address: usize) -> u32 {
+    if address == 0 { HIDDEN } else { look_up(stream, address).frame }
 }
 
 /// `None` if no object holds the address.

@@ -4,6 +4,7 @@ use super::hooks::{Call, hooks};
 use super::spans::{self, waiting};
 use super::{locks, ompt};
 use crate::hooks::binding::LateSymbol;
+use crate::stacks;
 use crate::stream::{process, sites};
 use crate::system::symbol::symbol;
 use crate::system::sys::call;
@@ -189,7 +190,7 @@ unsafe fn set(call: Call<1>, kind: u64, tester: &LateSymbol) -> usize {
     unsafe {
         let test = || match tester.beside(call.real) {
             0 => false,
-            tester => call!(tester, address) as u32 != 0,
+            tester => stacks::in_place_of(call.real, || call!(tester, address)) as u32 != 0,
         };
         locks::set(lock(kind, address as u64), test, || _ = call.pass_on());
     }

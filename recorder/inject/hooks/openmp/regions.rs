@@ -68,7 +68,7 @@ extern "C" fn run_member(region: &Region) {
     let ask = |query: &LateSymbol| match query.beside(region.runtime) {
         0 => 0,
         // SAFETY: both functions take nothing and give an `int`.
-        function => u64::from(unsafe { call!(function) } as u32),
+        function => u64::from(stacks::in_place_of(0, || unsafe { call!(function) }) as u32),
     };
     let state = super::state();
     let task = stream::fresh_id();

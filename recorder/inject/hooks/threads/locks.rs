@@ -8,6 +8,7 @@ use super::{hook, hook_recent};
 use crate::hooks::exports::return_address;
 use crate::hooks::waiters::AT_LOCKS;
 use crate::shared::part::kind;
+use crate::stacks;
 use crate::stream::{self, process};
 use crate::system::loader;
 use crate::system::symbol::{Symbol, symbol};
@@ -39,8 +40,9 @@ enum Attempt {
     Undecided,
 }
 
+/// `meant` is the address of the function that the program called.
 #[inline]
-unsafe fn attempt(object: Object, lock: usize) -> Attempt {
+unsafe fn attempt(object: Object, lock: usize, meant: usize) -> Attempt {
     static TRY_MUTEX: Symbol = symbol!("pthread_mutex_trylock");
     static TRY_READING: Symbol = symbol!("pthread_rwlock_tryrdlock");
     static TRY_WRITING: Symbol = symbol!("pthread_rwlock_trywrlock");
@@ -56,7 +58,7 @@ unsafe fn attempt(object: Object, lock: usize) -> Attempt {
             Object::ReadLock => &TRY_READING,
             _ => &TRY_WRITING,
         };
-        match call!(try_lock.initial(), lock) as i32 {
+        match stacks::in_place_of(meant, || call!(try_lock.initial(), lock)) as i32 {
             0 => Attempt::Acquired,
             EBUSY => Attempt::Busy,
             _ => Attempt::Undecided,
@@ -65,11 +67,16 @@ unsafe fn attempt(object: Object, lock: usize) -> Attempt {
 }
 
 #[inline]
-unsafe fn acquire<const FUNCTION: usize>(lock: usize, caller: usize, real: impl FnOnce() -> usize) -> usize {
+unsafe fn acquire<const FUNCTION: usize>(
+    lock: usize,
+    caller: usize,
+    meant: usize,
+    real: impl FnOnce() -> usize,
+) -> usize {
     let object = const { FUNCTIONS[FUNCTION].1 };
     // SAFETY: the caller's promise.
     unsafe {
-        match attempt(object, lock) {
+        match attempt(object, lock, meant) {
             Attempt::Acquired => 0,
             Attempt::Undecided => real(),
             Attempt::Busy => {
@@ -95,15 +102,15 @@ pub unsafe fn is_valid(clock: usize, deadline: usize) -> bool {
 macro_rules! locks {
     ($($plain:literal $timed:literal $clocked:literal;)*) => {$(
         hook!($plain, |real, lock| {
-            acquire::<{ function_number($plain) }>(lock, return_address!(), move || call!(real, lock))
+            acquire::<{ function_number($plain) }>(lock, return_address!(), real, move || call!(real, lock))
         });
         hook!($timed, |real, lock, deadline| {
-            let real = || call!(real, lock, deadline);
-            if is_valid(0, deadline) { acquire::<{ function_number($timed) }>(lock, return_address!(), real) } else { real() }
+            let wait = || call!(real, lock, deadline);
+            if is_valid(0, deadline) { acquire::<{ function_number($timed) }>(lock, return_address!(), real, wait) } else { wait() }
         });
         hook_recent!($clocked, |real, lock, clock, deadline| {
-            let real = || call!(real, lock, clock, deadline);
-            if is_valid(clock, deadline) { acquire::<{ function_number($clocked) }>(lock, return_address!(), real) } else { real() }
+            let wait = || call!(real, lock, clock, deadline);
+            if is_valid(clock, deadline) { acquire::<{ function_number($clocked) }>(lock, return_address!(), real, wait) } else { wait() }
         });
     )*};
 }

@@ -5,9 +5,9 @@ use super::waits::Wait;
 use super::{hook, hook_recent};
 use crate::hooks::exports::return_address;
 use crate::hooks::waiters::FOR_SIGNALS;
-use crate::stream;
 use crate::system::symbol::{Symbol, symbol};
 use crate::system::sys::{self, call};
+use crate::{stacks, stream};
 use tracemill_codes::threads::{SIGNAL, function_number};
 
 unsafe extern "C" {
@@ -63,38 +63,40 @@ hook_recent!("pthread_cond_clockwait", |real, condition, mutex, clock, deadline|
     wait!("pthread_cond_clockwait", condition, call!(real, condition, mutex, clock, deadline))
 });
 
-/// Takes a semaphore that is free, as its waiting call would. Some of those act on a cancellation first.
+/// Takes a semaphore that is free, as the waiting call at `meant` would. Some of those act on a cancellation first.
 ///
 /// # Safety
 /// The semaphore is the program's own argument.
-unsafe fn take_if_free(semaphore: usize, is_cancellation_point: bool) -> bool {
+unsafe fn take_if_free(semaphore: usize, meant: usize, is_cancellation_point: bool) -> bool {
     static TRY_WAIT: Symbol = symbol!("sem_trywait");
     if !super::is_recorded() {
         return false;
     }
-    if is_cancellation_point {
-        pthread_testcancel();
-    }
-    let saved_errno = sys::errno();
-    // SAFETY: the caller's promise.
-    let is_taken = unsafe { call!(TRY_WAIT.initial(), semaphore) } as i32 == 0;
-    sys::set_errno(saved_errno);
-    is_taken
+    stacks::in_place_of(meant, || {
+        if is_cancellation_point {
+            pthread_testcancel();
+        }
+        let saved_errno = sys::errno();
+        // SAFETY: the caller's promise.
+        let is_taken = unsafe { call!(TRY_WAIT.initial(), semaphore) } as i32 == 0;
+        sys::set_errno(saved_errno);
+        is_taken
+    })
 }
 
 hook!("sem_wait", |real, semaphore| {
-    if take_if_free(semaphore, true) { 0 } else { wait!("sem_wait", semaphore, call!(real, semaphore)) }
+    if take_if_free(semaphore, real, true) { 0 } else { wait!("sem_wait", semaphore, call!(real, semaphore)) }
 });
 
 hook!("sem_timedwait", |real, semaphore, deadline| {
-    match is_valid(0, deadline) && take_if_free(semaphore, true) {
+    match is_valid(0, deadline) && take_if_free(semaphore, real, true) {
         true => 0,
         false => wait!("sem_timedwait", semaphore, call!(real, semaphore, deadline)),
     }
 });
 
 hook_recent!("sem_clockwait", |real, semaphore, clock, deadline| {
-    match is_valid(clock, deadline) && take_if_free(semaphore, false) {
+    match is_valid(clock, deadline) && take_if_free(semaphore, real, false) {
         true => 0,
         false => wait!("sem_clockwait", semaphore, call!(real, semaphore, clock, deadline)),
     }
