@@ -5,7 +5,12 @@
 //! would not do: ids are used again, and mean nothing in another container.
 
 #[cfg(unix)]
+mod name_lock;
+#[cfg(unix)]
 mod ownership;
+
+#[cfg(unix)]
+pub use name_lock::NameLock;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};

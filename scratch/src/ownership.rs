@@ -2,7 +2,7 @@
 //!
 //! A lock file inside would be open while the folder is removed, which NFS answers by keeping both.
 
-use crate::{PREFIX, RANDOM_LENGTH};
+use crate::{PREFIX, RANDOM_LENGTH, name_lock};
 use rustix::fs::{FlockOperation, Mode, OFlags};
 use rustix::io::Errno;
 use std::fs::{self, File};
@@ -53,6 +53,7 @@ pub fn remove_abandoned(parent: &Path, prefix: &str) {
             && entry.metadata().is_ok_and(|metadata| metadata.uid() == user)
             && let Ok(Some(_lock)) = claim(&entry.path())
         {
+            name_lock::remove_noted_in(&entry.path());
             let _ = fs::remove_dir_all(entry.path());
         }
     }

@@ -55,3 +55,14 @@ fn runs_that_start_together_keep_their_folders() {
     });
     assert_eq!(parent.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn an_abandoned_folder_does_not_take_a_held_name_lock_with_it() {
+    let parent = tempfile::tempdir().unwrap();
+    let lock = NameLock::take(parent.path(), 1).unwrap().unwrap();
+    lock.note_in(Folder::new_in(parent.path()).unwrap().path()).unwrap();
+    Folder::new_in(parent.path()).unwrap().remove();
+    assert!(NameLock::take(parent.path(), 1).unwrap().is_none());
+    drop(lock);
+    assert_eq!(parent.path().read_dir().unwrap().count(), 0);
+}

@@ -49,12 +49,14 @@ fn the_next_run_clears_the_folder_of_one_that_was_killed_whole() {
     let sandbox = naps();
     // The program's siblings are the signal probe and the process that would finish the trace.
     sandbox.write("kill.sh", "kill -KILL $(tr ' ' '\\n' < /proc/$PPID/task/$PPID/children | grep -vx $$) $PPID");
-    assert_ne!(run(&sandbox, "$RECORD sh kill.sh").status, Some(0));
-    assert!(has_hidden_files(&sandbox));
-    eventually(|| {
-        record(&sandbox, "./program 1").ok();
-        !has_hidden_files(&sandbox)
-    });
+    for next in ["record -- ./program 1", "record -o other.bin -- ./program 1", "convert other.bin -o out.trace"] {
+        assert_ne!(run(&sandbox, "$RECORD sh kill.sh").status, Some(0));
+        assert!(has_hidden_files(&sandbox));
+        eventually(|| {
+            run(&sandbox, &format!("$TRACEMILL {next}")).ok();
+            !has_hidden_files(&sandbox)
+        });
+    }
 }
 
 /// NFS cannot remove an open file, and so not the folder that holds it.

@@ -7,8 +7,10 @@ use std::io;
 use std::mem::offset_of;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+
+use tracemill_scratch::NameLock;
 
 use super::host_clock::HostClock;
 use super::kernel;
@@ -36,10 +38,12 @@ impl Folder {
         }
         let trace = std::path::absolute(trace)?;
         let parent = fs::canonicalize(trace.parent().unwrap_or(&trace))?;
-        let name_lock = NameLock::take(&parent, &trace)?;
+        let name_lock = lock_name(&parent, &trace)?;
         let scale = clock.scale.as_ref().map(Scale::to_words);
         let create_in = |parent: &Path| {
             let scratch = tracemill_scratch::Folder::new_in(parent)?;
+            // Without the note, a killed run only leaves an empty file more.
+            let _ = name_lock.note_in(scratch.path());
             reserve_spare_room(scratch.path(), free_space(parent));
             let session = session(options, clock.host, scale, free_space(parent));
             write_session(scratch.path(), &session).inspect_err(|_| scratch.remove()).map(|()| scratch)
@@ -171,49 +175,11 @@ fn reserve_spare_room(folder: &Path, free: u64) {
 }
 
 /// Keeps two `record`s from writing one trace, of which only the last to end would survive.
-struct NameLock {
-    file: File,
-    path: PathBuf,
-}
-
-impl NameLock {
-    fn take(parent: &Path, trace: &Path) -> io::Result<Self> {
-        let name = identity::hash(&[trace.file_name().unwrap_or_default().as_bytes()]);
-        let path = parent.join(format!(".tracemill-{name:016x}.lock"));
-        loop {
-            let file = File::options().append(true).create(true).open(&path)?;
-            // Where the file system has no locks, we go on without.
-            if try_lock(&file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
-                return Err(io::Error::other(
-                    "another tracemill record is writing it. Give each its own -o; for ranks, the launcher must set a variable such as PMI_RANK",
-                ));
-            }
-            // Its last holder may have removed the file since we opened it.
-            if is_at(&file, &path) {
-                return Ok(Self { file, path });
-            }
-        }
-    }
-
-    fn release(&self) {
-        if is_at(&self.file, &self.path) {
-            let _ = fs::remove_file(&self.path);
-        }
-    }
-}
-
-impl Drop for NameLock {
-    fn drop(&mut self) {
-        self.release();
-    }
-}
-
-pub fn try_lock(file: &File) -> io::Result<()> {
-    // SAFETY: the descriptor is open.
-    let failed = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0;
-    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
-fn is_at(file: &File, path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|named| file.metadata().is_ok_and(|open| open.ino() == named.ino()))
+fn lock_name(parent: &Path, trace: &Path) -> io::Result<NameLock> {
+    let name = identity::hash(&[trace.file_name().unwrap_or_default().as_bytes()]);
+    NameLock::take(parent, name)?.ok_or_else(|| {
+        io::Error::other(
+            "another tracemill record is writing it. Give each its own -o; for ranks, the launcher must set a variable such as PMI_RANK",
+        )
+    })
 }

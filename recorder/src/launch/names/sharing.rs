@@ -8,7 +8,8 @@
 //! A rank for which any of this fails reads the objects itself.
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Answers, Names, Questions};
-use crate::launch::folder::try_lock;
 
 const QUESTIONS: &str = "questions";
 const ANSWERS: &str = "answers";
@@ -108,6 +108,12 @@ impl Exchange {
         };
         paths.filter(|path| path.extension().is_some_and(|extension| extension == QUESTIONS)).filter_map(answer).count()
     }
+}
+
+fn try_lock(file: &File) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    let failed = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0;
+    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// The file appears whole or not at all.
