@@ -144,18 +144,24 @@ fn a_recording_replaces_an_earlier_one_but_no_other_trace_or_program() {
     compile(&sandbox, "cc", "tests/programs/late_thread.c");
     sandbox.write("trace.rank3.bin", FOREIGN_JSON);
     sandbox.write("tracemill-touch.bin", FOREIGN_JSON);
+    sandbox.write("naps.c", "int main(void) {}\n");
+    sandbox.write("trace.bin", [0; 4096]);
+    sandbox.write("empty", "");
     for (line, file, cause) in [
         ("tracemill record -o program -- ./program", "program", "also names"),
         ("tracemill record -o program -- touch ran", "program", "a program"),
         ("tracemill record -o eztrace.bin -- touch ran", "eztrace.bin", "(LiTL) that tracemill did not write"),
         ("PMI_RANK=3 PMI_SIZE=4 tracemill record -- touch ran", "trace.rank3.bin", "JSON"),
+        ("tracemill record -o naps.c -- touch ran", "naps.c", "not a recording"),
+        ("tracemill explain -o naps.c -- touch ran", "naps.c", "not a recording"),
+        ("tracemill record -- touch ran", "trace.bin", "not a recording"),
         ("tracemill explain -o in.bin -- touch ran", "in.bin", "FxT"),
         ("tracemill explain -- touch ran", "tracemill-touch.bin", "JSON"),
     ] {
         assert_refused(&sandbox, line, file, cause);
     }
-    for _ in 0..2 {
-        assert_eq!(shell(&sandbox, "tracemill record -o recorded.bin -- echo hello").ok(), "hello\n");
+    for output in ["recorded.bin", "recorded.bin", "empty", "naps.c --force"] {
+        assert_eq!(shell(&sandbox, &format!("tracemill record -o {output} -- echo hello")).ok(), "hello\n");
     }
 }
 

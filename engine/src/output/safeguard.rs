@@ -2,10 +2,11 @@
 //!
 //! `convert -o run/*.bin`, with the output's name forgotten, would destroy the first recording. Yet the same command
 //! must work twice in a row, so an output may replace what tracemill wrote in the same format, and any plain file.
+//! A recording is always known by its first bytes, so it replaces only another, or an empty file.
 
 use crate::input::Format;
 use crate::modules::ReaderPlugin;
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -45,7 +46,12 @@ pub(super) struct Planned<'a> {
 
 impl Safeguard {
     pub fn check_recording(&self, path: &Path) -> Result<()> {
-        self.check_file(path, litl::recognize_own)
+        self.check_file(path, litl::recognize_own)?;
+        let has_content = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+        if !self.is_off && has_content && !unpacked_head(path).is_ok_and(|head| litl::recognize_own(&head)) {
+            return Err(refusal(path, "it exists, and is not a recording"));
+        }
+        Ok(())
     }
 
     /// For an output of one file that is not made from a run.
@@ -64,10 +70,7 @@ impl Safeguard {
             return Ok(());
         }
         match self.other_use(output).or_else(|| precious_content(output)) {
-            Some(cause) => bail!(
-                "cannot write {}: {cause}; choose another name, or add --force to replace it",
-                output.path.display()
-            ),
+            Some(cause) => Err(refusal(output.path, &cause)),
             None => Ok(()),
         }
     }
@@ -88,6 +91,10 @@ impl Safeguard {
         let (_, stream) = STANDARD_STREAMS.iter().find(|(device, _)| is_replaced(Path::new(device)))?;
         Some(format!("it is also the standard {stream}"))
     }
+}
+
+fn refusal(path: &Path, cause: &str) -> Error {
+    anyhow!("cannot write {}: {cause}; choose another name, or add --force to replace it", path.display())
 }
 
 /// What tells a regular file from all others, by whichever name or link it is reached.
