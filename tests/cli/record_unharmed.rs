@@ -96,6 +96,16 @@ fn mlockall_has_the_whole_of_its_limit() {
 }
 
 #[test]
+#[ignore = "needs unshare, and root's right to lock any amount"]
+fn mlockall_stops_the_recording_only_where_the_limit_binds() {
+    let sandbox = confined();
+    for (start, cut_short) in [("unshare -r", 1), ("", 0)] {
+        as_alone(&sandbox, "0", &format!("ulimit -l 8192; {start} $RECORD ./program lock_memory")).ok();
+        sandbox.tables("convert trace.bin --stats=run", &[]).row("run", json!({"cut_short": cut_short}));
+    }
+}
+
+#[test]
 fn no_sandbox_kills_a_program_for_our_system_calls() {
     let sandbox = confined();
     compile_as(&sandbox, "cc -O1 -static", "tests/programs/confined.c", "static");
