@@ -153,7 +153,7 @@ fn a_recording_replaces_an_earlier_one_but_no_other_trace_or_program() {
         ("tracemill record -o eztrace.bin -- touch ran", "eztrace.bin", "(LiTL) that tracemill did not write"),
         ("PMI_RANK=3 PMI_SIZE=4 tracemill record -- touch ran", "trace.rank3.bin", "JSON"),
         ("tracemill record -o naps.c -- touch ran", "naps.c", "not a recording"),
-        ("tracemill explain -o naps.c -- touch ran", "naps.c", "not a recording"),
+        ("tracemill explain -o trace.bin -- touch ran", "trace.bin", "not a recording"),
         ("tracemill record -- touch ran", "trace.bin", "not a recording"),
         ("tracemill explain -o in.bin -- touch ran", "in.bin", "FxT"),
         ("tracemill explain -- touch ran", "tracemill-touch.bin", "JSON"),
