@@ -286,3 +286,15 @@ fn a_lock_that_the_recorder_tries_is_sampled_under_the_programs_own_call() {
         assert!(!names.iter().any(|name| is_foreign(name)), "{call}: {names:?}");
     }
 }
+
+#[test]
+fn a_small_recording_holds_no_unused_room() {
+    let sandbox = optimised();
+    sandbox.write("twice.sh", "./program serial; ./program serial");
+    record(&sandbox, "sh twice.sh").ok();
+    let bytes = std::fs::read(sandbox.path("trace.bin")).unwrap();
+    let longest_gap = bytes.split(|&byte| byte != 0).map(<[u8]>::len).max().unwrap();
+    // A process's name is padded to 256 bytes.
+    assert!(longest_gap < 256, "{longest_gap} zeroes in a row");
+    assert!(!bytes.windows(8).any(|word| word == b"tm-chunk"), "a chunk's head is left");
+}

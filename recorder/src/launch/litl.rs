@@ -26,6 +26,8 @@ const FIRST_TABLE: usize = (part::BLOCK - BASE as usize) / PAIR - 1;
 const FURTHER_TABLE: usize = 32;
 /// The most threads in a process, and processes in a file.
 pub const LIMIT: usize = u16::MAX as usize;
+/// A larger part would take long to copy, and little of it is unused.
+const LARGEST_PACKED: u64 = 32 << 20;
 
 /// The events that open a process, as the chunks of a thread of their own.
 pub struct Opening {
@@ -89,7 +91,8 @@ pub fn complete(part: &Part, opening: &Opening, name: String) -> io::Result<Proc
     }
 
     let moved = |chunk: &Chunk| Chunk { start: chunk.start + shift, end: chunk.end + shift };
-    let threads = part.threads.values().map(|chunks| chunks.iter().map(moved).collect());
+    let mut threads = Vec::from_iter(part.threads.values().map(|chunks| Vec::from_iter(chunks.iter().map(moved))));
+    let end = if end <= LARGEST_PACKED { pack(&file, &mut threads, front_end)? } else { end + shift };
     let mut first_chunks = Vec::new();
     for chunks in [opening_chunks].into_iter().chain(threads).take(thread_count) {
         for (index, chunk) in chunks.iter().enumerate() {
@@ -100,9 +103,27 @@ pub fn complete(part: &Part, opening: &Opening, name: String) -> io::Result<Proc
         first_chunks.extend(chunks.first().map(|first| first.start - BASE));
     }
     file.write_all_at(&tables(&first_chunks), BASE)?;
-    let process = Process { name, threads: thread_count, body_size: end + shift - BASE };
+    let process = Process { name, threads: thread_count, body_size: end - BASE };
     file.write_all_at(&headers(std::slice::from_ref(&process)), 0)?;
     Ok(process)
+}
+
+/// Moves the chunks forward to lie end to end from `start`, and ends the file after them. That drops their unused
+/// ends, and the definitions, which the opening has by now. Gives the file's size.
+fn pack(file: &File, threads: &mut [Vec<Chunk>], start: u64) -> io::Result<u64> {
+    let mut chunks = Vec::from_iter(threads.iter_mut().flatten());
+    // In this order, none is written over before it has been moved.
+    chunks.sort_by_key(|chunk| chunk.start);
+    let mut end = start;
+    let mut events = Vec::new();
+    for chunk in chunks {
+        events.resize((chunk.end - chunk.start) as usize, 0);
+        file.read_exact_at(&mut events, chunk.start)?;
+        file.write_all_at(&events, end)?;
+        *chunk = Chunk { start: end, end: end + events.len() as u64 };
+        end = chunk.end + LINK_SIZE as u64;
+    }
+    file.set_len(end).map(|()| end)
 }
 
 /// The thread tables, end to end, from where each thread starts. Each closes with a link to the next.
