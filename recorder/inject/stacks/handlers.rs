@@ -88,7 +88,9 @@ fn as_program_knows(old: Action, wanted: Action) -> Action {
     const ONE_SHOT: u64 = ON_SIGNAL_STACK | RESET_HANDLER;
     let is_ours = old.handler == stand_in();
     let has_fired = old.handler == signals::DEFAULT && old.flags & wanted.flags & ONE_SHOT == ONE_SHOT;
-    if !is_ours && !(has_fired && old.mask & BLOCKABLE == BLOCKABLE) {
+    let has_our_mask = old.mask & BLOCKABLE == BLOCKABLE;
+    let was_ours = has_fired && has_our_mask;
+    if !is_ours && !was_ours {
         return old;
     }
     Action {
