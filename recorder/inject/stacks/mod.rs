@@ -66,10 +66,10 @@ pub struct Anchor {
     root: u8,
 }
 
-/// A hook is calling a function that the program did not call. Zeroes say that none is.
+/// A hook is calling a function that the program did not call.
 #[derive(Clone, Copy, Default)]
 struct Substitution {
-    /// The hook's stack pointer, which tells its frame from all others.
+    /// The hook's stack pointer, which tells its frame from all others; or 0 if no hook is.
     hook: usize,
     /// The function that the program did call, or 0.
     meant: usize,
@@ -125,7 +125,8 @@ pub fn in_place_of<T>(meant: usize, calls: impl FnOnce() -> T) -> T {
     compiler_fence(SeqCst);
     let result = calls();
     compiler_fence(SeqCst);
-    substitution.set(Substitution::default());
+    // Every free lock pays for this, so it changes only one word.
+    substitution.set(Substitution { hook: 0, ..substitution.get() });
     result
 }
 
