@@ -223,10 +223,10 @@ fn an_earlier_recording_cannot_pass_for_a_run_that_left_none() {
 fn a_run_with_nothing_to_record_says_so_and_keeps_another_file() {
     let sandbox = Sandbox::new();
     sandbox.write("trace.bin", "earlier");
-    let finished = record_with(&sandbox, "--no-samples", "false");
+    let finished = record_with(&sandbox, "--force --no-samples", "false");
     assert_eq!(finished.status, Some(1));
     assert!(finished.stderr.contains("nothing was recorded") && finished.stderr.contains("statically"));
-    record(&sandbox, "./absent").fails(127, &["cannot run ./absent"]);
+    record_with(&sandbox, "--force", "./absent").fails(127, &["cannot run ./absent"]);
     sandbox.tracemill("record -o absent/trace.bin -- true", &[]).fails(1, &["cannot write absent/trace.bin"]);
     assert_eq!((sandbox.read("trace.bin"), sandbox.listing().len()), ("earlier".into(), 2));
 }
