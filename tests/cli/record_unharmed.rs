@@ -96,6 +96,16 @@ fn mlockall_has_the_whole_of_its_limit() {
 }
 
 #[test]
+#[ignore = "needs unshare, and root's right to lock any amount"]
+fn mlockall_stops_the_recording_only_where_the_limit_binds() {
+    let sandbox = confined();
+    for (start, cut_short) in [("unshare -r", 1), ("", 0)] {
+        as_alone(&sandbox, "0", &format!("ulimit -l 8192; {start} $RECORD ./program lock_memory")).ok();
+        sandbox.tables("convert trace.bin --stats=run", &[]).row("run", json!({"cut_short": cut_short}));
+    }
+}
+
+#[test]
 fn no_sandbox_kills_a_program_for_our_system_calls() {
     let sandbox = confined();
     compile_as(&sandbox, "cc -O1 -static", "tests/programs/confined.c", "static");
@@ -191,6 +201,29 @@ fn a_static_program_is_known_before_it_runs_and_keeps_its_status() {
         let lines = notes(&finished);
         assert!(lines.len() == 2 && lines[0].contains("linked statically") && lines[1] == "ran", "{lines:?}");
         assert_eq!(finished.status, Some(status));
+    }
+}
+
+#[test]
+fn a_static_program_that_another_starts_gets_one_warning() {
+    let sandbox = confined();
+    sandbox.write("static.c", "int puts(const char *); int main(void) { puts(\"ran\"); }");
+    finish(sandbox.command("cc").args(["-static", "static.c"])).ok();
+    for start in ["sh -c './a.out; ./a.out; true'", "env ./a.out", "./program every_exec ./a.out"] {
+        let recorded = as_alone(&sandbox, "0", &format!("$RECORD {start}"));
+        assert_eq!(notes(&recorded), ["tracemill: warning: some programs ran unrecorded: they are linked statically"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root, to give a file to another user"]
+fn a_set_id_program_that_another_starts_gets_one_warning() {
+    let sandbox = Sandbox::new();
+    for mode in ["u+s", "g+s"] {
+        let setup = format!("rm -f own; cp /bin/echo own; chown 65534:65534 own; chmod {mode} own");
+        let recorded = as_alone(&sandbox, "0", &format!("{setup}; $RECORD sh -c './own ran; true'"));
+        let notes = notes(&recorded);
+        assert!(notes.len() == 1 && notes[0].contains("set-user-ID or set-group-ID"), "{notes:?}");
     }
 }
 

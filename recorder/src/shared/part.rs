@@ -33,6 +33,8 @@ pub mod notice {
     pub const FOREIGN_PROGRAM: u64 = 1 << 3;
     pub const LIBRARY_OUT_OF_REACH: u64 = 1 << 4;
     pub const IN_SANDBOX: u64 = 1 << 5;
+    pub const STATIC_PROGRAM: u64 = 1 << 6;
+    pub const PROGRAM_SETS_ID: u64 = 1 << 7;
     pub const NO_UNWINDER: u64 = 1 << 16;
     pub const SANITIZER: u64 = 1 << 17;
     pub const THREAD_NOT_SAMPLED: u64 = 1 << 18;
@@ -76,6 +78,10 @@ pub const UNNAMED_SITE: u32 = 0x544d_ffff;
 pub const UNNAMED_FRAME: u32 = 0x544d_fffd;
 /// A definition for the launcher alone: object, its file's fingerprint; text: its path.
 pub const OBJECT: u32 = 0x544d_fffe;
+/// Likewise: a signal kills another process: its id or 0 if that is not known, the signal.
+pub const KILLED: u32 = 0x544d_fffc;
+/// Likewise: the process asks one that runs the same program to end, as a pool does: its id, the signal.
+pub const WORKER_DISMISSED: u32 = 0x544d_fffb;
 
 /// The launcher writes this, and every process maps it.
 #[derive(Default)]
@@ -130,6 +136,9 @@ pub struct Head {
     pub rank: AtomicU64,
     pub world_size: AtomicU64,
     pub job: AtomicU64,
+    /// How often the process has started MPI or a session of it, and how often it has begun to end one.
+    pub mpi_starts: AtomicU64,
+    pub mpi_ends: AtomicU64,
 }
 
 #[derive(Default)]
