@@ -141,6 +141,24 @@ fn the_verdict_says_when_recording_was_a_large_cost_or_short_waits_were_many() {
     assert!(!dear.contains("is balanced"), "{dear}");
 }
 
+/// The budget runs out while one thread waits, so that its hold is recorded and the other thread's wait is not.
+#[test]
+fn a_recorded_wait_and_a_counted_one_may_overlap() {
+    use tracemill_codes::{self as codes, openmp::*};
+    let sandbox = Sandbox::new();
+    for kind in [CRITICAL, ATOMIC, LOCK, NEST_LOCK] {
+        let wanted = [lock(kind, 0)];
+        let mut trace = Recording::default();
+        trace.event(0, 0, codes::VERSION, &[1, 1, codes::NO_RANK], &[]);
+        trace.event(1, 1000, LOCK_WAIT, &wanted, &[]).event(2, 2000, LOCK_CONTENDED, &wanted, &[]);
+        trace.event(1, 3000, LOCK_ACQUIRED, &[], &[]).event(1, 50_000, LOCK_RELEASED, &wanted, &[]);
+        trace.event(2, 51_000, LOCK_OBTAINED, &[], &[]).save(&sandbox);
+        let tables = sandbox.tables("convert trace.bin --stats=locks,anomalies", &[]);
+        assert_eq!(tables.anomalies(), []);
+        tables.row("locks", json!({"wait_ns": 2000 + 49_000}));
+    }
+}
+
 #[test]
 #[ignore = "writes a gigabyte"]
 fn a_recording_stops_at_a_gibibyte_and_says_how_to_raise_that() {

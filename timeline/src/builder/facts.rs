@@ -215,7 +215,7 @@ impl<'a> Synchronisation<'a> {
     fn end_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
         match role {
             SyncRole::None => {}
-            SyncRole::Lock(lock) => self.locks.stop_waiting(context, lock),
+            SyncRole::Lock(lock) => _ = self.locks.stop_waiting(context, at.location, lock),
             SyncRole::BlockingSend { ordinal, to } => {
                 let posted = context.locations.call_start(at);
                 OwnMessages::end_send(context, &mut self.counterparts, at, (ordinal, to), posted);

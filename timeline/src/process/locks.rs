@@ -2,7 +2,7 @@
 
 use super::waits::{self, set_of_lock, set_of_writers};
 use crate::context::{Context, SyncRole};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -29,7 +29,8 @@ struct Lock {
 
 /// The waiting at a lock whose holders are only reported afterwards.
 struct Contention {
-    waiters: u32,
+    /// A thread whose hold will be reported in full may wait beside them, as when the recorder's budget has just run out.
+    waiters: FxHashSet<Location>,
     /// Nobody has been named as the holder from this time on.
     since: Nanos,
     hold: Hold,
@@ -106,8 +107,12 @@ impl Locks {
         let lock = self.id(context, at.location, address, kind);
         context.declared.catalog.locks[lock.index()].only_contended = true;
         if context.locations.top_mut(at.location).is_some_and(|top| matches!(top.role, SyncRole::None)) {
-            let begin = || Contention { waiters: 0, since: at.time, hold: context.stream.holds.take(at.time) };
-            self.locks[lock.index()].contention.get_or_insert_with(begin).waiters += 1;
+            let begin = || Contention {
+                waiters: FxHashSet::default(),
+                since: at.time,
+                hold: context.stream.holds.take(at.time),
+            };
+            self.locks[lock.index()].contention.get_or_insert_with(begin).waiters.insert(at.location);
         }
         self.wait(context, at, address, kind);
     }
@@ -132,13 +137,13 @@ impl Locks {
         }
     }
 
-    pub fn stop_waiting(&mut self, context: &mut Context, lock: LockId) {
-        let is_over = |contention: &mut Contention| {
-            contention.waiters -= 1;
-            contention.waiters == 0
-        };
-        let over = self.locks[lock.index()].contention.take_if(is_over);
+    /// Says whether the thread was one of the contention's waiters.
+    pub fn stop_waiting(&mut self, context: &mut Context, thread: Location, lock: LockId) -> bool {
+        let contention = &mut self.locks[lock.index()].contention;
+        let was_waiter = contention.as_mut().is_some_and(|contention| contention.waiters.remove(&thread));
+        let over = contention.take_if(|contention| contention.waiters.is_empty());
         context.stream.holds.release(over.map(|contention| contention.hold));
+        was_waiter
     }
 
     #[inline(never)]
@@ -162,8 +167,7 @@ impl Locks {
             if ends_wait {
                 waits::end_open_wait(context, at);
             }
-            if self.locks[lock.index()].contention.is_some() {
-                self.stop_waiting(context, lock);
+            if self.stop_waiting(context, at.location, lock) {
                 return context.stream.emit(at.time, at.location, || Kind::LockAcquired {
                     lock,
                     waited,
