@@ -1,6 +1,7 @@
 //! `explain` on runs of GPUs whose delays are planted.
 
 use crate::support::kineto::*;
+use crate::support::law::lawful;
 use crate::support::*;
 use serde_json::json;
 
@@ -37,8 +38,9 @@ fn assert_rank_1_is_late(tables: &Tables, collectives: u64) {
 fn a_wait_is_followed_to_the_host_function_of_the_late_rank() {
     let job = Job::default();
     let sandbox = run_of(&job, |_, _| {});
-    let tables = sandbox.tables("explain run --strict", &[]);
+    let tables = lawful(&sandbox, "run --strict", &[]);
     assert_rank_1_is_late(&tables, 20);
+    tables.row("blame", json!({"process": 1, "path": ["ProfilerStep", "load_batch"]}));
     let cause = tables
         .row("causes", json!({"path": ["load_batch"], "harm": "late_to_collective", "process": 1, "culprits": 1}));
     let without_delay = Job { late_load: 0, ..job.clone() };
@@ -152,7 +154,8 @@ fn every_writer_and_compare_take_a_profile() {
         sandbox.write(&format!("fixed/{rank}.json"), Job { late_load: 0, ..Job::default() }.file(rank));
     }
     assert!(sandbox.tracemill("compare run fixed", &[]).ok().contains("load_batch"));
-    sandbox.tracemill("explain run --what-if load_batch=0", &[]).fails(2, &["--what-if", "--stats=causes"]);
+    let what_if = sandbox.tables("explain run --what-if load_batch=0", &[]);
+    assert_eq!(what_if.sum("run", "duration_ns") - what_if.sum("what_if", "predicted_ns"), 20 * (LOAD + 3_000_000));
 }
 
 /// Stream 7 runs `long` from 10 to 1010 µs and stream 8 `other` until 1045. Stream 9 runs `first`, and then `second` from 1050.
@@ -175,7 +178,7 @@ fn three_streams(more: &[String]) -> Tables {
 fn synchronisation_events_say_what_a_stream_and_a_host_wait_for() {
     let inferred = three_streams(&[]);
     inferred.row("queue_balance", json!({"queue": "stream 9", "dependency_ns": 1_005_000, "latency_ns": 5000}));
-    inferred.row("blame", json!({"path": ["other"]}));
+    inferred.row("critical_path", json!({"path": ["other"], "time_ns": 1_025_000}));
 
     let event = |name, time, arguments| slice("cuda_sync", name, time..time + 100, arguments).replace("500,", "0,");
     let stated = three_streams(&[
@@ -187,8 +190,9 @@ fn synchronisation_events_say_what_a_stream_and_a_host_wait_for() {
         event("Stream Sync", 50_000, r#""correlation":7,"stream":7"#),
     ]);
     stated.row("queue_balance", json!({"queue": "stream 9", "dependency_ns": 970_000, "latency_ns": 40_000}));
-    stated.row("blame", json!({"path": ["long"], "direct_ns": 960_000}));
-    assert!(stated.rows("blame").iter().all(|row| row["path"] != json!(["other"])));
+    stated.row("waits", json!({"path": ["cudaStreamSynchronize"], "wait_ns": 0, "uncounted_ns": 960_000}));
+    stated.row("critical_path", json!({"path": ["long"], "time_ns": 1_000_000}));
+    assert!(stated.rows("critical_path").iter().all(|row| row["path"] != json!(["other"])));
 }
 
 #[test]
@@ -210,4 +214,73 @@ fn gloo_waits_are_traced_to_the_caller_of_the_late_rank() {
     let tables = sandbox.tables("explain run --strict", &[]);
     tables.row("collective_waits", json!({"process": 0, "wait_ns": 40_000_000}));
     assert!(verdict(&sandbox, "run").contains("1. load_batch It took longer on rank 1"));
+}
+
+#[test]
+fn groups_with_one_name_and_no_rank_in_common_are_two() {
+    let sandbox = Sandbox::new();
+    for rank in 0..4 {
+        let pair = Job { ranks: 4, late_rank: 3, late_load: if rank < 2 { 0 } else { 3_000_000 }, ..Job::default() };
+        let members = format!(r#""Process Group Ranks":"{:?}","Process Group Name""#, [rank / 2 * 2, rank / 2 * 2 + 1]);
+        let text = String::from_utf8(pair.file(rank)).unwrap().replace(r#""Process Group Name""#, &members);
+        sandbox.write(&format!("run/{rank}.json"), text);
+    }
+    let tables = lawful(&sandbox, "run --strict", &[]);
+    tables.row("collective_waits", json!({"process": 3, "direct_ns": 60_000_000}));
+    assert_eq!(tables.sum("collective_waits", "wait_ns"), 60_000_000);
+}
+
+/// Two operations of a rank wait at once, as the buckets of a data-parallel step do.
+#[test]
+fn a_rank_cannot_wait_twice_over() {
+    let sandbox = Sandbox::new();
+    for (rank, load) in [(0, 1_000_000), (1, 9_000_000)] {
+        let mut events = Vec::new();
+        for start in (0..5).map(|step| step * 10_000_000) {
+            events.push(slice("user_annotation", "load_batch", start..start + load, ""));
+            for bucket in 0..2 {
+                let posted = start + load + bucket * 100_000;
+                events.push(slice("cpu_op", "c10d::allreduce_", posted..posted + 10_000, ""));
+                let until = start + 9_500_000 + bucket * 100_000;
+                let reduction = slice("user_annotation", "gloo:all_reduce", posted + 20_000..until, "");
+                events.push(reduction.replace(r#""tid":500"#, &format!(r#""tid":{}"#, 501 + bucket)));
+            }
+        }
+        sandbox.write(&format!("run/rank{rank}.json"), format!("[{}]", events.join(",")));
+    }
+    lawful(&sandbox, "run --strict", &[]).row("collective_waits", json!({"process": 0, "wait_ns": 5 * 8_100_000}));
+}
+
+#[test]
+fn a_copy_to_pageable_memory_waits_for_the_kernels_before_it() {
+    let copy = slice("kernel", "Memcpy DtoH (Device -> Pageable)", 1_012_000..1_020_000, r#""correlation":2"#);
+    let events = [
+        slice("cuda_runtime", "cudaLaunchKernel", 0..5000, r#""correlation":1"#),
+        slice("kernel", "gemm", 10_000..1_010_000, r#""correlation":1"#),
+        slice("cuda_runtime", "cudaMemcpyAsync", 20_000..1_025_000, r#""correlation":2"#),
+        copy.replace(r#""cat":"kernel""#, r#""cat":"gpu_memcpy""#),
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.json", format!("[{}]", events.join(",")));
+    lawful(&sandbox, "trace.json", &[])
+        .row("waits", json!({"path": ["cudaMemcpyAsync"], "uncounted_ns": 990_000 + 8000}));
+}
+
+#[test]
+fn time_between_slices_is_untraced_and_no_work() {
+    let events = [slice("action", "compile", 0..1000, ""), slice("action", "link", 9000..10_000, "")];
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.json", format!("[{}]", events.join(",")));
+    lawful(&sandbox, "trace.json", &[]).row("efficiency", json!({"useful_ns": 2000, "untraced_ns": 8000}));
+}
+
+#[test]
+fn a_copy_beside_a_run_of_threads_leaves_its_cause() {
+    let sandbox = Sandbox::new();
+    let copy = slice("kernel", "Memcpy HtoD", 10_000..11_000, r#""correlation":1"#);
+    sandbox.write("copy.json", format!("[{}]", copy.replace(r#""cat":"kernel""#, r#""cat":"gpu_memcpy""#)));
+    let recording = repository("samples/halo.bin");
+    let [alone, with_copy] = ["", "copy.json"].map(|more| lawful(&sandbox, more, &[&recording]));
+    assert_eq!(with_copy.rows("causes")[0]["path"], alone.rows("causes")[0]["path"]);
+    assert_eq!(with_copy.rows("efficiency")[0]["parallel"], alone.rows("efficiency")[0]["parallel"]);
 }

@@ -1,5 +1,6 @@
 //! Every profile of the corpus, against the figures that an independent script found in it.
 
+use crate::support::law::lawful;
 use crate::support::readers::perfetto_query;
 use crate::support::*;
 use serde_json::{Value, json};
@@ -113,7 +114,9 @@ fn every_json_file_agrees_with_its_expected_figures() {
             check_slices(&sandbox, &file, expected);
             let tables = sandbox
                 .tables("convert --stats=anomalies,clocks,commands,device_time,device_balance,queue_balance", &[&file]);
+            // What overlaps there are Gloo's sends and receives, which are messages and need no repair.
             let on_host = members(&expected["partial_overlaps"])
+                .filter(|_| !case.ends_with("gloo-late-rank"))
                 .filter(|(category, _)| !matches!(category.as_str(), "kernel" | "cuda_sync"));
             let repairs = [
                 ("overlapping_slice", on_host.map(|(_, count)| number(count)).sum()),
@@ -151,6 +154,17 @@ fn rank_1_of_nanogpt_gets_206_of_269_ms_also_with_a_clock_moved_by_an_hour() {
     let tables = sandbox.tables("explain", &[&case]);
     check_waits(&tables, &case, 1);
     assert_eq!(tables.anomalies(), [("unaligned_collective", 5 + 3 * 8)]);
+    let blame_of = |rank: u32| -> u64 {
+        tables.rows("blame").iter().filter(|row| row["process"] == rank).map(|row| number(&row["root_cause_ns"])).sum()
+    };
+    assert_eq!((0..8).max_by_key(|&rank| blame_of(rank)), Some(1));
+    let on_rank_1 = tables.rows("critical_segments").iter().filter(|segment| segment["process"] == 1);
+    let critical: u64 = on_rank_1.map(|segment| number(&segment["end_ns"]) - number(&segment["begin_ns"])).sum();
+    assert!(critical > tables.sum("critical_path", "time_ns") * 9 / 10, "{critical}");
+    // The threads that poll for events are no part of the work.
+    assert!(
+        tables.rows("thread_time").iter().all(|row| row["role"] != "helper" || number(&row["useful_ns"]) < 1_000_000)
+    );
 
     let expected = expected_of(&case);
     let base = number(&expected["files"]["rank1.json.gz"]["base_time_ns"]);
@@ -189,6 +203,20 @@ fn load_batch_on_rank_2_makes_the_other_gloo_ranks_wait() {
     let cause = &tables.rows("causes")[0];
     assert_eq!([&cause["path"], &cause["process"]], [&json!(["load_batch"]), &json!(2)]);
     assert!(sandbox.tracemill("explain", &[&case]).ok().contains("1. load_batch\n   It took longer on rank 2 than"));
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn rescale_on_rank_2_holds_up_the_pipeline_and_the_run_without_it_is_predicted() {
+    let sandbox = Sandbox::new();
+    let case = corpus("pipeline/gloo-pipeline");
+    let tables = lawful(&sandbox, "--strict", &[&case]);
+    let cause = &tables.rows("causes")[0];
+    assert_eq!([&cause["path"], &cause["process"]], [&json!(["rescale"]), &json!(2)]);
+    let planted = &expected_of(&case)["planted"];
+    let predicted = number(&planted["run_ns"]) - number(&cause["gain_ns"]);
+    let measured = number(&planted["run_without_it_ns"]);
+    assert!(predicted.abs_diff(measured) < measured / 20, "{predicted} against {measured}");
 }
 
 #[test]

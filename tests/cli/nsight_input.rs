@@ -1,5 +1,6 @@
 //! Nsight Systems' export as an input.
 
+use crate::support::law::lawful;
 use crate::support::*;
 use serde_json::json;
 
@@ -47,7 +48,7 @@ fn commands_calls_and_ranges_are_joined() {
         json!({"device": "GPU 3", "commands": 3, "busy_ns": 2490, "host_late_ns": 3010, "latency_ns": 50}),
     );
     tables.row("causes", json!({"path": ["prepare"], "cost_ns": 3000}));
-    tables.row("blame", json!({"path": ["saxpy"], "direct_ns": 1980}));
+    tables.row("waits", json!({"path": ["cudaStreamSynchronize"], "wait_ns": 0, "uncounted_ns": 1980}));
     tables.row("thread_time", json!({"location": "process 0 thread 0 (trainer)"}));
     assert_eq!(tables.anomalies(), [("incomplete_row", 1)]);
 }
@@ -89,4 +90,87 @@ fn another_database_beside_an_export_is_skipped() {
     let finished = sandbox.tracemill("explain .", &[]);
     assert!(finished.stderr.contains("metrics.db: not a trace"), "{}", finished.stderr);
     assert!(finished.ok().contains("1. prepare"));
+}
+
+/// An export with rows for these tables. Each row's first cell is a name, and its second a rank, whose thread it is on.
+fn export_of(sandbox: &Sandbox, file: &str, rows: &[(&str, &str, u64, String)]) {
+    let mut script = "CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
+        CREATE TABLE TARGET_INFO_SYSTEM_ENV (name, value); INSERT INTO TARGET_INFO_SYSTEM_ENV VALUES ('Hostname', 'node');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (shortName, globalPid, start, end, deviceId, streamId);
+        CREATE TABLE NVTX_EVENTS (textId, globalTid, start, end, eventType);
+        CREATE TABLE OSRT_API (nameId, globalTid, start, end);
+        CREATE TABLE MPI_P2P_EVENTS (textId, globalTid, start, end, commHandle, remoteRank, tag, size, requestHandle);
+        CREATE TABLE MPI_START_WAIT_EVENTS (textId, globalTid, start, end, requestHandle);
+        CREATE TABLE MPI_COLLECTIVES_EVENTS (textId, globalTid, start, end, commHandle, rootRank, size);"
+        .to_owned();
+    for (id, (table, name, rank, cells)) in rows.iter().enumerate() {
+        let process = (100 + rank) << 24;
+        let owner = if table.ends_with("KERNEL") { process } else { process | (100 + rank) };
+        script += &format!(
+            "INSERT INTO StringIds VALUES ({id}, '{name}'); INSERT INTO {table} VALUES ({id}, {owner}, {cells});"
+        );
+    }
+    rusqlite::Connection::open(sandbox.path(file)).unwrap().execute_batch(&format!("BEGIN; {script} COMMIT;")).unwrap();
+}
+
+#[test]
+fn mpi_calls_are_matched_between_reports() {
+    let sandbox = Sandbox::new();
+    for rank in 0..2 {
+        let mut rows = Vec::new();
+        for start in (0..10).map(|step| step * 100_000) {
+            let times = |from: u64, to: u64| format!("{}, {}", start + from, start + to);
+            // Rank 1 is 30 µs late with its message, and then 20 µs late for the collective.
+            if rank == 0 {
+                rows.push(("NVTX_EVENTS", "pack", rank, times(0, 10_000) + ", 59"));
+                rows.push(("MPI_P2P_EVENTS", "MPI_Irecv", rank, times(10_000, 11_000) + ", 7, 1, 5, 64, -9"));
+                rows.push(("MPI_START_WAIT_EVENTS", "MPI_Wait", rank, times(11_000, 45_000) + ", -9"));
+            } else {
+                rows.push(("NVTX_EVENTS", "pack", rank, times(0, 41_000) + ", 59"));
+                rows.push(("MPI_P2P_EVENTS", "MPI_Send", rank, times(41_000, 45_000) + ", 7, 0, 5, 64, NULL"));
+            }
+            let arrival = 60_000 + rank * 20_000;
+            rows.push(("NVTX_EVENTS", "solve", rank, times(45_000, arrival) + ", 59"));
+            rows.push(("MPI_COLLECTIVES_EVENTS", "MPI_Allreduce", rank, times(arrival, 100_000) + ", 7, NULL, 8"));
+        }
+        export_of(&sandbox, &format!("job_rank{rank}.sqlite"), &rows);
+    }
+    let tables = lawful(&sandbox, ". --strict", &[]);
+    tables.row("waits", json!({"process": 0, "path": ["MPI_Wait"], "kind": "late_sender", "wait_ns": 300_000}));
+    tables.row("waits", json!({"process": 0, "path": ["MPI_Allreduce"], "wait_ns": 200_000}));
+    tables.row("causes", json!({"process": 1, "path": ["pack"], "cost_ns": 300_000}));
+    tables.row("blame", json!({"process": 1, "path": ["solve"], "direct_ns": 200_000}));
+}
+
+/// Only process 1 is slow, and the second pair's kernels end 300 µs after the first pair's.
+#[test]
+fn groups_that_run_side_by_side_are_not_merged() {
+    let mut rows = Vec::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    for step in 0..40 {
+        for pair in 0..2 {
+            let start = step * 6_000_000 + pair * 1_300_000 + random.u64(0..40_000);
+            let ready = |rank| start + if rank == 1 { 5_000_000 } else { 4_000_000 };
+            for rank in [2 * pair, 2 * pair + 1] {
+                let table = "CUPTI_ACTIVITY_KIND_KERNEL";
+                let end = ready(2 * pair + 1) + 500_000;
+                rows.push((table, "gemm", rank, format!("{start}, {}, {rank}, 7", ready(rank))));
+                rows.push((table, "ncclDevKernel_AllReduce", rank, format!("{}, {end}, {rank}, 7", ready(rank))));
+            }
+        }
+    }
+    let sandbox = Sandbox::new();
+    export_of(&sandbox, "report.sqlite", &rows);
+    let tables = lawful(&sandbox, "report.sqlite --strict", &[]);
+    tables.row("collective_waits", json!({"process": 1, "direct_ns": 40_000_000}));
+    assert_eq!(tables.sum("collective_waits", "wait_ns"), 40_000_000);
+}
+
+#[test]
+fn a_join_or_a_lock_of_the_system_is_a_wait_and_a_read_is_work() {
+    let calls = ["pthread_join", "pthread_mutex_lock", "futex", "read"].into_iter().zip(0..);
+    let rows = calls.map(|(name, index)| ("OSRT_API", name, 0, format!("{}, {}", index * 1000, (index + 1) * 1000)));
+    let sandbox = Sandbox::new();
+    export_of(&sandbox, "report.sqlite", &Vec::from_iter(rows));
+    lawful(&sandbox, "report.sqlite", &[]).row("efficiency", json!({"wait_ns": 3000, "useful_ns": 1000}));
 }

@@ -160,3 +160,16 @@ fn debians_programs_give_the_same_results_and_clean_traces() {
         assert_eq!(finish(traced.command("pj_dump").args(["-q", "out.trace"])).ok(), "");
     }
 }
+
+#[test]
+fn all_members_of_a_team_are_workers_and_a_helper_that_is_never_needed_is_none() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "cc -g -fopenmp", "tests/programs/roles.c");
+    for mode in ["team", "helper"] {
+        record(&sandbox, &format!("./program {mode}")).ok();
+        let tables = law::lawful(&sandbox, "trace.bin", &[]);
+        let roles = Vec::from_iter(tables.rows("thread_time").iter().map(|thread| &thread["role"]));
+        assert_eq!(roles, [&json!("worker"); 6], "{mode}");
+        tables.row("efficiency", json!({"workers": 6, "left_out": u64::from(mode == "helper")}));
+    }
+}

@@ -207,12 +207,7 @@ impl CriticalPath {
         let mut profile = Vec::new();
         for (path, OnPath { time, active, busy }) in paths.into_values().filter(|(_, sums)| sums.time > 0) {
             let imbalance = (((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads) as Nanos;
-            profile.push(CriticalTime {
-                path,
-                time,
-                imbalance,
-                share: share(time, length),
-            });
+            profile.push(CriticalTime { path, time, imbalance, share: share(time, length) });
         }
         profile.sort_by(|a, b| b.time.cmp(&a.time).then_with(|| a.path.cmp(&b.path)));
         profile

@@ -43,7 +43,8 @@ fn window_of(catalog: &Catalog, findings: &Findings, workers: &[ThreadTime]) -> 
     let first = workers.iter().map(|worker| worker.life.start).min();
     let last = workers.iter().map(|worker| worker.life.end).max();
     let with_workers = FxHashSet::from_iter(workers.iter().map(|worker| worker.who.process));
-    let is_stray = |track: &Track| track.role == Role::Queue && !with_workers.contains(&catalog[track.location].process);
+    let is_stray =
+        |track: &Track| track.role == Role::Queue && !with_workers.contains(&catalog[track.location].process);
     let lives = first.zip(last).filter(|_| !findings.crews.is_empty() || findings.tracks.iter().any(is_stray));
     lives.map_or(findings.window.clone(), |(first, last)| first..last)
 }

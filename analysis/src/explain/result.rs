@@ -4,7 +4,6 @@ pub use super::activity::Counts;
 
 use super::Role;
 use super::devices::DeviceFindings;
-use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use tracemill_model::{Catalog, Filters, WaitKind};
@@ -257,8 +256,10 @@ pub struct Cause {
     pub gain: Option<Nanos>,
     /// The worst first, each with its part of the cost. There is at least one.
     pub culprits: Vec<(Who, Nanos)>,
-    /// Of a cause of late ranks: those of them that spend longer in it than the others do.
-    pub delayed_ranks: BTreeSet<u32>,
+    /// It is a cause of late ranks, some of which spend longer in it than the others do.
+    pub is_delay: bool,
+    /// Those ranks, or their devices if it is a command. Where none stands out, all the culprits.
+    pub late: Vec<Who>,
     pub time_of_worst: Nanos,
     /// This and the next are of the other workers.
     pub mean_time_of_others: Nanos,

@@ -209,12 +209,13 @@ impl Sets {
         let set = self.at(membership.set, now);
         let direct = set.charges.direct - membership.charges.direct;
         let amount = direct + (set.charges.indirect - membership.charges.indirect);
+        let passed_directly = set.charges.passed_directly - membership.charges.passed_directly;
+        if to.is_direct_cause && direct + passed_directly > 0 {
+            accounts.get(to.account).direct += direct + passed_directly;
+        }
         if amount > 0 {
             let site = set.site.unwrap_or((PathId::ROOT, WaitKind::Unknown));
             let account = accounts.get(to.account);
-            if to.is_direct_cause {
-                account.direct += direct + (set.charges.passed_directly - membership.charges.passed_directly);
-            }
             if site.1 == WaitKind::LateToCollective {
                 account.direct_in_collectives += direct;
             }

@@ -87,7 +87,7 @@ fn collectives(judgement: &Judgement) -> Option<String> {
     let mut sentences = vec![format!(
         "In {}, the {} members waited {} for the last to arrive: {} of their time.",
         counted(devices.collectives(), "collective", "collectives"),
-        devices.waits.len(),
+        judgement.members(),
         time(waiting),
         share(waiting, judgement.ranks_time()),
     )];
@@ -106,12 +106,21 @@ fn collectives(judgement: &Judgement) -> Option<String> {
     Some(sentences.join(" "))
 }
 
+/// Ranks, unless one has several GPUs and the cause runs on those.
+fn late_ones(judgement: &Judgement, cause: &Cause) -> String {
+    let noun = words::process_noun(judgement.explanation);
+    let is_command = cause.culprits.first().is_some_and(|(worst, _)| worst.thread.is_none());
+    let has_several_gpus = judgement.members() > judgement.explanation.devices.waits.len() as u64;
+    if is_command && has_several_gpus {
+        let gpus = cause.late.iter().map(|gpu| format!("{} of {noun} {}", gpu.label, gpu.process));
+        return words::first_few(gpus, cause.late.len());
+    }
+    words::numbered(noun, cause.late.iter().map(|rank| rank.process), cause.late.len())
+}
+
 pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause {
     let explanation = judgement.explanation;
-    let noun = words::process_noun(explanation);
-    let is_named = |rank: &u32| cause.delayed_ranks.is_empty() || cause.delayed_ranks.contains(rank);
-    let ranks = Vec::from_iter(cause.culprits.iter().map(|(who, _)| who.process).filter(is_named));
-    let who = words::numbered(noun, &ranks, ranks.len());
+    let who = late_ones(judgement, cause);
     let is_command = cause.culprits.first().is_some_and(|(worst, _)| worst.thread.is_none());
     let heading = match () {
         () if is_command => format!("The command {}", words::function(&cause.path)),
@@ -127,7 +136,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
         }
         Harm::LateToCollective => {
             let how = match () {
-                () if cause.delayed_ranks.is_empty() => format!("It made {who} late in turn"),
+                () if !cause.is_delay => format!("It made {who} late in turn"),
                 () if is_command => format!("It ran longer on {who} than on the others"),
                 () if judgement.device_time() > 0 => {
                     format!("It took longer on {who} than on the others, so the GPU got its work late")
@@ -143,7 +152,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
         }
     }];
     sentences.extend(cause.gain.map(|gain| {
-        let what = if cause.delayed_ranks.is_empty() { "it" } else { "that delay" };
+        let what = if cause.is_delay { "that delay" } else { "it" };
         format!(
             "Without {what} the run would be about {} ({}) shorter.",
             time(gain),

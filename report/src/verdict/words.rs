@@ -71,12 +71,17 @@ pub fn list(mut items: Vec<String>) -> String {
 
 /// `rank 2`, `ranks 0, 1 and 5`, or `ranks 0, 1, 2, 3 and 60 more`. `count` is how many there are in all.
 pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = impl Display>, count: usize) -> String {
-    let mut items = Vec::from_iter(numbers.into_iter().take(LISTED).map(|number| number.to_string()));
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{noun}{} {}", if count == 1 { "" } else { plural }, first_few(numbers, count))
+}
+
+/// `0, 1 and 5`, or `0, 1, 2, 3 and 60 more`.
+pub fn first_few(all: impl IntoIterator<Item = impl Display>, count: usize) -> String {
+    let mut items = Vec::from_iter(all.into_iter().take(LISTED).map(|item| item.to_string()));
     if count > items.len() {
         items.push(format!("{} more", count - items.len()));
     }
-    let plural = if noun.ends_with('s') { "es" } else { "s" };
-    format!("{noun}{} {}", if count == 1 { "" } else { plural }, list(items))
+    list(items)
 }
 
 pub fn process_noun(explanation: &Explanation) -> &'static str {

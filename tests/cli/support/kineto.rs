@@ -47,7 +47,7 @@ impl Default for Job {
     }
 }
 
-fn micros(nanos: u64) -> String {
+pub fn micros(nanos: u64) -> String {
     format!("{}.{:03}", nanos / 1000, nanos % 1000)
 }
 

@@ -3,7 +3,9 @@
 pub mod browser;
 pub mod codes;
 pub mod fxt;
+pub mod gpu_simulator;
 pub mod kineto;
+pub mod law;
 pub mod mpi;
 pub mod otf2;
 pub mod paje;

@@ -3,6 +3,7 @@
 use super::costs::{Costs, SIGNIFICANT};
 use super::excess::{Excess, Runs};
 use super::folding::{fold, is_placeholder};
+use super::surplus::peer_of;
 use super::what_if::{RankDelay, Removal};
 use crate::explain::blame::{apportion, names_on, source_of};
 use crate::explain::items::{Item, UNATTRIBUTED};
@@ -46,7 +47,7 @@ struct Sums {
     excess: Excess,
     cost_by_site: BTreeMap<PathId, f64>,
     cost_by_thread: BTreeMap<Location, Nanos>,
-    /// By thread or, where ranks are compared, by process.
+    /// By thread or, where crews are compared, by device or process.
     spent: BTreeMap<Location, Spent>,
     cost_by_callee: BTreeMap<PathId, Nanos>,
 }
@@ -187,7 +188,7 @@ fn sum_by_cause(
 }
 
 fn compared_as(catalog: &Catalog, harm: Option<Harm>, location: Location) -> Location {
-    if harm.is_some() { catalog[location].process_location } else { location }
+    if harm.is_some() { peer_of(catalog, location) } else { location }
 }
 
 /// The callee of a cause through which a path at or below it runs.
@@ -225,18 +226,23 @@ fn cause(
     let spent_by = |who: &Who| sums.spent[&compared_as(catalog, harm, who.location)];
     let (worst, _) = culprits.first()?;
     let of_worst = spent_by(worst);
-    let compared = if harm.is_some() { ranks_in(findings) } else { workers };
+    let compared = match (harm, worst.thread) {
+        (None, _) => workers,
+        (Some(_), None) => findings.crews.len() as u64,
+        (Some(_), Some(_)) => ranks_in(findings),
+    };
     let mean_of_others = |amount: fn(&Spent) -> f64| {
         (sums.spent.values().map(amount).sum::<f64>() - amount(&of_worst)) / (compared.max(2) - 1) as f64
     };
     let usual_time = mean_of_others(|spent| spent.time);
     let late_ranks = culprits.iter().map(|(who, _)| who).filter(|_| harm == Some(Harm::LateToCollective));
     let delayed = Vec::from_iter(late_ranks.filter(|who| spent_by(who).time > DELAYED * usual_time));
-    let delayed_ranks = BTreeSet::from_iter(delayed.iter().map(|who| who.process));
+
     let delay = (!delayed.is_empty()).then(|| RankDelay {
-        ranks: delayed_ranks.clone(),
+        peers: delayed.iter().map(|who| peer_of(catalog, who.location)).collect(),
         time: delayed.iter().map(|who| spent_by(who).time - usual_time).sum(),
     });
+    let late = if delayed.is_empty() { culprits.iter().map(|(who, _)| who).collect() } else { delayed };
 
     let is_nameless = |callee: PathId| catalog[callee].state.is_some_and(|state| catalog[state].role.is_nameless);
     let callee = sums.cost_by_callee.iter().max_by_key(|&(_, cost)| cost).filter(|&(&callee, _)| !is_nameless(callee));
@@ -267,7 +273,8 @@ fn cause(
         is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),
         excess_in_samples: (!is_held && sums.while_blocked < sums.cost / 2).then_some((time as Nanos, samples)),
         worst: None,
-        delayed_ranks,
+        late: late.into_iter().map(|who| Who::new(catalog, compared_as(catalog, harm, who.location))).collect(),
+        is_delay: delay.is_some(),
         culprits,
     };
     Some((cause, Removal { path, delay }))

@@ -2,13 +2,14 @@
 
 use super::folding::is_placeholder;
 use super::replay::Scenario;
+use super::surplus::peer_of;
 use crate::explain::items::{Item, Items};
 use crate::names::without_parameters;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use tracemill_model::{Catalog, OptionError, PathId};
-use tracemill_sdk::{Class, State};
+use tracemill_sdk::{Class, Location, State};
 use wildmatch::WildMatch;
 
 /// `GLOB=FACTOR`: every call path with a frame that matches takes that many times as long.
@@ -44,7 +45,8 @@ pub struct Removal {
 
 /// A cause is taken out on the ranks that it delays, so that the others set the pace. That cannot gain more than the delay.
 pub struct RankDelay {
-    pub ranks: BTreeSet<u32>,
+    /// As [`peer_of`] gives them.
+    pub peers: BTreeSet<Location>,
     /// In nanoseconds, over all of them.
     pub time: f64,
 }
@@ -74,7 +76,8 @@ pub fn without(catalog: &Catalog, items: &Items, cause: &Removal) -> Scenario {
         false => with_callees(catalog, |path| path == cause.path),
     };
     let is_removed = |item: &Item| {
-        let is_on_rank = cause.delay.as_ref().is_none_or(|delay| delay.ranks.contains(&catalog[item.location].process));
+        let is_on_rank =
+            cause.delay.as_ref().is_none_or(|delay| delay.peers.contains(&peer_of(catalog, item.location)));
         removed[item.path.index()] && is_on_rank && !item.is_queue_overhead
     };
     items.all.iter().map(|item| if is_removed(item) { 0.0 } else { 1.0 }).collect()

@@ -180,7 +180,7 @@ impl Sweep {
             }
             _ if top.class != TimeClass::Overhead => {
                 thread.children.work_beside += elapsed;
-                let serial = if thread.has_work { serial } else { 0 };
+                let serial = if thread.has_work && top.class == TimeClass::Useful { serial } else { 0 };
                 self.steps.work(&mut self.items, top.item, next, elapsed, serial);
             }
             _ => self.steps.run(location, top.item, elapsed),

@@ -2,6 +2,7 @@
 
 use super::thresholds::*;
 use super::{Doubt, Judgement};
+use std::collections::BTreeMap;
 use tracemill_analysis::explain::devices::DeviceBalance;
 use tracemill_analysis::explain::{Cause, Harm};
 use tracemill_model::WaitKind;
@@ -26,10 +27,19 @@ impl Judgement<'_> {
         self.of_devices(|device| device.span)
     }
 
-    /// The window's length, for all ranks that communicate together.
-    pub fn ranks_time(&self) -> Nanos {
+    /// How many devices, or else ranks, communicate.
+    pub fn members(&self) -> u64 {
         let devices = &self.explanation.devices;
-        devices.duration.saturating_mul(devices.waits.len() as u64)
+        let mut in_process = BTreeMap::<u32, u64>::new();
+        for device in &devices.devices {
+            *in_process.entry(device.process).or_default() += 1;
+        }
+        devices.waits.iter().map(|rank| in_process.get(&rank.process).copied().unwrap_or(1)).sum()
+    }
+
+    /// The window's length, for all of those together.
+    pub fn ranks_time(&self) -> Nanos {
+        self.explanation.devices.duration.saturating_mul(self.members())
     }
 
     /// In collectives and for messages.
@@ -72,16 +82,14 @@ impl Judgement<'_> {
     /// Anything that a host runs may leave its device idle, but only what takes longer on one rank makes that late.
     pub(super) fn doubt_of_harm(&self, cause: &Cause, harm: Harm) -> Option<Doubt> {
         // Ranks that are late in turn, and by much, still have a cause. The stages of a pipeline take turns by design.
-        let ranks = self.explanation.devices.waits.len() as f64;
+        let ranks = self.members() as f64;
         let is_late_in_turn = cause.culprits.len() > 1
             && cause.cost as f64 >= JITTER * cause.mean_time_of_others as f64 * ranks
             && !self.is_pipeline();
         match harm {
             Harm::IdleDevice => None,
             Harm::LateToCollective if cause.is_communication => Some(Doubt::Overhead),
-            Harm::LateToCollective => {
-                (cause.delayed_ranks.is_empty() && !is_late_in_turn).then_some(Doubt::CommonToRanks)
-            }
+            Harm::LateToCollective => (!cause.is_delay && !is_late_in_turn).then_some(Doubt::CommonToRanks),
         }
     }
 
