@@ -284,3 +284,18 @@ fn a_copy_beside_a_run_of_threads_leaves_its_cause() {
     assert_eq!(with_copy.rows("causes")[0]["path"], alone.rows("causes")[0]["path"]);
     assert_eq!(with_copy.rows("efficiency")[0]["parallel"], alone.rows("efficiency")[0]["parallel"]);
 }
+
+#[test]
+fn the_steps_of_a_run_on_one_thread_share_their_paths() {
+    let mut events = Vec::new();
+    for step in 0..10 {
+        let start = step * 100_000;
+        events.push(slice("user_annotation", &format!("ProfilerStep#{step}"), start..start + 100_000, ""));
+        events.push(slice("user_annotation", "load_batch", start..start + 78_000, ""));
+        events.push(slice("user_annotation", "next", start..start + 78_000 - 1, ""));
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.json", format!("[{}]", events.join(",")));
+    let text = verdict(&sandbox, "trace.json");
+    assert!(text.contains("The work is 78.0% in load_batch > next"), "{text}");
+}

@@ -64,6 +64,9 @@ fn check_tasks(compiler: &str) {
     let tables = counted(&sandbox, "recursion 28", "tasks_counted");
     let [tasks, waits] = ["OpenMP task", "OpenMP task wait"].map(|name| occurrences(&tables, name, name));
     assert_eq!([tasks - waits, waits], [2 * 514_228, 514_228]);
+    // On a busy machine the tasks may not seem small, but the verdict must never give those that it saw as all.
+    let verdict = sandbox.tracemill("explain trace.bin", &[]).ok().replace('\n', " ");
+    assert_eq!(verdict.contains("tasks are too small"), verdict.contains("there are more than"), "{verdict}");
 }
 
 #[test]
@@ -168,4 +171,13 @@ fn a_recording_stops_at_a_gibibyte_and_says_how_to_raise_that() {
     finished.ok();
     let size = std::fs::metadata(sandbox.path("trace.bin")).unwrap().len();
     assert!((900 << 20..=1 << 30).contains(&size), "{size}");
+}
+
+/// A program that only sleeps has no thread that counts, and so no time to set the cost against but its length.
+#[test]
+fn a_small_cost_is_not_large_beside_a_sleep() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "sleep 1").ok();
+    let verdict = sandbox.tracemill("explain trace.bin", &[]).ok();
+    assert!(!verdict.contains("Recording was"), "{verdict}");
 }

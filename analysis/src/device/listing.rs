@@ -33,7 +33,7 @@ impl Analysis for Listing {
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
             if let Some(command) = self.filter.command(catalog, record) {
-                self.entries.push(Entry { queue: record.location, start: record.time, command: command.clone() });
+                self.entries.push(Entry { queue: record.location, start: record.time, command: *command });
             }
         }
     }

@@ -196,7 +196,7 @@ fn busiest(judgement: &Judgement) -> Option<String> {
 
 fn hotspots(judgement: &Judgement) -> Option<String> {
     let work = judgement.explanation.efficiency.total.useful;
-    let described = |hotspot: &Hotspot| format!("{} in {}", share(hotspot.time, work), words::hotspot(hotspot));
+    let described = |hotspot: &Hotspot| format!("{} in {}", share(hotspot.time, work), words::placed_hotspot(hotspot));
     let named = Vec::from_iter(judgement.hotspots().map(described));
     let is_wanted = judgement.claimed.is_empty() && judgement.fine_grain.is_none() && !named.is_empty();
     is_wanted.then(|| format!("The work is {}.", words::list(named)))

@@ -42,6 +42,13 @@ pub fn hotspot(hotspot: &Hotspot) -> String {
     function_at(&hotspot.path, hotspot.source.as_deref())
 }
 
+/// A state with no source file is placed by its caller instead: `load_batch > aten::stack`.
+pub fn placed_hotspot(hotspot: &Hotspot) -> String {
+    let caller =
+        frames(&hotspot.path).into_iter().nth(1).filter(|caller| hotspot.source.is_none() && !is_address(caller));
+    caller.map_or(String::new(), |caller| caller + " > ") + &self::hotspot(hotspot)
+}
+
 /// `, called from main > step`, or nothing.
 pub fn called_from(path: &CallPath) -> String {
     let mut callers = Vec::from_iter(frames(path).into_iter().skip(1).rev());

@@ -138,6 +138,6 @@ impl Judgement<'_> {
 
     pub fn is_bound_by_kernels(&self) -> bool {
         let is_busy = reaches(self.of_devices(|device| device.compute), 1.0 - MUCH, self.device_time());
-        is_busy && self.claimed.is_empty() && !self.ranks_wait_much()
+        is_busy && self.claimed.is_empty() && !self.ranks_wait_much() && !self.has_too_many_launches()
     }
 }
