@@ -1,9 +1,9 @@
 //! A queue that gives items back by time, then by order of arrival, in bounded memory.
 //!
 //! ```text
-//! in order, or nearly ──► `sorted` ─┐
-//! far too late ─────────► `late` ───┼─ merge ─► released
-//!        past the budget, both ──► runs in a temporary file
+//! in order, or nearly ──────────────► `sorted` ─┬─ merge ─► released
+//! far too late ─► `late` ─ when due ───┘        │
+//!       past the budget ─► runs in a temporary file
 //! ```
 //! At equal times an older run goes before a newer one, then `sorted`, then `late`: an item only
 //! goes to `late` once `sorted` has left its time behind for good.
@@ -11,8 +11,6 @@
 use crate::budget::{REORDER_BATCH_ITEMS, REORDER_ITEMS, RUN_BUFFER_BYTES};
 use crate::value_file::Run;
 use crate::{BlockFile, Merge, ValueFile};
-use std::cmp::{Ordering, Reverse};
-use std::collections::BinaryHeap;
 use std::io;
 use tracemill_model::Timed;
 use tracemill_sdk::Nanos;
@@ -22,9 +20,10 @@ const NEAR: usize = 48;
 
 pub struct Reorder<T> {
     sorted: Vec<T>,
-    late: BinaryHeap<Late<T>>,
-    /// How many items have gone to `late`, which orders those of one time.
-    arrivals: u64,
+    /// In order of arrival. They mostly come in long runs, which a stable sort puts in place faster than a heap would.
+    late: Vec<T>,
+    /// The earliest time in `late`, and `Nanos::MAX` while it is empty.
+    earliest_late: Nanos,
     budget: usize,
     /// It is dropped, and its file with it, whenever it runs empty.
     on_disk: Option<OnDisk<T>>,
@@ -40,7 +39,7 @@ impl<T: Timed> Reorder<T> {
     /// One of so many that share a budget of memory.
     pub fn one_of(count: usize) -> Self {
         let budget = (REORDER_ITEMS / count).max(REORDER_BATCH_ITEMS);
-        Self { sorted: Vec::new(), late: BinaryHeap::new(), arrivals: 0, budget, on_disk: None }
+        Self { sorted: Vec::new(), late: Vec::new(), earliest_late: Nanos::MAX, budget, on_disk: None }
     }
 
     /// What [`Self::append_with`] has added, for an owner that puts it in order itself.
@@ -76,9 +75,16 @@ impl<T: Timed> Reorder<T> {
         if later < NEAR {
             self.sorted.insert(self.sorted.len() - later, item);
         } else {
-            self.arrivals += 1;
-            self.late.push(Late { key: Reverse((time, self.arrivals)), item });
+            self.earliest_late = self.earliest_late.min(time);
+            self.late.push(item);
         }
+    }
+
+    fn sort_in_late(&mut self) {
+        let unmoved = self.sorted.partition_point(|item| item.time() <= self.earliest_late);
+        self.sorted.append(&mut self.late);
+        self.sorted[unmoved..].sort_by_key(T::time);
+        self.earliest_late = Nanos::MAX;
     }
 
     /// How many items are in memory.
@@ -92,20 +98,18 @@ impl<T: Timed> Reorder<T> {
         if self.buffered() < self.budget {
             return Ok(());
         }
-        let mut sorted = self.sorted.drain(..).peekable();
-        let in_order = std::iter::from_fn(|| match (sorted.peek(), self.late.peek()) {
-            (Some(next), Some(late)) if late.item.time() >= next.time() => sorted.next(),
-            (_, Some(_)) => self.late.pop().map(|late| late.item),
-            (_, None) => sorted.next(),
-        });
-        self.on_disk.get_or_insert_with(OnDisk::new).store(in_order)
+        self.sort_in_late();
+        self.on_disk.get_or_insert_with(OnDisk::new).store(self.sorted.drain(..))
     }
 
     /// Replaces the content of `out` with some of the next items, none later than `until`.
     /// Call it again while it returns `true`.
     pub fn release(&mut self, until: Nanos, out: &mut Vec<T>) -> io::Result<bool> {
         out.clear();
-        if self.next_late(until).is_some() || self.next_on_disk(until).is_some() {
+        if self.earliest_late <= until {
+            self.sort_in_late();
+        }
+        if self.next_on_disk(until).is_some() {
             self.release_merged(until, out)?;
         } else {
             let ready = self.sorted.partition_point(|item| item.time() <= until);
@@ -118,36 +122,26 @@ impl<T: Timed> Reorder<T> {
         Ok(!out.is_empty())
     }
 
-    fn next_late(&self, until: Nanos) -> Option<Nanos> {
-        self.late.peek().map(|late| late.item.time()).filter(|&time| time <= until)
-    }
-
     fn next_on_disk(&self, until: Nanos) -> Option<Nanos> {
         self.on_disk.as_ref()?.runs.next_key().filter(|&time| time <= until)
     }
 
     fn release_merged(&mut self, until: Nanos, out: &mut Vec<T>) -> io::Result<()> {
-        // The order is decided first, so that `sorted` is drained, and shifted, only once. Each item from elsewhere
+        let Some(on_disk) = &mut self.on_disk else { return Ok(()) };
+        // The order is decided first, so that `sorted` is drained, and shifted, only once. Each item from disk
         // is kept with the number of those from `sorted` that go before it.
         let mut taken = 0;
-        let mut others = Vec::new();
-        while taken + others.len() < REORDER_BATCH_ITEMS {
-            let in_order = self.sorted.get(taken).map(T::time).filter(|&time| time <= until);
-            let heads = [
-                (self.next_on_disk(until), Origin::Disk),
-                (in_order, Origin::Sorted),
-                (self.next_late(until), Origin::Late),
-            ];
-            let earliest = heads.into_iter().filter_map(|(time, origin)| Some((time?, origin))).min();
-            let Some((_, origin)) = earliest else { break };
-            match (origin, &mut self.on_disk) {
-                (Origin::Disk, Some(on_disk)) => others.extend(on_disk.runs.pop()?.map(|item| (taken, item))),
-                (Origin::Sorted, _) => taken += 1,
-                _ => others.extend(self.late.pop().map(|late| (taken, late.item))),
+        let mut stored = Vec::new();
+        while taken + stored.len() < REORDER_BATCH_ITEMS {
+            let Some(next_stored) = on_disk.runs.next_key().filter(|&time| time <= until) else { break };
+            if self.sorted.get(taken).is_some_and(|item| item.time() < next_stored) {
+                taken += 1;
+            } else {
+                stored.extend(on_disk.runs.pop()?.map(|item| (taken, item)));
             }
         }
         let mut sorted = self.sorted.drain(..taken);
-        for (before, item) in others {
+        for (before, item) in stored {
             let gap = before - (taken - sorted.len());
             out.extend(sorted.by_ref().take(gap));
             out.push(item);
@@ -157,39 +151,6 @@ impl<T: Timed> Reorder<T> {
         Ok(())
     }
 }
-
-/// Where an item waits. At equal times, they are released in this order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
-    Disk,
-    Sorted,
-    Late,
-}
-
-struct Late<T> {
-    key: Reverse<(Nanos, u64)>,
-    item: T,
-}
-
-impl<T> Ord for Late<T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.key.cmp(&other.key)
-    }
-}
-
-impl<T> PartialOrd for Late<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> PartialEq for Late<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
-    }
-}
-
-impl<T> Eq for Late<T> {}
 
 /// Sorted runs, end to end in one file.
 struct OnDisk<T> {

@@ -133,6 +133,17 @@ pub enum What {
     ArrowTip,
 }
 
+impl What {
+    pub fn may_communicate(self) -> bool {
+        matches!(
+            self,
+            Self::Slice(Role::Posts(_) | Role::Completes(_) | Role::HostCollective { .. })
+                | Self::Command { collective: Some(_), .. }
+                | Self::Mpi(_)
+        )
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Argument {
     Int(i64),

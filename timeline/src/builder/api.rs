@@ -1,6 +1,7 @@
 //! The calls of modules and importers. Ids and times are checked here, and trusted further in.
 
 use super::Builder;
+use super::counterparts::Counterparts;
 use crate::context::{Context, Locations};
 use crate::process::{lifetime, naming, samples, stacks, timing};
 use std::sync::Arc;
@@ -272,6 +273,10 @@ impl ImportTimeline for Builder<'_> {
 
     fn wants_waits(&self) -> bool {
         self.context.wants.waits
+    }
+
+    fn only_matches(&self) -> bool {
+        !self.context.stream.keeps_records() && matches!(self.sync.counterparts, Counterparts::Matcher(_))
     }
 
     fn describe_state(&mut self, state: State, role: StateRole, in_paths: State) {

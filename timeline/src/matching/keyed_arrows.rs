@@ -3,7 +3,9 @@
 use crate::context::{Context, SourcePosition};
 use crate::process::arrows;
 use crate::process::communication::Tip;
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 use tracemill_model::{Anomaly, limits};
 use tracemill_sdk::{At, Hold, Name};
 
@@ -18,25 +20,48 @@ struct Half {
     at: At,
     hold: Option<Hold>,
     position: SourcePosition,
+    /// It orders the halves that find no other.
+    number: u64,
 }
 
-/// By name, key, whether it is a begin, and order of arrival.
+/// The halves with one name and key. They are all begins or all ends, since any other half would have taken one.
+struct Waiting {
+    begins: bool,
+    oldest: Half,
+    others: VecDeque<Half>,
+}
+
 #[derive(Default)]
-pub struct KeyedArrows(BTreeMap<(Name, u64, bool, u64), Half>);
+pub struct KeyedArrows {
+    waiting: FxHashMap<(Name, u64), Waiting>,
+    halves: usize,
+}
 
 impl KeyedArrows {
-    pub fn add(&mut self, context: &mut Context, Tip { at, name, key, begins, hold }: Tip) {
-        if !context.diagnostics.within_limit(self.0.len(), limits::OPEN_THINGS, "open arrows") {
+    /// Gives the oldest half that fits, or else keeps this one.
+    fn meet(&mut self, context: &mut Context, Tip { at, name, key, begins, hold }: Tip) -> Option<Half> {
+        let mut half = || Half { at, hold, position: context.diagnostics.position(), number: context.ids.fresh() };
+        match self.waiting.entry((name, key)) {
+            Entry::Vacant(vacant) => _ = vacant.insert(Waiting { begins, oldest: half(), others: VecDeque::new() }),
+            Entry::Occupied(mut same) if same.get().begins == begins => same.get_mut().others.push_back(half()),
+            Entry::Occupied(mut opposite) => {
+                self.halves -= 1;
+                return Some(match opposite.get_mut().others.pop_front() {
+                    Some(next) => std::mem::replace(&mut opposite.get_mut().oldest, next),
+                    None => opposite.remove().oldest,
+                });
+            }
+        }
+        self.halves += 1;
+        None
+    }
+
+    pub fn add(&mut self, context: &mut Context, tip: Tip) {
+        if !context.diagnostics.within_limit(self.halves, limits::OPEN_THINGS, "open arrows") {
             return;
         }
-        let oldest = self.0.range((name, key, !begins, 0)..=(name, key, !begins, u64::MAX)).next();
-        let Some(other) = oldest.map(|(&key, _)| key).and_then(|key| self.0.remove(&key)) else {
-            self.0.insert(
-                (name, key, begins, context.ids.fresh()),
-                Half { at, hold, position: context.diagnostics.position() },
-            );
-            return;
-        };
+        let Some(other) = self.meet(context, tip) else { return };
+        let Tip { at, name, begins, hold, .. } = tip;
         let (mut from, mut to) = if begins { (at, other.at) } else { (other.at, at) };
         if to.time < from.time {
             context.diagnostics.count(BACKWARD_ARROW);
@@ -50,9 +75,13 @@ impl KeyedArrows {
     }
 
     pub fn finish(&mut self, context: &mut Context) {
-        let mut left: Vec<_> = std::mem::take(&mut self.0).into_iter().collect();
-        left.sort_by_key(|(key, _)| key.3);
-        for (_, half) in left {
+        let mut left = Vec::new();
+        for (_, Waiting { oldest, others, .. }) in self.waiting.drain() {
+            left.push(oldest);
+            left.extend(others);
+        }
+        left.sort_by_key(|half| half.number);
+        for half in left {
             context.diagnostics.count_at(UNMATCHED_ARROW, &half.position);
         }
     }

@@ -89,6 +89,7 @@ impl Importer for Sorted {
                 unopened,
                 tracks: Default::default(),
                 has_queues: false,
+                skips_local_events: timeline.only_matches() && !self.profiles.processes[index].has_mpi_calls,
                 queues: Vec::new(),
                 awaited: Default::default(),
                 stream_waits: Default::default(),
