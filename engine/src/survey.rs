@@ -21,12 +21,18 @@ const UNSTEADY_CLOCK: Anomaly = Anomaly {
     advice: "A clock drifts at a rate that changes during the run, and only its mean rate was corrected. What is left of its error reads as waiting in collectives. Profile fewer steps.",
 };
 
+const UNCERTAIN_CLOCK: Anomaly = Anomaly {
+    kind: "uncertain_clock",
+    advice: "The clocks disagree, and only batches of sends and receives connect the ranks. Those cannot tell a wrong clock from a late rank. Add a barrier or an all-reduce to each step, and profile again.",
+};
+
 /// What the passes before the last have found.
 pub struct Survey {
     pub corrections: Vec<Clock>,
     /// The corrections only put the hosts on the wall clock, which is no repair.
     trusts_wall_clock: bool,
     unsteady_clocks: u64,
+    uncertain_clocks: u64,
     pub never_matched: NeverMatched,
     /// For each process, if there was a pass.
     pub milestones: Vec<Milestones>,
@@ -41,6 +47,7 @@ pub fn survey(run: &Run, needs_milestones: bool, mut scanned: Option<&mut Scanne
         trusts_wall_clock: by_wall_clock.is_some(),
         corrections: by_wall_clock.unwrap_or_else(|| vec![Clock::default(); members.len()]),
         unsteady_clocks: 0,
+        uncertain_clocks: 0,
         never_matched: NeverMatched::default(),
         milestones: Vec::new(),
     };
@@ -79,13 +86,16 @@ pub fn survey(run: &Run, needs_milestones: bool, mut scanned: Option<&mut Scanne
         }
         let is_refuted =
             if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
-        let estimates = Vec::from_iter(evidence.estimates(members).into_iter().flatten());
+        let by_process = evidence.estimates(members);
+        let estimates = Vec::from_iter(by_process.iter().flatten());
         let is_overruled = round == 0 && estimates.iter().any(|estimate| estimate.overrules_recorded);
         if !repairs || !(is_refuted || is_overruled) {
             break;
         }
         survey.trusts_wall_clock = false;
         survey.unsteady_clocks = estimates.iter().filter(|estimate| estimate.is_unsteady).count() as u64;
+        let unknown = members.iter().zip(&by_process).skip(1).filter(|(_, estimate)| estimate.is_none());
+        survey.uncertain_clocks = unknown.filter(|(member, _)| member.info.exchanges_in_kernels).count() as u64;
         let (corrections, consistent) = solve(members, &mut evidence);
         survey.corrections = corrections;
         run.observer.note(Note::Detail(format!("repaired the clocks, in round {}", round + 1)));
@@ -107,6 +117,7 @@ impl Survey {
             return table;
         }
         anomalies.record(UNSTEADY_CLOCK, self.unsteady_clocks, "the run", Place::WholeFile);
+        anomalies.record(UNCERTAIN_CLOCK, self.uncertain_clocks, "the run", Place::WholeFile);
         let changed: Vec<_> = all().filter(|(_, clock)| clock.offset != 0 || clock.drift != 0.0).collect();
         if let Some((first, _)) = changed.first() {
             let largest = changed.iter().map(|(_, clock)| clock.offset.abs()).max().unwrap_or(0);

@@ -29,6 +29,8 @@ pub struct ProcessInfo {
     /// These two are as in [`crate::LocationInfo`].
     pub workers: Workers,
     pub has_untraced_time: bool,
+    /// Kernels carry its messages. They last for as long as they wait, so they bound its clock only loosely.
+    pub exchanges_in_kernels: bool,
 }
 
 /// Whether a process exchanges anything with the others. Only then is a pass to check the clocks worth its time.
@@ -91,6 +93,17 @@ pub trait Player {
     fn finish(&mut self, _timeline: &mut dyn ImportTimeline) {}
 }
 
+/// How the members of a collective depend on each other.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub enum Coupling {
+    /// None can finish before all have started.
+    AllMembers,
+    /// Some may leave before others come.
+    Rooted(Operation),
+    /// Two kernels exchange messages with each other alone. Those say who waits, and this only that the kernels end together.
+    EndsOnly,
+}
+
 /// What a thread or a queue waited for, in a stretch that no waiting state marks.
 #[derive(Clone, Copy)]
 pub enum Awaited {
@@ -131,8 +144,8 @@ pub trait ImportTimeline: Timeline {
     /// Like [`Fact::Dependency`], for one that is only a guess, and so does not rule out others.
     fn suspect_dependency(&mut self, at: At, launch: u64, after: u64);
 
-    /// From now until `end`, the location takes part in a collective that some members may leave before others come.
-    fn take_rooted_part(&mut self, at: At, end: Nanos, part: CollectivePart, operation: Operation);
+    /// From now until `end`, the location takes part in something that is looser than the collective of a command's fact.
+    fn take_part(&mut self, at: At, end: Nanos, part: CollectivePart, coupling: Coupling);
 
     /// Keeps the stretch of a location from this time on open for [`Self::waited`], in place of any earlier one.
     fn may_wait(&mut self, location: Location, since: Option<Nanos>);

@@ -17,6 +17,7 @@ use tracemill_sdk::Nanos;
 
 /// How far from the end an item may be inserted in place.
 const NEAR: usize = 48;
+const LARGEST_BATCH: usize = 2 * REORDER_BATCH_ITEMS;
 
 pub struct Reorder<T> {
     sorted: Vec<T>,
@@ -113,7 +114,10 @@ impl<T: Timed> Reorder<T> {
             self.release_merged(until, out)?;
         } else {
             let ready = self.sorted.partition_point(|item| item.time() <= until);
-            if ready > 0 {
+            if self.sorted.capacity() > 2 * LARGEST_BATCH {
+                // Batches queue up between threads, and must not each take as much memory as the budget.
+                out.extend(self.sorted.drain(..ready.min(LARGEST_BATCH)));
+            } else if ready > 0 {
                 // Most items are ready, so the few that are not are moved, and the two lists then change places.
                 out.extend(self.sorted.drain(ready..));
                 std::mem::swap(out, &mut self.sorted);

@@ -299,3 +299,77 @@ fn the_steps_of_a_run_on_one_thread_share_their_paths() {
     let text = verdict(&sandbox, "trace.json");
     assert!(text.contains("The work is 78.0% in load_batch > next"), "{text}");
 }
+
+/// A call of Gloo that lasts from `start` to `end`, in milliseconds. `inputs` are there with `record_shapes`.
+fn gloo_transfer([call, span]: [&str; 2], inputs: &str, start: u64, end: u64) -> String {
+    let [start, end] = [start, end].map(|time| time * 1_000_000);
+    let arguments = format!(r#""Concrete Inputs":[{inputs}]"#);
+    [slice("cpu_op", call, start..start + 10_000, &arguments), slice("user_annotation", span, start + 5000..end, "")]
+        .join(",")
+}
+
+/// `step` gives what a rank does from a time on, for 100 ms.
+fn gloo_run(step: impl Fn(u64, u64) -> Vec<String>) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for rank in 0..3 {
+        let events = Vec::from_iter((0..5).flat_map(|number| step(rank, number * 100)));
+        sandbox.write(&format!("run/rank{rank}.json"), format!("[{}]", events.join(",")));
+    }
+    sandbox
+}
+
+fn work(name: &str, start: u64, end: u64) -> String {
+    slice("user_annotation", name, start * 1_000_000..end * 1_000_000, "")
+}
+
+#[test]
+fn a_receive_from_any_source_waits_for_the_rank_that_sent() {
+    let any_source = ["c10d::recv_any_source_", "gloo:recvAnySource"];
+    let sandbox = gloo_run(|rank, start| {
+        let sent = start + if rank == 2 { 99 } else { 20 };
+        match rank {
+            0 => vec![
+                gloo_transfer(any_source, "", start, start + 21),
+                gloo_transfer(any_source, "", start + 21, start + 100),
+            ],
+            _ => vec![
+                work("stage", start, sent),
+                gloo_transfer(["c10d::send", "gloo:send"], r#""","","0","0""#, sent, sent + 1),
+            ],
+        }
+    });
+    let tables = lawful(&sandbox, "run --strict", &[]);
+    tables.row("blame", json!({"process": 2, "path": ["stage"], "direct_ns": 5 * (78_000_000 - 10_000)}));
+}
+
+#[test]
+fn sends_that_name_no_peer_and_fit_several_ranks_are_not_guessed_at() {
+    let sandbox = gloo_run(|rank, start| {
+        let posted = start + if rank == 2 { 90 } else { 10 };
+        let send = gloo_transfer(["c10d::send", "gloo:send"], "", posted, start + 99);
+        vec![
+            work("stage", start, posted),
+            send,
+            gloo_transfer(["c10d::recv_", "gloo:recv"], "", posted + 1, start + 99),
+        ]
+    });
+    assert_eq!(lawful(&sandbox, "run", &[]).anomalies(), [("unpaired_transfer", 30)]);
+    let text = verdict(&sandbox, "run");
+    assert!(text.contains("it cannot tell") && text.contains("record_shapes=True") && !text.contains("1. "), "{text}");
+}
+
+#[test]
+fn a_delay_of_a_few_percent_on_a_host_is_not_claimed() {
+    for (late, is_claimed) in [(4, false), (12, true)] {
+        let sandbox = gloo_run(|rank, start| {
+            // Rank 1 is always late, so that the ranks wait much.
+            let ready = start + if rank == 1 { 70 } else { 60 };
+            let until = ready + if rank == 1 { late } else { 0 };
+            let reduction = work("gloo:all_reduce", until + 1, start + 100).replace(r#""tid":500"#, r#""tid":501"#);
+            let call = slice("cpu_op", "c10d::allreduce_", until * 1_000_000..until * 1_000_000 + 1000, "");
+            vec![work("load_batch", start, ready), work("log", ready, until), call, reduction]
+        });
+        let text = verdict(&sandbox, "run");
+        assert!(text.contains(". load_batch It took") && text.contains(". log It took") == is_claimed, "{text}");
+    }
+}

@@ -107,9 +107,10 @@ fn the_main_thread_waits_for_autograd() {
 
 #[test]
 fn a_slow_stage_of_a_pipeline_is_found_through_sends_and_receives() {
+    let mut random = Rng::with_seed(1);
     let job = programs(4, 24, |gpu| {
         let mut step = Vec::from_iter(gpu.checked_sub(1).map(|before| Batch(vec![ReceiveFrom(before)])));
-        step.push(Kernel("layer", 2 * MS));
+        step.push(Kernel("layer", random.u64(2 * MS..2 * MS + MS / 2)));
         step.extend((gpu == 2).then_some(Kernel("rescale", 3 * MS)));
         step.extend((gpu < 3).then_some(Batch(vec![SendTo(gpu + 1)])));
         step
@@ -118,6 +119,8 @@ fn a_slow_stage_of_a_pipeline_is_found_through_sends_and_receives() {
     let tables = lawful(&run.save(), "run --strict", &[]);
     assert_eq!(waiting_for_ranks(&tables), run.waited.iter().sum::<u64>());
     assert_first_cause(&tables, "rescale", 2);
+    let with_wrong_clocks = run.save_with_clocks(|rank, time| [0, 700_000, 40 * MS, 0][rank] + time);
+    assert_eq!(lawful(&with_wrong_clocks, "run", &[]).rows("causes"), tables.rows("causes"));
     assert_predicts(&job, "rescale", 0.0, 0.01);
 }
 
@@ -134,6 +137,12 @@ fn a_batch_waits_for_each_of_its_peers() {
     assert_eq!(waiting_for_ranks(&tables), run.waited.iter().sum::<u64>());
     assert_first_cause(&tables, "boundary", 3);
     assert_predicts(&job, "boundary", 0.1, 0.01);
+    assert_eq!(tables.rows("collective_waits").len(), 5, "the late rank never waits, and has a row all the same");
+
+    let with_wrong_clock = run.save_with_clocks(|rank, time| if rank == 1 { time + 40 * MS } else { time });
+    let said = with_wrong_clock.tracemill("explain run", &[]);
+    assert!(said.stdout.starts_with("tracemill cannot tell") && !said.stdout.contains("\n1. "), "{}", said.stdout);
+    assert!(with_wrong_clock.tables("explain run", &[]).anomalies().contains(&("uncertain_clock", 4)));
 }
 
 #[test]
@@ -182,7 +191,7 @@ fn many_ranks_lose_no_dependency() {
 
 /// Two equal ranks for 20 s, of which the second has a clock that is 3 s ahead and gains so many ns by a time.
 fn with_drift(gained: impl Fn(u64) -> u64) -> Tables {
-    let job = programs(2, 500, |_| vec![Kernel("gemm", 40 * MS), Collective("AllReduce", COMPUTE), Synchronize]);
+    let job = programs(2, 100, |_| vec![Kernel("gemm", 200 * MS), Collective("AllReduce", COMPUTE), Synchronize]);
     let clock = |rank, time| if rank == 1 { 3000 * MS + time + gained(time) } else { time };
     lawful(&simulate(&job, 1).save_with_clocks(clock), "run", &[])
 }
@@ -192,9 +201,10 @@ fn a_clock_that_drifts_makes_no_waiting() {
     let tables = with_drift(|time| time / 20_000);
     let drift = tables.row("clocks", json!({"process": 1}))["drift"].as_f64().unwrap();
     assert!((drift + 50e-6).abs() < 1e-7, "{drift}");
-    assert!(waiting_for_ranks(&tables) <= 500 * 2, "more than rounding: {:#}", tables.0["collective_waits"]);
+    assert!(waiting_for_ranks(&tables) <= 100 * 2, "more than rounding: {:#}", tables.0["collective_waits"]);
     assert_eq!(tables.anomalies(), [("clock_repair", 1)]);
 
+    assert_eq!(with_drift(|time| time / 5000).anomalies(), [("clock_repair", 1)], "200 ppm");
     let turning = with_drift(|time| time.min(10_000 * MS) / 20_000);
     assert_eq!(turning.anomalies(), [("clock_repair", 1), ("unsteady_clock", 1)]);
 }

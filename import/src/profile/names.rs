@@ -102,7 +102,7 @@ pub fn side_of_message(call: &str) -> Option<Side> {
     let (direction, ranks) = call.split_once(' ').unwrap_or((call, ""));
     let is_send = match direction.trim_end_matches('_') {
         "send" => true,
-        "recv" | "recv_any_source" => false,
+        "recv" | "recv_any_source" | "recvAnySource" => false,
         _ => return None,
     };
     let (own, peer) = ranks.split_once(if is_send { "->" } else { "<-" }).unwrap_or_default();

@@ -10,7 +10,9 @@ use tracemill_formats::shared::units::counted;
 use tracemill_sdk::{CallPath, Nanos};
 
 pub fn overview(judgement: &Judgement) -> Vec<String> {
-    [device_time(judgement), idleness(judgement), collectives(judgement)].into_iter().flatten().collect()
+    let balanced =
+        judgement.has_balanced_ranks().then(|| "The ranks are balanced: none made the others wait for long.".into());
+    [device_time(judgement), idleness(judgement), collectives(judgement), balanced].into_iter().flatten().collect()
 }
 
 fn device_time(judgement: &Judgement) -> Option<String> {
@@ -76,12 +78,12 @@ fn collectives(judgement: &Judgement) -> Option<String> {
     let worst = devices.waits.iter().max_by_key(|rank| rank.direct)?;
     let noun = words::process_noun(judgement.explanation);
     let other = devices.of_ranks(|rank| rank.other);
+    let has_mpi_collectives = judgement.explanation.diagnosis.counts.collectives > 0;
+    let other_calls =
+        if has_mpi_collectives { "messages and MPI's collectives" } else { "messages, broadcasts and reductions" };
     if devices.collectives() == 0 {
         let of_time = share(other, judgement.ranks_time());
-        return Some(format!(
-            "In messages, broadcasts and reductions, the ranks waited {}: {of_time} of their time.",
-            time(other)
-        ));
+        return Some(format!("In {other_calls}, the ranks waited {}: {of_time} of their time.", time(other)));
     }
     let waiting = devices.of_ranks(|rank| rank.wait);
     let mut sentences = vec![format!(
@@ -91,7 +93,7 @@ fn collectives(judgement: &Judgement) -> Option<String> {
         time(waiting),
         share(waiting, judgement.ranks_time()),
     )];
-    if judgement.ranks_wait_much() && waiting > 0 && devices.waits.len() > 1 {
+    if judgement.some_rank_waits_much() && waiting > 0 && devices.waits.len() > 1 {
         let direct = worst.direct;
         sentences.push(format!(
             "{} of that ({}) was for {noun} {}.",
@@ -100,9 +102,7 @@ fn collectives(judgement: &Judgement) -> Option<String> {
             worst.process
         ));
     }
-    sentences.extend(
-        (other > 0).then(|| format!("They waited another {} in messages, broadcasts and reductions.", time(other))),
-    );
+    sentences.extend((other > 0).then(|| format!("They waited another {} in {other_calls}.", time(other))));
     Some(sentences.join(" "))
 }
 
@@ -151,7 +151,8 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
             )
         }
     }];
-    sentences.extend(cause.gain.map(|gain| {
+    // A wait with no known end stays as long in the replay, and would swallow the gain.
+    sentences.extend(cause.gain.filter(|_| judgement.unexplained_lateness().is_none()).map(|gain| {
         let what = if cause.is_delay { "that delay" } else { "it" };
         format!(
             "Without {what} the run would be about {} ({}) shorter.",
@@ -184,6 +185,9 @@ pub fn remarks(judgement: &Judgement) -> Vec<String> {
             share(unexplained, explanation.efficiency.total.wait),
             words::process_noun(explanation)
         ));
+        if judgement.anomalies.count("unpaired_transfer") > 0 {
+            remarks.push("Sends and receives only name their peers in a profile with record_shapes=True.".into());
+        }
     }
     if let Some(latency) = judgement.long_latency() {
         remarks.push(format!(

@@ -29,6 +29,12 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         Finding::MostlyUnattributed if explanation.diagnosis.unfinished.is_empty() => {
             vec![cannot_attribute(judgement), efficiency]
         }
+        Finding::OnlyCrews if judgement.has_uncertain_clocks() => vec![
+            "tracemill cannot tell which rank made the others wait: their clocks disagree, and only batches of sends and \
+             receives connect them. Add a barrier or an all-reduce to each step, and profile again. Until then, the waiting \
+             below may be far off."
+                .into(),
+        ],
         Finding::Balanced => vec!["The run is balanced: nobody made the others wait for long.".into(), efficiency],
         Finding::MostlyUnattributed | Finding::Uneven | Finding::OnlyCrews => vec![efficiency],
     };

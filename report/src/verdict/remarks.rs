@@ -107,6 +107,9 @@ fn doubts(judgement: &Judgement) -> Option<String> {
             "There are too few samples to tell what caused the waiting: {function} comes first, on {}. Record a longer run.",
             counted(cause.samples, "sample", "samples")
         )),
+        Doubt::Jitter if cause.harm.is_some() => {
+            Some(format!("{cost} comes from differences in {function} that are small enough to be noise."))
+        }
         Doubt::Jitter => Some(format!(
             "{cost} comes from small differences in {function}, which all threads run about equally long."
         )),
@@ -114,13 +117,13 @@ fn doubts(judgement: &Judgement) -> Option<String> {
             "{cost} is for {function}, which takes about as long on all ranks. So they take turns, as in a pipeline that fills and drains: more microbatches would shorten that."
         )),
         Doubt::CommonToRanks => Some(format!("{cost} is for {function}, which takes about as long on all ranks.")),
-        Doubt::Overhead if cause.is_communication => {
+        Doubt::Overhead if cause.harm.is_some() => {
             Some(format!("{cost} is for ranks that were still communicating, in {function}."))
         }
         Doubt::Overhead => {
             Some(format!("{cost} is for threads that were inside {function}: overhead, and not the program's work."))
         }
-        Doubt::Preemption | Doubt::FineGrain => None,
+        Doubt::Preemption | Doubt::FineGrain | Doubt::Clocks => None,
     }
 }
 

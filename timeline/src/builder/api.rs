@@ -298,10 +298,10 @@ impl ImportTimeline for Builder<'_> {
         self.sync.queues.depend(&mut self.context, at, launch, after, false);
     }
 
-    fn take_rooted_part(&mut self, at: At, end: Nanos, part: CollectivePart, operation: Operation) {
+    fn take_part(&mut self, at: At, end: Nanos, part: CollectivePart, coupling: Coupling) {
         if let Some(at) = timing::resolve(&mut self.context, at) {
             let end = self.context.locations.time_on(at.location, end).max(at.time);
-            self.sync.take_part(&mut self.context, at, end, part, Some(operation));
+            self.sync.take_part(&mut self.context, at, end, part, coupling);
         }
     }
 

@@ -10,8 +10,8 @@ use crate::process::communication::{
 use crate::process::rendezvous::Part;
 use crate::process::stacks::FrameListener;
 use crate::process::{Barriers, Finalize, Locks, Queues, Signals, Tasks, Teams, samples, waits};
-use tracemill_model::{Awaited, CommandRecord, Culprit, Kind, WaitKind};
-use tracemill_sdk::{At, CollectivePart, Fact, Location, LocationKind, Name, Nanos, Operation};
+use tracemill_model::{Awaited, CommandRecord, Coupling, Culprit, Kind, WaitKind};
+use tracemill_sdk::{At, CollectivePart, Fact, Location, LocationKind, Name, Nanos};
 
 pub struct Synchronisation<'a> {
     messages: OwnMessages,
@@ -55,7 +55,7 @@ impl<'a> Synchronisation<'a> {
     pub fn command(&mut self, context: &mut Context, at: At, command: &CommandRecord) {
         self.queues.command(context, at, command);
         if let Some(collective) = command.part {
-            self.take_part(context, at, command.end, collective, None);
+            self.take_part(context, at, command.end, collective, Coupling::AllMembers);
         }
     }
 
@@ -66,12 +66,12 @@ impl<'a> Synchronisation<'a> {
         at: At,
         end: Nanos,
         collective: CollectivePart,
-        rooted: Option<Operation>,
+        coupling: Coupling,
     ) {
         let is_kernel = context.declared.catalog[at.location].kind != LocationKind::Thread;
         let part = Part::lasting_until(context, at, end);
         let process = context.locations.process_of(at.location);
-        self.counterparts.take(context, process, Entry::Command(CommandPart { collective, rooted, is_kernel, part }));
+        self.counterparts.take(context, process, Entry::Command(CommandPart { collective, coupling, is_kernel, part }));
     }
 
     /// A wait from `since` until `at` that no waiting state marks.
@@ -159,7 +159,7 @@ impl<'a> Synchronisation<'a> {
                 let end = context.locations.time_on(at.location, end).max(at.time);
                 self.queues.host_collective(context, at, end, launch);
                 if let Some(collective) = part {
-                    self.take_part(context, at, end, collective, None);
+                    self.take_part(context, at, end, collective, Coupling::AllMembers);
                 }
             }
             // The rest only says who waits for whom.

@@ -41,10 +41,11 @@ impl CommandCollectives {
             return;
         }
         parts.sort_by_key(|part| (part.entered, context.locations.process_of(part.location)));
-        match new.rooted {
+        match new.coupling {
             _ if parts.len() == 1 => {}
-            Some(operation) => wait_for_earlier_arrivals(context, &parts, operation),
-            None => {
+            Coupling::EndsOnly => observe_ends(context, constraints, &parts),
+            Coupling::Rooted(operation) => wait_for_earlier_arrivals(context, &parts, operation),
+            Coupling::AllMembers => {
                 constrain(context, constraints, &parts, new.is_kernel);
                 wait_for_all(context, &parts);
             }
@@ -61,7 +62,7 @@ impl CommandCollectives {
     }
 }
 
-/// In these three functions there are two parts or more, in order of arrival.
+/// In these functions there are two parts or more, in order of arrival.
 fn constrain(context: &Context, constraints: &mut Constraints, parts: &[Part], are_kernels: bool) {
     if !constraints.are_wanted() {
         return;
@@ -73,9 +74,14 @@ fn constrain(context: &Context, constraints: &mut Constraints, parts: &[Part], a
         constraints.observe(context, parts[on].entry(), exit, one_of_many);
     });
     if are_kernels {
-        for part in parts {
-            constraints.observe_ends(context, parts[lowest].exit(), part.exit());
-        }
+        observe_ends(context, constraints, parts);
+    }
+}
+
+fn observe_ends(context: &Context, constraints: &mut Constraints, parts: &[Part]) {
+    let Some(lowest) = parts.iter().min_by_key(|part| context.locations.process_of(part.location)) else { return };
+    for part in parts {
+        constraints.observe_ends(context, lowest.exit(), part.exit());
     }
 }
 

@@ -174,7 +174,7 @@ impl Sweep {
 
     fn count_member(&mut self, id: SetId, member: Option<Location>, joins: bool) {
         self.remember(Change::Member { joins, set: id, member });
-        self.graph.members_change();
+        self.graph.members_change(id);
         let set = &mut self.sets.all[id as usize];
         set.members = if joins { set.members + 1 } else { set.members - 1 };
         if set.members == u32::from(joins) {

@@ -37,8 +37,8 @@ impl Flows {
     }
 
     #[inline]
-    pub fn members_change(&mut self) {
-        self.for_both(WaitGraph::members_change);
+    pub fn members_change(&mut self, set: SetId) {
+        self.for_both(|graph| graph.members_change(set));
     }
 
     /// The threads that are taken to be the only member of a set.

@@ -1,6 +1,6 @@
 //! The flow of blame from sets with several members, through those that wait, to the sets that they wait for.
 //!
-//! It is worked out afresh each time, from the waiters that nobody waits for downstream.
+//! The part that a change affects is worked out afresh, from its sources downstream.
 
 use crate::explain::sets::{SetId, Waiters};
 
@@ -12,7 +12,7 @@ pub struct Intermediary {
     pub waits_at: SetId,
     /// The sets that it is a member of that have not been worked out yet.
     pending: u32,
-    received: Waiters,
+    pub received: Waiters,
     /// What reaches it goes no further, and is nobody's fault.
     pub on_cycle: bool,
 }
@@ -57,10 +57,10 @@ impl Junctions {
 
     /// Adds threads that are members of these sets.
     #[inline]
-    pub fn add(&mut self, threads: u32, waits_at: SetId, member_of: impl Iterator<Item = SetId>) {
+    pub fn add(&mut self, threads: u32, waits_at: SetId, member_of: &[SetId]) {
         let intermediary = self.intermediaries.len() as u32;
         let before = self.links.len();
-        for set in member_of {
+        for &set in member_of {
             let next = std::mem::replace(&mut self.nodes[set as usize].first_link, self.links.len() as u32);
             self.links.push(Link { set, intermediary, next });
         }
@@ -79,12 +79,6 @@ impl Junctions {
     /// What the waiters of a set pass on to it.
     pub fn passed_on(&self, set: SetId) -> Waiters {
         self.nodes.get(set as usize).map_or(Waiters::default(), |node| node.passed_on)
-    }
-
-    /// What reaches a cycle.
-    pub fn lost(&self) -> Waiters {
-        let on_cycles = self.intermediaries.iter().filter(|intermediary| intermediary.on_cycle);
-        on_cycles.fold(Waiters::default(), |sum, intermediary| sum + intermediary.received)
     }
 
     fn members(&self, set: SetId) -> impl Iterator<Item = usize> {

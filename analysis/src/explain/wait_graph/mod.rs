@@ -6,8 +6,10 @@
 //!                                                       cause of 1.5, and f of the other 1.5 and of d's own
 //! ```
 //!
-//! The `forest` is kept up to date edge by edge. The `junctions` are solved again at each change.
+//! The `forest` is kept up to date edge by edge. The `junctions` are solved again downstream of each change, so the
+//! events of one rank cost nothing for the thousand others that a collective also waits for.
 
+mod bundles;
 mod flows;
 mod forest;
 mod junctions;
@@ -16,10 +18,11 @@ pub use flows::Flows;
 
 use super::sets::{Set, SetId, Sets, Waiters};
 use crate::tally::slot;
-use forest::{Forest, Moved, TreeId};
+use bundles::{Bundles, Source};
+use forest::Forest;
 use indexmap::{IndexMap, IndexSet};
 use junctions::Junctions;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use tracemill_sdk::Nanos;
 
 /// How one waiting thread is in the graph.
@@ -31,60 +34,31 @@ struct Edges {
     shared: Vec<SetId>,
 }
 
-/// The waiting threads that are in just one set of several members, counted by that set and by what they wait for.
-#[derive(Default)]
-struct Bundles {
-    by_tree: IndexMap<(SetId, TreeId), u32, FxBuildHasher>,
-    /// By the set that they wait for.
-    by_set: Vec<FxHashMap<SetId, u32>>,
-}
-
-impl Bundles {
-    fn change(&mut self, member_of: SetId, waits_at: SetId, tree: TreeId, change: i32) {
-        let own = slot(&mut self.by_set, waits_at as usize);
-        let count = own.entry(member_of).or_default();
-        *count = count.wrapping_add_signed(change);
-        if *count == 0 {
-            own.remove(&member_of);
-        }
-        Self::count(&mut self.by_tree, (member_of, tree), change);
-    }
-
-    fn follow(&mut self, Moved { sets, from, to }: Moved) {
-        for (&member_of, &count) in sets.iter().filter_map(|&set| self.by_set.get(set as usize)).flatten() {
-            Self::count(&mut self.by_tree, (member_of, from), -(count as i32));
-            Self::count(&mut self.by_tree, (member_of, to), count as i32);
-        }
-    }
-
-    fn count(counts: &mut IndexMap<(SetId, TreeId), u32, FxBuildHasher>, key: (SetId, TreeId), change: i32) {
-        let count = counts.entry(key).or_default();
-        *count = count.wrapping_add_signed(change);
-        if *count == 0 {
-            counts.swap_remove(&key);
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct WaitGraph {
     forest: Forest,
     /// By location.
     edges: Vec<Edges>,
     bundles: Bundles,
-    /// The waiting threads that are in several sets of several members.
-    unbundled: IndexSet<u32, FxBuildHasher>,
     junctions: Junctions,
-    /// A set of each tree whose root may now get something else.
+    /// A set of each tree whose root may now get or pass on something else.
     touched: Vec<SetId>,
-    has_changed: bool,
-    /// What reaches a cycle.
+    /// The roots of those trees, and of all that are downstream of them.
+    affected: IndexSet<SetId, FxBuildHasher>,
+    /// There were bundles when it was last solved.
+    had_bundles: bool,
+    /// By set, what reaches its tree through bundles. It is 0 unless the set is a root.
+    from_bundles: Vec<Waiters>,
+    /// By root, what reaches the threads on a cycle that wait in its tree.
+    lost_at: IndexMap<SetId, Waiters, FxBuildHasher>,
+    /// What reaches any cycle.
     pub lost: Waiters,
 }
 
 impl WaitGraph {
     pub fn add_set(&mut self, set: SetId) {
         self.forest.add(set);
+        *slot(&mut self.from_bundles, set as usize) = Waiters::default();
     }
 
     /// Only right after [`Self::solve`], when no edge is left on it.
@@ -95,15 +69,16 @@ impl WaitGraph {
     #[inline]
     pub fn add_waiters(&mut self, set: SetId, waiters: Waiters) {
         self.forest.add_waiters(set, waiters);
-        if self.forest.tree_of(set).size > 1 {
+        if waiters.all != 0.0 && (self.forest.tree_of(set).size > 1 || self.bundles.outlets(set).is_some()) {
             self.touched.push(set);
         }
-        self.has_changed = true;
     }
 
     #[inline]
-    pub fn members_change(&mut self) {
-        self.has_changed = true;
+    pub fn members_change(&mut self, set: SetId) {
+        if self.bundles.outlets(set).is_some() {
+            self.touched.push(set);
+        }
     }
 
     /// The thread that is taken to be the only member of a set.
@@ -118,13 +93,11 @@ impl WaitGraph {
             self.touched.extend([child, edges.waits_at]);
             self.forest.cut(child).into_iter().for_each(|moved| self.bundles.follow(moved));
         }
-        match edges.shared[..] {
-            [] => {}
-            [set] => self.bundles.change(set, edges.waits_at, self.forest.tree_id(edges.waits_at), -1),
-            _ => _ = self.unbundled.swap_remove(&thread),
+        if !edges.shared.is_empty() {
+            self.bundles.change(thread, &edges.shared, edges.waits_at, self.forest.tree_id(edges.waits_at), -1);
+            self.touched.push(edges.waits_at);
+            edges.shared.clear();
         }
-        edges.shared.clear();
-        self.has_changed = true;
     }
 
     /// Adds a waiting thread that is in none yet. With each of its sets comes whether it is the only member.
@@ -134,52 +107,79 @@ impl WaitGraph {
         for (set, is_alone) in member_of {
             if is_alone && self.forest.tree_id(set) != self.forest.tree_id(waits_at) {
                 self.bundles.follow(self.forest.link(set, waits_at, thread));
-                self.touched.push(waits_at);
                 edges.children.push(set);
+                self.from_bundles[set as usize] = Waiters::default();
+                self.lost_at.swap_remove(&set);
             } else {
                 edges.shared.push(set);
             }
         }
-        match edges.shared[..] {
-            [] => {}
-            [set] => self.bundles.change(set, waits_at, self.forest.tree_id(waits_at), 1),
-            _ => _ = self.unbundled.insert(thread),
+        if !edges.shared.is_empty() {
+            self.bundles.change(thread, &edges.shared, waits_at, self.forest.tree_id(waits_at), 1);
         }
-        self.has_changed = true;
+        self.touched.push(waits_at);
     }
 
     /// Tells the root of each tree what is passed on to it, from now until the next change. `inflow` says where a set keeps that.
     #[inline]
     pub fn solve(&mut self, sets: &mut Sets, now: Nanos, inflow: impl Fn(&mut Set) -> &mut Waiters) {
-        let has_junctions = !(self.bundles.by_tree.is_empty() && self.unbundled.is_empty());
-        if !std::mem::take(&mut self.has_changed) {
+        if self.touched.is_empty() {
             return;
         }
-        if has_junctions || !self.junctions.intermediaries.is_empty() {
+        if self.bundles.threads > 0 || self.had_bundles {
             self.solve_junctions(sets);
             while self.split_trees_on_cycles() {
                 self.solve_junctions(sets);
             }
-            self.touched.extend(self.junctions.intermediaries.iter().map(|intermediary| intermediary.waits_at));
-            self.lost = self.junctions.lost();
+            self.had_bundles = self.bundles.threads > 0;
+            self.lost = self.lost_at.values().fold(Waiters::default(), |sum, &lost| sum + lost);
         }
         for set in self.touched.drain(..) {
             let tree = self.forest.tree_of(set);
             let from_children = tree.waiters - self.forest.own_waiters(tree.root);
-            *inflow(sets.at(tree.root, now)) = from_children + self.junctions.passed_on(tree.root);
+            *inflow(sets.at(tree.root, now)) = from_children + self.from_bundles[tree.root as usize];
         }
     }
 
+    fn find_affected(&mut self) {
+        self.affected.clear();
+        self.affected.extend(self.touched.drain(..).map(|set| self.forest.tree_of(set).root));
+        while let Some(&root) = self.affected.get_index(self.touched.len()) {
+            self.touched.push(root);
+            let Some(outlets) = self.bundles.outlets(root) else { continue };
+            for &tree in &outlets.trees {
+                self.affected.insert(self.forest.tree(tree).root);
+            }
+            for &thread in &outlets.other_threads {
+                self.affected.insert(self.forest.tree_of(self.edges[thread as usize].waits_at).root);
+            }
+        }
+    }
+
+    /// A cycle lies wholly among the affected trees or wholly outside them, where nothing has changed.
     fn solve_junctions(&mut self, sets: &Sets) {
-        self.touched.extend(self.junctions.intermediaries.iter().map(|intermediary| intermediary.waits_at));
+        self.find_affected();
         self.junctions.clear(sets.all.len());
-        for (&(member_of, tree), &threads) in &self.bundles.by_tree {
-            self.junctions.add(threads, self.forest.tree(tree).root, std::iter::once(member_of));
+        for &root in &self.affected {
+            self.from_bundles[root as usize] = Waiters::default();
+            if !self.lost_at.is_empty() {
+                self.lost_at.swap_remove(&root);
+            }
+            for (source, threads) in self.bundles.leading_into(self.forest.tree_id(root)) {
+                match source {
+                    Source::Set(set) => self.junctions.add(threads, root, &[set]),
+                    Source::Thread(thread) => self.junctions.add(1, root, &self.edges[thread as usize].shared),
+                }
+            }
         }
-        for edges in self.unbundled.iter().map(|&thread| &self.edges[thread as usize]) {
-            self.junctions.add(1, self.forest.tree_of(edges.waits_at).root, edges.shared.iter().copied());
+        let waiters = |set: SetId| self.forest.tree_of(set).waiters + self.from_bundles[set as usize];
+        self.junctions.solve(|set| (waiters(set), sets.get(set).members));
+        for &root in &self.affected {
+            self.from_bundles[root as usize] = self.junctions.passed_on(root);
         }
-        self.junctions.solve(|set| (self.forest.tree_of(set).waiters, sets.get(set).members));
+        for intermediary in self.junctions.intermediaries.iter().filter(|intermediary| intermediary.on_cycle) {
+            *self.lost_at.entry(intermediary.waits_at).or_default() += intermediary.received;
+        }
     }
 
     /// Blame stops at the first thread of a cycle that it reaches, which a tree's sum cannot tell.

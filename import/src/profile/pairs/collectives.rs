@@ -1,6 +1,6 @@
 //! Finds each collective on all the members of its group.
 
-use super::sequences::{self, Entry, Fit, Sequence};
+use super::sequences::{self, Ends, Entry, Fit, Sequence};
 use super::{Pairs, Run};
 use crate::profile::{Text, TrackId, names};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -47,7 +47,11 @@ fn members_of(run: &Run, index: usize, kernels_of_messages: &FxHashSet<(usize, u
         let series = member.entry(group.ok_or(own.track.0)).or_insert_with(|| Series {
             process: index,
             group,
-            sequence: Sequence { is_named: group.is_some(), ends_together: own.is_kernel, entries: Vec::new() },
+            sequence: Sequence {
+                is_named: group.is_some(),
+                ends: if own.is_kernel { Ends::Together } else { Ends::Scattered },
+                entries: Vec::new(),
+            },
         });
         let [time, end] = [own.time, own.end].map(|time| i128::from(time) + i128::from(process.base));
         let may_leave_early = !names::needs_all_members(own.operation);
@@ -68,7 +72,7 @@ fn members_of(run: &Run, index: usize, kernels_of_messages: &FxHashSet<(usize, u
 fn fit_of(run: &Run, reference: &Series, other: &Series) -> Option<Fit> {
     let [own, others] = [reference, other].map(|series| &run.processes[series.process].info);
     let shares_clock = own.file == others.file || (!own.host.is_empty() && own.host == others.host);
-    let must_end_together = shares_clock && reference.sequence.ends_together && reference.group.is_none();
+    let must_end_together = shares_clock && reference.sequence.ends == Ends::Together && reference.group.is_none();
     let fit = sequences::best_fit(&reference.sequence, &other.sequence)?;
     (!must_end_together || !APART_ON_ONE_CLOCK.contains(&fit.difference.abs())).then_some(fit)
 }
@@ -80,7 +84,7 @@ fn take_peers(run: &mut Run, reference: &Series, later: &mut [Member]) -> Option
     let mut all_fit = true;
     for member in later {
         let is_alike =
-            |other: &Series| other.group == reference.group && member.is_device == reference.sequence.ends_together;
+            |other: &Series| other.group == reference.group && other.sequence.ends == reference.sequence.ends;
         let cost =
             |other: &Series| if is_alike(other) { reference.sequence.shifts() + other.sequence.shifts() } else { 1 };
         if !run.spend(1 + member.series.iter().map(cost).sum::<usize>()) {

@@ -2,20 +2,30 @@
 //!
 //! A profile names the peer by its rank in some group, or not at all. So the sends of one rank that name one peer form a
 //! flow, and likewise its receives. Two flows are the two ends of one channel if they name each other as ranks of the
-//! run. The others are paired where all their members overlap, those with the closest ends first.
+//! run. The others are paired where all their members overlap, if nothing else fits nearly as well.
 
-use super::sequences::{self, Entry, Fit, Sequence};
+use super::sequences::{self, Ends, Entry, Fit, Sequence};
 use super::{Pairs, Run, Side, Stage};
 use crate::profile::TrackId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use tracemill_model::{Anomalies, Anomaly, Place};
-use tracemill_sdk::Operation;
+use tracemill_sdk::{CollectivePart, Operation};
 
 const UNPAIRED: Anomaly = Anomaly {
     kind: "unpaired_transfer",
     advice: "The other side of a send or a receive was not found, so nobody is blamed for the waiting in it. A few are usual at the edges of a profile. If there are many, give the files of all ranks, and profile with record_shapes=True.",
 };
+
+/// Where sends that name no peer overlap the receives of several ranks, one must end this soon after them, in nanoseconds,
+/// and each other one this many times as late. A wrong guess would turn waiting into work.
+const CLOSE_ENDS: i128 = 1_000_000;
+const CLEARLY_FARTHER: i128 = 4;
+/// Ends that are closer than this are as good as each other.
+const SAME_END: i128 = 100_000;
+/// The collectives are numbered from 1.
+const FIRST_INSTANCE_OF_MESSAGES: u64 = 1 << 62;
 
 /// One side of a message whose other side was found.
 #[derive(Clone, Copy)]
@@ -28,6 +38,8 @@ pub struct Message {
     pub peer: usize,
     pub tag: i32,
     pub bytes: u64,
+    /// Set if it is carried by two kernels that have no other peer.
+    pub ends_with_peer: Option<CollectivePart>,
 }
 
 /// Where one side of a message is among the events of its process.
@@ -43,6 +55,8 @@ struct Half {
     end: i64,
     side: Side,
     carrier: Carrier,
+    /// It is carried by a kernel that has no other peer.
+    has_one_peer: bool,
 }
 
 /// What the members of a flow have in common.
@@ -79,7 +93,14 @@ fn halves_of_gloo(run: &Run, index: usize) -> Vec<Half> {
                 let (post, call) = latest_calls.remove(&key).unwrap_or((position, transfer));
                 let side = Side { bytes: transfer.side.bytes, ..call.side };
                 let carrier = Carrier::Host { post, completion: position };
-                halves.push(Half { track: transfer.track, time: call.time, end: transfer.end, side, carrier });
+                halves.push(Half {
+                    track: transfer.track,
+                    time: call.time,
+                    end: transfer.end,
+                    side,
+                    carrier,
+                    has_one_peer: false,
+                });
             }
         }
     }
@@ -106,6 +127,7 @@ fn halves_of_nccl(run: &Run, index: usize, kernels_of_messages: &mut FxHashSet<(
         if let Some(side) = kernel.side.filter(|side| sides.is_empty() || (sides.len() == 1 && side.peer.is_some())) {
             sides = vec![side];
         }
+        let has_one_peer = sides.iter().all(|side| side.peer == sides[0].peer);
         for side in sides {
             kernels_of_messages.insert((index, position));
             halves.push(Half {
@@ -114,6 +136,7 @@ fn halves_of_nccl(run: &Run, index: usize, kernels_of_messages: &mut FxHashSet<(
                 end: kernel.end,
                 side,
                 carrier: Carrier::Kernel(position),
+                has_one_peer,
             });
         }
     }
@@ -125,6 +148,42 @@ fn halves_of_nccl(run: &Run, index: usize, kernels_of_messages: &mut FxHashSet<(
         kernels_of_messages.insert((index, position));
     }
     halves
+}
+
+/// Gives each receive from any source its sender, where the sends to its rank that no other receive names are as many, and
+/// in the order of their ends overlap them. `halves` is by process.
+fn name_senders(run: &Run, halves: &mut [Vec<Half>]) {
+    let mut sends_to = FxHashMap::<u32, Vec<(u32, Range<i128>, Option<i32>)>>::default();
+    let on_wall_clock = |process: usize, half: &Half| {
+        let base = i128::from(run.processes[process].base);
+        base + i128::from(half.time)..base + i128::from(half.end)
+    };
+    let ranks = run.order.iter().filter_map(|&process| Some((process, run.processes[process].info.rank?)));
+    for (process, rank) in ranks.clone() {
+        for half in halves[process].iter().filter(|half| half.side.is_send) {
+            if let Some(peer) = half.side.peer {
+                sends_to.entry(peer).or_default().push((rank, on_wall_clock(process, half), half.side.tag));
+            }
+        }
+    }
+    for (process, rank) in ranks {
+        let receives = halves[process].iter_mut().filter(|half| !half.side.is_send);
+        let (mut open, named): (Vec<_>, Vec<_>) = receives.partition(|half| half.side.peer.is_none());
+        let named = FxHashSet::from_iter(named.iter().map(|half| (half.side.peer, half.side.tag)));
+        let mut sends = sends_to.remove(&rank).unwrap_or_default();
+        sends.retain(|&(sender, _, tag)| !named.contains(&(Some(sender), tag)));
+        sends.sort_by_key(|(_, time, _)| time.end);
+        open.sort_by_key(|half| half.end);
+        let overlap = |(receive, (_, sent, _)): (&&mut Half, &(u32, Range<i128>, _))| {
+            let received = on_wall_clock(process, receive);
+            sent.start <= received.end && received.start <= sent.end
+        };
+        if open.len() == sends.len() && open.iter().zip(&sends).all(overlap) {
+            for (receive, (sender, _, tag)) in open.into_iter().zip(sends) {
+                receive.side = Side { peer: Some(sender), tag, ..receive.side };
+            }
+        }
+    }
 }
 
 fn flows_of(run: &Run, process: usize, halves: Vec<Half>) -> impl Iterator<Item = Flow> {
@@ -146,7 +205,8 @@ fn flows_of(run: &Run, process: usize, halves: Vec<Half>) -> impl Iterator<Item 
             size: None,
             number: None,
         });
-        let sequence = Sequence { is_named: address.peer.is_some(), ends_together: false, entries: entries.collect() };
+        let ends = if address.stream.is_some() { Ends::MostlyTogether } else { Ends::Scattered };
+        let sequence = Sequence { is_named: address.peer.is_some(), ends, entries: entries.collect() };
         Flow { address, halves, sequence }
     })
 }
@@ -176,6 +236,13 @@ struct Channel {
     fit: Fit,
 }
 
+impl Channel {
+    /// How far apart the ends of its sends and its receives are.
+    fn distance(&self) -> i128 {
+        self.fit.difference.abs() + self.fit.deviation
+    }
+}
+
 #[derive(Default)]
 struct Channels {
     all: Vec<Channel>,
@@ -185,7 +252,7 @@ struct Channels {
 impl Channels {
     /// Takes those whose flows are still free, the ones with the closest ends first.
     fn take_best(&mut self, mut candidates: Vec<Channel>) {
-        candidates.sort_by_key(|channel| channel.fit.difference.abs() + channel.fit.deviation);
+        candidates.sort_by_key(Channel::distance);
         for channel in candidates {
             if !self.taken.contains(&channel.sends) && !self.taken.contains(&channel.receives) {
                 self.taken.extend([channel.sends, channel.receives]);
@@ -228,9 +295,18 @@ fn find_channels(run: &mut Run, flows: &[Flow]) -> Vec<Channel> {
         [sends, receives].map(|all| Vec::from_iter(all.into_iter().filter(|flow| !channels.taken.contains(flow))));
     let mut guessed = Vec::new();
     for &flow in &sends {
+        let mut candidates = Vec::new();
         for &other in receives.iter().take(run.shifts_left) {
-            guessed.extend(channel_of(run, flows, flow, other).filter(|channel| channel.fit.allows(0)));
+            candidates.extend(channel_of(run, flows, flow, other).filter(|channel| channel.fit.allows(0)));
         }
+        candidates.sort_by_key(Channel::distance);
+        let is_clear = match &candidates[..] {
+            [best, rival, ..] => {
+                best.distance() <= CLOSE_ENDS && rival.distance() > CLEARLY_FARTHER * best.distance().max(SAME_END)
+            }
+            _ => true,
+        };
+        guessed.extend(candidates.into_iter().next().filter(|_| is_clear));
     }
     channels.take_best(guessed);
     channels.all
@@ -239,13 +315,16 @@ fn find_channels(run: &mut Run, flows: &[Flow]) -> Vec<Channel> {
 /// Gives the processes and positions of the kernels that are no collectives.
 pub fn pair(run: &mut Run, pairs: &mut [Pairs], anomalies: &mut Anomalies) -> FxHashSet<(usize, u32)> {
     let mut kernels_of_messages = FxHashSet::default();
-    let mut flows = Vec::new();
-    let mut unpaired = vec![0; pairs.len()];
+    let mut halves = Vec::from_iter(pairs.iter().map(|_| Vec::new()));
     for &index in run.order {
-        let mut halves = halves_of_gloo(run, index);
-        halves.extend(halves_of_nccl(run, index, &mut kernels_of_messages));
-        unpaired[index] = halves.len() as u64;
-        flows.extend(flows_of(run, index, halves));
+        halves[index] = halves_of_gloo(run, index);
+        halves[index].extend(halves_of_nccl(run, index, &mut kernels_of_messages));
+    }
+    name_senders(run, &mut halves);
+    let mut unpaired = Vec::from_iter(halves.iter().map(|halves| halves.len() as u64));
+    let mut flows = Vec::new();
+    for &index in run.order {
+        flows.extend(flows_of(run, index, std::mem::take(&mut halves[index])));
     }
     let mut request = 0;
     // The timeline matches the messages of one tag in order, so channels between two ranks that have no tag get one each.
@@ -260,7 +339,9 @@ pub fn pair(run: &mut Run, pairs: &mut [Pairs], anomalies: &mut Anomalies) -> Fx
         });
         for (sent, partner) in sends.halves.iter().zip(sequences::partners(&sends.sequence, &receives.sequence, &fit)) {
             let Some(partner) = partner else { continue };
-            for (flow, half, other) in [(sends, sent, receives), (receives, &receives.halves[partner], sends)] {
+            let received = &receives.halves[partner];
+            let part = CollectivePart { instance: FIRST_INSTANCE_OF_MESSAGES + request, members: 2 };
+            for (flow, half, other) in [(sends, sent, receives), (receives, received, sends)] {
                 request += 1;
                 let Address { process, is_send, stream, .. } = flow.address;
                 let message = Message {
@@ -270,6 +351,7 @@ pub fn pair(run: &mut Run, pairs: &mut [Pairs], anomalies: &mut Anomalies) -> Fx
                     peer: other.address.process,
                     tag,
                     bytes: sent.side.bytes,
+                    ends_with_peer: (sent.has_one_peer && received.has_one_peer).then_some(part),
                 };
                 pairs[process].add(half.carrier, message);
                 unpaired[process] -= 1;

@@ -15,6 +15,8 @@ use tracemill_sdk::Operation;
 
 /// By how much two parts of a collective may seem to miss each other, in nanoseconds.
 const SLACK: i128 = 50_000;
+/// That is 250 ppm, which is more than any working clock drifts.
+const NANOS_PER_NANO_OF_DRIFT: i128 = 4000;
 const LARGEST_SHIFT: usize = 4096;
 /// A shift is judged on this many pairs, and must hold for the lesser number of them.
 const JUDGED_PAIRS: usize = 64;
@@ -51,10 +53,21 @@ impl Entry {
 
 const ANY_OFFSET: RangeInclusive<i128> = i128::MIN / 2..=i128::MAX / 2;
 
+/// How the ends of partners lie to each other.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ends {
+    /// The kernels of a collective.
+    Together,
+    /// The kernels of messages, which may have other peers to wait for.
+    MostlyTogether,
+    /// What the threads of hosts do.
+    Scattered,
+}
+
 pub struct Sequence {
     /// The trace says that it belongs with the sequences that it is compared with.
     pub is_named: bool,
-    pub ends_together: bool,
+    pub ends: Ends,
     /// In order of their starts. There is at least one.
     pub entries: Vec<Entry>,
 }
@@ -68,11 +81,12 @@ impl Sequence {
 
 /// How another sequence lies against a reference.
 pub struct Fit {
-    /// The median difference of their ends, and the mean distance of the differences from that.
+    /// The median difference of their ends, and the mean distance of the differences from that or from each other.
     pub difference: i128,
     pub deviation: i128,
-    /// The offsets of the other's clock that make all pairs overlap.
+    /// The offsets of the other's clock that make all pairs overlap, as of a time on the reference's.
     possible: RangeInclusive<i128>,
+    judged_until: i128,
     first_pair: Pair,
 }
 
@@ -89,6 +103,19 @@ impl Fit {
     }
 }
 
+/// The offsets that were possible some time ago and that a new pair allows too, or `None` if there are none. The clocks may
+/// have drifted meanwhile.
+fn narrowed(
+    possible: &RangeInclusive<i128>,
+    elapsed: i128,
+    allowed: RangeInclusive<i128>,
+) -> Option<RangeInclusive<i128>> {
+    let drift = elapsed.abs() / NANOS_PER_NANO_OF_DRIFT;
+    let start = (possible.start() - drift).max(*allowed.start());
+    let end = (possible.end() + drift).min(*allowed.end());
+    (start <= end + SLACK).then_some(start..=end)
+}
+
 fn fit_at(reference: &Sequence, other: &Sequence, first_pair: Pair) -> Option<Fit> {
     let pairs = reference.entries[first_pair.reference..].iter().zip(&other.entries[first_pair.other..]);
     let needed = pairs.len().min(ENOUGH_PAIRS);
@@ -96,13 +123,12 @@ fn fit_at(reference: &Sequence, other: &Sequence, first_pair: Pair) -> Option<Fi
     let mut differences = Vec::new();
     let mut distances = Vec::new();
     let mut length = 0;
+    let mut previous_end = None;
     for (own, other) in pairs.take(JUDGED_PAIRS) {
-        let offsets = own.overlapping_offsets(other);
-        let narrowed = *possible.start().max(offsets.start())..=*possible.end().min(offsets.end());
-        if !own.agrees_with(other) || *narrowed.start() > narrowed.end() + SLACK {
-            break;
-        }
+        let narrowed = narrowed(&possible, own.end - previous_end.unwrap_or(own.end), own.overlapping_offsets(other));
+        let Some(narrowed) = narrowed.filter(|_| own.agrees_with(other)) else { break };
         possible = narrowed;
+        previous_end = Some(own.end);
         if own.may_leave_early {
             distances.push((own.end - other.end).abs());
         } else {
@@ -110,19 +136,30 @@ fn fit_at(reference: &Sequence, other: &Sequence, first_pair: Pair) -> Option<Fi
             length += (own.end - own.time).min(other.end - other.time);
         }
     }
+    let judged_until = previous_end?;
     if differences.len() + distances.len() < needed {
         return None;
     } else if differences.is_empty() {
         // Nothing here tells how the clocks differ, so they are trusted, and the nearest ends are the likeliest.
         let deviation = distances.iter().sum::<i128>() / distances.len().max(1) as i128;
-        return Some(Fit { difference: 0, deviation, possible, first_pair });
+        return Some(Fit { difference: 0, deviation, possible, judged_until, first_pair });
     }
+    // From one pair to the next, drift adds next to nothing.
+    let steps = differences.windows(2).map(|two| (two[1] - two[0]).abs());
+    let mean_step = steps.sum::<i128>() / (differences.len() as i128 - 1).max(1);
     differences.sort_unstable();
     let count = differences.len() as i128;
     let difference = differences[differences.len() / 2];
-    let deviation = differences.iter().map(|own| (own - difference).abs()).sum::<i128>() / count;
+    let spread = differences.iter().map(|own| (own - difference).abs()).sum::<i128>() / count;
+    let deviation = if reference.ends == Ends::Scattered { spread } else { spread.min(mean_step) };
     let is_close = deviation <= KERNELS_END_WITHIN.max(length / count / FRACTION_OF_LENGTH);
-    (is_close || !reference.ends_together).then_some(Fit { difference, deviation, possible, first_pair })
+    (is_close || reference.ends != Ends::Together).then_some(Fit {
+        difference,
+        deviation,
+        possible,
+        judged_until,
+        first_pair,
+    })
 }
 
 /// The first pair of a named group that have the same number.
@@ -154,7 +191,7 @@ pub fn best_fit(reference: &Sequence, other: &Sequence) -> Option<Fit> {
     let mut fits = Vec::from_iter(shifts.filter_map(|first_pair| fit_at(reference, other, first_pair)));
     let least = fits.iter().map(|fit| fit.deviation).min()?;
     // The ends of collectives on hosts vary too much to overrule clocks that contradict nothing.
-    fits.retain(|fit| fit.deviation <= CLEARLY_WORSE * least || (!reference.ends_together && fit.allows(0)));
+    fits.retain(|fit| fit.deviation <= CLEARLY_WORSE * least || (reference.ends == Ends::Scattered && fit.allows(0)));
     if fits.iter().any(|fit| fit.allows(0)) {
         fits.retain(|fit| fit.allows(0));
         return fits.into_iter().min_by_key(|fit| fit.deviation);
@@ -169,13 +206,15 @@ pub fn best_fit(reference: &Sequence, other: &Sequence) -> Option<Fit> {
 pub fn partners(reference: &Sequence, other: &Sequence, fit: &Fit) -> Vec<Option<usize>> {
     let mut found = vec![None; reference.entries.len()];
     let mut next = fit.first_pair;
-    let mut offset = fit.difference.max(*fit.possible.start()).min(*fit.possible.end());
+    let mut possible = fit.possible.clone();
+    let mut known_at = fit.judged_until;
     while let Some((own, partner)) = reference.entries.get(next.reference).zip(other.entries.get(next.other)) {
-        let offsets = own.overlapping_offsets(partner);
-        if own.agrees_with(partner) && (offsets.start() - SLACK..=offsets.end() + SLACK).contains(&offset) {
+        let offset = fit.difference.max(*possible.start()).min(*possible.end());
+        let narrowed = narrowed(&possible, own.end - known_at, own.overlapping_offsets(partner));
+        if let Some(narrowed) = narrowed.filter(|_| own.agrees_with(partner)) {
             found[next.reference] = Some(partner.position);
-            // This follows a clock that drifts.
-            offset = offset.max(*offsets.start()).min(*offsets.end());
+            possible = narrowed;
+            known_at = own.end;
             next.reference += 1;
             next.other += 1;
         } else if own.end < partner.end + offset {

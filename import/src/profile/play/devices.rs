@@ -5,7 +5,7 @@
 use super::queue_history::Started;
 use super::{Cursor, OpenSlice};
 use crate::profile::{Event, Role, Scope, TrackId, TrackKind, What, names};
-use tracemill_model::ImportTimeline;
+use tracemill_model::{Coupling, ImportTimeline};
 use tracemill_sdk::{At, Command, Fact, Location, Purpose, State};
 
 /// The device's clock is only roughly the host's, so a call may seem to return this long before its command ends.
@@ -34,7 +34,7 @@ impl Cursor<'_> {
         command.bytes = bytes;
         timeline.fact(at, Fact::Command(command));
         if let Some((part, operation)) = part.zip(rooted) {
-            timeline.take_rooted_part(at, end, part, operation);
+            timeline.take_part(at, end, part, Coupling::Rooted(operation));
         }
         if let Some(position) = collective {
             self.begin_kernel_of_messages(event, position, at, timeline);

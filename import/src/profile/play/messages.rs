@@ -4,12 +4,12 @@ use super::{Cursor, Ending};
 use crate::profile::pairs::Message;
 use crate::profile::{Event, TrackId};
 use std::cmp::Reverse;
-use tracemill_model::{Awaited, ImportTimeline};
+use tracemill_model::{Awaited, Coupling, ImportTimeline};
 use tracemill_sdk::{At, Envelope, Fact, Nanos};
 
 impl Cursor<'_> {
     pub(super) fn post(&mut self, at: At, message: Message, timeline: &mut dyn ImportTimeline) {
-        let Message { request, is_send, is_kernel, peer, tag, bytes } = message;
+        let Message { request, is_send, is_kernel, peer, tag, bytes, .. } = message;
         let Some(&peer) = self.process_locations.get(&peer) else { return };
         let mut ranks = [self.location, peer].map(|process| timeline.process_number(process));
         let peer = Some(ranks[1]);
@@ -51,6 +51,9 @@ impl Cursor<'_> {
         let Some(messages) = self.pairs.of_kernels.get(&position) else { return };
         for &message in messages {
             self.post(at, message, timeline);
+            if let Some(part) = message.ends_with_peer.filter(|_| timeline.only_matches()) {
+                timeline.take_part(at, self.time(event.end), part, Coupling::EndsOnly);
+            }
         }
         self.endings.push(Reverse((event.end, Ending::Kernel { position })));
         if let Some(queue) = self.tracks.get_mut(&event.track) {

@@ -134,8 +134,10 @@ impl Declared {
             let in_paths = timeline.state(&StateSpec::new(&names::in_paths(name), class));
             let is_step = matches!(role, Role::Step(_)) && in_paths != state;
             let is_library = matches!(role, Role::BuiltIn { .. });
-            if in_paths != state || is_library {
-                timeline.describe_state(state, StateRole { is_step, is_library, ..StateRole::default() }, in_paths);
+            let is_runtime = matches!(role, Role::Enqueue(_) | Role::Posts(_));
+            if in_paths != state || is_library || is_runtime {
+                let role = StateRole { is_step, is_library, is_runtime, ..StateRole::default() };
+                timeline.describe_state(state, role, in_paths);
             }
             state
         })

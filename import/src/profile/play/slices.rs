@@ -3,7 +3,7 @@
 use super::{Cursor, Ending, OpenSlice};
 use crate::profile::{Event, Role, TrackId, names};
 use std::cmp::Reverse;
-use tracemill_model::{Anomaly, ImportTimeline};
+use tracemill_model::{Anomaly, Coupling, ImportTimeline};
 use tracemill_sdk::{At, Class, Fact, Nanos, State};
 
 const OVERLAP: Anomaly = Anomaly {
@@ -94,7 +94,7 @@ impl Cursor<'_> {
                 let needs_all = names::needs_all_members(operation);
                 timeline.fact(at, Fact::HostCollective { end, launch, part: part.filter(|_| needs_all) });
                 if let Some(part) = part.filter(|_| !needs_all) {
-                    timeline.take_rooted_part(at, end, part, operation);
+                    timeline.take_part(at, end, part, Coupling::Rooted(operation));
                 }
             }
             _ => {}

@@ -42,6 +42,7 @@ pub fn importer(mut profiles: Profiles) -> Result<Box<dyn Importer>, ReadError> 
         ProcessInfo {
             first_time: (first_time(index).unwrap_or(0) + shift) as Nanos,
             communication: if communicates { Communication::Present } else { Communication::Absent },
+            exchanges_in_kernels: !pairs[index].of_kernels.is_empty(),
             // Samples show what a thread does outside its slices.
             has_untraced_time: !process.is_own && !process.info.may_have_samples,
             ..process.info.clone()

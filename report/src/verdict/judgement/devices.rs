@@ -51,6 +51,22 @@ impl Judgement<'_> {
         reaches(self.waiting_for_ranks(), LITTLE_WAITING, self.ranks_time())
     }
 
+    /// One that waits much is worth a word even among many that do not.
+    pub fn some_rank_waits_much(&self) -> bool {
+        let devices = &self.explanation.devices;
+        devices.waits.iter().any(|rank| reaches(rank.wait.saturating_add(rank.other), LITTLE_WAITING, devices.duration))
+    }
+
+    pub fn has_balanced_ranks(&self) -> bool {
+        let is_whole = self.anomalies.count("missing_ranks") + self.unmatched_parts() == 0;
+        let communicates = self.members() > 1 || self.explanation.diagnosis.exchanges_messages();
+        communicates && is_whole && !self.some_rank_waits_much() && !self.has_uncertain_clocks()
+    }
+
+    pub fn has_uncertain_clocks(&self) -> bool {
+        self.anomalies.count("uncertain_clock") > 0
+    }
+
     fn devices_idle_for_host(&self) -> bool {
         reaches(self.of_devices(|device| device.host_late), LITTLE_WAITING, self.device_time())
     }
@@ -86,9 +102,18 @@ impl Judgement<'_> {
         let is_late_in_turn = cause.culprits.len() > 1
             && cause.cost as f64 >= JITTER * cause.mean_time_of_others as f64 * ranks
             && !self.is_pipeline();
+        // A profile does not show when a thread lost its core, which easily costs one rank a few percent.
+        // Outside any call its threads are mostly idle, so there only the gain tells how large a delay is.
+        let excess = cause.time_of_worst.saturating_sub(cause.mean_time_of_others);
+        let extra = cause.gain.filter(|_| !cause.is_named).unwrap_or(excess);
+        let is_hosts_jitter = self.device_time() == 0
+            && cause.is_delay
+            && !reaches(extra, LITTLE_WAITING, self.explanation.devices.duration);
         match harm {
             Harm::IdleDevice => None,
-            Harm::LateToCollective if cause.is_communication => Some(Doubt::Overhead),
+            Harm::LateToCollective if self.has_uncertain_clocks() => Some(Doubt::Clocks),
+            Harm::LateToCollective if cause.is_communication || !cause.is_work => Some(Doubt::Overhead),
+            Harm::LateToCollective if is_hosts_jitter => Some(Doubt::Jitter),
             Harm::LateToCollective => (!cause.is_delay && !is_late_in_turn).then_some(Doubt::CommonToRanks),
         }
     }

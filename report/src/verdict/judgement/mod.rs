@@ -36,6 +36,7 @@ pub enum Doubt {
     /// It takes about as long on all ranks.
     CommonToRanks,
     FineGrain,
+    Clocks,
 }
 
 /// What there is too much of for the work in it.

@@ -4,6 +4,7 @@ use crate::context::Context;
 use crate::process::rendezvous::Part;
 use crate::process::waits::{self, WaitInterval};
 use serde::{Deserialize, Serialize};
+use tracemill_model::Coupling;
 use tracemill_sdk::*;
 
 /// Successive collectives that are matched in one place, so that a log has few pieces.
@@ -112,8 +113,7 @@ pub struct Contribution {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct CommandPart {
     pub collective: CollectivePart,
-    /// The operation, if some members may leave it before others come.
-    pub rooted: Option<Operation>,
+    pub coupling: Coupling,
     /// The kernels of one collective end together, which the threads of hosts do not.
     pub is_kernel: bool,
     pub part: Part,
