@@ -57,6 +57,13 @@ fn check_tasks(compiler: &str) {
     blames_slow(&tables);
     // The samples in counted tasks still name their function.
     let [in_function, unnamed] =
+        ["small", "OpenMP short tasks"].map(|name| sum(&tables, "functions", ("function", name), "samples"));
+    assert!(in_function > 4 * unnamed, "{in_function} samples against {unnamed}");
+    // So does their time, if any sample falls in them. On a busy machine, the tick that takes a sample at the usual rate
+    // takes the core too, and that task then lasts too long to be counted.
+    as_alone(&sandbox, HIGH_SAMPLE_RATE, "OMP_WAIT_POLICY=passive $RECORD ./program tasks 600000").ok();
+    let tables = sandbox.tables("convert trace.bin --stats=functions", &[]);
+    let [in_function, unnamed] =
         ["small", "OpenMP short tasks"].map(|name| sum(&tables, "functions", ("function", name), "self_ns"));
     assert!(in_function > 4 * unnamed, "{in_function} ns against {unnamed}");
 
