@@ -24,11 +24,8 @@ fn most_useful_first(all: impl Iterator<Item = ThreadTime>) -> Vec<ThreadTime> {
     all
 }
 
-/// The threads, and the queues of the devices that are workers.
 pub fn thread_times(catalog: &Catalog, findings: &Findings) -> Vec<ThreadTime> {
-    let is_listed =
-        |track: &&Track| track.role != Role::Queue || catalog.workers_at(track.location) != Workers::Threads;
-    most_useful_first(findings.tracks.iter().filter(is_listed).map(|track| time_of(catalog, track)))
+    most_useful_first(findings.listed(catalog).map(|track| time_of(catalog, track)))
 }
 
 /// Those over which the efficiencies are taken.
@@ -65,7 +62,6 @@ pub fn of_run(
     let mean_useful = sum(&|worker| worker.times.useful) as f64 / workers.len() as f64;
     let most_useful = workers.first().map_or(0, |worker| worker.times.useful);
     let ideal_length = gain_without_overhead.map(|gain| length.saturating_add_signed(-gain.round() as i64));
-    let listed = thread_times(catalog, findings);
     Efficiency {
         load_balance: ratio(mean_useful, most_useful),
         communication: ratio(most_useful as f64, length),
@@ -85,7 +81,7 @@ pub fn of_run(
             untraced: total(&|worker| worker.times.untraced),
             wait: narrowed(findings.accounts.waiting()),
             hidden: total(&|worker| worker.times.hidden),
-            uncounted: narrowed(listed.iter().map(|track| u128::from(track.times.uncounted)).sum()),
+            uncounted: narrowed(findings.listed(catalog).map(|track| u128::from(track.times.uncounted)).sum()),
         },
         overhead_in: costliest_overhead(catalog, findings),
         window,

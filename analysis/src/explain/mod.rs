@@ -93,12 +93,17 @@ impl Findings {
         counts
     }
 
-    /// The tracks on which the end of the run depends. A queue beside threads that do the work only matters through them.
+    /// The threads, and the queues of the devices that are workers. A queue beside threads that do the work only matters
+    /// through them.
+    fn listed<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Track> {
+        self.tracks
+            .iter()
+            .filter(|track| track.role != Role::Queue || catalog.workers_at(track.location) != Workers::Threads)
+    }
+
+    /// The tracks on which the end of the run depends.
     fn essential<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Track> {
-        self.tracks.iter().filter(|track| match track.role {
-            Role::Queue => catalog.workers_at(track.location) != Workers::Threads,
-            role => role != Role::Helper,
-        })
+        self.listed(catalog).filter(|track| track.role != Role::Helper)
     }
 }
 

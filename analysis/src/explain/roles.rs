@@ -1,5 +1,6 @@
 //! What part each thread plays in the run. Nothing else decides who is a worker.
 
+use super::result::Times;
 use std::ops::Range;
 use tracemill_model::Workers;
 use tracemill_sdk::{Location, Nanos};
@@ -59,9 +60,8 @@ pub struct Conduct {
     pub drives: bool,
     pub ran_commands: bool,
     pub samples: u64,
-    pub useful: Nanos,
-    /// Its own waiting that counts, and the others' waiting for it.
-    pub waited: Nanos,
+    pub times: Times,
+    /// The others' waiting for it.
     pub awaited: Nanos,
 }
 
@@ -75,7 +75,7 @@ struct Standards {
 impl Standards {
     fn is_seen(&self, thread: &Conduct) -> bool {
         thread.has_states_or_facts
-            || thread.waited > 0
+            || thread.times.wait > 0
             || thread.samples >= self.enough_samples
             || self.is_only_awaited(thread)
     }
@@ -93,7 +93,7 @@ fn role_of(thread: &Conduct, standards: &Standards) -> Option<Role> {
         return Some(Role::Queue);
     }
     standards.is_seen(thread).then_some(match thread.workers_of_process {
-        Workers::Threads if thread.is_in_team || thread.useful as f64 >= standards.least_work => Role::Worker,
+        Workers::Threads if thread.is_in_team || thread.times.useful as f64 >= standards.least_work => Role::Worker,
         Workers::Threads => Role::Coordinator,
         _ if thread.drives => Role::Host,
         _ if thread.ran_commands => Role::Queue,
@@ -113,7 +113,7 @@ pub fn assign(threads: &[Conduct]) -> Cast {
     let enough_samples = FEW_SAMPLES.max((most_samples as f64 * HELPERS_SHARE) as u64).min(most_samples.max(1));
     let mut standards = Standards { has_samples: most_samples > 0, enough_samples, least_work: 0.0 };
     let workers = threads.iter().filter(|thread| role_of(thread, &standards) == Some(Role::Worker));
-    let mut work = Vec::from_iter(workers.map(|thread| thread.useful));
+    let mut work = Vec::from_iter(workers.map(|thread| thread.times.useful));
     work.sort_unstable();
     let median = work.get(work.len().saturating_sub(1) / 2).copied().unwrap_or(0);
     standards.least_work = COORDINATORS_SHARE * median as f64;

@@ -58,6 +58,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// A time of its file, on the wall clock.
+    fn wall_time(&self, own: i64) -> i128 {
+        i128::from(own) + i128::from(self.base)
+    }
+
     fn note(&mut self, event: &Event) {
         let (first, last) = self.extent.unwrap_or((event.time, event.end));
         self.extent = Some((first.min(event.time), last.max(event.end)));

@@ -13,7 +13,7 @@ const OTHER_CYCLE: Anomaly = Anomaly {
 impl Process {
     /// Its extent, with the base time.
     pub(super) fn wall_extent(&self) -> Option<[i128; 2]> {
-        self.extent.map(|(first, last)| [first, last].map(|time| i128::from(time) + i128::from(self.base)))
+        self.extent.map(|(first, last)| [first, last].map(|time| self.wall_time(time)))
     }
 }
 

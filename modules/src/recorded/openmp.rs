@@ -121,7 +121,11 @@ impl OpenMp {
             LOCK_WAIT..=LOCK_RELEASED | LOCK_CONTENDED..=LOCK_HELD => {
                 self.lock_event(event, frames, sites, timeline)?
             }
-            TASK_CREATE => self.create_task(event, sites, timeline)?,
+            TASK_CREATE => {
+                let [task] = event.words()?;
+                let state = self.create_task(event, sites, timeline)?;
+                self.tasks_to_run.insert((process, task), state);
+            }
             TASK_BEGIN => {
                 let [task] = event.words()?;
                 let state = self.tasks_to_run.remove(&(process, task)).unwrap_or(self.states.task);
@@ -132,8 +136,7 @@ impl OpenMp {
                 let state = if task == SHORT_TASKS {
                     timeline.state(&StateSpec::new("OpenMP short tasks", Class::Work))
                 } else {
-                    self.create_task(event, sites, timeline)?;
-                    self.tasks_to_run.remove(&(process, task))?
+                    self.create_task(event, sites, timeline)?
                 };
                 self.begin_task(event, task, state, frames, timeline);
             }
@@ -152,15 +155,16 @@ impl OpenMp {
         Some(())
     }
 
-    fn create_task(&mut self, event: &Event, sites: &mut Sites, timeline: &mut dyn Timeline) -> Option<()> {
+    /// Gives the state in which the task will run.
+    fn create_task(&mut self, event: &Event, sites: &mut Sites, timeline: &mut dyn Timeline) -> Option<State> {
         let Event { at, process, .. } = *event;
         let [task, parent, site] = event.words()?;
         let like = StateSpec::new("OpenMP task", Class::Work).eztrace_name("GOMP_Task");
-        self.tasks_to_run.insert((process, task), sites.state(site, like, timeline));
+        let state = sites.state(site, like, timeline);
         // The tasks of a loop are first seen on the thread that runs them. Parent 0 is none.
         let creator = self.running_tasks.get(&(process, parent)).copied().filter(|_| parent != 0);
         timeline.fact(at.on(creator.unwrap_or(at.location)), Fact::TaskCreate { task });
-        Some(())
+        Some(state)
     }
 
     fn begin_task(&mut self, event: &Event, task: u64, state: State, frames: &mut Frames, timeline: &mut dyn Timeline) {

@@ -12,7 +12,7 @@ use crate::shared::program::{self, Linking};
 use crate::stream::process;
 use crate::system::descriptors::with_descriptors;
 use crate::system::environment::{self, Strings};
-use crate::system::files::{self, Access, File};
+use crate::system::files::{self, Access, CURRENT_FOLDER, File};
 use crate::system::maps::PATH_SIZE;
 use crate::system::memory::{self, Scratch};
 use crate::system::per_thread::per_thread;
@@ -40,7 +40,6 @@ impl Target {
     /// # Safety
     /// Its string is readable.
     unsafe fn locate(self, room: &mut [u8]) -> Option<&CStr> {
-        const CURRENT_FOLDER: i32 = -100;
         let (Self::Path(text) | Self::Name(text) | Self::Relative(_, text)) = self;
         // SAFETY: the caller's promise.
         let text = unsafe { CStr::from_ptr(text as *const c_char) }.to_bytes();

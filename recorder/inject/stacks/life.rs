@@ -1,7 +1,7 @@
 //! When the sampling of a thread begins and ends.
 
 use core::ops::Range;
-use core::sync::atomic::AtomicU8;
+use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use tracemill_codes::sampling::{PATH, root};
@@ -14,7 +14,7 @@ use crate::system::{limits, loader, memory, per_thread, signals, sys};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fitness {
-    Fit = 1,
+    Fit,
     NoUnwinder,
     /// These stand in for the calls that our handler makes, and must not be interrupted by them.
     Sanitizer,
@@ -23,8 +23,8 @@ enum Fitness {
 }
 
 fn fitness() -> Fitness {
-    static KNOWN: AtomicU8 = AtomicU8::new(0);
-    if KNOWN.load(Relaxed) == Fitness::Fit as u8 {
+    static IS_FIT: AtomicBool = AtomicBool::new(false);
+    if IS_FIT.load(Relaxed) {
         return Fitness::Fit;
     }
     let fitness = match () {
@@ -35,7 +35,7 @@ fn fitness() -> Fitness {
         }
         () => Fitness::Fit,
     };
-    KNOWN.store(fitness as u8, Relaxed);
+    IS_FIT.store(fitness == Fitness::Fit, Relaxed);
     fitness
 }
 

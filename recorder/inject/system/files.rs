@@ -8,7 +8,7 @@ use super::limits::{self, Resource};
 use super::memory::{self, Scratch};
 use super::sys::{self, Errno, address_of, number, syscall};
 
-const CURRENT_FOLDER: i32 = -100;
+pub const CURRENT_FOLDER: i32 = -100;
 
 unsafe extern "C" {
     safe fn posix_fallocate(file: i32, offset: u64, size: u64) -> i32;

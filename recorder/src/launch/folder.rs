@@ -111,8 +111,7 @@ fn session(options: &Options, host: u64, scale: Option<[u64; 3]>, free: u64) -> 
         kinds: options.skip.iter().fold(part::kind::ANY, |kinds, skipped| kinds & !skipped.bit()).into(),
         scale: scale.unwrap_or_default().map(Into::into),
         launcher: u64::from(std::process::id()).into(),
-        // The rest is for the names and tables.
-        size_limit: (max_size - max_size / 16).into(),
+        size_limit: size_limit(max_size).into(),
         space_to_leave: space_to_leave(free, options).into(),
         sample_period: sample_period.into(),
         shortest_call: options.min_call.unwrap_or(0).into(),
@@ -141,6 +140,11 @@ fn write_session(folder: &Path, session: &Session) -> io::Result<()> {
 fn chosen_sample_period() -> Option<u64> {
     let rate = std::env::var("TRACEMILL_SAMPLE_RATE").ok().and_then(|rate| rate.parse().ok());
     1_000_000_000u64.checked_div(rate?)
+}
+
+/// What the events may take of the largest size. The rest is for the names and tables.
+pub fn size_limit(max_size: u64) -> u64 {
+    max_size - max_size / 16
 }
 
 /// A recording takes at most a quarter of a small disk's free space, unless the user has given it a size.

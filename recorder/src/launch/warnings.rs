@@ -103,7 +103,7 @@ fn of_stops(session: &Session, parts: &[Part]) -> impl Iterator<Item = String> {
         // That notice has told of the change of user.
         by_cause.remove(&libc::EACCES);
     }
-    let is_default_size = session.size_limit.load(Relaxed) == DEFAULT_MAX_SIZE - DEFAULT_MAX_SIZE / 16;
+    let is_default_size = session.size_limit.load(Relaxed) == super::folder::size_limit(DEFAULT_MAX_SIZE);
     by_cause.into_iter().map(move |(error, (first, count))| {
         let cause = match error {
             part::SIZE_LIMIT_REACHED if is_default_size => {

@@ -10,7 +10,7 @@ use crate::process::communication::CommandPart;
 use crate::process::rendezvous::{self, Part, Rendezvous};
 use tracemill_model::*;
 use tracemill_sdk::*;
-use tracemill_spill::SpillMap;
+use tracemill_spill::{SpillMap, budget};
 
 const UNCOUNTED: Anomaly = Anomaly {
     kind: "uncounted_collective",
@@ -19,8 +19,6 @@ const UNCOUNTED: Anomaly = Anomaly {
 
 /// A profiler's times for a kernel are only this exact, so two parts may seem to miss each other by as much.
 const SLACK: Nanos = 50_000;
-/// Beyond one for each process.
-const INSTANCES_IN_MEMORY: usize = 4096;
 
 pub struct CommandCollectives {
     open: SpillMap<u64, Vec<Part>>,
@@ -28,7 +26,7 @@ pub struct CommandCollectives {
 
 impl CommandCollectives {
     pub fn new(processes: usize) -> Self {
-        Self { open: SpillMap::new(INSTANCES_IN_MEMORY + processes) }
+        Self { open: SpillMap::new(budget::OPEN_COLLECTIVES + processes) }
     }
 
     pub fn add(&mut self, context: &mut Context, constraints: &mut Constraints, new: CommandPart) {

@@ -19,8 +19,6 @@ pub const TABLES: &[&str] = &["device_balance", "queue_balance", "collective_wai
 #[derive(Default)]
 struct ProcessSums {
     knows_launch_times: bool,
-    /// It is a rank of a run in which some wait for others. The one that is always late never waits itself.
-    communicates: bool,
     devices: BTreeMap<Location, Balance>,
     queues: BTreeMap<Location, Balance>,
     waits: CollectiveWaits,
@@ -108,13 +106,13 @@ impl Collector {
             longest_kernel: kernels.max().map(|(time, name)| (name.clone(), time)),
             ..DeviceFindings::default()
         };
-        let communicates =
-            self.processes.values().any(|sums| sums.waits.collectives.max(sums.waits.wait).max(sums.waits.other) > 0);
+        let some_communicate = self.processes.values().any(|sums| sums.waits.collectives > 0 || sums.waits.all() > 0);
         for (&location, sums) in &mut self.processes {
-            sums.communicates = communicates && catalog[location].workers != Workers::Threads;
+            // The rank that is always late never waits itself, and is one of those that communicate all the same.
+            let communicates = some_communicate && catalog[location].workers != Workers::Threads;
             let half = 1 << (FRACTION_BITS - 1);
             sums.waits.direct = ((blame.get(&location).copied().unwrap_or(0) + half) >> FRACTION_BITS) as Nanos;
-            report(catalog, location, sums, &self.window, &mut findings);
+            report(catalog, location, sums, communicates, &self.window, &mut findings);
         }
         findings
     }
@@ -129,6 +127,7 @@ fn report(
     catalog: &Catalog,
     location: Location,
     sums: &ProcessSums,
+    communicates: bool,
     window: &Range<Nanos>,
     findings: &mut DeviceFindings,
 ) {
@@ -145,14 +144,14 @@ fn report(
     for (&queue, balance) in &sums.queues {
         findings.queues.push((catalog[queue].short_name().into(), balance_of(device_of(catalog, queue), balance)));
     }
-    if sums.communicates {
+    if communicates {
         findings.waits.push(CollectiveWaits { process, ..sums.waits.clone() });
     }
     for step in sums.steps.iter().filter(|step| step.time.start < window.end && step.time.end >= window.start) {
         findings.steps.push(Step {
             process,
             compute: step.compute.or(sums.knows_launch_times.then_some(0)),
-            wait: step.wait.or(sums.communicates.then_some(0)),
+            wait: step.wait.or(communicates.then_some(0)),
             ..step.clone()
         });
     }

@@ -71,6 +71,13 @@ pub struct CollectiveWaits {
     pub other: Nanos,
 }
 
+impl CollectiveWaits {
+    /// Its waiting for other ranks, of either kind.
+    pub fn all(&self) -> Nanos {
+        self.wait.saturating_add(self.other)
+    }
+}
+
 #[derive(Clone)]
 pub struct Step {
     pub process: u32,

@@ -29,14 +29,12 @@ fn times_of(accounts: &mut Accounts, location: Location) -> (Times, Nanos) {
 impl Sweep {
     pub fn finish(mut self, catalog: &Catalog, duration: Nanos) -> (Findings, Option<History>, Steps) {
         let mut conducts = Vec::new();
-        let mut all_times = Vec::new();
         for (location, thread) in (0..).map(Location).zip(&self.threads) {
             let Some(life) = thread.life.clone().filter(|life| !life.is_empty() || self.now == self.window.start)
             else {
                 continue;
             };
             let (times, awaited) = times_of(&mut self.accounts, location);
-            all_times.push(times);
             conducts.push(Conduct {
                 location,
                 is_thread: catalog[location].kind == LocationKind::Thread,
@@ -48,8 +46,7 @@ impl Sweep {
                 drives: thread.drives,
                 ran_commands: thread.ran_commands,
                 samples: thread.samples,
-                useful: times.useful,
-                waited: times.wait,
+                times,
                 awaited,
             });
         }
@@ -57,8 +54,8 @@ impl Sweep {
         self.activity.has_unseen_work = cast.has_unseen_work;
         let mut tracks = Vec::new();
         let mut left_out = 0;
-        for ((conduct, times), role) in conducts.into_iter().zip(all_times).zip(cast.roles) {
-            let Conduct { location, life, active_until, .. } = conduct;
+        for (conduct, role) in conducts.into_iter().zip(cast.roles) {
+            let Conduct { location, life, active_until, times, .. } = conduct;
             let Some(role) = role else {
                 left_out += u64::from(conduct.is_thread && !life.is_empty());
                 continue;

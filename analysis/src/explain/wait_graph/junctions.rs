@@ -55,25 +55,22 @@ impl Junctions {
         self.nodes.resize(set_count, UNTOUCHED);
     }
 
-    /// Adds threads that are members of these sets.
+    /// Adds threads that are members of these sets, of which there is at least one.
     #[inline]
     pub fn add(&mut self, threads: u32, waits_at: SetId, member_of: &[SetId]) {
         let intermediary = self.intermediaries.len() as u32;
-        let before = self.links.len();
         for &set in member_of {
             let next = std::mem::replace(&mut self.nodes[set as usize].first_link, self.links.len() as u32);
             self.links.push(Link { set, intermediary, next });
         }
-        if self.links.len() > before {
-            self.intermediaries.push(Intermediary {
-                threads,
-                waits_at,
-                pending: (self.links.len() - before) as u32,
-                received: Waiters::default(),
-                on_cycle: false,
-            });
-            self.nodes[waits_at as usize].pending += 1;
-        }
+        self.intermediaries.push(Intermediary {
+            threads,
+            waits_at,
+            pending: member_of.len() as u32,
+            received: Waiters::default(),
+            on_cycle: false,
+        });
+        self.nodes[waits_at as usize].pending += 1;
     }
 
     /// What the waiters of a set pass on to it.

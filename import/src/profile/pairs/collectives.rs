@@ -53,7 +53,7 @@ fn members_of(run: &Run, index: usize, kernels_of_messages: &FxHashSet<(usize, u
                 entries: Vec::new(),
             },
         });
-        let [time, end] = [own.time, own.end].map(|time| i128::from(time) + i128::from(process.base));
+        let [time, end] = [own.time, own.end].map(|time| process.wall_time(time));
         let may_leave_early = !names::needs_all_members(own.operation);
         let (operation, size, number) = (own.operation, own.size, own.number);
         series.sequence.entries.push(Entry { position, time, end, operation, may_leave_early, size, number });

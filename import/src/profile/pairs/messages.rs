@@ -155,8 +155,7 @@ fn halves_of_nccl(run: &Run, index: usize, kernels_of_messages: &mut FxHashSet<(
 fn name_senders(run: &Run, halves: &mut [Vec<Half>]) {
     let mut sends_to = FxHashMap::<u32, Vec<(u32, Range<i128>, Option<i32>)>>::default();
     let on_wall_clock = |process: usize, half: &Half| {
-        let base = i128::from(run.processes[process].base);
-        base + i128::from(half.time)..base + i128::from(half.end)
+        run.processes[process].wall_time(half.time)..run.processes[process].wall_time(half.end)
     };
     let ranks = run.order.iter().filter_map(|&process| Some((process, run.processes[process].info.rank?)));
     for (process, rank) in ranks.clone() {
@@ -186,20 +185,20 @@ fn name_senders(run: &Run, halves: &mut [Vec<Half>]) {
     }
 }
 
-fn flows_of(run: &Run, process: usize, halves: Vec<Half>) -> impl Iterator<Item = Flow> {
+fn flows_of(run: &Run, index: usize, halves: Vec<Half>) -> impl Iterator<Item = Flow> {
     let mut by_address = BTreeMap::<Address, Vec<Half>>::new();
     for half in halves {
         let Side { is_send, own, peer, tag, .. } = half.side;
         let stream = matches!(half.carrier, Carrier::Kernel(_)).then_some(half.track.0);
-        by_address.entry(Address { process, stream, is_send, own, peer, tag }).or_default().push(half);
+        by_address.entry(Address { process: index, stream, is_send, own, peer, tag }).or_default().push(half);
     }
-    let base = i128::from(run.processes[process].base);
+    let process = &run.processes[index];
     by_address.into_iter().map(move |(address, mut halves)| {
         halves.sort_by_key(|half| half.time);
         let entries = halves.iter().enumerate().map(|(position, half)| Entry {
             position,
-            time: i128::from(half.time) + base,
-            end: i128::from(half.end) + base,
+            time: process.wall_time(half.time),
+            end: process.wall_time(half.end),
             operation: Operation::Other,
             may_leave_early: false,
             size: None,
@@ -269,7 +268,7 @@ fn channel_of(run: &mut Run, flows: &[Flow], sends: usize, receives: usize) -> O
     }
     let may_search = run.spend(sent.shifts() + received.shifts());
     let fit = sequences::unshifted_fit(sent, received)
-        .or_else(|| sequences::best_fit(sent, received).filter(|_| may_search))?;
+        .or_else(|| if may_search { sequences::best_fit(sent, received) } else { None })?;
     Some(Channel { sends, receives, fit })
 }
 

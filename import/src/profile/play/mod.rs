@@ -146,7 +146,7 @@ impl Declared {
 
 impl Cursor<'_> {
     fn time(&self, own: i64) -> Nanos {
-        (i128::from(own) + i128::from(self.process.base) + self.sorted.shift) as Nanos
+        (self.process.wall_time(own) + self.sorted.shift) as Nanos
     }
 
     fn location_of(&mut self, id: TrackId, timeline: &mut dyn ImportTimeline) -> Location {

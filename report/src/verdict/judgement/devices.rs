@@ -3,7 +3,7 @@
 use super::thresholds::*;
 use super::{Doubt, Judgement};
 use std::collections::BTreeMap;
-use tracemill_analysis::explain::devices::DeviceBalance;
+use tracemill_analysis::explain::devices::{CollectiveWaits, DeviceBalance};
 use tracemill_analysis::explain::{Cause, Harm};
 use tracemill_model::WaitKind;
 use tracemill_sdk::Nanos;
@@ -44,7 +44,7 @@ impl Judgement<'_> {
 
     /// In collectives and for messages.
     pub fn waiting_for_ranks(&self) -> Nanos {
-        self.explanation.devices.of_ranks(|rank| rank.wait.saturating_add(rank.other))
+        self.explanation.devices.of_ranks(CollectiveWaits::all)
     }
 
     pub fn ranks_wait_much(&self) -> bool {
@@ -54,13 +54,12 @@ impl Judgement<'_> {
     /// One that waits much is worth a word even among many that do not.
     pub fn some_rank_waits_much(&self) -> bool {
         let devices = &self.explanation.devices;
-        devices.waits.iter().any(|rank| reaches(rank.wait.saturating_add(rank.other), LITTLE_WAITING, devices.duration))
+        devices.waits.iter().any(|rank| reaches(rank.all(), LITTLE_WAITING, devices.duration))
     }
 
     pub fn has_balanced_ranks(&self) -> bool {
-        let is_whole = self.anomalies.count("missing_ranks") + self.unmatched_parts() == 0;
         let communicates = self.members() > 1 || self.explanation.diagnosis.exchanges_messages();
-        communicates && is_whole && !self.some_rank_waits_much() && !self.has_uncertain_clocks()
+        communicates && self.has_all_sides() && !self.some_rank_waits_much() && !self.has_uncertain_clocks()
     }
 
     pub fn has_uncertain_clocks(&self) -> bool {
@@ -138,10 +137,14 @@ impl Judgement<'_> {
         super::UNMATCHED_PARTS.iter().map(|kind| self.anomalies.count(kind)).sum()
     }
 
+    /// No rank is missing, and no part of a collective or message is unmatched.
+    fn has_all_sides(&self) -> bool {
+        self.anomalies.count("missing_ranks") + self.unmatched_parts() == 0
+    }
+
     pub fn transfers_much(&self) -> bool {
         let transfer = self.exposed_communication().saturating_sub(self.waiting_for_ranks());
-        reaches(transfer, MUCH, self.device_time())
-            && self.anomalies.count("missing_ranks") + self.unmatched_parts() == 0
+        reaches(transfer, MUCH, self.device_time()) && self.has_all_sides()
     }
 
     /// The waiting for other ranks that nothing in the trace explains, if that is much.
