@@ -43,7 +43,7 @@ fn check_locks(compiler: &str) {
     blames_slow(&tables);
 
     let tables = counted(&sandbox, "sections 3000000", "locks_counted");
-    assert_eq!(occurrences(&tables, "OpenMP critical wait", "OpenMP critical"), 3_000_002);
+    assert_eq!(occurrences(&tables, "OpenMP critical wait", "OpenMP critical"), 3_000_003);
     blames_slow(&tables);
     let verdict = sandbox.tracemill("explain trace.bin", &[]).ok().replace('\n', " ");
     assert!(verdict.contains("critical sections came too often to be recorded, and were counted"), "{verdict}");

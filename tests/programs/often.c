@@ -1,4 +1,5 @@
 /* Constructs that fire very often, a known number of times. Most cases then make one thread wait 300 ms for `slow`. */
+#include <dlfcn.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,10 @@ static void locks(void) {
 }
 
 static void sections(void) {
+    /* The recorder gives every address a new number after this, as it may when two threads meet one at once. */
+#pragma omp parallel num_threads(1)
+#pragma omp critical(tally)
+    dlclose(dlopen("libresolv.so.2", RTLD_NOW));
 #pragma omp parallel num_threads(2)
     {
         for (long i = 0; i < times / 2; i++) {

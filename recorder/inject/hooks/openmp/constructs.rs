@@ -1,11 +1,12 @@
 //! libgomp's worksharing constructs, barriers and locks.
 
 use super::hooks::{Call, hooks};
+use super::locks::{self, Lock};
+use super::ompt;
 use super::spans::{self, waiting};
-use super::{locks, ompt};
 use crate::hooks::binding::LateSymbol;
 use crate::stacks;
-use crate::stream::{process, sites};
+use crate::stream::process;
 use crate::system::symbol::symbol;
 use crate::system::sys::call;
 use tracemill_codes::openmp::*;
@@ -148,8 +149,8 @@ recorded! {
 
 /// A named critical section passes the address of a variable that is called after it.
 #[inline]
-fn section_lock<const N: usize>(call: &Call<N>, kind: u64) -> u64 {
-    lock(kind, call.arguments.first().map_or(0, |&name| sites::site(name)))
+fn section_lock<const N: usize>(call: &Call<N>, kind: u64) -> Lock {
+    call.arguments.first().map_or(Lock::at(kind, 0), |&name| Lock::named_by(name))
 }
 
 #[inline]
@@ -192,7 +193,7 @@ unsafe fn set(call: Call<1>, kind: u64, tester: &LateSymbol) -> usize {
             0 => false,
             tester => stacks::in_place_of(call.real, || call!(tester, address)) as u32 != 0,
         };
-        locks::set(lock(kind, address as u64), test, || _ = call.pass_on());
+        locks::set(Lock::at(kind, address), test, || _ = call.pass_on());
     }
     0
 }
@@ -201,14 +202,14 @@ unsafe fn test(call: Call<1>, kind: u64) -> usize {
     // SAFETY: the caller's promise.
     let result = unsafe { call.pass_on() };
     if result as u32 != 0 {
-        locks::took_at_once(lock(kind, call.arguments[0] as u64));
+        locks::took_at_once(Lock::at(kind, call.arguments[0]));
     }
     result
 }
 
 #[inline]
 unsafe fn unset(call: Call<1>, kind: u64) -> usize {
-    locks::unset(lock(kind, call.arguments[0] as u64));
+    locks::unset(Lock::at(kind, call.arguments[0]));
     // SAFETY: the caller's promise.
     unsafe { call.pass_on() }
 }

@@ -11,12 +11,35 @@ use crate::hooks::waiters::{AT_LOCKS, IN_SECTIONS, SHORTEST_KEPT_WAIT};
 use crate::shared::{clock, part};
 use crate::stacks;
 use crate::stream::budget::Budget;
-use crate::stream::{self, Stream, process};
+use crate::stream::{self, Stream, process, sites};
 use crate::system::per_thread::per_thread;
 
 /// A recorded lock that takes this long to get was contended, and its wait gets a call path.
 const CONTENDED: u64 = 2_000;
 const MOST_NAMED_HOLDS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Lock {
+    /// What its events call it.
+    word: u64,
+    /// What all threads know it by, for as long as it exists. A site will not do: threads that race to define one get
+    /// an id each, and so does every address after a library was unloaded.
+    key: usize,
+}
+
+impl Lock {
+    #[inline]
+    pub fn at(kind: u64, address: usize) -> Self {
+        let word = lock(kind, address as u64);
+        Self { word, key: word as usize }
+    }
+
+    /// A critical section, which is called after the variable at this address.
+    #[inline]
+    pub fn named_by(address: usize) -> Self {
+        Self { word: lock(CRITICAL, sites::site(address)), ..Self::at(CRITICAL, address) }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
@@ -33,7 +56,7 @@ struct Locks {
     /// Where the stream ended before and after the event of that attempt.
     event: Cell<[u64; 2]>,
     /// The recorded locks that the thread holds, whose releases must be recorded too; and how many more there are.
-    holds: [Cell<u64>; MOST_NAMED_HOLDS],
+    holds: [Cell<usize>; MOST_NAMED_HOLDS],
     hold_count: Cell<usize>,
     unnamed_holds: Cell<usize>,
 }
@@ -47,10 +70,10 @@ impl Locks {
     }
 
     #[inline]
-    fn add_hold(&self, lock: u64) {
+    fn add_hold(&self, lock: Lock) {
         match self.holds.get(self.hold_count.get()) {
             Some(place) => {
-                place.set(lock);
+                place.set(lock.key);
                 self.hold_count.set(self.hold_count.get() + 1);
             }
             None => self.unnamed_holds.set(self.unnamed_holds.get() + 1),
@@ -59,9 +82,9 @@ impl Locks {
 
     /// Says whether the release of this lock is to be recorded.
     #[inline]
-    fn remove_hold(&self, lock: u64) -> bool {
+    fn remove_hold(&self, lock: Lock) -> bool {
         let holds = &self.holds[..self.hold_count.get().min(MOST_NAMED_HOLDS)];
-        if let (Some(hold), Some(last)) = (holds.iter().rfind(|hold| hold.get() == lock), holds.last()) {
+        if let (Some(hold), Some(last)) = (holds.iter().rfind(|hold| hold.get() == lock.key), holds.last()) {
             hold.set(last.get());
             self.hold_count.set(holds.len() - 1);
             return true;
@@ -79,42 +102,42 @@ pub fn forget_parent() {
 
 /// Before a critical, atomic or ordered section. Those cannot be tried, so we count the threads that are at one.
 #[inline]
-pub fn want_section(lock: u64) {
-    let others = IN_SECTIONS.at(lock as usize).add();
+pub fn want_section(lock: Lock) {
+    let others = IN_SECTIONS.at(lock.key).add();
     match state().are_counted() {
         false => want(lock, Attempt::Recorded),
         // An ordered section may wait for a thread that is not there yet.
-        true if others > 0 || lock_parts(lock).0 == ORDERED => want(lock, Attempt::Contended),
+        true if others > 0 || lock_parts(lock.word).0 == ORDERED => want(lock, Attempt::Contended),
         true => state().attempt.set(Attempt::Free),
     }
 }
 
 /// `is_late` says that the next thread may have the section already.
 #[inline]
-pub fn release_section(lock: u64, is_late: bool) {
-    let others = IN_SECTIONS.at(lock as usize).remove();
+pub fn release_section(lock: Lock, is_late: bool) {
+    let others = IN_SECTIONS.at(lock.key).remove();
     if state().remove_hold(lock) {
-        stream::emit_lock(LOCK_RELEASED, lock);
+        stream::emit_lock(LOCK_RELEASED, lock.word);
     } else if others > 0 && !is_late {
         record_holding(lock);
     }
 }
 
 /// Comes before such a late release, while the thread still has the section.
-pub fn before_late_release(lock: u64) {
-    if state().are_counted() && IN_SECTIONS.at(lock as usize).has_several() {
+pub fn before_late_release(lock: Lock) {
+    if state().are_counted() && IN_SECTIONS.at(lock.key).has_several() {
         record_holding(lock);
     }
 }
 
 /// Takes an `omp_lock_t` or an `omp_nest_lock_t`. `test` tries it, and `set` waits for it.
 #[inline]
-pub fn set(lock: u64, test: impl FnOnce() -> bool, set: impl FnOnce()) {
+pub fn set(lock: Lock, test: impl FnOnce() -> bool, set: impl FnOnce()) {
     let is_counted = state().are_counted();
     if is_counted && test() {
         return count(lock);
     }
-    let waiters = is_counted.then(|| AT_LOCKS.at(lock as usize));
+    let waiters = is_counted.then(|| AT_LOCKS.at(lock.key));
     waiters.inspect(|waiters| _ = waiters.add());
     want(lock, if is_counted { Attempt::Contended } else { Attempt::Recorded });
     set();
@@ -123,35 +146,35 @@ pub fn set(lock: u64, test: impl FnOnce() -> bool, set: impl FnOnce()) {
 }
 
 /// After the program's own try has succeeded.
-pub fn took_at_once(lock: u64) {
+pub fn took_at_once(lock: Lock) {
     if state().are_counted() {
         return count(lock);
     }
     clock::settle();
-    stream::emit_lock(LOCK_WAIT, lock);
+    stream::emit_lock(LOCK_WAIT, lock.word);
     stream::emit(LOCK_ACQUIRED, []);
     state().add_hold(lock);
     Budget::Locks.charge();
 }
 
 #[inline]
-pub fn unset(lock: u64) {
+pub fn unset(lock: Lock) {
     if state().remove_hold(lock) {
-        stream::emit_lock(LOCK_RELEASED, lock);
-    } else if AT_LOCKS.at(lock as usize).has_any() {
+        stream::emit_lock(LOCK_RELEASED, lock.word);
+    } else if AT_LOCKS.at(lock.key).has_any() {
         record_holding(lock);
     }
 }
 
 #[inline(never)]
-fn want(lock: u64, attempt: Attempt) {
+fn want(lock: Lock, attempt: Attempt) {
     stacks::enter_wait();
     state().attempt.set(attempt);
     stream::with(|stream| {
         let before = stream.end();
         match attempt {
-            Attempt::Recorded => stream.lock_event(process::now(), LOCK_WAIT, lock),
-            _ => _ = stream.words(process::now(), LOCK_CONTENDED, [lock]),
+            Attempt::Recorded => stream.lock_event(process::now(), LOCK_WAIT, lock.word),
+            _ => _ = stream.words(process::now(), LOCK_CONTENDED, [lock.word]),
         }
         state().event.set([before, stream.end()]);
     });
@@ -159,7 +182,7 @@ fn want(lock: u64, attempt: Attempt) {
 
 /// After the thread has got the lock that it wanted.
 #[inline]
-pub fn acquire(lock: u64) {
+pub fn acquire(lock: Lock) {
     match state().attempt.get() {
         Attempt::Free => count(lock),
         attempt => end_wait(lock, attempt),
@@ -168,7 +191,7 @@ pub fn acquire(lock: u64) {
 
 /// A walk of the stack would cost more than a free lock does, so the path is put in afterwards.
 #[inline(never)]
-fn end_wait(lock: u64, attempt: Attempt) {
+fn end_wait(lock: Lock, attempt: Attempt) {
     clock::settle();
     stream::with(|stream| {
         let time = process::now();
@@ -182,7 +205,7 @@ fn end_wait(lock: u64, attempt: Attempt) {
         };
         if waited >= shortest_with_path && take_back() {
             stacks::caller(stream, wanted);
-            stream.words(wanted, begin, [lock]);
+            stream.words(wanted, begin, [lock.word]);
         } else if attempt != Attempt::Recorded && take_back() {
             stream.count(part::TIME_IN_SHORT_WAITS, 0, waited);
             return count_in(stream, lock);
@@ -197,20 +220,20 @@ fn end_wait(lock: u64, attempt: Attempt) {
 }
 
 #[inline]
-fn count(lock: u64) {
+fn count(lock: Lock) {
     stream::with(|stream| count_in(stream, lock));
 }
 
 #[inline]
-fn count_in(stream: &Stream, lock: u64) {
-    let (kind, identity) = lock_parts(lock);
+fn count_in(stream: &Stream, lock: Lock) {
+    let (kind, identity) = lock_parts(lock.word);
     stream.count(kind, if kind == CRITICAL { identity } else { 0 }, 1);
 }
 
 #[inline(never)]
-fn record_holding(lock: u64) {
+fn record_holding(lock: Lock) {
     let time = process::now();
-    if AT_LOCKS.at(lock as usize).admits_release(lock as usize, time) {
-        stream::with(|stream| stream.words(time, LOCK_HELD, [lock]));
+    if AT_LOCKS.at(lock.key).admits_release(lock.key, time) {
+        stream::with(|stream| stream.words(time, LOCK_HELD, [lock.word]));
     }
 }

@@ -6,7 +6,7 @@ use std::ffi::c_char;
 use std::mem::ManuallyDrop;
 use std::vec::Vec;
 
-use super::locks;
+use super::locks::{self, Lock};
 use super::spans::{self, Task, Tentative};
 use crate::shared::part::{kind, notice};
 use crate::stacks::{self, Anchor};
@@ -111,7 +111,7 @@ std::thread_local! {
     // Never dropped: the runtime still calls back while a thread's destructors run.
     static SCOPES: ManuallyDrop<RefCell<Vec<Scope>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
     /// The sections that the thread is in, outermost first.
-    static SECTIONS_HELD: ManuallyDrop<RefCell<Vec<u64>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    static SECTIONS_HELD: ManuallyDrop<RefCell<Vec<Lock>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
     static WAITS: ManuallyDrop<RefCell<Vec<Tentative>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
@@ -353,11 +353,11 @@ fn is_task(scope: Option<&Scope>, task: u64) -> bool {
 const IMPLICIT_MARK: u64 = 1 << 63;
 
 /// The lock functions are left to the hooks that both runtimes share.
-fn section_lock(kind: u32, address: usize) -> Option<u64> {
+fn section_lock(kind: u32, address: usize) -> Option<Lock> {
     match kind {
-        mutex::CRITICAL => Some(lock(CRITICAL, sites::site(address))),
-        mutex::ATOMIC => Some(lock(ATOMIC, address as u64)),
-        mutex::ORDERED => Some(lock(ORDERED, 0)),
+        mutex::CRITICAL => Some(Lock::named_by(address)),
+        mutex::ATOMIC => Some(Lock::at(ATOMIC, address)),
+        mutex::ORDERED => Some(Lock::at(ORDERED, 0)),
         _ => None,
     }
 }
