@@ -21,6 +21,8 @@ pub const USAGE: u32 = 0x544d_0505;
 pub const BLOCKING_BEGIN: u32 = 0x544d_0506;
 /// It returns.
 pub const BLOCKING_END: u32 = 0x544d_0507;
+/// Definition: a frame, its part in a spin loop from [`spin`], and a number for that loop. A frame may have several.
+pub const SPIN: u32 = 0x544d_0508;
 
 /// The frame of code that lies in no file.
 pub const GENERATED_CODE: u32 = 0;
@@ -35,6 +37,22 @@ pub mod root {
     pub const THREAD: u8 = 2;
     /// Within the thread's innermost OpenMP region or task.
     pub const OPENMP: u8 = 3;
+}
+
+/// The parts that a frame can have in a spin loop.
+///
+/// A sample is spinning if its stack ends with a loop's [`ON_TURN`](spin::ON_TURN) frame, or has one of its
+/// [`CALLS_CLOCK`](spin::CALLS_CLOCK) frames, and if that frame or a caller of it [`HOLDS`](spin::HOLDS) the same loop.
+pub mod spin {
+    /// The frame lies in the function that has the loop.
+    pub const HOLDS: u64 = 0;
+    /// The loop runs the frame's instruction, in its own function or in one that it calls.
+    pub const ON_TURN: u64 = 1;
+    /// The loop calls a clock there.
+    pub const CALLS_CLOCK: u64 = 2;
+
+    /// A frame on a turn lies at most this many calls beneath the loop, and a sample as many beneath a clock's call.
+    pub const REACH: usize = 4;
 }
 
 /// The functions that may block, in the order of their numbers.

@@ -63,6 +63,8 @@ mod record_safety;
 #[cfg(target_os = "linux")]
 mod record_samples;
 #[cfg(target_os = "linux")]
+mod record_spinning;
+#[cfg(target_os = "linux")]
 mod record_threads;
 #[cfg(target_os = "linux")]
 mod record_unharmed;

@@ -45,6 +45,8 @@ pub struct CallPath {
     functions: Vec<Function>,
     /// How many of them there are up to the end of each frame.
     frame_ends: Vec<usize>,
+    /// The ids of those frames.
+    frames: Vec<u32>,
     root: u8,
     /// It is that of the thread's calls, and not a sample's.
     holds: bool,
@@ -60,35 +62,57 @@ impl CallPath {
     pub fn begin_stack(&mut self, root: u8, kept: usize, holds: bool) -> bool {
         let is_whole = kept <= self.frame_ends.len();
         self.frame_ends.truncate(kept);
+        self.frames.truncate(kept);
         self.functions.truncate(self.frame_ends.last().copied().unwrap_or(0));
         self.root = if is_whole { root } else { root::UNKNOWN };
         self.holds = holds;
         is_whole
     }
 
-    pub fn add_frame(&mut self, functions: &[Function]) {
+    pub fn add_frame(&mut self, frame: u32, functions: &[Function]) {
         if self.functions.len().max(self.frame_ends.len()) < MOST_FUNCTIONS {
             self.functions.extend(functions);
             self.frame_ends.push(self.functions.len());
+            self.frames.push(frame);
         }
+    }
+
+    /// Outermost first.
+    pub fn frames(&self) -> &[u32] {
+        &self.frames
     }
 
     /// `None` for a thread of the OpenMP runtime that is in no region.
     pub fn of_sample(&mut self, timeline: &mut dyn Timeline) -> Option<Stack> {
+        (!self.is_idle()).then(|| self.work_out(timeline, self.functions.len(), true))
+    }
+
+    /// The path of a sample up to one of its [`frames`](Self::frames), which has a spin loop. `None` if the loop is
+    /// that of the OpenMP runtime or of MPI, whose waits are known from their calls.
+    pub fn of_spin_loop(&mut self, frame: usize, timeline: &mut dyn Timeline) -> Option<Stack> {
+        let functions = &self.functions[..*self.frame_ends.get(frame)?];
+        let owner = functions.iter().rfind(|function| function.role != Role::CLibrary);
+        let is_runtimes = owner.is_some_and(|owner| owner.role == Role::OpenMpRuntime);
+        // MPI loads its transports from libraries that we do not know by name.
+        let is_mpis = functions.iter().any(|function| function.role == Role::Mpi);
+        let length = functions.len();
+        (!is_runtimes && !is_mpis && !self.is_idle()).then(|| self.work_out(timeline, length, true))
+    }
+
+    fn is_idle(&self) -> bool {
         let is_runtimes = |function: &Function| matches!(function.role, Role::OpenMpRuntime | Role::CLibrary);
-        let is_idle = match self.root {
+        match self.root {
             root::OPENMP => self.scopes.last().is_some_and(|scope| scope.is_over),
             root::THREAD => {
                 self.functions.first().is_none_or(|first| first.role == Role::OpenMpRuntime)
                     && self.functions.iter().all(is_runtimes)
             }
             _ => false,
-        };
-        (!is_idle).then(|| self.work_out(timeline, true))
+        }
     }
 
     pub fn of_call(&mut self, timeline: &mut dyn Timeline) -> Stack {
-        self.work_out(timeline, false)
+        self.work_out(timeline, self.functions.len(), false)
     }
 
     /// The path of the call that the thread is making, if the recorder gave one.
@@ -110,8 +134,9 @@ impl CallPath {
         self.steps[..self.shared].last().map_or(self.base.unwrap_or(Stack::EMPTY), |step| step.1)
     }
 
-    fn work_out(&mut self, timeline: &mut dyn Timeline, keeps_runtime: bool) -> Stack {
-        let mut functions = &self.functions[..];
+    /// The path of the outermost `length` functions.
+    fn work_out(&mut self, timeline: &mut dyn Timeline, length: usize, keeps_runtime: bool) -> Stack {
+        let mut functions = &self.functions[..length];
         let scope = self.scopes.last().filter(|_| self.root == root::OPENMP || self.root == root::UNKNOWN);
         let mut base = scope.map_or(Stack::EMPTY, |scope| scope.stack);
         match self.root {

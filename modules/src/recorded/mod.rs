@@ -11,6 +11,7 @@ mod openmp;
 mod program;
 mod sampling;
 mod sites;
+mod spin_loops;
 mod threads;
 mod timers;
 

@@ -44,7 +44,7 @@ impl Module for Recording {
             (openmp::FORK, openmp::TASK_APPEARS),
             (mpi::FUNCTION, mpi::BLANK_STATUS),
             (threads::CREATE, threads::SHORT_WAITS),
-            (sampling::FRAME, sampling::BLOCKING_END),
+            (sampling::FRAME, sampling::SPIN),
             (timers::TIMER, timers::COUNTER),
             (timers::START, timers::TITLE),
         ];
@@ -179,9 +179,7 @@ impl Recording {
             }
             codes::FUNCTION_EXIT => frames.leave(timeline, event.at, Frame::Function),
             openmp::FORK..=openmp::TASK_APPEARS => self.openmp.event(event, frames, &mut process.sites, timeline)?,
-            sampling::FRAME..=sampling::BLOCKING_END => {
-                self.sampling.event(event, frames, &mut process.sites, timeline)?
-            }
+            sampling::FRAME..=sampling::SPIN => self.sampling.event(event, frames, &mut process.sites, timeline)?,
             _ => self.timers.event(event, timeline)?,
         }
         Some(())

@@ -1,9 +1,10 @@
 //! Samples, call paths, long sleeps and file I/O, and what threads use of the machine.
 
-use super::call_path::{Function, Role};
+use super::call_path::{CallPath, Function, Role};
 use super::damage::undefined;
 use super::frames::{Frame, Frames};
 use super::sites::Sites;
+use super::spin_loops::SpinLoops;
 use rustc_hash::FxHashMap;
 use tracemill_codes::sampling::*;
 use tracemill_sdk::*;
@@ -18,6 +19,9 @@ enum Functions {
 pub struct Sampling {
     /// For each process, by frame.
     frames: PerLocation<FxHashMap<u32, Functions>>,
+    spin_loops: PerLocation<SpinLoops>,
+    /// It is declared when a sample first needs it.
+    spinning: Option<State>,
 }
 
 impl Sampling {
@@ -37,15 +41,18 @@ impl Sampling {
                 let sites = std::iter::from_fn(|| params.u32()).collect();
                 self.frames.of(event.process).insert(frame, Functions::Sites(sites));
             }
+            SPIN => self.spin_loops.of(event.process).define(event.words()?),
             code @ (SAMPLE | PATH | CALLER) => {
                 if !frames.path.begin_stack(params.unsigned(1)? as u8, params.unsigned(2)? as usize, code == PATH) {
                     undefined(timeline);
                 }
                 while let Some(frame) = params.u32() {
-                    frames.path.add_frame(self.functions(event.process, frame, sites, timeline));
+                    frames.path.add_frame(frame, self.functions(event.process, frame, sites, timeline));
                 }
                 let fact = match code {
-                    SAMPLE => frames.path.of_sample(timeline).map(|stack| Fact::Sample { stack }),
+                    SAMPLE => {
+                        self.sample(event.process, &mut frames.path, timeline).map(|stack| Fact::Sample { stack })
+                    }
                     _ => Some(Fact::CalledFrom { stack: frames.path.of_call(timeline) }).filter(|_| code == CALLER),
                 };
                 fact.into_iter().for_each(|fact| timeline.fact(at, fact));
@@ -67,6 +74,16 @@ impl Sampling {
             _ => frames.leave(timeline, at, Frame::Blocked),
         }
         Some(())
+    }
+
+    /// The path of a sample that was spinning ends with the function that has the loop, and then `(spinning)`.
+    fn sample(&mut self, process: Location, path: &mut CallPath, timeline: &mut dyn Timeline) -> Option<Stack> {
+        let holder = self.spin_loops.of(process).holder_among(path.frames());
+        let Some(stack) = holder.and_then(|holder| path.of_spin_loop(holder, timeline)) else {
+            return path.of_sample(timeline);
+        };
+        let state = *self.spinning.get_or_insert_with(|| timeline.state(&StateSpec::new("(spinning)", Class::Wait)));
+        Some(timeline.stack(stack, state))
     }
 
     /// States are declared when a stack first has them.
@@ -96,5 +113,6 @@ impl Sampling {
 
     pub fn end_process(&mut self, process: Location) {
         *self.frames.of(process) = FxHashMap::default();
+        *self.spin_loops.of(process) = SpinLoops::default();
     }
 }

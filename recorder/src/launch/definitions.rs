@@ -7,17 +7,53 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::litl::Opening;
-use super::names::{Address, Exchange, Name, Names, ObjectFile, Questions};
+use super::names::{Address, Answer, Exchange, Name, Names, ObjectFile, Questions};
 use super::parts::{self, Event, Part, word_at};
 use crate::part;
 use tracemill_codes as codes;
+use tracemill_codes::sampling::spin;
 
 const LONGEST_TEXT: usize = 4095;
 /// The sites of functions in frames count from here, beyond those that a process gives out.
 const FIRST_FUNCTION: u32 = 1 << 31;
 
 /// The names of all the addresses that a recording's processes define.
-pub struct Named(BTreeMap<ObjectFile, Option<HashMap<Address, Vec<Name>>>>);
+pub struct Named(BTreeMap<ObjectFile, Option<NamedObject>>);
+
+#[derive(Default)]
+struct NamedObject {
+    names: HashMap<Address, Vec<Name>>,
+    /// The parts that frames have in spin loops.
+    spins: HashMap<Address, Vec<SpinPart>>,
+}
+
+struct SpinPart {
+    part: u64,
+    /// The number of the loop, which no other in the recording has.
+    number: u64,
+}
+
+impl NamedObject {
+    fn new(asked: Vec<Address>, answers: Vec<Answer>, loops: &mut u64) -> Self {
+        let mut object = Self::default();
+        for (address, Answer { names, spin }) in asked.into_iter().zip(answers) {
+            object.names.insert(address, names);
+            if spin.is_empty() {
+                continue;
+            }
+            *loops += 1;
+            let mut add = |frame, part| object.spins.entry(frame).or_default().push(SpinPart { part, number: *loops });
+            add(address, spin::HOLDS);
+            for sample in spin.samples {
+                add(Address::Frame(sample), spin::ON_TURN);
+            }
+            for call in spin.clock_calls {
+                add(Address::Frame(call), spin::CALLS_CLOCK);
+            }
+        }
+        object
+    }
+}
 
 impl Named {
     pub fn find(parts: &[Part], exchange: Option<Exchange>) -> io::Result<Self> {
@@ -34,14 +70,21 @@ impl Named {
             Some(exchange) => exchange.answer(&questions),
             None => Names::default().answer(&questions),
         };
-        let by_address = |addresses: Vec<_>, names: Vec<_>| addresses.into_iter().zip(names).collect();
-        let objects = questions.into_iter().zip(answers);
-        Ok(Self(objects.map(|((file, asked), names)| (file, names.map(|names| by_address(asked, names)))).collect()))
+        let mut objects = BTreeMap::new();
+        let mut loops = 0;
+        for ((file, asked), answers) in questions.into_iter().zip(answers) {
+            objects.insert(file, answers.map(|answers| NamedObject::new(asked, answers, &mut loops)));
+        }
+        Ok(Self(objects))
     }
 
     fn of(&self, file: &ObjectFile, address: Address) -> Vec<Name> {
-        let names = self.0.get(file).and_then(|names| names.as_ref()?.get(&address));
+        let names = self.0.get(file).and_then(|object| object.as_ref()?.names.get(&address));
         names.cloned().unwrap_or_else(|| vec![Name::unknown(file, address)])
+    }
+
+    fn spins(&self, file: &ObjectFile, address: Address) -> &[SpinPart] {
+        self.0.get(file).and_then(|object| object.as_ref()?.spins.get(&address)).map_or(&[], Vec::as_slice)
     }
 
     /// The objects that are no longer as the program had them, so that their names would be false.
@@ -105,6 +148,9 @@ pub fn add(opening: &mut Opening, part: &Part, named: &Named) -> io::Result<()> 
                     }));
                 }
                 opening.packed(codes::sampling::FRAME, &Vec::from_iter(numbers.into_iter().flat_map(u32::to_le_bytes)));
+                for spin in named.spins(file, address) {
+                    opening.words(codes::sampling::SPIN, &[frame, spin.part, spin.number]);
+                }
             }
             None if definition.is_packed => opening.packed(definition.code, definition.body),
             None => {

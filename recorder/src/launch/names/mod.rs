@@ -1,9 +1,10 @@
-//! Names for addresses, from the symbol tables and the debug information of the objects.
+//! Names for addresses, from the symbol tables and the debug information of the objects, and the spin loops there.
 
 mod debug;
 mod files;
 mod sharing;
 mod spelling;
+mod spinning;
 mod symbols;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use debug::DebugInfo;
 pub use sharing::Exchange;
+pub use spinning::Spin;
 use symbols::Symbols;
 
 /// An object as a process had loaded it. The path is empty for generated code.
@@ -38,9 +40,17 @@ pub struct Name {
     pub line: u32,
 }
 
+/// What an object says of one address.
+#[derive(Serialize, Deserialize)]
+pub struct Answer {
+    /// Outermost first.
+    pub names: Vec<Name>,
+    pub spin: Spin,
+}
+
 pub type Questions = Vec<(ObjectFile, Vec<Address>)>;
-/// For each object, the names of each address, outermost first; or `None` if the file is no longer the same.
-pub type Answers = Vec<Option<Vec<Vec<Name>>>>;
+/// For each object, an answer for each address; or `None` if the file is no longer the same.
+pub type Answers = Vec<Option<Vec<Answer>>>;
 
 /// The objects that have been read.
 #[derive(Default)]
@@ -48,6 +58,7 @@ pub struct Names(HashMap<ObjectFile, Option<Object>>);
 
 struct Object {
     path: PathBuf,
+    file: files::Elf,
     symbols: Symbols,
     debug: Option<DebugInfo>,
 }
@@ -56,7 +67,7 @@ impl Names {
     pub fn answer(&mut self, questions: &Questions) -> Answers {
         let answer = |(file, addresses): &(ObjectFile, Vec<Address>)| {
             let object = self.0.entry(file.clone()).or_insert_with(|| Object::load(file)).as_ref()?;
-            Some(addresses.iter().map(|&address| object.names(address)).collect())
+            Some(object.answer(addresses))
         };
         questions.iter().map(answer).collect()
     }
@@ -86,7 +97,20 @@ impl Object {
         let separate = files::separate_debug_file(&path, &loaded);
         let (debug_path, debug_file) = separate.as_ref().map_or((&path, &loaded), |(path, file)| (path, file));
         let debug = DebugInfo::load(debug_file, files::supplement(debug_path, debug_file).as_ref());
-        Some(Self { symbols: Symbols::load(&loaded, debug_file), debug, path })
+        Some(Self { symbols: Symbols::load(&loaded, debug_file), debug, path, file: loaded })
+    }
+
+    fn answer(&self, addresses: &[Address]) -> Vec<Answer> {
+        let mut spin_at = spinning::finder(&self.file, &self.symbols);
+        let mut answers = Vec::new();
+        for &address in addresses {
+            let spin = match address {
+                Address::Frame(address) => spin_at(address),
+                Address::Site(_) => Spin::default(),
+            };
+            answers.push(Answer { names: self.names(address), spin });
+        }
+        answers
     }
 
     fn names(&self, address: Address) -> Vec<Name> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use gimli::{BaseAddresses, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
+use gimli::{BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, LittleEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::files::Elf;
@@ -17,6 +17,7 @@ pub struct Symbol {
 
 /// A section's address and contents.
 type Section = (u64, &'static [u8]);
+type Bytes = EndianSlice<'static, LittleEndian>;
 
 pub struct Symbols {
     /// In order of start. Of several names for one thing, the best known comes last.
@@ -62,12 +63,31 @@ impl Symbols {
 
     /// The address itself if the unwind table does not cover it.
     pub fn function_start(&self, address: u64) -> u64 {
-        let bases = BaseAddresses::default().set_eh_frame_hdr(self.unwind_table.0).set_eh_frame(self.unwind_entries.0);
-        let entries = EhFrame::new(self.unwind_entries.1, LittleEndian);
-        let header = EhFrameHdr::new(self.unwind_table.1, LittleEndian).parse(&bases, 8).ok();
-        let table = header.as_ref().and_then(|header| header.table());
-        let entry =
-            table.and_then(|table| table.fde_for_address(&entries, &bases, address, EhFrame::cie_from_offset).ok());
-        entry.map_or(address, |entry| entry.initial_address())
+        self.unwind_entry(address).map_or(address, |entry| entry.initial_address())
+    }
+
+    /// The register from which the unwind table finds the function's frame at an address.
+    #[cfg(target_arch = "x86_64")]
+    pub fn frame_register(&self, address: u64) -> Option<gimli::Register> {
+        let entry = self.unwind_entry(address)?;
+        let mut context = gimli::UnwindContext::new();
+        match entry.unwind_info_for_address(&self.entries(), &self.bases(), &mut context, address).ok()?.cfa() {
+            gimli::CfaRule::RegisterAndOffset { register, .. } => Some(*register),
+            gimli::CfaRule::Expression(_) => None,
+        }
+    }
+
+    fn unwind_entry(&self, address: u64) -> Option<FrameDescriptionEntry<Bytes>> {
+        let bases = self.bases();
+        let header = EhFrameHdr::new(self.unwind_table.1, LittleEndian).parse(&bases, 8).ok()?;
+        header.table()?.fde_for_address(&self.entries(), &bases, address, EhFrame::cie_from_offset).ok()
+    }
+
+    fn bases(&self) -> BaseAddresses {
+        BaseAddresses::default().set_eh_frame_hdr(self.unwind_table.0).set_eh_frame(self.unwind_entries.0)
+    }
+
+    fn entries(&self) -> EhFrame<Bytes> {
+        EhFrame::new(self.unwind_entries.1, LittleEndian)
     }
 }
