@@ -79,7 +79,7 @@ impl Selection {
     pub fn narrow(&self, tables: &mut Vec<Table>) {
         tables.retain(|table| match ANALYSES.iter().find(|analysis| analysis.tables.contains(&&*table.name)) {
             Some(analysis) => self.needs(analysis, true),
-            None => self.lists(table) || ["anomalies", "clocks"].contains(&&*table.name),
+            None => self.lists(table) || ["anomalies", "clocks", "processes"].contains(&&*table.name),
         });
         self.keep(tables);
     }

@@ -2,7 +2,8 @@
 //!
 //! A stretch is a thread's work between two recorded events, and its length is exact. The samples in
 //! a long one share it equally. Short ones seldom hold a sample, so those of one thread with the
-//! same call path and the same next call are pooled, and the pool's samples share all its time.
+//! same call path and the same next call are pooled, and the pool's samples share all its time. A thread
+//! may end before it has had any sample, so the first stretches of all that a process starts can be pooled too.
 //!
 //! ```text
 //! work      [──●────●────●──]  [─] [─●] [─] [──] [●─] [─]
@@ -66,6 +67,9 @@ struct OpenStretch {
     is_sampled: bool,
     samples: Vec<PathId>,
     blocked: Vec<(PathId, Nanos)>,
+    /// While it shares the pools of this process's new threads; and its time so far.
+    young_in: Option<Location>,
+    age: Nanos,
 }
 
 #[derive(Default)]
@@ -76,6 +80,15 @@ pub struct Stretches {
 }
 
 impl Stretches {
+    pub fn note_new_thread(&mut self, thread: Location, process: Location) {
+        self.open.of(thread).young_in = Some(process);
+    }
+
+    /// For a process, so that its new threads are pooled from the start.
+    pub fn note_sampled(&mut self, process: Location) {
+        self.open.of(process).is_sampled = true;
+    }
+
     /// Says whether the stretch should now be closed, so that its samples take no more memory.
     pub fn add_sample(&mut self, location: Location, path: PathId) -> bool {
         let open = self.open.of(location);
@@ -96,7 +109,11 @@ impl Stretches {
     #[inline]
     pub fn close(&mut self, location: Location, frame: PathId, next: PathId, time: Nanos, mut out: impl FnMut(Piece)) {
         let open = self.open.of(location);
-        if !open.is_sampled {
+        open.age = open.age.saturating_add(time);
+        let young_in = open.young_in.filter(|_| open.age < LONG);
+        let young_in = young_in.filter(|&process| self.open.of(process).is_sampled);
+        let open = self.open.of(location);
+        if !open.is_sampled && young_in.is_none() {
             return out(Piece::Timed { path: frame, time, samples: 0, visits: 0 });
         }
         let mut running = time;
@@ -106,7 +123,7 @@ impl Stretches {
             out(Piece::Timed { path, time, samples: 0, visits: 0 });
         }
         if running < LONG {
-            let pool = *self.pool_ids.entry((location, frame, next)).or_insert_with(|| {
+            let pool = *self.pool_ids.entry((young_in.unwrap_or(location), frame, next)).or_insert_with(|| {
                 self.pools.push(Pool { location, frame, next, time: 0, samples: 0 });
                 self.pools.len() as PoolId - 1
             });

@@ -6,6 +6,7 @@
 
 #![no_std]
 
+pub mod channels;
 pub mod mpi;
 pub mod mpi_abi;
 pub mod sampling;
@@ -50,6 +51,9 @@ pub const COUNTED: u32 = 0x544d_000a;
 /// Definition: roughly how many nanoseconds the process spent on being recorded; and how many it spent in waits
 /// for counted locks, which have no events.
 pub const COST: u32 = 0x544d_000b;
+/// Definition: the parent's process id, how many cores the run may use, and bits from [`process`]; text: the command's
+/// name, and that of its first file if it works far longer than others of that command do.
+pub const PROCESS: u32 = 0x544d_000c;
 /// In the place of the first word of a construct's start: it was counted after all, and has no end. A sample fell
 /// into it, which stands for the time of all those that were counted around it.
 pub const VOID: u64 = u64::MAX;
@@ -63,6 +67,20 @@ const fn is_same(first: &[u8], second: &[u8]) -> bool {
         ([one, first @ ..], [other, second @ ..]) => *one == *other && is_same(first, second),
         _ => first.len() == second.len(),
     }
+}
+
+/// What is known of a process, as bits.
+pub mod process {
+    /// It goes on, after `exec`, from an earlier one that has the same id.
+    pub const FOLLOWS_EXEC: u64 = 1;
+    /// A later one goes on from it.
+    pub const ENDS_IN_EXEC: u64 = 1 << 1;
+    /// It starts MPI's ranks, and what it does meanwhile is not recorded.
+    pub const LAUNCHES_RANKS: u64 = 1 << 2;
+    /// All its threads are sampled, so one with no samples is not running.
+    pub const IS_SAMPLED: u64 = 1 << 3;
+    /// Other programs work in the run too, so its call paths start with its name.
+    pub const NAMES_ITS_PATHS: u64 = 1 << 4;
 }
 
 /// Why a recording lacks events.

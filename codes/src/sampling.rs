@@ -62,6 +62,7 @@ pub const BLOCKING_FUNCTIONS: &[&str] = &[
     "read", "pread", "readv", "preadv", "write", "pwrite", "writev", "pwritev", "sendfile",
     "open", "openat", "close", "fsync", "fdatasync", "sync", "msync", "flock",
     "fopen", "fclose", "fflush", "fread", "fwrite", "fgets", "fputs", "getline", "getc", "putc",
+    "recv", "send", "accept", "connect", "wait", "system", "pclose", "sigsuspend", "sched_yield",
 ];
 /// This many at the start of the list only let time pass.
 pub const SLEEPING_FUNCTIONS: usize = 10;

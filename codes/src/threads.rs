@@ -5,17 +5,21 @@ pub const CREATE: u32 = 0x544d_0400;
 /// The thread says who it is: thread or 0, the kernel's id, its `pthread_t`.
 pub const BEGIN: u32 = 0x544d_0401;
 /// A wait starts: a number from [`FUNCTIONS`], the object's address or the `pthread_t`, its [`outcome`],
-/// and for a lock the kernel's id of its holder or 0, and the site of its address or 0.
+/// and for a lock the kernel's id of its holder or 0, and the site of its address or 0. In the place of a holder, a
+/// semaphore or a futex has the name by which other processes know it, or 0.
 pub const WAIT: u32 = 0x544d_0402;
 /// The wait ends.
 pub const WAIT_END: u32 = 0x544d_0403;
 /// The thread lets go of a lock that others wait for: its address, and the [`Object`] that it was held as.
 /// A lock has at most one of these in 10 µs.
 pub const RELEASE: u32 = 0x544d_0404;
-/// The thread wakes those who wait at a condition or semaphore: its address, and 1 for all or 0 for one.
+/// The thread wakes those who wait at a condition, a semaphore or a futex: its address, 1 for all or 0 for one, and
+/// perhaps the name by which other processes know it.
 pub const SIGNAL: u32 = 0x544d_0405;
 /// The thread's waits at locks and semaphores that were too short to keep: count, nanoseconds.
 pub const SHORT_WAITS: u32 = 0x544d_0406;
+/// The thread names itself or another: the `pthread_t`; text: the name.
+pub const NAME: u32 = 0x544d_0407;
 
 /// What a function waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +32,7 @@ pub enum Object {
     Semaphore = 4,
     Barrier = 5,
     Thread = 6,
+    Futex = 7,
 }
 
 /// The functions that wait, in the order of their numbers.
@@ -49,6 +54,8 @@ pub const FUNCTIONS: &[(&str, Object)] = &[
     ("sem_clockwait", Object::Semaphore),
     ("pthread_barrier_wait", Object::Barrier),
     ("pthread_join", Object::Thread),
+    ("futex", Object::Futex),
+    ("futex (lock)", Object::Mutex),
 ];
 
 /// The number of one of the [`FUNCTIONS`].

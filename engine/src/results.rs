@@ -4,7 +4,7 @@ use crate::filter::Filter;
 use crate::observer::Observer;
 use crate::output::NamedWriter;
 use crate::pass::{self, Sinks};
-use crate::run::Run;
+use crate::run::{Run, processes};
 use crate::scratch::Scratch;
 use crate::shards::{self, Conversion, Job, Scanned, Shards};
 use crate::survey::{Survey, survey};
@@ -60,9 +60,12 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     let duration = summary.end;
     warn_of_unused_class_rules(run, &catalog);
     let mut clocks = survey.report(&run.members, &mut summary.anomalies, run.observer);
+    // A module of the user's may have a table of that name.
+    let mut processes =
+        of_modules.iter().all(|table| table.name != processes::NAME).then(|| processes::table(&run.members));
     if let Some(filter) = &sinks.filter {
         filter.conclude(&catalog, &mut summary, run.observer);
-        of_modules.iter_mut().chain([&mut clocks]).for_each(|table| filter.hide_rows(table));
+        of_modules.iter_mut().chain([&mut clocks]).chain(&mut processes).for_each(|table| filter.hide_rows(table));
     }
 
     let mut tables = Vec::new();
@@ -83,6 +86,7 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     }
     tables.insert(tables.len().min(1), anomalies_table(&summary.anomalies));
     tables.push(clocks);
+    tables.extend(processes);
     let unfiltered = Vec::from_iter(
         of_modules.iter().filter(|table| ignores_a_filter(table, filters)).map(|table| table.name.clone()),
     );

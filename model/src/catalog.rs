@@ -1,6 +1,6 @@
 //! What the ids in records stand for. It grows as the run is read, ahead of the records.
 
-use crate::{LockId, PathId};
+use crate::{LockId, PathId, WaitKind};
 use serde::{Deserialize, Serialize};
 use std::ops::Index;
 use std::sync::Arc;
@@ -43,8 +43,13 @@ pub struct LocationInfo {
     pub announced_label: Arc<str>,
     /// The thread that started it, if a fact says so.
     pub creator: Option<Location>,
-    /// These two are only set for a process.
+    /// This and the rest are only set for a process.
     pub workers: Workers,
+    pub is_rank: bool,
+    /// It is from our own recorder, which sees how threads and processes start and wait.
+    pub is_recording: bool,
+    /// How many cores it could use, or 0 if that is not known.
+    pub cores: u32,
     /// The trace shows only some of what its threads do, so their time outside any state is not known to be work.
     pub has_untraced_time: bool,
 }
@@ -94,6 +99,7 @@ pub struct StateRole {
     pub is_dynamic_loop: bool,
     /// It is a step of training. That is no function, so full paths leave it out.
     pub is_step: bool,
+    pub nature: Nature,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,6 +177,23 @@ impl Catalog {
     /// A path as a cell of a table.
     pub fn path_value(&self, path: PathId) -> Value {
         Value::Path(self[path].names.clone())
+    }
+}
+
+impl StateRole {
+    /// The kind of wait that time in it is, for a state that no fact has to explain.
+    pub fn rests_as(self) -> Option<WaitKind> {
+        match self.nature {
+            Nature::Sleeps => Some(WaitKind::Sleep),
+            Nature::Polls => Some(WaitKind::Polling),
+            Nature::Blocks => Some(WaitKind::Blocked),
+            Nature::Idles => Some(WaitKind::Signal),
+            Nature::Plain | Nature::Command | Nature::OutlyingCommand => None,
+        }
+    }
+
+    pub fn is_command(self) -> bool {
+        matches!(self.nature, Nature::Command | Nature::OutlyingCommand)
     }
 }
 

@@ -25,6 +25,7 @@ pub struct ProcessInfo {
     pub origin: tracemill_sdk::Origin,
     pub ending: Option<tracemill_sdk::Ending>,
     pub unseen: tracemill_sdk::UnseenTime,
+    pub identity: tracemill_sdk::ProcessIdentity,
     pub communication: Communication,
     /// These two are as in [`crate::LocationInfo`].
     pub workers: Workers,

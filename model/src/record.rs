@@ -238,6 +238,11 @@ pub enum Kind {
     WaitEnd {
         id: u64,
     },
+    /// The thread is blocked outside any state, in this path. A `Blocked` follows at the end.
+    StallBegin {
+        path: PathId,
+    },
+    StallEnd,
     /// The location joins a set of culprits. It is never in a set while it waits for that set. It may be in one before
     /// its `Begin`.
     JoinSet {
@@ -330,6 +335,14 @@ pub enum WaitKind {
     Launch,
     /// A thread waits for another that works in its place, as PyTorch's autograd thread does.
     HandOff,
+    /// It sleeps, and is no member of a team.
+    Sleep,
+    /// It spins, or yields its core again and again.
+    Polling,
+    /// It is off its core outside any recorded call.
+    Blocked,
+    /// One of the cores that the program uses has nothing to run.
+    IdleCore,
     Unknown,
 }
 
@@ -355,6 +368,10 @@ impl WaitKind {
             Self::IdleDevice => "idle_device",
             Self::Launch => "launch",
             Self::HandOff => "hand_off",
+            Self::Sleep => "sleep",
+            Self::Polling => "polling",
+            Self::Blocked => "blocked",
+            Self::IdleCore => "idle_core",
             Self::Unknown => "unknown",
         }
     }

@@ -51,6 +51,11 @@ pub enum Kind {
     OpenCl,
     Calls,
     Blocking,
+    Futexes,
+    Yields,
+    Pipes,
+    Stdio,
+    Children,
     Samples,
 }
 
@@ -63,18 +68,28 @@ impl Kind {
         (Self::OpenCl, "opencl"),
         (Self::Calls, "calls"),
         (Self::Blocking, "blocking"),
+        (Self::Futexes, "futexes"),
+        (Self::Yields, "yields"),
+        (Self::Pipes, "pipes"),
+        (Self::Stdio, "stdio"),
+        (Self::Children, "children"),
         (Self::Samples, "samples"),
     ];
 
     #[cfg(can_record)]
-    fn bit(self) -> u64 {
+    fn bits(self) -> u64 {
         match self {
             Self::Mpi => part::kind::MPI,
-            Self::Threads => part::kind::THREADS,
+            Self::Threads => part::kind::THREADS | part::kind::FUTEXES | part::kind::YIELDS,
             Self::OpenMp => part::kind::OPENMP,
             Self::OpenCl => part::kind::OPENCL,
             Self::Calls => part::kind::CALLS,
-            Self::Blocking => part::kind::BLOCKING,
+            Self::Blocking => part::kind::BLOCKING | part::kind::PIPES,
+            Self::Futexes => part::kind::FUTEXES,
+            Self::Yields => part::kind::YIELDS,
+            Self::Pipes => part::kind::PIPES,
+            Self::Stdio => part::kind::STDIO,
+            Self::Children => part::kind::CHILDREN,
             Self::Samples => part::kind::SAMPLES,
         }
     }

@@ -232,7 +232,17 @@ enum {
     TRACEMILL_STEP,
     /* The commands of the launch `id` cannot start until those of the launch `after` have ended. A
      * launch may have several, which come before its commands start. */
-    TRACEMILL_DEPENDENCY
+    TRACEMILL_DEPENDENCY,
+    /* Like SIGNAL, for an object that has this id in every process of the run, such as a pipe. The
+     * call that gives it is under way until `end`, and a wait that begins meanwhile is overhead. */
+    TRACEMILL_SHARED_SIGNAL,
+    /* Just before its state ends: id. It waited for the first such signal that nobody has taken, or
+     * with BY_LATEST for the last. Outside a wait, it takes all the signals so far. */
+    TRACEMILL_SHARED_WOKEN,
+    /* The thread starts a process: id = a number for its own process, in the whole run. */
+    TRACEMILL_PROCESS_CREATE,
+    /* The thread is the first of a process, and goes on from the latest PROCESS_CREATE with this id. */
+    TRACEMILL_PROCESS_BEGIN
 };
 
 enum {
@@ -253,7 +263,8 @@ enum {
     /* The links of a COMMAND. */
     TRACEMILL_HAS_PURPOSE = 1 << 14,
     TRACEMILL_HAS_LAUNCH = 1 << 15, /* id = that of its LAUNCH */
-    TRACEMILL_HAS_PART = 1 << 16    /* it is one of `members` parts of the collective `instance` */
+    TRACEMILL_HAS_PART = 1 << 16,   /* it is one of `members` parts of the collective `instance` */
+    TRACEMILL_BY_LATEST = 1 << 17
 };
 
 enum { TRACEMILL_FOR_COMPUTE, TRACEMILL_FOR_COMMUNICATION, TRACEMILL_FOR_COPY };

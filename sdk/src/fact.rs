@@ -106,6 +106,16 @@ pub enum Fact {
     /// The commands of `launch` cannot start until those of the launch `after` have ended. A launch may have
     /// several, which come before its commands start. The order within a queue needs none.
     Dependency { launch: u64, after: u64 },
+    /// Like [`Fact::Signal`], for an object that has this number in every process of the run, such as a pipe. The call that
+    /// gives the signal is under way until `until`, and a wait that begins meanwhile is overhead.
+    SharedSignal { object: u64, until: Nanos },
+    /// The state waited for such a signal: the first that nobody has taken, or with `by_latest` the last. Report it just
+    /// before the state ends. Outside a wait, it takes all the signals so far.
+    SharedWoken { object: u64, by_latest: bool },
+    /// The thread starts a process. `parent` stands for its own process, in the whole run.
+    ProcessCreate { parent: u64 },
+    /// The thread is the first of a process, and goes on from the latest [`Fact::ProcessCreate`] of that parent.
+    ProcessBegin { parent: u64 },
 }
 
 /// A thread's use of the machine. Start from `Usage::default()`.

@@ -54,9 +54,10 @@ pub use event::{Encoding, Event, Params, Payload};
 pub use fact::{CollectivePart, Command, Envelope, Fact, LockKind, Operation, Purpose, Usage};
 pub use handles::{At, Communicator, Counter, Hold, Location, Name, Nanos, PerLocation, Span, Stack, State};
 pub use module::{
-    Claim, Container, Containers, Description, Ending, Module, Origin, Outcome, Probe, Process, UnseenTime,
+    Claim, Container, Containers, Description, Ending, Module, Origin, Outcome, Probe, Process, ProcessIdentity,
+    UnseenTime,
 };
-pub use state::{Class, Color, LocationKind, StateSpec};
+pub use state::{Class, Color, LocationKind, Nature, StateSpec};
 pub use table::{Table, Value};
 #[cfg(feature = "internal")]
 #[doc(hidden)]

@@ -147,11 +147,25 @@ pub struct Probe {
     pub wants_more: bool,
     /// The run and the host that the process belongs to.
     pub origin: Origin,
-    /// How the program ended, if the file says. This and the next do not cross the plugin ABI.
+    /// How the program ended, if the file says. This and the rest do not cross the plugin ABI.
     #[doc(hidden)]
     pub ending: Option<Ending>,
     #[doc(hidden)]
     pub unseen: UnseenTime,
+    #[doc(hidden)]
+    pub identity: ProcessIdentity,
+}
+
+/// Who a recorded process was. Zeroes and an empty name say nothing.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+pub struct ProcessIdentity {
+    pub command: String,
+    pub id: u64,
+    pub parent_id: u64,
+    /// How many cores it could use.
+    pub cores: u32,
 }
 
 /// Time of a process's threads that has no events, and so reads as whatever surrounds it. 0 is not known.

@@ -50,6 +50,27 @@ pub enum LocationKind {
     Queue,
 }
 
+/// What the recorder's own states are, beyond their class. This does not cross the plugin ABI.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "internal", derive(serde::Serialize, serde::Deserialize))]
+pub enum Nature {
+    #[default]
+    Plain,
+    /// The thread only lets time pass.
+    Sleeps,
+    /// It spins or yields, until some other thread has got far enough.
+    Polls,
+    /// It is off its core, for a reason that we do not know.
+    Blocks,
+    /// It waits for a signal that never comes.
+    Idles,
+    /// The state stands for the process's command, and is the outermost of its threads.
+    Command,
+    /// Likewise, for one that works far longer than others of its name. It is a cause as a whole.
+    OutlyingCommand,
+}
+
 /// The declaration of a state. Equal declarations give the same [`State`](crate::State).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -71,12 +92,24 @@ pub struct StateSpec<'a> {
     /// It fills the time between a thread's doings: it may be open when the thread ends, and only
     /// [`leave`](crate::Timeline::leave) removes it.
     pub background: bool,
+    #[doc(hidden)]
+    pub nature: Nature,
 }
 
 impl<'a> StateSpec<'a> {
     /// A state with a name and a class, and nothing else.
     pub const fn new(name: &'a str, class: Class) -> Self {
-        Self { name, class, color: None, file: "", line: 0, object: "", eztrace_name: "", background: false }
+        Self {
+            name,
+            class,
+            color: None,
+            file: "",
+            line: 0,
+            object: "",
+            eztrace_name: "",
+            background: false,
+            nature: Nature::Plain,
+        }
     }
 
     /// Sets the colour, as `0xRRGGBB`.
@@ -102,5 +135,10 @@ impl<'a> StateSpec<'a> {
     /// Makes it a background state.
     pub const fn background(self) -> Self {
         Self { background: true, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn nature(self, nature: Nature) -> Self {
+        Self { nature, ..self }
     }
 }

@@ -80,7 +80,7 @@ fn selection(Explain { stats, tables, what_if, .. }: &Explain) -> Result<Selecti
         }
         Some(names) => tables.select(names)?,
         None if tables.csv => bail!(OptionError("--csv prints one table; name it, as in --stats=causes".into())),
-        None if tables.json => named(&[&["run", "anomalies", "clocks"], explain::TABLES].concat()),
+        None if tables.json => named(&[&["run", "anomalies", "clocks", "processes"], explain::TABLES].concat()),
         None if tables.is_given() => named(&[&["anomalies", "efficiency"], &EVIDENCE[..]].concat()),
         None => named(&["anomalies", "efficiency"]),
     })

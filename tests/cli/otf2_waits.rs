@@ -203,7 +203,7 @@ fn a_wait_on_a_condition_is_no_wait_for_its_mutex() {
         tables.row("locks", json!({"kind": "mutex", "acquisitions": 2, "wait_ns": 2, "hold_ns": 18}));
         if !has_lock_records {
             tables.row("locks", json!({"kind": "condition", "wait_ns": 500}));
-            tables.row("waits", json!({"kind": "signal", "wait_ns": 490}));
+            tables.row("waits", json!({"kind": "signal", "uncounted_ns": 490}));
         }
     }
 }

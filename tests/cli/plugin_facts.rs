@@ -118,6 +118,10 @@ fn every_synchronisation() -> Run {
     run.fact(PEER, 980, "BLOCKED", 4).fact(PEER, 981, "SAMPLE", 0).fact(PEER, 982, "USAGE", 23);
     run.fact(PEER, 990, "CALLED_FROM", 0).enter(PEER, 990).fact(PEER, 990, "BARRIER", 7).leave(PEER, 995);
 
+    run.enter(MAIN, 1001).fact(PEER, 1025, "SHARED_SIGNAL", 5).fact(MAIN, 1030, "SHARED_WOKEN", 5).leave(MAIN, 1030);
+    run.fact(MAIN, 1031, "PROCESS_CREATE", 6).fact((1, 2), 1032, "PROCESS_BEGIN", 6);
+    run.ranks[1].on(2, 1033, codes::THREAD_END, &[]);
+
     run.enter(PEER, 1040).send(MAIN, 1062, "SEND", [HAS_ENVELOPE, 0, 0, 1]);
     run.send(PEER, 1070, "FOUND", [HAS_ENVELOPE, 0, 0, 0]).leave(PEER, 1070);
     run.send(PEER, 1071, "COMPLETE", [HAS_ENVELOPE, 0, 0, 0]);
@@ -174,12 +178,16 @@ fn assert_every_effect(tables: &Tables) {
         ("serial_idleness", 15),
         ("task_wait", 17),
         ("lock", 18 + 23),
-        ("signal", 19),
-        ("thread_join", 20),
         ("device", 21),
         ("unknown", 0),
     ] {
         assert_eq!(waited(kind), nanos, "{kind}");
+    }
+    // Waits for signals and joins count only as far as they leave a core idle.
+    for (kind, nanos) in [("signal", 19 + 24), ("thread_join", 20)] {
+        let rows = tables.rows("waits").iter().filter(|row| row["kind"] == kind);
+        let uncounted = rows.map(|row| row["uncounted_ns"].as_u64().unwrap()).sum::<u64>();
+        assert_eq!(waited(kind) + uncounted, nanos, "{kind}");
     }
     tables.row("profile", json!({"path": ["caller"], "samples": 1}));
     tables.row("profile", json!({"path": ["caller", "(blocked)"], "self_ns": 4}));

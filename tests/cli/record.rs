@@ -20,7 +20,7 @@ fn calls(tables: &Tables, path: &[&str]) -> u64 {
 #[test]
 fn however_a_program_ends_its_status_and_its_events_are_kept() {
     let sandbox = endings();
-    let cases = [("return", true), ("exit", true), ("_exit", false), ("crash", false), ("kill", false)];
+    let cases = [("return", true), ("exit", true), ("_exit", true), ("crash", false), ("kill", false)];
     for (mode, in_good_order) in cases {
         let plain = sandbox.command("./program").arg(mode).output().unwrap();
         let traced = record_command(&sandbox, &format!("./program {mode}")).output().unwrap();
@@ -36,7 +36,7 @@ fn however_a_program_ends_its_status_and_its_events_are_kept() {
 #[test]
 fn a_recording_that_is_cut_keeps_its_names() {
     let sandbox = endings();
-    record_with(&sandbox, "--no-samples", "./program").ok();
+    record_with(&sandbox, "--no-samples --skip pipes", "./program").ok();
     let whole = std::fs::read(sandbox.path("trace.bin")).unwrap();
     sandbox.write("trace.bin", &whole[..whole.len() - 100]);
     let tables = all_tables(&sandbox);
@@ -147,8 +147,8 @@ fn a_full_disk_still_gives_one_trace_of_all_processes() {
     assert!(finished.stderr.contains("No space left"), "{}", finished.stderr);
     assert_eq!(finished.ok(), "errno kept\n".repeat(2));
     let tables = all_tables(&sandbox);
-    tables.row("thread_states", json!({"process": 0, "state": "step", "count": 10}));
-    assert!(calls(&tables, &["main", "step"]) > 10_000);
+    tables.row("thread_states", json!({"process": 1, "state": "step", "count": 10}));
+    assert!(calls(&tables, &["program", "main", "step"]) > 10_000);
     assert!(tables.anomalies().iter().all(|(kind, _)| ["recording_stopped", "unfinished_state"].contains(kind)));
 }
 

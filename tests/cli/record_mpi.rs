@@ -44,7 +44,9 @@ fn check_counts(sandbox: &Sandbox, tables: &Tables) {
         found.keys().chain(expected.keys()).filter(differs).map(|key| (key, found.get(key), expected.get(key)));
     assert_eq!(Vec::from_iter(differences), []);
     assert_eq!(tables.anomalies(), []);
-    tables.row("run", json!({"processes": 4}));
+    let is_rank = |row: &&Value| row["command"] == "program";
+    let ranks = Vec::from_iter(tables.rows("processes").iter().filter(is_rank).map(|row| &row["process"]));
+    assert_eq!(ranks, [0, 1, 2, 3]);
 }
 
 fn check_every_call(mpi: Mpi) {
@@ -200,9 +202,8 @@ fn two_jobs_in_one_recording_are_two_worlds_and_mpi_can_be_skipped() {
     }
     assert_eq!(tables.anomalies(), []);
 
-    let finished = finish(&mut Mpi::Open.shell(&sandbox, "$RECORD --skip mpi -- $MPIRUN -n 2 ./program wait"));
-    assert!(finished.stderr.contains("nothing was recorded"), "{}", finished.stderr);
-    finished.ok();
+    finish(&mut Mpi::Open.shell(&sandbox, "$RECORD --skip mpi -- $MPIRUN -n 2 ./program wait")).ok();
+    assert_eq!(sum(&all_tables(&sandbox), "states", ("state", "MPI_"), "count"), 0);
 }
 
 #[test]

@@ -122,7 +122,11 @@ fn ranks_are_one_run_whatever_ids_slurm_has_given_them() {
             entries(&sandbox.path("run")),
             ["run/t.rank0.bin", "run/t.rank1.bin"].map(|name| sandbox.path(name))
         );
-        sandbox.tables("convert run --stats=run", &[]).row("run", json!({"processes": 2}));
+        // The script's shells and commands are processes too.
+        let tables = sandbox.tables("convert run --stats=processes", &[]);
+        for rank in [0, 1] {
+            tables.row("processes", json!({"process": rank, "command": "program"}));
+        }
     }
 }
 

@@ -73,7 +73,9 @@ fn an_optimised_serial_program_has_its_functions_named() {
     all_tables(&sandbox).row("run", json!({"processes": 1}));
     sandbox.write("script.sh", "true; ls >/dev/null; ./program serial; ls");
     record(&sandbox, "sh script.sh").ok();
-    all_tables(&sandbox).row("run", json!({"processes": 1}));
+    let tables = all_tables(&sandbox);
+    let commands = Vec::from_iter(tables.rows("processes").iter().map(|row| &row["command"]));
+    assert_eq!(commands, ["sh", "ls", "program", "ls"]);
 }
 
 #[test]
@@ -149,7 +151,7 @@ fn long_calls_are_states_and_the_rest_of_the_time_is_accounted_for() {
     let unseen = number(tables.row("functions", json!({"function": "(blocked)"})), "self_ns");
     assert!(unseen >= 150 * MILLISECOND, "{unseen}");
 
-    let used = tables.row("cpu", json!({"thread": 0}));
+    let used = tables.row("cpu", json!({"process": 0, "thread": 0}));
     assert!(number(used, "cpu_ns").abs_diff(cpu) < cpu / 10, "{used} against {cpu}");
     assert!(number(used, "blocked_ns") >= 230 * MILLISECOND && number(used, "page_faults") >= 5000, "{used}");
     let whole = ["cpu_ns", "preempted_ns", "blocked_ns"].map(|column| number(used, column)).iter().sum::<u64>();

@@ -81,8 +81,18 @@ fn a_released_recording_of_samples_threads_and_mpi_opens_whole() {
     assert!((190_000_000..220_000_000).contains(&refine["total_ns"].as_u64().unwrap()), "{refine}");
 
     let released: Value = serde_json::from_str(&read("tests/fixtures/recording-1/hybrid.json")).unwrap();
-    for table in ["run", "states", "thread_states", "functions", "profile", "cpu", "mpi_calls", "messages", "waits"] {
+    for table in ["run", "states", "thread_states", "functions", "profile", "cpu", "mpi_calls", "messages"] {
         let rows = released["tables"][table].as_array().unwrap();
         assert_eq!(differences(table, rows, current.rows(table), &[]), Vec::<String>::new());
+    }
+    // The release counted all of a join, even while the joined thread used the rank's core.
+    let waits = released["tables"]["waits"].as_array().unwrap();
+    assert_eq!(waits.len(), current.rows("waits").len());
+    for wait in waits {
+        let cells = ["process", "thread", "path", "kind"].map(|column| (column.to_owned(), wait[column].clone()));
+        let now = current.row("waits", Value::Object(cells.into_iter().collect()));
+        let [counted, uncounted] = ["wait_ns", "uncounted_ns"].map(|column| now[column].as_u64().unwrap());
+        assert_eq!(counted + uncounted, wait["wait_ns"], "{now}");
+        assert!(uncounted == 0 || wait["kind"] == "thread_join", "{now}");
     }
 }

@@ -57,6 +57,10 @@
     <if param="kind" equals="41"><host-collective duration="id"/></if>
     <if param="kind" equals="42"><step number="id" duration="4"/></if>
     <if param="kind" equals="43"><dependency launch="id" after="0"/></if>
+    <if param="kind" equals="44"><shared-signal object="id"/></if>
+    <if param="kind" equals="45"><shared-woken object="id" by-latest="false"/></if>
+    <if param="kind" equals="46"><process-create parent="id"/></if>
+    <if param="kind" equals="47"><process-begin parent="id"/></if>
   </event>
   <event code="0x703" params="rank:u64"><rank rank="rank" size="2"/></event>
 </module>

@@ -1,6 +1,5 @@
 /* Programs whose functions take known shares of the time. The argument picks one. */
 #define _GNU_SOURCE
-#include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,10 +72,9 @@ FUNCTION void short_calls(void) {
 }
 
 FUNCTION void block_unseen(void) {
-    int word = 0;
     struct timespec time = {0, 200000000};
     burn(30);
-    syscall(SYS_futex, &word, FUTEX_WAIT, 0, &time);
+    syscall(SYS_nanosleep, &time, NULL);
     burn(30);
 }
 

@@ -23,6 +23,8 @@ static const char *mode;
 
 static void slow(void) {
     ready = 1;
+    const clock_t began = clock();
+    while (IS("background") && clock() - began < CLOCKS_PER_SEC / 2) continue;
     usleep(200000);
 }
 

@@ -4,7 +4,7 @@
 //! these are read once, here, when the state is declared.
 
 use tracemill_model::StateRole;
-use tracemill_sdk::{Class, StateSpec};
+use tracemill_sdk::{Class, Nature, StateSpec};
 
 const LIBRARIES: [&str; 10] =
     ["libc", "libm", "libmvec", "libstdc++", "libc++", "libgcc_s", "libgfortran", "libpthread", "ld", "linux"];
@@ -20,13 +20,14 @@ pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
     let is_construct = name.starts_with("OpenMP");
     StateRole {
         is_mpi_call: is_mpi_call(name),
-        blocks: blocks(name),
+        blocks: blocks(name) && class == Class::Work,
         is_library: class == Class::Work && is_in_library(spec),
         is_runtime: !is_construct && OPENMP_RUNTIMES.iter().any(|runtime| spec.object.contains(runtime)),
         is_nameless: is_address(name),
         is_task: name.starts_with("OpenMP task") || name.starts_with("!$omp task"),
         is_dynamic_loop: is_construct && ["dynamic", "guided", "OpenMP loop"].iter().any(|word| name.contains(word)),
         is_step: false,
+        nature: if class == spec.class { spec.nature } else { Nature::Plain },
     }
 }
 

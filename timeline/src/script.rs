@@ -5,7 +5,9 @@ use anyhow::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use tracemill_model::{Catalog, Clock, ImportTimeline, Place, ProcessInfo, Record, Summary, Wants};
-use tracemill_sdk::{At, Class, Communicator, Envelope, Fact, Location, Nanos, Operation, Stack, StateSpec, Timeline};
+use tracemill_sdk::{
+    At, Class, Communicator, Envelope, Fact, Location, Nanos, Operation, ProcessIdentity, Stack, StateSpec, Timeline,
+};
 
 /// All the ranks of a script.
 pub const WORLD: Communicator = Communicator(0);
@@ -25,6 +27,8 @@ pub struct Script {
     steps: Vec<Step>,
     rank: u32,
     thread: u64,
+    /// Its ranks are then plain processes.
+    recorded_on_cores: Option<u32>,
 }
 
 pub struct Played {
@@ -34,6 +38,11 @@ pub struct Played {
 }
 
 impl Script {
+    /// A run of processes that are no ranks, as our recorder sees it on a machine with so many cores.
+    pub fn recorded_on(cores: u32) -> Self {
+        Self { recorded_on_cores: Some(cores), ..Self::default() }
+    }
+
     /// What follows happens on the first thread of this rank.
     pub fn rank(&mut self, rank: u32) -> &mut Self {
         self.rank = rank;
@@ -118,7 +127,11 @@ impl Script {
         let mut steps = Vec::from_iter(&self.steps);
         steps.sort_by_key(|step| step.time);
         let ranks = Vec::from_iter(0..=steps.iter().map(|step| step.rank).max().unwrap_or(0));
-        let members = Vec::from_iter(ranks.iter().map(|&rank| member(rank)));
+        let mut members = Vec::from_iter(ranks.iter().map(|&rank| member(rank)));
+        for (Member { info, number, .. }, cores) in members.iter_mut().zip(self.recorded_on_cores.iter().cycle()) {
+            info.rank = None;
+            info.identity = ProcessIdentity { id: u64::from(*number) + 1, cores: *cores, ..Default::default() };
+        }
         let last_steps = BTreeMap::from_iter(steps.iter().enumerate().map(|(index, step)| (step.rank, index)));
         let mut collected = Collected::default();
         let settings = Settings::default();

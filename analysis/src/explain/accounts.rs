@@ -99,6 +99,18 @@ impl Accounts {
         &mut self.all[id as usize]
     }
 
+    /// For waiting that the sweep has not followed while it lasted.
+    pub fn blame(&mut self, id: AccountId, site: Site, amount: u128, during: Range<Nanos>) {
+        let account = self.get(id);
+        account.direct += amount;
+        account.root_cause += amount;
+        account.most_waiters = account.most_waiters.max(1.0);
+        if amount > account.worst.0 {
+            account.worst = (amount, during);
+        }
+        *self.by_site.entry((id, site)).or_default() += amount;
+    }
+
     /// All the waiting that counts. Every table that divides the waiting divides this.
     pub fn waiting(&self) -> u128 {
         self.all.iter().map(|account| u128::from(account.waited())).sum()

@@ -26,6 +26,10 @@ pub struct Activity {
     pub knows_waits: bool,
     /// Some thread is only known to have worked because others waited for it, so what ran alone is not known.
     pub has_unseen_work: bool,
+    /// Some thread starts another, sleeps, polls, or waits for a signal or a join.
+    pub has_loose_waits: bool,
+    /// Those that fell in a spin loop.
+    pub polling_samples: u64,
     /// By lock.
     pub lock_waits: Vec<Nanos>,
     pub usage: PerLocation<Usage>,

@@ -1,7 +1,7 @@
 //! Who waited, and who is blamed for it, in whole nanoseconds.
 
 use super::Findings;
-use super::accounts::{Account, FRACTION_BITS, Site};
+use super::accounts::{Account, Accounts, FRACTION_BITS, NOBODY, Site};
 use super::result::{Blame, Blamed, Effect, WaitTime, Who};
 use crate::tally::share;
 use std::cmp::Reverse;
@@ -52,7 +52,7 @@ pub fn waits(catalog: &Catalog, findings: &Findings) -> Vec<WaitTime> {
         }
         for wait in account.waits.iter().filter(|wait| wait.counted > 0 || wait.uncounted > 0) {
             waits.push(WaitTime {
-                who: Who::new(catalog, location),
+                who: Some(Who::new(catalog, location)),
                 path: names_on(catalog, location, path),
                 kind: wait.kind,
                 time: wait.counted,
@@ -61,7 +61,34 @@ pub fn waits(catalog: &Catalog, findings: &Findings) -> Vec<WaitTime> {
             });
         }
     }
+    let unowned = findings.accounts.all[NOBODY as usize].waited();
+    waits.extend((unowned > 0).then(|| WaitTime {
+        who: None,
+        path: CallPath::default(),
+        kind: WaitKind::IdleCore,
+        time: unowned,
+        uncounted: 0,
+        share: share(unowned, whole),
+    }));
     waits
+}
+
+/// An idle core waits for no thread in particular, so its blame is what the causes found. `costs` is by item, and is empty
+/// if they are not known.
+pub fn for_idle_cores(findings: &mut Findings, costs: &[Nanos]) {
+    let Some(mut left) = findings.occupancy.as_ref().map(|occupancy| occupancy.idle()) else { return };
+    let mut blame = |accounts: &mut Accounts, id, cost: Nanos| {
+        let amount = u128::from(cost.min(left)) << FRACTION_BITS;
+        left -= cost.min(left);
+        if amount > 0 {
+            accounts.blame(id, (PathId::ROOT, WaitKind::IdleCore), amount, findings.window.clone());
+        }
+    };
+    for (item, &cost) in findings.items.all.iter().zip(costs).skip(1).filter(|&(_, &cost)| cost > 0) {
+        let id = findings.accounts.id(item.location, item.path);
+        blame(&mut findings.accounts, id, cost);
+    }
+    blame(&mut findings.accounts, NOBODY, Nanos::MAX);
 }
 
 pub fn blame(catalog: &Catalog, findings: &Findings) -> Vec<Blame> {

@@ -5,7 +5,7 @@ use super::blame::{is_between_commands, names_on};
 use super::history::{Change, History};
 use super::result::{CriticalTime, Segment, Who};
 use super::sets::SetId;
-use super::{Findings, rank_of};
+use super::{Findings, Role, rank_of};
 use crate::tally::{share, slot};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -89,7 +89,8 @@ impl RunState<'_> {
         let fallback = || {
             first_of_process().map(|first| first.location).filter(|&first| self.catalog[first].process == info.process)
         };
-        info.creator.filter(|&creator| self.lives(creator)).or_else(fallback).filter(|&creator| self.lives(creator))
+        let creator = info.creator.or(self.findings.creators.get(thread.index()).copied().flatten());
+        creator.filter(|&creator| self.lives(creator)).or_else(fallback).filter(|&creator| self.lives(creator))
     }
 
     /// Moves to whoever is on the path now, and returns the account that it is in and whether it still waits.
@@ -191,7 +192,7 @@ impl CriticalPath {
     }
 
     pub fn profile(&self, catalog: &Catalog, findings: &Findings) -> Vec<CriticalTime> {
-        let mut counts = findings.having(|role| role.is_measured() || !findings.crews.is_empty());
+        let mut counts = findings.having(|role| findings.does_the_work(role) || !findings.crews.is_empty());
         let mut paths = BTreeMap::<(PathId, bool), (CallPath, OnPath)>::new();
         for ((account, &time), &stuck) in findings.accounts.all.iter().zip(&self.times).zip(&self.stuck) {
             let Some((location, path)) = account.owner else { continue };
@@ -202,8 +203,7 @@ impl CriticalPath {
             sums.busy += if *counts.of(location) { u128::from(account.useful + account.overhead) } else { 0 };
         }
         let length = self.times.iter().sum();
-        let threads = (findings.tracks.iter().filter(|track| track.role.is_measured()).count() + findings.crews.len())
-            .max(1) as u128;
+        let threads = u128::from(findings.worker_count(Role::is_measured).max(1));
         let mut profile = Vec::new();
         for (path, OnPath { time, active, busy }) in paths.into_values().filter(|(_, sums)| sums.time > 0) {
             let imbalance = (((u128::from(active) * threads).saturating_sub(busy) + threads / 2) / threads) as Nanos;

@@ -1,42 +1,57 @@
 //! The usual reasons for a slow run, other than one function that is late.
 
+use super::Findings;
 use super::blame::source_of;
 use super::causes::{fold, is_placeholder};
+use super::items::Item;
 use super::result::{ContendedLock, Diagnosis, Hotspot, Serial, SlowFunction, SlowestProcess, Unfinished, Who};
-use super::{Findings, Role};
 use crate::cpu::add_usage;
 use std::collections::BTreeMap;
 use tracemill_model::{Catalog, PathId, Summary};
-use tracemill_sdk::{Class, Nanos, Usage};
+use tracemill_sdk::{Location, Nanos, PerLocation, Usage};
 
 const MOST_HOTSPOTS: usize = 3;
 
 /// `times` is by item, and empty if it is not known.
 pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &Summary) -> Diagnosis {
     let activity = &findings.activity;
-    let mut threads_in = BTreeMap::<u32, usize>::new();
-    let mut counts = findings.having(Role::is_measured);
-    for thread in findings.tracks.iter().filter(|track| track.role.is_measured()) {
-        *threads_in.entry(catalog[thread.location].process).or_default() += 1;
+    let mut threads_in = BTreeMap::<Location, usize>::new();
+    let mut group_of = PerLocation::<Option<Location>>::default();
+    for thread in findings.tracks.iter().filter(|track| findings.does_the_work(track.role)) {
+        *threads_in.entry(thread.group).or_default() += 1;
+        *group_of.of(thread.location) = Some(thread.group);
     }
     let mut usage = Usage::default();
-    activity.usage.iter().filter(|thread| *counts.of(thread.0)).for_each(|thread| add_usage(&mut usage, thread.1));
-    let is_work = |path: PathId| catalog[path].state.is_none_or(|state| catalog[state].class == Class::Work);
+    let used = activity.usage.iter().filter(|thread| group_of.of(thread.0).is_some());
+    used.for_each(|thread| add_usage(&mut usage, thread.1));
     let items = findings.items.all.iter().zip(times).skip(1);
-    let work = Vec::from_iter(items.filter(|(item, _)| *counts.of(item.location) && is_work(item.path)));
+    // The sleeps of a thread that is alone are what it does. Those of a helper among others are nothing.
+    let is_alone = findings.tracks.len() == 1;
+    let is_work = |item: &Item| item.is_work(catalog) || (is_alone && item.rested_since.is_some());
+    let work = Vec::from_iter(items.filter(|(item, _)| group_of.of(item.location).is_some() && is_work(item)));
+    let busiest =
+        findings.tracks.iter().filter(|track| track.role.is_measured()).max_by_key(|track| track.times.useful);
+    let of_busiest = work.iter().filter(|(item, _)| busiest.is_some_and(|track| track.location == item.location));
+    let of_busiest = Vec::from_iter(of_busiest.map(|(item, time)| (item.path, **time)));
 
-    let is_threaded = |process: u32| threads_in[&process] > 1 && !activity.has_unseen_work;
-    let serial = work.iter().filter(|(item, _)| is_threaded(catalog[item.location].process));
+    let is_threaded = |group: Location| threads_in[&group] > 1 && !activity.has_unseen_work;
+    let serial = work.iter().filter(|(item, _)| group_of.of(item.location).is_some_and(is_threaded));
     let serial = Vec::from_iter(serial.map(|(item, _)| (item.path, item.serial)));
     let by_path = Vec::from_iter(work.iter().map(|(item, time)| (item.path, **time)));
-    let by_process = work.iter().map(|(item, time)| (catalog[item.location].process, item.path, **time));
+    // Processes that share out the cores among them do different jobs, and are not set against each other.
+    let is_peer =
+        |item: &Item| findings.occupancy.is_none() || catalog[catalog[item.location].process_location].is_rank;
+    let by_process = work
+        .iter()
+        .filter(|(item, _)| is_peer(item))
+        .map(|(item, time)| (catalog[item.location].process, item.path, **time));
     let mut unfinished = Vec::from_iter(&summary.unfinished_calls);
     unfinished.sort_by_key(|call| super::rank_of(catalog, call.location));
     let lock = activity.lock_waits.iter().zip(&catalog.locks).filter(|lock| *lock.0 > 0).max_by_key(|lock| lock.0);
     Diagnosis {
         processes: findings.tracks.chunk_by(|a, b| catalog[a.location].process == catalog[b.location].process).count()
             as u64,
-        has_ranks: catalog.locations.first().is_some_and(|process| process.name.starts_with("rank")),
+        has_ranks: catalog.locations.first().is_some_and(|process| process.is_rank),
         knows_waits: activity.knows_waits,
         crews: findings.crews.len() as u64,
         has_dynamic_schedule: catalog
@@ -46,17 +61,20 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
             .any(|state| catalog[state].role.is_dynamic_loop),
         counts: activity.counts,
         samples: activity.samples,
+        polling_samples: activity.polling_samples,
+        work: by_path.iter().map(|path| path.1).sum::<f64>() as Nanos,
         ending: summary.ending,
         unseen: summary.unseen,
         usage,
         serial: Serial {
             time: serial.iter().map(|path| path.1).sum::<f64>() as Nanos,
-            processes: threads_in.keys().filter(|&&process| is_threaded(process)).count() as u64,
+            processes: threads_in.keys().filter(|&&group| is_threaded(group)).count() as u64,
             mostly: hotspots(catalog, &serial).into_iter().next(),
         },
         hotspots: hotspots(catalog, &by_path),
+        hotspots_of_busiest: hotspots(catalog, &of_busiest),
         blocking: blocking_calls(catalog, &by_path),
-        slowest_process: slowest_process(catalog, by_process.collect(), threads_in.len()),
+        slowest_process: slowest_process(catalog, by_process.collect()),
         lock: lock.map(|(&waited, info)| ContendedLock {
             name: info
                 .name
@@ -104,11 +122,12 @@ fn blocking_calls(catalog: &Catalog, times: &[(PathId, f64)]) -> Option<(Nanos, 
     Some((sums.values().sum::<f64>() as Nanos, hotspot(catalog, path, time)))
 }
 
-fn slowest_process(catalog: &Catalog, times: Vec<(u32, PathId, f64)>, processes: usize) -> Option<SlowestProcess> {
+fn slowest_process(catalog: &Catalog, times: Vec<(u32, PathId, f64)>) -> Option<SlowestProcess> {
     let mut totals = BTreeMap::<u32, f64>::new();
     for &(process, _, time) in &times {
         *totals.entry(process).or_default() += time;
     }
+    let processes = totals.len();
     let (&slowest, &total) = totals.iter().max_by(|(_, a), (_, b)| a.total_cmp(b)).filter(|_| processes > 1)?;
     let of_others = || totals.iter().filter(|&(&process, _)| process != slowest).map(|(_, &time)| time);
     let others = (processes - 1) as f64;

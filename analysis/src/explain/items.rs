@@ -1,8 +1,8 @@
 //! What a cause can be made of: one full call path on one location.
 
 use rustc_hash::FxHashMap;
-use tracemill_model::PathId;
-use tracemill_sdk::Location;
+use tracemill_model::{Catalog, PathId};
+use tracemill_sdk::{Class, Location, Nanos};
 
 /// A position in [`Items::all`].
 pub type ItemId = u32;
@@ -18,6 +18,27 @@ pub struct Item {
     pub serial: f64,
     /// It is a queue's latency, or a command that only communicates.
     pub is_queue_overhead: bool,
+    /// When its thread first slept or waited in it, though its class may be `work`; and which of the two.
+    pub rested_since: Option<Nanos>,
+    pub is_sleep: bool,
+}
+
+impl Item {
+    fn new(location: Location, path: PathId) -> Self {
+        Self {
+            location,
+            path,
+            held_up: 0.0,
+            serial: 0.0,
+            is_queue_overhead: false,
+            rested_since: None,
+            is_sleep: false,
+        }
+    }
+
+    pub fn is_work(&self, catalog: &Catalog) -> bool {
+        self.rested_since.is_none() && catalog[self.path].state.is_none_or(|state| catalog[state].class == Class::Work)
+    }
 }
 
 pub struct Items {
@@ -27,16 +48,14 @@ pub struct Items {
 
 impl Default for Items {
     fn default() -> Self {
-        let unattributed =
-            Item { location: Location(0), path: PathId::ROOT, held_up: 0.0, serial: 0.0, is_queue_overhead: false };
-        Self { all: vec![unattributed], ids: FxHashMap::default() }
+        Self { all: vec![Item::new(Location(0), PathId::ROOT)], ids: FxHashMap::default() }
     }
 }
 
 impl Items {
     pub fn id(&mut self, location: Location, path: PathId) -> ItemId {
         *self.ids.entry((location, path)).or_insert_with(|| {
-            self.all.push(Item { location, path, held_up: 0.0, serial: 0.0, is_queue_overhead: false });
+            self.all.push(Item::new(location, path));
             self.all.len() as ItemId - 1
         })
     }

@@ -11,6 +11,7 @@ pub mod devices;
 mod diagnosis;
 mod efficiency;
 mod history;
+mod idle_cores;
 mod items;
 mod journal;
 mod result;
@@ -30,7 +31,7 @@ pub use tables::TABLES;
 
 use crate::Options;
 use std::ops::Range;
-use sweep::Sweep;
+use sweep::{Sweep, Swept};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
@@ -51,6 +52,10 @@ struct Findings {
     tracks: Vec<Track>,
     /// The workers that are devices or whole processes.
     crews: Vec<ThreadTime>,
+    /// Only if the workers are the cores that the run uses.
+    occupancy: Option<idle_cores::Occupancy>,
+    /// By location, the thread that started it, in its own process or another.
+    creators: Vec<Option<Location>>,
     /// Threads with no state or fact of their own.
     left_out: u64,
     window: Range<Nanos>,
@@ -60,6 +65,8 @@ struct Findings {
 struct Track {
     location: Location,
     role: Role,
+    /// The threads of a group are set against each other to find serial code.
+    group: Location,
     /// Within the window.
     life: Range<Nanos>,
     /// The run cannot end before this time for its sake.
@@ -68,6 +75,17 @@ struct Track {
 }
 
 impl Findings {
+    /// How many threads, devices, whole processes or cores the efficiencies are taken over.
+    fn worker_count(&self, is_worker: impl Fn(Role) -> bool) -> u64 {
+        let listed = || self.tracks.iter().filter(|track| is_worker(track.role)).count() + self.crews.len();
+        self.occupancy.as_ref().map_or_else(listed, |occupancy| occupancy.cores) as u64
+    }
+
+    /// Whether the work of a thread with this role is the workers' work. Cores run whichever thread is ready.
+    fn does_the_work(&self, role: Role) -> bool {
+        role.is_measured() || (self.occupancy.is_some() && role != Role::Queue)
+    }
+
     /// Whether each location is a track whose role passes a test.
     fn having(&self, test: impl Fn(Role) -> bool) -> PerLocation<bool> {
         let mut passes = PerLocation::default();
@@ -136,14 +154,8 @@ impl Explain {
     }
 
     /// `duration` is the length of the whole run. It fails if a `--what-if` matches nothing.
-    pub fn finish(
-        mut self,
-        catalog: &Catalog,
-        summary: &mut Summary,
-        duration: Nanos,
-    ) -> Result<Explanation, OptionError> {
-        let wait_map = self.sweep.wait_map.take();
-        let (mut findings, history, steps) = self.sweep.finish(catalog, duration);
+    pub fn finish(self, catalog: &Catalog, summary: &mut Summary, duration: Nanos) -> Result<Explanation, OptionError> {
+        let Swept { mut findings, history, steps, wait_map } = self.sweep.finish(catalog, duration);
         let mut left_out = |error: std::io::Error| {
             let advice = format!("The critical path or the causes are left out: {error}.");
             let anomaly = Anomaly { kind: "no_critical_path", advice: &advice };
@@ -156,6 +168,7 @@ impl Explain {
             .ok();
         let has_causes = found.is_some();
         let found = found.unwrap_or_default();
+        blame::for_idle_cores(&mut findings, &found.of_idle_cores);
         let clocks_disagree =
             summary.anomalies.count("receive_before_send") + summary.anomalies.count("collective_left_early") > 0;
         let workers = efficiency::workers(catalog, &findings);

@@ -40,7 +40,8 @@ impl Explanation {
         let shows_path = |path: &CallPath| path.outwards().next().is_none_or(|name| filters.shows_state(name));
         self.threads.retain(|thread| filters.shows_process(thread.who.process));
         self.workers.retain(|worker| filters.shows_process(worker.who.process));
-        self.waits.retain(|wait| filters.shows_process(wait.who.process) && shows_path(&wait.path));
+        let shows_waiter = |wait: &WaitTime| wait.who.as_ref().is_none_or(|who| filters.shows_process(who.process));
+        self.waits.retain(|wait| shows_waiter(wait) && shows_path(&wait.path));
         self.wait_map.iter_mut().for_each(|map| map.rows.retain(|row| filters.shows_process(row.0.process)));
         self.critical_path.retain(|time| shows_path(&time.path));
         self.critical_segments.retain(|segment| filters.shows_process(segment.who.process));
@@ -56,13 +57,23 @@ pub struct Who {
     pub thread: Option<u32>,
     pub name: Arc<str>,
     pub label: Arc<str>,
+    /// That of its process, such as the name of its command.
+    pub process_label: Arc<str>,
 }
 
 impl Who {
     pub(super) fn new(catalog: &Catalog, location: Location) -> Self {
         let info = &catalog[location];
         let thread = (info.kind == LocationKind::Thread).then_some(info.number);
-        Self { location, process: info.process, thread, name: info.name.clone(), label: info.label.clone() }
+        let process_label = catalog[info.process_location].label.clone();
+        Self {
+            location,
+            process: info.process,
+            thread,
+            name: info.name.clone(),
+            label: info.label.clone(),
+            process_label,
+        }
     }
 
     /// By process, with its threads first.
@@ -93,6 +104,8 @@ pub struct Efficiency {
     pub serialisation: Option<f64>,
     pub transfer: Option<f64>,
     pub workers: u64,
+    /// Only if the workers are the cores that the run uses.
+    pub idle_cores: Option<IdleCores>,
     pub threads: u64,
     /// Threads with no state or fact of their own.
     pub left_out: u64,
@@ -106,6 +119,14 @@ pub struct Efficiency {
     pub duration: Nanos,
     /// The call path with the most overhead.
     pub overhead_in: Option<CallPath>,
+}
+
+pub struct IdleCores {
+    /// It is part of the waiting.
+    pub time: Nanos,
+    /// The parts of it that were left by threads which spun or yielded, and which were blocked for an unknown reason.
+    pub polling: Nanos,
+    pub blocked: Nanos,
 }
 
 impl Efficiency {
@@ -127,6 +148,8 @@ pub struct WaitMap {
     pub columns: Vec<WaitColumn>,
     /// Each rank, or each thread of a lone process, with its waiting in each column.
     pub rows: Vec<(Who, Vec<Nanos>)>,
+    /// Where the workers are cores, their idle time in each column.
+    pub idle_cores: Option<Vec<Nanos>>,
 }
 
 pub struct WaitColumn {
@@ -136,7 +159,8 @@ pub struct WaitColumn {
 }
 
 pub struct WaitTime {
-    pub who: Who,
+    /// `None` for a core that was idle while no thread waited.
+    pub who: Option<Who>,
     pub path: CallPath,
     pub kind: WaitKind,
     pub time: Nanos,
@@ -201,15 +225,13 @@ pub struct BalanceNode {
     pub variation: f64,
 }
 
-/// The costs of `ranked`, `other`, `idle` and `unattributed` add up to all the waiting.
+/// The costs of `ranked`, `other` and `unattributed` add up to all the waiting.
 #[derive(Default)]
 pub struct Causes {
     /// The dearest first.
     pub ranked: Vec<Cause>,
     /// Of the call paths that are too cheap to be part of any cause.
     pub other: Nanos,
-    /// The waiting of threads that had nothing to do anyway, such as one that only joins the others.
-    pub idle: Nanos,
     pub unattributed: Nanos,
     /// The same costs by thread and call path, the dearest first.
     pub delays: Vec<Delay>,
@@ -254,6 +276,13 @@ pub struct Cause {
     /// How much shorter the run would be if it took no time. Where it delays some ranks, it is the gain
     /// of removing that delay.
     pub gain: Option<Nanos>,
+    /// The most that it could gain if a pool then shared out its work anew. Only where the workers are cores.
+    pub gain_if_shared_anew: Option<Nanos>,
+    /// Most of its cost is the time of idle cores.
+    pub leaves_cores_idle: bool,
+    /// Of all threads in it, and of each that ran it, the longest first.
+    pub time: Nanos,
+    pub times_of_runners: Vec<Nanos>,
     /// The worst first, each with its part of the cost. There is at least one.
     pub culprits: Vec<(Who, Nanos)>,
     /// It is a cause of late ranks, some of which spend longer in it than the others do.
@@ -315,11 +344,17 @@ pub struct Diagnosis {
     pub has_dynamic_schedule: bool,
     pub counts: Counts,
     pub samples: u64,
+    /// Those of them that fell in a spin loop.
+    pub polling_samples: u64,
+    /// The time of all threads in the program's own code. Where they had to share cores, it is more than that of the cores.
+    pub work: Nanos,
     /// All zero if the trace does not tell.
     pub usage: Usage,
     pub serial: Serial,
     /// Where most work is done.
     pub hotspots: Vec<Hotspot>,
+    /// Likewise for the busiest worker.
+    pub hotspots_of_busiest: Vec<Hotspot>,
     /// All the time in calls that sleep or block on files, and the largest of them.
     pub blocking: Option<(Nanos, Hotspot)>,
     pub slowest_process: Option<SlowestProcess>,

@@ -6,24 +6,29 @@ use tracemill_model::Workers;
 use tracemill_sdk::{Location, Nanos};
 
 /// A thread with no state of its own counts if it has these many samples, and this share of the most that any has.
-pub const FEW_SAMPLES: u64 = 5;
+const FEW_SAMPLES: u64 = 5;
 const HELPERS_SHARE: f64 = 0.05;
 /// With no samples at all, it counts if others waited for it during this share of its life.
 const AWAITED_SHARE: f64 = 0.05;
-/// A thread that has less than this share of the median thread's work only directs the others.
+/// A thread that has less than this share of the typical thread's work only directs the others, or serves them.
 const COORDINATORS_SHARE: f64 = 0.05;
+/// Ranks and members of teams are all the workers, unless their waits for other threads and the work of those come to this
+/// share of their time.
+const OUTSIDE_STRUCTURE: f64 = 0.005;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     /// A thread, a device or a whole process that does the program's work.
     Worker,
-    /// A thread with next to no work beside workers, such as one that starts and joins them.
+    /// A rank or a thread that has next to no work, and yet a worker's place. It hands out work, or collects results.
+    Master,
+    /// A thread that starts the workers and waits for them, such as a shell's.
     Coordinator,
     /// A thread that feeds a worker which is a device, or is the main part of one which is a whole process.
     Host,
     /// A device's queue, or a thread that only runs collectives for its process.
     Queue,
-    /// Any other thread beside those two, such as a watchdog.
+    /// Any other thread, such as a watchdog.
     Helper,
 }
 
@@ -32,16 +37,16 @@ impl Role {
     pub fn name(self) -> &'static str {
         match self {
             Self::Worker => "worker",
-            Self::Coordinator => "coordinator",
+            Self::Master | Self::Coordinator => "coordinator",
             Self::Host => "host",
             Self::Queue => "queue",
             Self::Helper => "helper",
         }
     }
 
-    /// Whether the efficiencies are taken over it.
+    /// Whether it has a worker's place.
     pub fn is_measured(self) -> bool {
-        matches!(self, Self::Worker | Self::Coordinator)
+        matches!(self, Self::Worker | Self::Master)
     }
 }
 
@@ -52,21 +57,67 @@ pub struct Conduct {
     pub workers_of_process: Workers,
     /// Within the window.
     pub life: Range<Nanos>,
-    /// The time of its last change.
-    pub active_until: Nanos,
     pub has_states_or_facts: bool,
+    /// It is a rank, or meets others in regions or at barriers; and it runs parallel regions.
+    pub is_member: bool,
     pub is_in_team: bool,
+    /// It is the first thread of the run, or has started others.
+    pub leads: bool,
     /// It launched a command, began a step of training or exchanged a message.
     pub drives: bool,
     pub ran_commands: bool,
     pub samples: u64,
     pub times: Times,
+    /// The part of its uncounted waiting in which it slept.
+    pub slept: Nanos,
+    /// In which it was known to be running, or ready to.
+    pub busy_time: Nanos,
     /// The others' waiting for it.
     pub awaited: Nanos,
 }
 
+impl Conduct {
+    fn work(&self, workforce: Workforce) -> Nanos {
+        self.times.useful + if self.is_member && workforce != Workforce::Cores { self.slept } else { 0 }
+    }
+}
+
+/// What the sweep has seen of the whole run.
+pub struct Structure {
+    /// Threads start others, sleep, or wait for signals. A trace with none of that lists only workers.
+    pub has_loose_waits: bool,
+    pub has_crews: bool,
+    /// Alive at once.
+    pub most_members: usize,
+    pub length: Nanos,
+}
+
+/// Who the workers of a run are.
+#[derive(Clone, Copy, PartialEq)]
+enum Workforce {
+    AllThreads,
+    Members,
+    /// The threads that work at once, whichever those are.
+    Cores,
+}
+
+impl Workforce {
+    fn of(threads: &[Conduct], structure: &Structure) -> Self {
+        if !structure.has_loose_waits || structure.has_crews {
+            return Self::AllThreads;
+        }
+        let members = threads.iter().filter(|thread| thread.is_member).count();
+        let outside =
+            |thread: &Conduct| if thread.is_member { thread.times.uncounted - thread.slept } else { thread.busy_time };
+        let outside: f64 = threads.iter().map(|thread| outside(thread) as f64).sum();
+        let are_all = outside < OUTSIDE_STRUCTURE * members as f64 * structure.length as f64;
+        if are_all && members <= structure.most_members { Self::Members } else { Self::Cores }
+    }
+}
+
 /// What the whole run sets a thread against.
 struct Standards {
+    workforce: Workforce,
     has_samples: bool,
     enough_samples: u64,
     least_work: f64,
@@ -77,6 +128,7 @@ impl Standards {
         thread.has_states_or_facts
             || thread.times.wait > 0
             || thread.samples >= self.enough_samples
+            || (self.workforce == Workforce::Cores && thread.busy_time > 0)
             || self.is_only_awaited(thread)
     }
 
@@ -92,33 +144,56 @@ fn role_of(thread: &Conduct, standards: &Standards) -> Option<Role> {
     if thread.ran_commands && !thread.is_thread {
         return Some(Role::Queue);
     }
+    let has_place = thread.is_member || standards.workforce == Workforce::AllThreads;
+    let works = thread.work(standards.workforce) as f64 >= standards.least_work;
     standards.is_seen(thread).then_some(match thread.workers_of_process {
-        Workers::Threads if thread.is_in_team || thread.times.useful as f64 >= standards.least_work => Role::Worker,
-        Workers::Threads => Role::Coordinator,
+        Workers::Threads if thread.is_in_team || (works && has_place) => Role::Worker,
+        Workers::Threads if has_place => Role::Master,
+        Workers::Threads if works && standards.workforce == Workforce::Cores => Role::Worker,
+        Workers::Threads if thread.leads => Role::Coordinator,
+        Workers::Threads => Role::Helper,
         _ if thread.drives => Role::Host,
         _ if thread.ran_commands => Role::Queue,
         _ => Role::Helper,
     })
 }
 
+/// `work` is sorted. Any number of idle threads may be among those of a pool, so there the typical thread is the one with
+/// which half of all the work is reached.
+fn typical_work(work: &[Nanos], workforce: Workforce) -> Nanos {
+    let mut left = work.iter().map(|&time| u128::from(time)).sum::<u128>() / 2;
+    let reaches_half = |&time: &Nanos| {
+        left = left.saturating_sub(time.into());
+        left == 0
+    };
+    match workforce {
+        Workforce::Cores => work.iter().copied().find(reaches_half),
+        _ => work.get(work.len().saturating_sub(1) / 2).copied(),
+    }
+    .unwrap_or(0)
+}
+
 pub struct Cast {
     /// In the order in which the locations were given.
     pub roles: Vec<Option<Role>>,
+    /// The efficiencies are taken over the cores that the run uses, and not over its threads.
+    pub workers_are_cores: bool,
     /// Some thread is only known to have worked because others waited for it, so what ran alone is not known.
     pub has_unseen_work: bool,
 }
 
-pub fn assign(threads: &[Conduct]) -> Cast {
+pub fn assign(threads: &[Conduct], structure: &Structure) -> Cast {
+    let workforce = Workforce::of(threads, structure);
     let most_samples = threads.iter().map(|thread| thread.samples).max().unwrap_or(0);
     let enough_samples = FEW_SAMPLES.max((most_samples as f64 * HELPERS_SHARE) as u64).min(most_samples.max(1));
-    let mut standards = Standards { has_samples: most_samples > 0, enough_samples, least_work: 0.0 };
+    let mut standards = Standards { workforce, has_samples: most_samples > 0, enough_samples, least_work: 0.0 };
     let workers = threads.iter().filter(|thread| role_of(thread, &standards) == Some(Role::Worker));
-    let mut work = Vec::from_iter(workers.map(|thread| thread.times.useful));
+    let mut work = Vec::from_iter(workers.map(|thread| thread.work(workforce)));
     work.sort_unstable();
-    let median = work.get(work.len().saturating_sub(1) / 2).copied().unwrap_or(0);
-    standards.least_work = COORDINATORS_SHARE * median as f64;
+    standards.least_work = COORDINATORS_SHARE * typical_work(&work, workforce) as f64;
     Cast {
         roles: threads.iter().map(|thread| role_of(thread, &standards)).collect(),
+        workers_are_cores: workforce == Workforce::Cores,
         has_unseen_work: threads.iter().any(|thread| standards.is_only_awaited(thread)),
     }
 }

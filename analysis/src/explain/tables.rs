@@ -38,12 +38,9 @@ impl Explanation {
         tables
     }
 
-    /// The costs that belong to no cause, each with the path that stands for it.
-    fn unranked_costs(&self) -> impl Iterator<Item = (Option<Value>, Nanos)> {
-        let named = |name: &str| Some(Value::Path(CallPath::from_iter([name])));
-        let costs =
-            self.causes.iter().flat_map(move |causes| [(named("(idle)"), causes.idle), (None, causes.unattributed)]);
-        costs.filter(|cost| cost.1 > 0)
+    /// The cost that belongs to no cause, if there is any.
+    fn unattributed(&self) -> Option<Nanos> {
+        self.causes.as_ref().map(|causes| causes.unattributed).filter(|&cost| cost > 0)
     }
 
     fn causes_table(&self) -> Table {
@@ -71,7 +68,7 @@ impl Explanation {
         }
         let other = self.causes.as_ref().map(|causes| causes.other).filter(|&cost| cost > 0);
         let other = other.map(|cost| (Some(Value::Path(CallPath::from_iter(["(other)"]))), cost));
-        for (path, cost) in other.into_iter().chain(self.unranked_costs()) {
+        for (path, cost) in other.into_iter().chain(self.unattributed().map(|cost| (None, cost))) {
             let mut row = row![path, cost, share(cost, whole)];
             row.resize(columns.len(), Value::Null);
             table.rows.push(row);
@@ -84,7 +81,7 @@ impl Explanation {
         for delay in self.causes.iter().flat_map(|causes| &causes.delays) {
             table.rows.push(row![delay.who.process, delay.who.thread, Value::Path(delay.path.clone()), delay.cost]);
         }
-        table.rows.extend(self.unranked_costs().map(|(path, cost)| row![Value::Null, Value::Null, path, cost]));
+        table.rows.extend(self.unattributed().map(|cost| row![Value::Null, Value::Null, Value::Null, cost]));
         table
     }
 
@@ -115,9 +112,10 @@ impl Explanation {
         table
     }
 
-    /// These columns only tell something where some workers are devices or whole processes.
+    /// These columns only tell something where the workers are not simply the threads.
     fn details(&self, columns: &[&str]) -> Vec<String> {
-        columns.iter().filter(|_| self.diagnosis.crews == 0).map(|&column| column.into()).collect()
+        let are_threads = self.diagnosis.crews == 0 && self.efficiency.idle_cores.is_none();
+        columns.iter().filter(|_| are_threads).map(|&column| column.into()).collect()
     }
 
     fn waits_table(&self) -> Table {
@@ -126,8 +124,9 @@ impl Explanation {
         table.details = self.details(&["uncounted_ns", "location"]);
         for wait in &self.waits {
             let path = Value::Path(wait.path.clone());
-            let place = row![wait.who.process, wait.who.thread, path, wait.kind.name()];
-            table.rows.push([place, row![wait.time, wait.share, wait.uncounted, &*wait.who.name]].concat());
+            let who = wait.who.as_ref();
+            let place = row![who.map(|who| who.process), who.and_then(|who| who.thread), path, wait.kind.name()];
+            table.rows.push([place, row![wait.time, wait.share, wait.uncounted, who.map(|who| &*who.name)]].concat());
         }
         table
     }
@@ -158,6 +157,11 @@ impl Explanation {
             let who = &thread.who;
             let times = row![who.process, who.thread, useful, overhead, wait, share(useful, whole)];
             table.rows.push([times, row![&*who.name, thread.role.name(), uncounted, untraced]].concat());
+        }
+        // A core may be idle with no thread left that could use it.
+        for idle in self.waits.iter().filter(|wait| wait.who.is_none()) {
+            let times = row![Value::Null, Value::Null, 0u64, 0u64, idle.time, share(0, idle.time)];
+            table.rows.push([times, row!["idle cores", Value::Null, 0u64, 0u64]].concat());
         }
         table
     }

@@ -44,6 +44,18 @@ impl Grid {
         let last = slot(&mut self.ends, column);
         *last = end.max(*last);
     }
+
+    /// For a grid whose positions are the times since `origin`.
+    fn add_over_time(&mut self, row: Location, origin: Nanos, wait: Range<Nanos>) {
+        let mut start = wait.start - origin;
+        let end = wait.end - origin;
+        self.column_of(end.saturating_sub(1));
+        while start < end {
+            let cut = (start | ((1 << self.shift) - 1)).saturating_add(1).min(end);
+            self.add(row, start, cut - start, origin + cut);
+            start = cut;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -52,6 +64,7 @@ pub struct Collector {
     processes: usize,
     by_step: Grid,
     by_time: Grid,
+    idle_cores: Grid,
     /// By rank its collectives so far, and by thread the barriers that it has reached.
     passed: PerLocation<u64>,
     /// The step in which each thread's latest wait began.
@@ -95,24 +108,40 @@ impl Collector {
     }
 
     pub fn add(&mut self, location: Location, wait: Range<Nanos>) {
-        let Some(row) = self.rows.of(location).filter(|_| !wait.is_empty()) else { return };
-        self.by_step.add(row, *self.waits_in.of(location), wait.end - wait.start, wait.end);
-        let mut start = wait.start - self.start;
-        let end = wait.end - self.start;
-        self.by_time.column_of(end - 1);
-        while start < end {
-            let cut = (start | ((1 << self.by_time.shift) - 1)).saturating_add(1).min(end);
-            self.by_time.add(row, start, cut - start, self.start + cut);
-            start = cut;
+        let step = *self.waits_in.of(location);
+        if let Some(row) = *self.rows.of(location) {
+            self.add_to_row(row, step, wait);
+        }
+    }
+
+    pub fn add_to_first_step(&mut self, location: Location, wait: Range<Nanos>) {
+        if let Some(row) = *self.rows.of(location) {
+            self.add_to_row(row, 0, wait);
+        }
+    }
+
+    /// Which cores count is only known at the end, so each has a row until then.
+    pub fn add_idle_core(&mut self, core: usize, idle: Range<Nanos>) {
+        self.idle_cores.add_over_time(Location(core as u32), self.start, idle);
+    }
+
+    fn add_to_row(&mut self, row: Location, step: u64, wait: Range<Nanos>) {
+        if !wait.is_empty() {
+            self.by_step.add(row, step, wait.end - wait.start, wait.end);
+            self.by_time.add_over_time(row, self.start, wait);
         }
     }
 
     /// `None` if nobody waited.
     pub fn finish(mut self, catalog: &Catalog, findings: &Findings) -> Option<WaitMap> {
         let end = findings.window.end;
-        let has_steps = self.by_step.ends.len() >= FEWEST_STEPS;
-        let mut grid =
-            Some(if has_steps { self.by_step } else { self.by_time }).filter(|grid| !grid.ends.is_empty())?;
+        let cores =
+            findings.occupancy.as_ref().filter(|occupancy| occupancy.idle() > 0).map(|occupancy| occupancy.cores);
+        let has_steps = self.by_step.ends.len() >= FEWEST_STEPS && cores.is_none();
+        let mut grid = if has_steps { self.by_step } else { self.by_time };
+        if grid.ends.is_empty() && cores.is_none() {
+            return None;
+        }
         if !has_steps {
             let count = grid.column_of(end - 1 - self.start) as u64 + 1;
             let end_of = |column: u64| self.start.saturating_add(column.saturating_mul(1 << grid.shift)).min(end);
@@ -124,15 +153,25 @@ impl Collector {
             let end = end.max(start);
             WaitColumn { steps, time: std::mem::replace(&mut start, end)..end }
         }));
-        for row in findings.threads(catalog).filter_map(|thread| *self.rows.of(thread.location)) {
-            grid.rows.entry(row).or_default();
+        if cores.is_none() {
+            for row in findings.threads(catalog).filter_map(|thread| *self.rows.of(thread.location)) {
+                grid.rows.entry(row).or_default();
+            }
         }
         let mut rows = Vec::from_iter(grid.rows.into_iter().map(|(location, mut cells)| {
             cells.resize(columns.len(), 0);
             (Who::new(catalog, location), cells)
         }));
         rows.sort_by_key(|row| row.0.order());
-        Some(WaitMap { columns, rows })
+        let idle_cores = cores.map(|cores| {
+            self.idle_cores.column_of(end - 1 - self.start);
+            let mut sums = vec![0; columns.len()];
+            for cells in self.idle_cores.rows.range(..Location(cores as u32)).map(|(_, cells)| cells) {
+                sums.iter_mut().zip(cells).for_each(|(sum, cell): (&mut Nanos, _)| *sum = sum.saturating_add(*cell));
+            }
+            sums
+        });
+        Some(WaitMap { columns, rows, idle_cores })
     }
 }
 
@@ -159,5 +198,5 @@ pub fn of_training(catalog: &Catalog, devices: &DeviceFindings) -> Option<WaitMa
     let processes = (0..).map(Location).zip(&catalog.locations).take_while(|(_, info)| info.parent.is_none());
     let rows =
         processes.filter_map(|(location, info)| Some((Who::new(catalog, location), rows.remove(&info.process)?)));
-    (!columns.is_empty()).then(|| WaitMap { columns, rows: rows.collect() })
+    (!columns.is_empty()).then(|| WaitMap { columns, rows: rows.collect(), idle_cores: None })
 }

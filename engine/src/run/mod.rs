@@ -3,6 +3,7 @@
 mod earlier_runs;
 mod members;
 mod probe;
+pub mod processes;
 
 pub use members::Source;
 

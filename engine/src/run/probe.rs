@@ -48,10 +48,15 @@ pub fn probe(process: &Arc<dyn CodedProcess>, modules: &ModuleSet, one_of_severa
     let ranked = probes.iter().find(|probe| probe.rank.is_some());
     let origin =
         probes.iter().map(|probe| probe.origin).find(|origin| *origin != Origin::default()).unwrap_or_default();
+    let identity = probes.iter().map(|probe| &probe.identity).find(|identity| identity.id != 0);
+    let identity = identity.cloned().unwrap_or_default();
+    let rank = process.rank().or(ranked.and_then(|probe| probe.rank));
     let info = first_time.map(|first_time| ProcessInfo {
         file: file.name().clone(),
-        label: String::new(),
-        rank: process.rank().or(ranked.and_then(|probe| probe.rank)),
+        // Ranks are known by their numbers.
+        label: if rank.is_none() { identity.command.clone() } else { String::new() },
+        rank,
+        identity,
         group: ranked.map_or(0, |probe| probe.group),
         host: if origin.host == 0 { process.host().into() } else { format!("{:016x}", origin.host) },
         first_time,

@@ -15,6 +15,14 @@ const MOST_FUNCTIONS: usize = 1 << 16;
 pub struct Function {
     pub state: State,
     pub role: Role,
+    /// What it says of a futex that is waited for beneath it.
+    pub futex: Option<FutexUse>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FutexUse {
+    Lock,
+    Condition,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +59,8 @@ pub struct CallPath {
     /// It is that of the thread's calls, and not a sample's.
     holds: bool,
     scopes: Vec<Scope>,
+    /// What its paths start with, outside any region.
+    outermost: Option<Stack>,
     /// Each step of the path that was last worked out, and how many it shares with the one before.
     steps: Vec<(State, Stack)>,
     base: Option<Stack>,
@@ -75,6 +85,23 @@ impl CallPath {
             self.frame_ends.push(self.functions.len());
             self.frames.push(frame);
         }
+    }
+
+    /// The next call is not reached as the last one was.
+    pub fn forget_call(&mut self) {
+        self.holds = false;
+    }
+
+    pub fn start_at(&mut self, outermost: Stack) {
+        self.outermost = Some(outermost);
+    }
+
+    /// Nothing in a futex call says whether it is for a lock, but its callers do.
+    pub fn is_in_lock(&self) -> bool {
+        const NEAREST: usize = 24;
+        let nearest = &self.functions[self.functions.len().saturating_sub(NEAREST)..];
+        let uses = || nearest.iter().filter_map(|function| function.futex);
+        self.holds && uses().next().is_some() && uses().all(|futex| futex == FutexUse::Lock)
     }
 
     /// Outermost first.
@@ -138,7 +165,7 @@ impl CallPath {
     fn work_out(&mut self, timeline: &mut dyn Timeline, length: usize, keeps_runtime: bool) -> Stack {
         let mut functions = &self.functions[..length];
         let scope = self.scopes.last().filter(|_| self.root == root::OPENMP || self.root == root::UNKNOWN);
-        let mut base = scope.map_or(Stack::EMPTY, |scope| scope.stack);
+        let mut base = scope.map(|scope| scope.stack).or(self.outermost).unwrap_or(Stack::EMPTY);
         match self.root {
             root::PROCESS => {
                 let after_entry = functions.get(1..).unwrap_or_default();

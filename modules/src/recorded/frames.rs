@@ -18,7 +18,7 @@ pub enum Frame {
     Call,
     /// The time between two runs of polls.
     Pause,
-    /// A call of POSIX threads.
+    /// A call of the C library that waits, or that takes long.
     Blocked,
 }
 
@@ -26,6 +26,10 @@ pub enum Frame {
 pub struct Frames {
     open: Vec<(Frame, Option<State>)>,
     pub path: CallPath,
+    /// The time of the thread's latest event, once it is known to be one of the program's.
+    pub heard_at: Option<Nanos>,
+    /// What ends its wait for a channel or a child.
+    pub awaited: Option<Fact>,
 }
 
 impl Frames {
@@ -41,6 +45,11 @@ impl Frames {
     /// Notes a frame whose state, if any, the caller has pushed.
     pub fn note(&mut self, frame: Frame, state: Option<State>) {
         self.open.push((frame, state));
+    }
+
+    /// Whether the thread is in no call that could explain its silence.
+    pub fn is_in_no_call(&self) -> bool {
+        self.open.last().is_none_or(|top| matches!(top.0, Frame::Function | Frame::Body | Frame::Work | Frame::Task))
     }
 
     pub fn leave_work(&mut self, timeline: &mut dyn Timeline, at: At) {

@@ -8,6 +8,7 @@ mod frames;
 mod mpi;
 mod opencl;
 mod openmp;
+mod processes;
 mod program;
 mod sampling;
 mod sites;

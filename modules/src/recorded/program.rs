@@ -8,16 +8,21 @@ use super::damage::report_loss;
 use super::frames::{Frame, Frames};
 use super::mpi::Mpi;
 use super::openmp::OpenMp;
+use super::processes::{Definition, Lineage};
 use super::sampling::Sampling;
 use super::sites::Sites;
 use super::threads::Threads;
 use super::timers::Timers;
-use tracemill_codes::{self as codes, ending, loss, mpi, openmp, sampling, threads, timers};
+use tracemill_codes::{self as codes, channels, ending, loss, mpi, openmp, sampling, threads, timers};
 use tracemill_sdk::*;
+
+/// Two of the slowest ticks that Linux has.
+const LONGEST_WITHOUT_SAMPLE: Nanos = 20_000_000;
 
 #[derive(Default)]
 struct RecordedProcess {
     sites: Sites,
+    lineage: Lineage,
     threads: Vec<Location>,
     exited: bool,
 }
@@ -39,11 +44,12 @@ impl Module for Recording {
         let claim =
             |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
         let claims = [
-            (codes::VERSION, codes::COST),
+            (codes::VERSION, codes::PROCESS),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
             (openmp::FORK, openmp::TASK_APPEARS),
             (mpi::FUNCTION, mpi::BLANK_STATUS),
-            (threads::CREATE, threads::SHORT_WAITS),
+            (threads::CREATE, threads::NAME),
+            (channels::WRITE, channels::BIRTH),
             (sampling::FRAME, sampling::SPIN),
             (timers::TIMER, timers::COUNTER),
             (timers::START, timers::TITLE),
@@ -55,9 +61,14 @@ impl Module for Recording {
 
     fn probe(event: &Event, probe: &mut Probe) {
         if event.code == codes::VERSION.into()
-            && let Some([_, _, rank]) = event.words()
+            && let Some([_, id, rank]) = event.words()
         {
             probe.rank = rank.try_into().ok();
+            probe.identity.id = id;
+        } else if event.code == codes::PROCESS.into()
+            && let Some(Definition { parent, cores, command, .. }) = Definition::read(event.params())
+        {
+            probe.identity = ProcessIdentity { command, parent_id: parent, cores: cores as u32, id: probe.identity.id };
         } else if event.code == codes::RUN.into()
             && let Some([run, host, world, _, own_start, wall_start, own_end, wall_end]) = event.words()
         {
@@ -118,6 +129,19 @@ impl Module for Recording {
 
     fn process_end(&mut self, at: At, timeline: &mut dyn Timeline) {
         let process = std::mem::take(self.processes.of(at.location));
+        let heard = process.threads.iter().filter_map(|&thread| Some((self.frames.of(thread).heard_at?, thread)));
+        let heard = Vec::from_iter(heard);
+        for &(time, thread) in heard.iter().filter(|_| process.lineage.is_sampled()) {
+            // A thread that ran would have had a sample, and one that was never woken had no chance to say so.
+            let frames = self.frames.of(thread);
+            let silence = at.time.saturating_sub(time);
+            if silence >= LONGEST_WITHOUT_SAMPLE && frames.is_in_no_call() {
+                timeline.fact(at.on(thread), Fact::Blocked { stack: frames.path.shared(), time: silence });
+            }
+        }
+        if let Some(&(_, last)) = heard.iter().max() {
+            process.lineage.end(at.on(last), timeline);
+        }
         for thread in process.threads {
             self.end_thread(at.location, at.on(thread), process.exited, timeline);
         }
@@ -144,11 +168,15 @@ impl Recording {
     fn decode(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let process = self.processes.of(event.process);
         let frames = self.frames.of(event.at.location);
+        if let Some(heard_at) = &mut frames.heard_at {
+            *heard_at = event.at.time;
+        }
         match event.code as u32 {
             codes::VERSION => {
                 self.has_seen_recording = true;
-                self.threads.set_pid(event.process, event.words::<3>()?[1]);
+                process.lineage.id = event.words::<3>()?[1];
             }
+            codes::PROCESS => process.lineage.define(Definition::read(event.params())?, timeline),
             codes::SITE => process.sites.define(event.params())?,
             codes::LOSS => {
                 let words @ [reason, _] = event.words()?;
@@ -166,11 +194,25 @@ impl Recording {
                 timeline.end_location(event.at);
             }
             codes::PROCESS_END => process.exited = true,
-            codes::PROCESS_START => self.threads.set_first_thread(event.process, event.at.location),
+            codes::PROCESS_START => {
+                self.threads.introduce(event.process, event.at.location, process.lineage.id);
+                process.lineage.begin_thread(event.at, frames, timeline);
+                process.lineage.begin(event.at, timeline);
+            }
+            channels::WRITE..=channels::BIRTH => process.lineage.event(event, frames, timeline)?,
             codes::PROCESS_GONE | codes::ENDING | codes::COST => {}
             codes::EXITS => self.threads.expect_good_order(event.process),
-            threads::CREATE..=threads::SHORT_WAITS => self.threads.event(event, frames, &process.sites, timeline)?,
-            codes::RUN => self.mpi.set_world(event.process, event.words::<3>()?[2]),
+            code @ threads::CREATE..=threads::NAME => {
+                self.threads.event(event, frames, &process.sites, &process.lineage, timeline)?;
+                if code == threads::BEGIN && event.params().word() != Some(0) {
+                    process.lineage.begin_thread(event.at, frames, timeline);
+                }
+            }
+            codes::RUN => {
+                let [_, host, world] = event.words()?;
+                process.lineage.host = host;
+                self.mpi.set_world(event.process, world);
+            }
             mpi::FUNCTION..=mpi::BLANK_STATUS => self.mpi.event(event, frames, timeline)?,
             codes::FUNCTION_ENTER if event.params().word() == Some(codes::VOID) => {}
             codes::FUNCTION_ENTER => {

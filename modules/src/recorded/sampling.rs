@@ -66,8 +66,9 @@ impl Sampling {
             BLOCKING_BEGIN => {
                 let number = params.word()? as usize;
                 let mut spec = StateSpec::new(BLOCKING_FUNCTIONS.get(number)?, Class::Work).object("libc.so.6");
-                // A thread that has only states in the background is left out of `explain`.
-                spec.background = number < SLEEPING_FUNCTIONS;
+                if number < SLEEPING_FUNCTIONS {
+                    spec = spec.background().nature(Nature::Sleeps);
+                }
                 let state = timeline.state(&spec);
                 frames.enter(timeline, at, Frame::Blocked, state);
             }
@@ -100,7 +101,7 @@ impl Sampling {
             }
             let name = if frame == GENERATED_CODE { "(generated code)" } else { "(unknown)" };
             let state = timeline.state(&StateSpec::new(name, Class::Work));
-            Functions::Declared(vec![Function { state, role: Role::Program }])
+            Functions::Declared(vec![Function { state, role: Role::Program, futex: None }])
         });
         if let Functions::Sites(ids) = functions {
             *functions = Functions::Declared(ids.iter().map(|&id| sites.in_stack(id.into(), timeline)).collect());

@@ -1,6 +1,6 @@
 //! The names that the recorder found for a process's code addresses.
 
-use super::call_path::{Function, Role};
+use super::call_path::{Function, FutexUse, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracemill_sdk::*;
 
@@ -44,6 +44,17 @@ impl Sites {
         const OPENMP_RUNTIMES: [&str; 5] = ["libgomp", "libomp.", "libomp-", "libiomp", "libnvomp"];
         const MPI: [&str; 4] = ["libmpi.", "libmpi_", "libmpifort", "libmpich"];
         const OUTLINED: [&str; 3] = ["._omp_fn.", ".omp_outlined", ".omp_task_entry"];
+        // Those of Rust's library, of parking_lot and of abseil. The last waits for a condition in the same function.
+        const LOCK_PATHS: [&str; 7] = [
+            "lock_contended",
+            "RwLock::read_contended",
+            "RwLock::write_contended",
+            "RawMutex::lock_slow",
+            "RawRwLock::lock_exclusive_slow",
+            "RawRwLock::lock_shared_slow",
+            "Mutex::Block",
+        ];
+        const CONDITIONS: [&str; 2] = ["Mutex::Await", "Mutex::LockWhen"];
         let state = self.function(id, timeline);
         let site = self.by_id.entry(id).or_default();
         let object = site.object.rsplit('/').next().unwrap_or_default();
@@ -57,7 +68,10 @@ impl Sites {
             }
             () => Role::Program,
         };
-        Function { state, role }
+        let is_named = |marks: &[&str]| marks.iter().any(|mark| site.name.contains(mark));
+        let futex =
+            is_named(&LOCK_PATHS).then_some(FutexUse::Lock).or(is_named(&CONDITIONS).then_some(FutexUse::Condition));
+        Function { state, role, futex }
     }
 
     /// The state `like`, with the site's name after its own, and the site's place in the source.

@@ -1,16 +1,23 @@
-//! POSIX threads as `tracemill record` sees them: locks only while they are contended.
+//! POSIX threads and futexes as `tracemill record` sees them: locks only while they are contended.
 
 use super::frames::{Frame, Frames};
+use super::processes::{Lineage, Shared};
 use super::sites::Sites;
 use rustc_hash::FxHashMap;
 use tracemill_codes::threads::*;
 use tracemill_sdk::*;
+
+/// Some threads that are named never tell us who they are, such as those of a runtime.
+const MOST_EARLY_NAMES: usize = 4096;
 
 #[derive(Clone, Copy)]
 struct Wait {
     object: Object,
     address: u64,
     succeeds: bool,
+    /// What all processes call a semaphore or a futex that they share.
+    shared: Option<u64>,
+    is_futex_lock: bool,
     /// The kernel's id of a lock's holder when the wait began, and how many releases the process had seen by then.
     holder: u64,
     releases_before: u64,
@@ -19,17 +26,22 @@ struct Wait {
 #[derive(Default)]
 struct Thread {
     kernel_id: u64,
+    handle: u64,
     /// A signal handler can wait within a wait.
     waits: Vec<Wait>,
 }
 
 #[derive(Default)]
 struct Process {
-    pid: u64,
     exits_in_good_order: bool,
     by_kernel_id: FxHashMap<u64, Location>,
     /// The latest thread to have each `pthread_t`.
     by_handle: FxHashMap<u64, u64>,
+    /// The live threads by their `pthread_t`, and the names of those that are yet to begin.
+    locations: FxHashMap<u64, Location>,
+    early_names: FxHashMap<u64, String>,
+    /// How many threads wait at each futex that is a lock.
+    futex_locks: FxHashMap<u64, u32>,
     releases: u64,
     /// The count of releases at each lock's latest.
     last_releases: FxHashMap<u64, u64>,
@@ -50,6 +62,8 @@ enum Kind {
     Sleep,
     /// Nobody gave the signal until the process was done.
     Idleness,
+    /// Likewise, in a process that crashed or was killed.
+    CutShort,
 }
 
 fn lock_kind(object: Object) -> Option<LockKind> {
@@ -62,20 +76,11 @@ fn lock_kind(object: Object) -> Option<LockKind> {
 }
 
 impl Threads {
-    pub fn set_pid(&mut self, process: Location, pid: u64) {
-        self.processes.of(process).pid = pid;
-    }
-
-    pub fn set_first_thread(&mut self, process: Location, thread: Location) {
-        let pid = self.processes.of(process).pid;
-        self.introduce(process, thread, pid);
-    }
-
     pub fn expect_good_order(&mut self, process: Location) {
         self.processes.of(process).exits_in_good_order = true;
     }
 
-    fn introduce(&mut self, process: Location, thread: Location, kernel_id: u64) {
+    pub fn introduce(&mut self, process: Location, thread: Location, kernel_id: u64) {
         self.threads.of(thread).kernel_id = kernel_id;
         self.processes.of(process).by_kernel_id.insert(kernel_id, thread);
     }
@@ -86,6 +91,7 @@ impl Threads {
         event: &Event,
         frames: &mut Frames,
         sites: &Sites,
+        lineage: &Lineage,
         timeline: &mut dyn Timeline,
     ) -> Option<()> {
         let at = event.at;
@@ -94,12 +100,28 @@ impl Threads {
             BEGIN => {
                 let [thread, kernel_id, handle] = event.words()?;
                 self.introduce(event.process, at.location, kernel_id);
+                self.threads.of(at.location).handle = handle;
+                let process = self.processes.of(event.process);
+                process.locations.insert(handle, at.location);
+                process.early_names.remove(&handle).inspect(|name| timeline.label(at.location, name));
                 if thread != 0 {
-                    self.processes.of(event.process).by_handle.insert(handle, thread);
+                    process.by_handle.insert(handle, thread);
                     timeline.fact(at, Fact::ThreadBegin { thread });
                 }
             }
-            WAIT => self.begin_wait(event, frames, sites, timeline)?,
+            NAME => {
+                let mut params = event.params();
+                let (handle, name) = (params.word()?, params.text());
+                let process = self.processes.of(event.process);
+                match process.locations.get(&handle) {
+                    Some(&thread) => timeline.label(thread, &name),
+                    None if process.early_names.len() < MOST_EARLY_NAMES => {
+                        _ = process.early_names.insert(handle, name.into())
+                    }
+                    None => {}
+                }
+            }
+            WAIT => self.begin_wait(event, frames, sites, lineage, timeline)?,
             WAIT_END => self.end_wait(event.process, at, frames, timeline),
             RELEASE => {
                 let [lock, held_as] = event.words()?;
@@ -113,7 +135,18 @@ impl Threads {
             }
             SIGNAL => {
                 let [object, wakes_all] = event.words()?;
-                timeline.fact(at, Fact::Signal { object, broadcast: wakes_all != 0 });
+                let shared = event.words().map_or(0, |[_, _, name]| name);
+                // Whoever wakes the waiter of a lock has held it.
+                if self.processes.of(event.process).futex_locks.contains_key(&object) {
+                    timeline.fact(at, Fact::LockHeld { lock: object, kind: LockKind::Mutex });
+                } else if shared != 0 {
+                    timeline.fact(
+                        at,
+                        Fact::SharedSignal { object: lineage.object(Shared::Memory, shared), until: at.time },
+                    );
+                } else {
+                    timeline.fact(at, Fact::Signal { object, broadcast: wakes_all != 0 });
+                }
             }
             _ => {
                 let [count, time] = event.words()?;
@@ -131,32 +164,51 @@ impl Threads {
         event: &Event,
         frames: &mut Frames,
         sites: &Sites,
+        lineage: &Lineage,
         timeline: &mut dyn Timeline,
     ) -> Option<()> {
         let at = event.at;
         let [function, address, outcome, holder, site] = event.words()?;
         let &(name, object) = FUNCTIONS.get(function as usize)?;
         let process = self.processes.of(event.process);
-        let kind = match (object, outcome) {
-            (Object::Condition | Object::Semaphore, outcome::GAVE_UP) => Kind::Sleep,
-            (Object::Condition | Object::Semaphore, outcome::PENDING) if process.exits_in_good_order => Kind::Idleness,
+        let is_for_signal = matches!(object, Object::Condition | Object::Semaphore | Object::Futex);
+        let kind = match outcome {
+            outcome::GAVE_UP if is_for_signal => Kind::Sleep,
+            outcome::PENDING if is_for_signal && process.exits_in_good_order => Kind::Idleness,
+            outcome::PENDING if is_for_signal => Kind::CutShort,
             _ => Kind::Wait,
         };
-        // A thread that has only states in the background is left out of `explain`.
         let state = *self.states.entry((function as usize, kind)).or_insert_with(|| match kind {
             Kind::Wait => timeline.state(&StateSpec::new(name, Class::Wait)),
             Kind::Sleep => {
-                timeline.state(&StateSpec::new(&format!("{name} (not signalled)"), Class::Work).background())
+                let name = format!("{name} (not signalled)");
+                timeline.state(&StateSpec::new(&name, Class::Work).background().nature(Nature::Sleeps))
             }
-            Kind::Idleness => timeline.state(&StateSpec::new(&format!("{name} (idle)"), Class::Wait).background()),
+            Kind::Idleness => timeline
+                .state(&StateSpec::new(&format!("{name} (idle)"), Class::Wait).background().nature(Nature::Idles)),
+            // The object keeps it apart from the same call where that returns.
+            Kind::CutShort => {
+                timeline.state(&StateSpec::new(name, Class::Wait).object("libc.so.6").nature(Nature::Idles))
+            }
         });
-        frames.enter(timeline, at, Frame::Blocked, state);
+        // A futex's path is only recorded once it returns.
+        if object == Object::Futex && outcome == outcome::PENDING {
+            frames.path.forget_call();
+        }
         let succeeds = outcome == outcome::SUCCESS;
+        let is_futex_lock = object == Object::Futex && succeeds && frames.path.is_in_lock();
+        let object = if is_futex_lock { Object::Mutex } else { object };
+        if is_futex_lock {
+            *process.futex_locks.entry(address).or_default() += 1;
+        }
+        frames.enter(timeline, at, Frame::Blocked, state);
         self.threads.of(at.location).waits.push(Wait {
             object,
             address,
             succeeds,
-            holder,
+            shared: (is_for_signal && holder != 0).then(|| lineage.object(Shared::Memory, holder)),
+            is_futex_lock,
+            holder: if is_for_signal { 0 } else { holder },
             releases_before: process.releases,
         });
 
@@ -167,8 +219,6 @@ impl Threads {
             timeline.fact(at, Fact::LockContended { lock: address, kind });
         } else if object == Object::Barrier {
             timeline.fact(at, Fact::Barrier { object: address });
-        } else if let Some(&primary) = process.by_kernel_id.get(&process.pid).filter(|_| kind == Kind::Idleness) {
-            timeline.fact(at, Fact::Idle { primary });
         }
         Some(())
     }
@@ -177,13 +227,20 @@ impl Threads {
         if let Some(wait) = self.threads.of(at.location).waits.pop() {
             self.name_holder(process, at, wait, timeline);
             let lock = wait.address;
+            let futex_locks = &mut self.processes.of(process).futex_locks;
+            if wait.is_futex_lock && *futex_locks.entry(lock).and_modify(|waiters| *waiters -= 1).or_default() == 0 {
+                futex_locks.remove(&lock);
+            }
             match wait.object {
                 _ if !wait.succeeds => {}
                 Object::Condition => {
                     timeline.fact(at, Fact::Woken { object: lock });
                     timeline.fact(at, Fact::LockAcquire { lock, kind: LockKind::Condition });
                 }
-                Object::Semaphore => timeline.fact(at, Fact::Woken { object: lock }),
+                Object::Semaphore | Object::Futex => match wait.shared {
+                    Some(object) => timeline.fact(at, Fact::SharedWoken { object, by_latest: false }),
+                    None => timeline.fact(at, Fact::Woken { object: lock }),
+                },
                 Object::Barrier => timeline.fact(at, Fact::LockAcquire { lock, kind: LockKind::Barrier }),
                 Object::Thread => {
                     if let Some(thread) = self.processes.of(process).by_handle.remove(&wait.address) {
@@ -221,7 +278,10 @@ impl Threads {
 
     /// For a thread that ends before its process does.
     pub fn forget_thread(&mut self, process: Location, thread: Location) {
-        self.processes.of(process).by_kernel_id.remove(&self.threads.of(thread).kernel_id);
+        let Thread { kernel_id, handle, .. } = self.threads.of(thread);
+        let process = self.processes.of(process);
+        process.by_kernel_id.remove(kernel_id);
+        process.locations.remove(handle);
     }
 
     pub fn end_process(&mut self, process: Location) {

@@ -92,7 +92,7 @@ fn words<const N: usize>(code: u32, words: [u64; N]) -> Option<()> {
 }
 
 fn texts(code: u32, texts: &[&[u8]]) -> Option<()> {
-    stream::with(|stream| stream.texts(code, texts));
+    stream::with(|stream| stream.texts(code, &[], texts));
     Some(())
 }
 

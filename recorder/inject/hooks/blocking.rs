@@ -1,45 +1,184 @@
-//! Sleeps and file I/O. A call is recorded when it returns, and only if it was long.
+//! Calls that may block: sleeps, file I/O, and the waits of `channels` and `children`. One is recorded when it returns,
+//! and only if it was long.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::exports::{export, return_address};
-use super::{mpi, threads};
+use super::exports::{export, hook};
+use super::{channels, threads};
 use crate::shared::part::kind;
-use crate::stacks::{self, LONG_CALL, handlers};
-use crate::stream::{self, objects, process};
+use crate::stacks::{self, LONG_CALL};
+use crate::stream::{self, Stream, objects, process};
+use crate::system::per_thread::per_thread;
+use crate::system::signals;
 use crate::system::symbol::{Symbol, symbol};
-use crate::system::sys::call;
-use tracemill_codes::sampling::{BLOCKING_BEGIN, BLOCKING_END, blocking_number};
+use crate::system::sys::{self, call};
+use tracemill_codes::channels::{AWAIT, AWAIT_END, awaited};
+use tracemill_codes::sampling::{BLOCKING_BEGIN, BLOCKING_END};
 
-#[inline]
-fn timed(function: u64, caller: usize, real: impl FnOnce() -> usize) -> usize {
-    if !process::records(kind::BLOCKING) {
-        return real();
-    }
-    let began = process::now();
-    stacks::enter_call(began);
-    let result = real();
-    let ended = process::now();
-    if ended.saturating_sub(began) >= LONG_CALL {
-        record(function, caller, [began, ended]);
-    }
-    stacks::leave_call();
-    result
+#[derive(Clone, Copy)]
+pub struct Call {
+    /// Its number among the blocking functions.
+    pub function: u64,
+    /// Where the hook returns to, or 0 inside stdio.
+    pub caller: usize,
 }
 
-#[cold]
-#[inline(never)]
-fn record(function: u64, caller: usize, [began, ended]: [u64; 2]) {
-    if threads::is_helper() || mpi::is_in_call() || !stream::current().is_free() {
-        return;
+/// The call that the exported function which this is used in stands for.
+macro_rules! call_of {
+    ($state:literal) => {
+        $crate::hooks::blocking::Call {
+            function: const { tracemill_codes::sampling::blocking_number($state) },
+            caller: $crate::hooks::exports::return_address!(),
+        }
+    };
+}
+pub(crate) use call_of;
+
+/// The last two words of an [`AWAIT`].
+#[derive(Clone, Copy, PartialEq)]
+pub struct Awaited {
+    pub what: u64,
+    pub whom: u64,
+}
+
+impl Awaited {
+    pub const UNKNOWN: Self = Self { what: awaited::UNKNOWN, whom: 0 };
+}
+
+struct ThreadState {
+    voluntary_switches: Cell<u64>,
+    /// The position of the thread's latest wait, if we could not say what it was for; and else 0.
+    unexplained: Cell<u64>,
+    /// The child that a signal handler has reaped during the present call, or 0.
+    reaped_meanwhile: Cell<u64>,
+}
+
+per_thread!(fn state() -> ThreadState = "blocking");
+
+pub fn forget_parent() {
+    state().unexplained.set(0);
+}
+
+impl Call {
+    /// A shorter wait for another thread or process is not kept.
+    pub const SHORTEST_WAIT: u64 = 20_000;
+
+    pub fn inside_stdio(function: u64) -> Self {
+        Self { function, caller: 0 }
     }
-    stream::with(|stream| {
-        objects::containing(stream, caller).filter(|object| object.runtime.is_none())?;
-        stacks::path(stream, began);
-        stream.words(began, BLOCKING_BEGIN, [function]);
-        stream.words(ended, BLOCKING_END, [])
-    });
+
+    /// Whether a signal handler makes it during another call that may block.
+    #[inline]
+    pub fn interrupts_another(self) -> bool {
+        self.caller != 0 && stacks::call_began() != 0
+    }
+
+    /// Whether the thread has given up its core since it last asked. A long call in which it did not was work.
+    pub fn has_slept() -> bool {
+        let [.., switches, _] = signals::announced(sys::thread_usage);
+        state().voluntary_switches.replace(switches) != switches
+    }
+
+    /// Runs `write` on the thread's stream, unless the call is a runtime's own or a hook's.
+    pub fn record<T>(self, write: impl FnOnce(&Stream) -> Option<T>) -> Option<T> {
+        if !threads::is_programs() || !stream::current().is_free() {
+            return None;
+        }
+        stream::with(|stream| {
+            let is_programs = self.caller == 0 || objects::containing(stream, self.caller)?.runtime.is_none();
+            is_programs.then(|| write(stream))?
+        })?
+    }
+
+    /// Makes the real call, and gives its result and when it returned.
+    #[inline]
+    pub fn make(self, began: u64, real: impl FnOnce() -> usize) -> (usize, u64) {
+        let outer = if self.caller == 0 { stacks::call_began() } else { 0 };
+        stacks::enter_call(if outer == 0 { began } else { outer });
+        let result = real();
+        let ended = process::now();
+        // Until a long call is recorded, a sample would seem to come before it.
+        if ended.saturating_sub(began) < Self::SHORTEST_WAIT || outer != 0 {
+            stacks::enter_call(outer);
+        } else {
+            stacks::enter_wait();
+        }
+        (result, ended)
+    }
+
+    /// Must follow a call of [`Self::SHORTEST_WAIT`] or more. Records it as a wait if `awaited` says what for, and else as
+    /// a state if it was long.
+    #[inline(never)]
+    pub fn conclude(self, [began, ended]: [u64; 2], awaited: impl FnOnce(&Stream) -> Option<Awaited>) {
+        // The hook of the stdio function around it records that as a state.
+        let is_inner = self.caller == 0 && !matches!(stacks::call_began(), 0 | stacks::IN_WAIT);
+        let saved_errno = sys::errno();
+        self.record(|stream| {
+            let reaped = state().reaped_meanwhile.take();
+            if let Some(mut awaited) = awaited(stream) {
+                if awaited == Awaited::UNKNOWN && reaped != 0 {
+                    awaited = Awaited { what: awaited::CHILD, whom: reaped };
+                }
+                stacks::path(stream, began);
+                let position = stream.words(began, AWAIT, [self.function, awaited.what, awaited.whom])?;
+                state().unexplained.set(if awaited == Awaited::UNKNOWN { position } else { 0 });
+                return stream.words(ended, AWAIT_END, []);
+            }
+            // A wait inside a call of stdio has taken the time up to its end.
+            let began = began.max(stream.latest());
+            if is_inner || ended.saturating_sub(began) < LONG_CALL || !process::records(kind::BLOCKING) {
+                return None;
+            }
+            stacks::path(stream, began);
+            stream.words(began, BLOCKING_BEGIN, [self.function]);
+            stream.words(ended, BLOCKING_END, [])
+        });
+        sys::set_errno(saved_errno);
+        if !is_inner {
+            stacks::leave_call();
+        }
+    }
+
+    /// For a call that may wait for another thread or process, if `kinds` are recorded. `awaited` gets its result.
+    #[inline]
+    pub fn watch(
+        self,
+        kinds: u64,
+        real: impl FnOnce() -> usize,
+        awaited: impl FnOnce(usize) -> Option<Awaited>,
+    ) -> usize {
+        if !process::records(kind::BLOCKING | kinds) {
+            return real();
+        }
+        let began = process::now();
+        let (result, ended) = self.make(began, real);
+        if ended.saturating_sub(began) >= Self::SHORTEST_WAIT {
+            self.conclude([began, ended], |_| {
+                (process::records(kinds) && Self::has_slept()).then(|| awaited(result))?
+            });
+        }
+        result
+    }
+
+    /// For a call that only sleeps or uses a file.
+    #[inline]
+    pub fn time(self, real: impl FnOnce() -> usize) -> usize {
+        self.watch(0, real, |_| None)
+    }
+}
+
+pub fn note_reaping_in_handler(child: u64) {
+    state().reaped_meanwhile.set(child);
+}
+
+/// Says what the thread's latest wait was for, if that was not known when it ended.
+pub fn explain_latest_wait(stream: &Stream, awaited: Awaited) {
+    match state().unexplained.take() {
+        0 => {}
+        position => stream.amend(position, 1, &[awaited.what, awaited.whom]),
+    }
 }
 
 /// The start of glibc's `FILE`, which the macros of its header read too.
@@ -79,52 +218,46 @@ fn span(start: &AtomicUsize, end: &AtomicUsize) -> usize {
     end.load(Relaxed).saturating_sub(start.load(Relaxed))
 }
 
-/// Each row: the state's name, the functions, their arguments, perhaps the one that is a mask of signals to wait
-/// under, and perhaps when a call is sure to be short.
+/// Each row: the state's name, the functions, their arguments, and perhaps when a call is sure to be short.
 macro_rules! hooks {
-    ($($state:literal $($name:ident)|+ : $arguments:tt $(under $mask:ident)? $(unless $is_short:expr)?;)*) => {$(
-        hooks!(@row $state [$($name)+] $arguments [$($mask)?] false $(|| $is_short)?);
+    ($($state:literal $($name:ident)|+ : $arguments:tt $(unless $is_short:expr)?;)*) => {$(
+        hooks!(@row $state [$($name)+] $arguments false $(|| $is_short)?);
     )*};
-    (@row $state:literal [$($name:ident)+] $arguments:tt $mask:tt $is_short:expr) => {$(
-        hooks!(@one $state $name $arguments $mask $is_short);
+    (@row $state:literal [$($name:ident)+] $arguments:tt $is_short:expr) => {$(
+        hooks!(@one $state $name $arguments $is_short);
     )+};
-    (@one $state:literal $name:ident ($($argument:ident)*) [$($mask:ident)?] $is_short:expr) => {
+    (@one $state:literal $name:ident ($($argument:ident)*) $is_short:expr) => {
         export!(stringify!($name), |$($argument),*| {
             static REAL: Symbol = symbol!(stringify!($name));
             // SAFETY: the program's own call, passed on.
             unsafe {
                 let real = || call!(REAL.initial() $(, $argument)*);
-                $(let real = || handlers::waiting_under($mask, real);)?
-                if $is_short { real() } else { timed(const { blocking_number($state) }, return_address!(), real) }
+                if $is_short { real() } else { call_of!($state).time(real) }
             }
         });
     };
 }
+
+hook!("fclose", |real, file| {
+    // What is still in the buffer is written after this, but before the other end sees the end of the file.
+    if file != 0 {
+        channels::before_closing(channels::stdio::descriptor_of(file));
+    }
+    call_of!("fclose").time(|| call!(real, file))
+});
 
 hooks! {
     "sleep" sleep: (a);
     "usleep" usleep: (a);
     "nanosleep" nanosleep: (a b);
     "clock_nanosleep" clock_nanosleep: (a b c d);
-    "select" select: (a b c d e);
-    "pselect" pselect: (a b c d e mask) under mask;
-    "poll" poll | __poll_chk: (a b c d);
-    "ppoll" ppoll | __ppoll_chk: (a b c mask e) under mask;
-    "epoll_wait" epoll_wait: (a b c d);
-    "epoll_pwait" epoll_pwait: (a b c d mask) under mask;
 
-    "read" read | __read_chk: (a b c d);
     "pread" pread | pread64 | __pread_chk | __pread64_chk: (a b c d e);
-    "readv" readv: (a b c);
     "preadv" preadv | preadv64: (a b c d);
-    "write" write: (a b c);
     "pwrite" pwrite | pwrite64: (a b c d);
-    "writev" writev: (a b c);
     "pwritev" pwritev | pwritev64: (a b c d);
-    "sendfile" sendfile | sendfile64: (a b c d);
     "open" open | open64 | __open_2 | __open64_2: (a b c);
     "openat" openat | openat64 | __openat_2 | __openat64_2: (a b c d);
-    "close" close: (a);
     "fsync" fsync: (a);
     "fdatasync" fdatasync: (a);
     "sync" sync: ();
@@ -132,7 +265,6 @@ hooks! {
     "flock" flock: (a b);
 
     "fopen" fopen | fopen64: (a b);
-    "fclose" fclose: (a);
     "fflush" fflush | fflush_unlocked: (a);
     "fread" fread | fread_unlocked: (a size count file) unless has_read(file, size.wrapping_mul(count));
     "fread" __fread_chk | __fread_unlocked_chk: (a b size count file) unless has_read(file, size.wrapping_mul(count));

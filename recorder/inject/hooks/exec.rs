@@ -5,6 +5,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
+use super::blocking::call_of;
 use super::children;
 use super::exports::hook;
 use crate::shared::part::notice;
@@ -191,9 +192,11 @@ hook!("execveat" "GLIBC_2.34", |real, folder, path, words, variables, flags| {
 macro_rules! spawns {
     ($($version:literal)?) => {
         hook!("posix_spawn" $($version)?, |real, child, path, actions, attributes, words, variables| {
+            children::before_birth();
             call!(real, child, path, actions, attributes, words, environment_for(Target::Path(path), variables))
         });
         hook!("posix_spawnp" $($version)?, |real, child, name, actions, attributes, words, variables| {
+            children::before_birth();
             call!(real, child, name, actions, attributes, words, environment_for(Target::Name(name), variables))
         });
     };
@@ -294,6 +297,7 @@ with_listed_words! {
 /// These pass on the process's own variables, and can be given no others. So a process that has put itself where the
 /// shell cannot load our library loses it from its variables for good.
 fn before_shell() {
+    children::before_birth();
     // SAFETY: the path is a string, the variables are glibc's, and the copy is never freed.
     unsafe {
         if let Some(copy) = cleaned(Target::Path(c"/bin/sh".as_ptr() as usize), environment::current()) {
@@ -304,7 +308,7 @@ fn before_shell() {
 
 hook!("system", |real, command| {
     before_shell();
-    let status = call!(real, command);
+    let status = children::join(call_of!("system"), || call!(real, command), |_| Some(children::SHELL));
     // With no command, the result only says whether there is a shell.
     if command != 0 {
         children::note_status(children::SHELL, status as i32);

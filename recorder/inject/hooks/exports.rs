@@ -88,7 +88,7 @@ pub fn redirect_unversioned_openmp_calls() {
                 && let Some(hook) = ours.object.any_definition(import.name)
             {
                 // SAFETY: this is an import's slot, and constructors run one at a time.
-                unsafe { loaded.object.overwrite(import.slot, hook) };
+                unsafe { loaded.object.overwrite([(import.slot, hook)]) };
             }
         }
     }

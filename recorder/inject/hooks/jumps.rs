@@ -59,6 +59,7 @@ hook!("__longjmp_chk", |real, buffer, value| {
 #[cfg(target_arch = "x86_64")]
 extern "C" fn before_vfork() -> usize {
     static REAL: Symbol = symbol!("vfork");
+    super::children::before_birth();
     crate::stream::current().before_vfork();
     REAL.initial()
 }

@@ -5,21 +5,23 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use tracemill_codes as codes;
 
 use super::exports::{self, hook};
-use super::{binding, calls, exec, mpi, opencl, openmp, threads};
+use super::{binding, blocking, calls, channels, children, command, exec, mpi, opencl, openmp, threads};
 use crate::shared::part::kind;
 use crate::stacks::life;
-use crate::stream::{self, objects, process, storage};
+use crate::stream::{self, Stream, objects, process, storage};
+use crate::system::environment::Strings;
 use crate::system::sys::{self, call};
 use crate::system::{loader, memory, per_thread, signals};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
+static ON_LOAD: extern "C" fn(i32, Strings) = on_load;
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static ON_EXIT: extern "C" fn() = on_exit;
 
-extern "C" fn on_load() {
+/// glibc gives a constructor the arguments of `main`.
+extern "C" fn on_load(_: i32, arguments: Strings) {
     // This comes first, since it finds out whether a sandbox forbids our system calls.
     let is_recording = process::records(kind::ANY);
     signals::uninterrupted(|| {
@@ -39,19 +41,48 @@ extern "C" fn on_load() {
             if process::records(kind::OPENMP) {
                 exports::redirect_unversioned_openmp_calls();
             }
+            if process::records(kind::STDIO) && process::records(kind::PIPES) && !loader::has_sanitizer() {
+                channels::stdio::patch_tables();
+            }
+            // SAFETY: these are the process's own.
+            unsafe { command::note(arguments) };
             life::begin_process();
+            // Another library's constructor may have made an event already.
+            storage::existing_head().inspect(|head| process::describe(head));
+            // However short a process is, it links its parent to its children.
+            if process::records(kind::CHILDREN) || (process::is_program() && life::is_on()) {
+                stream::with(Stream::begin);
+            }
         }
     });
 }
 
 extern "C" fn on_exit() {
-    if let Some(head) = storage::existing_head().filter(|_| process::is_in_charge()) {
-        head.exited.store(1, Relaxed);
+    if process::session().is_none() || !process::is_in_charge() {
+        return;
+    }
+    // A forked child may have made no event yet.
+    if process::records(kind::CHILDREN) {
+        stream::with(Stream::begin);
+    }
+    if let Some(head) = storage::existing_head().filter(|head| head.exited.swap(1, Relaxed) == 0) {
+        head.final_time.store(process::cpu_time(), Relaxed);
         threads::before_end();
         life::before_exit();
+        channels::before_exit();
         stream::emit(codes::PROCESS_END, []);
     }
 }
+
+// A forked worker ends by these, which run no exit handlers.
+hook!("_exit", |real, status| {
+    on_exit();
+    call!(real, status)
+});
+hook!("_Exit", |real, status| {
+    on_exit();
+    call!(real, status)
+});
 
 /// A library's constructor may start threads before ours runs.
 pub fn watch_thread_ends() {
@@ -77,6 +108,7 @@ extern "C" fn on_thread_end() {
 }
 
 extern "C" fn before_fork() {
+    children::before_birth();
     loader::before_fork();
 }
 
@@ -92,6 +124,7 @@ extern "C" fn in_child() {
         return;
     }
     signals::uninterrupted(|| {
+        blocking::forget_parent();
         calls::forget_parent();
         mpi::forget_parent();
         openmp::forget_parent();

@@ -2,17 +2,18 @@
 //! run in a signal handler, and so must keep to the rules of the lower layers.
 //!
 //! ```text
-//! what is recorded     mpi, threads, openmp, opencl, calls, blocking, annotations, children
+//! what is recorded     mpi, threads, openmp, opencl, calls, blocking, channels, annotations, children, command
 //! what keeps us safe   signals, jumps, sandbox, memory_locks, exec, raw_calls, lifecycle
 //! how a hook is made   exports, binding
 //! ```
 
 mod annotations;
 mod binding;
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod blocking;
 mod calls;
+mod channels;
 mod children;
+mod command;
 mod exec;
 mod exports;
 mod jumps;

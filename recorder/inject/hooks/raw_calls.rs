@@ -1,11 +1,13 @@
-//! `syscall`, by which a program reaches the kernel past our other hooks. Only the calls that could harm it, together
-//! with what we do, come to us. The rest jump to the real function with no frame of ours, which a `clone` needs.
+//! `syscall`, by which a program reaches the kernel past our other hooks. Only futexes come to us, and the calls that could
+//! harm it together with what we do. The rest jump to the real function with no frame of ours, which a `clone` needs.
 
 use std::arch::naked_asm;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::exports::return_address;
 use super::signals::{self, as_c_result};
+use super::threads::futexes;
 use super::{exec, memory_locks, sandbox};
 use crate::system::symbol::{Symbol, symbol};
 use crate::system::sys::{call, number};
@@ -22,6 +24,7 @@ macro_rules! dispatch {
     ($($instruction:literal),*) => {
         naked_asm!(
             ".cfi_startproc", $($instruction,)* ".cfi_endproc",
+            const number::FUTEX, const number::FUTEX_WAITV,
             const number::SIGACTION, const number::SIGALTSTACK, const number::PRCTL, const number::SECCOMP,
             const number::MLOCKALL, const number::EXECVE, const number::EXECVEAT,
             special = sym special, target = sym TARGET,
@@ -35,7 +38,7 @@ macro_rules! dispatch {
 extern "C" fn syscall() {
     #[cfg(target_arch = "x86_64")]
     dispatch!(
-        ".irp number, {}, {}, {}, {}, {}, {}, {}",
+        ".irp number, {}, {}, {}, {}, {}, {}, {}, {}, {}",
         "cmp edi, \\number",
         "je {special}",
         ".endr",
@@ -43,7 +46,7 @@ extern "C" fn syscall() {
     );
     #[cfg(target_arch = "aarch64")]
     dispatch!(
-        ".irp number, {}, {}, {}, {}, {}, {}, {}",
+        ".irp number, {}, {}, {}, {}, {}, {}, {}, {}, {}",
         "cmp w0, \\number",
         "b.eq 2f",
         ".endr",
@@ -61,6 +64,8 @@ unsafe extern "C" fn special(which: usize, a: usize, b: usize, c: usize, d: usiz
         let pass_on = |[a, b, c, d]: [usize; 4]| call!(REAL.initial(), which, a, b, c, d, e, f);
         let real = || pass_on([a, b, c, d]);
         match which as u32 as usize {
+            number::FUTEX => futexes::call([a, b, e], return_address!(), real),
+            number::FUTEX_WAITV => futexes::wait_for_any(a, return_address!(), real),
             number::SIGACTION => as_c_result(signals::exchange_kernel_action([a, b, c, d])),
             number::SIGALTSTACK => signals::exchange_stack(a, b, real) as i32 as usize,
             number::MLOCKALL => memory_locks::lock_all(a, real) as i32 as usize,

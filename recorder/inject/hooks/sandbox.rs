@@ -48,6 +48,11 @@ pub fn before_prctl(option: usize, argument: usize) {
 
 // The function reads all five registers whatever it is given.
 hook!("prctl", |real, option, a, b, c, d| {
+    const SET_NAME: i32 = 15;
     before_prctl(option, a);
-    call!(real, option, a, b, c, d)
+    let result = call!(real, option, a, b, c, d);
+    if option as i32 == SET_NAME && result as i32 == 0 {
+        super::threads::names::note(sys::pthread_self(), a);
+    }
+    result
 });

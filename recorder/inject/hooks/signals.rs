@@ -156,9 +156,3 @@ macro_rules! handler_setters {
     )*};
 }
 handler_setters!("signal" "bsd_signal" "ssignal" "sysv_signal" "__sysv_signal" "sigset");
-
-// The other calls that wait under a mask are in `blocking.rs`.
-hook!("sigsuspend", |real, mask| handlers::waiting_under(mask, || call!(real, mask)));
-hook!("epoll_pwait2" "GLIBC_2.35", |real, a, b, c, d, mask| {
-    handlers::waiting_under(mask, || call!(real, a, b, c, d, mask))
-});

@@ -9,7 +9,7 @@ use tracemill_codes::sampling::{PATH, root};
 use super::pool::{self, Slot};
 use super::{Anchor, handlers, machine, sample_signal, sampler, signal_stack, state, timer};
 use crate::shared::part::{kind, notice};
-use crate::stream::{self, Stream, process};
+use crate::stream::{self, process, storage};
 use crate::system::{limits, loader, memory, per_thread, signals, sys};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,17 +55,23 @@ pub fn begin_process() {
         Fitness::NoCLibrary => return process::notify(notice::NO_C_LIBRARY),
         Fitness::Fit => begin(limits::first_stack(), Anchor { address: usize::MAX, root: root::PROCESS }),
     }
-    if process::is_program() {
-        // However short the program is, it leaves a recording.
-        stream::with(Stream::begin);
+    process::IS_SAMPLED.store(state().slot.get().is_some_and(|slot| slot.timer.is_running()), Relaxed);
+}
+
+/// Tells the user why a thread lacks samples, and the trace that their absence says nothing in this process.
+pub fn note_gap(notice: u64) {
+    process::notify(notice);
+    process::IS_SAMPLED.store(false, Relaxed);
+    if let Some(head) = storage::existing_head() {
+        head.is_sampled.store(0, Relaxed);
     }
 }
 
 /// For a new thread, whose start function will be called from the frame that holds `local`.
 pub fn begin_thread<T>(stack_size: usize, local: &T) {
-    // glibc puts a thread's descriptor at the top of its stack.
+    // glibc puts a thread's descriptor in the last page of its stack.
     let top = sys::pthread_self();
-    let bottom = top.saturating_sub(stack_size) + memory::page_size();
+    let bottom = top.next_multiple_of(memory::page_size()).saturating_sub(stack_size);
     let address = core::ptr::from_ref(local) as usize;
     signals::uninterrupted(|| {
         if is_on() {
@@ -88,13 +94,13 @@ pub fn has_lost_signal() -> bool {
 
 fn begin(stack: Range<usize>, anchor: Anchor) {
     let Some(slot) = per_thread::expect_end().then(pool::take).flatten() else {
-        return process::notify(notice::THREAD_NOT_SAMPLED);
+        return note_gap(notice::THREAD_NOT_SAMPLED);
     };
     state().anchor.set(anchor);
     state().slot.set(Some(slot));
     // SAFETY: signals are blocked.
     unsafe { &mut *slot.sampler() }.walker.stack = stack;
-    start(slot, timer::PERIOD);
+    start(slot, timer::AT_FIRST_TICK);
 }
 
 /// Signals are blocked, so the first sample cannot come before all is ready.
@@ -104,10 +110,11 @@ fn start(slot: &Slot, delay: u64) {
     sampler.forget_written();
     sampler.usage.begin();
     if !slot.may_have_timer() || !(signal_stack::ours().is_some() || signal_stack::install(slot.stack())) {
-        return process::notify(notice::THREAD_NOT_SAMPLED);
+        return note_gap(notice::THREAD_NOT_SAMPLED);
     }
     sample_signal::claim();
     if !slot.timer.start(delay) {
+        note_gap(0);
         signal_stack::hand_back();
     }
 }
@@ -138,7 +145,7 @@ pub fn before_end() {
 
 pub fn before_exit() {
     if process::records(kind::SAMPLES) && has_lost_signal() {
-        process::notify(notice::SIGNAL_TAKEN);
+        note_gap(notice::SIGNAL_TAKEN);
     }
     before_end();
 }

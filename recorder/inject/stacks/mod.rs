@@ -40,6 +40,8 @@ pub use timer::SIGNAL;
 
 /// A call that blocks for this long is recorded as a state, and has no samples.
 pub const LONG_CALL: u64 = 100_000;
+/// In the place of the time at which a call began: it has no samples, however short it is.
+pub const IN_WAIT: u64 = 1;
 /// After this long without an event, a hook looks whether its thread was blocked.
 const LONG_GAP: u64 = 1_000_000;
 const LONGEST_REST: u64 = 1_000_000;
@@ -133,7 +135,7 @@ pub fn in_place_of<T>(meant: usize, calls: impl FnOnce() -> T) -> T {
 /// Keeps samples out of the stream until [`leave_call`].
 #[inline]
 pub fn enter_wait() {
-    state().call_began.set(1);
+    state().call_began.set(IN_WAIT);
 }
 
 /// Keeps samples out of a call that began at `time` once it is long, until [`leave_call`].
@@ -145,6 +147,12 @@ pub fn enter_call(time: u64) {
 #[inline]
 pub fn leave_call() {
     state().call_began.set(0);
+}
+
+/// When the call began that [`leave_call`] is yet to end, or 0.
+#[inline]
+pub fn call_began() -> u64 {
+    state().call_began.get()
 }
 
 /// Keeps samples out of the stream up to a time.
@@ -225,7 +233,7 @@ fn record_path(stream: &Stream, time: u64, code: u32) {
         blocked = signals::announced(|| sampler.usage.measure_until(stream, time));
         sampler.usage.report(stream, time);
         if sampler.usage.is_unsampled() && life::has_lost_signal() {
-            process::notify(notice::SIGNAL_TAKEN);
+            life::note_gap(notice::SIGNAL_TAKEN);
             sample_signal::claim();
         }
     }
@@ -240,7 +248,7 @@ fn on_timer(registers: Registers) {
             // The program has put its own stack in the place of ours, out of our sight.
             slot.timer.delete();
             signal_stack::forget();
-            process::notify(notice::STACK_REPLACED);
+            life::note_gap(notice::STACK_REPLACED);
         } else if !process::records(kind::SAMPLES) {
             slot.timer.delete();
         } else if !signal_stack::is_on_ours(registers.sp) {

@@ -14,7 +14,9 @@ use crate::system::sys::{self, address_of, number, syscall};
 /// One that glibc keeps for itself. `sample_signal.rs` says why.
 pub const SIGNAL: usize = 33;
 /// No kernel ticks faster.
-pub const PERIOD: u64 = 1_000_000;
+const PERIOD: u64 = 1_000_000;
+/// A thread may end before it has run for a whole period.
+pub const AT_FIRST_TICK: u64 = 1_000;
 /// A child that is about to run another program may reset even glibc's signals.
 pub const AFTER_FORK: u64 = 10_000_000;
 pub const THREAD_CLOCK: i32 = 3;

@@ -154,8 +154,8 @@ impl Stream {
         self.append_packed(&self.events, self.in_order(time), code, size, fill)
     }
 
-    pub fn texts(&self, code: u32, texts: &[&[u8]]) -> Option<()> {
-        self.packed(process::now(), code, packed_size(&[], texts), |payload| pack(payload, &[], texts))
+    pub fn texts(&self, code: u32, words: &[u64], texts: &[&[u8]]) -> Option<()> {
+        self.packed(process::now(), code, packed_size(words, texts), |payload| pack(payload, words, texts))
     }
 
     /// Definitions go into chunks of their own, which the launcher moves to the start of the process.

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use crate::shared::clock::{self, Scale};
-use crate::shared::part::{self, Session};
+use crate::shared::part::{self, Head, Session, ShortText};
 use crate::shared::{identity, launchers, status};
 use crate::system::files::{self, File};
 use crate::system::maps::PATH_SIZE;
@@ -38,6 +38,13 @@ static HAS_WITHDRAWN: AtomicBool = AtomicBool::new(false);
 static SESSION: AtomicPtr<Session> = AtomicPtr::new(null_mut());
 static STARTED: AtomicU64 = AtomicU64::new(0);
 static PID: AtomicU64 = AtomicU64::new(0);
+static PARENT: AtomicU64 = AtomicU64::new(0);
+static EARLIER_TIME: AtomicU64 = AtomicU64::new(0);
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+/// These are as in [`Head`]. Our constructor sets them, and a child inherits them.
+pub static IS_SAMPLED: AtomicBool = AtomicBool::new(false);
+pub static COMMAND: ShortText = ShortText::new();
+pub static FIRST_FILE: ShortText = ShortText::new();
 
 /// Whether any of these kinds of events is being recorded.
 #[inline]
@@ -91,9 +98,26 @@ pub fn notify(notice: u64) {
     }
 }
 
+/// Writes who this process is. Its id comes last, since that marks the head as whole.
+pub fn describe(head: &Head) {
+    head.started.store(started(), Relaxed);
+    head.parent.store(PARENT.load(Relaxed), Relaxed);
+    head.earlier_time.store(EARLIER_TIME.load(Relaxed), Relaxed);
+    head.is_forked.store(IS_FORKED.load(Relaxed).into(), Relaxed);
+    head.is_sampled.store(IS_SAMPLED.load(Relaxed).into(), Relaxed);
+    head.command.set(&COMMAND.get());
+    head.first_file.set(&FIRST_FILE.get());
+    head.pid.store(pid(), Relaxed);
+}
+
 /// Whether this is the process that `record` started.
 pub fn is_program() -> bool {
     session().is_some_and(|session| sys::getppid() as u64 == session.launcher.load(Relaxed))
+}
+
+pub fn cpu_time() -> u64 {
+    const PROCESS_CLOCK: i32 = 2;
+    clock::read(PROCESS_CLOCK)
 }
 
 pub fn started() -> u64 {
@@ -146,20 +170,23 @@ fn join_session() -> u64 {
 /// In the child of a `fork`.
 pub fn begin_again() {
     if let Some(session) = session().filter(|_| !has_withdrawn()) {
+        IS_FORKED.store(true, Relaxed);
         begin(session, 0);
     }
 }
 
 fn begin(session: &Session, spawned: u64) -> u64 {
+    EARLIER_TIME.store(if spawned != 0 { 0 } else { cpu_time() }, Relaxed);
     let started = if spawned != 0 { spawned } else { now() };
     let pid = sys::getpid() as u64;
     STARTED.store(started, Relaxed);
     PID.store(pid, Relaxed);
+    PARENT.store(sys::getppid() as u64, Relaxed);
     // SAFETY: see `SettingsCell`.
     let is_named = unsafe { &mut *SETTINGS.0.get() }.name_file(format_args!("{started:020}-{pid}.part")).is_some();
     // The threads of MPI's launchers are no part of the run.
     let is_launcher = launchers::role(environment::program_name()).is_some();
-    let left_out = if is_launcher { part::kind::THREADS | part::kind::SAMPLES | part::kind::BLOCKING } else { 0 };
+    let left_out = if is_launcher { !part::kind::OF_LAUNCHERS } else { 0 };
     let kinds = if is_named { session.kinds.load(Relaxed) & !left_out } else { 0 };
     ACTIVE.0.store(kinds, Release);
     kinds

@@ -73,9 +73,7 @@ fn create() -> Result<(File, &'static Head), Errno> {
     // SAFETY: the page is mapped for good, and zeroes are a valid head. Threads that race here map
     // the same page and store the same values.
     let head = unsafe { &*page.cast::<Head>() };
-    head.started.store(process::started(), Relaxed);
-    head.parent.store(sys::getppid() as u64, Relaxed);
-    head.pid.store(process::pid(), Relaxed);
+    process::describe(head);
     HEAD.store(page.cast(), Release);
     Ok((file, head))
 }

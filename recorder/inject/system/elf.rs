@@ -143,6 +143,13 @@ impl<'a> Object<'a> {
         start..self.segments_of(PT_LOAD).next_back().map_or(0, |last| self.range_of(last).end)
     }
 
+    /// The part of its last writable segment that comes from the file.
+    pub fn initialised_data(&self) -> Option<Range<usize>> {
+        let segment = self.segments_of(PT_LOAD).rfind(|segment| segment.flags & PF_W != 0)?;
+        let start = self.range_of(segment).start;
+        Some(start..start + segment.file_size)
+    }
+
     pub fn contains(&self, address: usize) -> bool {
         self.segments_of(PT_LOAD).any(|segment| self.range_of(segment).contains(&address))
     }
@@ -291,10 +298,21 @@ impl<'a> Object<'a> {
     ///
     /// # Safety
     /// No other thread is changing this object.
-    pub unsafe fn overwrite(&self, slot: usize, word: usize) {
-        if slot.is_multiple_of(8) {
-            // SAFETY: the caller's promise. The slot is aligned.
-            unsafe { self.while_writable(slot..slot + 8, || AtomicUsize::from_ptr(slot as _).store(word, Relaxed)) };
+    pub unsafe fn overwrite(&self, changes: impl IntoIterator<Item = (usize, usize)>) {
+        let mut changes = changes.into_iter().filter(|(slot, _)| slot.is_multiple_of(8)).peekable();
+        let page_of = |address: usize| address & !(memory::page_size() - 1);
+        while let Some(&(first, _)) = changes.peek() {
+            let mut change_page = |is_writable: bool| {
+                while let Some((slot, word)) = changes.next_if(|&(slot, _)| page_of(slot) == page_of(first)) {
+                    if is_writable {
+                        // SAFETY: the caller's promise. The slot is aligned.
+                        unsafe { AtomicUsize::from_ptr(slot as _) }.store(word, Relaxed);
+                    }
+                }
+            };
+            // SAFETY: the caller's promise.
+            unsafe { self.while_writable(first..first + 8, || change_page(true)) };
+            change_page(false);
         }
     }
 

@@ -17,8 +17,10 @@ pub struct Mapping<'a> {
     pub range: Range<usize>,
     is_private_and_readable: bool,
     is_executable: bool,
-    offset: usize,
-    inode: usize,
+    pub is_shared: bool,
+    pub offset: usize,
+    pub device: &'a [u8],
+    pub inode: usize,
     pub path: &'a [u8],
 }
 
@@ -32,8 +34,10 @@ impl<'a> Mapping<'a> {
             range: number(bounds.next()?, 16)?..number(bounds.next()?, 16)?,
             is_private_and_readable: matches!(permissions, [b'r', _, _, b'p']),
             is_executable: permissions.contains(&b'x'),
+            is_shared: permissions.ends_with(b"s"),
             offset: number(fields.next()?, 16)?,
-            inode: number(fields.nth(1)?, 10)?,
+            device: fields.next()?,
+            inode: number(fields.next()?, 10)?,
             path: fields.next().unwrap_or_default().trim_ascii_start(),
         })
     }

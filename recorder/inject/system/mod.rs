@@ -12,5 +12,6 @@ pub mod maps;
 pub mod memory;
 pub mod per_thread;
 pub mod signals;
+pub mod sockets;
 pub mod symbol;
 pub mod sys;

@@ -11,11 +11,15 @@ pub type Errno = i32;
 pub const EPERM: Errno = 1;
 pub const ENOENT: Errno = 2;
 pub const EINTR: Errno = 4;
+pub const EAGAIN: Errno = 11;
 pub const ENOMEM: Errno = 12;
 pub const EFAULT: Errno = 14;
 pub const EMFILE: Errno = 24;
 pub const EFBIG: Errno = 27;
 pub const ENOSPC: Errno = 28;
+pub const EPIPE: Errno = 32;
+pub const ECONNRESET: Errno = 104;
+pub const EINPROGRESS: Errno = 115;
 
 #[allow(dead_code, reason = "some are hooked only on some machines")]
 pub mod number {
@@ -56,7 +60,15 @@ pub mod number {
     pub const SECCOMP: usize = here(317, 358, 277);
     pub const EXECVE: usize = here(59, 11, 221);
     pub const EXECVEAT: usize = here(322, 362, 281);
+    pub const STATX: usize = here(332, 383, 291);
+    pub const IOCTL: usize = here(16, 54, 29);
+    pub const PPOLL: usize = here(271, 281, 73);
+    pub const GETSOCKNAME: usize = here(51, 331, 204);
+    pub const GETPEERNAME: usize = here(52, 332, 205);
+    pub const GETSOCKOPT: usize = here(55, 340, 209);
+    pub const SCHED_YIELD: usize = here(24, 158, 124);
     pub const CLOSE_RANGE: usize = 436;
+    pub const FUTEX_WAITV: usize = 449;
 }
 
 unsafe extern "C" {
@@ -66,7 +78,6 @@ unsafe extern "C" {
     pub safe fn atexit(handler: extern "C" fn()) -> i32;
     pub safe fn pthread_atfork(prepare: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) -> i32;
     pub safe fn pthread_self() -> usize;
-    pub safe fn sched_yield() -> i32;
     pub safe fn getpid() -> i32;
     pub safe fn getppid() -> i32;
     pub safe fn getauxval(entry: usize) -> usize;
@@ -157,6 +168,11 @@ pub fn thread_usage() -> [u64; 18] {
     let mut usage = [0; 18];
     getrusage(RUSAGE_THREAD, &mut usage);
     usage
+}
+
+pub fn sched_yield() {
+    // SAFETY: the call takes no argument.
+    let _ = unsafe { syscall(number::SCHED_YIELD, []) };
 }
 
 /// Sleeps for less than a second.

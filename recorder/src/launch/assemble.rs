@@ -14,7 +14,7 @@ use super::litl::{self, LIMIT, Opening};
 use super::names::Exchange;
 use super::parts::{self, Part};
 use super::plan::Plan;
-use super::{cost, definitions, ending, placing, warnings, worlds};
+use super::{cost, definitions, ending, lineage, placing, warnings, worlds};
 use crate::Error;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -72,18 +72,26 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
     plan.folder.give_up_spare_room();
     let mut parts = parts::read_all(plan.folder.path())?;
     warnings.extend(warnings::of_recording(&session, &parts, plan.obstacle));
-    let cut = ending::reason_for_cut(&session, &parts);
+    let launcher = session.launcher.load(Relaxed);
+    let mut cut = ending::reason_for_cut(&session, &parts);
     let program_ending = ending::of_program(status, &session, &parts)?;
-    parts.retain(|part| !part.threads.is_empty());
-    leave_out_bystanders(&mut parts, session.launcher.load(Relaxed));
+    // A trace in which nothing happens would hide that nothing could be seen. To have no sample is a finding, though.
+    let has_content = parts.iter().any(|part| part.did_anything || part.is_sampled);
+    parts.retain(|part| has_content && !part.threads.is_empty());
+    lineage::settle(&mut parts)?;
+    if let left_out @ 1.. = lineage::make_room(&mut parts) {
+        warnings.push(format!("a file holds {LIMIT} processes, so {left_out} that did next to nothing are left out"));
+    }
+    cut = cut.or((parts.len() > LIMIT).then_some(codes::loss::STOPPED));
     parts.truncate(LIMIT);
     // If the processes that were cut are not in the trace, the first one says so in their place.
-    let mut untold_cut = cut.filter(|_| parts.iter().all(|part| part.stopped_by == 0));
+    let mut untold_cut = cut.filter(|_| parts.iter().all(|part| ending::cut_of(part, launcher).is_none()));
 
     let exchange = plan.job.rank.map(|rank| Exchange::beside(plan.trace, plan.job.run, rank));
     let names = Named::find(&parts, exchange)?;
     let mut processes = Vec::new();
     let memberships = worlds::assign(&parts, plan.job, warnings);
+    let commands = lineage::Commands::of(&parts, at_end[0]);
     for (index, part) in parts.iter().enumerate() {
         let mut opening = Opening::at(part.started);
         let worlds::Membership { rank, world, world_size } = memberships[index];
@@ -92,6 +100,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
             codes::RUN,
             [[plan.job.run, plan.clock.host], [world, world_size], plan.clock.at_start, at_end].as_flattened(),
         );
+        commands.define(&mut opening, part);
         let mut counts = part.counts()?;
         let short_waits = counts.remove(&(crate::part::TIME_IN_SHORT_WAITS, 0)).unwrap_or(0);
         opening.words(codes::ENDING, &program_ending);
@@ -99,7 +108,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
         if part.exited {
             opening.words(codes::EXITS, &[]);
         }
-        for loss in ending::losses(part).into_iter().chain(untold_cut.take().map(|reason| [reason, 1])) {
+        for loss in ending::losses(part, launcher).into_iter().chain(untold_cut.take().map(|reason| [reason, 1])) {
             opening.words(codes::LOSS, &loss);
         }
         definitions::add(&mut opening, part, &names)?;
@@ -107,8 +116,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
             opening.words(codes::COUNTED, &[construct, site, count]);
         }
         // Of the others we cannot say when they died, or ran another program.
-        let is_program = part.parent == session.launcher.load(Relaxed)
-            && parts[index + 1..].iter().all(|later| later.pid != part.pid);
+        let is_program = part.parent == launcher && !part.ends_in_exec;
         if !part.exited && !part.outlived_program && part.stopped_by == 0 && (is_program || part.rank.is_some()) {
             opening.close(at_end[0], codes::PROCESS_GONE);
         }
@@ -127,13 +135,6 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
     placing::put_in_place(&whole, plan)?;
     report.is_written = true;
     Ok(())
-}
-
-/// A script's shell and its small commands would crowd the trace. If there is nothing else, the program stays.
-fn leave_out_bystanders(parts: &mut Vec<Part>, launcher: u64) {
-    let program = parts.iter().rfind(|part| part.parent == launcher).map(|part| part.path.clone());
-    let stays = program.filter(|_| parts.iter().all(|part| part.is_bystander));
-    parts.retain(|part| !part.is_bystander || stays.as_ref() == Some(&part.path));
 }
 
 fn join(parts: &[Part], processes: &[litl::Process], folder: &Path) -> io::Result<PathBuf> {

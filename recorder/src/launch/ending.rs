@@ -51,16 +51,19 @@ fn signal_that_killed_a_child(parts: &[Part]) -> io::Result<Option<u64>> {
 /// Why the recording lacks some of the run, if it does. Give it all parts, those that will be left out too.
 pub fn reason_for_cut(session: &Session, parts: &[Part]) -> Option<u64> {
     let launcher = session.launcher.load(Relaxed);
-    for part in parts.iter().filter(|part| part.stopped_by != 0) {
-        let reason = reason_for_stop(part.stopped_by);
-        // Many a small command of a script sandboxes itself, and nothing of the run is lost by that.
-        if reason != loss::CONFINED || !part.is_bystander || part.parent == launcher {
-            return Some(reason);
-        }
+    if let Some(reason) = parts.iter().find_map(|part| cut_of(part, launcher)) {
+        return Some(reason);
     }
     let unrecorded = reason_for_stop(session.unrecorded_cause.load(Relaxed) as i32);
     let lacks_processes = session.unrecorded.load(Relaxed) > 0 && unrecorded != loss::CONFINED;
-    lacks_processes.then_some(unrecorded).or((parts.len() > LIMIT).then_some(loss::STOPPED))
+    lacks_processes.then_some(unrecorded)
+}
+
+/// Why a process's recording stopped early, if anything of the run is lost by that. Many a small command of a script
+/// sandboxes itself.
+pub fn cut_of(part: &Part, launcher: u64) -> Option<u64> {
+    let reason = (part.stopped_by != 0).then(|| reason_for_stop(part.stopped_by))?;
+    (reason != loss::CONFINED || !part.is_bystander || part.parent == launcher).then_some(reason)
 }
 
 fn reason_for_stop(error: i32) -> u64 {
@@ -73,11 +76,11 @@ fn reason_for_stop(error: i32) -> u64 {
 }
 
 /// The words of each [`tracemill_codes::LOSS`] of a process.
-pub fn losses(part: &Part) -> Vec<[u64; 2]> {
+pub fn losses(part: &Part, launcher: u64) -> Vec<[u64; 2]> {
     let mut losses = vec![[loss::INTERRUPTED, part.interrupted], [loss::BAD_ANNOTATION, part.bad_annotations]];
     losses.retain(|&[_, count]| count > 0);
-    if part.stopped_by != 0 {
-        losses.push([reason_for_stop(part.stopped_by), 1]);
+    if let Some(reason) = cut_of(part, launcher) {
+        losses.push([reason, 1]);
     } else if part.threads.len() >= LIMIT {
         losses.push([loss::STOPPED, 1]);
     } else if part.outlived_program {

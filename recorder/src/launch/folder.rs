@@ -108,7 +108,7 @@ fn session(options: &Options, host: u64, scale: Option<[u64; 3]>, free: u64) -> 
     let sample_period = chosen_sample_period().unwrap_or(if clocks_interrupt_calls { USUAL_TICK } else { 0 });
     Session {
         host: host.into(),
-        kinds: options.skip.iter().fold(part::kind::ANY, |kinds, skipped| kinds & !skipped.bit()).into(),
+        kinds: options.skip.iter().fold(part::kind::ANY, |kinds, skipped| kinds & !skipped.bits()).into(),
         scale: scale.unwrap_or_default().map(Into::into),
         launcher: u64::from(std::process::id()).into(),
         size_limit: size_limit(max_size).into(),

@@ -17,6 +17,7 @@ mod host_clock;
 mod job;
 mod kernel;
 mod library;
+mod lineage;
 mod litl;
 mod names;
 mod parts;

@@ -8,7 +8,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::part::{self, ChunkHead, Head, Session, TallyEntry};
+use crate::part::{self, ChunkHead, Head, Session, ShortText, TallyEntry};
+use tracemill_codes::channels::{AWAIT, BIRTH, CLOSE, WRITE};
 use tracemill_codes::sampling::{BLOCKING_END, FRAME, SAMPLE};
 use tracemill_codes::{PROCESS_START, THREAD_END};
 
@@ -35,8 +36,22 @@ pub struct Part {
     /// An error number, or 0.
     pub stopped_by: i32,
     pub outlived_program: bool,
-    /// It made no call that we record, other than to sleep or use files, and has next to no samples.
+    /// It has next to no samples, and made no call that we record but to sleep, and to use files, pipes and children.
     pub is_bystander: bool,
+    /// It is a bystander that started, woke or waited for another process.
+    pub has_links: bool,
+    /// It has an event other than its start, its end, and the waking of whoever may be waiting for it.
+    pub did_anything: bool,
+    pub command: String,
+    /// The name of the first file among its arguments, or nothing.
+    pub first_file: String,
+    pub is_forked: bool,
+    pub follows_exec: bool,
+    pub ends_in_exec: bool,
+    pub is_sampled: bool,
+    /// The CPU time that it had used when it started to record, and since then if it exited.
+    pub earlier_time: u64,
+    pub cpu_time: u64,
     /// The chunks of each thread that has events.
     pub threads: BTreeMap<u64, Vec<Chunk>>,
     pub definitions: Vec<Chunk>,
@@ -127,9 +142,20 @@ impl Part {
         }
         let path = if outlived_program { path.with_extension("copy") } else { path };
         let world_size = head.world_size.into_inner();
+        let earlier_time = head.earlier_time.into_inner();
         let mut threads = find_chunks(&open(&path)?)?;
         let mut part = Self {
             is_bystander: false,
+            has_links: false,
+            did_anything: true,
+            command: text_of(&head.command),
+            first_file: text_of(&head.first_file),
+            is_forked: head.is_forked.into_inner() != 0,
+            follows_exec: false,
+            ends_in_exec: false,
+            is_sampled: head.is_sampled.into_inner() != 0,
+            earlier_time,
+            cpu_time: head.final_time.into_inner().saturating_sub(earlier_time),
             definitions: threads.remove(&part::DEFINITIONS).unwrap_or_default(),
             tallies: threads.remove(&part::TALLIES).unwrap_or_default(),
             threads,
@@ -147,20 +173,42 @@ impl Part {
             stopped_by: head.stopped_by.into_inner() as i32,
             outlived_program,
         };
-        part.is_bystander = part.did_next_to_nothing()?;
+        part.see_whether_bystander()?;
         Ok(Some(part))
     }
 
-    fn did_next_to_nothing(&self) -> io::Result<bool> {
+    fn see_whether_bystander(&mut self) -> io::Result<()> {
         const FEWEST_SAMPLES: usize = 10;
         const MOST_BYTES: u64 = 64 << 10;
         let chunks = Vec::from_iter(self.threads.values().flatten().copied());
         if self.bad_annotations > 0 || chunks.iter().map(|chunk| chunk.end - chunk.start).sum::<u64>() > MOST_BYTES {
-            return Ok(false);
+            return Ok(());
         }
         let codes = Vec::from_iter(events(&self.read_chunks(&chunks)?).map(|event| event.code));
-        let is_incidental = |code: &u32| matches!(*code, THREAD_END..=PROCESS_START | FRAME..=BLOCKING_END);
-        Ok(codes.iter().all(is_incidental) && codes.iter().filter(|&&code| code == SAMPLE).count() < FEWEST_SAMPLES)
+        let is_incidental =
+            |code: &u32| matches!(*code, THREAD_END..=PROCESS_START | FRAME..=BLOCKING_END | WRITE..=BIRTH);
+        self.is_bystander =
+            codes.iter().all(is_incidental) && codes.iter().filter(|&&code| code == SAMPLE).count() < FEWEST_SAMPLES;
+        self.did_anything = codes.iter().any(|code| !matches!(*code, THREAD_END..=PROCESS_START | WRITE..=CLOSE));
+        self.has_links = codes.iter().any(|code| matches!(*code, WRITE | AWAIT | BIRTH));
+        Ok(())
+    }
+
+    /// Moves the process's start back, and so that of its first thread.
+    pub fn start_at(&mut self, time: u64) -> io::Result<()> {
+        if time >= self.started {
+            return Ok(());
+        }
+        self.started = time;
+        let file = open(&self.path)?;
+        for first in self.threads.values().filter_map(|chunks| chunks.first()) {
+            let mut head = [0; part::WORDS_HEAD];
+            file.read_exact_at(&mut head, first.start)?;
+            if events(&head).any(|event| event.code == PROCESS_START) {
+                return file.write_all_at(&time.to_le_bytes(), first.start);
+            }
+        }
+        Ok(())
     }
 
     /// How often each construct was counted at each site, over all threads.
@@ -187,6 +235,10 @@ impl Part {
         }
         Ok(bytes)
     }
+}
+
+fn text_of(text: &ShortText) -> String {
+    String::from_utf8_lossy(text.get().split(|&byte| byte == 0).next().unwrap_or_default()).into()
 }
 
 fn still_maps(pid: u64, path: &Path) -> bool {

@@ -37,7 +37,9 @@ pub fn assign(parts: &[Part], job: &Job, warnings: &mut Vec<String>) -> Vec<Memb
     let mut memberships: Vec<_> = parts.iter().map(&mut place).collect();
     if job.rank.is_some() {
         // Without MPI's own word, the launcher's rank goes to one process. Those that it started have none.
-        if let Some(first) = memberships.first_mut().filter(|_| worlds.is_empty()) {
+        let after_last_exec = parts.iter().rposition(|part| part.pid == parts[0].pid);
+        let program = parts.iter().position(|part| !part.is_bystander).or(after_last_exec).unwrap_or(0);
+        if let Some(first) = memberships.get_mut(program).filter(|_| worlds.is_empty()) {
             first.rank = job.rank;
         }
         return memberships;

@@ -7,6 +7,7 @@
 //! The events are LiTL already. The launcher only has to write links and headers around them.
 
 use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
 /// The variable that names the folder of the parts.
 pub const FOLDER_VARIABLE: &str = "TRACEMILL_RECORDING";
@@ -22,7 +23,14 @@ pub mod kind {
     pub const THREADS: u64 = 1 << 5;
     pub const SAMPLES: u64 = 1 << 6;
     pub const BLOCKING: u64 = 1 << 7;
+    pub const FUTEXES: u64 = 1 << 8;
+    pub const YIELDS: u64 = 1 << 9;
+    pub const PIPES: u64 = 1 << 10;
+    pub const STDIO: u64 = 1 << 11;
+    pub const CHILDREN: u64 = 1 << 12;
     pub const ANY: u64 = u64::MAX;
+    /// What is recorded of MPI's launchers.
+    pub const OF_LAUNCHERS: u64 = !(THREADS | SAMPLES | BLOCKING | FUTEXES | YIELDS | PIPES | STDIO);
 }
 
 /// What a process wants the user to know, as bits.
@@ -118,6 +126,40 @@ pub struct Session {
     pub filters: AtomicU64,
     /// The signal by which the first child crashed that a process has reaped, or 0.
     pub child_crash: AtomicU64,
+    pub socket_peers: SocketPeers,
+}
+
+/// For the sockets of the latest pairs: the inode in the upper half, and its peer's in the lower.
+#[repr(C)]
+pub struct SocketPeers(pub [AtomicU64; 1024]);
+
+impl Default for SocketPeers {
+    fn default() -> Self {
+        Self([const { AtomicU64::new(0) }; 1024])
+    }
+}
+
+/// A short name, filled up with zeroes.
+#[derive(Default)]
+#[repr(C)]
+pub struct ShortText([AtomicU64; 8]);
+
+impl ShortText {
+    pub const fn new() -> Self {
+        Self([const { AtomicU64::new(0) }; 8])
+    }
+
+    /// What does not fit is left out.
+    pub fn set(&self, text: &[u8]) {
+        for (index, word) in self.0.iter().enumerate() {
+            let bytes = core::array::from_fn(|byte| text.get(8 * index + byte).copied().unwrap_or(0));
+            word.store(u64::from_le_bytes(bytes), Relaxed);
+        }
+    }
+
+    pub fn get(&self) -> [u8; 64] {
+        core::array::from_fn(|index| self.0[index / 8].load(Relaxed).to_le_bytes()[index % 8])
+    }
 }
 
 #[derive(Default)]
@@ -139,6 +181,16 @@ pub struct Head {
     /// How often the process has started MPI or a session of it, and how often it has begun to end one.
     pub mpi_starts: AtomicU64,
     pub mpi_ends: AtomicU64,
+    /// The CPU time that the process had used when it started to record. That of the programs before an `exec` counts too.
+    pub earlier_time: AtomicU64,
+    /// Likewise, when it exited.
+    pub final_time: AtomicU64,
+    /// 1 if it is a child of `fork` that runs its parent's program.
+    pub is_forked: AtomicU64,
+    /// 1 if all its threads are sampled.
+    pub is_sampled: AtomicU64,
+    pub command: ShortText,
+    pub first_file: ShortText,
 }
 
 #[derive(Default)]

@@ -76,9 +76,11 @@ pub fn waiting(map: &WaitMap) -> Json {
     let groups = map.rows.chunks(map.rows.len().div_ceil(MAP_ROWS).max(1));
     let rows = groups.filter_map(|group| group.iter().max_by(|a, b| distance(&a.1).total_cmp(&distance(&b.1))));
     let rows = rows.map(|(who, cells)| json!({"name": shortened(&who.name), "waits": cells}));
+    let rows = rows.chain(map.idle_cores.iter().map(|cells| json!({"name": "idle cores", "waits": cells})));
+    let count = map.rows.len() + usize::from(map.idle_cores.is_some());
     let columns = map.columns.iter().map(|column| {
         let steps = column.steps.as_ref().map(|steps| [*steps.start(), *steps.end()]);
         json!({"steps": steps, "begin": column.time.start, "end": column.time.end})
     });
-    json!({"count": map.rows.len(), "rows": Vec::from_iter(rows), "columns": Vec::from_iter(columns)})
+    json!({"count": count, "rows": Vec::from_iter(rows), "columns": Vec::from_iter(columns)})
 }

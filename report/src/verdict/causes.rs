@@ -3,7 +3,7 @@
 use super::NamedCause;
 use super::judgement::Judgement;
 use super::words::{self, share, time};
-use tracemill_analysis::explain::{Cause, Explanation};
+use tracemill_analysis::explain::{Cause, Explanation, Hotspot};
 
 pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     let explanation = judgement.explanation;
@@ -21,6 +21,19 @@ pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     }
 }
 
+/// Where one thread works at a time, no core is left idle, and what the others wait for is simply where the time goes.
+pub fn describe_serial(judgement: &Judgement, part: &Hotspot) -> NamedCause {
+    let of_work = share(part.time, judgement.explanation.diagnosis.work);
+    NamedCause {
+        heading: words::hotspot(part) + &words::called_from(&part.path),
+        details: format!(
+            "It took {}, which is {of_work} of all the work, with no other thread working beside it.",
+            time(part.time)
+        ),
+        worst: None,
+    }
+}
+
 fn who(judgement: &Judgement, cause: &Cause) -> String {
     let explanation = judgement.explanation;
     let culprits = Vec::from_iter(cause.culprits.iter().map(|culprit| &culprit.0));
@@ -28,6 +41,9 @@ fn who(judgement: &Judgement, cause: &Cause) -> String {
     let own = time(cause.time_of_worst);
     words::capitalised(match culprits[..] {
         [only] if only.thread.is_none() => format!("it ran for {own} on {worst}."),
+        _ if judgement.threads_take_turns() && cause.times_of_runners.get(1).is_some_and(|&time| time > 0) => {
+            format!("it took {} in all, on {} among others.", time(cause.time), worst)
+        }
         [_] if judgement.is_run_by_others(cause) => {
             format!("{worst} spent {own} in it, and the others {} each.", time(cause.mean_time_of_others))
         }
@@ -44,16 +60,14 @@ fn cost(judgement: &Judgement, cause: &Cause) -> String {
             format!(", {} of it for a lock that it holds", time(cause.while_holding))
         }
         _ if cause.holds_others_up => " for a lock that it holds".into(),
+        _ if cause.leaves_cores_idle => ", as idle cores".into(),
         Some(site) if site.depth() > 0 => format!(", mostly in {}", words::function(site)),
         _ => String::new(),
     };
     let callee = judgement.noticeable_callee(cause).map_or(String::new(), |(callee, cost)| {
         format!(" Its call of {} is {} of that.", words::function(callee), share(*cost, cause.cost))
     });
-    let part = match judgement.idleness() {
-        Some(_) => format!("{} of the rest", share(cause.cost, judgement.costly_waiting)),
-        None => format!("{} of all", share(cause.cost, judgement.explanation.efficiency.total.wait)),
-    };
+    let part = format!("{} of all", share(cause.cost, judgement.explanation.efficiency.total.wait));
     let subject = if judgement.claimed.iter().any(|other| calls(cause, other)) {
         "Other causes in it aside, that"
     } else {
@@ -71,8 +85,10 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
     let run = &judgement.explanation.efficiency;
     let gain = cause.gain?;
     let without = !judgement.is_nearly_whole_run(gain);
-    let without =
-        without.then(|| format!("Without it the run would be {} ({}) shorter", time(gain), share(gain, run.duration)));
+    let amount = |gain| format!("{} ({})", time(gain), share(gain, run.duration));
+    // A pool may share out its work anew, which the replay does not.
+    let up_to = judgement.higher_gain(cause).map_or(String::new(), |higher| format!(" to {}", amount(higher)));
+    let without = without.then(|| format!("Without it the run would be {}{up_to} shorter", amount(gain)));
     let can_be_shared =
         !cause.holds_others_up && judgement.is_run_by_others(cause) && judgement.coordinators().is_empty();
     let even = can_be_shared.then(|| time((cause.cost / judgement.workers()).min(gain)));

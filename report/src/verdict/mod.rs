@@ -65,6 +65,7 @@ impl Verdict {
             Some(harm) => devices::describe(&judgement, cause, harm),
             None => causes::describe(&judgement, cause),
         };
-        Self { overview, causes: judgement.claimed.iter().map(describe).collect(), remarks, trust }
+        let serial_parts = judgement.serial_parts().map(|part| causes::describe_serial(&judgement, part));
+        Self { overview, causes: judgement.claimed.iter().map(describe).chain(serial_parts).collect(), remarks, trust }
     }
 }

@@ -15,9 +15,14 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         format!("The run was {parallel} efficient: load balance {balance}, communication {communication}.");
     let mut sentences = match judgement.finding {
         Finding::Alone => vec!["The run has one thread, which waits for no other.".into()],
+        Finding::Serial => vec![format!(
+            "The run is serial: it has {} threads, but one works at a time, while the others {}.",
+            run.threads,
+            if judgement.has_unseen_waits() { "wait, in part for something that the recorder cannot see" } else { "are idle" }
+        )],
         Finding::NoKnownWaits if is_our_recording(judgement) => vec![
-            "tracemill cannot tell who made whom wait: the program made no wait that the recorder sees, such as in MPI, \
-             OpenMP or pthreads. If it spins or uses futexes, annotate its waits, and describe them in a module."
+            "tracemill cannot tell who made whom wait: all threads ran all the time, and none made a wait that the recorder \
+             sees. If a function below only waits, say so with --class wait:name=GLOB."
                 .into(),
         ],
         Finding::NoKnownWaits => vec![
@@ -39,12 +44,12 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         Finding::MostlyUnattributed | Finding::Uneven | Finding::OnlyCrews => vec![efficiency],
     };
     sentences.push(accounts(judgement));
-    sentences.extend(judgement.idleness().map(|idle| {
-        format!(
-            "Of the waiting, {} is nobody's fault: a thread had nothing left to do but wait for the end.",
-            time(idle)
-        )
-    }));
+    if run.idle_cores.is_some() && run.workers > 1 && run.threads > run.workers {
+        sentences.push(format!(
+            "The workers are cores: of the run's {} threads, {} work at once.",
+            run.threads, run.workers
+        ));
+    }
     sentences.extend(window(judgement));
     sentences.extend(explanation.prediction.as_ref().map(|what_if| {
         let change = share(what_if.duration.abs_diff(what_if.predicted), what_if.duration);
@@ -73,21 +78,25 @@ fn cannot_attribute(judgement: &Judgement) -> String {
          with `tracemill record`"
             .into()
     } else {
-        let mut by_state = BTreeMap::<String, Nanos>::new();
-        for wait in &judgement.explanation.waits {
-            let sum = by_state.entry(words::function(&wait.path)).or_default();
+        let mut by_place = BTreeMap::<String, Nanos>::new();
+        for wait in judgement.explanation.waits.iter().filter(|wait| wait.who.is_some()) {
+            let sum = by_place.entry(words::place_of_wait(&wait.path)).or_default();
             *sum = sum.saturating_add(wait.time);
         }
-        let longest = by_state.into_iter().max_by_key(|state| state.1);
-        let mostly = longest.map_or(String::new(), |(state, _)| format!(", mostly in {state}"));
-        let remedy = if is_our_recording(judgement) {
-            "The recorder cannot see that for this kind of wait; annotate both sides, and describe them in a module"
-        } else {
-            "Record the program with `tracemill record`, or use a module that reports its synchronisation"
+        let longest = by_place.into_iter().filter(|place| place.1 > 0).max_by_key(|place| place.1);
+        let mostly = longest.map_or(String::new(), |(place, _)| format!(", mostly {place}"));
+        let remedy = match () {
+            () if !is_our_recording(judgement) => {
+                "Record the program with `tracemill record`, or use a module that reports its synchronisation"
+            }
+            () if judgement.has_unseen_waits() => {
+                "No hook sees a wait by a system call of the program's own, as Go makes; annotate both sides, and describe them in a module"
+            }
+            () => "The other side is a terminal, another host, or a program that is not recorded",
         };
         format!("the trace shows that threads waited{mostly}, but not who ended the waits. {remedy}")
     };
-    let unattributed = share(judgement.unattributed, judgement.costly_waiting);
+    let unattributed = share(judgement.unattributed, judgement.explanation.efficiency.total.wait);
     format!("tracemill cannot tell who caused {unattributed} of the waiting: {why}.")
 }
 
@@ -116,7 +125,7 @@ fn accounts(judgement: &Judgement) -> String {
     let (one, many) = match judgement.finding {
         Finding::OnlyCrews if judgement.device_time() > 0 => ("GPU", "GPUs"),
         Finding::OnlyCrews => ("rank", "ranks"),
-        _ if judgement.has_crews() => ("worker", "workers"),
+        _ if judgement.has_crews() || (run.idle_cores.is_some() && run.threads > run.workers) => ("worker", "workers"),
         _ => ("thread", "threads"),
     };
     let spent =

@@ -61,7 +61,7 @@ fn serial_code(judgement: &Judgement) -> Option<String> {
     let serial = &judgement.explanation.diagnosis.serial;
     let mostly =
         serial.mostly.as_ref().map_or(String::new(), |hotspot| format!(", mostly in {}", words::hotspot(hotspot)));
-    let limit = judgement.explanation.efficiency.total.useful as f64 / serial.time as f64;
+    let limit = (judgement.explanation.efficiency.total.useful as f64 / serial.time as f64).max(1.0);
     Some(format!(
         "{} of the run is serial{mostly}: only one thread has work. That is {} of all the work, so no number of threads can be more than {limit:.1} times as fast as one.",
         percent(serial_share),
@@ -98,10 +98,7 @@ fn doubts(judgement: &Judgement) -> Option<String> {
         return None;
     }
     let function = words::function(&cause.path);
-    let cost = match judgement.idleness() {
-        Some(_) => format!("{} of the other waiting", share(cause.cost, judgement.costly_waiting)),
-        None => format!("{} of the waiting", share(cause.cost, judgement.explanation.efficiency.total.wait)),
-    };
+    let cost = format!("{} of the waiting", share(cause.cost, judgement.explanation.efficiency.total.wait));
     match doubt {
         Doubt::FewSamples => Some(format!(
             "There are too few samples to tell what caused the waiting: {function} comes first, on {}. Record a longer run.",
@@ -113,6 +110,13 @@ fn doubts(judgement: &Judgement) -> Option<String> {
         Doubt::Jitter => Some(format!(
             "{cost} comes from small differences in {function}, which all threads run about equally long."
         )),
+        Doubt::SharedEvenly => Some(format!(
+            "{cost} is that of threads with little to do, while {} run {function} all along. More of those would shorten the run.",
+            judgement.busy_runners(cause)?
+        )),
+        Doubt::NoGain => {
+            Some(format!("{cost} is for {function}, but removing that alone would hardly shorten the run."))
+        }
         Doubt::CommonToRanks if judgement.is_pipeline() => Some(format!(
             "{cost} is for {function}, which takes about as long on all ranks. So they take turns, as in a pipeline that fills and drains: more microbatches would shorten that."
         )),
@@ -167,7 +171,7 @@ fn kernel(judgement: &Judgement) -> Option<String> {
 
 fn blocking(judgement: &Judgement) -> Option<String> {
     let (blocked, largest) = judgement.explanation.diagnosis.blocking.as_ref()?;
-    let work = judgement.explanation.efficiency.total.useful;
+    let work = judgement.explanation.diagnosis.work;
     judgement.is_noticeable_work(*blocked).then(|| {
         // Only a thread's use of the machine tells a gap between its samples from the loss of its core.
         let is_certain = judgement.explanation.diagnosis.usage.cpu > 0 || words::function(&largest.path) != "(blocked)";
@@ -190,18 +194,23 @@ fn overhead(judgement: &Judgement) -> Option<String> {
 fn busiest(judgement: &Judgement) -> Option<String> {
     let (most, mean) = judgement.busiest()?;
     let who = words::threads(judgement.explanation, &[&most.who]);
+    let functions = Vec::from_iter(judgement.main_functions(most).map(words::placed_hotspot));
+    let ran = if functions.is_empty() { String::new() } else { format!(" It ran {}.", words::list(functions)) };
     Some(format!(
-        "The busiest is {who}, with {} of work against the others' mean of {}.",
+        "The busiest is {who}, with {} of work against the others' mean of {}.{ran}",
         time(most.times.useful),
         time(mean)
     ))
 }
 
 fn hotspots(judgement: &Judgement) -> Option<String> {
-    let work = judgement.explanation.efficiency.total.useful;
+    let work = judgement.explanation.diagnosis.work;
     let described = |hotspot: &Hotspot| format!("{} in {}", share(hotspot.time, work), words::placed_hotspot(hotspot));
     let named = Vec::from_iter(judgement.hotspots().map(described));
-    let is_wanted = judgement.claimed.is_empty() && judgement.fine_grain.is_none() && !named.is_empty();
+    let is_wanted = judgement.claimed.is_empty()
+        && judgement.fine_grain.is_none()
+        && judgement.serial_parts().next().is_none()
+        && !named.is_empty();
     is_wanted.then(|| format!("The work is {}.", words::list(named)))
 }
 

@@ -73,6 +73,7 @@ fn a_culprit_has_its_label_unless_that_repeats_its_number() {
     {
         let mut run = Script::default();
         run.rank(0).barrier(0..70 * MS).rank(1).work("start", 0..MS);
+        run.at(MS, |timeline, at| timeline.end_location(at));
         run.thread(1).at(0, move |timeline, at| timeline.label(at.location, label));
         run.work("regrid", 0..70 * MS).barrier(70 * MS..70 * MS);
         says(&run, &[named], &[]);

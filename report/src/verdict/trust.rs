@@ -1,7 +1,31 @@
 //! What in the trace had to be repaired or guessed.
 
 use super::judgement::{Judgement, UNMATCHED_PARTS};
+use super::words;
 use tracemill_formats::shared::units::{counted, percent};
+
+fn guesses(judgement: &Judgement) -> Option<String> {
+    let share = words::share(judgement.polling()?, judgement.explanation.efficiency.total.wait);
+    let evidence = match judgement.explanation.diagnosis.polling_samples {
+        0 => String::new(),
+        samples => format!(" ({})", counted(samples, "sample", "samples")),
+    };
+    Some(format!("{share} of the waiting is spinning{evidence}, whose cause is a guess from who was busy"))
+}
+
+fn unattributed(judgement: &Judgement) -> Option<String> {
+    let share = percent(judgement.unattributed_share());
+    match () {
+        () if judgement.has_unattributed_waits() => Some(format!("{share} of the waiting is unattributed")),
+        // Beside a guess, a share near zero would promise too much.
+        () if judgement.polling().is_some() => None,
+        () if judgement.unattributed == 0 => Some(format!("{share} of the waiting is unattributed")),
+        () => Some(format!(
+            "{share} of the waiting is unattributed, which is only {}",
+            words::time(judgement.unattributed)
+        )),
+    }
+}
 
 pub fn sentence(judgement: &Judgement) -> String {
     let anomalies = judgement.anomalies;
@@ -46,7 +70,8 @@ pub fn sentence(judgement: &Judgement) -> String {
             "collective is incomplete",
             "collectives are incomplete",
         ),
-        Some(format!("{} of the waiting is unattributed", percent(judgement.unattributed_share()))),
+        guesses(judgement),
+        unattributed(judgement),
     ];
     parts.push((others > 0).then(|| counted(others, "other repair was made", "other repairs were made")));
     let left_out = judgement.explanation.efficiency.left_out;

@@ -1,7 +1,7 @@
 //! How the verdict names things.
 
 use crate::text::shortened;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use tracemill_analysis::explain::{Explanation, Hotspot, Who};
 use tracemill_analysis::names::{is_address, without_parameters};
@@ -30,6 +30,15 @@ fn frames(path: &CallPath) -> Vec<String> {
 
 pub fn function(path: &CallPath) -> String {
     frames(path).into_iter().next().unwrap_or_else(|| NO_FUNCTION.into())
+}
+
+/// `in read`, or `blocked in runtime.futex`.
+pub fn place_of_wait(path: &CallPath) -> String {
+    match &frames(path)[..] {
+        [state, caller, ..] if state == "(blocked)" => format!("blocked in {caller}"),
+        [state] if state == "(blocked)" => "blocked outside any call that is recorded".into(),
+        _ => format!("in {}", function(path)),
+    }
 }
 
 /// `solve (solver.c:12)`.
@@ -107,12 +116,16 @@ fn with_label(number: u32, label: &str) -> String {
 /// As briefly as tells them from the run's other threads.
 pub fn threads(explanation: &Explanation, all: &[&Who]) -> String {
     let noun = process_noun(explanation);
-    let processes = BTreeSet::from_iter(all.iter().map(|who| who.process));
+    let processes = BTreeMap::from_iter(all.iter().map(|who| (who.process, &*who.process_label)));
     let labels = BTreeMap::from_iter(all.iter().filter_map(|who| Some((who.thread?, &*who.label))));
     // Threads of one number in several processes need not have one label.
     let numbers =
         labels.iter().map(|(&number, label)| with_label(number, if processes.len() == 1 { label } else { "" }));
-    let of_processes = numbered(noun, processes.iter().copied(), processes.len());
+    // Ranks are known by their numbers, and other processes by their commands too.
+    let has_commands = explanation.efficiency.idle_cores.is_some();
+    let commands =
+        processes.iter().map(|(&number, command)| with_label(number, if has_commands { command } else { "" }));
+    let of_processes = numbered(noun, commands, processes.len());
     let of_threads = numbered("thread", numbers, labels.len());
     match all {
         [first, ..] if first.thread.is_none() => shortened(first.name.to_string(), NAME_WIDTH),

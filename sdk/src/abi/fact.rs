@@ -46,6 +46,10 @@ const LAUNCH: u32 = 40;
 const HOST_COLLECTIVE: u32 = 41;
 const STEP: u32 = 42;
 const DEPENDENCY: u32 = 43;
+const SHARED_SIGNAL: u32 = 44;
+const SHARED_WOKEN: u32 = 45;
+const PROCESS_CREATE: u32 = 46;
+const PROCESS_BEGIN: u32 = 47;
 
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
@@ -64,6 +68,7 @@ const HAS_DEVICE_START: u32 = 1 << 13;
 const HAS_PURPOSE: u32 = 1 << 14;
 const HAS_LAUNCH: u32 = 1 << 15;
 const HAS_PART: u32 = 1 << 16;
+const BY_LATEST: u32 = 1 << 17;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -181,6 +186,10 @@ impl RawFact {
             Fact::Step { number, end } => Self { end, ..raw(STEP, number) },
             Fact::Signal { object, broadcast } => raw(SIGNAL, object).flag(BROADCAST, broadcast),
             Fact::Woken { object } => raw(WOKEN, object),
+            Fact::SharedSignal { object, until } => Self { end: until, ..raw(SHARED_SIGNAL, object) },
+            Fact::SharedWoken { object, by_latest } => raw(SHARED_WOKEN, object).flag(BY_LATEST, by_latest),
+            Fact::ProcessCreate { parent } => raw(PROCESS_CREATE, parent),
+            Fact::ProcessBegin { parent } => raw(PROCESS_BEGIN, parent),
             Fact::Command(command) => raw(COMMAND, 0).command(command),
             Fact::DeviceWait { device } => Self { target: device.0, ..raw(DEVICE_WAIT, 0) },
             Fact::Stopwatch { running } => raw(if running { STOPWATCH_START } else { STOPWATCH_STOP }, 0),
@@ -239,6 +248,10 @@ impl RawFact {
             LOCK_RELEASE => Fact::LockRelease { lock: id, kind: lock_kind? },
             SIGNAL => Fact::Signal { object: id, broadcast: has(BROADCAST) },
             WOKEN => Fact::Woken { object: id },
+            SHARED_SIGNAL => Fact::SharedSignal { object: id, until: self.end },
+            SHARED_WOKEN => Fact::SharedWoken { object: id, by_latest: has(BY_LATEST) },
+            PROCESS_CREATE => Fact::ProcessCreate { parent: id },
+            PROCESS_BEGIN => Fact::ProcessBegin { parent: id },
             COMMAND => Fact::Command(Command {
                 state: State(target),
                 end: self.end,

@@ -75,7 +75,11 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
         }
         Fact::HostCollective { .. } => Fact::Step { number: 61, end: 62 },
         Fact::Step { .. } => Fact::Dependency { launch: 63, after: 54 },
-        Fact::Dependency { .. } => return None,
+        Fact::Dependency { .. } => Fact::SharedSignal { object: 64, until: 65 },
+        Fact::SharedSignal { .. } => Fact::SharedWoken { object: 64, by_latest: true },
+        Fact::SharedWoken { .. } => Fact::ProcessCreate { parent: 66 },
+        Fact::ProcessCreate { .. } => Fact::ProcessBegin { parent: 66 },
+        Fact::ProcessBegin { .. } => return None,
     })
 }
 

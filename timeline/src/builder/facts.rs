@@ -5,12 +5,12 @@
 use super::counterparts::Counterparts;
 use crate::context::{Context, SyncRole};
 use crate::process::communication::{
-    self, Call, CommandPart, Entry, EntrySink, OpenCall, Outgoing, OwnCollectives, OwnMessages, Tip,
+    self, Call, CommandPart, Entry, EntrySink, OpenCall, Outgoing, OwnCollectives, OwnMessages, Tip, Wake, Woken,
 };
 use crate::process::rendezvous::Part;
 use crate::process::stacks::FrameListener;
 use crate::process::{Barriers, Finalize, Locks, Queues, Signals, Tasks, Teams, samples, waits};
-use tracemill_model::{Awaited, CommandRecord, Coupling, Culprit, Kind, WaitKind};
+use tracemill_model::{Awaited, CommandRecord, Coupling, Culprit, Kind, Link, WaitKind};
 use tracemill_sdk::{At, CollectivePart, Fact, Location, LocationKind, Name, Nanos};
 
 pub struct Synchronisation<'a> {
@@ -165,7 +165,8 @@ impl<'a> Synchronisation<'a> {
             // The rest only says who waits for whom.
             _ if !context.wants.waits => {}
             Fact::Idle { primary } => {
-                self.set_role(context, at, SyncRole::Idle(primary));
+                let may_block = samples::cannot_block(context, at.location);
+                self.set_role(context, at, SyncRole::Idle { primary, may_block });
                 waits::wait_from_start(context, at, WaitKind::SerialIdleness, Culprit::Location(primary));
             }
             Fact::TeamBarrier { team } => {
@@ -192,6 +193,19 @@ impl<'a> Synchronisation<'a> {
             Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),
             Fact::Signal { object, broadcast } => self.signals.signal(context, at, object, broadcast),
             Fact::Woken { object } => self.signals.wake(context, at, object),
+            Fact::SharedSignal { object, until } => {
+                waits::precede(context, at, waits::set_of_shared(object));
+                let until = context.locations.time_on(at.location, until).max(at.time);
+                let process = context.locations.process_of(at.location);
+                self.counterparts.take(context, process, Entry::Wake(Wake { at, object, until }));
+            }
+            Fact::SharedWoken { object, by_latest } => {
+                let interval = waits::interval(context, at);
+                let process = context.locations.process_of(at.location);
+                self.counterparts.take(context, process, Entry::Woken(Woken { object, by_latest, interval }));
+            }
+            Fact::ProcessCreate { parent } => waits::precede(context, at, waits::set_of_births(parent)),
+            Fact::ProcessBegin { parent } => waits::follow(context, at, waits::set_of_births(parent), Link::Creation),
             Fact::TaskCreate { task } => {
                 self.tasks.create(context, at, task, self.teams.set_around(context, at.location))
             }
@@ -224,7 +238,10 @@ impl<'a> Synchronisation<'a> {
             SyncRole::Barrier { id, part } => self.barriers.leave(context, at, id, part),
             SyncRole::Launch(launch) => self.queues.launch_returns(context, at, launch),
             // From the fork on, the worker is waking up and no longer waits.
-            SyncRole::Idle(primary) => {
+            SyncRole::Idle { primary, may_block } => {
+                if may_block {
+                    samples::may_block_from(context, at);
+                }
                 let start = context.locations.top_mut(at.location).map_or(0, |top| top.start);
                 let fork = self.teams.open_fork_of(primary).filter(|fork| (start..=at.time).contains(fork));
                 waits::end_open_wait(context, at.when(fork.unwrap_or(at.time)));

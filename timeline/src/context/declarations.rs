@@ -17,6 +17,7 @@ const DEEP_PATH: Anomaly = Anomaly {
 /// What the stack needs to know of a state at every push.
 #[derive(Clone, Copy)]
 pub struct Traits {
+    /// It is a wait that a fact may explain.
     pub waits: bool,
     pub works: bool,
     pub background: bool,
@@ -115,7 +116,7 @@ impl<'a> Declarations<'a> {
         self.has_annotations |= self.hears_user_module;
         self.traits.push(Traits {
             annotates: self.hears_user_module,
-            waits: class == Class::Wait,
+            waits: class == Class::Wait && role.rests_as().is_none(),
             works: class == Class::Work,
             mpi: role.is_mpi_call,
             background: spec.background,

@@ -65,7 +65,11 @@ pub enum SyncRole {
         id: u64,
         part: u32,
     },
-    Idle(Location),
+    /// `may_block` says that the thread may be reported to have been blocked, once this is over.
+    Idle {
+        primary: Location,
+        may_block: bool,
+    },
     /// The number of the launch that the call makes.
     Launch(u64),
 }

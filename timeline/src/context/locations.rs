@@ -30,6 +30,8 @@ pub struct Track {
     pub possible_wait: Option<Hold>,
     /// The start of a wait that no waiting state marks, while the fact that ends it is being reported.
     pub waiting_since: Option<Nanos>,
+    /// Only for a thread that may be reported to have been blocked.
+    pub quiet: Option<Quiet>,
     /// It has been a worker in an outermost region.
     pub is_pool_worker: bool,
     pub children: Vec<Location>,
@@ -41,6 +43,14 @@ pub struct Track {
     pub tid_use: Option<u32>,
     /// How many checkpoints the stream had passed when it began.
     pub checkpoints_before_begin: u64,
+}
+
+/// Keeps the stream open from a time on, for such a report.
+#[derive(Clone, Copy)]
+pub struct Quiet {
+    pub hold: Hold,
+    pub since: Nanos,
+    pub latest_sample: Nanos,
 }
 
 impl Track {

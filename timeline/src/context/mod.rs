@@ -13,7 +13,7 @@ pub use declarations::Declarations;
 pub use diagnostics::{Diagnostics, SourcePosition};
 pub use frame::{Frame, Membership, SyncRole};
 pub use ids::Ids;
-pub use locations::{Locations, Milestones, Track};
+pub use locations::{Locations, Milestones, Quiet, Track};
 pub use stream::{Consumer, Stream};
 
 use crate::settings::{Member, Settings, Stripe};

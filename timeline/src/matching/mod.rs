@@ -21,6 +21,7 @@ mod instance;
 mod keyed_arrows;
 mod messages;
 mod unfinished;
+mod wakes;
 
 pub use constraints::{Constraint, ConstraintSink};
 pub use messages::NeverMatched;
@@ -34,6 +35,7 @@ use constraints::Constraints;
 use keyed_arrows::KeyedArrows;
 use messages::{Messages, Ordinal};
 use tracemill_sdk::Location;
+use wakes::Wakes;
 
 /// Takes the entries of all processes that have something to do with each other, about in order of time.
 pub struct Matcher<'a> {
@@ -41,6 +43,7 @@ pub struct Matcher<'a> {
     collectives: Collectives,
     commands: CommandCollectives,
     arrows: KeyedArrows,
+    wakes: Wakes,
     constraints: Constraints<'a>,
     absences: Vec<Absence>,
 }
@@ -57,6 +60,7 @@ impl<'a> Matcher<'a> {
             collectives: Collectives::new(processes),
             commands: CommandCollectives::new(processes),
             arrows: KeyedArrows::default(),
+            wakes: Wakes::default(),
             constraints: Constraints::new(constraints),
             absences: Vec::new(),
         }
@@ -128,6 +132,8 @@ impl EntrySink for Matcher<'_> {
             Entry::Collective(contribution) => self.collectives.add(context, constraints, process, contribution),
             Entry::Command(command) => self.commands.add(context, constraints, command),
             Entry::Arrow(tip) => self.arrows.add(context, tip),
+            Entry::Wake(wake) => self.wakes.wake(wake),
+            Entry::Woken(woken) => self.wakes.woken(context, woken),
             Entry::Stuck { thread, on } => self.note_stuck(process, thread, on),
         }
     }

@@ -1,9 +1,9 @@
 //! The tree of locations: when each is added, begins and ends.
 
-use super::naming;
+use super::{naming, samples};
 use crate::context::{Context, Track};
 use tracemill_model::{Kind, LocationInfo, Workers, limits};
-use tracemill_sdk::{Location, LocationKind, Name, Nanos};
+use tracemill_sdk::{At, Location, LocationKind, Name, Nanos};
 
 /// Deeper trees only come from damage, and writers need a type for each level.
 const TREE_DEPTH: usize = 64;
@@ -14,6 +14,9 @@ pub fn add_processes(context: &mut Context) {
         let info = &mut context.declared.catalog.locations[process.index()];
         info.number = member.number;
         info.workers = member.info.workers;
+        info.is_rank = member.info.rank.is_some();
+        info.is_recording = member.info.origin.run != 0 || member.info.identity.id != 0;
+        info.cores = member.info.identity.cores;
         info.has_untraced_time = member.info.has_untraced_time;
         naming::set_label(context, process, &member.info.label);
     }
@@ -50,6 +53,9 @@ fn add(context: &mut Context, track: Track, parent: Option<Location>, kind: Loca
         announced_label: empty,
         creator: None,
         workers: Workers::Threads,
+        is_rank: false,
+        is_recording: false,
+        cores: 0,
         has_untraced_time: false,
     });
     context.locations.add(track)
@@ -80,11 +86,15 @@ pub fn begin(context: &mut Context, location: Location, time: Nanos) -> Nanos {
         naming::number(context, location);
     }
     context.stream.emit(began, location, || Kind::Begin);
+    if kind == LocationKind::Thread && context.declared.catalog[context.locations.process_of(location)].is_recording {
+        samples::may_block_from(context, At { location, time: began });
+    }
     began
 }
 
 pub fn end(context: &mut Context, location: Location, time: Nanos) {
     let time = time.max(context.stream.settled());
+    samples::cannot_block(context, location);
     let track = &mut context.locations[location];
     track.end = Some(time);
     track.stack = Vec::new();

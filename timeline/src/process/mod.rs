@@ -11,7 +11,7 @@ pub mod naming;
 mod queues;
 pub mod rendezvous;
 pub mod samples;
-mod signals;
+pub mod signals;
 mod spans;
 pub mod stacks;
 mod tasks;

@@ -1,8 +1,8 @@
 //! What a sampler adds to the recorded states.
 
-use crate::context::Context;
+use crate::context::{Context, Quiet};
 use tracemill_model::{Kind, PathId};
-use tracemill_sdk::{At, Class, Location, Nanos, Stack, State, StateSpec, Usage};
+use tracemill_sdk::{At, Class, Location, Nanos, Nature, Stack, State, StateSpec, Usage};
 
 /// A stack is a call path, so that recorded and sampled frames share one tree.
 pub fn stack(context: &mut Context, caller: Stack, function: State) -> Stack {
@@ -36,7 +36,27 @@ fn under_annotations(context: &mut Context, location: Location, sampled: PathId)
 pub fn sample(context: &mut Context, at: At, stack: Stack) {
     if let Some(path) = wanted_path(context, at.location, stack) {
         context.stream.emit(at.time, at.location, || Kind::StackSample { path });
+        may_block_from(context, at);
     }
+}
+
+/// That a thread was blocked is only reported after the sample that follows, so the time since the one before stays open.
+pub fn may_block_from(context: &mut Context, at: At) {
+    if !context.wants.waits {
+        return;
+    }
+    let quiet = &mut context.locations[at.location].quiet;
+    let former = quiet.take();
+    let since = former.map_or(at.time, |former| former.latest_sample);
+    *quiet = Some(Quiet { hold: context.stream.holds.take(since), since, latest_sample: at.time });
+    context.stream.holds.release(former.map(|former| former.hold));
+}
+
+/// For a thread that ends, or that begins a wait which may be long. Says whether it could have been blocked.
+pub fn cannot_block(context: &mut Context, location: Location) -> bool {
+    let quiet = context.locations[location].quiet.take();
+    context.stream.holds.release(quiet.map(|quiet| quiet.hold));
+    quiet.is_some()
 }
 
 pub fn called_from(context: &mut Context, at: At, stack: Stack) {
@@ -44,11 +64,18 @@ pub fn called_from(context: &mut Context, at: At, stack: Stack) {
 }
 
 pub fn blocked(context: &mut Context, at: At, within: Stack, time: Nanos) {
-    let state = context.declared.state(&StateSpec::new("(blocked)", Class::Work), &mut context.diagnostics);
+    let spec = StateSpec::new("(blocked)", Class::Wait).nature(Nature::Blocks);
+    let state = context.declared.state(&spec, &mut context.diagnostics);
     let blocked = stack(context, within, state);
-    if let Some(path) = wanted_path(context, at.location, blocked) {
-        context.stream.emit(at.time, at.location, || Kind::Blocked { path, time });
+    let Some(path) = wanted_path(context, at.location, blocked) else { return };
+    context.stream.emit(at.time, at.location, || Kind::Blocked { path, time });
+    let is_wait = context.declared.catalog[state].class == Class::Wait;
+    if let Some(quiet) = context.locations[at.location].quiet.filter(|_| is_wait) {
+        let start = at.time.saturating_sub(time).max(quiet.since);
+        context.stream.emit(start, at.location, || Kind::StallBegin { path });
+        context.stream.emit(at.time, at.location, || Kind::StallEnd);
     }
+    may_block_from(context, at);
 }
 
 pub fn usage(context: &mut Context, at: At, usage: Usage) {

@@ -1,21 +1,93 @@
 //! Waits that one other thread ends: a join, a condition, a semaphore.
 
-use super::waits;
+use super::waits::{self, WaitInterval};
 use crate::context::Context;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
+use std::hash::Hash;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// The signals remembered for each object.
 const RECENT_SIGNALS: usize = 64;
+const REMEMBERED_OBJECTS: usize = 1 << 14;
 
-struct Signal {
-    at: At,
-    /// Only the signal precedes this.
-    sent: CulpritSet,
-    broadcast: bool,
-    taken: bool,
+pub struct Signal {
+    pub at: At,
+    /// When the call that gave it returned.
+    pub until: Nanos,
+    /// The signal precedes this.
+    pub sent: CulpritSet,
+    pub broadcast: bool,
+    pub taken: bool,
+}
+
+/// Those of one object, oldest first.
+#[derive(Default)]
+pub struct RecentSignals(VecDeque<Signal>);
+
+impl RecentSignals {
+    pub fn add(&mut self, signal: Signal) {
+        if self.0.len() == RECENT_SIGNALS {
+            self.0.pop_front();
+        }
+        self.0.push_back(signal);
+    }
+
+    pub fn take_all(&mut self) {
+        self.0.iter_mut().rev().take_while(|signal| !signal.taken).for_each(|signal| signal.taken = true);
+    }
+
+    /// The wait was ended by the first signal during it that woke nobody else, or by the latest. If there was only an
+    /// earlier one that was still under way or that nobody took, as with a free semaphore, there was no wait. Signals that
+    /// were over before `earliest` do not count.
+    pub fn end_wait(&mut self, context: &mut Context, interval: WaitInterval, by_latest: bool, earliest: Nanos) {
+        let counts = |signal: &Signal| signal.until >= earliest && signal.at.time <= interval.until;
+        let is_another = |signal: &Signal| signal.at.location != interval.location;
+        let during = |signal: &Signal| counts(signal) && signal.at.time >= interval.from && is_another(signal);
+        let was_there = |signal: &Signal| {
+            let is_under_way = signal.until > interval.from && is_another(signal);
+            counts(signal) && (is_under_way || !(signal.taken || signal.broadcast))
+        };
+        let chosen = (self.0.iter().position(|signal| during(signal) && !signal.taken).filter(|_| !by_latest))
+            .or_else(|| self.0.iter().rposition(during))
+            .or_else(|| self.0.iter().rposition(was_there));
+        let Some(signal) = chosen.map(|index| &mut self.0[index]) else {
+            return waits::close_interval(context, interval, interval.until, WaitKind::Signal, Culprit::Unknown);
+        };
+        signal.taken = !signal.broadcast;
+        if signal.at.time <= interval.from {
+            waits::follow(context, interval.start(), signal.sent, Link::OneOfMany);
+        }
+        waits::close_interval(
+            context,
+            interval,
+            signal.at.time,
+            WaitKind::Signal,
+            Culprit::Location(signal.at.location),
+        );
+    }
+}
+
+/// Nothing says when an object is used for the last time, so those that had no signal among many others are forgotten.
+pub struct SignalsByObject<Key> {
+    recent: FxHashMap<Key, RecentSignals>,
+    older: FxHashMap<Key, RecentSignals>,
+}
+
+impl<Key> Default for SignalsByObject<Key> {
+    fn default() -> Self {
+        Self { recent: FxHashMap::default(), older: FxHashMap::default() }
+    }
+}
+
+impl<Key: Copy + Eq + Hash> SignalsByObject<Key> {
+    pub fn of(&mut self, object: Key) -> &mut RecentSignals {
+        if self.recent.len() >= REMEMBERED_OBJECTS {
+            self.older = std::mem::take(&mut self.recent);
+        }
+        self.recent.entry(object).or_insert_with(|| self.older.remove(&object).unwrap_or_default())
+    }
 }
 
 #[derive(Default)]
@@ -30,7 +102,7 @@ struct Thread {
 #[derive(Default)]
 pub struct Signals {
     threads: FxHashMap<(Location, u64), Thread>,
-    recent: FxHashMap<(Location, u64), VecDeque<Signal>>,
+    recent: SignalsByObject<(Location, u64)>,
 }
 
 impl Signals {
@@ -86,42 +158,14 @@ impl Signals {
     }
 
     pub fn signal(&mut self, context: &mut Context, at: At, object: u64, broadcast: bool) {
-        context.diagnostics.within_limit(self.recent.len(), limits::NAMES, "conditions and semaphores");
-        let recent = self.recent.entry((context.locations.process_of(at.location), object)).or_default();
-        if recent.len() == RECENT_SIGNALS {
-            recent.pop_front();
-        }
         let sent = context.ids.fresh_set();
         waits::precede(context, at, sent);
-        recent.push_back(Signal { at, sent, broadcast, taken: false });
+        let recent = self.recent.of((context.locations.process_of(at.location), object));
+        recent.add(Signal { at, until: at.time, sent, broadcast, taken: false });
     }
 
-    /// The wait was ended by the first signal during it that woke nobody else. If there was only
-    /// an earlier one that nobody took, as with a free semaphore, there was no wait.
     pub fn wake(&mut self, context: &mut Context, at: At, object: u64) {
         let Some(interval) = waits::interval(context, at) else { return };
-        let Some(recent) = self.recent.get_mut(&(context.locations.process_of(at.location), object)) else {
-            return waits::close_interval(context, interval, at.time, WaitKind::Signal, Culprit::Unknown);
-        };
-        let during = |signal: &Signal| signal.at.time >= interval.from && signal.at.location != at.location;
-        let chosen = (recent.iter().position(|signal| during(signal) && !signal.taken))
-            .or_else(|| recent.iter().rposition(during))
-            .or_else(|| recent.iter().rposition(|signal| !signal.taken && !signal.broadcast));
-        match chosen.map(|index| &mut recent[index]) {
-            Some(signal) => {
-                signal.taken = !signal.broadcast;
-                if signal.at.time <= interval.from {
-                    waits::follow(context, interval.start(), signal.sent, Link::OneOfMany);
-                }
-                waits::close_interval(
-                    context,
-                    interval,
-                    signal.at.time,
-                    WaitKind::Signal,
-                    Culprit::Location(signal.at.location),
-                );
-            }
-            None => waits::close_interval(context, interval, at.time, WaitKind::Signal, Culprit::Unknown),
-        }
+        self.recent.of((context.locations.process_of(at.location), object)).end_wait(context, interval, false, 0);
     }
 }

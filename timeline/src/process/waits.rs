@@ -8,6 +8,8 @@ use tracemill_model::*;
 use tracemill_sdk::*;
 
 /// The high bits of a set that stands for something else, whose id is in the low half.
+const OF_SHARED: u64 = 1 << 58;
+const OF_BIRTHS: u64 = 1 << 59;
 const OF_THREAD_END: u64 = 1 << 60;
 const OF_GROUP: u64 = 1 << 61;
 const OF_DEVICE: u64 = 1 << 62;
@@ -36,6 +38,16 @@ pub fn set_of_group(spawn: u32) -> CulpritSet {
 /// It has no members, and is only preceded by the end of the thread.
 pub fn set_of_thread_end(thread: Location) -> CulpritSet {
     CulpritSet(OF_THREAD_END | u64::from(thread.0))
+}
+
+/// The signals of an object that all processes know precede it. Each works out the same set, so no matcher is needed.
+pub fn set_of_shared(object: u64) -> CulpritSet {
+    CulpritSet(OF_SHARED | object.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 6)
+}
+
+/// Likewise for the processes that one starts.
+pub fn set_of_births(parent: u64) -> CulpritSet {
+    CulpritSet(OF_BIRTHS | set_of_shared(parent).0)
 }
 
 /// The same set, where locations and locks have other ids.

@@ -142,7 +142,9 @@ impl Translation {
                 state(&mut command.state);
                 command.kind.iter_mut().for_each(name);
             }
-            Kind::StackSample { path: sampled } | Kind::Blocked { path: sampled, .. } => path(sampled),
+            Kind::StackSample { path: sampled }
+            | Kind::Blocked { path: sampled, .. }
+            | Kind::StallBegin { path: sampled } => path(sampled),
             Kind::WaitBegin { culprit, .. } => match culprit {
                 Culprit::Location(awaited) => location(awaited),
                 Culprit::Set(awaited) => set(awaited),
@@ -170,6 +172,7 @@ impl Translation {
             | Kind::CommandEnd { still_running: None }
             | Kind::Arrival { .. }
             | Kind::Step { .. }
+            | Kind::StallEnd
             | Kind::WaitEnd { .. } => {}
         }
     }
@@ -220,6 +223,8 @@ impl Translation {
                 place(&mut tip.at);
                 tip.name = self.names[tip.name.index()];
             }
+            Entry::Wake(wake) => place(&mut wake.at),
+            Entry::Woken(woken) => woken.interval.iter_mut().for_each(stretch),
             Entry::Stuck { thread, on } => {
                 *thread = self.location(*thread);
                 if let Awaiting::Collective { communicator, .. } = on {

@@ -1,7 +1,7 @@
 //! Shares the waiting of each site among the call paths with an excess there, and then among their threads.
 
 use super::excess::{Excess, Excesses};
-use super::steps::Steps;
+use super::steps::{Brevity, Steps};
 use super::{surplus, twins};
 use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
 use std::collections::BTreeMap;
@@ -23,6 +23,8 @@ pub struct Costs {
     /// By item, in nanoseconds.
     pub of_lateness: Vec<f64>,
     pub of_holding: Vec<f64>,
+    /// The part of the first that is the time of idle cores.
+    pub of_idle_cores: Vec<f64>,
     pub evidence: BTreeMap<PathId, Evidence>,
     /// For a path, another that is the same code under other callers.
     pub twins: BTreeMap<PathId, PathId>,
@@ -38,6 +40,8 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
     let mut surpluses = surplus::by_site(catalog, items, excesses);
     let mut of_surpluses = Vec::new();
     let mut by_path = BTreeMap::<PathId, f64>::new();
+    let mut idle_by_path = BTreeMap::<PathId, f64>::new();
+    let mut unattributed_idleness = 0.0;
     let mut evidence = BTreeMap::<PathId, Evidence>::new();
     for (site, waited) in BTreeMap::from_iter(excesses.waited_at.iter().map(|(&site, &waited)| (site, waited as f64))) {
         let mut at_site = by_site.remove(&site).unwrap_or_default();
@@ -48,6 +52,8 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
         let whole = unknown + weights.iter().map(|weight| weight.1).sum::<f64>();
         let unexplained = if whole > 0.0 { waited * unknown / whole } else { waited };
         unattributed += unexplained;
+        let idle_share = f64::from(u8::from(Brevity::is_site(site)));
+        unattributed_idleness += idle_share * unexplained;
 
         let surpluses = surpluses.remove(&site).unwrap_or_default();
         let surplus: f64 = surpluses.iter().map(|&(_, surplus)| surplus).sum();
@@ -57,6 +63,7 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
         for (path, weight) in weights {
             let cost = share_left * waited * weight / whole;
             *by_path.entry(path).or_default() += cost;
+            *idle_by_path.entry(path).or_default() += idle_share * cost;
             let evidence = evidence.entry(path).or_default();
             evidence.excess.add(&known[&path]);
             evidence.site = evidence.site.filter(|site| site.0 >= cost).or(Some((cost, site)));
@@ -64,11 +71,15 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
     }
     let of_holding = of_holding(items, steps);
     let mut of_lateness = among_threads(items, excesses, &by_path);
+    let idle_share = |path| idle_by_path.get(path).map_or(0.0, |idle| idle / by_path[path].max(f64::MIN_POSITIVE));
+    let mut of_idle_cores =
+        Vec::from_iter(items.all.iter().zip(&of_lateness).map(|(item, cost)| cost * idle_share(&item.path)));
+    of_idle_cores[UNATTRIBUTED as usize] = unattributed_idleness;
     of_lateness[UNATTRIBUTED as usize] = unattributed;
     for (item, cost) in of_surpluses {
         of_lateness[item as usize] += cost;
     }
-    Costs { of_lateness, of_holding, evidence, twins }
+    Costs { of_lateness, of_holding, of_idle_cores, evidence, twins }
 }
 
 /// The positive excess of each path. One that sampling noise could explain is first added to its

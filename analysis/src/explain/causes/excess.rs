@@ -8,6 +8,8 @@
 //! The steps are read backwards. A wait puts +1 on its releaser and -1 on its waiter, and each passes
 //! its count on to whoever released it earlier. Where the two paths meet, the counts cancel. So no
 //! path is ever stored, and all the waiters of a barrier cost one visit to its releaser.
+//!
+//! An idle core is a waiter too: +1 on the thread that takes it, and -1 on the one that left it.
 
 use super::Pools;
 use super::steps::{Release, Step, Steps};
@@ -16,9 +18,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
 use tracemill_model::PathId;
 use tracemill_sdk::{Location, Nanos, PerLocation};
-
-/// A thread that runs for less than this share of a wait after it, and waits no more, only exits.
-const EXIT_SHARE: f64 = 0.05;
 
 /// By site, how many more waits a stretch came before as a releaser's than as a waiter's. Sorted, with no zeros.
 #[derive(Clone, Default)]
@@ -79,9 +78,6 @@ struct Thread {
     queued: Counts,
     /// Changes when the counts do.
     stretch: u64,
-    /// Its time after this step, unless it waits again.
-    time_left: Nanos,
-    waits_again: bool,
 }
 
 #[derive(Default)]
@@ -92,7 +88,6 @@ pub struct Excesses {
     pub of_crews: FxHashMap<(PathId, ItemId), f64>,
     sites_of_crews: FxHashSet<PathId>,
     pub waited_at: FxHashMap<PathId, Nanos>,
-    pub idle: Nanos,
     /// By item.
     pub runs: Vec<Runs>,
 }
@@ -102,15 +97,15 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
     found.sites_of_crews = steps.sites_of_crews.clone();
     let mut threads = PerLocation::<Thread>::default();
     let mut slots = vec![Counts::default(); steps.slot_count()];
+    // By core, the site of the idleness that is being read.
+    let mut idle_at = vec![None; steps.cores];
     steps.journal.read_backwards(|entry| {
         let thread = threads.of(Location(entry.location));
         match Step::decode(entry) {
             Step::Run { item, time, samples, visits } => {
-                thread.time_left = thread.time_left.saturating_add(time);
                 found.add(items, thread, item, time as f64, samples, visits);
             }
             Step::RunPooled { group, time } => {
-                thread.time_left = thread.time_left.saturating_add(time);
                 if let Some(item) = pools.item_without_samples(group) {
                     found.add(items, thread, item, time as f64, 0, 0);
                 }
@@ -124,6 +119,21 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
             Step::Depend { .. } => {}
             Step::Ready { slot } => slots[slot as usize].take_from(&mut thread.queued),
             Step::Restart { slot } => slots[slot as usize].take_from(&mut thread.counts),
+            Step::Starts { core, idle, brevity } => {
+                if let Some(site) = idle_at.get_mut(core as usize) {
+                    *site = Some(brevity.site());
+                    thread.counts.add(brevity.site(), 1);
+                    thread.stretch += 1;
+                    found.add_wait(brevity.site(), idle);
+                }
+            }
+            Step::Stops { core } => {
+                if let Some(site) = idle_at.get_mut(core as usize).and_then(Option::take) {
+                    thread.counts.add(site, -1);
+                    thread.stretch += 1;
+                }
+            }
+            Step::Charge { .. } if !idle_at.is_empty() => {}
             Step::Charge { slot, waited } => {
                 slots[slot as usize].add(PathId::ROOT, 1);
                 found.add_wait(PathId::ROOT, waited);
@@ -131,24 +141,19 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
             Step::Resume { slot, release, waited } => {
                 let releaser = &mut slots[slot as usize];
                 releaser.take_from(&mut thread.counts);
-                let only_exits = !thread.waits_again && thread.time_left as f64 <= EXIT_SHARE * waited as f64;
                 match release {
                     Release::Holder | Release::Uncounted => {}
-                    Release::Idle => found.idle = found.idle.saturating_add(waited),
-                    Release::Signal(_) if only_exits => found.idle = found.idle.saturating_add(waited),
                     Release::Queued(site) => {
                         releaser.add(site, 1);
                         thread.queued.add(site, -1);
                         found.add_wait(site, waited);
                     }
-                    Release::Peer(site) | Release::Signal(site) => {
+                    Release::Peer(site) => {
                         releaser.add(site, 1);
                         thread.counts.add(site, -1);
                         found.add_wait(site, waited);
                     }
                 }
-                // Getting the mutex back is part of waking.
-                thread.waits_again |= !matches!(release, Release::Holder);
                 thread.stretch += 1;
             }
         }

@@ -1,6 +1,7 @@
 //! Folds the costs of many call paths into a few causes.
 
 use tracemill_model::{Catalog, PathId, StateInfo};
+use tracemill_sdk::Nature;
 
 /// From the leaves up, a path becomes a cause once what no deeper cause has taken reaches such a share of the whole.
 const THRESHOLDS: [f64; 3] = [0.15, 0.05, 0.01];
@@ -12,7 +13,7 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
     let state = |index: usize| catalog.paths[index].state.map(|state| &catalog[state]);
     let mut has_own_caller = vec![false; count];
     for index in 1..count {
-        let is_own = |state: &StateInfo| !state.background && !state.role.is_library;
+        let is_own = |state: &StateInfo| !is_placeholder(catalog, parent(index)) && !state.role.is_library;
         has_own_caller[index] = has_own_caller[parent(index)] || state(parent(index)).is_some_and(is_own);
     }
     // The inner functions of a stripped library are known by the one that it exports.
@@ -23,11 +24,25 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
             is_inner && (is_under_export[parent(index)] || !caller.role.is_nameless)
         });
     }
+    // So are those of a stripped command by its name, and all of one that stands out from others of its kind.
+    let mut is_under_command = vec![false; count];
+    let mut is_in_outlier = vec![false; count];
+    for index in 1..count {
+        let caller = state(parent(index)).map(|caller| caller.role);
+        is_in_outlier[index] =
+            is_in_outlier[parent(index)] || caller.is_some_and(|caller| caller.nature == Nature::OutlyingCommand);
+        is_under_command[index] = state(index).is_some_and(|callee| callee.role.is_nameless)
+            && (is_under_command[parent(index)] || caller.is_some_and(|caller| caller.is_command()));
+    }
     let is_merged = |index: usize| {
-        is_under_export[index] || (has_own_caller[index] && state(index).is_some_and(|state| state.role.is_library))
+        is_under_export[index]
+            || is_under_command[index]
+            || is_in_outlier[index]
+            || (has_own_caller[index] && state(index).is_some_and(|state| state.role.is_library))
     };
     // These stand for no code in particular, and only take what nothing below them does.
-    let is_vague = |index: usize| state(index).is_none_or(|state| state.background || state.role.is_library);
+    let is_vague =
+        |index: usize| is_placeholder(catalog, index) || state(index).is_some_and(|state| state.role.is_library);
 
     let mut own = vec![0.0; count];
     amounts.for_each(|(path, amount)| own[path.index()] += amount);
@@ -62,5 +77,5 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
 
 /// The root, or a background state: as a cause it has its own time only.
 pub fn is_placeholder(catalog: &Catalog, index: usize) -> bool {
-    catalog.paths[index].state.is_none_or(|state| catalog[state].background)
+    catalog.paths[index].state.is_none_or(|state| catalog[state].background && !catalog[state].role.is_command())
 }

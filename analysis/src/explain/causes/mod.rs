@@ -19,7 +19,7 @@ mod twins;
 mod what_if;
 
 pub use folding::{fold, is_placeholder};
-pub use steps::{Mark, Release, Steps};
+pub use steps::{Brevity, Mark, Release, Steps};
 pub use what_if::WhatIf;
 
 use super::Findings;
@@ -37,6 +37,38 @@ pub struct Found {
     pub gain_without_overhead: Option<f64>,
     /// By item, its time in nanoseconds.
     pub times: Vec<f64>,
+    /// By item, the time of idle cores that it cost.
+    pub of_idle_cores: Vec<Nanos>,
+}
+
+/// What the work that is left without a cause allows it to gain, in nanoseconds.
+struct WorkLeft {
+    /// It has to fit the cores of the machine.
+    most_gain: f64,
+    /// A pool may spread it over all the cores that it uses.
+    gain_if_shared_anew: Option<f64>,
+}
+
+/// The replay gives each thread a core of its own, and keeps its tasks on it. `times` is by item.
+fn work_left(catalog: &Catalog, findings: &Findings, times: &[f64], removal: &what_if::Removal) -> WorkLeft {
+    let Some(occupancy) = &findings.occupancy else {
+        return WorkLeft { most_gain: f64::MAX, gain_if_shared_anew: None };
+    };
+    let factors = what_if::without(catalog, &findings.items, removal);
+    let mut is_listed = findings.having(|_| true);
+    let mut work = 0.0;
+    let mut kept = 0.0;
+    for ((item, time), factor) in findings.items.all.iter().zip(times).zip(factors).skip(1) {
+        if item.is_work(catalog) && *is_listed.of(item.location) {
+            work += time;
+            kept += time * f64::from(factor);
+        }
+    }
+    // Where threads had to share cores, their time is more than that of the cores.
+    let left = kept * (occupancy.occupied() as f64 / work).min(1.0);
+    let gain_on = |cores: usize| ((findings.window.end - findings.window.start) as f64 - left / cores as f64).max(0.0);
+    let machine = occupancy.available.map(|cores| cores.max(occupancy.cores));
+    WorkLeft { most_gain: machine.map_or(f64::MAX, gain_on), gain_if_shared_anew: Some(gain_on(occupancy.cores)) }
 }
 
 /// The outer error is the user's, and the inner one the temporary file's.
@@ -54,7 +86,7 @@ pub fn find(
         Err(error) => return Ok(Err(error)),
     };
     let costs = costs::share_out(catalog, &mut findings.items, &steps, &excesses);
-    let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs, excesses.idle);
+    let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs);
     causes.lost_dependencies = steps.lost_dependencies;
     if for_page
         && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &removals)
@@ -78,7 +110,9 @@ pub fn find(
         let shortened = |length: Nanos, gain: f64| length.saturating_add_signed(-gain.round() as i64);
         for ((cause, removal), &gain) in causes.ranked.iter_mut().zip(&removals).zip(&gains[2..]) {
             let gain = removal.delay.as_ref().map_or(gain, |delay| gain.min(delay.time));
-            cause.gain = Some(gain.round() as Nanos);
+            let left = work_left(catalog, findings, &times, removal);
+            cause.gain = Some(gain.min(left.most_gain).round() as Nanos);
+            cause.gain_if_shared_anew = left.gain_if_shared_anew.map(|gain| gain.round() as Nanos);
         }
         let scenario = Vec::from_iter(what_if.iter().map(WhatIf::to_string)).join(", ");
         Found {
@@ -90,6 +124,7 @@ pub fn find(
             }),
             gain_without_overhead: Some(gains[0]),
             times,
+            of_idle_cores: costs.of_idle_cores.iter().map(|cost| cost.round() as Nanos).collect(),
         }
     }))
 }

@@ -22,7 +22,7 @@ use tracemill_sdk::{Location, Nanos, PerLocation};
 
 #[derive(Clone, Copy)]
 struct Wait {
-    /// `None` for a thread that did not exist yet.
+    /// `None` for an idle core, or a thread that did not exist yet.
     waiter: Option<Location>,
     length: Nanos,
     /// Only what ran during a wait for a lock is to blame for it.
@@ -74,6 +74,7 @@ pub fn find(
         threads.of(track.location).now = track.life.end;
     }
     let mut slots = vec![None::<Wait>; steps.slot_count()];
+    let cores = steps.cores;
     steps.journal.read_backwards(|entry| {
         let location = Location(entry.location);
         let thread = threads.of(location);
@@ -94,14 +95,16 @@ pub fn find(
             }
             Step::Sample { item, pool } => search.add(thread, item, pools.weight(pool) as Nanos, true),
             Step::Mark { slot, .. } => {
-                let Some(wait) = slots[slot as usize].take() else { return };
-                let outlasts = |(later, end): (Wait, Nanos)| later.length > wait.length + (end - thread.now);
-                if !thread.releases.is_some_and(outlasts) {
-                    search.close(location, thread);
-                    thread.releases = Some((wait, thread.now));
-                }
+                slots[slot as usize].take().into_iter().for_each(|wait| search.release(location, thread, wait));
             }
-            Step::Charge { slot, waited } => hand_on(slot, Wait { waiter: None, length: waited, is_for_holder: false }),
+            Step::Starts { core, idle, .. } if (core as usize) < cores => {
+                search.release(location, thread, Wait { waiter: None, length: idle, is_for_holder: false });
+            }
+            Step::Charge { slot, waited } if cores == 0 => {
+                hand_on(slot, Wait { waiter: None, length: waited, is_for_holder: false });
+            }
+            // A core that waited for a new thread waited for its creator.
+            Step::Restart { slot } => thread.releases.into_iter().for_each(|(wait, _)| hand_on(slot, wait)),
             Step::Resume { slot, release, waited } => {
                 let is_for_holder = matches!(release, Release::Holder);
                 match (release, thread.releases) {
@@ -110,13 +113,17 @@ pub fn find(
                         let later = if wait.is_for_holder { end - thread.now } else { 0 };
                         hand_on(slot, Wait { length: wait.length.saturating_sub(later), ..wait });
                     }
-                    (Release::Uncounted | Release::Idle, _) => {}
+                    (Release::Uncounted, _) => {}
                     _ => hand_on(slot, Wait { waiter: Some(location), length: waited, is_for_holder }),
                 }
                 search.close(location, thread);
                 thread.now = thread.now.saturating_sub(waited);
             }
-            Step::Depend { .. } | Step::Ready { .. } | Step::Restart { .. } => {}
+            Step::Depend { .. }
+            | Step::Ready { .. }
+            | Step::Charge { .. }
+            | Step::Starts { .. }
+            | Step::Stops { .. } => {}
         }
     })?;
     for track in &findings.tracks {
@@ -167,6 +174,15 @@ impl Search<'_> {
                 candidate.is_sampled |= is_sampled;
             }
             None => thread.candidates.push(Candidate { cause, time, during, is_sampled }),
+        }
+    }
+
+    /// The thread ends a wait at its `now`.
+    fn release(&mut self, location: Location, thread: &mut Thread, wait: Wait) {
+        let outlasts = |(later, end): (Wait, Nanos)| later.length > wait.length + (end - thread.now);
+        if !thread.releases.is_some_and(outlasts) {
+            self.close(location, thread);
+            thread.releases = Some((wait, thread.now));
         }
     }
 

@@ -98,7 +98,11 @@ fn replay(
                 thread.clock = slots[slot as usize];
                 true
             }
-            Step::Sample { .. } | Step::Ready { .. } | Step::Charge { .. } => false,
+            Step::Sample { .. }
+            | Step::Ready { .. }
+            | Step::Charge { .. }
+            | Step::Stops { .. }
+            | Step::Starts { .. } => false,
         };
         if is_needed {
             thread.needed_until = thread.clock;

@@ -3,6 +3,7 @@
 use super::costs::{Costs, SIGNIFICANT};
 use super::excess::{Excess, Runs};
 use super::folding::{fold, is_placeholder};
+use super::steps::Brevity;
 use super::surplus::peer_of;
 use super::what_if::{RankDelay, Removal};
 use crate::explain::blame::{apportion, names_on, source_of};
@@ -42,6 +43,7 @@ struct Sums {
     cost: Nanos,
     while_holding: f64,
     while_blocked: Nanos,
+    of_idle_cores: f64,
     while_communicating: Nanos,
     samples: u64,
     excess: Excess,
@@ -59,18 +61,12 @@ struct Harmful {
 }
 
 /// The causes come with what has to be removed to find their gains, and with no gains yet.
-pub fn gather(
-    catalog: &Catalog,
-    findings: &Findings,
-    costs: &Costs,
-    runs: &[Runs],
-    idle: Nanos,
-) -> (Causes, Vec<Removal>) {
+pub fn gather(catalog: &Catalog, findings: &Findings, costs: &Costs, runs: &[Runs]) -> (Causes, Vec<Removal>) {
     let items = &findings.items.all;
-    let whole_costs = in_whole_nanoseconds(costs, findings.accounts.waiting().saturating_sub(idle.into()));
-    let workers = findings.tracks.iter().filter(|track| track.role == Role::Worker).count() + findings.crews.len();
+    let whole_costs = in_whole_nanoseconds(costs, findings.accounts.waiting());
+    let workers = findings.worker_count(|role| role == Role::Worker);
     let unattributed = whole_costs[UNATTRIBUTED as usize];
-    let mut causes = Causes { idle, workers: workers as u64, unattributed, ..Causes::default() };
+    let mut causes = Causes { workers, unattributed, ..Causes::default() };
     for (item, &cost) in items.iter().zip(&whole_costs).skip(1).filter(|&(_, &cost)| cost > 0) {
         causes.delays.push(Delay {
             who: Who::new(catalog, item.location),
@@ -139,7 +135,7 @@ fn sum_by_cause(
     let amounts = items.clone().map(|(_, item, cost)| (item.path, cost as f64));
     let whole = amounts.clone().map(|(_, cost)| cost).sum::<f64>() + unattributed as f64;
     let cause_of = fold(catalog, amounts, whole);
-    let mut is_compared = findings.having(|role| role.is_measured() || harmful.harm.is_some());
+    let mut is_compared = findings.having(|role| findings.does_the_work(role) || harmful.harm.is_some());
     let mut all = BTreeMap::<PathId, Sums>::new();
     for (index, item, cost) in items {
         let runs = runs.get(index).copied().unwrap_or_default();
@@ -165,6 +161,7 @@ fn sum_by_cause(
         if item.is_queue_overhead {
             add_cost(&mut sums.while_communicating);
         }
+        sums.of_idle_cores += costs.of_idle_cores.get(index).copied().unwrap_or(0.0);
         sums.samples += runs.samples;
         if cost > 0 || is_compared {
             sums.spent.entry(runner).or_default().add(&runs);
@@ -179,7 +176,7 @@ fn sum_by_cause(
     for (path, evidence) in &costs.evidence {
         if let Some(sums) = cause_of[path.index()].and_then(|cause| all.get_mut(&cause)) {
             sums.excess.add(&evidence.excess);
-            if let Some((cost, site)) = evidence.site {
+            if let Some((cost, site)) = evidence.site.filter(|&(_, site)| !Brevity::is_site(site)) {
                 *sums.cost_by_site.entry(site).or_default() += cost;
             }
         }
@@ -250,6 +247,8 @@ fn cause(
     let is_held = sums.while_holding >= sums.cost as f64 / 2.0;
     let main_site = sums.cost_by_site.iter().find(|&(_, &cost)| cost >= sums.cost as f64 / 2.0);
     let is_own_work = |state: &StateInfo| state.class == Class::Work && !state.role.is_runtime;
+    let mut times_of_runners = Vec::from_iter(sums.spent.values().map(|spent| spent.time as Nanos));
+    times_of_runners.sort_unstable_by_key(|&time| Reverse(time));
     let cause = Cause {
         harm,
         path: match harm {
@@ -262,6 +261,10 @@ fn cause(
         is_named: !is_placeholder(catalog, path.index()),
         cost: sums.cost,
         gain: None,
+        gain_if_shared_anew: None,
+        leaves_cores_idle: sums.of_idle_cores >= sums.cost as f64 / 2.0,
+        time: sums.spent.values().map(|spent| spent.time).sum::<f64>() as Nanos,
+        times_of_runners,
         time_of_worst: of_worst.time as Nanos,
         mean_time_of_others: usual_time as Nanos,
         extra_samples: of_worst.samples - mean_of_others(|spent| spent.samples),

@@ -37,14 +37,34 @@ pub enum Release {
     Peer(PathId),
     /// Likewise, but the waiter's own path is the one that the [`Step::Ready`] before it gives.
     Queued(PathId),
-    /// Like `Peer`, unless the waiter then only exits.
-    Signal(PathId),
     /// By one that held the waiter up, as the holder of a lock does. Its blame is the cost.
     Holder,
-    /// The waiter had nothing to do anyway.
-    Idle,
-    /// The wait is no worker's loss.
+    /// The wait is no worker's loss, or only by leaving a core idle.
     Uncounted,
+}
+
+/// How short a core's idleness was beside the work before it, in steps of eight times.
+///
+/// Two threads that ran different code for long differ by all of it, however briefly one waited for the other. Pooled with a
+/// long idleness, that difference would take its cost. So each brevity is a site of its own.
+#[derive(Clone, Copy)]
+pub struct Brevity(u32);
+
+impl Brevity {
+    const STEPS: u32 = 3;
+
+    pub fn of(idle: Nanos, after_work: Nanos) -> Self {
+        Self(((after_work / idle.max(1)).max(1).ilog2() / 3).min(Self::STEPS - 1))
+    }
+
+    /// No call path has such an id.
+    pub fn site(self) -> PathId {
+        PathId(u32::MAX - self.0)
+    }
+
+    pub fn is_site(site: PathId) -> bool {
+        site.0 > u32::MAX - Self::STEPS
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +111,16 @@ pub enum Step {
         slot: Slot,
         waited: Nanos,
     },
+    /// The thread leaves a core idle. They count from 0.
+    Stops {
+        core: u32,
+    },
+    /// The thread takes a core, which has waited for its path.
+    Starts {
+        core: u32,
+        idle: Nanos,
+        brevity: Brevity,
+    },
 }
 
 mod kind {
@@ -102,9 +132,9 @@ mod kind {
     pub const RESTART: u32 = 5;
     pub const CHARGE: u32 = 6;
     pub const RESUME_PEER: u32 = 7;
-    pub const RESUME_SIGNAL: u32 = 8;
+    pub const STOPS: u32 = 8;
     pub const RESUME_HOLDER: u32 = 9;
-    pub const RESUME_IDLE: u32 = 10;
+    pub const STARTS: u32 = 10;
     pub const RESUME_QUEUED: u32 = 11;
     pub const RESUME_UNCOUNTED: u32 = 12;
     pub const READY: u32 = 13;
@@ -122,13 +152,13 @@ impl Step {
             Self::Ready { slot } => (kind::READY, [slot, 0], 0),
             Self::Restart { slot } => (kind::RESTART, [slot, 0], 0),
             Self::Charge { slot, waited } => (kind::CHARGE, [slot, 0], waited),
+            Self::Stops { core } => (kind::STOPS, [core, 0], 0),
+            Self::Starts { core, idle, brevity } => (kind::STARTS, [core, brevity.0], idle),
             Self::Resume { slot, release, waited } => match release {
                 Release::Peer(site) => (kind::RESUME_PEER, [slot, site.0], waited),
-                Release::Signal(site) => (kind::RESUME_SIGNAL, [slot, site.0], waited),
                 Release::Queued(site) => (kind::RESUME_QUEUED, [slot, site.0], waited),
                 Release::Uncounted => (kind::RESUME_UNCOUNTED, [slot, 0], waited),
                 Release::Holder => (kind::RESUME_HOLDER, [slot, 0], waited),
-                Release::Idle => (kind::RESUME_IDLE, [slot, 0], waited),
             },
         };
         Entry { kind, location: location.0, fields, time }
@@ -147,11 +177,11 @@ impl Step {
             kind::RESTART => Self::Restart { slot: first },
             kind::CHARGE => Self::Charge { slot: first, waited: time },
             kind::RESUME_PEER => resume(Release::Peer(PathId(second))),
-            kind::RESUME_SIGNAL => resume(Release::Signal(PathId(second))),
+            kind::STOPS => Self::Stops { core: first },
+            kind::STARTS => Self::Starts { core: first, idle: time, brevity: Brevity(second) },
             kind::RESUME_QUEUED => resume(Release::Queued(PathId(second))),
             kind::RESUME_UNCOUNTED => resume(Release::Uncounted),
-            kind::RESUME_HOLDER => resume(Release::Holder),
-            _ => resume(Release::Idle),
+            _ => resume(Release::Holder),
         }
     }
 }
@@ -180,6 +210,8 @@ pub struct Steps {
     pub unattributed: f64,
     /// The sites at which devices or whole processes waited for other ranks.
     pub sites_of_crews: FxHashSet<PathId>,
+    /// How many cores are the workers, or 0 if threads are. The idleness of those counts, and else the `Charge` steps do.
+    pub cores: usize,
     marks: FxHashMap<CulpritSet, Mark>,
     /// By slot less one.
     owners: Vec<Owner>,
@@ -339,6 +371,16 @@ impl Steps {
 
     pub fn restart(&mut self, location: Location, mark: Mark) {
         self.push(location, Step::Restart { slot: mark.slot });
+    }
+
+    pub fn stops(&mut self, location: Location, core: usize) {
+        self.push(location, Step::Stops { core: core as u32 });
+    }
+
+    pub fn starts(&mut self, location: Location, core: usize, idle: Nanos, brevity: Brevity) {
+        if idle > 0 {
+            self.push(location, Step::Starts { core: core as u32, idle, brevity });
+        }
     }
 
     pub fn charge(&mut self, mark: Mark, waited: Nanos) {

@@ -5,10 +5,17 @@ use crate::explain::accounts::{Accounts, FRACTION_BITS};
 use crate::explain::causes::Steps;
 use crate::explain::history::History;
 use crate::explain::result::{ThreadTime, Times, Who};
-use crate::explain::roles::{self, Conduct, Role};
-use crate::explain::{Findings, Track, rank_of};
-use tracemill_model::Catalog;
+use crate::explain::roles::{self, Conduct, Role, Structure};
+use crate::explain::{Findings, Track, rank_of, wait_map};
+use tracemill_model::{Catalog, WaitKind};
 use tracemill_sdk::{Location, LocationKind, Nanos};
+
+pub struct Swept {
+    pub findings: Findings,
+    pub history: Option<History>,
+    pub steps: Steps,
+    pub wait_map: Option<wait_map::Collector>,
+}
 
 /// A location's own time, and its direct blame.
 fn times_of(accounts: &mut Accounts, location: Location) -> (Times, Nanos) {
@@ -26,8 +33,13 @@ fn times_of(accounts: &mut Accounts, location: Location) -> (Times, Nanos) {
     (times, (blame >> FRACTION_BITS).try_into().unwrap_or(Nanos::MAX))
 }
 
+fn slept_by(accounts: &mut Accounts, location: Location) -> Nanos {
+    let waits = accounts.by_location.of(location).iter().flat_map(|&id| &accounts.all[id as usize].waits);
+    waits.filter(|wait| wait.kind == WaitKind::Sleep).map(|wait| wait.uncounted).sum()
+}
+
 impl Sweep {
-    pub fn finish(mut self, catalog: &Catalog, duration: Nanos) -> (Findings, Option<History>, Steps) {
+    fn conducts(&mut self, catalog: &Catalog) -> Vec<Conduct> {
         let mut conducts = Vec::new();
         for (location, thread) in (0..).map(Location).zip(&self.threads) {
             let Some(life) = thread.life.clone().filter(|life| !life.is_empty() || self.now == self.window.start)
@@ -40,30 +52,55 @@ impl Sweep {
                 is_thread: catalog[location].kind == LocationKind::Thread,
                 workers_of_process: catalog.workers_at(location),
                 life,
-                active_until: thread.active_until,
                 has_states_or_facts: thread.is_seen,
+                is_member: thread.is_member,
                 is_in_team: thread.is_in_team,
+                leads: thread.has_children || (thread.creator.is_none() && catalog[location].number == 0),
                 drives: thread.drives,
                 ran_commands: thread.ran_commands,
                 samples: thread.samples,
                 times,
+                slept: slept_by(&mut self.accounts, location),
+                busy_time: thread.busy_time + thread.busy_since.map_or(0, |since| self.now - since),
                 awaited,
             });
         }
-        let cast = roles::assign(&conducts);
+        conducts
+    }
+
+    pub fn finish(mut self, catalog: &Catalog, duration: Nanos) -> Swept {
+        let conducts = self.conducts(catalog);
+        let structure = Structure {
+            has_loose_waits: self.activity.has_loose_waits,
+            has_crews: !self.crews.is_empty(),
+            most_members: self.cores.most_members,
+            length: self.now - self.window.start,
+        };
+        let cast = roles::assign(&conducts, &structure);
         self.activity.has_unseen_work = cast.has_unseen_work;
+        let occupancy = cast.workers_are_cores.then(|| self.finish_cores());
+        match &occupancy {
+            Some(occupancy) => occupancy.book(&mut self.accounts),
+            None => {
+                self.book_late_starts();
+                self.count_sleeps_of_members_as_work();
+            }
+        }
         let mut tracks = Vec::new();
         let mut left_out = 0;
-        for (conduct, role) in conducts.into_iter().zip(cast.roles) {
-            let Conduct { location, life, active_until, times, .. } = conduct;
+        for (Conduct { location, is_thread, life, samples, .. }, role) in conducts.into_iter().zip(cast.roles) {
             let Some(role) = role else {
-                left_out += u64::from(conduct.is_thread && !life.is_empty());
+                left_out += u64::from(is_thread && !life.is_empty());
                 continue;
             };
-            self.activity.samples += conduct.samples;
+            self.activity.samples += samples;
+            let thread = &self.threads[location.index()];
+            let life = thread.life.clone().unwrap_or(life);
             // A profile does not tell when a thread or a queue ended, so it lasts as long as it does anything.
-            let needed_until = if role.is_measured() { life.end } else { active_until.max(life.start) };
-            tracks.push(Track { location, role, life, needed_until, times });
+            let is_whole = role.is_measured() || role == Role::Coordinator;
+            let needed_until = if is_whole { life.end } else { thread.active_until.max(life.start) };
+            let (times, _) = times_of(&mut self.accounts, location);
+            tracks.push(Track { location, role, group: Location(thread.group), life, needed_until, times });
         }
         tracks.sort_by_key(|track| rank_of(catalog, track.location));
         let crews = self.crew_times(catalog, &tracks);
@@ -74,10 +111,12 @@ impl Sweep {
             activity: self.activity,
             tracks,
             crews,
+            occupancy,
+            creators: self.threads.iter().map(|thread| thread.creator).collect(),
             left_out,
             window: self.window.start..self.now,
         };
-        (findings, self.history, self.steps)
+        Swept { findings, history: self.history, steps: self.steps, wait_map: self.wait_map }
     }
 
     fn crew_times(&self, catalog: &Catalog, tracks: &[Track]) -> Vec<ThreadTime> {

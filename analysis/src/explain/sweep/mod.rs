@@ -16,18 +16,24 @@
 //! `tracing` writes the steps from which the causes and their gains are found.
 //!
 //! A device's queue is a track like a thread, whose one frame is the command that it runs. `crews` says which waits
-//! count where a worker has several tracks.
+//! count where a worker has several tracks. `cores` counts the threads that are busy, for runs in which no structure says
+//! who the workers are.
 //!
 //! Times are clamped to the window, so what lies outside it takes no time.
 
 mod commands;
 mod conclusion;
+mod cores;
 mod crews;
 mod members;
+mod pools;
+mod rests;
 mod serial;
 mod threads;
 mod tracing;
 mod waiting;
+
+pub use conclusion::Swept;
 
 use super::accounts::{AccountId, Accounts, NOBODY};
 use super::activity::Activity;
@@ -39,7 +45,6 @@ use super::wait_graph::{Flows, WaitGraph};
 use super::{devices, wait_map};
 use crews::Crew;
 use rustc_hash::FxHashMap;
-use serial::Process;
 use std::ops::Range;
 use threads::{Frame, Thread, TimeClass, Wait};
 use tracemill_model::*;
@@ -49,6 +54,13 @@ use tracemill_sdk::*;
 const MOST_UNFREED_SETS: usize = 1024;
 
 #[derive(Default)]
+struct Process {
+    pool_workers: u32,
+    most_pool_workers: u32,
+    first_device: Option<Location>,
+}
+
+#[derive(Default)]
 pub struct Sweep {
     window: Range<Nanos>,
     now: Nanos,
@@ -56,6 +68,10 @@ pub struct Sweep {
     threads: Vec<Thread>,
     processes: PerLocation<Process>,
     process_of: Vec<Location>,
+    groups: serial::Groups,
+    cores: cores::Cores,
+    rests: rests::Rests,
+    late_starts: Vec<pools::LateStart>,
     crews: Vec<Crew>,
     /// By the location of a device or a process, the position of its crew.
     crew_at: FxHashMap<Location, usize>,
@@ -77,7 +93,7 @@ pub struct Sweep {
     steps: Steps,
     activity: Activity,
     devices: devices::Collector,
-    pub wait_map: Option<wait_map::Collector>,
+    wait_map: Option<wait_map::Collector>,
 }
 
 impl Sweep {
@@ -93,14 +109,19 @@ impl Sweep {
             self.advance(time.max(self.now));
         }
         if self.threads.len() < catalog.locations.len() {
-            if self.threads.is_empty() && catalog.locations.iter().any(|info| info.workers != Workers::Threads) {
-                self.graph.direct = Some(WaitGraph::default());
+            if self.threads.is_empty() {
+                self.cores.learn_machine(catalog);
+                let has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
+                self.graph.direct = has_crews.then(WaitGraph::default);
             }
             self.process_of.extend(catalog.locations[self.threads.len()..].iter().map(|info| info.process_location));
             self.threads.resize_with(catalog.locations.len(), Thread::default);
         }
         let location = record.location;
         let is_in_window = time == record.time;
+        if self.threads[location.index()].is_stalled {
+            self.end_stall_at(catalog, record);
+        }
         match record.kind {
             Kind::Begin => self.begin_track(catalog, location),
             Kind::End => self.end_track(location),
@@ -108,10 +129,18 @@ impl Sweep {
                 self.enlist(catalog, location);
                 self.change(location, full_path, |sweep| {
                     let info = &catalog[state];
-                    if !info.background {
-                        sweep.count_in(location);
-                    }
-                    let class = if info.class == Class::Work { TimeClass::Useful } else { TimeClass::Overhead };
+                    let thread = &mut sweep.threads[location.index()];
+                    thread.is_seen |= !info.background;
+                    thread.is_known |= !info.background;
+                    let class = match info.role.rests_as() {
+                        // Its team waits for a member that sleeps, as it would if that worked.
+                        Some(kind) if !(kind == WaitKind::Sleep && thread.is_member) => {
+                            sweep.activity.has_loose_waits = true;
+                            TimeClass::Resting(kind)
+                        }
+                        _ if info.class == Class::Work => TimeClass::Useful,
+                        _ => TimeClass::Overhead,
+                    };
                     sweep.push(location, [path, full_path], class);
                 });
             }
@@ -149,10 +178,15 @@ impl Sweep {
                     self.activity.note_dependency(link, is_in_window);
                 }
                 self.follow(location, set, link);
+                // Another tool lists the threads that MPI starts, and nothing of what they do.
+                let process = &catalog[catalog[location].process_location];
+                if link == Link::Creation && (process.is_recording || !process.is_rank) {
+                    self.make_known(location);
+                }
             }
-            Kind::StackSample { path } if is_in_window => self.add_sample(location, path),
-            Kind::Blocked { path, time } if is_in_window => self.add_blocked(location, path, time),
-            Kind::StackSample { .. } | Kind::Blocked { .. } | Kind::CutArrow { .. } => {}
+            Kind::StackSample { path } if is_in_window => self.add_sample(catalog, location, path),
+            Kind::StallBegin { path } => self.begin_stall(location, path, WaitKind::Blocked),
+            Kind::StackSample { .. } | Kind::Blocked { .. } | Kind::StallEnd | Kind::CutArrow { .. } => {}
             Kind::Instant { .. } | Kind::Sample { .. } | Kind::ArrowBegin { .. } | Kind::ArrowEnd { .. } => {}
             Kind::Usage(ref usage) => self.activity.note_usage(location, usage, is_in_window),
             ref kind => {
@@ -162,6 +196,9 @@ impl Sweep {
                 let thread = &mut self.threads[location.index()];
                 thread.is_in_team |= matches!(kind, Kind::Fork { .. });
                 thread.drives |= matches!(kind, Kind::RequestDone { .. } | Kind::CollectiveBegin { .. });
+                if thread.is_in_team || thread.drives {
+                    self.make_member(location);
+                }
                 if is_in_window {
                     self.activity.note(record.time, kind);
                 }
@@ -181,6 +218,10 @@ impl Sweep {
             let thread = &mut sweep.threads[location.index()];
             thread.life = Some(sweep.now..sweep.now);
             thread.is_queue = info.kind == LocationKind::Queue;
+            thread.group = sweep.groups.of(catalog, location).0;
+            let is_thread = info.kind == LocationKind::Thread;
+            thread.may_be_busy = is_thread && catalog.workers_at(location) == Workers::Threads;
+            thread.is_known = is_thread && info.number == 0;
             let class = match info.kind {
                 LocationKind::Queue => TimeClass::Overhead,
                 _ if catalog[info.process_location].has_untraced_time => TimeClass::Untraced,
@@ -188,8 +229,8 @@ impl Sweep {
             };
             sweep.push(location, [PathId::ROOT; 2], class);
             sweep.trace_begin(location);
-            if info.kind == LocationKind::Thread && info.number == 0 {
-                sweep.set_has_work(location, true);
+            if is_thread && info.number == 0 && catalog[info.process_location].is_rank {
+                sweep.make_member(location);
             }
         });
     }
@@ -197,9 +238,8 @@ impl Sweep {
     fn end_track(&mut self, location: Location) {
         let active_until = self.threads[location.index()].active_until;
         self.change(location, PathId::ROOT, |sweep| {
-            sweep.trace_end(location);
             sweep.leave_pool(location);
-            sweep.set_has_work(location, false);
+            sweep.leave_cores(location);
             let thread = &mut sweep.threads[location.index()];
             thread.stack = Vec::new();
             thread.command = None;
@@ -215,6 +255,8 @@ impl Sweep {
             self.charge_blame(thread);
         }
         self.update_graph();
+        self.settle_cores();
+        self.cores.pass(time - self.now);
         if self.graph.root_cause.lost.all > 0.0 {
             let lost = self.graph.root_cause.lost * (time - self.now) as f64;
             self.accounts.get(NOBODY).root_cause += fixed_point(lost.all);
@@ -229,11 +271,16 @@ impl Sweep {
     /// Notes that a thread has a state or a fact of its own.
     #[inline]
     fn count_in(&mut self, location: Location) {
-        let thread = &mut self.threads[location.index()];
-        if !thread.is_seen {
-            thread.is_seen = true;
-            let has_work = thread.waiting.is_none();
-            self.set_has_work(location, has_work);
+        self.threads[location.index()].is_seen = true;
+        self.make_known(location);
+    }
+
+    #[inline]
+    fn make_known(&mut self, location: Location) {
+        if !self.threads[location.index()].is_known {
+            self.threads[location.index()].is_known = true;
+            self.trace(location, PathId::ROOT, None);
+            self.update_busy(location);
         }
     }
 
@@ -275,6 +322,7 @@ impl Sweep {
         if thread.waiting.is_some() || !thread.waits.is_empty() {
             self.update_waiting(location);
         }
+        self.update_busy(location);
     }
 
     #[inline]
@@ -313,6 +361,7 @@ impl Sweep {
             TimeClass::Useful => account.useful += elapsed,
             TimeClass::Overhead => account.overhead += elapsed,
             TimeClass::Untraced => account.untraced += elapsed,
+            TimeClass::Resting(kind) => account.add_wait(kind, elapsed, false),
         }
     }
 }

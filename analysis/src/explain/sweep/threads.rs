@@ -1,6 +1,7 @@
 //! What the sweep knows of one location.
 
 use super::crews::Place;
+use super::rests::Stop;
 use crate::explain::accounts::{AccountId, NOBODY};
 use crate::explain::items::{ItemId, UNATTRIBUTED};
 use crate::explain::sets::{ChargedTo, Membership, SetId};
@@ -15,6 +16,8 @@ pub enum TimeClass {
     Useful,
     Overhead,
     Untraced,
+    /// It is a wait of this kind, which has no culprit and does not count.
+    Resting(WaitKind),
 }
 
 #[derive(Clone, Copy)]
@@ -91,29 +94,37 @@ pub struct Thread {
     pub is_stale: bool,
     /// The set that has it among its `awaited_waiters`.
     pub listed_in: Option<SetId>,
-    /// When its steps were last written, and its process's serial time by then.
+    /// When its steps were last written, and its group's serial time by then.
     pub traced_at: Nanos,
     pub serial_by_then: Nanos,
+    pub group: u32,
     /// Its steps are being written, and wait for its culprit's.
     pub is_tracing: bool,
     pub has_work: bool,
     pub is_pool_worker: bool,
     pub is_in_team: bool,
+    /// The workers that idle between its regions.
+    pub pool: Vec<Location>,
     pub creator: Option<Location>,
-    pub children: Children,
+    pub has_children: bool,
     pub samples: u64,
     /// It has a sample, or a state whose callers are known.
     pub has_stacks: bool,
-}
-
-/// The threads that one has started since it last had none running.
-#[derive(Clone, Copy, Default)]
-pub struct Children {
-    pub running: u32,
-    pub first_begin: Nanos,
-    pub first_end: Option<Nanos>,
-    /// The parent's own work since `first_begin`.
-    pub work_beside: Nanos,
+    /// It is a thread that takes a core for itself, and no part of a crew.
+    pub may_be_busy: bool,
+    /// There is a sign that it runs, and is not just listed.
+    pub is_known: bool,
+    pub is_member: bool,
+    /// The first is up to date, and the second as of the last instant that took time.
+    pub is_busy: bool,
+    pub busy_since: Option<Nanos>,
+    /// Up to its last stop.
+    pub busy_time: Nanos,
+    pub stop: Stop,
+    /// The core whose idleness is booked to its wait.
+    pub idle_core: Option<usize>,
+    /// Its top frame is no state, but stands for what samples have found.
+    pub is_stalled: bool,
 }
 
 impl Thread {
@@ -133,11 +144,12 @@ impl Thread {
             .then(|| (*wait, multiple.as_ref().map(|multiple| multiple.set)))
     }
 
-    /// It idles in the background, and has had no state of its own. That is a helper which nobody needs, and no loss.
-    #[inline]
-    pub fn only_idles(&self) -> bool {
-        let is_idle = |(wait, _): &(Wait, _)| wait.kind == WaitKind::SerialIdleness && wait.depth > 0;
-        !self.is_seen && self.waits.last().is_some_and(is_idle)
+    /// Why it does not run, if it does not.
+    pub fn wait_kind(&self) -> Option<WaitKind> {
+        match self.time_class()? {
+            TimeClass::Resting(kind) => Some(kind),
+            _ => self.waiting.map(|waiting| waiting.kind),
+        }
     }
 
     #[inline]

@@ -1,43 +1,24 @@
 //! Writes each thread's time as steps: what it ran, whom it depended on, and who ended each wait.
 
 use super::Sweep;
-use super::threads::{Children, Frame, TimeClass, Waiting};
+use super::threads::{Frame, TimeClass, Waiting};
 use crate::explain::causes::{Mark, Release};
 use crate::explain::items::UNATTRIBUTED;
 use crate::explain::sets::{SetId, is_held_up};
-use tracemill_model::{Culprit, CulpritSet, Link, PathId, WaitKind};
+use tracemill_model::{Catalog, Culprit, CulpritSet, Link, PathId, WaitKind};
 use tracemill_sdk::{Location, Nanos};
 
 /// A wait seldom ends while its culprit still waits. Past this many in a chain, it is unattributed.
 const LONGEST_UNFINISHED_CHAIN: u32 = 64;
 /// A creation may be reported this long after the thread began. An older thread was only put to a new use.
 const LATE_REPORT: Nanos = 1_000_000;
-/// A thread that works for this long, and for this share of the time, beside those that it started is their peer.
-const PEERS_WORK: Nanos = 1_000_000;
-const PEERS_SHARE: f64 = 0.05;
-
-/// The timeline uses no such ids. Only the end of a thread's first child precedes this.
-fn set_of_first_child(parent: Location) -> CulpritSet {
-    CulpritSet(1 << 59 | u64::from(parent.0))
-}
 
 impl Sweep {
     pub(super) fn trace_begin(&mut self, location: Location) {
         let thread = &mut self.threads[location.index()];
         thread.traced_at = self.now;
-        thread.serial_by_then = self.processes.of(self.process_of[location.index()]).serial_time(self.now);
+        thread.serial_by_then = self.groups.serial_time(Location(thread.group), self.now);
         self.steps.run(location, UNATTRIBUTED, self.now - self.window.start);
-    }
-
-    pub(super) fn trace_end(&mut self, location: Location) {
-        let Some(creator) = self.threads[location.index()].creator.take() else { return };
-        let children = &mut self.threads[creator.index()].children;
-        children.running -= 1;
-        if children.first_end.is_none() {
-            children.first_end = Some(self.now);
-            self.steps.forget(set_of_first_child(creator));
-            self.steps.mark(location, set_of_first_child(creator), self.now, false);
-        }
     }
 
     pub(super) fn precede(&mut self, location: Location, set: CulpritSet, is_lasting: bool) {
@@ -68,7 +49,10 @@ impl Sweep {
         match link {
             Link::Creation if has_own_past => self.steps.depend(location, mark),
             Link::Creation => {
-                self.adopt(mark.location, location);
+                self.threads[location.index()].creator.get_or_insert(mark.location);
+                self.threads[mark.location.index()].has_children = true;
+                self.activity.has_loose_waits = true;
+                self.steps.stretches.note_new_thread(location, self.process_of[location.index()]);
                 self.steps.restart(location, mark);
                 self.steps.run(location, UNATTRIBUTED, self.now - mark.time);
             }
@@ -79,18 +63,6 @@ impl Sweep {
             }
             Link::Task | Link::Only | Link::OneOfMany => self.steps.depend(location, mark),
         }
-    }
-
-    fn adopt(&mut self, parent: Location, child: Location) {
-        if self.threads[child.index()].creator.is_some() {
-            return;
-        }
-        self.threads[child.index()].creator = Some(parent);
-        if self.threads[parent.index()].children.running == 0 {
-            self.trace(parent, PathId::ROOT, None);
-            self.threads[parent.index()].children = Children { first_begin: self.now, ..Children::default() };
-        }
-        self.threads[parent.index()].children.running += 1;
     }
 
     /// With nobody left to wait for, a call still comes after those who were there.
@@ -126,28 +98,22 @@ impl Sweep {
         }
     }
 
-    pub(super) fn add_sample(&mut self, location: Location, path: PathId) {
+    pub(super) fn add_sample(&mut self, catalog: &Catalog, location: Location, path: PathId) {
+        self.make_known(location);
+        self.steps.stretches.note_sampled(self.process_of[location.index()]);
         let thread = &mut self.threads[location.index()];
         thread.samples += 1;
         thread.has_stacks = true;
+        if self.is_waiting_sample(catalog, location, path) {
+            self.activity.polling_samples += 1;
+            return self.begin_stall(location, path, WaitKind::Polling);
+        }
+        let thread = &self.threads[location.index()];
         let Some(&Frame { item, class: TimeClass::Useful | TimeClass::Untraced, .. }) = thread.stack.last() else {
             return;
         };
         let held_up = thread.memberships.iter().map(|membership| self.sets.get(membership.set).held_up_by_each()).sum();
-        let is_full = self.steps.add_sample(location, item, path, held_up);
-        // A thread that is known by its samples alone has work too.
-        if thread.samples == crate::explain::roles::FEW_SAMPLES && thread.waiting.is_none() {
-            self.set_has_work(location, true);
-        }
-        if is_full {
-            self.trace(location, PathId::ROOT, None);
-        }
-    }
-
-    pub(super) fn add_blocked(&mut self, location: Location, path: PathId, time: Nanos) {
-        self.threads[location.index()].has_stacks = true;
-        let is_work = self.threads[location.index()].stack.last().is_some_and(|top| top.class != TimeClass::Overhead);
-        if is_work && self.steps.stretches.add_blocked(location, path, time) {
+        if self.steps.add_sample(location, item, path, held_up) {
             self.trace(location, PathId::ROOT, None);
         }
     }
@@ -166,7 +132,7 @@ impl Sweep {
         if elapsed == 0 {
             return true;
         }
-        let serial_time = self.processes.of(self.process_of[location.index()]).serial_time(self.now);
+        let serial_time = self.groups.serial_time(Location(thread.group), self.now);
         let serial = serial_time - std::mem::replace(&mut thread.serial_by_then, serial_time);
         let waited = thread.waiting.as_mut().map_or(0, |waiting| {
             let blocked = self.sets.at(waiting.set, self.now).blocked;
@@ -178,12 +144,14 @@ impl Sweep {
                 self.trace_wait(location, top, waiting, [waited, elapsed - waited], ending, depth);
                 self.threads[location.index()].is_tracing = false;
             }
-            _ if top.class != TimeClass::Overhead => {
-                thread.children.work_beside += elapsed;
-                let serial = if thread.has_work && top.class == TimeClass::Useful { serial } else { 0 };
-                self.steps.work(&mut self.items, top.item, next, elapsed, serial);
-            }
-            _ => self.steps.run(location, top.item, elapsed),
+            _ => match top.class {
+                TimeClass::Overhead => self.steps.run(location, top.item, elapsed),
+                TimeClass::Resting(kind) => self.trace_rest(location, top, kind, elapsed, depth),
+                class => {
+                    let serial = if thread.has_work && class == TimeClass::Useful { serial } else { 0 };
+                    self.steps.work(&mut self.items, top.item, next, elapsed, serial);
+                }
+            },
         }
         true
     }
@@ -206,10 +174,11 @@ impl Sweep {
                 self.steps.run(location, UNATTRIBUTED, waited);
                 self.steps.unattributed += if waiting.counts && !is_held_up(kind) { waited as f64 } else { 0.0 };
             }
-            (Some(mark), _) if !waiting.counts => self.steps.resume(location, mark, Release::Uncounted, waited),
+            (Some(mark), _) if !waiting.counts => {
+                self.note_waking(mark.location, location);
+                self.steps.resume(location, mark, Release::Uncounted, waited);
+            }
             (Some(mark), kind) if is_held_up(kind) => self.steps.resume(location, mark, Release::Holder, waited),
-            (Some(mark), WaitKind::ThreadJoin) => self.trace_join(location, mark, site, waited),
-            (Some(mark), WaitKind::Signal) => self.steps.resume(location, mark, Release::Signal(site), waited),
             (Some(mark), _) => {
                 let thread = &mut self.threads[location.index()];
                 if thread.place.is_some() {
@@ -236,27 +205,9 @@ impl Sweep {
         self.snapshot(culprit, depth)
     }
 
-    fn snapshot(&mut self, culprit: Location, depth: u32) -> Option<Mark> {
+    pub(super) fn snapshot(&mut self, culprit: Location, depth: u32) -> Option<Mark> {
         let is_reachable = depth < LONGEST_UNFINISHED_CHAIN && !self.threads[culprit.index()].is_tracing;
         (is_reachable && self.trace_within(culprit, PathId::ROOT, None, depth + 1))
             .then(|| self.steps.snapshot(culprit, self.now))
-    }
-
-    /// A thread that only starts others and joins them is not kept from any work until the first has ended.
-    fn trace_join(&mut self, location: Location, mark: Mark, site: PathId, waited: Nanos) {
-        let Children { first_begin, first_end, work_beside, .. } = self.threads[location.index()].children;
-        let is_peer = work_beside >= PEERS_WORK.max(((self.now - first_begin) as f64 * PEERS_SHARE) as Nanos);
-        let first = first_end.and_then(|_| self.steps.find(set_of_first_child(location), Link::OneOfMany));
-        match first {
-            _ if is_peer => self.steps.resume(location, mark, Release::Peer(site), waited),
-            None => self.steps.resume(location, mark, Release::Idle, waited),
-            Some(first) => {
-                let costly = mark.time.saturating_sub(first.time).min(waited);
-                if costly < waited {
-                    self.steps.resume(location, first, Release::Idle, waited - costly);
-                }
-                self.steps.resume(location, mark, Release::Peer(site), costly);
-            }
-        }
     }
 }

@@ -8,12 +8,28 @@ use tracemill_model::{Culprit, WaitKind};
 use tracemill_sdk::Location;
 
 impl Sweep {
-    pub(super) fn update_waiting(&mut self, location: Location) {
+    /// Whether the wait in force is a worker's loss by itself. One for a signal or a join is only a loss if it leaves a core
+    /// idle, since many a thread is there to wait.
+    #[inline]
+    pub(super) fn wait_counts(&self, location: Location) -> bool {
         let thread = &self.threads[location.index()];
-        let counts = match thread.place {
-            Some(place) => self.crews[place.crew].waiter == Some(location),
-            None => !thread.is_queue && !thread.only_idles(),
-        };
+        if let Some(place) = thread.place {
+            return self.crews[place.crew].waiter == Some(location);
+        }
+        match thread.waits.last().map(|(wait, _)| (wait.kind, wait.culprit)) {
+            _ if thread.is_queue => false,
+            Some((WaitKind::Signal | WaitKind::ThreadJoin, _)) => false,
+            Some((WaitKind::SerialIdleness, Culprit::Location(primary))) => {
+                let primary = &self.threads[primary.index()];
+                primary.is_busy || primary.stack.is_empty() || !primary.is_known
+            }
+            _ => true,
+        }
+    }
+
+    pub(super) fn update_waiting(&mut self, location: Location) {
+        let counts = self.wait_counts(location);
+        let thread = &self.threads[location.index()];
         let new = thread.wait_in_force().map(|(wait, multiple)| {
             let id = multiple.unwrap_or_else(|| self.set_of(wait.culprit));
             let set = self.sets.at(id, self.now);
@@ -38,14 +54,19 @@ impl Sweep {
         if old.map(|old| (old.set, old.counts)) != new.map(|new| (new.set, new.counts)) {
             self.mark_stale(location.0);
         }
-        let is_idle =
-            |waiting: Waiting| matches!(waiting.kind, WaitKind::SerialIdleness | WaitKind::Signal | WaitKind::Unknown);
-        if old.is_some_and(is_idle) != new.is_some_and(is_idle) && !self.threads[location.index()].stack.is_empty() {
-            self.set_has_work(location, !new.is_some_and(is_idle));
+        if self.threads[location.index()].may_be_busy {
+            let counted = |waiting: Option<Waiting>| usize::from(waiting.is_some_and(|waiting| waiting.counts));
+            self.cores.waiting = self.cores.waiting + counted(new) - counted(old);
         }
     }
 
     pub(super) fn begin_wait(&mut self, location: Location, wait: Wait) {
+        self.threads[location.index()].is_known = true;
+        match wait.kind {
+            WaitKind::Barrier | WaitKind::RegionEnd | WaitKind::SerialIdleness => self.make_member(location),
+            WaitKind::Signal | WaitKind::ThreadJoin => self.activity.has_loose_waits = true,
+            _ => {}
+        }
         let waits = &mut self.threads[location.index()].waits;
         let position = waits.partition_point(|other| other.0.depth < wait.depth);
         let Some((first, multiple)) = waits.get_mut(position).filter(|other| other.0.depth == wait.depth) else {

@@ -18,6 +18,13 @@ struct Thread {
     profile: Profile,
 }
 
+/// A thread begins or ends a wait for a signal, at the end of this path.
+struct Turn {
+    thread: usize,
+    stops: bool,
+    at: Thread,
+}
+
 struct Simulation {
     random: Rng,
     script: Script,
@@ -26,6 +33,7 @@ struct Simulation {
     /// By site, its waiting and its excess.
     sites: BTreeMap<&'static str, (f64, Profile)>,
     held_up: Profile,
+    turns: Vec<Turn>,
     last_id: u64,
 }
 
@@ -66,11 +74,14 @@ impl Simulation {
         (name, start..end)
     }
 
-    fn depend(&mut self, waiter: usize, site: &'static str, on: &[Thread]) {
-        let waiter = &mut self.threads[waiter];
+    fn depend(&mut self, thread: usize, site: &'static str, on: &[Thread]) {
+        let waiter = &mut self.threads[thread];
         waiter.what_if = on.iter().map(|other| other.what_if).fold(waiter.what_if, f64::max);
         let Some(last) = on.iter().max_by_key(|other| other.now).filter(|last| last.now > waiter.now) else { return };
-        if site != "lock" {
+        if site == "condition" {
+            self.turns.push(Turn { thread, stops: true, at: waiter.clone() });
+            self.turns.push(Turn { thread, stops: false, at: last.clone() });
+        } else if site != "lock" {
             let (waited, excess) = self.sites.entry(site).or_default();
             *waited += (last.now - waiter.now) as f64;
             last.profile.iter().for_each(|(name, time)| *excess.entry(name).or_default() += time);
@@ -239,8 +250,10 @@ impl Simulation {
         let mut random = Rng::with_seed(seed);
         let threads = vec![Thread::default(); random.usize(2..6)];
         let has_ranks = seed.is_multiple_of(2);
-        let (script, sites, held_up) = Default::default();
-        let mut run = Self { random, script, has_ranks, threads, sites, held_up, last_id: 0 };
+        // Threads either run regions, or signal each other.
+        let has_regions = seed % 4 == 1;
+        let (script, sites, held_up, turns) = Default::default();
+        let mut run = Self { random, script, has_ranks, threads, sites, held_up, turns, last_id: 0 };
         for _ in 0..12 {
             (0..run.threads.len()).for_each(|thread| _ = run.work(thread));
             match (has_ranks, run.random.usize(..7)) {
@@ -253,9 +266,9 @@ impl Simulation {
                     );
                 }
                 (false, 1) => run.lock(),
+                (false, 2 | 3 | 5) if has_regions => run.region(),
                 (false, 2) => run.task(),
-                (false, 3) => run.region(),
-                (false, 4) => {
+                (false, other) if other == 4 || has_regions => {
                     let object = run.id();
                     run.barrier("barrier", Fact::Barrier { object });
                 }
@@ -265,7 +278,7 @@ impl Simulation {
                 }
             }
         }
-        // No wait is followed by an exit alone, and all end together.
+        // All end together.
         for thread in 0..run.threads.len() {
             (0..8).for_each(|_| _ = run.work(thread));
         }
@@ -281,9 +294,34 @@ impl Simulation {
         run
     }
 
+    /// By brevity, the idle time of cores and its excess. All threads work at once for long, so each has a core.
+    fn idle_cores(&self) -> BTreeMap<u32, (f64, Profile)> {
+        let mut turns = Vec::from_iter(&self.turns);
+        turns.sort_by_key(|turn| (turn.at.now, !turn.stops));
+        let mut started = vec![0; self.threads.len()];
+        let mut idle = Vec::new();
+        let mut sites = BTreeMap::<u32, (f64, Profile)>::new();
+        for Turn { thread, stops, at } in turns {
+            if *stops {
+                idle.push((at, at.now - started[*thread]));
+                continue;
+            }
+            started[*thread] = at.now;
+            let Some((left, work)) = idle.pop().filter(|(left, _)| left.now < at.now) else { continue };
+            let time = at.now - left.now;
+            let (waited, excess) = sites.entry(u32::from(work >= 8 * time) + u32::from(work >= 64 * time)).or_default();
+            *waited += time as f64;
+            at.profile.iter().for_each(|(name, time)| *excess.entry(name).or_default() += time);
+            left.profile.iter().for_each(|(name, time)| *excess.entry(name).or_default() -= time);
+        }
+        let available = self.threads.len() as f64 * self.now(0) as f64;
+        let matters = sites.values().map(|site| site.0).sum::<f64>() >= 0.005 * available;
+        if matters { sites } else { BTreeMap::new() }
+    }
+
     fn costs(&self) -> Profile {
         let mut costs = self.held_up.clone();
-        for (waited, excess) in self.sites.values() {
+        for (waited, excess) in self.sites.values().chain(self.idle_cores().values()) {
             let whole: f64 = excess.values().map(|excess| excess.max(0.0)).sum();
             excess
                 .iter()
@@ -303,11 +341,7 @@ fn costs_and_predictions_are_those_of_the_definitions() {
         kinds.extend(explanation.waits.iter().map(|wait| wait.kind.name()));
         let causes = explanation.causes.unwrap();
         let ranked: u64 = causes.ranked.iter().map(|cause| cause.cost).sum();
-        assert_eq!(
-            [ranked + causes.other, causes.idle, causes.unattributed],
-            [explanation.efficiency.total.wait, 0, 0],
-            "seed {seed}"
-        );
+        assert_eq!([ranked + causes.other, causes.unattributed], [explanation.efficiency.total.wait, 0], "seed {seed}");
         let mut ours = BTreeMap::<String, f64>::new();
         causes.delays.iter().for_each(|delay| *ours.entry(text(&delay.path)).or_default() += delay.cost as f64);
         for (name, cost) in run.costs() {
@@ -325,5 +359,5 @@ fn costs_and_predictions_are_those_of_the_definitions() {
         // With factors of 1 the second clock must keep the real time, or doubling all could not double the run.
         assert_eq!(explain_with(&run.script, &["*=2"]).prediction.unwrap().predicted, 2 * run.now(0), "seed {seed}");
     }
-    assert_eq!(kinds.len(), 13, "all kinds but joins and unknown waits, among {kinds:?}");
+    assert_eq!(kinds.len(), 13, "all kinds of MPI, threads and devices but joins and unknown waits, among {kinds:?}");
 }

@@ -49,7 +49,7 @@ fn removing_one_cause_uncovers_the_next() {
 }
 
 #[test]
-fn a_thread_that_only_joins_is_idle_until_its_first_child_ends() {
+fn a_thread_that_only_joins_costs_nothing_until_a_core_is_idle() {
     let mut run = Script::default();
     for (thread, ends) in [(1, 100), (2, 130)] {
         run.thread(0).fact(0, Fact::ThreadCreate { thread });
@@ -61,17 +61,19 @@ fn a_thread_that_only_joins_is_idle_until_its_first_child_ends() {
     }
     run.thread(0).wait("join", 0..100, None, Some(Fact::ThreadJoin { thread: 1 }));
     run.wait("join", 100..130, None, Some(Fact::ThreadJoin { thread: 2 }));
-    assert_eq!(explain(&run).causes.unwrap().idle, 100);
+    let efficiency = explain(&run).efficiency;
+    assert_eq!([efficiency.workers, efficiency.total.wait, efficiency.total.uncounted], [2, 30, 100]);
     assert_eq!(causes(&run), ["extra 30 30"]);
 }
 
 #[test]
-fn a_thread_that_only_exits_after_a_signal_was_idle() {
+fn a_thread_that_only_exits_after_a_signal_is_no_worker() {
     let mut run = Script::default();
     run.thread(1).wait("condition", 0..100, None, Some(Fact::Woken { object: 1 }));
     run.thread(0).work("solve", 0..99).fact(99, Fact::Signal { object: 1, broadcast: false });
-    let causes = explain(&run).causes.unwrap();
-    assert_eq!((causes.idle, causes.ranked.len()), (99, 0));
+    let Explanation { efficiency, causes, .. } = explain(&run);
+    assert_eq!([efficiency.workers, efficiency.total.wait, efficiency.total.uncounted], [1, 0, 99]);
+    assert!(causes.unwrap().ranked.is_empty());
 }
 
 #[test]

@@ -176,6 +176,7 @@ const TEAM: &[Field] = &[needs("team", Takes::Id)];
 const THREAD: &[Field] = &[needs("thread", Takes::Id)];
 const TASK: &[Field] = &[needs("task", Takes::Id)];
 const OBJECT: &[Field] = &[needs("object", Takes::Id)];
+const PARENT: &[Field] = &[needs("parent", Takes::Id)];
 const LOCK: &[Field] = &[needs("lock", Takes::Id), may("kind", Takes::LockKind)];
 const STACK: &[Field] = &[needs("stack", Takes::Stack)];
 
@@ -278,6 +279,17 @@ pub const FORMS: &[FactForm] = &[
         Some(Fact::Signal { object: values.number("object"), broadcast: values.flag("broadcast").unwrap_or(false) })
     }),
     form("woken", OBJECT, |values| Some(Fact::Woken { object: values.number("object") })),
+    form("shared-signal", &[needs("object", Takes::Id), may("until", Takes::Number)], |values| {
+        Some(Fact::SharedSignal { object: values.number("object"), until: values.number("until") })
+    }),
+    form("shared-woken", &[needs("object", Takes::Id), may("by-latest", Takes::Flag)], |values| {
+        Some(Fact::SharedWoken {
+            object: values.number("object"),
+            by_latest: values.flag("by-latest").unwrap_or(false),
+        })
+    }),
+    form("process-create", PARENT, |values| Some(Fact::ProcessCreate { parent: values.number("parent") })),
+    form("process-begin", PARENT, |values| Some(Fact::ProcessBegin { parent: values.number("parent") })),
     form(
         "command",
         &[

@@ -42,7 +42,7 @@ pub fn hide_missing_functions() {
                 let is_mpi = name.starts_with(b"MPI_") || name.starts_with(b"PMPI_");
                 if is_mpi && ours.object.contains(import.target()) && !is_defined(lock, import.name) {
                     // SAFETY: this is an import's slot, which the loader has finished with.
-                    unsafe { user.object.overwrite(import.slot, 0) };
+                    unsafe { user.object.overwrite([(import.slot, 0)]) };
                 }
             }
             None::<()>

@@ -28,7 +28,7 @@ const SPECIAL_KINDS: u32 = 0xf0;
 /// # Safety
 /// Here and below: the lock is the program's own argument.
 #[inline]
-unsafe fn field(lock: usize, offset: usize) -> u32 {
+pub unsafe fn field(lock: usize, offset: usize) -> u32 {
     // SAFETY: the caller's promise.
     unsafe { AtomicU32::from_ptr((lock + offset) as *mut u32) }.load(Relaxed)
 }
@@ -80,7 +80,7 @@ unsafe fn acquire<const FUNCTION: usize>(
             Attempt::Acquired => 0,
             Attempt::Undecided => real(),
             Attempt::Busy => {
-                let holder = move || field(lock, if object == Object::Mutex { MUTEX_OWNER } else { WRITER });
+                let holder = move || field(lock, if object == Object::Mutex { MUTEX_OWNER } else { WRITER }).into();
                 Wait { function: FUNCTION, object: lock, caller }.around(holder, || real() as i32) as usize
             }
         }

@@ -4,9 +4,14 @@
 //! waits for costs a look at a table.
 
 mod creation;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub mod futexes;
 mod locks;
+pub mod names;
+mod shared;
 mod signals;
 mod waits;
+mod yields;
 
 use std::cell::Cell;
 
@@ -33,8 +38,10 @@ pub fn fall_silent() {
     state().is_helper.set(true);
 }
 
-pub fn is_helper() -> bool {
-    state().is_helper.get()
+/// Whether what this thread does now is the program's own doing, and not that of MPI or a driver.
+#[inline]
+pub fn is_programs() -> bool {
+    !state().is_helper.get() && !mpi::is_in_call()
 }
 
 pub fn before_end() {
@@ -43,7 +50,7 @@ pub fn before_end() {
 
 /// Whether what this thread does now is recorded.
 fn is_recorded() -> bool {
-    process::records(kind::THREADS) && !is_helper() && !mpi::is_in_call()
+    process::records(kind::THREADS) && is_programs()
 }
 
 /// For a function that an older glibc lacks, so that only code which was linked to it may find ours.

@@ -1,13 +1,14 @@
 //! Conditions, semaphores and barriers.
 
-use super::locks::{before_unlock, is_valid};
+use super::locks::{before_unlock, field, is_valid};
 use super::waits::Wait;
-use super::{hook, hook_recent};
+use super::{hook, hook_recent, shared};
 use crate::hooks::exports::return_address;
 use crate::hooks::waiters::FOR_SIGNALS;
+use crate::stacks;
+use crate::stream::{self, process};
 use crate::system::symbol::{Symbol, symbol};
 use crate::system::sys::{self, call};
-use crate::{stacks, stream};
 use tracemill_codes::threads::{SIGNAL, function_number};
 
 unsafe extern "C" {
@@ -17,8 +18,11 @@ unsafe extern "C" {
 /// Records a wait of the function with this name.
 macro_rules! wait {
     ($name:literal, $object:expr, $real:expr) => {
+        wait!($name, $object, $real, || 0)
+    };
+    ($name:literal, $object:expr, $real:expr, $shared_name:expr) => {
         Wait { function: const { function_number($name) }, object: $object, caller: return_address!() }
-            .around(|| 0, || $real as i32) as usize
+            .around($shared_name, || $real as i32) as usize
     };
 }
 pub(super) use wait;
@@ -63,10 +67,23 @@ hook_recent!("pthread_cond_clockwait", |real, condition, mutex, clock, deadline|
     wait!("pthread_cond_clockwait", condition, call!(real, condition, mutex, clock, deadline))
 });
 
-/// Takes a semaphore that is free, as the waiting call at `meant` would. Some of those act on a cancellation first.
-///
+/// Offsets in glibc's `sem_t`.
+const WAITERS: usize = 4;
+const SHARING: usize = 8;
+
 /// # Safety
-/// The semaphore is the program's own argument.
+/// Here and below: the semaphore is the program's own argument.
+unsafe fn is_shared(semaphore: usize) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { field(semaphore, SHARING) != 0 }
+}
+
+unsafe fn shared_name(semaphore: usize) -> u64 {
+    // SAFETY: the caller's promise.
+    if unsafe { is_shared(semaphore) } { shared::name_of(semaphore) } else { 0 }
+}
+
+/// Takes a semaphore that is free, as the waiting call at `meant` would. Some of those act on a cancellation first.
 unsafe fn take_if_free(semaphore: usize, meant: usize, is_cancellation_point: bool) -> bool {
     static TRY_WAIT: Symbol = symbol!("sem_trywait");
     if !super::is_recorded() {
@@ -85,25 +102,34 @@ unsafe fn take_if_free(semaphore: usize, meant: usize, is_cancellation_point: bo
 }
 
 hook!("sem_wait", |real, semaphore| {
-    if take_if_free(semaphore, real, true) { 0 } else { wait!("sem_wait", semaphore, call!(real, semaphore)) }
+    if take_if_free(semaphore, real, true) {
+        0
+    } else {
+        wait!("sem_wait", semaphore, call!(real, semaphore), || shared_name(semaphore))
+    }
 });
 
 hook!("sem_timedwait", |real, semaphore, deadline| {
     match is_valid(0, deadline) && take_if_free(semaphore, real, true) {
         true => 0,
-        false => wait!("sem_timedwait", semaphore, call!(real, semaphore, deadline)),
+        false => wait!("sem_timedwait", semaphore, call!(real, semaphore, deadline), || shared_name(semaphore)),
     }
 });
 
 hook_recent!("sem_clockwait", |real, semaphore, clock, deadline| {
     match is_valid(clock, deadline) && take_if_free(semaphore, real, false) {
         true => 0,
-        false => wait!("sem_clockwait", semaphore, call!(real, semaphore, clock, deadline)),
+        false => wait!("sem_clockwait", semaphore, call!(real, semaphore, clock, deadline), || shared_name(semaphore)),
     }
 });
 
 hook!("sem_post", |real, semaphore| {
-    before_signal(semaphore, false);
+    // Our own table does not know of the waiters in other processes.
+    if super::is_recorded() && is_shared(semaphore) && field(semaphore, WAITERS) > 0 {
+        stream::with(|stream| stream.words(process::now(), SIGNAL, [semaphore as u64, 0, shared::name_of(semaphore)]));
+    } else {
+        before_signal(semaphore, false);
+    }
     call!(real, semaphore)
 });
 

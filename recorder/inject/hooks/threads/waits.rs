@@ -42,9 +42,10 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// Makes the real call, and records it unless it is a runtime's own. `holder` reads a lock's holder.
+    /// Makes the real call, and records it unless it is a runtime's own. `holder` reads a lock's holder, or gives the name
+    /// that other processes have for a semaphore.
     #[inline(never)]
-    pub fn around(&self, holder: impl Fn() -> u32, real: impl FnOnce() -> i32) -> i32 {
+    pub fn around(&self, holder: impl Fn() -> u64, real: impl FnOnce() -> i32) -> i32 {
         let is_programs =
             |stream: &Stream| objects::containing(stream, self.caller).is_some_and(|object| object.runtime.is_none());
         if !super::is_recorded() || stream::with(is_programs) != Some(true) {
@@ -55,7 +56,7 @@ impl Wait {
         let waiters = match kind {
             Object::Mutex | Object::ReadLock | Object::WriteLock => Some(AT_LOCKS.at(self.object)),
             Object::Condition | Object::Semaphore => Some(FOR_SIGNALS.at(self.object)),
-            Object::Barrier | Object::Thread => None,
+            Object::Barrier | Object::Thread | Object::Futex => None,
         };
         let time = process::now();
         // From here on the holder's release is recorded, so the holder is read after this.
@@ -95,13 +96,13 @@ impl Waits {
         }
     }
 
-    fn begin(&self, stream: &Stream, wait: &Wait, time: u64, holder: u32) -> Option<Begun> {
+    fn begin(&self, stream: &Stream, wait: &Wait, time: u64, holder: u64) -> Option<Begun> {
         self.introduce(stream, time, 0);
         let is_lock = matches!(FUNCTIONS[wait.function].1, Object::Mutex | Object::ReadLock | Object::WriteLock);
         // A lock that is a variable has a name.
         let is_variable = is_lock && loader::initial().any(|loaded| loaded.object.contains(wait.object));
         let site = is_variable.then(|| sites::site_in(stream, wait.object)).flatten().unwrap_or(0);
-        let words = [wait.function as u64, wait.object as u64, outcome::PENDING, holder.into(), site];
+        let words = [wait.function as u64, wait.object as u64, outcome::PENDING, holder, site];
         stacks::path(stream, time);
         let position = stream.words(time, WAIT, words)?;
         Some(Begun { object: wait.object, time, position, end: stream.end() })

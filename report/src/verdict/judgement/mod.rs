@@ -18,6 +18,8 @@ pub const UNMATCHED_PARTS: [&str; 3] = ["unaligned_collective", "uncounted_colle
 pub enum Finding {
     /// One thread, with nobody to wait for.
     Alone,
+    /// Several threads, of which one works at a time.
+    Serial,
     NoKnownWaits,
     MostlyUnattributed,
     Balanced,
@@ -33,6 +35,9 @@ pub enum Doubt {
     FewSamples,
     Preemption,
     Jitter,
+    /// Most workers run it all along, and the idle cores are those of threads that only serve them.
+    SharedEvenly,
+    NoGain,
     /// It takes about as long on all ranks.
     CommonToRanks,
     FineGrain,
@@ -56,7 +61,7 @@ pub struct Judgement<'a> {
     pub anomalies: &'a Anomalies,
     /// The window's length, times the number of workers.
     pub available: f64,
-    /// The waiting of threads that had something to do.
+    /// The waiting, less that of threads which would have found no core anyway.
     pub costly_waiting: Nanos,
     pub unattributed: Nanos,
     pub finding: Finding,
@@ -78,7 +83,7 @@ impl<'a> Judgement<'a> {
             explanation,
             anomalies,
             available: run.workers as f64 * run.length() as f64,
-            costly_waiting: run.total.wait - causes.map_or(0, |causes| causes.idle),
+            costly_waiting: run.total.wait - if run.idle_cores.is_some() { run.total.hidden } else { 0 },
             unattributed: causes.map_or(run.total.wait, |causes| causes.unattributed),
             finding: Finding::Uneven,
             fine_grain,
@@ -115,8 +120,21 @@ impl<'a> Judgement<'a> {
         let least = (NEGLIGIBLE * self.available).max(SMALLEST_CAUSE * self.costly_waiting as f64);
         match cause.harm {
             Some(harm) => self.harm_matters(cause, harm),
-            None => self.finding == Finding::Uneven && cause.cost as f64 >= least,
+            None => self.has_much_waiting() && cause.cost as f64 >= least,
         }
+    }
+
+    /// In a serial run, that is the time in which not even one thread works.
+    fn has_much_waiting(&self) -> bool {
+        let is_much = self.costly_waiting as f64 >= LITTLE_WAITING * self.available;
+        self.finding == Finding::Uneven || (self.finding == Finding::Serial && is_much)
+    }
+
+    /// Whether the workers are the cores that the run uses, and its threads take turns on them.
+    pub fn threads_take_turns(&self) -> bool {
+        let run = &self.explanation.efficiency;
+        let with_work = self.explanation.workers.iter().filter(|worker| worker.role == Role::Worker);
+        run.idle_cores.is_some() && with_work.count() as u64 != run.workers
     }
 
     /// Whether some workers are devices or whole processes.
@@ -131,18 +149,12 @@ impl<'a> Judgement<'a> {
     /// The threads with next to no work, if most of the costly waiting is theirs and serial code is not the reason.
     pub fn coordinators(&self) -> Vec<&'a ThreadTime> {
         let (coordinators, workers): (Vec<_>, Vec<_>) =
-            self.explanation.workers.iter().partition(|worker| worker.role == Role::Coordinator);
+            self.explanation.workers.iter().partition(|worker| worker.role == Role::Master);
         // Workers that finish early are uneven too, though it is their joiner who waits.
         let ended = self.explanation.efficiency.ended;
         let of_workers = workers.iter().fold(ended, |sum, worker| sum.saturating_add(worker.times.wait));
         let matters = self.finding == Finding::Uneven && self.serial_share.is_none() && workers.len() > 1;
         if matters && of_workers < self.costly_waiting / 2 { coordinators } else { Vec::new() }
-    }
-
-    /// The waiting of threads that had nothing left to do, if that is worth a sentence.
-    pub fn idleness(&self) -> Option<Nanos> {
-        let all = self.explanation.efficiency.total.wait;
-        Some(all - self.costly_waiting).filter(|&idle| idle > 0 && idle as f64 >= LITTLE_WAITING * all as f64)
     }
 
     /// A large share of the CPU time can be nothing to a program that mostly sleeps.
@@ -159,21 +171,27 @@ impl<'a> Judgement<'a> {
     fn find(&self) -> Finding {
         let run = &self.explanation.efficiency;
         let of_all = |time: Nanos| time as f64 / self.available;
-        let has_idle_threads = self.costly_waiting < run.total.wait;
-        // A thread that only joins the others must not make their waiting look smaller.
-        let needed = self.available - (run.total.wait - self.costly_waiting) as f64;
         let lost = self.costly_waiting as f64 + run.unstarted as f64 + run.ended as f64 + run.total.untraced as f64;
-        let is_even = lost < LITTLE_WAITING * needed
-            && (has_idle_threads || run.load_balance > Some(1.0 - LITTLE_WAITING))
+        let is_even = lost < LITTLE_WAITING * self.available
+            && run.load_balance > Some(1.0 - LITTLE_WAITING)
             && of_all(run.total.overhead) < MUCH_OVERHEAD
             && self.share_of_short_waits().is_none();
+        // Where cores are the workers, all their time is accounted for, so a little that is unattributed changes nothing.
+        let are_cores = run.idle_cores.is_some();
+        let least_unknown = if are_cores { LITTLE_WAITING } else { NEGLIGIBLE };
+        let is_mostly_unknown = self.unattributed > run.total.wait / 2
+            && of_all(if are_cores { self.costly_waiting } else { self.unattributed }) >= least_unknown;
         if self.has_crews() && self.explanation.diagnosis.crews == run.workers {
             Finding::OnlyCrews
-        } else if self.unattributed > self.costly_waiting / 2 && of_all(self.unattributed) >= NEGLIGIBLE {
+        } else if are_cores && run.threads == 1 {
+            Finding::Alone
+        } else if is_mostly_unknown {
             Finding::MostlyUnattributed
+        } else if are_cores && run.workers == 1 {
+            Finding::Serial
         } else if run.workers == 1 && of_all(self.costly_waiting) < NEGLIGIBLE {
             Finding::Alone
-        } else if !self.explanation.diagnosis.knows_waits {
+        } else if !self.explanation.diagnosis.knows_waits && (is_even || !are_cores) {
             Finding::NoKnownWaits
         } else if is_even && self.serial_share.is_none() && self.fine_grain.is_none() {
             Finding::Balanced
@@ -214,6 +232,15 @@ impl<'a> Judgement<'a> {
         !(stands_out && is_on_a_core(samples, excess as f64))
     }
 
+    /// How many threads run a cause all along, if those are most of the workers.
+    pub fn busy_runners(&self, cause: &Cause) -> Option<usize> {
+        let run = &self.explanation.efficiency;
+        let all_along = |&&time: &&Nanos| time as f64 >= ALL_ALONG * run.length() as f64;
+        let runners = cause.times_of_runners.iter().take_while(all_along).count();
+        (cause.leaves_cores_idle && runners > 1 && runners as f64 >= MOST_WORKERS * run.workers as f64)
+            .then_some(runners)
+    }
+
     fn doubt(&self, cause: &Cause) -> Option<Doubt> {
         let threads = self.workers() as f64;
         let is_small = (cause.cost as f64) < NOTICEABLE * self.costly_waiting as f64;
@@ -229,6 +256,13 @@ impl<'a> Judgement<'a> {
             Some(Doubt::FewSamples)
         } else if !cause.holds_others_up && worst < EQUAL * usual && (cause.cost as f64) < JITTER * usual * threads {
             Some(Doubt::Jitter)
+        } else if self.busy_runners(cause).is_some() {
+            Some(Doubt::SharedEvenly)
+        } else if cause
+            .gain
+            .is_some_and(|gain| (gain as f64) < SMALLEST_GAIN * self.explanation.efficiency.length() as f64)
+        {
+            Some(Doubt::NoGain)
         } else {
             None
         }
@@ -282,5 +316,5 @@ fn serial_share(explanation: &Explanation, fine_grain: Option<FineGrain>) -> Opt
     let serial = &explanation.diagnosis.serial;
     let share = serial.time as f64 / (serial.processes.max(1) as f64 * explanation.efficiency.length() as f64);
     let is_overhead = fine_grain.is_some_and(|grain| (serial.time as f64) < FINE_GRAIN * grain.count as f64);
-    (share >= NOTICEABLE && !is_overhead).then_some(share)
+    (share >= NOTICEABLE && !is_overhead && explanation.efficiency.workers > 1).then_some(share.min(1.0))
 }

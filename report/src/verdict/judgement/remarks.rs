@@ -3,6 +3,7 @@
 use super::thresholds::*;
 use super::{Finding, Judgement, share_of_run};
 use tracemill_analysis::explain::{Cause, ContendedLock, Hotspot, SlowFunction, SlowestProcess, ThreadTime};
+use tracemill_model::WaitKind;
 use tracemill_sdk::{CallPath, Nanos};
 
 impl<'a> Judgement<'a> {
@@ -26,11 +27,14 @@ impl<'a> Judgement<'a> {
 
     pub fn is_much_in_kernel(&self) -> bool {
         let usage = &self.explanation.diagnosis.usage;
-        self.is_part_of_the_work(usage.system) && usage.system as f64 >= MUCH_OVERHEAD * usage.cpu as f64
+        // A thread that yields again and again is mostly in the kernel.
+        let system =
+            usage.system.saturating_sub(self.time_in(WaitKind::Polling).saturating_add(self.polling().unwrap_or(0)));
+        self.is_part_of_the_work(system) && system as f64 >= MUCH_OVERHEAD * usage.cpu as f64
     }
 
     pub fn is_noticeable_work(&self, time: Nanos) -> bool {
-        time > 0 && time as f64 >= NOTICEABLE * self.explanation.efficiency.total.useful as f64
+        time > 0 && time as f64 >= NOTICEABLE * self.explanation.diagnosis.work as f64
     }
 
     pub fn hotspots(&self) -> impl Iterator<Item = &'a Hotspot> {
@@ -43,18 +47,57 @@ impl<'a> Judgement<'a> {
         run.overhead_in.as_ref().filter(|_| run.total.overhead as f64 >= LITTLE_WAITING * self.available)
     }
 
-    /// The busiest worker and the others' mean work. Where no cause can be named, the uneven work itself is the best lead.
+    pub fn cannot_tell(&self) -> bool {
+        matches!(self.finding, Finding::NoKnownWaits | Finding::MostlyUnattributed)
+    }
+
+    /// The busiest worker and the others' mean work, if that is less. Where no cause can be named, that is the best lead.
     pub fn busiest(&self) -> Option<(&'a ThreadTime, Nanos)> {
         let run = &self.explanation.efficiency;
         let has_lead = !self.claimed.is_empty()
             || self.fine_grain.is_some()
             || !self.doubted.is_empty()
             || self.serial_share.is_some();
-        let most = self.explanation.workers.first().filter(|_| run.workers > 1)?;
-        let mean = run.total.useful.saturating_sub(most.times.useful) / (run.workers - 1);
-        let cannot_tell = matches!(self.finding, Finding::NoKnownWaits | Finding::MostlyUnattributed);
+        let (most, others) = self.explanation.workers.split_first().filter(|(_, others)| !others.is_empty())?;
+        let mean = (others.iter().map(|other| other.times.useful as f64).sum::<f64>() / others.len() as f64) as Nanos;
         let is_uneven = most.times.useful.saturating_sub(mean) as f64 >= LITTLE_WAITING * run.length() as f64;
-        (cannot_tell || (is_uneven && !has_lead && self.finding == Finding::Uneven)).then_some((most, mean))
+        let is_wanted = self.cannot_tell() || (!has_lead && self.finding == Finding::Uneven);
+        (is_wanted && is_uneven).then_some((most, mean))
+    }
+
+    /// Of the busiest worker.
+    pub fn main_functions(&self, busiest: &ThreadTime) -> impl Iterator<Item = &'a Hotspot> {
+        let least = NOTICEABLE * busiest.times.useful as f64;
+        self.explanation.diagnosis.hotspots_of_busiest.iter().filter(move |hotspot| hotspot.time as f64 >= least)
+    }
+
+    /// The idle time of cores whose threads spun or yielded, if that is worth a word.
+    pub fn polling(&self) -> Option<Nanos> {
+        let polling = self.explanation.efficiency.idle_cores.as_ref()?.polling;
+        (polling as f64 >= NEGLIGIBLE * self.available).then_some(polling)
+    }
+
+    /// Whether threads were blocked, for a reason that we cannot see, for long enough to matter.
+    pub fn has_unseen_waits(&self) -> bool {
+        let of_idle_cores = self.explanation.efficiency.idle_cores.as_ref().map_or(0, |idle| idle.blocked);
+        self.time_in(WaitKind::Blocked).saturating_add(of_idle_cores) as f64 >= LITTLE_WAITING * self.available
+    }
+
+    /// The time in waits of a kind that left no core idle.
+    fn time_in(&self, kind: WaitKind) -> Nanos {
+        let waits = self.explanation.waits.iter().filter(|wait| wait.kind == kind);
+        waits.fold(0, |sum, wait| wait.uncounted.saturating_add(sum))
+    }
+
+    /// What a serial run consists of, unless it mostly waits.
+    pub fn serial_parts(&self) -> impl Iterator<Item = &'a Hotspot> {
+        self.hotspots().filter(|_| self.finding == Finding::Serial && self.claimed.is_empty())
+    }
+
+    /// The upper end of a cause's gain, if it is far from the lower.
+    pub fn higher_gain(&self, cause: &Cause) -> Option<Nanos> {
+        let higher = cause.gain_if_shared_anew.filter(|_| cause.leaves_cores_idle)?;
+        (higher as f64 > EQUAL * cause.gain? as f64 && !self.is_nearly_whole_run(higher)).then_some(higher)
     }
 
     pub fn has_unattributed_waits(&self) -> bool {

@@ -65,6 +65,8 @@ pub enum Entry {
     Collective(Contribution),
     Command(CommandPart),
     Arrow(Tip),
+    Wake(Wake),
+    Woken(Woken),
     /// The trace of a thread ends while it waits for this.
     Stuck {
         thread: Location,
@@ -129,6 +131,21 @@ pub struct Tip {
     pub hold: Option<Hold>,
 }
 
+/// These two are as the facts about shared signals.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Wake {
+    pub at: At,
+    pub object: u64,
+    pub until: Nanos,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Woken {
+    pub object: u64,
+    pub by_latest: bool,
+    pub interval: Option<WaitInterval>,
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Awaiting {
     Send { ordinal: u64, to: u32 },
@@ -162,7 +179,9 @@ impl Entry {
                 of_collective(communicator, index)
             }
             Self::Command(command) => Route::Keyed(command.collective.instance / u64::from(COLLECTIVES_TOGETHER)),
-            Self::Arrow(Tip { key, .. }) => Route::Keyed(key),
+            Self::Arrow(Tip { key, .. })
+            | Self::Wake(Wake { object: key, .. })
+            | Self::Woken(Woken { object: key, .. }) => Route::Keyed(key),
             _ => Route::Own,
         }
     }
@@ -175,7 +194,13 @@ impl Entry {
                 sent.at.time = change(sent.at.time);
                 sent.entered = change(sent.entered);
             }
-            Self::SendEnds { interval, .. } => interval.iter_mut().for_each(stretch),
+            Self::Wake(wake) => {
+                wake.at.time = change(wake.at.time);
+                wake.until = change(wake.until);
+            }
+            Self::SendEnds { interval, .. } | Self::Woken(Woken { interval, .. }) => {
+                interval.iter_mut().for_each(stretch)
+            }
             Self::Post { posted: at, .. } | Self::Arrow(Tip { at, .. }) => at.time = change(at.time),
             Self::Complete { at, interval, .. } => {
                 at.time = change(at.time);
@@ -193,7 +218,7 @@ impl Entry {
     pub fn release_holds(self, context: &mut Context) {
         let (hold, interval) = match self {
             Self::Send(sent) => (Some(sent.hold), None),
-            Self::SendEnds { interval, .. } => (None, interval),
+            Self::SendEnds { interval, .. } | Self::Woken(Woken { interval, .. }) => (None, interval),
             Self::Complete { interval, hold, .. } => (Some(hold), interval),
             Self::Found { interval, .. } => (None, Some(interval)),
             Self::Collective(contribution) => (contribution.hold, contribution.part.interval),

@@ -10,6 +10,6 @@ mod requests;
 mod stuck;
 
 pub use collectives::OwnCollectives;
-pub use entry::{Awaiting, Call, Channel, CommandPart, Contribution, Entry, EntrySink, Route, Sent, Tip};
+pub use entry::{Awaiting, Call, Channel, CommandPart, Contribution, Entry, EntrySink, Route, Sent, Tip, Wake, Woken};
 pub use messages::{Outgoing, OwnMessages};
 pub use stuck::{OpenCall, open_call};

@@ -1,0 +1,154 @@
+//! Time in which a thread does no work, and waits for nobody that a fact names: it sleeps, polls, spins or is blocked.
+//!
+//! A *stall* is such a time that no state marks, and that samples have found. It lasts until the thread is next heard of.
+
+use super::Sweep;
+use super::cores::LAST_TO_STOP;
+use super::threads::{Frame, TimeClass};
+use crate::explain::causes::{Mark, Release};
+use crate::explain::items::{ItemId, UNATTRIBUTED};
+use tracemill_model::{Catalog, Kind, Link, PathId, Record, WaitKind};
+use tracemill_sdk::{Class, Location, Nanos};
+
+/// Work that takes less than this share of the sleep or the wait after it is only a look round.
+const POLLERS_WORK: f64 = 0.05;
+
+/// What a thread did before it last stopped being busy.
+#[derive(Clone, Copy, Default)]
+pub struct Stop {
+    time: Nanos,
+    after_work: Nanos,
+    /// It sleeps. The stop before was a sleep too, and it has woken no worker since.
+    is_sleep: bool,
+    follows_sleep: bool,
+}
+
+#[derive(Default)]
+pub struct Rests {
+    /// By path, whether it has a state of the class `wait`.
+    has_wait: Vec<bool>,
+    latest_sleeper: Option<Location>,
+}
+
+impl Rests {
+    fn has_wait(&mut self, catalog: &Catalog, path: PathId) -> bool {
+        for info in &catalog.paths[self.has_wait.len()..] {
+            let is_wait = info.state.is_some_and(|state| catalog[state].class == Class::Wait);
+            self.has_wait.push(is_wait || self.has_wait.get(info.parent.index()) == Some(&true));
+        }
+        self.has_wait[path.index()]
+    }
+}
+
+impl Sweep {
+    /// Whether a sample found the thread in a spin loop, or in a function that the user has called a wait.
+    pub(super) fn is_waiting_sample(&mut self, catalog: &Catalog, location: Location, path: PathId) -> bool {
+        let is_in_state = |frame: &Frame| self.items.all[frame.item as usize].path;
+        let thread = &self.threads[location.index()];
+        let Some(frame) = thread.stack.iter().rev().nth(usize::from(thread.is_stalled)).map(is_in_state) else {
+            return false;
+        };
+        self.rests.has_wait(catalog, path) && !self.rests.has_wait(catalog, frame)
+    }
+
+    pub(super) fn begin_stall(&mut self, location: Location, path: PathId, kind: WaitKind) {
+        let thread = &self.threads[location.index()];
+        let seems_to_work = matches!(thread.time_class(), Some(TimeClass::Useful | TimeClass::Untraced));
+        if seems_to_work && thread.may_be_busy && thread.waiting.is_none() {
+            self.activity.has_loose_waits = true;
+            self.change(location, PathId::ROOT, |sweep| {
+                sweep.push(location, [path; 2], TimeClass::Resting(kind));
+                sweep.threads[location.index()].is_stalled = true;
+            });
+        }
+    }
+
+    /// For a record of a thread that is stalled.
+    #[inline(never)]
+    pub(super) fn end_stall_at(&mut self, catalog: &Catalog, record: &Record) {
+        let location = record.location;
+        let spins = self.threads[location.index()].time_class() == Some(TimeClass::Resting(WaitKind::Polling));
+        let ends = match record.kind {
+            Kind::StackSample { path } => !(spins && self.is_waiting_sample(catalog, location, path)),
+            Kind::StallEnd => !spins,
+            Kind::Enter { .. } | Kind::Leave { .. } | Kind::End | Kind::WaitBegin { .. } | Kind::StallBegin { .. } => {
+                true
+            }
+            Kind::Precede { .. } | Kind::Follow { .. } | Kind::Fork { .. } => true,
+            _ => false,
+        };
+        if ends {
+            self.change(location, PathId::ROOT, |sweep| {
+                let thread = &mut sweep.threads[location.index()];
+                thread.stack.pop();
+                thread.is_stalled = false;
+            });
+        }
+    }
+
+    pub(super) fn note_stop(&mut self, location: Location, after_work: Nanos) {
+        let thread = &mut self.threads[location.index()];
+        let is_sleep = thread.wait_kind() == Some(WaitKind::Sleep);
+        thread.stop = Stop { time: self.now, after_work, is_sleep, follows_sleep: thread.stop.is_sleep };
+        if is_sleep && !thread.stop.follows_sleep {
+            self.rests.latest_sleeper = Some(location);
+        }
+    }
+
+    /// A thread that wakes a worker after each sleep sets that one's pace, and is no poller.
+    pub(super) fn note_waking(&mut self, waker: Location, waiter: Location) {
+        let Stop { time, after_work, .. } = self.threads[waiter.index()].stop;
+        if after_work as f64 >= POLLERS_WORK * (self.now - time) as f64 {
+            self.threads[waker.index()].stop.is_sleep = false;
+        }
+    }
+
+    /// Whether a thread sleeps at one place again and again, with next to no work between.
+    fn polls(&self, location: Location, place: ItemId) -> bool {
+        let Stop { time, after_work, follows_sleep, .. } = self.threads[location.index()].stop;
+        let has_slept_there = self.items.all[place as usize].rested_since.is_some_and(|first| first < time);
+        follows_sleep && has_slept_there && (after_work as f64) < POLLERS_WORK * (self.now - time) as f64
+    }
+
+    /// A thread is only known to be one of a team once it meets the others. Its sleeps before that were work too.
+    pub(super) fn count_sleeps_of_members_as_work(&mut self) {
+        let is_member = |location: Location| self.threads[location.index()].is_member;
+        for account in &mut self.accounts.all {
+            let is_of_member = account.owner.is_some_and(|(location, _)| is_member(location));
+            for sleep in account.waits.iter_mut().filter(|wait| is_of_member && wait.kind == WaitKind::Sleep) {
+                account.useful += std::mem::take(&mut sleep.uncounted);
+            }
+        }
+        for item in self.items.all.iter_mut().skip(1).filter(|item| is_member(item.location)) {
+            let is_sleep = item.is_sleep;
+            item.rested_since.take_if(|_| is_sleep);
+        }
+    }
+
+    /// Nothing says what a thread that polls is waiting for. Our guess is whoever has been busy longest, or else a thread
+    /// that sleeps, or else the last to stop.
+    fn polled_for(&mut self, location: Location, kind: WaitKind, depth: u32) -> Option<Mark> {
+        let still_sleeps = |&other: &Location| {
+            kind == WaitKind::Polling && self.threads[other.index()].wait_kind() == Some(WaitKind::Sleep)
+        };
+        let other = self.cores.longest_busy(location).or(self.rests.latest_sleeper.filter(still_sleeps));
+        self.threads[location.index()].is_tracing = true;
+        let mark = other.and_then(|other| self.snapshot(other, depth));
+        self.threads[location.index()].is_tracing = false;
+        mark.or_else(|| self.steps.find(LAST_TO_STOP, Link::OneOfMany))
+    }
+
+    /// A sleep stands on its thread's path under its own name. Time that is blocked for an unknown reason is unattributed.
+    pub(super) fn trace_rest(&mut self, location: Location, top: Frame, kind: WaitKind, time: Nanos, depth: u32) {
+        let polls = kind == WaitKind::Polling || (kind == WaitKind::Sleep && self.polls(location, top.item));
+        let mark = if polls { self.polled_for(location, kind, depth) } else { None };
+        let waited = mark.map_or(0, |mark| mark.time.saturating_sub(self.now - time));
+        if let Some(mark) = mark.filter(|_| waited > 0) {
+            self.steps.resume(location, mark, Release::Uncounted, waited);
+        }
+        let item = self.items.get(top.item);
+        item.rested_since.get_or_insert(self.now - time);
+        item.is_sleep = kind == WaitKind::Sleep;
+        self.steps.run(location, if kind == WaitKind::Sleep { top.item } else { UNATTRIBUTED }, time - waited);
+    }
+}
