@@ -16,6 +16,10 @@ const COORDINATORS_SHARE: f64 = 0.05;
 /// share of their time.
 const OUTSIDE_STRUCTURE: f64 = 0.005;
 
+/// These two are of the window: a thread that is there, or busy, all along; and one that has a real part in the work.
+const ALL_ALONG: f64 = 0.85;
+const REAL_PART: f64 = 0.1;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     /// A thread, a device or a whole process that does the program's work.
@@ -173,11 +177,22 @@ fn typical_work(work: &[Nanos], workforce: Workforce) -> Nanos {
     .unwrap_or(0)
 }
 
+/// Where one thread sets the pace, as the slow stage of a pipeline does, the others may never work at once. Each of them
+/// could have a core, though.
+fn paced_threads(threads: &[Conduct], length: Nanos) -> usize {
+    let reaches = |time: Nanos, share: f64| time as f64 >= share * length as f64;
+    let has_pacer = threads.iter().any(|thread| reaches(thread.busy_time, ALL_ALONG));
+    let lasting = threads.iter().filter(|thread| reaches(thread.life.end - thread.life.start, ALL_ALONG));
+    if has_pacer { lasting.filter(|thread| reaches(thread.busy_time, REAL_PART)).count() } else { 0 }
+}
+
 pub struct Cast {
     /// In the order in which the locations were given.
     pub roles: Vec<Option<Role>>,
     /// The efficiencies are taken over the cores that the run uses, and not over its threads.
     pub workers_are_cores: bool,
+    /// It could use at least this many.
+    pub paced_threads: usize,
     /// Some thread is only known to have worked because others waited for it, so what ran alone is not known.
     pub has_unseen_work: bool,
 }
@@ -194,6 +209,7 @@ pub fn assign(threads: &[Conduct], structure: &Structure) -> Cast {
     Cast {
         roles: threads.iter().map(|thread| role_of(thread, &standards)).collect(),
         workers_are_cores: workforce == Workforce::Cores,
+        paced_threads: paced_threads(threads, structure.length),
         has_unseen_work: threads.iter().any(|thread| standards.is_only_awaited(thread)),
     }
 }

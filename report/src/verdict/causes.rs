@@ -1,7 +1,7 @@
 //! One cause: what it is, who ran it, what it cost, and what removing it would gain.
 
 use super::NamedCause;
-use super::judgement::Judgement;
+use super::judgement::{Judgement, is_within};
 use super::words::{self, share, time};
 use tracemill_analysis::explain::{Cause, Explanation, Hotspot};
 
@@ -77,8 +77,7 @@ fn cost(judgement: &Judgement, cause: &Cause) -> String {
 }
 
 fn calls(caller: &Cause, callee: &Cause) -> bool {
-    let levels = callee.path.depth().saturating_sub(caller.path.depth());
-    caller.is_named && levels > 0 && callee.path.outwards().skip(levels as _).eq(caller.path.outwards())
+    caller.is_named && caller.path != callee.path && is_within(&callee.path, &caller.path)
 }
 
 fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {

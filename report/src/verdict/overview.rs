@@ -45,10 +45,8 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
     };
     sentences.push(accounts(judgement));
     if run.idle_cores.is_some() && run.workers > 1 && run.threads > run.workers {
-        sentences.push(format!(
-            "The workers are cores: of the run's {} threads, {} work at once.",
-            run.threads, run.workers
-        ));
+        sentences
+            .push(format!("The workers are cores: the run's {} threads can use {} at once.", run.threads, run.workers));
     }
     sentences.extend(window(judgement));
     sentences.extend(explanation.prediction.as_ref().map(|what_if| {

@@ -57,7 +57,7 @@ fn fine_grain(judgement: &Judgement) -> Option<String> {
 }
 
 fn serial_code(judgement: &Judgement) -> Option<String> {
-    let serial_share = judgement.serial_share?;
+    let serial_share = judgement.serial_share.filter(|_| !judgement.is_serial_by_lateness())?;
     let serial = &judgement.explanation.diagnosis.serial;
     let mostly =
         serial.mostly.as_ref().map_or(String::new(), |hotspot| format!(", mostly in {}", words::hotspot(hotspot)));

@@ -80,6 +80,13 @@ struct Thread {
     stretch: u64,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Core {
+    /// That of the spell of idleness which is being read. Only the spell's end knows it.
+    site: Option<PathId>,
+    is_idle: bool,
+}
+
 #[derive(Default)]
 pub struct Excesses {
     /// By site and call path; `None` is what is unattributed.
@@ -97,8 +104,7 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
     found.sites_of_crews = steps.sites_of_crews.clone();
     let mut threads = PerLocation::<Thread>::default();
     let mut slots = vec![Counts::default(); steps.slot_count()];
-    // By core, the site of the idleness that is being read.
-    let mut idle_at = vec![None; steps.cores];
+    let mut cores = vec![Core::default(); steps.cores];
     steps.journal.read_backwards(|entry| {
         let thread = threads.of(Location(entry.location));
         match Step::decode(entry) {
@@ -120,20 +126,24 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
             Step::Ready { slot } => slots[slot as usize].take_from(&mut thread.queued),
             Step::Restart { slot } => slots[slot as usize].take_from(&mut thread.counts),
             Step::Starts { core, idle, brevity } => {
-                if let Some(site) = idle_at.get_mut(core as usize) {
-                    *site = Some(brevity.site());
-                    thread.counts.add(brevity.site(), 1);
+                if let Some(core) = cores.get_mut(core as usize) {
+                    let site = *core.site.get_or_insert(brevity.site());
+                    core.is_idle = true;
+                    thread.counts.add(site, 1);
                     thread.stretch += 1;
-                    found.add_wait(brevity.site(), idle);
+                    found.add_wait(site, idle);
                 }
             }
-            Step::Stops { core } => {
-                if let Some(site) = idle_at.get_mut(core as usize).and_then(Option::take) {
-                    thread.counts.add(site, -1);
-                    thread.stretch += 1;
+            Step::Stops { core, resumes_spell } => {
+                if let Some(core) = cores.get_mut(core as usize) {
+                    if let Some(site) = core.site.filter(|_| core.is_idle) {
+                        thread.counts.add(site, -1);
+                        thread.stretch += 1;
+                    }
+                    *core = Core { site: core.site.filter(|_| resumes_spell), is_idle: false };
                 }
             }
-            Step::Charge { .. } if !idle_at.is_empty() => {}
+            Step::Charge { .. } if !cores.is_empty() => {}
             Step::Charge { slot, waited } => {
                 slots[slot as usize].add(PathId::ROOT, 1);
                 found.add_wait(PathId::ROOT, waited);

@@ -43,7 +43,7 @@ pub enum Release {
     Uncounted,
 }
 
-/// How short a core's idleness was beside the work before it, in steps of eight times.
+/// How short a core's spell of idleness was beside the work before it, in steps of eight times.
 ///
 /// Two threads that ran different code for long differ by all of it, however briefly one waited for the other. Pooled with a
 /// long idleness, that difference would take its cost. So each brevity is a site of its own.
@@ -111,9 +111,10 @@ pub enum Step {
         slot: Slot,
         waited: Nanos,
     },
-    /// The thread leaves a core idle. They count from 0.
+    /// The thread leaves a core idle. They count from 0. If it hardly used it, the idleness before goes on.
     Stops {
         core: u32,
+        resumes_spell: bool,
     },
     /// The thread takes a core, which has waited for its path.
     Starts {
@@ -152,7 +153,7 @@ impl Step {
             Self::Ready { slot } => (kind::READY, [slot, 0], 0),
             Self::Restart { slot } => (kind::RESTART, [slot, 0], 0),
             Self::Charge { slot, waited } => (kind::CHARGE, [slot, 0], waited),
-            Self::Stops { core } => (kind::STOPS, [core, 0], 0),
+            Self::Stops { core, resumes_spell } => (kind::STOPS, [core, resumes_spell.into()], 0),
             Self::Starts { core, idle, brevity } => (kind::STARTS, [core, brevity.0], idle),
             Self::Resume { slot, release, waited } => match release {
                 Release::Peer(site) => (kind::RESUME_PEER, [slot, site.0], waited),
@@ -177,7 +178,7 @@ impl Step {
             kind::RESTART => Self::Restart { slot: first },
             kind::CHARGE => Self::Charge { slot: first, waited: time },
             kind::RESUME_PEER => resume(Release::Peer(PathId(second))),
-            kind::STOPS => Self::Stops { core: first },
+            kind::STOPS => Self::Stops { core: first, resumes_spell: second != 0 },
             kind::STARTS => Self::Starts { core: first, idle: time, brevity: Brevity(second) },
             kind::RESUME_QUEUED => resume(Release::Queued(PathId(second))),
             kind::RESUME_UNCOUNTED => resume(Release::Uncounted),
@@ -373,8 +374,8 @@ impl Steps {
         self.push(location, Step::Restart { slot: mark.slot });
     }
 
-    pub fn stops(&mut self, location: Location, core: usize) {
-        self.push(location, Step::Stops { core: core as u32 });
+    pub fn stops(&mut self, location: Location, core: usize, resumes_spell: bool) {
+        self.push(location, Step::Stops { core: core as u32, resumes_spell });
     }
 
     pub fn starts(&mut self, location: Location, core: usize, idle: Nanos, brevity: Brevity) {

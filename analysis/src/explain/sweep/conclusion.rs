@@ -78,7 +78,7 @@ impl Sweep {
         };
         let cast = roles::assign(&conducts, &structure);
         self.activity.has_unseen_work = cast.has_unseen_work;
-        let occupancy = cast.workers_are_cores.then(|| self.finish_cores());
+        let occupancy = cast.workers_are_cores.then(|| self.finish_cores(cast.paced_threads));
         match &occupancy {
             Some(occupancy) => occupancy.book(&mut self.accounts),
             None => {

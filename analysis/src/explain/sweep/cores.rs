@@ -29,11 +29,15 @@ const MOST_OWNED_CORES: usize = 1024;
 /// The timeline uses no such id. The thread that stopped last precedes it.
 pub const LAST_TO_STOP: CulpritSet = CulpritSet(1 << 57);
 
-/// A core while it is idle.
+/// A use of a core that is shorter than this share of its idleness before does not end the spell, as when a thread polls.
+const PASSING_USE: f64 = 0.05;
+
 #[derive(Clone, Copy)]
 struct Core {
+    /// When it last became idle, or was taken.
     since: Nanos,
-    /// For how long the thread that left it had been busy.
+    /// Its latest spell of idleness: how long that is so far, and for how long the thread that began it had been busy.
+    spell: Nanos,
     after_work: Nanos,
     /// The thread whose wait it is booked to, and that wait, from a time on.
     owner: Option<Location>,
@@ -75,8 +79,8 @@ impl Cores {
 
     /// One that has never been used is idle since the window's start.
     fn at(&mut self, core: usize, start: Nanos) -> Core {
-        let unused =
-            Core { since: start, after_work: 0, owner: None, wait: (NOBODY, WaitKind::IdleCore), owned_since: start };
+        let wait = (NOBODY, WaitKind::IdleCore);
+        let unused = Core { since: start, spell: 0, after_work: 0, owner: None, wait, owned_since: start };
         self.all.resize(self.all.len().max(core + 1), unused);
         self.all[core]
     }
@@ -159,16 +163,16 @@ impl Sweep {
             match (thread.is_busy, thread.busy_since, thread.idle_core) {
                 (false, Some(since), _) => self.stop(location, since),
                 (false, None, Some(core)) => self.book_idleness_to(core, Some(location)),
-                (false, None, None) => self.adopt_idle_core(location),
                 _ => {}
             }
         }
-        for location in changed.drain(..) {
+        for &location in &changed {
             let thread = &self.threads[location.index()];
             if thread.is_busy && thread.busy_since.is_none() {
                 self.start(location);
             }
         }
+        changed.drain(..).for_each(|location| self.adopt_idle_core(location));
         self.cores.changed = changed;
     }
 
@@ -181,16 +185,25 @@ impl Sweep {
         let ended = thread.stack.is_empty();
         let creator = thread.creator;
         self.note_stop(location, self.now - since);
-        self.cores.all[core].since = self.now;
-        self.cores.all[core].owned_since = self.now;
-        self.cores.all[core].after_work = self.now - since;
+        let state = &mut self.cores.all[core];
+        let resumes_spell = ((self.now - state.since) as f64) < PASSING_USE * state.spell as f64;
+        if !resumes_spell {
+            state.spell = 0;
+            state.after_work = self.now - since;
+        }
+        state.since = self.now;
+        state.owned_since = self.now;
         // The thread that started one which ends is the likeliest to be waiting for it.
         let is_free = |&other: &Location| {
             let other = &self.threads[other.index()];
-            !other.is_busy && other.busy_since.is_none() && other.idle_core.is_none()
+            !other.is_busy && other.busy_since.is_none()
         };
-        self.book_idleness_to(core, if ended { creator.filter(is_free) } else { Some(location) });
-        self.steps.stops(location, core);
+        let owner = if ended { creator.filter(is_free) } else { Some(location) };
+        if let Some(higher_core) = owner.and_then(|owner| self.threads[owner.index()].idle_core) {
+            self.book_idleness_to(higher_core, None);
+        }
+        self.book_idleness_to(core, owner);
+        self.steps.stops(location, core, resumes_spell);
         self.steps.forget(LAST_TO_STOP);
         self.steps.mark(location, LAST_TO_STOP, self.now, false);
     }
@@ -198,7 +211,9 @@ impl Sweep {
     /// For a thread that waits from the moment at which it is first heard of.
     fn adopt_idle_core(&mut self, location: Location) {
         let core = self.cores.busy.len();
-        if self.threads[location.index()].waiting.is_some() && self.cores.at(core, self.window.start).owner.is_none() {
+        let thread = &self.threads[location.index()];
+        let is_free = !thread.is_busy && thread.waiting.is_some() && thread.idle_core.is_none();
+        if is_free && self.cores.at(core, self.window.start).owner.is_none() {
             self.book_idleness_to(core, Some(location));
         }
     }
@@ -215,9 +230,11 @@ impl Sweep {
 
     /// The path of `taker` is what the core has waited for. Gives the thread that its idleness was booked to.
     fn end_idleness(&mut self, core: usize, taker: Location) -> Option<Location> {
-        let Core { since, after_work, owner, .. } = self.cores.at(core, self.window.start);
+        let Core { since, spell, after_work, owner, .. } = self.cores.at(core, self.window.start);
         self.book_idleness_to(core, None);
-        self.steps.starts(taker, core, self.now - since, Brevity::of(self.now - since, after_work));
+        let spell = spell + (self.now - since);
+        self.cores.all[core] = Core { since: self.now, spell, ..self.cores.all[core] };
+        self.steps.starts(taker, core, self.now - since, Brevity::of(spell, after_work));
         if let Some(map) = self.wait_map.as_mut().filter(|_| core < MOST_OWNED_CORES) {
             map.add_idle_core(core, since..self.now);
         }
@@ -242,9 +259,9 @@ impl Sweep {
     }
 
     /// For a run whose workers are the cores that it uses. Those that are idle at the end have waited for all that is left.
-    pub(super) fn finish_cores(&mut self) -> Occupancy {
+    pub(super) fn finish_cores(&mut self, fewest: usize) -> Occupancy {
         let time_with = std::mem::take(&mut self.cores.time_with);
-        let cores = Occupancy::cores_in_use(&time_with).min(self.cores.limit());
+        let cores = Occupancy::cores_in_use(&time_with).max(fewest).min(self.cores.limit());
         let last_to_end = self.cores.last_to_end.map(|(_, Reverse(thread))| thread);
         let busy = || self.cores.busy.iter().map(|&(_, thread)| thread);
         let last = busy().find(|&thread| Some(thread) == last_to_end).or(busy().next()).or(last_to_end);

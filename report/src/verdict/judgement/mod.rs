@@ -5,6 +5,7 @@ mod remarks;
 mod thresholds;
 
 pub use devices::is_worth_naming;
+pub use remarks::is_within;
 
 use thresholds::*;
 use tracemill_analysis::explain::{Cause, Explanation, Harm, Role, ThreadTime};
@@ -232,13 +233,13 @@ impl<'a> Judgement<'a> {
         !(stands_out && is_on_a_core(samples, excess as f64))
     }
 
-    /// How many threads run a cause all along, if those are most of the workers.
+    /// How many threads run a cause all along, if several do, and most workers are as busy.
     pub fn busy_runners(&self, cause: &Cause) -> Option<usize> {
         let run = &self.explanation.efficiency;
-        let all_along = |&&time: &&Nanos| time as f64 >= ALL_ALONG * run.length() as f64;
-        let runners = cause.times_of_runners.iter().take_while(all_along).count();
-        (cause.leaves_cores_idle && runners > 1 && runners as f64 >= MOST_WORKERS * run.workers as f64)
-            .then_some(runners)
+        let is_all_along = |time: Nanos| time as f64 >= ALL_ALONG * run.length() as f64;
+        let runners = cause.times_of_runners.iter().take_while(|&&time| is_all_along(time)).count();
+        let busy = self.explanation.workers.iter().take_while(|worker| is_all_along(worker.times.useful)).count();
+        (cause.leaves_cores_idle && runners > 1 && busy as f64 >= MOST_WORKERS * run.workers as f64).then_some(runners)
     }
 
     fn doubt(&self, cause: &Cause) -> Option<Doubt> {

@@ -6,6 +6,12 @@ use tracemill_analysis::explain::{Cause, ContendedLock, Hotspot, SlowFunction, S
 use tracemill_model::WaitKind;
 use tracemill_sdk::{CallPath, Nanos};
 
+/// Whether a path is another, or runs through it.
+pub fn is_within(path: &CallPath, other: &CallPath) -> bool {
+    let levels = path.depth().saturating_sub(other.depth());
+    path.outwards().skip(levels as _).eq(other.outwards())
+}
+
 impl<'a> Judgement<'a> {
     pub fn lost_many_cores(&self) -> bool {
         self.preempted_share() >= NOTICEABLE && self.is_part_of_the_work(self.explanation.diagnosis.usage.preempted)
@@ -19,6 +25,15 @@ impl<'a> Judgement<'a> {
         let is_slow = |function: &&SlowFunction| alike.contains(&function.ratio) && function.ratio > SLOW.sqrt();
         let stands_out = self.finding != Finding::Balanced && slowest.lead >= SLOW;
         (stands_out && !main.is_empty() && main.iter().all(is_slow)).then_some((slowest, main.len()))
+    }
+
+    /// A straggler ends its round alone, in the code that all run. That code is not what should be made parallel.
+    pub fn is_serial_by_lateness(&self) -> bool {
+        let Some(mostly) = &self.explanation.diagnosis.serial.mostly else { return false };
+        let is_related = |cause: &&Cause| is_within(&mostly.path, &cause.path) || is_within(&cause.path, &mostly.path);
+        self.explanation.efficiency.idle_cores.is_some()
+            && !self.claimed.is_empty()
+            && !self.claimed.iter().any(is_related)
     }
 
     pub fn contended_lock(&self) -> Option<&'a ContendedLock> {

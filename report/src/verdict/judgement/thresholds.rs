@@ -16,7 +16,7 @@ pub const INEFFICIENT: f64 = 0.8;
 pub const SMALLEST_CAUSE: f64 = 0.05;
 /// It must also gain this share of the window.
 pub const SMALLEST_GAIN: f64 = 0.01;
-/// A pool is as busy as it can be if this share of the workers run the same code, each for this share of the window.
+/// A pool is as busy as it can be if this share of the workers work, each for this share of the window.
 pub const MOST_WORKERS: f64 = 0.66;
 pub const ALL_ALONG: f64 = 0.85;
 /// Code that all threads run about equally long is a cause only if it costs this share of its own time.

@@ -1,22 +1,34 @@
 //! Small runs, beside what is said of them.
 
+mod machine;
+mod simulated;
+
 use super::{Verdict, write};
 use tracemill_analysis::Options;
-use tracemill_analysis::explain::Explain;
+use tracemill_analysis::explain::{Explain, Explanation};
+use tracemill_model::Anomalies;
 use tracemill_sdk::{Class, Fact, LockKind, Operation, StateSpec, Usage};
 use tracemill_timeline::script::{Played, Script, WORLD, envelope};
 
 const MS: u64 = 1_000_000;
 
-/// On one line.
-fn verdict(run: &Script) -> String {
+fn explained(run: &Script) -> (Explanation, Anomalies) {
     let Played { catalog, records, mut summary } = run.play(Explain::WANTS);
     let mut explain = Explain::new(&Options::default());
     explain.add(&catalog, &records);
     let duration = summary.end;
-    let explanation = explain.finish(&catalog, &mut summary, duration).unwrap();
+    (explain.finish(&catalog, &mut summary, duration).unwrap(), summary.anomalies)
+}
+
+fn verdict(run: &Script) -> String {
+    let (explanation, anomalies) = explained(run);
+    text_of(&explanation, &anomalies)
+}
+
+/// On one line.
+fn text_of(explanation: &Explanation, anomalies: &Anomalies) -> String {
     let mut text = Vec::new();
-    write(&mut text, &Verdict::new(&explanation, &summary.anomalies)).unwrap();
+    write(&mut text, &Verdict::new(explanation, anomalies)).unwrap();
     let text = String::from_utf8(text).unwrap();
     assert!(text.lines().count() <= 25, "{text}");
     Vec::from_iter(text.split_whitespace()).join(" ")
@@ -212,7 +224,7 @@ fn joined_workers(times: &[u64]) -> Script {
 #[test]
 fn a_thread_that_only_joins_is_not_counted_among_the_workers() {
     says(&joined_workers(&[100, 200]), &["and the others 100 ms each", "about 50.0 ms shorter"], &["next to no work"]);
-    says(&joined_workers(&[100, 107]), &["small differences in solve"], &["1. ", "is balanced"]);
+    says(&joined_workers(&[100, 100, 100, 109]), &["small differences in solve"], &["1. ", "is balanced"]);
 }
 
 #[test]
