@@ -61,6 +61,9 @@ pub const READY: u32 = 0x544d_0318;
 pub const ARRIVED: u32 = 0x544d_0319;
 /// The status of the call's request will say nothing of the receive that follows.
 pub const BLANK_STATUS: u32 = 0x544d_031a;
+/// The process's neighbours in the topology of the next [`COMMUNICATOR`], itself among them, as ranks of that: first, count,
+/// signed stride.
+pub const NEIGHBOURS: u32 = 0x544d_031b;
 
 /// In the place of a handle: the call failed.
 pub const FAILED: u64 = u64::MAX;
@@ -140,8 +143,9 @@ pub mod operation {
     pub const SCAN: u64 = 15;
     pub const EXSCAN: u64 = 16;
     pub const REDUCE_SCATTER_BLOCK: u64 = 17;
-    /// One among neighbours, on a file or a window, or that makes a communicator.
+    /// One on a file or a window, or that makes a communicator.
     pub const OTHER: u64 = 18;
     /// The call is collective over the communicator that it makes.
     pub const OVER_RESULT: u64 = 19;
+    pub const AMONG_NEIGHBOURS: u64 = 20;
 }

@@ -242,7 +242,10 @@ enum {
     /* The thread starts a process: id = a number for its own process, in the whole run. */
     TRACEMILL_PROCESS_CREATE,
     /* The thread is the first of a process, and goes on from the latest PROCESS_CREATE with this id. */
-    TRACEMILL_PROCESS_BEGIN
+    TRACEMILL_PROCESS_BEGIN,
+    /* In its next collective on `communicator`, the process waits only for each `peer` that is named
+     * so before it. */
+    TRACEMILL_NEIGHBOUR
 };
 
 enum {

@@ -116,6 +116,8 @@ pub enum Fact {
     ProcessCreate { parent: u64 },
     /// The thread is the first of a process, and goes on from the latest [`Fact::ProcessCreate`] of that parent.
     ProcessBegin { parent: u64 },
+    /// In its next collective on the communicator, the process waits only for the ranks that are named so before it.
+    Neighbour { communicator: Communicator, rank: u32 },
 }
 
 /// A thread's use of the machine. Start from `Usage::default()`.

@@ -3,6 +3,7 @@
 use crate::support::recording::*;
 use crate::support::*;
 use serde_json::json;
+use tracemill_codes::sampling::{BLOCKING_BEGIN, BLOCKING_END, blocking_number};
 use tracemill_codes::{self as codes, opencl::*};
 
 /// The device's clock is this far ahead of the host's.
@@ -186,4 +187,24 @@ fn the_sample_has_real_overlap() {
     assert_eq!([&tables.rows("overlaps")[0]["a"], &tables.rows("overlaps")[0]["b"]], ["render", "simulate"]);
     tables.row("commands", json!({"command": "upload", "count": 6, "bytes": 6 << 20}));
     tables.row("states", json!({"state": "clBuildProgram", "class": "runtime", "count": 1}));
+}
+
+#[test]
+fn host_code_that_overlaps_a_command_gains_only_what_outlasts_it() {
+    const MICRO: u64 = 1000;
+    const FINISH: u64 = 47;
+    for (host_ends, gain) in [(60, 0), (130, 30)] {
+        let mut trace = definitions();
+        trace.event(1, 0, ENQUEUE, &[1, 1, KERNEL, 0, 1, 0, 0], &[]).event(1, 0, ENQUEUED, &[1, 1], &[]);
+        trace.event(1, 0, BLOCKING_BEGIN, &[blocking_number("fsync")], &[]);
+        trace.event(1, host_ends * MICRO, BLOCKING_END, &[], &[]);
+        let end = host_ends.max(100) * MICRO;
+        trace.event(1, host_ends * MICRO, CALL_BEGIN, &[FINISH, 1], &[]).event(1, end + 1, CALL_END, &[], &[]);
+        trace.event(2, 100 * MICRO + 1, COMPLETE, &[1, AHEAD, AHEAD, AHEAD, AHEAD + 100 * MICRO], &[]);
+        let sandbox = Sandbox::new();
+        trace.event(0, end + 2, codes::PROCESS_END, &[], &[]).save(&sandbox);
+        let tables = sandbox.tables("explain trace.bin --what-if fsync=0", &[]);
+        let predicted = tables.sum("what_if", "duration_ns") - tables.sum("what_if", "predicted_ns");
+        assert!(predicted.abs_diff(gain * MICRO) < MICRO, "{predicted} ns, if the host ends at {host_ends} µs");
+    }
 }

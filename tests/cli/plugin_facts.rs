@@ -80,6 +80,12 @@ fn every_synchronisation() -> Run {
         run.enter(thread, time).fact(thread, time, "COLLECTIVE", 0).leave(thread, 220);
     }
 
+    // A rank that is its own only neighbour waits for nobody.
+    run.send(MAIN, 240, "NEIGHBOUR", [0; 4]);
+    for (thread, time) in [(MAIN, 240), (PEER, 265)] {
+        run.enter(thread, time).fact(thread, time, "COLLECTIVE", 0).leave(thread, 270);
+    }
+
     run.fact(MAIN, 300, "FORK", 1);
     for (thread, barrier, end) in [(MAIN, 310, 364), (WORKER, 323, 350)] {
         run.send(thread, 300, "TEAM_BEGIN", [0, 2, 1, 0]);

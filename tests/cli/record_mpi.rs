@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 const LATE: &str = "tests/programs/mpi_late.c";
+const HIDDEN: &str = "tests/programs/mpi_hidden.c";
 const RECORD_EACH: &str = "$MPIRUN -n 4 $RECORD -o run/t.bin --";
 const RECORD_ALL: &str = "mkdir -p run && $RECORD -o run/t.bin -- $MPIRUN -n 4";
 
@@ -121,6 +122,57 @@ fn waiting(tables: &Tables) -> (u64, f64) {
     let blamed = total(&mut tables.rows("blame").iter().filter(|row| row["process"] == 1), "direct_ns");
     let unattributed = total(&mut tables.rows("blame").iter().filter(|row| row["process"].is_null()), "direct_ns");
     (blamed, unattributed as f64 / total(&mut tables.rows("waits").iter(), "wait_ns") as f64)
+}
+
+fn waited_in(tables: &Tables, process: u64, call: &str) -> u64 {
+    let is_in_call =
+        |row: &&Value| row["process"] == process && row["path"].as_array().unwrap().last().unwrap() == call;
+    tables.rows("waits").iter().filter(is_in_call).map(|row| row["wait_ns"].as_u64().unwrap()).sum()
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn a_neighbour_collective_waits_for_neighbours_alone() {
+    for (mpi, topology) in [(Mpi::Open, "grid"), (Mpi::Open, "graph"), (Mpi::Open, "lists"), (Mpi::Mpich, "lists")] {
+        let sandbox = Sandbox::new();
+        mpi.compile(&sandbox, HIDDEN);
+        let tables = run(mpi, &sandbox, &format!("{RECORD_ALL} ./program {topology}"));
+        // Rank 0 waits 300 ms for rank 1. Rank 2 waits as long for both late ranks, and then 600 ms for rank 3.
+        let blamed = |rank: u64| {
+            let in_sleep = |row: &&Value| row["process"] == rank && row["path"].to_string().contains("usleep");
+            tables.rows("blame").iter().filter(in_sleep).map(|row| row["direct_ns"].as_u64().unwrap()).sum::<u64>()
+        };
+        let [first, third] = [0, 2].map(|rank| waited_in(&tables, rank, "MPI_Neighbor_allgather"));
+        assert!(first > 100_000_000 && third > 2 * first, "{topology}: {first} and {third} ns");
+        assert!(blamed(1) > first + first / 3, "{topology}: {} of {first} ns", blamed(1));
+        assert_eq!(tables.anomalies(), []);
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn a_transfer_that_stalls_waits_for_the_rank_that_makes_no_call() {
+    let sandbox = Sandbox::new();
+    Mpi::Open.compile(&sandbox, HIDDEN);
+    let tables = run(Mpi::Open, &sandbox, "mkdir run && $RECORD -o run/t.bin -- $MPIRUN -n 2 ./program stall");
+    let send = tables.row("thread_states", json!({"process": 0, "state": "MPI_Send"}));
+    assert!(waited_in(&tables, 0, "MPI_Send") > send["total_ns"].as_u64().unwrap() * 3 / 4, "{send}");
+    assert_eq!(tables.rows("causes")[0]["path"].as_array().unwrap().last().unwrap(), "away_from_mpi");
+}
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn short_pieces_of_work_between_polls_are_work() {
+    let sandbox = Sandbox::new();
+    Mpi::Open.compile(&sandbox, HIDDEN);
+    let line = "OMPI_MCA_mpi_yield_when_idle=0 $RECORD -- $MPIRUN -n 2 ./program polls";
+    let printed = finish(&mut Mpi::Open.shell(&sandbox, line)).ok();
+    let (own_share, polls) = printed.trim().split_once(' ').unwrap();
+    let tables = all_tables(&sandbox);
+    tables.row("mpi_calls", json!({"call": "MPI_Test", "count": polls.parse::<u64>().unwrap()}));
+    let share = tables.row("thread_time", json!({"process": 0, "thread": 0}))["useful_share"].as_f64().unwrap();
+    assert!((share - own_share.parse::<f64>().unwrap()).abs() < 0.2, "{share} against {own_share}");
+    assert!(sum(&tables, "functions", ("function", "piece_of_work"), "samples") > 0);
 }
 
 #[test]
@@ -273,7 +325,7 @@ fn open_mpi_may_keep_its_handles_in_a_second_library() {
     sandbox.write("handles.c", String::from_iter(handles.split(' ').map(|name| format!("long ompi_{name}[8];"))));
     let calls = "Init Barrier Finalize Comm_rank Comm_test_inter Comm_remote_size Comm_group Comm_remote_group Group_free \
         Group_translate_ranks Type_size_x Get_elements_x Test_cancelled Error_class Topo_test Cartdim_get \
-        Graph_neighbors_count Dist_graph_neighbors_count";
+        Cart_shift Graph_neighbors_count Graph_neighbors Dist_graph_neighbors_count Dist_graph_neighbors";
     let calls = calls
         .split_whitespace()
         .map(|call| format!("int PMPI_{call}() {{ return 0; }} int MPI_{call}() {{ return 0; }}"));

@@ -61,6 +61,7 @@
     <if param="kind" equals="45"><shared-woken object="id" by-latest="false"/></if>
     <if param="kind" equals="46"><process-create parent="id"/></if>
     <if param="kind" equals="47"><process-begin parent="id"/></if>
+    <if param="kind" equals="48"><neighbour peer="peer"/></if>
   </event>
   <event code="0x703" params="rank:u64"><rank rank="rank" size="2"/></event>
 </module>

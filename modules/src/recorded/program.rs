@@ -47,7 +47,7 @@ impl Module for Recording {
             (codes::VERSION, codes::PROCESS),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
             (openmp::FORK, openmp::TASK_APPEARS),
-            (mpi::FUNCTION, mpi::BLANK_STATUS),
+            (mpi::FUNCTION, mpi::NEIGHBOURS),
             (threads::CREATE, threads::NAME),
             (channels::WRITE, channels::BIRTH),
             (sampling::FRAME, sampling::SPIN),
@@ -213,7 +213,7 @@ impl Recording {
                 process.lineage.host = host;
                 self.mpi.set_world(event.process, world);
             }
-            mpi::FUNCTION..=mpi::BLANK_STATUS => self.mpi.event(event, frames, timeline)?,
+            mpi::FUNCTION..=mpi::NEIGHBOURS => self.mpi.event(event, frames, timeline)?,
             codes::FUNCTION_ENTER if event.params().word() == Some(codes::VOID) => {}
             codes::FUNCTION_ENTER => {
                 let state = process.sites.function(event.params().word()?, timeline);

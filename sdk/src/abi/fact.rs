@@ -50,6 +50,7 @@ const SHARED_SIGNAL: u32 = 44;
 const SHARED_WOKEN: u32 = 45;
 const PROCESS_CREATE: u32 = 46;
 const PROCESS_BEGIN: u32 = 47;
+const NEIGHBOUR: u32 = 48;
 
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
@@ -190,6 +191,9 @@ impl RawFact {
             Fact::SharedWoken { object, by_latest } => raw(SHARED_WOKEN, object).flag(BY_LATEST, by_latest),
             Fact::ProcessCreate { parent } => raw(PROCESS_CREATE, parent),
             Fact::ProcessBegin { parent } => raw(PROCESS_BEGIN, parent),
+            Fact::Neighbour { communicator, rank } => {
+                Self { communicator: communicator.0, peer: rank, ..raw(NEIGHBOUR, 0) }
+            }
             Fact::Command(command) => raw(COMMAND, 0).command(command),
             Fact::DeviceWait { device } => Self { target: device.0, ..raw(DEVICE_WAIT, 0) },
             Fact::Stopwatch { running } => raw(if running { STOPWATCH_START } else { STOPWATCH_STOP }, 0),
@@ -252,6 +256,7 @@ impl RawFact {
             SHARED_WOKEN => Fact::SharedWoken { object: id, by_latest: has(BY_LATEST) },
             PROCESS_CREATE => Fact::ProcessCreate { parent: id },
             PROCESS_BEGIN => Fact::ProcessBegin { parent: id },
+            NEIGHBOUR => Fact::Neighbour { communicator: Communicator(self.communicator), rank: self.peer },
             COMMAND => Fact::Command(Command {
                 state: State(target),
                 end: self.end,

@@ -79,7 +79,8 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
         Fact::SharedSignal { .. } => Fact::SharedWoken { object: 64, by_latest: true },
         Fact::SharedWoken { .. } => Fact::ProcessCreate { parent: 66 },
         Fact::ProcessCreate { .. } => Fact::ProcessBegin { parent: 66 },
-        Fact::ProcessBegin { .. } => return None,
+        Fact::ProcessBegin { .. } => Fact::Neighbour { communicator: Communicator(67), rank: 68 },
+        Fact::Neighbour { .. } => return None,
     })
 }
 

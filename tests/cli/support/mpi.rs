@@ -37,13 +37,14 @@ impl Mpi {
     /// A shell that has `$MPIRUN` and `$RECORD`, and gives up after ten minutes: on a busy machine, ranks that poll are slow.
     pub fn shell(self, sandbox: &Sandbox, line: &str) -> Command {
         let launcher = match self {
-            Self::Open => "mpirun --allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1".into(),
+            Self::Open => "mpirun --allow-run-as-root --oversubscribe".into(),
             _ => mpich().join("bin/mpirun").display().to_string(),
         };
         let mut command = sandbox.command("timeout");
         command
             .args(["-k", "5", "600", "sh", "-c", line])
             .env("MPIRUN", launcher)
+            .env("OMPI_MCA_mpi_yield_when_idle", "1")
             .env("XDG_CACHE_HOME", sandbox.path("cache"));
         command.env("RECORD", format!("{} record", super::binary()));
         command

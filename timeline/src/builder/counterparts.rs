@@ -41,7 +41,7 @@ impl Logged {
     /// Whether it matches the same if it comes before earlier entries of other processes.
     #[inline]
     pub fn needs_no_order(&self) -> bool {
-        matches!(self.entry, Entry::Collective(_))
+        matches!(self.entry, Entry::Collective(_) | Entry::Neighbour { .. })
     }
 
     /// Gives it the timeline's times, by the clock of its process.

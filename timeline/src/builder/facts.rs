@@ -204,6 +204,9 @@ impl<'a> Synchronisation<'a> {
                 let process = context.locations.process_of(at.location);
                 self.counterparts.take(context, process, Entry::Woken(Woken { object, by_latest, interval }));
             }
+            Fact::Neighbour { communicator, rank } => {
+                self.collectives.name_neighbour(context, &mut self.counterparts, at, communicator, rank)
+            }
             Fact::ProcessCreate { parent } => waits::precede(context, at, waits::set_of_births(parent)),
             Fact::ProcessBegin { parent } => waits::follow(context, at, waits::set_of_births(parent), Link::Creation),
             Fact::TaskCreate { task } => {

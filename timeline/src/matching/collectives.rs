@@ -1,6 +1,6 @@
 //! Gathers the parts of each collective, until every member has brought its own or has ended.
 
-use super::instance::{FEW_MEMBERS, Instance};
+use super::instance::{FEW_MEMBERS, Instance, Neighbours};
 use super::{Absence, Constraints};
 use crate::context::Context;
 use crate::process::communication::Contribution;
@@ -25,6 +25,9 @@ pub struct Collectives {
     groups: FxHashMap<Communicator, Group>,
     groups_of: PerLocation<Vec<Communicator>>,
     open: SpillMap<InstanceId, Instance>,
+    /// Of the open instances in which members wait only for some others; and how many pairs those are.
+    neighbours: FxHashMap<InstanceId, Neighbours>,
+    pairs: usize,
     stuck: FxHashMap<InstanceId, Vec<Location>>,
     pub absences: Vec<Absence>,
 }
@@ -35,6 +38,8 @@ impl Collectives {
             groups: FxHashMap::default(),
             groups_of: PerLocation::default(),
             open: SpillMap::new(budget::OPEN_COLLECTIVES + processes),
+            neighbours: FxHashMap::default(),
+            pairs: 0,
             stuck: FxHashMap::default(),
             absences: Vec::new(),
         }
@@ -72,6 +77,13 @@ impl Collectives {
         self.expect_one_less(context, constraints, id);
     }
 
+    pub fn add_neighbour(&mut self, context: &mut Context, id: InstanceId, process: Location, number: u32) {
+        self.pairs += 1;
+        if context.diagnostics.within_limit(self.pairs, limits::OPEN_THINGS, "neighbours in open collectives") {
+            self.neighbours.entry(id).or_default().entry(process).or_default().push(number);
+        }
+    }
+
     pub fn end_process(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location) {
         if self.groups.is_empty() {
             return;
@@ -102,7 +114,13 @@ impl Collectives {
         if instance.expected == 0
             && let Some(instance) = self.open.remove(id)
         {
-            instance.resolve(context, constraints);
+            match (self.pairs > 0).then(|| self.neighbours.remove(&id)).flatten() {
+                Some(neighbours) => {
+                    self.pairs -= neighbours.values().map(Vec::len).sum::<usize>();
+                    instance.resolve_among(context, &neighbours);
+                }
+                None => instance.resolve(context, constraints),
+            }
             rendezvous::release(context, &instance.parts);
             context.stream.holds.release(instance.hold);
             if let Some(threads) = self.stuck.remove(&id) {

@@ -5,6 +5,7 @@ use crate::context::Context;
 use crate::process::arrows;
 use crate::process::communication::{Call, OwnCollectives};
 use crate::process::rendezvous::{Part, Rendezvous};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
@@ -25,6 +26,9 @@ pub const FEW_MEMBERS: usize = 8;
 /// Up to this many members, each in a scan waits for all the lower ranks. Beyond, that would take the
 /// square of their number, and it waits for the last of them to enter.
 pub const NARROW_SCAN: usize = 128;
+
+/// By process, the numbers of those that it waits for.
+pub type Neighbours = FxHashMap<Location, Vec<u32>>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Instance {
@@ -151,6 +155,30 @@ impl Instance {
                         });
                     }
                 }
+            }
+        }
+    }
+
+    /// A member may have nothing to exchange with a neighbour, so this says nothing of the clocks.
+    pub fn resolve_among(&self, context: &mut Context, neighbours: &Neighbours) {
+        let number_of = |part: &Part| context.locations.member_of(part.location).number;
+        let by_number = FxHashMap::from_iter(self.parts.iter().map(number_of).zip(0..));
+        let everybody = context.declared.catalog[self.calls[0].0.communicator].processes.clone();
+        if self.parts.len() < everybody.len() {
+            context.diagnostics.count(INCOMPLETE);
+        }
+        for (member, part) in self.parts.iter().enumerate() {
+            let own = neighbours.get(&context.locations.process_of(part.location));
+            let numbers = own.map_or(&everybody[..], Vec::as_slice);
+            let mut awaited: Vec<usize> = numbers.iter().filter_map(|number| by_number.get(number).copied()).collect();
+            let some_missing = awaited.len() < numbers.len();
+            awaited.retain(|&other| other != member);
+            awaited.sort_unstable();
+            awaited.dedup();
+            let parts = awaited.iter().map(|&other| &self.parts[other]);
+            Rendezvous::new(context, WaitKind::AllToAll, some_missing).emit(context, std::iter::once(part), parts);
+            if let Some(&last) = awaited.iter().max_by_key(|&&other| self.parts[other].entered) {
+                self.draw(context, member, last);
             }
         }
     }

@@ -130,6 +130,9 @@ impl EntrySink for Matcher<'_> {
             Entry::Abandon { ordinal } => messages.abandon(context, key(ordinal)),
             Entry::Found { ordinal, channel, interval } => messages.probes.found(context, channel, ordinal, interval),
             Entry::Collective(contribution) => self.collectives.add(context, constraints, process, contribution),
+            Entry::Neighbour { communicator, index, number } => {
+                self.collectives.add_neighbour(context, (communicator, index), process, number)
+            }
             Entry::Command(command) => self.commands.add(context, constraints, command),
             Entry::Arrow(tip) => self.arrows.add(context, tip),
             Entry::Wake(wake) => self.wakes.wake(wake),

@@ -215,6 +215,7 @@ impl Translation {
                 contribution.part.interval.iter_mut().for_each(stretch);
                 contribution.arrow = contribution.arrow.map(|name| self.names[name.index()]);
             }
+            Entry::Neighbour { communicator, .. } => self.communicator(communicator),
             Entry::Command(command) => {
                 command.part.location = self.location(command.part.location);
                 command.part.interval.iter_mut().for_each(stretch);

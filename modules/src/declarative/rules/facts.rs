@@ -229,6 +229,9 @@ pub const FORMS: &[FactForm] = &[
             bytes: values.number("bytes"),
         })
     }),
+    form("neighbour", &[COMMUNICATOR, needs("peer", Takes::Number)], |values| {
+        Some(Fact::Neighbour { communicator: values.communicator()?, rank: values.rank("peer")? })
+    }),
     form("fork", &[needs("team", Takes::Id), needs("region", Takes::State)], |values| {
         Some(Fact::Fork { team: values.number("team"), region: given!(values, "region", State)? })
     }),

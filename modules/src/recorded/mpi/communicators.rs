@@ -60,6 +60,16 @@ pub struct Group {
     own: Members,
     /// Empty, unless it is an intercommunicator.
     remote: Members,
+    /// Its ranks that are the process's neighbours, if it has a topology.
+    neighbours: Members,
+}
+
+/// What a recording says of a new communicator.
+#[derive(Clone, Default)]
+pub struct Description {
+    /// Its own group, and the remote one.
+    pub members: [Members; 2],
+    pub neighbours: Members,
 }
 
 impl Group {
@@ -71,6 +81,15 @@ impl Group {
     pub fn peer(&self, rank: u32) -> Option<u32> {
         let peers = if self.is_inter() { &self.remote } else { &self.own };
         peers.get(rank.into()).map(|rank| rank as u32)
+    }
+
+    fn description(&self) -> Description {
+        Description { members: [self.own.clone(), self.remote.clone()], neighbours: self.neighbours.clone() }
+    }
+
+    /// As ranks of the world.
+    pub fn neighbours(&self) -> impl Iterator<Item = u32> {
+        (0..self.neighbours.len().min(self.own.len())).filter_map(|index| self.peer(self.neighbours.get(index)? as u32))
     }
 
     /// `None` for `MPI_PROC_NULL`.
@@ -118,7 +137,13 @@ impl Communicators {
             [(world, "MPI_COMM_WORLD", Members::of(0, size)), (alone, "MPI_COMM_SELF", Members::of(rank, 1))]
         {
             let identity = hash(own.words().chain([name.len() as u64]));
-            let group = self.declare(process, name, identity, [own, Members::default()], timeline);
+            let group = self.declare(
+                process,
+                name,
+                identity,
+                Description { members: [own, Members::default()], ..Description::default() },
+                timeline,
+            );
             self.processes.of(process).groups.extend(group.map(|group| (handle, group)));
         }
     }
@@ -128,22 +153,22 @@ impl Communicators {
         &mut self,
         process: Location,
         [handle, parent, tag]: [u64; 3],
-        members: [Members; 2],
+        description: Description,
         timeline: &mut dyn Timeline,
     ) -> Option<Rc<Group>> {
         let groups = &mut self.processes.of(process).groups;
         groups.remove(&handle);
         let parent = groups.get(&parent).filter(|_| parent != NO_PARENT).cloned();
-        let group = match members[0].len() {
+        let group = match description.members[0].len() {
             0 => self.copy(process, parent.as_ref()?, timeline)?,
-            _ => self.derive(process, parent.map_or(0, |parent| parent.identity), tag, members, timeline)?,
+            _ => self.derive(process, parent.map_or(0, |parent| parent.identity), tag, description, timeline)?,
         };
         self.processes.of(process).groups.insert(handle, group.clone());
         Some(group)
     }
 
     pub fn copy(&mut self, process: Location, parent: &Group, timeline: &mut dyn Timeline) -> Option<Rc<Group>> {
-        self.derive(process, parent.identity, u64::MAX, [parent.own.clone(), parent.remote.clone()], timeline)
+        self.derive(process, parent.identity, u64::MAX, parent.description(), timeline)
     }
 
     /// The channel of a new partitioned transfer. Those meet no ordinary message, and the nth that one rank sets up
@@ -159,8 +184,13 @@ impl Communicators {
         let made = self.processes.of(process).made.entry(hash([parent.identity, envelope, sends.into()])).or_default();
         *made += 1;
         let identity = hash([parent.identity, *made]);
-        let members = [parent.own.clone(), parent.remote.clone()];
-        self.declare(process, &format!("partitioned transfers {identity:016x}"), identity, members, timeline)
+        self.declare(
+            process,
+            &format!("partitioned transfers {identity:016x}"),
+            identity,
+            parent.description(),
+            timeline,
+        )
     }
 
     fn derive(
@@ -168,14 +198,15 @@ impl Communicators {
         process: Location,
         parent: u64,
         tag: u64,
-        members: [Members; 2],
+        description: Description,
         timeline: &mut dyn Timeline,
     ) -> Option<Rc<Group>> {
-        let kind = hash(in_common_order(&members).into_iter().flat_map(Members::words).chain([parent, tag]));
+        let kind =
+            hash(in_common_order(&description.members).into_iter().flat_map(Members::words).chain([parent, tag]));
         let made = self.processes.of(process).made.entry(kind).or_default();
         *made += 1;
         let identity = hash([kind, *made]);
-        self.declare(process, &format!("communicator {identity:016x}"), identity, members, timeline)
+        self.declare(process, &format!("communicator {identity:016x}"), identity, description, timeline)
     }
 
     /// `None` if a member is not of the world.
@@ -184,9 +215,10 @@ impl Communicators {
         process: Location,
         name: &str,
         identity: u64,
-        members: [Members; 2],
+        description: Description,
         timeline: &mut dyn Timeline,
     ) -> Option<Rc<Group>> {
+        let Description { members, neighbours } = description;
         let &mut Handles { world, world_size, .. } = self.processes.of(process);
         let communicator = match self.declared.get(&(world, identity)) {
             Some(&communicator) => communicator,
@@ -201,7 +233,7 @@ impl Communicators {
             }
         };
         let [own, remote] = members;
-        Some(Rc::new(Group { communicator, identity, own, remote }))
+        Some(Rc::new(Group { communicator, identity, own, remote, neighbours }))
     }
 
     pub fn free(&mut self, process: Location, handle: u64) {

@@ -6,7 +6,7 @@ mod requests;
 
 use super::damage::undefined;
 use super::frames::{Frame, Frames};
-use communicators::{Communicators, Group, Members};
+use communicators::{Communicators, Description, Group};
 use functions::{Function, Functions, operation_of};
 use requests::{Active, Requests, Transfer, waits_for_nobody};
 use std::rc::Rc;
@@ -26,7 +26,7 @@ struct Call {
     partitions: Option<u64>,
     has_blank_status: bool,
     probed: Option<Rc<Group>>,
-    members: [Members; 2],
+    made: Description,
     /// For a collective that only the call's result tells the members of.
     hold: Option<Hold>,
 }
@@ -120,7 +120,7 @@ impl Mpi {
             partitions: None,
             has_blank_status: false,
             probed: None,
-            members: Default::default(),
+            made: Description::default(),
             hold: (function.operation == operation::OVER_RESULT).then(|| timeline.hold(at)),
         });
         Some(())
@@ -203,11 +203,15 @@ impl Mpi {
             FOUND | RECEIVE_FOUND => self.found(call, event, timeline)?,
             MEMBERS => {
                 let [is_remote, first, count, stride] = event.words()?;
-                call.members[usize::from(is_remote != 0)].add(first, count, stride);
+                call.made.members[usize::from(is_remote != 0)].add(first, count, stride);
+            }
+            NEIGHBOURS => {
+                let [first, count, stride] = event.words()?;
+                call.made.neighbours.add(first, count, stride);
             }
             COMMUNICATOR => {
                 let group =
-                    self.communicators.create(process, event.words()?, std::mem::take(&mut call.members), timeline);
+                    self.communicators.create(process, event.words()?, std::mem::take(&mut call.made), timeline);
                 if let Some(group) = group.filter(|_| call.hold.is_some()) {
                     let communicator = group.communicator;
                     timeline
@@ -294,7 +298,8 @@ impl Mpi {
             let operation =
                 if group.is_inter() || (bytes == 0 && needs_data(operation)) { Operation::Other } else { operation };
             let root = group.peer(root as u32).filter(|_| operation != Operation::Other);
-            Transfer::Collective { communicator: group.communicator, operation, root, bytes: known_bytes(bytes) }
+            let is_among_neighbours = call.function.operation == operation::AMONG_NEIGHBOURS;
+            Transfer::Collective { group, operation, root, bytes: known_bytes(bytes), is_among_neighbours }
         });
         self.begin(call, event, transfer, request, timeline);
         Some(())

@@ -31,10 +31,11 @@ pub enum Transfer {
         trusts_status: bool,
     },
     Collective {
-        communicator: Communicator,
+        group: Rc<Group>,
         operation: Operation,
         root: Option<u32>,
         bytes: u64,
+        is_among_neighbours: bool,
     },
     /// Its peer is `MPI_PROC_NULL`.
     Void,
@@ -53,7 +54,11 @@ impl Transfer {
                 let envelope = Some(envelope).filter(|envelope| envelope.peer.is_some() && envelope.tag.is_some());
                 timeline.fact(at, Fact::Post { request, envelope });
             }
-            Self::Collective { communicator, operation, root, bytes } => {
+            Self::Collective { ref group, operation, root, bytes, is_among_neighbours } => {
+                let communicator = group.communicator;
+                if is_among_neighbours {
+                    group.neighbours().for_each(|rank| timeline.fact(at, Fact::Neighbour { communicator, rank }));
+                }
                 let blocking = Fact::Collective { communicator, operation, root, bytes };
                 let immediate = |request| Fact::CollectiveStart { request, communicator, operation, root, bytes };
                 timeline.fact(at, request.map_or(blocking, immediate));

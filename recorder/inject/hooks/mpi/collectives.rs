@@ -57,7 +57,7 @@ fn bytes(call: &Call, amount: Amount, communicator: u64) -> u64 {
         Amount::ToEach(spread, peers) => {
             let peer_count = match peers {
                 Peers::All => library.peer_count(communicator),
-                Peers::Neighbours => library.neighbour_count(communicator),
+                Peers::Neighbours => library.degrees(communicator).map_or(0, |[_, targets]| targets),
             };
             to_each(call, spread, peer_count, is_in_place(0))
         }

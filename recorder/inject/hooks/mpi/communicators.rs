@@ -24,7 +24,11 @@ pub fn create(call: &Call, creation: Creation) -> i32 {
     let handle = call.handle_behind(creation.handle, creation.result);
     let is_made = creation.handle != Handle::Communicator || handle != library.abi.no_communicator;
     let mut runs = Vec::new();
+    let mut neighbours = Vec::new();
     if is_made && creation.members != Members::OfParent {
+        if !library.is_inter(handle) {
+            neighbours = library.neighbourhood(handle);
+        }
         for is_remote in [false, true].into_iter().filter(|&is_remote| !is_remote || library.is_inter(handle)) {
             let members = if setup::has_world() { library.members(handle, is_remote) } else { vec![-1] };
             runs.extend(runs_of(&members).map(|[first, count, stride]| [is_remote.into(), first, count, stride]));
@@ -40,6 +44,9 @@ pub fn create(call: &Call, creation: Creation) -> i32 {
         }
         for &run in &runs {
             stream.words(time, MEMBERS, run);
+        }
+        for run in runs_of(&neighbours) {
+            stream.words(time, NEIGHBOURS, run);
         }
         if is_made {
             stream.words(time, COMMUNICATOR, [handle, parent, tag]);

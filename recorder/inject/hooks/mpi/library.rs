@@ -48,8 +48,11 @@ queries! {
     error_class c"PMPI_Error_class"
     topology c"PMPI_Topo_test"
     dimensions c"PMPI_Cartdim_get"
-    graph_neighbours c"PMPI_Graph_neighbors_count"
-    distributed_neighbours c"PMPI_Dist_graph_neighbors_count"
+    shift c"PMPI_Cart_shift"
+    graph_degree c"PMPI_Graph_neighbors_count"
+    graph_neighbours c"PMPI_Graph_neighbors"
+    distributed_degrees c"PMPI_Dist_graph_neighbors_count"
+    distributed_neighbours c"PMPI_Dist_graph_neighbors"
 }
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
@@ -183,26 +186,60 @@ impl Library {
         ask::<u32>(query, communicator) as usize
     }
 
-    /// How many neighbours this rank sends to.
-    pub fn neighbour_count(&self, communicator: u64) -> usize {
+    /// How many neighbours this rank receives from, and sends to. `None` if the communicator has no topology.
+    pub fn degrees(&self, communicator: u64) -> Option<[usize; 2]> {
         let [grid, graph, distributed_graph] = self.abi.topologies;
-        let mut count = 0u32;
-        let mut unused = [0i32; 2];
+        let [mut sources, mut targets, mut is_weighted] = [0u32; 3];
         // SAFETY: each query fits the communicator's topology, and gets places for its numbers.
         unsafe {
             match ask::<i32>(self.queries.topology, communicator) {
-                topology if topology == grid => count = 2 * ask::<u32>(self.queries.dimensions, communicator),
+                topology if topology == grid => Some([2 * ask::<u32>(self.queries.dimensions, communicator); 2]),
                 topology if topology == graph => {
-                    call!(self.queries.graph_neighbours, communicator, self.rank(communicator), &raw mut count);
+                    call!(self.queries.graph_degree, communicator, self.rank(communicator), &raw mut targets);
+                    Some([targets; 2])
                 }
                 topology if topology == distributed_graph => {
-                    let query = self.queries.distributed_neighbours;
-                    call!(query, communicator, &raw mut unused[0], &raw mut count, &raw mut unused[1]);
+                    let query = self.queries.distributed_degrees;
+                    call!(query, communicator, &raw mut sources, &raw mut targets, &raw mut is_weighted);
+                    Some([sources, targets])
                 }
-                _ => {}
+                _ => None,
             }
         }
-        count as usize
+        .map(|degrees| degrees.map(|degree| degree as usize))
+    }
+
+    /// This rank and its neighbours in both directions, sorted; or nothing if the communicator has no topology.
+    pub fn neighbourhood(&self, communicator: u64) -> Vec<i32> {
+        let Some([sources, targets]) = self.degrees(communicator) else { return Vec::new() };
+        let [grid, graph, _] = self.abi.topologies;
+        let own = self.rank(communicator);
+        let mut ranks = vec![own as i32; sources + targets + 1];
+        let mut weights = vec![0i32; sources.max(targets) + 1];
+        let [first, weights] = [ranks.as_mut_ptr(), weights.as_mut_ptr()];
+        // SAFETY: each query fits the communicator's topology, and the arrays have room for all that it gives.
+        unsafe {
+            match ask::<i32>(self.queries.topology, communicator) {
+                topology if topology == grid => {
+                    for dimension in 0..sources / 2 {
+                        let pair = first.add(2 * dimension);
+                        call!(self.queries.shift, communicator, dimension, 1, pair, pair.add(1));
+                    }
+                }
+                topology if topology == graph => {
+                    _ = call!(self.queries.graph_neighbours, communicator, own, sources, first)
+                }
+                _ => {
+                    let query = self.queries.distributed_neighbours;
+                    call!(query, communicator, sources, first, weights, targets, first.add(sources), weights);
+                }
+            }
+        }
+        // At the edge of a grid the neighbour is `MPI_PROC_NULL`, which is negative in every library.
+        ranks.retain(|&rank| rank >= 0);
+        ranks.sort_unstable();
+        ranks.dedup();
+        ranks
     }
 
     /// The ranks in the world of a communicator's own or remote group. A stranger's is negative.

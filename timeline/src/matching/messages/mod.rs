@@ -8,6 +8,7 @@ mod probes;
 mod queues;
 mod receives;
 mod sends;
+mod stalls;
 
 pub use never_matched::{NeverMatched, Ordinal};
 
@@ -42,10 +43,19 @@ struct Sending {
     position: SourcePosition,
     /// That of the call in which it ended.
     interval: Option<WaitInterval>,
-    /// The post of its receive, once matched.
-    receiver: Option<At>,
+    /// Once it is matched.
+    receiver: Option<Receiver>,
+    /// Once it is delivered, if it may have stalled: the call in which its receive ended, whose wait is yet to be told.
+    receiving: Option<WaitInterval>,
     /// Its records are out, or it was cancelled.
     settled: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Receiver {
+    posted: At,
+    /// The start of the call in which the receive ended, if the message needed it.
+    ending_call: Option<At>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -117,7 +127,7 @@ impl<'a> Messages<'a> {
         let (Some(send), Some(receive)) = (self.sends.get(send_id), self.receives.get(receive_id)) else {
             return;
         };
-        send.receiver = Some(receive.posted);
+        send.receiver = Some(Receiver { posted: receive.posted, ending_call: None });
         receive.send = Some(send_id);
         if receive.channel.is_some_and(|channel| channel.from.is_none()) {
             context.diagnostics.count_at(GUESSED_SENDER, &receive.position);
@@ -137,8 +147,8 @@ impl<'a> Messages<'a> {
         else {
             return;
         };
-        let Some(Sending { sent, .. }) = self.sends.get(send_id) else { return };
-        let Sent { at: from, entered, channel, stamped_late, .. } = *sent;
+        let Some(Sending { sent, receiving, receiver, .. }) = self.sends.get(send_id) else { return };
+        let Sent { at: from, entered, channel, stamped_late, bytes, .. } = *sent;
         let to = completion.at;
         if !stamped_late && !self.guessed_at.contains(&(channel.to, channel.communicator)) {
             constraints.observe(context, from, to, false);
@@ -149,13 +159,20 @@ impl<'a> Messages<'a> {
                 if entered <= interval.from {
                     waits::depend(context, from, interval.start(), Link::Only);
                 }
-                waits::close_interval(
-                    context,
-                    interval,
-                    entered,
-                    WaitKind::LateSender,
-                    Culprit::Location(from.location),
-                );
+                if stalls::needs_both_sides(bytes) {
+                    *receiver = receiver.map(|receiver| Receiver { ending_call: Some(interval.start()), ..receiver });
+                }
+                if stalls::may_have_stalled(bytes, entered, &interval) {
+                    *receiving = Some(interval);
+                } else {
+                    waits::close_interval(
+                        context,
+                        interval,
+                        entered,
+                        WaitKind::LateSender,
+                        Culprit::Location(from.location),
+                    );
+                }
             }
             None => waits::depend(context, from, to, Link::Only),
         }
@@ -189,7 +206,7 @@ impl<'a> Messages<'a> {
             self.left_over.insert(id);
         }
         self.give_up_send(context, id);
-        self.sends.remove(id);
+        self.forget_send(context, id);
         self.give_up_receive(context, id);
         let error = self.sends.take_error().or(self.receives.take_error());
         context.diagnostics.check_spill(error);

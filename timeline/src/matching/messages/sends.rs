@@ -13,7 +13,10 @@ impl Messages<'_> {
         let channel = sent.channel;
         let age = context.ids.fresh();
         let position = context.diagnostics.position();
-        self.sends.insert(id, Sending { sent, age, position, interval: None, receiver: None, settled: false });
+        self.sends.insert(
+            id,
+            Sending { sent, age, position, interval: None, receiver: None, receiving: None, settled: false },
+        );
         if self.never_matched.contains(id) {
             return self.give_up_send(context, id);
         }
@@ -56,10 +59,22 @@ impl Messages<'_> {
     }
 
     /// Drops a send that has ended and whose fate is known.
-    fn forget_send(&mut self, context: &mut Context, id: Ordinal) {
-        if let Some(Sending { interval: Some(interval), receiver, .. }) = self.sends.remove(id) {
-            wait_for_receiver(context, interval, receiver);
+    pub(super) fn forget_send(&mut self, context: &mut Context, id: Ordinal) {
+        let Some(Sending { sent, interval, receiver, receiving, .. }) = self.sends.remove(id) else { return };
+        if let Some(receiving) = receiving {
+            let ending_call = interval.map(|interval| interval.start());
+            let sender = stalls::awaited(sent.bytes, sent.at.when(sent.entered), ending_call, &receiving);
+            waits::close_interval(
+                context,
+                receiving,
+                sender.time,
+                WaitKind::LateSender,
+                Culprit::Location(sender.location),
+            );
         }
+        let Some(interval) = interval else { return };
+        let receiver = receiver.map(|other| stalls::awaited(sent.bytes, other.posted, other.ending_call, &interval));
+        wait_for_receiver(context, interval, receiver);
     }
 
     pub(super) fn settle_send(&mut self, context: &mut Context, id: Ordinal) {

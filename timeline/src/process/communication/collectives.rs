@@ -53,6 +53,23 @@ impl OwnCollectives {
         Some(self.open.insert(Contribution { index, rank, call, part, arrow, hold }))
     }
 
+    pub fn name_neighbour(
+        &mut self,
+        context: &mut Context,
+        out: &mut impl EntrySink,
+        at: At,
+        communicator: Communicator,
+        rank: u32,
+    ) {
+        if context.knows_communicator(communicator)
+            && let Some(&mut Participant { entered: index, .. }) = self.participant(context, communicator, at.location)
+        {
+            let number = context.locations.number_of_rank(at.location, rank);
+            let process = context.locations.process_of(at.location);
+            out.take(context, process, Entry::Neighbour { communicator, index, number });
+        }
+    }
+
     fn participant(&mut self, context: &Context, communicator: Communicator, of: Location) -> Option<&mut Participant> {
         if self.used.insert(communicator) {
             for (&number, rank) in context.declared.catalog[communicator].processes.iter().zip(0..) {

@@ -63,6 +63,12 @@ pub enum Entry {
         interval: WaitInterval,
     },
     Collective(Contribution),
+    /// In a collective whose part is yet to come, the process waits for the one of this number, among others.
+    Neighbour {
+        communicator: Communicator,
+        index: u32,
+        number: u32,
+    },
     Command(CommandPart),
     Arrow(Tip),
     Wake(Wake),
@@ -175,6 +181,7 @@ impl Entry {
             | Self::CancelSend { to, .. }
             | Self::Stuck { on: Awaiting::Send { to, .. }, .. } => Route::Receiver(to),
             Self::Collective(Contribution { index, call: Call { communicator, .. }, .. })
+            | Self::Neighbour { communicator, index, .. }
             | Self::Stuck { on: Awaiting::Collective { communicator, index }, .. } => {
                 of_collective(communicator, index)
             }
@@ -209,7 +216,8 @@ impl Entry {
             Self::Found { interval, .. } => stretch(interval),
             Self::Collective(contribution) => contribution.part.change_times(&change),
             Self::Command(command) => command.part.change_times(&change),
-            Self::CancelSend { .. } | Self::CancelReceive { .. } | Self::Abandon { .. } | Self::Stuck { .. } => {}
+            Self::CancelSend { .. } | Self::CancelReceive { .. } | Self::Abandon { .. } => {}
+            Self::Neighbour { .. } | Self::Stuck { .. } => {}
         }
     }
 
