@@ -15,6 +15,11 @@ pub struct Cost {
     pub mebibytes: f64,
 }
 
+/// `ONLY=rust,make` narrows the scoreboard to those of its programs.
+pub fn is_chosen(name: &str) -> bool {
+    std::env::var("ONLY").map_or(true, |names| names.split(',').any(|chosen| chosen == name))
+}
+
 /// One case, with a temporary folder in which its commands run.
 pub struct Bench {
     folder: tempfile::TempDir,

@@ -24,9 +24,9 @@ mod openmp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/otf2.rs"]
 mod otf2;
+mod planted;
 mod recording;
 mod sampling;
-mod scoreboard;
 mod view;
 
 use harness::Bench;
@@ -54,7 +54,7 @@ const CASES: &[Case] = &[
     ("growth-recursion", growth::recursion),
     ("growth-messages", growth::open_messages),
     ("growth-waits", growth::waits),
-    ("scoreboard", scoreboard::run),
+    ("scoreboard-planted", planted::run),
     ("gate", gate::trials),
     ("gpu-hta", gpu::against_hta),
     ("gpu-large", gpu::large_profile),

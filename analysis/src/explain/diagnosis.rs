@@ -100,17 +100,26 @@ fn hotspot(catalog: &Catalog, path: PathId, time: f64) -> Hotspot {
     Hotspot { path: catalog[path].names.clone(), source: source_of(catalog, path), time: time as Nanos }
 }
 
-/// The named call paths with the most time, folded as causes are.
+/// The functions with the most time, folded as causes are. Each has the call path under which it took the most.
 fn hotspots(catalog: &Catalog, times: &[(PathId, f64)]) -> Vec<Hotspot> {
     let cause_of = fold(catalog, times.iter().copied(), times.iter().map(|path| path.1).sum());
-    let mut sums = BTreeMap::<PathId, f64>::new();
+    let mut by_path = BTreeMap::<PathId, f64>::new();
     for &(path, time) in times {
         let named = cause_of[path.index()].filter(|cause| !is_placeholder(catalog, cause.index()));
-        named.into_iter().for_each(|cause| *sums.entry(cause).or_default() += time);
+        named.into_iter().for_each(|cause| *by_path.entry(cause).or_default() += time);
     }
-    let mut sums = Vec::from_iter(sums);
-    sums.sort_by(|a, b| b.1.total_cmp(&a.1));
-    sums.into_iter().take(MOST_HOTSPOTS).map(|(path, time)| hotspot(catalog, path, time)).collect()
+    let mut by_function = BTreeMap::<_, (PathId, f64)>::new();
+    for (path, time) in longest_first(by_path) {
+        by_function.entry(catalog[path].state).or_insert((path, 0.0)).1 += time;
+    }
+    let longest = longest_first(by_function.into_values()).into_iter().take(MOST_HOTSPOTS);
+    longest.map(|(path, time)| hotspot(catalog, path, time)).collect()
+}
+
+fn longest_first(times: impl IntoIterator<Item = (PathId, f64)>) -> Vec<(PathId, f64)> {
+    let mut times = Vec::from_iter(times);
+    times.sort_by(|a, b| b.1.total_cmp(&a.1));
+    times
 }
 
 /// The time in calls that block on files or sleep, and the path with the most.

@@ -76,6 +76,16 @@ static void round_of(int member, int size, int round, double units) {
     common(units);
 }
 
+enum { MOST_WORKERS = 64 };
+
+static int team_size(void) {
+    const char *wanted = getenv("OMP_NUM_THREADS");
+    const int size = wanted ? atoi(wanted) : 2;
+    if (size < 2 || size > MOST_WORKERS)
+        exit(2);
+    return size;
+}
+
 static int has_short_rounds(void) { return strncmp(chosen, "short", 5) == 0; }
 
 static int rounds(void) { return has_short_rounds() ? 5000 : 20; }

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdint.h>
 
-enum { MOST_THREADS = 64, ITEMS = 40 };
+enum { ITEMS = 40 };
 
 static int size;
 static pthread_barrier_t barrier;
@@ -60,12 +60,9 @@ static void *work(void *argument) {
 }
 
 int main(int argc, char **argv) {
-    pthread_t threads[MOST_THREADS];
-    const char *wanted = getenv("OMP_NUM_THREADS");
+    pthread_t threads[MOST_WORKERS];
     choose(argc, argv);
-    size = wanted ? atoi(wanted) : 2;
-    if (size < 2 || size > MOST_THREADS)
-        return 2;
+    size = team_size();
     pthread_barrier_init(&barrier, NULL, (unsigned)size);
     for (int member = 0; member < size; member++)
         pthread_create(&threads[member], NULL, work, (void *)(intptr_t)member);

@@ -114,6 +114,10 @@ fn doubts(judgement: &Judgement) -> Option<String> {
             "{cost} is that of threads with little to do, while {} run {function} all along. More of those would shorten the run.",
             judgement.busy_runners(cause)?
         )),
+        Doubt::Pause => Some(format!(
+            "{cost} is for pauses: {}, which has next to no work, sleeps or times out in {function} while the run stands still.",
+            words::threads(judgement.explanation, &[&cause.culprits[0].0])
+        )),
         Doubt::NoGain => {
             Some(format!("{cost} is for {function}, but removing that alone would hardly shorten the run."))
         }

@@ -68,7 +68,9 @@ fn work_left(catalog: &Catalog, findings: &Findings, times: &[f64], removal: &wh
     let left = kept * (occupancy.occupied() as f64 / work).min(1.0);
     let gain_on = |cores: usize| ((findings.window.end - findings.window.start) as f64 - left / cores as f64).max(0.0);
     let machine = occupancy.available.map(|cores| cores.max(occupancy.cores));
-    WorkLeft { most_gain: machine.map_or(f64::MAX, gain_on), gain_if_shared_anew: Some(gain_on(occupancy.cores)) }
+    // Cores that are idle for other reasons stay so, which limits the gain to the work that is gone.
+    let gain_if_shared_anew = Some(gain_on(occupancy.cores).min(work - kept));
+    WorkLeft { most_gain: machine.map_or(f64::MAX, gain_on), gain_if_shared_anew }
 }
 
 /// The outer error is the user's, and the inner one the temporary file's.

@@ -43,6 +43,7 @@ struct Sums {
     cost: Nanos,
     while_holding: f64,
     while_blocked: Nanos,
+    of_pauses: Nanos,
     of_idle_cores: f64,
     while_communicating: Nanos,
     samples: u64,
@@ -136,6 +137,7 @@ fn sum_by_cause(
     let whole = amounts.clone().map(|(_, cost)| cost).sum::<f64>() + unattributed as f64;
     let cause_of = fold(catalog, amounts, whole);
     let mut is_compared = findings.having(|role| findings.does_the_work(role) || harmful.harm.is_some());
+    let mut is_worker = findings.having(|role| role == Role::Worker);
     let mut all = BTreeMap::<PathId, Sums>::new();
     for (index, item, cost) in items {
         let runs = runs.get(index).copied().unwrap_or_default();
@@ -157,6 +159,9 @@ fn sum_by_cause(
         }
         if catalog[item.path].state.is_some_and(|state| catalog[state].role.blocks) {
             add_cost(&mut sums.while_blocked);
+        }
+        if item.is_sleep && item.rested_since.is_some() && !*is_worker.of(item.location) {
+            add_cost(&mut sums.of_pauses);
         }
         if item.is_queue_overhead {
             add_cost(&mut sums.while_communicating);
@@ -263,6 +268,7 @@ fn cause(
         gain: None,
         gain_if_shared_anew: None,
         leaves_cores_idle: sums.of_idle_cores >= sums.cost as f64 / 2.0,
+        is_pause: sums.of_pauses > sums.cost / 2,
         time: sums.spent.values().map(|spent| spent.time).sum::<f64>() as Nanos,
         times_of_runners,
         time_of_worst: of_worst.time as Nanos,

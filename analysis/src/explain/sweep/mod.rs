@@ -44,6 +44,7 @@ use super::sets::{SetId, Sets, fixed_point};
 use super::wait_graph::{Flows, WaitGraph};
 use super::{devices, wait_map};
 use crews::Crew;
+use rests::Stretch;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use threads::{Frame, Thread, TimeClass, Wait};
@@ -141,11 +142,14 @@ impl Sweep {
                         _ if info.class == Class::Work => TimeClass::Useful,
                         _ => TimeClass::Overhead,
                     };
-                    sweep.push(location, [path, full_path], class);
+                    sweep.begin_stretch(location, [path, full_path], class);
                 });
             }
             Kind::Leave { .. } => {
-                self.change(location, PathId::ROOT, |sweep| _ = sweep.threads[location.index()].stack.pop());
+                self.change(location, PathId::ROOT, |sweep| {
+                    let thread = &mut sweep.threads[location.index()];
+                    thread.stretch = Stretch { frame: thread.stack.pop().map_or(0, |left| left.item), has_left: true };
+                });
             }
             Kind::WaitBegin { id, depth, kind, culprit } => {
                 self.enlist(catalog, location);
@@ -204,6 +208,9 @@ impl Sweep {
                 }
             }
         }
+        if self.threads[location.index()].has_spun {
+            self.resume_spin(location);
+        }
         if let Some(map) = &mut self.wait_map {
             map.note(catalog, record);
         }
@@ -227,7 +234,7 @@ impl Sweep {
                 _ if catalog[info.process_location].has_untraced_time => TimeClass::Untraced,
                 _ => TimeClass::Useful,
             };
-            sweep.push(location, [PathId::ROOT; 2], class);
+            sweep.begin_stretch(location, [PathId::ROOT; 2], class);
             sweep.trace_begin(location);
             if is_thread && info.number == 0 && catalog[info.process_location].is_rank {
                 sweep.make_member(location);
@@ -285,12 +292,19 @@ impl Sweep {
     }
 
     #[inline]
-    fn push(&mut self, location: Location, [path, full_path]: [PathId; 2], class: TimeClass) {
+    fn begin_stretch(&mut self, location: Location, paths: [PathId; 2], class: TimeClass) {
+        let frame = self.push(location, paths, class);
+        self.threads[location.index()].stretch = Stretch { frame, has_left: false };
+    }
+
+    #[inline]
+    fn push(&mut self, location: Location, [path, full_path]: [PathId; 2], class: TimeClass) -> ItemId {
         let account = self.accounts.id(location, path);
         let item = if full_path == path { self.item_of(account) } else { self.items.id(location, full_path) };
         let thread = &mut self.threads[location.index()];
         thread.has_stacks |= full_path != path;
         thread.stack.push(Frame { account, path, item, class });
+        item
     }
 
     #[inline]

@@ -1,12 +1,16 @@
 //! Time in which a thread does no work, and waits for nobody that a fact names: it sleeps, polls, spins or is blocked.
 //!
 //! A *stall* is such a time that no state marks, and that samples have found. It lasts until the thread is next heard of.
+//!
+//! A spin between two events may be shorter than the samples' period. So a sample speaks for every stretch that follows the
+//! same event, until the next sample falls in one of those.
 
 use super::Sweep;
 use super::cores::LAST_TO_STOP;
 use super::threads::{Frame, TimeClass};
 use crate::explain::causes::{Mark, Release};
 use crate::explain::items::{ItemId, UNATTRIBUTED};
+use rustc_hash::FxHashMap;
 use tracemill_model::{Catalog, Kind, Link, PathId, Record, WaitKind};
 use tracemill_sdk::{Class, Location, Nanos};
 
@@ -28,6 +32,15 @@ pub struct Rests {
     /// By path, whether it has a state of the class `wait`.
     has_wait: Vec<bool>,
     latest_sleeper: Option<Location>,
+    /// The stretches whose latest sample was spinning, and where.
+    spinning: FxHashMap<Stretch, PathId>,
+}
+
+/// What a thread does after it has entered a frame, or left it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Stretch {
+    pub frame: ItemId,
+    pub has_left: bool,
 }
 
 impl Rests {
@@ -49,6 +62,29 @@ impl Sweep {
             return false;
         };
         self.rests.has_wait(catalog, path) && !self.rests.has_wait(catalog, frame)
+    }
+
+    /// `spin` is the sample's path, if it was a wait.
+    pub(super) fn note_sample(&mut self, location: Location, spin: Option<PathId>) {
+        let thread = &mut self.threads[location.index()];
+        match spin {
+            Some(path) => {
+                thread.has_spun = true;
+                self.activity.polling_samples += 1;
+                self.rests.spinning.insert(thread.stretch, path);
+                self.begin_stall(location, path, WaitKind::Polling);
+            }
+            None if thread.has_spun => _ = self.rests.spinning.remove(&thread.stretch),
+            None => {}
+        }
+    }
+
+    /// After a record of a thread that has been found spinning.
+    #[inline(never)]
+    pub(super) fn resume_spin(&mut self, location: Location) {
+        if let Some(&path) = self.rests.spinning.get(&self.threads[location.index()].stretch) {
+            self.begin_stall(location, path, WaitKind::Polling);
+        }
     }
 
     pub(super) fn begin_stall(&mut self, location: Location, path: PathId, kind: WaitKind) {

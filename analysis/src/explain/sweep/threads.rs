@@ -1,7 +1,7 @@
 //! What the sweep knows of one location.
 
 use super::crews::Place;
-use super::rests::Stop;
+use super::rests::{Stop, Stretch};
 use crate::explain::accounts::{AccountId, NOBODY};
 use crate::explain::items::{ItemId, UNATTRIBUTED};
 use crate::explain::sets::{ChargedTo, Membership, SetId};
@@ -125,6 +125,8 @@ pub struct Thread {
     pub idle_core: Option<usize>,
     /// Its top frame is no state, but stands for what samples have found.
     pub is_stalled: bool,
+    pub has_spun: bool,
+    pub stretch: Stretch,
 }
 
 impl Thread {

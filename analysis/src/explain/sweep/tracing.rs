@@ -104,9 +104,10 @@ impl Sweep {
         let thread = &mut self.threads[location.index()];
         thread.samples += 1;
         thread.has_stacks = true;
-        if self.is_waiting_sample(catalog, location, path) {
-            self.activity.polling_samples += 1;
-            return self.begin_stall(location, path, WaitKind::Polling);
+        let spins = self.is_waiting_sample(catalog, location, path);
+        self.note_sample(location, spins.then_some(path));
+        if spins {
+            return;
         }
         let thread = &self.threads[location.index()];
         let Some(&Frame { item, class: TimeClass::Useful | TimeClass::Untraced, .. }) = thread.stack.last() else {

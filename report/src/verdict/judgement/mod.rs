@@ -7,6 +7,7 @@ mod thresholds;
 pub use devices::is_worth_naming;
 pub use remarks::is_within;
 
+use std::cmp::Reverse;
 use thresholds::*;
 use tracemill_analysis::explain::{Cause, Explanation, Harm, Role, ThreadTime};
 use tracemill_model::Anomalies;
@@ -39,6 +40,8 @@ pub enum Doubt {
     /// Most workers run it all along, and the idle cores are those of threads that only serve them.
     SharedEvenly,
     NoGain,
+    /// A thread with next to no work sleeps in it, and a cause in the work matters about as much.
+    Pause,
     /// It takes about as long on all ranks.
     CommonToRanks,
     FineGrain,
@@ -97,6 +100,7 @@ impl<'a> Judgement<'a> {
         for cause in causes.into_iter().flat_map(|causes| &causes.ranked) {
             judgement.consider(cause);
         }
+        judgement.set_pauses_aside();
         judgement.cause_count = judgement.claimed.len();
         judgement.claimed.truncate(MOST_CAUSES);
         judgement
@@ -115,6 +119,13 @@ impl<'a> Judgement<'a> {
             (None, Some(_)) => {}
             (None, None) => self.claimed.push(cause),
         }
+    }
+
+    fn set_pauses_aside(&mut self) {
+        let in_work = self.claimed.iter().find(|cause| !cause.is_pause).map_or(0, |cause| cause.cost);
+        let is_minor_pause = |cause: &mut &Cause| cause.is_pause && (cause.cost as f64) < DOMINANT * in_work as f64;
+        self.doubted.extend(self.claimed.extract_if(.., is_minor_pause).map(|cause| (cause, Doubt::Pause)));
+        self.doubted.sort_by_key(|(cause, _)| Reverse(cause.cost));
     }
 
     fn matters(&self, cause: &Cause) -> bool {
@@ -192,7 +203,7 @@ impl<'a> Judgement<'a> {
             Finding::Serial
         } else if run.workers == 1 && of_all(self.costly_waiting) < NEGLIGIBLE {
             Finding::Alone
-        } else if !self.explanation.diagnosis.knows_waits && (is_even || !are_cores) {
+        } else if !self.explanation.diagnosis.knows_waits && self.polling().is_none() && (is_even || !are_cores) {
             Finding::NoKnownWaits
         } else if is_even && self.serial_share.is_none() && self.fine_grain.is_none() {
             Finding::Balanced

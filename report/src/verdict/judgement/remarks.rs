@@ -27,13 +27,15 @@ impl<'a> Judgement<'a> {
         (stands_out && !main.is_empty() && main.iter().all(is_slow)).then_some((slowest, main.len()))
     }
 
-    /// A straggler ends its round alone, in the code that all run. That code is not what should be made parallel.
+    /// A straggler ends its round alone, in code that all run. More threads could share that.
     pub fn is_serial_by_lateness(&self) -> bool {
         let Some(mostly) = &self.explanation.diagnosis.serial.mostly else { return false };
-        let is_related = |cause: &&Cause| is_within(&mostly.path, &cause.path) || is_within(&cause.path, &mostly.path);
-        self.explanation.efficiency.idle_cores.is_some()
-            && !self.claimed.is_empty()
-            && !self.claimed.iter().any(is_related)
+        let is_serial_cause = |cause: &&Cause| {
+            let is_related = is_within(&mostly.path, &cause.path) || is_within(&cause.path, &mostly.path);
+            is_related && !self.is_run_by_others(cause)
+        };
+        let are_cores = self.explanation.efficiency.idle_cores.is_some();
+        are_cores && !self.claimed.is_empty() && !self.claimed.iter().any(is_serial_cause)
     }
 
     pub fn contended_lock(&self) -> Option<&'a ContendedLock> {
