@@ -25,6 +25,7 @@ mod openmp;
 #[path = "../../tests/cli/support/otf2.rs"]
 mod otf2;
 mod planted;
+mod real;
 mod recording;
 mod sampling;
 mod view;
@@ -55,6 +56,7 @@ const CASES: &[Case] = &[
     ("growth-messages", growth::open_messages),
     ("growth-waits", growth::waits),
     ("scoreboard-planted", planted::run),
+    ("scoreboard-real", real::run),
     ("gate", gate::trials),
     ("gpu-hta", gpu::against_hta),
     ("gpu-large", gpu::large_profile),
@@ -68,6 +70,9 @@ const CASES: &[Case] = &[
     ("record-mpi-call", recording::mpi_call),
     ("record-lammps", recording::lammps),
     ("record-free-lock", recording::free_lock),
+    ("record-quick-calls", recording::quick_calls),
+    ("record-pipeline", recording::pipeline),
+    ("record-make", recording::make),
     ("record-rates", budget::rates),
     ("record-waitany", budget::wait_any),
     ("record-short-threads", budget::short_threads),

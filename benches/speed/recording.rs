@@ -62,6 +62,34 @@ pub fn free_lock(bench: &mut Bench) {
     bench.at_most("nanoseconds added to a free lock and unlock", recorded - plain, 5.0);
 }
 
+pub fn quick_calls(bench: &mut Bench) {
+    compile(bench, "quick_calls", "");
+    for (call, most) in [("futex-wake", 50.0), ("futex-wait", 50.0), ("pipe", 150.0), ("file", 150.0)] {
+        let [plain, recorded] =
+            least_printed(bench, 11, ["", RECORD].map(|tool| format!("{tool} ./quick_calls {call}")));
+        bench.at_most(&format!("nanoseconds added to the {plain:.0} of {call}"), recorded - plain, most);
+    }
+}
+
+/// The whole of `record` counts, with the naming of functions after the program has ended.
+fn compare_whole_runs(bench: &mut Bench, what: &str, line: &str) {
+    let [plain, recorded] =
+        bench.in_turns(7, ["", "tracemill record -o out.bin --"].map(|tool| format!("{tool} {line}")));
+    bench.at_most(&format!("time of {what} when recorded"), recorded.seconds / plain.seconds, 1.05);
+}
+
+pub fn pipeline(bench: &mut Bench) {
+    bench.output(concat!("python3 ", env!("CARGO_MANIFEST_DIR"), "/benches/programs/real/inputs.py"));
+    let line = "sh -c \"cat text | tr ' ' '\\n' | grep -v q | sed s/a/A/ | sort | uniq -c | sort -n | tail -1\"";
+    compare_whole_runs(bench, "a text pipeline", line);
+}
+
+/// Debian's `googletest` installs that project's sources.
+pub fn make(bench: &mut Bench) {
+    bench.output("cmake -S /usr/src/googletest -B build");
+    compare_whole_runs(bench, "make -j2", "make -s -B -j2 -C build");
+}
+
 pub fn openmp(bench: &mut Bench) {
     compile(bench, "critical", "-fopenmp");
     let lines = ["", "eztrace -t openmp -o out", "tracemill record --no-budget -o out.bin --"]

@@ -49,7 +49,8 @@ pub const ENDING: u32 = 0x544d_0009;
 /// Definition: a construct from [`counted`], its site or 0, and how many of them have no events.
 pub const COUNTED: u32 = 0x544d_000a;
 /// Definition: roughly how many nanoseconds the process spent on being recorded; and how many it spent in waits
-/// for counted locks, which have no events.
+/// for counted locks, which have no events. In a file's first process, the CPU time of the programs that ran unrecorded may
+/// follow.
 pub const COST: u32 = 0x544d_000b;
 /// Definition: the parent's process id, how many cores the run may use, and bits from [`process`]; text: the command's
 /// name, and that of its first file if it works far longer than others of that command do.

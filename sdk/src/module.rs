@@ -177,6 +177,8 @@ pub struct UnseenTime {
     pub recording: Nanos,
     /// In waits for locks that were too short to record.
     pub short_waits: Nanos,
+    /// On a core, of programs that it started and that could not be recorded.
+    pub unrecorded: Nanos,
 }
 
 impl std::iter::Sum for UnseenTime {
@@ -184,6 +186,7 @@ impl std::iter::Sum for UnseenTime {
         times.fold(Self::default(), |sum, time| Self {
             recording: sum.recording.saturating_add(time.recording),
             short_waits: sum.short_waits.saturating_add(time.short_waits),
+            unrecorded: sum.unrecorded.saturating_add(time.unrecorded),
         })
     }
 }

@@ -68,6 +68,7 @@ mod record_spinning;
 mod record_threads;
 #[cfg(target_os = "linux")]
 mod record_unharmed;
+mod record_wakes;
 mod release;
 #[cfg(target_os = "linux")]
 mod replacing;

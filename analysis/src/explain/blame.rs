@@ -19,14 +19,14 @@ pub fn apportion(shares: impl Iterator<Item = u128>, whole: u128) -> Vec<Nanos> 
     rounded.into_iter().map(|time| time.try_into().unwrap_or(Nanos::MAX)).collect()
 }
 
-/// That of the innermost frame that has a source file.
+/// That of the innermost frame of the program's own that has a source file.
 pub fn source_of(catalog: &Catalog, path: PathId) -> Option<String> {
     catalog
         .path_states(path)
         .into_iter()
         .rev()
         .map(|state| &catalog[state])
-        .find(|state| !state.file.is_empty())?
+        .find(|state| !state.file.is_empty() && !state.role.is_library)?
         .source()
 }
 

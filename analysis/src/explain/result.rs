@@ -280,7 +280,7 @@ pub struct Cause {
     pub gain_if_shared_anew: Option<Nanos>,
     /// Most of its cost is the time of idle cores.
     pub leaves_cores_idle: bool,
-    /// It is mostly the sleeps of threads that are no workers.
+    /// It is mostly the sleeps of threads that have little work.
     pub is_pause: bool,
     /// Of all threads in it, and of each that ran it, the longest first.
     pub time: Nanos,

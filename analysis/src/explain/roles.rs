@@ -177,13 +177,17 @@ fn typical_work(work: &[Nanos], workforce: Workforce) -> Nanos {
     .unwrap_or(0)
 }
 
+pub fn has_real_part(work: Nanos, length: Nanos) -> bool {
+    work as f64 >= REAL_PART * length as f64
+}
+
 /// Where one thread sets the pace, as the slow stage of a pipeline does, the others may never work at once. Each of them
 /// could have a core, though.
 fn paced_threads(threads: &[Conduct], length: Nanos) -> usize {
-    let reaches = |time: Nanos, share: f64| time as f64 >= share * length as f64;
-    let has_pacer = threads.iter().any(|thread| reaches(thread.busy_time, ALL_ALONG));
-    let lasting = threads.iter().filter(|thread| reaches(thread.life.end - thread.life.start, ALL_ALONG));
-    if has_pacer { lasting.filter(|thread| reaches(thread.busy_time, REAL_PART)).count() } else { 0 }
+    let is_all_along = |time: Nanos| time as f64 >= ALL_ALONG * length as f64;
+    let has_pacer = threads.iter().any(|thread| is_all_along(thread.busy_time));
+    let lasting = threads.iter().filter(|thread| is_all_along(thread.life.end - thread.life.start));
+    if has_pacer { lasting.filter(|thread| has_real_part(thread.busy_time, length)).count() } else { 0 }
 }
 
 pub struct Cast {

@@ -90,7 +90,8 @@ impl Module for Recording {
         } else if event.code == codes::COST.into()
             && let Some([cost, short_waits]) = event.words()
         {
-            probe.unseen = UnseenTime { recording: cost, short_waits };
+            let unrecorded = event.words().map_or(0, |[_, _, unrecorded]| unrecorded);
+            probe.unseen = UnseenTime { recording: cost, short_waits, unrecorded };
         }
     }
 

@@ -38,15 +38,16 @@ impl Report {
     }
 }
 
-/// Writes the trace and removes the folder. After an error, what was recorded is kept.
-pub fn assemble(plan: &Plan, status: ExitStatus) -> Report {
+/// Writes the trace and removes the folder. After an error, what was recorded is kept. `cpu_time` is that of the program
+/// and its children.
+pub fn assemble(plan: &Plan, status: ExitStatus, cpu_time: u64) -> Report {
     let mut report = Report::default();
     let result = match plan.folder.is_deleted() {
         true => Err(io::Error::other(format!(
             "the program deleted {}, which held the recording. Give -o a folder that it leaves alone",
             plan.folder.path().display()
         ))),
-        false => write_trace(plan, status, &mut report),
+        false => write_trace(plan, status, cpu_time, &mut report),
     };
     report.failure = result.err().map(|cause| cause.to_string());
     if report.failure.is_some() && parts::paths(plan.folder.path()).is_ok_and(|paths| !paths.is_empty()) {
@@ -65,7 +66,7 @@ pub fn assemble(plan: &Plan, status: ExitStatus) -> Report {
     report
 }
 
-fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Result<()> {
+fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Report) -> io::Result<()> {
     let warnings = &mut report.warnings;
     let at_end = plan.clock.with_wall_time();
     let session = plan.folder.read_session()?;
@@ -75,6 +76,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
     let launcher = session.launcher.load(Relaxed);
     let mut cut = ending::reason_for_cut(&session, &parts);
     let program_ending = ending::of_program(status, &session, &parts)?;
+    let mut unrecorded = cost::of_unrecorded_programs(&session, &parts, cpu_time);
     // A trace in which nothing happens would hide that nothing could be seen. To have no sample is a finding, though.
     let has_content = parts.iter().any(|part| part.did_anything || part.is_sampled);
     parts.retain(|part| has_content && !part.threads.is_empty());
@@ -104,7 +106,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, report: &mut Report) -> io::Resu
         let mut counts = part.counts()?;
         let short_waits = counts.remove(&(crate::part::TIME_IN_SHORT_WAITS, 0)).unwrap_or(0);
         opening.words(codes::ENDING, &program_ending);
-        opening.words(codes::COST, &[cost::of_process(part, &counts), short_waits]);
+        opening.words(codes::COST, &[cost::of_process(part, &counts), short_waits, std::mem::take(&mut unrecorded)]);
         if part.exited {
             opening.words(codes::EXITS, &[]);
         }

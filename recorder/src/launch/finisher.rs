@@ -10,6 +10,7 @@ use std::ptr::null_mut;
 use serde::{Deserialize, Serialize};
 
 use super::assemble::{self, Report};
+use super::cost;
 use super::parts;
 use super::plan::Plan;
 use crate::Error;
@@ -17,7 +18,10 @@ use crate::Error;
 #[derive(Serialize, Deserialize)]
 enum Request {
     /// With the program's status, as `wait` gives it.
-    Finish(i32),
+    Finish {
+        status: i32,
+        cpu_time: u64,
+    },
     Dismiss,
 }
 
@@ -49,8 +53,9 @@ impl Finisher {
     }
 
     pub fn finish(self, plan: &Plan, status: ExitStatus) -> Report {
-        let answer = self.ask(&Request::Finish(status.into_raw()));
-        postcard::from_bytes(&answer).unwrap_or_else(|_| assemble::assemble(plan, status))
+        let cpu_time = cost::of_children();
+        let answer = self.ask(&Request::Finish { status: status.into_raw(), cpu_time });
+        postcard::from_bytes(&answer).unwrap_or_else(|_| assemble::assemble(plan, status, cpu_time))
     }
 
     pub fn dismiss(self) {
@@ -79,16 +84,16 @@ fn receive(line: &mut UnixStream) -> Vec<u8> {
 }
 
 fn serve(mut line: UnixStream, plan: &Plan) {
-    let status = match postcard::from_bytes(&receive(&mut line)) {
+    let (status, cpu_time) = match postcard::from_bytes(&receive(&mut line)) {
         Ok(Request::Dismiss) => return,
-        Ok(Request::Finish(status)) => status,
+        Ok(Request::Finish { status, cpu_time }) => (status, cpu_time),
         // We were killed, and the kernel is killing the program for that.
         Err(_) => {
             parts::wait_for_writers(plan.folder.path());
-            libc::SIGKILL
+            (libc::SIGKILL, 0)
         }
     };
-    let report = assemble::assemble(plan, ExitStatus::from_raw(status));
+    let report = assemble::assemble(plan, ExitStatus::from_raw(status), cpu_time);
     if send(&mut line, &report).is_err() {
         plan.clock.leave();
         if let Err(error @ Error::Write { .. }) = report.trace(plan) {

@@ -1,6 +1,6 @@
 //! How a recording's processes descend from each other, and what each is called.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use tracemill_codes::{self as codes, process};
@@ -64,6 +64,8 @@ pub struct Commands<'a> {
     /// The only program that did any work, perhaps in forked children too. Its call paths need no name before them.
     sole: Option<&'a str>,
     medians: HashMap<&'a str, u64>,
+    /// The ids and commands of those that start their like, as Python starts its workers. They are no step of a build.
+    parents_of_their_like: HashSet<(u64, &'a str)>,
     run_length: u64,
     cores: u64,
 }
@@ -84,6 +86,7 @@ impl<'a> Commands<'a> {
         Self {
             sole: first.filter(|_| busy.iter().skip(1).all(is_its_child)).map(|first| first.command.as_str()),
             medians: times.into_iter().map(|(command, times)| (command, median(times))).collect(),
+            parents_of_their_like: parts.iter().map(|part| (part.parent, part.command.as_str())).collect(),
             run_length: end.saturating_sub(parts.first().map_or(0, |first| first.started)),
             cores: std::thread::available_parallelism().map_or(0, |cores| cores.get() as u64),
         }
@@ -91,7 +94,8 @@ impl<'a> Commands<'a> {
 
     pub fn define(&self, opening: &mut Opening, part: &Part) {
         let stands_out = part.cpu_time >= OUTLIER * self.medians[part.command.as_str()]
-            && part.cpu_time as f64 >= OUTLIERS_SHARE * self.run_length as f64;
+            && part.cpu_time as f64 >= OUTLIERS_SHARE * self.run_length as f64
+            && !self.parents_of_their_like.contains(&(part.pid, part.command.as_str()));
         let file = if stands_out && !part.is_forked && part.rank.is_none() { part.first_file.as_str() } else { "" };
         let is_sole = self.sole == Some(&part.command) && file.is_empty();
         let bits = [

@@ -87,7 +87,8 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
     let amount = |gain| format!("{} ({})", time(gain), share(gain, run.duration));
     // A pool may share out its work anew, which the replay does not.
     let up_to = judgement.higher_gain(cause).map_or(String::new(), |higher| format!(" to {}", amount(higher)));
-    let without = without.then(|| format!("Without it the run would be {}{up_to} shorter", amount(gain)));
+    let removed = if judgement.gains_by_callees(cause) { "it and all that it calls" } else { "it" };
+    let without = without.then(|| format!("Without {removed} the run would be {}{up_to} shorter", amount(gain)));
     let can_be_shared =
         !cause.holds_others_up && judgement.is_run_by_others(cause) && judgement.coordinators().is_empty();
     let even = can_be_shared.then(|| time((cause.cost / judgement.workers()).min(gain)));

@@ -30,6 +30,11 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
              work. Record the program with `tracemill record`, or name its waiting states with --class wait:name=GLOB."
                 .into(),
         ],
+        Finding::PartlyUnrecorded => vec![format!(
+            "tracemill cannot tell who made whom wait: programs that it could not record, such as static ones, used {} of CPU \
+             time. What follows leaves them out.",
+            time(explanation.diagnosis.unseen.unrecorded)
+        )],
         // Where a job hung, the paragraph before has said who was awaited.
         Finding::MostlyUnattributed if explanation.diagnosis.unfinished.is_empty() => {
             vec![cannot_attribute(judgement), efficiency]

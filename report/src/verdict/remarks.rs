@@ -57,7 +57,7 @@ fn fine_grain(judgement: &Judgement) -> Option<String> {
 }
 
 fn serial_code(judgement: &Judgement) -> Option<String> {
-    let serial_share = judgement.serial_share.filter(|_| !judgement.is_serial_by_lateness())?;
+    let serial_share = judgement.serial_share.filter(|_| !judgement.doubts_serial_code())?;
     let serial = &judgement.explanation.diagnosis.serial;
     let mostly =
         serial.mostly.as_ref().map_or(String::new(), |hotspot| format!(", mostly in {}", words::hotspot(hotspot)));
@@ -115,7 +115,7 @@ fn doubts(judgement: &Judgement) -> Option<String> {
             judgement.busy_runners(cause)?
         )),
         Doubt::Pause => Some(format!(
-            "{cost} is for pauses: {}, which has next to no work, sleeps or times out in {function} while the run stands still.",
+            "{cost} is for pauses: {}, which has little work, sleeps or times out in {function} while the run stands still.",
             words::threads(judgement.explanation, &[&cause.culprits[0].0])
         )),
         Doubt::NoGain => {

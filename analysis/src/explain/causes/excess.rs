@@ -12,7 +12,7 @@
 //! An idle core is a waiter too: +1 on the thread that takes it, and -1 on the one that left it.
 
 use super::Pools;
-use super::steps::{Release, Step, Steps};
+use super::steps::{Brevity, Release, Step, Steps};
 use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
@@ -84,7 +84,8 @@ struct Thread {
 struct Core {
     /// That of the spell of idleness which is being read. Only the spell's end knows it.
     site: Option<PathId>,
-    is_idle: bool,
+    /// The thread that took it has had its +1, and the one that left it is yet to get its -1.
+    is_compared: bool,
 }
 
 #[derive(Default)]
@@ -128,19 +129,21 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
             Step::Starts { core, idle, brevity } => {
                 if let Some(core) = cores.get_mut(core as usize) {
                     let site = *core.site.get_or_insert(brevity.site());
-                    core.is_idle = true;
-                    thread.counts.add(site, 1);
-                    thread.stretch += 1;
                     found.add_wait(site, idle);
+                    core.is_compared = site != Brevity::UNEXPLAINED.site();
+                    if core.is_compared {
+                        thread.counts.add(site, 1);
+                        thread.stretch += 1;
+                    }
                 }
             }
             Step::Stops { core, resumes_spell } => {
                 if let Some(core) = cores.get_mut(core as usize) {
-                    if let Some(site) = core.site.filter(|_| core.is_idle) {
+                    if let Some(site) = core.site.filter(|_| core.is_compared) {
                         thread.counts.add(site, -1);
                         thread.stretch += 1;
                     }
-                    *core = Core { site: core.site.filter(|_| resumes_spell), is_idle: false };
+                    *core = Core { site: core.site.filter(|_| resumes_spell), is_compared: false };
                 }
             }
             Step::Charge { .. } if !cores.is_empty() => {}

@@ -10,11 +10,11 @@ use crate::explain::blame::{apportion, names_on, source_of};
 use crate::explain::items::{Item, UNATTRIBUTED};
 use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
 use crate::explain::sets::fixed_point;
-use crate::explain::{Findings, Role};
+use crate::explain::{Findings, Role, roles};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use tracemill_model::{Catalog, PathId, StateInfo, Workers};
-use tracemill_sdk::{CallPath, Class, Location, Nanos};
+use tracemill_sdk::{CallPath, Class, Location, Nanos, PerLocation};
 
 /// A thread is among a cause's culprits if it has this share of the worst one's cost.
 const CULPRITS_SHARE: f64 = 0.05;
@@ -137,7 +137,11 @@ fn sum_by_cause(
     let whole = amounts.clone().map(|(_, cost)| cost).sum::<f64>() + unattributed as f64;
     let cause_of = fold(catalog, amounts, whole);
     let mut is_compared = findings.having(|role| findings.does_the_work(role) || harmful.harm.is_some());
-    let mut is_worker = findings.having(|role| role == Role::Worker);
+    let mut has_real_part = PerLocation::default();
+    for track in &findings.tracks {
+        *has_real_part.of(track.location) =
+            roles::has_real_part(track.times.useful, findings.window.end - findings.window.start);
+    }
     let mut all = BTreeMap::<PathId, Sums>::new();
     for (index, item, cost) in items {
         let runs = runs.get(index).copied().unwrap_or_default();
@@ -160,7 +164,7 @@ fn sum_by_cause(
         if catalog[item.path].state.is_some_and(|state| catalog[state].role.blocks) {
             add_cost(&mut sums.while_blocked);
         }
-        if item.is_sleep && item.rested_since.is_some() && !*is_worker.of(item.location) {
+        if item.is_sleep && item.rested_since.is_some() && !*has_real_part.of(item.location) {
             add_cost(&mut sums.of_pauses);
         }
         if item.is_queue_overhead {

@@ -52,6 +52,8 @@ pub struct Brevity(u32);
 
 impl Brevity {
     const STEPS: u32 = 3;
+    /// For a spell that a thread ends after a wait with no known cause. No path has an excess at its site.
+    pub const UNEXPLAINED: Self = Self(Self::STEPS);
 
     pub fn of(idle: Nanos, after_work: Nanos) -> Self {
         Self(((after_work / idle.max(1)).max(1).ilog2() / 3).min(Self::STEPS - 1))
@@ -63,7 +65,7 @@ impl Brevity {
     }
 
     pub fn is_site(site: PathId) -> bool {
-        site.0 > u32::MAX - Self::STEPS
+        site.0 >= Self::UNEXPLAINED.site().0
     }
 }
 

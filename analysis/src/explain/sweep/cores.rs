@@ -181,6 +181,7 @@ impl Sweep {
         let core = self.cores.busy.len();
         let thread = &mut self.threads[location.index()];
         thread.busy_since = None;
+        thread.unexplained = 0;
         thread.busy_time += self.now - since;
         let ended = thread.stack.is_empty();
         let creator = thread.creator;
@@ -234,7 +235,9 @@ impl Sweep {
         self.book_idleness_to(core, None);
         let spell = spell + (self.now - since);
         self.cores.all[core] = Core { since: self.now, spell, ..self.cores.all[core] };
-        self.steps.starts(taker, core, self.now - since, Brevity::of(spell, after_work));
+        let is_unexplained = std::mem::take(&mut self.threads[taker.index()].unexplained) > (self.now - since) / 2;
+        let brevity = if is_unexplained { Brevity::UNEXPLAINED } else { Brevity::of(spell, after_work) };
+        self.steps.starts(taker, core, self.now - since, brevity);
         if let Some(map) = self.wait_map.as_mut().filter(|_| core < MOST_OWNED_CORES) {
             map.add_idle_core(core, since..self.now);
         }

@@ -182,6 +182,9 @@ impl Sweep {
         if let Some(mark) = mark.filter(|_| waited > 0) {
             self.steps.resume(location, mark, Release::Uncounted, waited);
         }
+        if kind == WaitKind::Blocked {
+            self.threads[location.index()].unexplained += time;
+        }
         let item = self.items.get(top.item);
         item.rested_since.get_or_insert(self.now - time);
         item.is_sleep = kind == WaitKind::Sleep;

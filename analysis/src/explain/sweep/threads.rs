@@ -121,6 +121,8 @@ pub struct Thread {
     /// Up to its last stop.
     pub busy_time: Nanos,
     pub stop: Stop,
+    /// Its waiting since then that no thread ended.
+    pub unexplained: Nanos,
     /// The core whose idleness is booked to its wait.
     pub idle_core: Option<usize>,
     /// Its top frame is no state, but stands for what samples have found.

@@ -5,7 +5,7 @@ use super::threads::{Frame, TimeClass, Waiting};
 use crate::explain::causes::{Mark, Release};
 use crate::explain::items::UNATTRIBUTED;
 use crate::explain::sets::{SetId, is_held_up};
-use tracemill_model::{Catalog, Culprit, CulpritSet, Link, PathId, WaitKind};
+use tracemill_model::{Catalog, Culprit, CulpritSet, Link, PathId};
 use tracemill_sdk::{Location, Nanos};
 
 /// A wait seldom ends while its culprit still waits. Past this many in a chain, it is unattributed.
@@ -172,6 +172,7 @@ impl Sweep {
         let site = self.items.get(top.item).path;
         match (mark, waiting.kind) {
             (None, kind) => {
+                self.threads[location.index()].unexplained += waited;
                 self.steps.run(location, UNATTRIBUTED, waited);
                 self.steps.unattributed += if waiting.counts && !is_held_up(kind) { waited as f64 } else { 0.0 };
             }

@@ -23,6 +23,8 @@ pub enum Finding {
     /// Several threads, of which one works at a time.
     Serial,
     NoKnownWaits,
+    /// Programs that could not be recorded did much of the work.
+    PartlyUnrecorded,
     MostlyUnattributed,
     Balanced,
     Uneven,
@@ -40,7 +42,7 @@ pub enum Doubt {
     /// Most workers run it all along, and the idle cores are those of threads that only serve them.
     SharedEvenly,
     NoGain,
-    /// A thread with next to no work sleeps in it, and a cause in the work matters about as much.
+    /// A thread with little work sleeps in it, and a cause in the work matters about as much.
     Pause,
     /// It takes about as long on all ranks.
     CommonToRanks,
@@ -180,6 +182,11 @@ impl<'a> Judgement<'a> {
         usage.preempted as f64 / (usage.cpu as f64 + usage.preempted as f64).max(1.0)
     }
 
+    fn is_partly_unrecorded(&self) -> bool {
+        let unrecorded = self.explanation.diagnosis.unseen.unrecorded as f64;
+        unrecorded > 0.0 && unrecorded >= NOTICEABLE * self.available
+    }
+
     fn find(&self) -> Finding {
         let run = &self.explanation.efficiency;
         let of_all = |time: Nanos| time as f64 / self.available;
@@ -195,6 +202,8 @@ impl<'a> Judgement<'a> {
             && of_all(if are_cores { self.costly_waiting } else { self.unattributed }) >= least_unknown;
         if self.has_crews() && self.explanation.diagnosis.crews == run.workers {
             Finding::OnlyCrews
+        } else if self.is_partly_unrecorded() {
+            Finding::PartlyUnrecorded
         } else if are_cores && run.threads == 1 {
             Finding::Alone
         } else if is_mostly_unknown {
@@ -253,11 +262,18 @@ impl<'a> Judgement<'a> {
         (cause.leaves_cores_idle && runners > 1 && busy as f64 >= MOST_WORKERS * run.workers as f64).then_some(runners)
     }
 
+    /// Threads that take turns cannot be set against each other, so there the cost alone must tell.
+    fn is_jitter(&self, cause: &Cause) -> bool {
+        let [cost, worst, usual] = [cause.cost, cause.time_of_worst, cause.mean_time_of_others].map(|time| time as f64);
+        let is_shared = cause.times_of_runners.get(1).is_some_and(|&second| second > 0);
+        let is_slight_in_turns = self.threads_take_turns() && is_shared && cost < (EQUAL - 1.0) * cause.time as f64;
+        let is_slight = worst < EQUAL * usual && cost < JITTER * usual * self.workers() as f64;
+        !cause.holds_others_up && (is_slight || is_slight_in_turns)
+    }
+
     fn doubt(&self, cause: &Cause) -> Option<Doubt> {
-        let threads = self.workers() as f64;
         let is_small = (cause.cost as f64) < NOTICEABLE * self.costly_waiting as f64;
         let worst = cause.time_of_worst as f64;
-        let usual = cause.mean_time_of_others as f64;
         if self.fine_grain.is_some_and(|grain| !cause.is_named || worst < FINE_GRAIN * grain.count as f64) {
             Some(Doubt::FineGrain)
         } else if !cause.is_work {
@@ -266,7 +282,7 @@ impl<'a> Judgement<'a> {
             Some(Doubt::Preemption)
         } else if !cause.is_certain {
             Some(Doubt::FewSamples)
-        } else if !cause.holds_others_up && worst < EQUAL * usual && (cause.cost as f64) < JITTER * usual * threads {
+        } else if self.is_jitter(cause) {
             Some(Doubt::Jitter)
         } else if self.busy_runners(cause).is_some() {
             Some(Doubt::SharedEvenly)

@@ -27,15 +27,16 @@ impl<'a> Judgement<'a> {
         (stands_out && !main.is_empty() && main.iter().all(is_slow)).then_some((slowest, main.len()))
     }
 
-    /// A straggler ends its round alone, in code that all run. More threads could share that.
-    pub fn is_serial_by_lateness(&self) -> bool {
+    /// A straggler ends its round alone, in code that all run. More threads could share that. And where waits are
+    /// not understood, neither is why a thread worked alone.
+    pub fn doubts_serial_code(&self) -> bool {
         let Some(mostly) = &self.explanation.diagnosis.serial.mostly else { return false };
         let is_serial_cause = |cause: &&Cause| {
             let is_related = is_within(&mostly.path, &cause.path) || is_within(&cause.path, &mostly.path);
             is_related && !self.is_run_by_others(cause)
         };
         let are_cores = self.explanation.efficiency.idle_cores.is_some();
-        are_cores && !self.claimed.is_empty() && !self.claimed.iter().any(is_serial_cause)
+        are_cores && (self.cannot_tell() || (!self.claimed.is_empty() && !self.claimed.iter().any(is_serial_cause)))
     }
 
     pub fn contended_lock(&self) -> Option<&'a ContendedLock> {
@@ -65,7 +66,7 @@ impl<'a> Judgement<'a> {
     }
 
     pub fn cannot_tell(&self) -> bool {
-        matches!(self.finding, Finding::NoKnownWaits | Finding::MostlyUnattributed)
+        matches!(self.finding, Finding::NoKnownWaits | Finding::PartlyUnrecorded | Finding::MostlyUnattributed)
     }
 
     /// The busiest worker and the others' mean work, if that is less. Where no cause can be named, that is the best lead.
@@ -142,6 +143,11 @@ impl<'a> Judgement<'a> {
 
     pub fn noticeable_callee<'c>(&self, cause: &'c Cause) -> Option<&'c (CallPath, Nanos)> {
         cause.largest_callee.as_ref().filter(|&&(_, cost)| cost as f64 >= NOTICEABLE_CALLEE * cause.cost as f64)
+    }
+
+    /// Its callees that are causes themselves are left out of its time, but not of its gain.
+    pub fn gains_by_callees(&self, cause: &Cause) -> bool {
+        cause.gain.is_some_and(|gain| gain as f64 > EQUAL * cause.time as f64)
     }
 
     pub fn is_nearly_whole_run(&self, gain: Nanos) -> bool {

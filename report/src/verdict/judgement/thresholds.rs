@@ -16,7 +16,7 @@ pub const INEFFICIENT: f64 = 0.8;
 pub const SMALLEST_CAUSE: f64 = 0.05;
 /// It must also gain this share of the window.
 pub const SMALLEST_GAIN: f64 = 0.01;
-/// The sleeps of a thread that is no worker are a cause if they cost this many times as much as any in the work.
+/// The sleeps of a thread with little work are a cause if they cost this many times as much as any in the work.
 pub const DOMINANT: f64 = 3.0;
 /// A pool is as busy as it can be if this share of the workers work, each for this share of the window.
 pub const MOST_WORKERS: f64 = 0.66;
