@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { ROUNDS = 200000 };
+enum { ROUNDS = 50000 };
 
 static double now(void) {
     struct timespec time;

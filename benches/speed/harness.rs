@@ -15,6 +15,11 @@ pub struct Cost {
     pub mebibytes: f64,
 }
 
+/// This build's, or the one in `TRACEMILL_BINARY`.
+pub fn binary() -> PathBuf {
+    std::env::var_os("TRACEMILL_BINARY").map_or(env!("CARGO_BIN_EXE_tracemill").into(), PathBuf::from)
+}
+
 /// `ONLY=rust,make` narrows the scoreboard to those of its programs.
 pub fn is_chosen(name: &str) -> bool {
     std::env::var("ONLY").map_or(true, |names| names.split(',').any(|chosen| chosen == name))
@@ -69,10 +74,9 @@ impl Bench {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
-    /// It runs in the case's folder, where `tracemill` is this build's binary, or the one in `TRACEMILL_BINARY`.
+    /// It runs in the case's folder, where `tracemill` is the [`binary`].
     fn command(&self, program: &str) -> Command {
-        let binary = std::env::var("TRACEMILL_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tracemill").into());
-        let binaries = PathBuf::from(binary).parent().unwrap().to_owned();
+        let binaries = binary().parent().unwrap().to_owned();
         let mut command = Command::new(program);
         command
             .current_dir(&self.folder)

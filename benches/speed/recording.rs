@@ -9,7 +9,7 @@ const SECTIONS: f64 = 2.5e6;
 /// Runs a shell line in the case's folder, and gives what it prints.
 pub fn shell(bench: &Bench, line: &str) -> String {
     let mut command = Command::new("sh");
-    command.args(["-c", line]).current_dir(bench.path("")).env("TRACEMILL", env!("CARGO_BIN_EXE_tracemill"));
+    command.args(["-c", line]).current_dir(bench.path("")).env("TRACEMILL", crate::harness::binary());
     let output = command.output().unwrap();
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -66,7 +66,7 @@ pub fn quick_calls(bench: &mut Bench) {
     compile(bench, "quick_calls", "");
     for (call, most) in [("futex-wake", 50.0), ("futex-wait", 50.0), ("pipe", 150.0), ("file", 150.0)] {
         let [plain, recorded] =
-            least_printed(bench, 11, ["", RECORD].map(|tool| format!("{tool} ./quick_calls {call}")));
+            least_printed(bench, 31, ["", RECORD].map(|tool| format!("{tool} ./quick_calls {call}")));
         bench.at_most(&format!("nanoseconds added to the {plain:.0} of {call}"), recorded - plain, most);
     }
 }

@@ -9,13 +9,19 @@ use crate::system::environment::{self, Strings};
 use crate::system::files;
 
 const MOST_TRIED: usize = 64;
+/// What follows one of a compiler's options for its outputs is not what it works on, though an earlier build has left it.
+const OUTPUT_OPTIONS: [&CStr; 6] = [c"-o", c"-MD", c"-MMD", c"-MF", c"-MT", c"-MQ"];
 
 /// # Safety
 /// These are the arguments that the process was started with.
 pub unsafe fn note(arguments: Strings) {
     // SAFETY: the caller's promise.
     let arguments = unsafe { environment::entries(arguments) }.skip(1);
-    let is_no_option = |argument: &&CStr| !argument.to_bytes().starts_with(b"-");
+    let mut is_output = false;
+    let is_no_option = |argument: &&CStr| {
+        let follows_option = std::mem::replace(&mut is_output, OUTPUT_OPTIONS.contains(argument));
+        !follows_option && !argument.to_bytes().starts_with(b"-")
+    };
     let is_file = |argument: &&CStr| files::status(argument).is_some_and(|status| status.is_regular);
     let file = arguments.filter(is_no_option).take(MOST_TRIED).find(is_file);
     let file = file.and_then(|path| path.to_bytes().rsplit(|&byte| byte == b'/').next());

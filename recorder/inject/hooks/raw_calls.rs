@@ -64,7 +64,11 @@ unsafe extern "C" fn special(which: usize, a: usize, b: usize, c: usize, d: usiz
         let pass_on = |[a, b, c, d]: [usize; 4]| call!(REAL.initial(), which, a, b, c, d, e, f);
         let real = || pass_on([a, b, c, d]);
         match which as u32 as usize {
-            number::FUTEX => futexes::call([a, b, e], return_address!(), real),
+            // After a system call the processor mispredicts every return. A closure of its own is inlined, and saves one.
+            number::FUTEX => {
+                let function = REAL.initial();
+                futexes::call([a, b, e], return_address!(), move || call!(function, which, a, b, c, d, e, f))
+            }
             number::FUTEX_WAITV => futexes::wait_for_any(a, return_address!(), real),
             number::SIGACTION => as_c_result(signals::exchange_kernel_action([a, b, c, d])),
             number::SIGALTSTACK => signals::exchange_stack(a, b, real) as i32 as usize,
