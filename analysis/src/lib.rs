@@ -8,7 +8,6 @@ mod device;
 pub mod explain;
 mod locks;
 mod messages;
-pub mod names;
 mod profile;
 mod regions;
 mod run;

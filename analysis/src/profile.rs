@@ -1,12 +1,12 @@
 //! Time in each function and call path, whether its frames were recorded or sampled.
 
 use crate::calls::depth_first;
-use crate::names::without_parameters;
 use crate::stretches::{Piece, PoolId, Stretches};
 use crate::tally::{share, slot};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use tracemill_model::function_names::without_parameters;
 use tracemill_model::*;
 use tracemill_sdk::*;
 

@@ -5,8 +5,8 @@ pub const CREATE: u32 = 0x544d_0400;
 /// The thread says who it is: thread or 0, the kernel's id, its `pthread_t`.
 pub const BEGIN: u32 = 0x544d_0401;
 /// A wait starts: a number from [`FUNCTIONS`], the object's address or the `pthread_t`, its [`outcome`],
-/// and for a lock the kernel's id of its holder or 0, and the site of its address or 0. In the place of a holder, a
-/// semaphore or a futex has the name by which other processes know it, or 0.
+/// and for a lock the kernel's id of its holder or 0, and the site of its address or 0. In the place of a holder, an
+/// object that other processes share has the name by which they know it, which is above 32 bits.
 pub const WAIT: u32 = 0x544d_0402;
 /// The wait ends.
 pub const WAIT_END: u32 = 0x544d_0403;

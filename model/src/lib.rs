@@ -9,6 +9,7 @@ mod command_filter;
 mod ending;
 mod files;
 mod filters;
+pub mod function_names;
 mod import;
 pub mod limits;
 mod note;

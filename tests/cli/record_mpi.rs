@@ -171,7 +171,7 @@ fn short_pieces_of_work_between_polls_are_work() {
     let tables = all_tables(&sandbox);
     tables.row("mpi_calls", json!({"call": "MPI_Test", "count": polls.parse::<u64>().unwrap()}));
     let share = tables.row("thread_time", json!({"process": 0, "thread": 0}))["useful_share"].as_f64().unwrap();
-    assert!((share - own_share.parse::<f64>().unwrap()).abs() < 0.2, "{share} against {own_share}");
+    assert!((share - own_share.parse::<f64>().unwrap()).abs() < 0.1, "{share} against {own_share}");
     assert!(sum(&tables, "functions", ("function", "piece_of_work"), "samples") > 0);
 }
 

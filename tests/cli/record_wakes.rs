@@ -9,12 +9,14 @@ const SOURCE: &str = "tests/programs/wakes.c";
 const MILLISECOND: u64 = 1_000_000;
 
 /// Each case, the state in which its first thread waits, and what `--skip` calls the hook.
-const CASES: [(&str, &str, &str); 20] = [
+const CASES: [(&str, &str, &str); 22] = [
     ("private_futex", "futex", "futexes"),
     ("shared_futex", "futex", "futexes"),
     ("requeue", "futex", "futexes"),
     ("yields", "sched_yield", "yields"),
     ("shared_semaphore", "sem_wait", "threads"),
+    ("shared_barrier", "pthread_barrier_wait", "threads"),
+    ("shared_mutex", "pthread_mutex_lock", "threads"),
     ("data", "read", "pipes"),
     ("room", "write", "pipes"),
     ("end_of_file", "read", "pipes"),
@@ -72,7 +74,13 @@ fn each_hook_can_be_skipped() {
     for kind in ["futexes", "yields", "threads", "pipes", "stdio", "children"] {
         let (case, state, _) = CASES.iter().find(|(.., skipped)| *skipped == kind).unwrap();
         record_with(&sandbox, &format!("--skip {kind}"), &format!("./program {case}")).ok();
-        assert_eq!(waited_in(&all_tables(&sandbox), state), 0, "{kind}");
+        let dump = sandbox.tracemill("dump trace.bin", &[]).ok();
+        let is_gone = match kind {
+            // The wait stays, since it is no work, but the write that ends it does not.
+            "pipes" => !dump.contains(&format!("{:#x}", tracemill_codes::channels::WRITE)),
+            _ => waited_in(&all_tables(&sandbox), state) == 0,
+        };
+        assert!(is_gone, "{kind}");
     }
 }
 
@@ -120,6 +128,21 @@ fn a_wait_that_no_hook_sees_is_never_work() {
 }
 
 #[test]
+fn a_wait_for_a_pipe_that_is_not_followed_is_no_work() {
+    let sandbox = wakes();
+    sandbox.write("script", "./program data | sed s/a/b/");
+    for kind in ["pipes", "stdio"] {
+        record_with(&sandbox, &format!("--skip {kind}"), "sh script").ok();
+        let tables = all_tables(&sandbox);
+        let sed = &tables.row("processes", json!({"command": "sed"}))["process"];
+        let of_sed = tables.row("thread_time", json!({"process": sed}));
+        let [useful, wait, uncounted] =
+            ["useful_ns", "wait_ns", "uncounted_ns"].map(|time| of_sed[time].as_u64().unwrap());
+        assert!(useful < wait + uncounted, "{kind}: {of_sed}");
+    }
+}
+
+#[test]
 fn a_sampled_function_can_be_called_a_wait() {
     let sandbox = wakes();
     record(&sandbox, "./program slow").ok();
@@ -128,6 +151,20 @@ fn a_sampled_function_can_be_called_a_wait() {
     let tables = lawful(&sandbox, "trace.bin --class wait:name=slow", &[]);
     assert!(useful("") > 200 * MILLISECOND && tables.sum("efficiency", "useful_ns") < useful("") / 2);
     assert!(tables.sum("efficiency", "wait_ns") > useful("") / 2);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn a_function_of_cpp_can_be_called_a_wait_without_its_parameters() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "turns.cpp",
+        "void turn(long n) { for (volatile long i = 0; i < n; i = i + 1); } int main() { turn(100000000); }",
+    );
+    finish(sandbox.command("g++").args(["turns.cpp", "-o", "program"])).ok();
+    record(&sandbox, "./program").ok();
+    let tables = lawful(&sandbox, "trace.bin --class wait:name=turn", &[]);
+    assert!(tables.sum("efficiency", "wait_ns") > tables.sum("efficiency", "useful_ns"));
 }
 
 #[test]

@@ -55,11 +55,11 @@ static void stall(void) {
     }
 }
 
-__attribute__((noinline)) static void piece_of_work(void) {
-    for (volatile int step = 0; step < 2000; step++) continue;
+__attribute__((noinline)) static void piece_of_work(long steps) {
+    for (volatile long step = 0; step < steps; step++) continue;
 }
 
-/* Rank 0 works in pieces of a few microseconds until a message comes, and prints the share of its time in them. */
+/* Rank 0 works in pieces of about 2 to 12 µs until a message comes, and prints the share of its time in them. */
 static void work_between_polls(void) {
     if (rank == 1) {
         usleep(1500000);
@@ -73,7 +73,7 @@ static void work_between_polls(void) {
     long polls = 0;
     for (int flag = 0; !flag; polls++) {
         const double before = seconds(CLOCK_MONOTONIC);
-        piece_of_work();
+        piece_of_work(2000 + 1000 * (polls % 7));
         worked += seconds(CLOCK_MONOTONIC) - before;
         MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
     }

@@ -121,6 +121,35 @@ static void shared_semaphore(void) {
     REQUIRE(sem_wait((sem_t *)word) == 0);
 }
 
+static void arrive(void) { pthread_barrier_wait((pthread_barrier_t *)word); }
+
+static void shared_barrier(void) {
+    pthread_barrierattr_t attributes;
+    pthread_barrierattr_init(&attributes);
+    pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    REQUIRE(pthread_barrier_init((pthread_barrier_t *)word, &attributes, 2) == 0);
+    in_child(arrive);
+    arrive();
+}
+
+static void shared_mutex(void) {
+    pthread_mutex_t *mutex = (pthread_mutex_t *)word;
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    REQUIRE(pthread_mutex_init(mutex, &attributes) == 0);
+    if (fork() == 0) {
+        pthread_mutex_lock(mutex);
+        write_byte();
+        slow();
+        pthread_mutex_unlock(mutex);
+        usleep(20000);
+        _exit(0);
+    }
+    read_byte();
+    REQUIRE(pthread_mutex_lock(mutex) == 0);
+}
+
 static void data(void) { in_child(write_byte), read_byte(); }
 
 static void room(void) {
@@ -236,6 +265,8 @@ int main(int count, char **arguments) {
     CASE(requeue);
     CASE(yields);
     CASE(shared_semaphore);
+    CASE(shared_barrier);
+    CASE(shared_mutex);
     CASE(data);
     CASE(room);
     CASE(end_of_file);

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 use tracemill_model::StateInfo;
+use tracemill_model::function_names::without_parameters;
 use tracemill_sdk::{Class, StateSpec};
 use wildmatch::WildMatch;
 
@@ -53,7 +54,7 @@ impl ClassRule {
             !path.is_empty() && (self.pattern.matches(path) || self.pattern.matches(last_part))
         };
         match self.field {
-            Field::Name => self.pattern.matches(spec.name),
+            Field::Name => self.pattern.matches(spec.name) || self.pattern.matches(&without_parameters(spec.name)),
             Field::File => path(spec.file),
             Field::Object => path(spec.object),
         }

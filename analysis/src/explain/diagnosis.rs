@@ -73,6 +73,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         },
         hotspots: hotspots(catalog, &by_path),
         hotspots_of_busiest: hotspots(catalog, &of_busiest),
+        unlikeness: unlikeness(catalog, &of_busiest, &by_path),
         blocking: blocking_calls(catalog, &by_path),
         slowest_process: slowest_process(catalog, by_process.collect()),
         lock: lock.map(|(&waited, info)| ContendedLock {
@@ -120,6 +121,17 @@ fn longest_first(times: impl IntoIterator<Item = (PathId, f64)>) -> Vec<(PathId,
     let mut times = Vec::from_iter(times);
     times.sort_by(|a, b| b.1.total_cmp(&a.1));
     times
+}
+
+/// The share of one thread's time that would have to go to other functions to give it the profile of all the rest.
+fn unlikeness(catalog: &Catalog, of_one: &[(PathId, f64)], of_all: &[(PathId, f64)]) -> f64 {
+    let [own, all] = [of_one, of_all].map(|times| times.iter().map(|&(_, time)| time).sum::<f64>());
+    let mut by_function = BTreeMap::<_, [f64; 2]>::new();
+    for (side, times) in [of_one, of_all].into_iter().enumerate() {
+        times.iter().for_each(|&(path, time)| by_function.entry(catalog[path].state).or_default()[side] += time);
+    }
+    let surplus = |[of_one, of_all]: [f64; 2]| (of_one / own - (of_all - of_one) / (all - own)).max(0.0);
+    if own > 0.0 && all > own { by_function.into_values().map(surplus).sum() } else { 0.0 }
 }
 
 /// The time in calls that block on files or sleep, and the path with the most.

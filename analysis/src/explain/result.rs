@@ -280,7 +280,8 @@ pub struct Cause {
     pub gain_if_shared_anew: Option<Nanos>,
     /// Most of its cost is the time of idle cores.
     pub leaves_cores_idle: bool,
-    /// It is mostly the sleeps of threads that have little work.
+    /// It is mostly sleeps that leave the cores idle; and those of threads that have little work.
+    pub is_idle: bool,
     pub is_pause: bool,
     /// Of all threads in it, and of each that ran it, the longest first.
     pub time: Nanos,
@@ -357,6 +358,8 @@ pub struct Diagnosis {
     pub hotspots: Vec<Hotspot>,
     /// Likewise for the busiest worker.
     pub hotspots_of_busiest: Vec<Hotspot>,
+    /// From 0 to 1, how far that thread's functions differ from the others'.
+    pub unlikeness: f64,
     /// All the time in calls that sleep or block on files, and the largest of them.
     pub blocking: Option<(Nanos, Hotspot)>,
     pub slowest_process: Option<SlowestProcess>,

@@ -15,7 +15,7 @@ struct Wait {
     object: Object,
     address: u64,
     succeeds: bool,
-    /// What all processes call a semaphore or a futex that they share.
+    /// What all processes call the object, if they share it.
     shared: Option<u64>,
     is_futex_lock: bool,
     /// The kernel's id of a lock's holder when the wait began, and how many releases the process had seen by then.
@@ -196,7 +196,9 @@ impl Threads {
             frames.path.forget_call();
         }
         let succeeds = outcome == outcome::SUCCESS;
-        let is_futex_lock = object == Object::Futex && succeeds && frames.path.is_in_lock();
+        // A kernel's id has 32 bits, and a shared name is a hash of 64.
+        let shared = (holder > u32::MAX.into()).then(|| lineage.object(Shared::Memory, holder));
+        let is_futex_lock = object == Object::Futex && succeeds && shared.is_none() && frames.path.is_in_lock();
         let object = if is_futex_lock { Object::Mutex } else { object };
         if is_futex_lock {
             *process.futex_locks.entry(address).or_default() += 1;
@@ -206,13 +208,18 @@ impl Threads {
             object,
             address,
             succeeds,
-            shared: (is_for_signal && holder != 0).then(|| lineage.object(Shared::Memory, holder)),
+            shared,
             is_futex_lock,
-            holder: if is_for_signal { 0 } else { holder },
+            holder: if shared.is_some() { 0 } else { holder },
             releases_before: process.releases,
         });
 
-        if let Some(kind) = lock_kind(object) {
+        if let Some(shared) = shared {
+            // At a barrier of several processes, each arrival may be the one that the others wait for.
+            if object == Object::Barrier {
+                timeline.fact(at, Fact::SharedSignal { object: shared, until: at.time });
+            }
+        } else if let Some(kind) = lock_kind(object) {
             if let Some(name) = sites.name(site).map(|name| timeline.name(name)) {
                 timeline.fact(at, Fact::LockName { lock: address, kind, name });
             }
@@ -233,14 +240,17 @@ impl Threads {
             }
             match wait.object {
                 _ if !wait.succeeds => {}
+                kind if wait.shared.is_some() => {
+                    let by_latest = !matches!(kind, Object::Semaphore | Object::Futex);
+                    wait.shared
+                        .into_iter()
+                        .for_each(|object| timeline.fact(at, Fact::SharedWoken { object, by_latest }));
+                }
                 Object::Condition => {
                     timeline.fact(at, Fact::Woken { object: lock });
                     timeline.fact(at, Fact::LockAcquire { lock, kind: LockKind::Condition });
                 }
-                Object::Semaphore | Object::Futex => match wait.shared {
-                    Some(object) => timeline.fact(at, Fact::SharedWoken { object, by_latest: false }),
-                    None => timeline.fact(at, Fact::Woken { object: lock }),
-                },
+                Object::Semaphore | Object::Futex => timeline.fact(at, Fact::Woken { object: lock }),
                 Object::Barrier => timeline.fact(at, Fact::LockAcquire { lock, kind: LockKind::Barrier }),
                 Object::Thread => {
                     if let Some(thread) = self.processes.of(process).by_handle.remove(&wait.address) {

@@ -162,6 +162,12 @@ impl Call {
         result
     }
 
+    /// For a call on a descriptor whose other end we do not follow. Unless that is a file, its time is still no work.
+    #[inline]
+    pub fn time_on(self, descriptor: i32, real: impl FnOnce() -> usize) -> usize {
+        self.watch(kind::BLOCKING, real, |_| (!channels::is_file(descriptor)).then_some(Awaited::UNKNOWN))
+    }
+
     /// For a call that only sleeps or uses a file.
     #[inline]
     pub fn time(self, real: impl FnOnce() -> usize) -> usize {
@@ -218,21 +224,28 @@ fn span(start: &AtomicUsize, end: &AtomicUsize) -> usize {
     end.load(Relaxed).saturating_sub(start.load(Relaxed))
 }
 
-/// Each row: the state's name, the functions, their arguments, and perhaps when a call is sure to be short.
+/// Each row: the state's name, the functions, their arguments, and for stdio the stream and perhaps when a call is sure to be
+/// short.
 macro_rules! hooks {
-    ($($state:literal $($name:ident)|+ : $arguments:tt $(unless $is_short:expr)?;)*) => {$(
-        hooks!(@row $state [$($name)+] $arguments false $(|| $is_short)?);
+    ($($state:literal $($name:ident)|+ : $arguments:tt $(on $file:ident $(unless $is_short:expr)?)?;)*) => {$(
+        hooks!(@row $state [$($name)+] $arguments [0 $(+ $file)?] false $($(|| $is_short)?)?);
     )*};
-    (@row $state:literal [$($name:ident)+] $arguments:tt $is_short:expr) => {$(
-        hooks!(@one $state $name $arguments $is_short);
+    (@row $state:literal [$($name:ident)+] $arguments:tt $file:tt $is_short:expr) => {$(
+        hooks!(@one $state $name $arguments $file $is_short);
     )+};
-    (@one $state:literal $name:ident ($($argument:ident)*) $is_short:expr) => {
+    (@one $state:literal $name:ident ($($argument:ident)*) [$file:expr] $is_short:expr) => {
         export!(stringify!($name), |$($argument),*| {
             static REAL: Symbol = symbol!(stringify!($name));
             // SAFETY: the program's own call, passed on.
             unsafe {
                 let real = || call!(REAL.initial() $(, $argument)*);
-                if $is_short { real() } else { call_of!($state).time(real) }
+                if $is_short {
+                    return real();
+                }
+                match channels::stdio::unfollowed($file) {
+                    Some(descriptor) => call_of!($state).time_on(descriptor, real),
+                    None => call_of!($state).time(real),
+                }
             }
         });
     };
@@ -244,6 +257,11 @@ hook!("fclose", |real, file| {
         channels::before_closing(channels::stdio::descriptor_of(file));
     }
     call_of!("fclose").time(|| call!(real, file))
+});
+
+// Nothing tells us who held the lock.
+hook!("flock", |real, descriptor, operation| {
+    call_of!("flock").watch(kind::BLOCKING, || call!(real, descriptor, operation), |_| Some(Awaited::UNKNOWN))
 });
 
 hooks! {
@@ -262,19 +280,18 @@ hooks! {
     "fdatasync" fdatasync: (a);
     "sync" sync: ();
     "msync" msync: (a b c);
-    "flock" flock: (a b);
 
     "fopen" fopen | fopen64: (a b);
-    "fflush" fflush | fflush_unlocked: (a);
-    "fread" fread | fread_unlocked: (a size count file) unless has_read(file, size.wrapping_mul(count));
-    "fread" __fread_chk | __fread_unlocked_chk: (a b size count file) unless has_read(file, size.wrapping_mul(count));
-    "fwrite" fwrite | fwrite_unlocked: (a size count file) unless has_room(file, size.wrapping_mul(count));
-    "fgets" fgets | fgets_unlocked: (a b file) unless has_read(file, LINE);
-    "fgets" __fgets_chk | __fgets_unlocked_chk: (a b c file) unless has_read(file, LINE);
-    "fputs" fputs | fputs_unlocked: (a file) unless has_room(file, LINE);
-    "getline" getline: (a b file) unless has_read(file, LINE);
-    "getline" getdelim | __getdelim: (a b c file) unless has_read(file, LINE);
+    "fflush" fflush | fflush_unlocked: (file) on file;
+    "fread" fread | fread_unlocked: (a size count file) on file unless has_read(file, size.wrapping_mul(count));
+    "fread" __fread_chk | __fread_unlocked_chk: (a b size count file) on file unless has_read(file, size.wrapping_mul(count));
+    "fwrite" fwrite | fwrite_unlocked: (a size count file) on file unless has_room(file, size.wrapping_mul(count));
+    "fgets" fgets | fgets_unlocked: (a b file) on file unless has_read(file, LINE);
+    "fgets" __fgets_chk | __fgets_unlocked_chk: (a b c file) on file unless has_read(file, LINE);
+    "fputs" fputs | fputs_unlocked: (a file) on file unless has_room(file, LINE);
+    "getline" getline: (a b file) on file unless has_read(file, LINE);
+    "getline" getdelim | __getdelim: (a b c file) on file unless has_read(file, LINE);
     // What the inlined forms of these call when the buffer is used up.
-    "getc" __uflow: (a);
-    "putc" __overflow: (a b);
+    "getc" __uflow: (file) on file;
+    "putc" __overflow: (file b) on file;
 }

@@ -56,8 +56,6 @@ struct ThreadState {
     in_library_until: Cell<u64>,
     /// The start and the end in the stream of its latest samples in a row.
     latest_samples: Cell<[u64; 2]>,
-    /// The timer's latest signal found it in the program's own code.
-    was_in_program: Cell<bool>,
     substitution: Cell<Substitution>,
 }
 
@@ -169,12 +167,6 @@ pub fn has_only_samples_since(stream: &Stream, position: u64) -> bool {
     stream.end() == position || state().latest_samples.get() == [position, stream.end()]
 }
 
-/// Whether the thread's latest signal of the timer gave a sample.
-#[inline]
-pub fn was_in_program() -> bool {
-    state().was_in_program.get()
-}
-
 /// Whether [`path`] at this time would record a stack at most, which the caller could take back.
 #[inline]
 pub fn is_path_plain(stream: &Stream, time: u64) -> bool {
@@ -268,7 +260,6 @@ fn on_timer(registers: Registers) {
 #[inline(never)]
 fn sample(registers: Registers) {
     let thread = state();
-    thread.was_in_program.set(false);
     stream::between_hooks(|stream| {
         // SAFETY: we hold the stream.
         let sampler = unsafe { sampler() }?;
@@ -292,7 +283,6 @@ fn sample(registers: Registers) {
         sampler.write_stack(stream, time, SAMPLE, root, blocked);
         sampler.usage.report(stream, time);
         thread.latest_samples.set([start, stream.end()]);
-        thread.was_in_program.set(true);
         // A deep stack can take longer to follow than a fast timer's period, and the program must get on.
         let done = process::now();
         sampler.rests_until = done + done.saturating_sub(time).min(LONGEST_REST);

@@ -93,6 +93,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Repo
     let names = Named::find(&parts, exchange)?;
     let mut processes = Vec::new();
     let memberships = worlds::assign(&parts, plan.job, warnings);
+    let dismissed = ending::dismissed_workers(&parts)?;
     let commands = lineage::Commands::of(&parts, at_end[0]);
     for (index, part) in parts.iter().enumerate() {
         let mut opening = Opening::at(part.started);
@@ -107,7 +108,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Repo
         let short_waits = counts.remove(&(crate::part::TIME_IN_SHORT_WAITS, 0)).unwrap_or(0);
         opening.words(codes::ENDING, &program_ending);
         opening.words(codes::COST, &[cost::of_process(part, &counts), short_waits, std::mem::take(&mut unrecorded)]);
-        if part.exited {
+        if part.exited || dismissed.contains(&part.pid) {
             opening.words(codes::EXITS, &[]);
         }
         for loss in ending::losses(part, launcher).into_iter().chain(untold_cut.take().map(|reason| [reason, 1])) {

@@ -30,20 +30,26 @@ pub fn of_program(status: ExitStatus, session: &Session, parts: &[Part]) -> io::
     })
 }
 
-/// Of several, the one that is least likely to have been meant. The order of the deaths does not change which.
-fn signal_that_killed_a_child(parts: &[Part]) -> io::Result<Option<u64>> {
-    let mut deaths = BTreeSet::new();
-    let mut dismissals = BTreeSet::new();
+/// The processes and the signals that the definitions with a code name.
+fn signalled(parts: &[Part], code: u32) -> io::Result<BTreeSet<(u64, u64)>> {
+    let mut found = BTreeSet::new();
     for part in parts {
-        for definition in parts::events(&part.read_chunks(&part.definitions)?) {
-            let process_and_signal = (parts::word_at(definition.body, 0), parts::word_at(definition.body, 8));
-            match definition.code {
-                part::KILLED => deaths.insert(process_and_signal),
-                part::WORKER_DISMISSED => dismissals.insert(process_and_signal),
-                _ => continue,
-            };
+        let definitions = part.read_chunks(&part.definitions)?;
+        for definition in parts::events(&definitions).filter(|definition| definition.code == code) {
+            found.insert((parts::word_at(definition.body, 0), parts::word_at(definition.body, 8)));
         }
     }
+    Ok(found)
+}
+
+/// The ids of the workers that their pool has ended. That is good order too.
+pub fn dismissed_workers(parts: &[Part]) -> io::Result<BTreeSet<u64>> {
+    Ok(signalled(parts, part::WORKER_DISMISSED)?.into_iter().map(|(process, _)| process).collect())
+}
+
+/// Of several, the one that is least likely to have been meant. The order of the deaths does not change which.
+fn signal_that_killed_a_child(parts: &[Part]) -> io::Result<Option<u64>> {
+    let [deaths, dismissals] = [signalled(parts, part::KILLED)?, signalled(parts, part::WORKER_DISMISSED)?];
     let signals = deaths.difference(&dismissals).map(|&(_, signal)| signal);
     Ok(signals.min_by_key(|&signal| (signal != libc::SIGKILL as u64, signal == libc::SIGTERM as u64, signal)))
 }

@@ -18,8 +18,8 @@ use anyhow::{Result, bail};
 use length::Part;
 use profile::{Amount, CAUSE, FUNCTION, Kind, STATE, Times};
 use std::collections::{BTreeMap, BTreeSet};
-use tracemill_analysis::names::without_parameters;
 use tracemill_model::OptionError;
+use tracemill_model::function_names::without_parameters;
 use tracemill_sdk::{Nanos, Table, row};
 
 /// How often noise alone may make the run seem slower, and how often any of the parts that count.

@@ -89,8 +89,10 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
     let up_to = judgement.higher_gain(cause).map_or(String::new(), |higher| format!(" to {}", amount(higher)));
     let removed = if judgement.gains_by_callees(cause) { "it and all that it calls" } else { "it" };
     let without = without.then(|| format!("Without {removed} the run would be {}{up_to} shorter", amount(gain)));
-    let can_be_shared =
-        !cause.holds_others_up && judgement.is_run_by_others(cause) && judgement.coordinators().is_empty();
+    let can_be_shared = !cause.holds_others_up
+        && !cause.is_idle
+        && judgement.is_run_by_others(cause)
+        && judgement.coordinators().is_empty();
     let even = can_be_shared.then(|| time((cause.cost / judgement.workers()).min(gain)));
     match (without, even) {
         (Some(without), Some(even)) => Some(format!("{without}; with it shared evenly, about {even} shorter.")),

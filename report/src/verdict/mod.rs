@@ -17,7 +17,8 @@ mod words;
 
 pub use text::write;
 
-use judgement::Judgement;
+use judgement::{Finding, Judgement, MOST_CAUSES};
+use std::cmp::Reverse;
 use tracemill_analysis::explain::{Cause, Explanation, Occurrence};
 use tracemill_model::Anomalies;
 
@@ -65,7 +66,12 @@ impl Verdict {
             Some(harm) => devices::describe(&judgement, cause, harm),
             None => causes::describe(&judgement, cause),
         };
-        let serial_parts = judgement.serial_parts().map(|part| causes::describe_serial(&judgement, part));
-        Self { overview, causes: judgement.claimed.iter().map(describe).chain(serial_parts).collect(), remarks, trust }
+        let mut named = Vec::from_iter(judgement.claimed.iter().map(|cause| (cause.cost, describe(cause))));
+        if judgement.finding == Finding::Serial {
+            named.extend(judgement.serial_parts().map(|part| (part.time, causes::describe_serial(&judgement, part))));
+            named.sort_by_key(|&(time, _)| Reverse(time));
+        }
+        let causes = named.into_iter().take(MOST_CAUSES).map(|(_, cause)| cause).collect();
+        Self { overview, causes, remarks, trust }
     }
 }

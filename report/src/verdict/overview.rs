@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use tracemill_formats::shared::units::{counted, percent};
 use tracemill_sdk::Nanos;
 
+const MAY_SPIN: &str = "If a function below only waits, say so with --class wait:name=GLOB.";
+
 pub fn sentences(judgement: &Judgement) -> Vec<String> {
     let explanation = judgement.explanation;
     let run = &explanation.efficiency;
@@ -20,16 +22,19 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
             run.threads,
             if judgement.has_unseen_waits() { "wait, in part for something that the recorder cannot see" } else { "are idle" }
         )],
-        Finding::NoKnownWaits if is_our_recording(judgement) => vec![
+        Finding::NoKnownWaits if is_our_recording(judgement) => vec![format!(
             "tracemill cannot tell who made whom wait: all threads ran all the time, and none made a wait that the recorder \
-             sees. If a function below only waits, say so with --class wait:name=GLOB."
-                .into(),
-        ],
+             sees. {MAY_SPIN}"
+        )],
         Finding::NoKnownWaits => vec![
             "tracemill cannot tell who made whom wait: the trace has no wait that it recognises, so waiting looks like \
              work. Record the program with `tracemill record`, or name its waiting states with --class wait:name=GLOB."
                 .into(),
         ],
+        Finding::HiddenWaits => vec![format!(
+            "tracemill cannot tell who made whom wait: the threads ran different code and never waited in a way that it sees, yet \
+             they ended together. {MAY_SPIN}"
+        )],
         Finding::PartlyUnrecorded => vec![format!(
             "tracemill cannot tell who made whom wait: programs that it could not record, such as static ones, used {} of CPU \
              time. What follows leaves them out.",
@@ -45,6 +50,9 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
              below may be far off."
                 .into(),
         ],
+        Finding::Balanced if judgement.never_meet() => {
+            vec![format!("The run is balanced: its threads ran all the time, and ended together. {MAY_SPIN}"), efficiency]
+        }
         Finding::Balanced => vec!["The run is balanced: nobody made the others wait for long.".into(), efficiency],
         Finding::MostlyUnattributed | Finding::Uneven | Finding::OnlyCrews => vec![efficiency],
     };
@@ -93,9 +101,9 @@ fn cannot_attribute(judgement: &Judgement) -> String {
                 "Record the program with `tracemill record`, or use a module that reports its synchronisation"
             }
             () if judgement.has_unseen_waits() => {
-                "No hook sees a wait by a system call of the program's own, as Go makes; annotate both sides, and describe them in a module"
+                "No hook saw them, as none sees the waits of Go, C11's mutexes, file locks, or those left out by --skip"
             }
-            () => "The other side is a terminal, another host, or a program that is not recorded",
+            () => "The other side is a terminal, another host, a lock on a file, or something that is not recorded",
         };
         format!("the trace shows that threads waited{mostly}, but not who ended the waits. {remedy}")
     };

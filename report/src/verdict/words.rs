@@ -4,8 +4,8 @@ use crate::text::shortened;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use tracemill_analysis::explain::{Explanation, Hotspot, Who};
-use tracemill_analysis::names::{is_address, without_parameters};
 use tracemill_formats::shared::units;
+use tracemill_model::function_names::{is_address, without_parameters};
 use tracemill_sdk::{CallPath, Nanos};
 
 pub const NAME_WIDTH: usize = 48;
@@ -35,7 +35,7 @@ pub fn function(path: &CallPath) -> String {
 /// `in read`, or `blocked in runtime.futex`.
 pub fn place_of_wait(path: &CallPath) -> String {
     match &frames(path)[..] {
-        [state, caller, ..] if state == "(blocked)" => format!("blocked in {caller}"),
+        [state, caller, ..] if state == "(blocked)" => format!("blocked in or after {caller}"),
         [state] if state == "(blocked)" => "blocked outside any call that is recorded".into(),
         _ => format!("in {}", function(path)),
     }

@@ -43,6 +43,7 @@ struct Sums {
     cost: Nanos,
     while_holding: f64,
     while_blocked: Nanos,
+    of_sleeps: Nanos,
     of_pauses: Nanos,
     of_idle_cores: f64,
     while_communicating: Nanos,
@@ -164,8 +165,11 @@ fn sum_by_cause(
         if catalog[item.path].state.is_some_and(|state| catalog[state].role.blocks) {
             add_cost(&mut sums.while_blocked);
         }
-        if item.is_sleep && item.rested_since.is_some() && !*has_real_part.of(item.location) {
-            add_cost(&mut sums.of_pauses);
+        if item.is_sleep && item.rested_since.is_some() {
+            add_cost(&mut sums.of_sleeps);
+            if !*has_real_part.of(item.location) {
+                add_cost(&mut sums.of_pauses);
+            }
         }
         if item.is_queue_overhead {
             add_cost(&mut sums.while_communicating);
@@ -272,6 +276,7 @@ fn cause(
         gain: None,
         gain_if_shared_anew: None,
         leaves_cores_idle: sums.of_idle_cores >= sums.cost as f64 / 2.0,
+        is_idle: sums.of_sleeps > sums.cost / 2,
         is_pause: sums.of_pauses > sums.cost / 2,
         time: sums.spent.values().map(|spent| spent.time).sum::<f64>() as Nanos,
         times_of_runners,

@@ -59,8 +59,10 @@ pub struct Cores {
     changed: Vec<Location>,
     /// The first is core 1.
     all: Vec<Core>,
-    /// By the number of busy threads.
+    /// By the number of busy threads; and by that less the pollers, which claim no core of their own.
     time_with: Vec<Nanos>,
+    time_with_workers: Vec<Nanos>,
+    pollers: usize,
     /// Waiting while other threads had all the cores.
     hidden: Nanos,
     /// By wait and core.
@@ -97,6 +99,7 @@ impl Cores {
     #[inline]
     pub fn pass(&mut self, time: Nanos) {
         *slot(&mut self.time_with, self.busy.len()) += time;
+        *slot(&mut self.time_with_workers, self.busy.len() - self.pollers) += time;
         if self.busy.len() > self.limit() {
             let without_core = self.waiting.min(self.busy.len() - self.limit()) as u64;
             self.hidden = self.hidden.saturating_add(time.saturating_mul(without_core));
@@ -182,12 +185,15 @@ impl Sweep {
         let thread = &mut self.threads[location.index()];
         thread.busy_since = None;
         thread.unexplained = 0;
+        let has_polled = std::mem::take(&mut thread.is_busy_poller);
+        self.cores.pollers -= usize::from(has_polled);
+        let polls_on = has_polled && thread.wait_kind() == Some(WaitKind::Sleep);
         thread.busy_time += self.now - since;
         let ended = thread.stack.is_empty();
         let creator = thread.creator;
         self.note_stop(location, self.now - since);
         let state = &mut self.cores.all[core];
-        let resumes_spell = ((self.now - state.since) as f64) < PASSING_USE * state.spell as f64;
+        let resumes_spell = polls_on || ((self.now - state.since) as f64) < PASSING_USE * state.spell as f64;
         if !resumes_spell {
             state.spell = 0;
             state.after_work = self.now - since;
@@ -222,7 +228,10 @@ impl Sweep {
     fn start(&mut self, location: Location) {
         let core = self.cores.busy.len();
         self.cores.busy.insert((self.now, location));
-        self.threads[location.index()].busy_since = Some(self.now);
+        let thread = &mut self.threads[location.index()];
+        thread.busy_since = Some(self.now);
+        thread.is_busy_poller = std::mem::take(&mut thread.is_poller);
+        self.cores.pollers += usize::from(thread.is_busy_poller);
         let former_owner = self.end_idleness(core, location);
         if let Some(still_idle) = self.threads[location.index()].idle_core {
             self.book_idleness_to(still_idle, former_owner);
@@ -264,7 +273,7 @@ impl Sweep {
     /// For a run whose workers are the cores that it uses. Those that are idle at the end have waited for all that is left.
     pub(super) fn finish_cores(&mut self, fewest: usize) -> Occupancy {
         let time_with = std::mem::take(&mut self.cores.time_with);
-        let cores = Occupancy::cores_in_use(&time_with).max(fewest).min(self.cores.limit());
+        let cores = Occupancy::cores_in_use(&self.cores.time_with_workers).max(fewest).min(self.cores.limit());
         let last_to_end = self.cores.last_to_end.map(|(_, Reverse(thread))| thread);
         let busy = || self.cores.busy.iter().map(|&(_, thread)| thread);
         let last = busy().find(|&thread| Some(thread) == last_to_end).or(busy().next()).or(last_to_end);

@@ -14,8 +14,8 @@ use rustc_hash::FxHashMap;
 use tracemill_model::{Catalog, Kind, Link, PathId, Record, WaitKind};
 use tracemill_sdk::{Class, Location, Nanos};
 
-/// Work that takes less than this share of the sleep or the wait after it is only a look round.
-const POLLERS_WORK: f64 = 0.05;
+/// A thread that works for less than this share of the wait after it is no worker.
+const WAITERS_WORK: f64 = 0.05;
 
 /// What a thread did before it last stopped being busy.
 #[derive(Clone, Copy, Default)]
@@ -134,16 +134,16 @@ impl Sweep {
     /// A thread that wakes a worker after each sleep sets that one's pace, and is no poller.
     pub(super) fn note_waking(&mut self, waker: Location, waiter: Location) {
         let Stop { time, after_work, .. } = self.threads[waiter.index()].stop;
-        if after_work as f64 >= POLLERS_WORK * (self.now - time) as f64 {
+        if after_work as f64 >= WAITERS_WORK * (self.now - time) as f64 {
             self.threads[waker.index()].stop.is_sleep = false;
         }
     }
 
-    /// Whether a thread sleeps at one place again and again, with next to no work between.
+    /// Whether a thread sleeps at one place again and again, and for longer than it works between.
     fn polls(&self, location: Location, place: ItemId) -> bool {
         let Stop { time, after_work, follows_sleep, .. } = self.threads[location.index()].stop;
         let has_slept_there = self.items.all[place as usize].rested_since.is_some_and(|first| first < time);
-        follows_sleep && has_slept_there && (after_work as f64) < POLLERS_WORK * (self.now - time) as f64
+        follows_sleep && has_slept_there && after_work < self.now - time
     }
 
     /// A thread is only known to be one of a team once it meets the others. Its sleeps before that were work too.
@@ -177,6 +177,7 @@ impl Sweep {
     /// A sleep stands on its thread's path under its own name. Time that is blocked for an unknown reason is unattributed.
     pub(super) fn trace_rest(&mut self, location: Location, top: Frame, kind: WaitKind, time: Nanos, depth: u32) {
         let polls = kind == WaitKind::Polling || (kind == WaitKind::Sleep && self.polls(location, top.item));
+        self.threads[location.index()].is_poller = polls && kind == WaitKind::Sleep;
         let mark = if polls { self.polled_for(location, kind, depth) } else { None };
         let waited = mark.map_or(0, |mark| mark.time.saturating_sub(self.now - time));
         if let Some(mark) = mark.filter(|_| waited > 0) {

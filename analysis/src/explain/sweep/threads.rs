@@ -121,6 +121,9 @@ pub struct Thread {
     /// Up to its last stop.
     pub busy_time: Nanos,
     pub stop: Stop,
+    /// Its latest rest was a sleep between two looks round; and it counts among the busy pollers.
+    pub is_poller: bool,
+    pub is_busy_poller: bool,
     /// Its waiting since then that no thread ended.
     pub unexplained: Nanos,
     /// The core whose idleness is booked to its wait.

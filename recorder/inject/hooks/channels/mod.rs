@@ -116,7 +116,7 @@ impl Transfer {
     #[inline]
     fn run(self, call: Call, real: impl FnOnce() -> usize) -> usize {
         if !process::records(kind::PIPES) {
-            return call.time(real);
+            return call.time_on(self.descriptor, real);
         }
         let began = process::now();
         // A signal handler's wake would come before the start of the wait that it interrupts, and so cut that short.
@@ -128,6 +128,10 @@ impl Transfer {
         }
         result
     }
+}
+
+pub fn is_file(descriptor: i32) -> bool {
+    identity::of(descriptor, process::now()) == Identity::File
 }
 
 /// Each row: the state's name, the functions, and their arguments, with the descriptor first.

@@ -36,6 +36,16 @@ pub unsafe fn descriptor_of(file: usize) -> i32 {
     unsafe { ((file + DESCRIPTOR_OFFSET) as *const i32).read() }
 }
 
+/// The descriptor of a file, unless we see the reads and writes inside stdio.
+///
+/// # Safety
+/// The file is open, or null.
+#[inline]
+pub unsafe fn unfollowed(file: usize) -> Option<i32> {
+    // SAFETY: the caller's promise.
+    (file != 0 && REAL_READ.load(Relaxed) == 0).then(|| unsafe { descriptor_of(file) })
+}
+
 unsafe extern "C" fn read(file: usize, buffer: usize, size: usize) -> usize {
     // SAFETY: glibc's own call, passed on.
     unsafe {

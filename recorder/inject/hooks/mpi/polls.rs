@@ -8,8 +8,8 @@
 //! A *run* is one event, updated in place, so that a hung program shows it. A pause ends it. The next run
 //! carries on the same wait if the first was a real loop. Any event but a sample ends the wait.
 //!
-//! Work between polls may come in pieces that are too short for a pause. There the samples decide: one that finds the
-//! thread in the program begins a pause, which lasts until the timer next finds it in a poll.
+//! Work between polls may come in pieces that are too short for a pause. A run like that is written as if its polls had come
+//! first, and all its pieces after them as one pause. Samples are taken in it, and each ends the run.
 
 use std::cell::Cell;
 
@@ -25,10 +25,8 @@ const SHORTEST_LOOP: u64 = 8;
 
 /// A loop that does nothing but poll takes less than this from one poll to the next, in Python too.
 const BARE_GAP: u64 = 500;
-const LONGEST_SAMPLE: u64 = 100_000;
 
 const LAST_RETURN_WORD: usize = 1;
-const COUNT_WORD: usize = 2;
 const ENDING_WORD: usize = 3;
 const FRUITLESS_WORD: usize = 4;
 
@@ -44,13 +42,6 @@ pub struct Polls {
     gaps: Cell<u64>,
 }
 
-/// How a poll follows the one before.
-enum Sequel {
-    InRun,
-    InPause,
-    Apart,
-}
-
 /// Records a poll that began at `entered`. `describe` is for one that succeeded.
 #[inline]
 pub fn record(function: &Function, entered: u64, describe: Option<impl FnOnce(&Stream, u64)>) {
@@ -60,24 +51,17 @@ pub fn record(function: &Function, entered: u64, describe: Option<impl FnOnce(&S
     stream::with(|stream| {
         let polls = &super::state().polls;
         let returned = process::now();
-        let sequel = polls.link(stream, entered);
-        match (describe, sequel) {
-            (Some(describe), _) => {
+        let extends_run = polls.link(stream, entered, describe.is_some());
+        match describe {
+            Some(describe) => {
                 polls.forget();
                 stacks::path(stream, entered);
                 stream.words(entered, ENTER, [function.id(stream)?]);
                 describe(stream, returned);
                 stream.words(returned, LEAVE, []);
             }
-            (None, Sequel::InRun) => {
-                polls.count_poll(entered, returned);
-                stream.amend(polls.latest.get(), LAST_RETURN_WORD, &[returned, polls.count.get()]);
-            }
-            (None, Sequel::InPause) => {
-                polls.count_poll(entered, returned);
-                stream.amend(polls.latest.get(), COUNT_WORD, &[polls.count.get()]);
-            }
-            (None, Sequel::Apart) => polls.begin_run(stream, function, entered, returned)?,
+            None if extends_run => polls.extend_run(stream, entered, returned),
+            None => polls.begin_run(stream, function, entered, returned)?,
         }
         Some(())
     });
@@ -88,11 +72,16 @@ impl Polls {
         self.first.set(0);
     }
 
+    /// The time of the work in the latest run.
+    #[inline]
+    fn work(&self) -> u64 {
+        if self.gaps.get() < BARE_GAP * self.count.get() { 0 } else { self.gaps.get() }
+    }
+
     /// Up to when the thread's time is only that of polling, or 0.
     #[inline]
     pub fn running_until(&self) -> u64 {
-        let is_bare = self.gaps.get() < BARE_GAP * self.count.get();
-        if self.first.get() != 0 && is_bare { self.last_return.get() + LONGEST_GAP } else { 0 }
+        if self.first.get() == 0 || self.work() > 0 { 0 } else { self.last_return.get() + LONGEST_GAP }
     }
 
     /// Ends the wait, if there is one, with no poll having succeeded.
@@ -104,30 +93,28 @@ impl Polls {
         }
     }
 
-    /// Settles how the latest run leads to a poll.
+    /// Settles how the latest run leads to a poll, and says whether that follows it at once.
     #[inline]
-    fn link(&self, stream: &Stream, entered: u64) -> Sequel {
+    fn link(&self, stream: &Stream, entered: u64, succeeds: bool) -> bool {
         let is_next_event = self.first.get() != 0 && stacks::has_only_samples_since(stream, self.end.get());
         let is_soon = entered.saturating_sub(self.last_return.get()) <= LONGEST_GAP;
-        if is_next_event && is_soon && stream.end() == self.end.get() {
-            return Sequel::InRun;
+        let needs_its_pause = self.work() > 0 && (succeeds || stream.end() != self.end.get());
+        if is_next_event && is_soon && !needs_its_pause {
+            return true;
         }
-        if !is_next_event || (self.count.get() < SHORTEST_LOOP && self.first.get() == self.latest.get()) {
+        if is_next_event && (self.count.get() >= SHORTEST_LOOP || self.first.get() != self.latest.get()) {
+            stream.amend(self.latest.get(), ENDING_WORD, &[ending::PAUSE]);
+        } else {
             self.give_up(stream);
-            return Sequel::Apart;
         }
-        stream.amend(self.latest.get(), ENDING_WORD, &[ending::PAUSE]);
-        // A sample takes a while itself, and so hides how soon the poll after it came.
-        let has_short_pieces = (BARE_GAP..LONGEST_GAP).contains(&(self.gaps.get() / self.count.get()));
-        let is_sampled = stream.end() != self.end.get() && stacks::was_in_program();
-        let is_near = entered.saturating_sub(self.last_return.get()) <= LONGEST_SAMPLE;
-        if has_short_pieces && is_sampled && is_near { Sequel::InPause } else { Sequel::Apart }
+        false
     }
 
     #[inline]
-    fn count_poll(&self, entered: u64, returned: u64) {
+    fn extend_run(&self, stream: &Stream, entered: u64, returned: u64) {
         self.count.set(self.count.get() + 1);
         self.gaps.set(self.gaps.get() + entered.saturating_sub(self.last_return.replace(returned)));
+        stream.amend(self.latest.get(), LAST_RETURN_WORD, &[returned - self.work(), self.count.get()]);
     }
 
     fn begin_run(&self, stream: &Stream, function: &Function, entered: u64, returned: u64) -> Option<()> {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::waits::Wait;
-use super::{hook, hook_recent};
+use super::{hook, hook_recent, shared};
 use crate::hooks::exports::return_address;
 use crate::hooks::waiters::AT_LOCKS;
 use crate::shared::part::kind;
@@ -13,7 +13,7 @@ use crate::stream::{self, process};
 use crate::system::loader;
 use crate::system::symbol::{Symbol, symbol};
 use crate::system::sys::call;
-use tracemill_codes::threads::{FUNCTIONS, Object, RELEASE, function_number};
+use tracemill_codes::threads::{FUNCTIONS, Object, RELEASE, SIGNAL, function_number};
 
 const EBUSY: i32 = 16;
 
@@ -22,6 +22,8 @@ const MUTEX_STATE: usize = 0;
 const MUTEX_OWNER: usize = 8;
 const MUTEX_KIND: usize = 16;
 const WRITER: usize = 24;
+const SHARING: usize = 28;
+const SHARED_KIND: u32 = 0x80;
 /// Robust, with a priority protocol, or shared between processes.
 const SPECIAL_KINDS: u32 = 0xf0;
 
@@ -66,6 +68,18 @@ unsafe fn attempt(object: Object, lock: usize, meant: usize) -> Attempt {
     }
 }
 
+unsafe fn holder_or_shared_name(object: Object, lock: usize) -> u64 {
+    // SAFETY: the caller's promise.
+    let (is_shared, holder) = unsafe {
+        match object {
+            Object::Mutex => (field(lock, MUTEX_KIND) & SHARED_KIND != 0, field(lock, MUTEX_OWNER)),
+            _ => (field(lock, SHARING) != 0, field(lock, WRITER)),
+        }
+    };
+    let name = if is_shared { shared::name_of(lock) } else { 0 };
+    if name == 0 { holder.into() } else { name }
+}
+
 #[inline]
 unsafe fn acquire<const FUNCTION: usize>(
     lock: usize,
@@ -80,7 +94,7 @@ unsafe fn acquire<const FUNCTION: usize>(
             Attempt::Acquired => 0,
             Attempt::Undecided => real(),
             Attempt::Busy => {
-                let holder = move || field(lock, if object == Object::Mutex { MUTEX_OWNER } else { WRITER }).into();
+                let holder = move || holder_or_shared_name(object, lock);
                 Wait { function: FUNCTION, object: lock, caller }.around(holder, || real() as i32) as usize
             }
         }
@@ -122,7 +136,7 @@ locks! {
 }
 
 hook!("pthread_mutex_unlock", |real, lock| {
-    before_unlock(lock);
+    before_mutex_unlock(lock);
     call!(real, lock)
 });
 
@@ -132,6 +146,34 @@ hook!("pthread_rwlock_unlock", |real, lock| {
     }
     call!(real, lock)
 });
+
+#[inline]
+pub unsafe fn before_mutex_unlock(mutex: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if field(mutex, MUTEX_KIND) & SHARED_KIND != 0 {
+            wake_other_processes(mutex);
+        }
+    }
+    before_unlock(mutex);
+}
+
+/// Our own table does not know of the waiters in other processes, but the mutex does.
+#[cold]
+#[inline(never)]
+unsafe fn wake_other_processes(mutex: usize) {
+    const CONTENDED: u32 = 2;
+    // That is for a robust mutex, or one with a priority protocol, whose state is its owner.
+    const HAS_WAITERS: u32 = 1 << 31;
+    // SAFETY: the caller's promise.
+    let state = unsafe { field(mutex, MUTEX_STATE) };
+    if (state == CONTENDED || state & HAS_WAITERS != 0) && super::is_recorded() {
+        let time = process::now();
+        if AT_LOCKS.at(mutex).admits_release(!mutex, time) {
+            stream::with(|stream| stream.words(time, SIGNAL, [mutex as u64, 0, shared::name_of(mutex)]));
+        }
+    }
+}
 
 #[inline]
 pub fn before_unlock(mutex: usize) {

@@ -1,6 +1,6 @@
 //! Conditions, semaphores and barriers.
 
-use super::locks::{before_unlock, field, is_valid};
+use super::locks::{before_mutex_unlock, field, is_valid};
 use super::waits::Wait;
 use super::{hook, hook_recent, shared};
 use crate::hooks::exports::return_address;
@@ -38,11 +38,11 @@ fn before_signal(object: usize, wakes_all: bool) {
 macro_rules! conditions {
     ($($version:literal)?) => {
         hook!("pthread_cond_wait" $($version)?, |real, condition, mutex| {
-            before_unlock(mutex);
+            before_mutex_unlock(mutex);
             wait!("pthread_cond_wait", condition, call!(real, condition, mutex))
         });
         hook!("pthread_cond_timedwait" $($version)?, |real, condition, mutex, deadline| {
-            before_unlock(mutex);
+            before_mutex_unlock(mutex);
             wait!("pthread_cond_timedwait", condition, call!(real, condition, mutex, deadline))
         });
         hook!("pthread_cond_signal" $($version)?, |real, condition| {
@@ -63,7 +63,7 @@ conditions!("GLIBC_2.3.2");
 conditions!();
 
 hook_recent!("pthread_cond_clockwait", |real, condition, mutex, clock, deadline| {
-    before_unlock(mutex);
+    before_mutex_unlock(mutex);
     wait!("pthread_cond_clockwait", condition, call!(real, condition, mutex, clock, deadline))
 });
 
@@ -133,4 +133,8 @@ hook!("sem_post", |real, semaphore| {
     call!(real, semaphore)
 });
 
-hook!("pthread_barrier_wait", |real, barrier| wait!("pthread_barrier_wait", barrier, call!(real, barrier)));
+hook!("pthread_barrier_wait", |real, barrier| {
+    const SHARING: usize = 12;
+    let shared_name = || if field(barrier, SHARING) == 0 { 0 } else { shared::name_of(barrier) };
+    wait!("pthread_barrier_wait", barrier, call!(real, barrier), shared_name)
+});

@@ -6,11 +6,12 @@ mod thresholds;
 
 pub use devices::is_worth_naming;
 pub use remarks::is_within;
+pub use thresholds::MOST_CAUSES;
 
 use std::cmp::Reverse;
 use thresholds::*;
 use tracemill_analysis::explain::{Cause, Explanation, Harm, Role, ThreadTime};
-use tracemill_model::Anomalies;
+use tracemill_model::{Anomalies, WaitKind};
 use tracemill_sdk::Nanos;
 
 /// The anomalies for parts of NCCL's and Gloo's communication whose other side was not found.
@@ -23,6 +24,8 @@ pub enum Finding {
     /// Several threads, of which one works at a time.
     Serial,
     NoKnownWaits,
+    /// Threads run different code and never meet, yet all are busy to the end. Some may spin in a way that we miss.
+    HiddenWaits,
     /// Programs that could not be recorded did much of the work.
     PartlyUnrecorded,
     MostlyUnattributed,
@@ -42,7 +45,7 @@ pub enum Doubt {
     /// Most workers run it all along, and the idle cores are those of threads that only serve them.
     SharedEvenly,
     NoGain,
-    /// A thread with little work sleeps in it, and a cause in the work matters about as much.
+    /// A thread with little work sleeps in it, only briefly or beside a cause in the work that matters about as much.
     Pause,
     /// It takes about as long on all ranks.
     CommonToRanks,
@@ -125,13 +128,15 @@ impl<'a> Judgement<'a> {
 
     fn set_pauses_aside(&mut self) {
         let in_work = self.claimed.iter().find(|cause| !cause.is_pause).map_or(0, |cause| cause.cost);
-        let is_minor_pause = |cause: &mut &Cause| cause.is_pause && (cause.cost as f64) < DOMINANT * in_work as f64;
+        let least = (DOMINANT * in_work as f64).max(LITTLE_WAITING * self.available);
+        let is_minor_pause = |cause: &mut &Cause| cause.is_pause && (cause.cost as f64) < least;
         self.doubted.extend(self.claimed.extract_if(.., is_minor_pause).map(|cause| (cause, Doubt::Pause)));
         self.doubted.sort_by_key(|(cause, _)| Reverse(cause.cost));
     }
 
     fn matters(&self, cause: &Cause) -> bool {
-        let least = (NEGLIGIBLE * self.available).max(SMALLEST_CAUSE * self.costly_waiting as f64);
+        let of_all = if cause.leaves_cores_idle { SMALLEST_IDLENESS } else { NEGLIGIBLE };
+        let least = (of_all * self.available).max(SMALLEST_CAUSE * self.costly_waiting as f64);
         match cause.harm {
             Some(harm) => self.harm_matters(cause, harm),
             None => self.has_much_waiting() && cause.cost as f64 >= least,
@@ -182,6 +187,16 @@ impl<'a> Judgement<'a> {
         usage.preempted as f64 / (usage.cpu as f64 + usage.preempted as f64).max(1.0)
     }
 
+    /// Whether the workers are lasting threads whose only known waits are joins.
+    pub fn never_meet(&self) -> bool {
+        let is_meeting = |kind| !matches!(kind, WaitKind::ThreadJoin | WaitKind::IdleCore | WaitKind::Blocked);
+        self.explanation.efficiency.idle_cores.is_some()
+            && self.explanation.diagnosis.processes == 1
+            && self.explanation.diagnosis.samples > 0
+            && !self.threads_take_turns()
+            && !self.explanation.waits.iter().any(|wait| is_meeting(wait.kind))
+    }
+
     fn is_partly_unrecorded(&self) -> bool {
         let unrecorded = self.explanation.diagnosis.unseen.unrecorded as f64;
         unrecorded > 0.0 && unrecorded >= NOTICEABLE * self.available
@@ -214,6 +229,8 @@ impl<'a> Judgement<'a> {
             Finding::Alone
         } else if !self.explanation.diagnosis.knows_waits && self.polling().is_none() && (is_even || !are_cores) {
             Finding::NoKnownWaits
+        } else if is_even && self.never_meet() && self.explanation.diagnosis.unlikeness >= UNLIKE {
+            Finding::HiddenWaits
         } else if is_even && self.serial_share.is_none() && self.fine_grain.is_none() {
             Finding::Balanced
         } else {
@@ -268,7 +285,16 @@ impl<'a> Judgement<'a> {
         let is_shared = cause.times_of_runners.get(1).is_some_and(|&second| second > 0);
         let is_slight_in_turns = self.threads_take_turns() && is_shared && cost < (EQUAL - 1.0) * cause.time as f64;
         let is_slight = worst < EQUAL * usual && cost < JITTER * usual * self.workers() as f64;
-        !cause.holds_others_up && (is_slight || is_slight_in_turns)
+        !cause.holds_others_up && (is_slight || is_slight_in_turns || self.is_one_of_equal_stages(cause))
+    }
+
+    /// Whether a cause is all that one thread does, and all other workers are as busy with jobs of their own.
+    fn is_one_of_equal_stages(&self, cause: &Cause) -> bool {
+        let run = &self.explanation.efficiency;
+        let is_as_busy = |worker: &&ThreadTime| EQUAL * worker.times.useful as f64 > cause.time_of_worst as f64;
+        let is_all_along = cause.time_of_worst as f64 >= ALL_ALONG * run.length() as f64;
+        let as_busy = self.explanation.workers.iter().take_while(is_as_busy).count() as u64;
+        cause.leaves_cores_idle && is_all_along && run.workers > 1 && as_busy >= run.workers
     }
 
     fn doubt(&self, cause: &Cause) -> Option<Doubt> {

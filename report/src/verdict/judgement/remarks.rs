@@ -66,7 +66,10 @@ impl<'a> Judgement<'a> {
     }
 
     pub fn cannot_tell(&self) -> bool {
-        matches!(self.finding, Finding::NoKnownWaits | Finding::PartlyUnrecorded | Finding::MostlyUnattributed)
+        matches!(
+            self.finding,
+            Finding::NoKnownWaits | Finding::HiddenWaits | Finding::PartlyUnrecorded | Finding::MostlyUnattributed
+        )
     }
 
     /// The busiest worker and the others' mean work, if that is less. Where no cause can be named, that is the best lead.
@@ -107,9 +110,10 @@ impl<'a> Judgement<'a> {
         waits.fold(0, |sum, wait| wait.uncounted.saturating_add(sum))
     }
 
-    /// What a serial run consists of, unless it mostly waits.
+    /// What a serial run consists of, unless a cause of its waiting is larger than all its work.
     pub fn serial_parts(&self) -> impl Iterator<Item = &'a Hotspot> {
-        self.hotspots().filter(|_| self.finding == Finding::Serial && self.claimed.is_empty())
+        let mostly_works = self.claimed.first().is_none_or(|cause| cause.cost < self.explanation.diagnosis.work);
+        self.hotspots().filter(move |_| self.finding == Finding::Serial && mostly_works)
     }
 
     /// The upper end of a cause's gain, if it is far from the lower.

@@ -11,6 +11,8 @@ pub const NOTICEABLE: f64 = 0.1;
 /// Less of the run than this outside the window is not mentioned.
 pub const LEFT_OUT: f64 = 0.0005;
 pub const INEFFICIENT: f64 = 0.8;
+/// Threads whose profiles differ by this much seldom end together by chance.
+pub const UNLIKE: f64 = 0.15;
 
 /// A cause is named if it has this share of the waiting.
 pub const SMALLEST_CAUSE: f64 = 0.05;
@@ -47,7 +49,7 @@ pub const SLOW_TOLERANCE: f64 = 1.25;
 
 /// Where the workers are devices or ranks, a cause is named if it has this share of the waiting of its kind.
 pub const SMALLEST_HARM: f64 = 0.1;
-/// A cause of idle devices also needs this share of their time.
+/// A cause of idle devices, or of idle cores, also needs this share of their time.
 pub const SMALLEST_IDLENESS: f64 = 0.02;
 /// Of the devices' time, or of the waiting: so much deserves a remark.
 pub const MUCH: f64 = 0.2;

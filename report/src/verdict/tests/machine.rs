@@ -17,6 +17,8 @@ pub type QueueId = usize;
 pub enum Action {
     Run(Path, f64),
     Sleep(f64),
+    /// Works and sleeps for these times in turn, until the first thread wants to join it.
+    Beat([f64; 2]),
     /// Waits for work that never comes.
     Idle,
     Start(usize),
@@ -142,6 +144,10 @@ impl Machine {
             Some(Action::Sleep(time)) => {
                 let sleep = StateSpec::new("usleep", Class::Work).background().nature(Nature::Sleeps);
                 self.block(thread, sleep, Status::Until(self.now + time));
+            }
+            Some(Action::Beat(_)) if self.threads[0].status == Status::Joining(thread) => {}
+            Some(beat @ Action::Beat([work, sleep])) => {
+                self.give(thread, vec![Action::Run(&["beat"], work), Action::Sleep(sleep), beat]);
             }
             Some(Action::Idle) => {
                 let idle = StateSpec::new("futex (idle)", Class::Wait).background().nature(Nature::Idles);

@@ -7,7 +7,7 @@ use super::{Verdict, write};
 use tracemill_analysis::Options;
 use tracemill_analysis::explain::{Explain, Explanation};
 use tracemill_model::Anomalies;
-use tracemill_sdk::{Class, Fact, LockKind, Operation, StateSpec, Usage};
+use tracemill_sdk::{Class, Fact, LockKind, Nature, Operation, StateSpec, Usage};
 use tracemill_timeline::script::{Played, Script, WORLD, envelope};
 
 const MS: u64 = 1_000_000;
@@ -225,6 +225,41 @@ fn joined_workers(times: &[u64]) -> Script {
 fn a_thread_that_only_joins_is_not_counted_among_the_workers() {
     says(&joined_workers(&[100, 200]), &["and the others 100 ms each", "about 50.0 ms shorter"], &["next to no work"]);
     says(&joined_workers(&[100, 100, 100, 109]), &["small differences in solve"], &["1. ", "is balanced"]);
+}
+
+/// Two threads that are busy for 400 ms, and joined. The samples of each fall in these functions in turn.
+fn busy_to_the_end(functions: [[&'static [&'static str]; 2]; 2]) -> Script {
+    let mut run = Script::recorded_on(2);
+    for (thread, functions) in (1..).zip(functions) {
+        run.thread(0).fact(0, Fact::ThreadCreate { thread });
+        run.thread(thread).fact(0, Fact::ThreadBegin { thread });
+        for sample in 0..100 {
+            run.sample((4 * sample + 2) * MS, functions[sample as usize / 5 % 2]);
+        }
+        run.at(400 * MS, |timeline, at| timeline.end_location(at));
+        run.thread(0).wait("join", (thread - 1) * 400 * MS..400 * MS, None, Some(Fact::ThreadJoin { thread }));
+    }
+    run
+}
+
+#[test]
+fn threads_that_never_meet_are_only_balanced_if_they_run_the_same_code() {
+    let alike = busy_to_the_end([[&["solve"], &["pack"]], [&["pack"], &["solve"]]]);
+    says(&alike, &["is balanced", "--class"], &[]);
+    let unlike = busy_to_the_end([[&["solve"], &["refine"]], [&["solve"], &["count_turns"]]]);
+    says(&unlike, &["cannot tell", "--class"], &["is balanced"]);
+}
+
+#[test]
+fn a_serial_run_lists_its_work_and_its_sleeps_by_their_length() {
+    let mut run = Script::recorded_on(2);
+    run.fact(0, Fact::ThreadCreate { thread: 1 }).wait("join", 0..400 * MS, None, Some(Fact::ThreadJoin { thread: 1 }));
+    run.thread(1).fact(0, Fact::ThreadBegin { thread: 1 }).at(0, |timeline, at| {
+        let sleep = timeline.state(&StateSpec::new("nap", Class::Work).nature(Nature::Sleeps));
+        timeline.push(at, sleep);
+    });
+    run.leave(100 * MS).work("compress", 100 * MS..400 * MS).at(400 * MS, |timeline, at| timeline.end_location(at));
+    says(&run, &["is serial", "1. compress", "2. nap"], &[]);
 }
 
 #[test]

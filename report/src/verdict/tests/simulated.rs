@@ -117,11 +117,13 @@ fn pipeline(plan: &mut Plan) -> Program {
     under_main(main, stage_of_each().map(|stage| vec![Action::Take(stage)]).collect())
 }
 
-/// Threads that a runtime might add: some that never get work, and one that looks round every 10 ms.
+/// Threads that a runtime might add: some that never get work, and a heartbeat that takes up to a tenth of a core.
 fn add_bystanders(program: &mut Program, random: &mut Rng) {
     let mut bystanders = vec![vec![Action::Idle]; random.usize(..8)];
     if random.bool() {
-        bystanders.push(vec![vec![Action::Sleep(10.0 * MS), Action::Run(&["watch"], 20e3)]; 1000].concat());
+        bystanders.insert(0, vec![Action::Beat([random.f64().powi(2) * MS, 10.0 * MS])]);
+        let join = Action::Join(program.len());
+        program[0].push(join);
     }
     for bystander in bystanders {
         let start = Action::Start(program.len());
