@@ -74,14 +74,16 @@ pub fn quick_calls(bench: &mut Bench) {
 /// The whole of `record` counts, with the naming of functions after the program has ended.
 fn compare_whole_runs(bench: &mut Bench, what: &str, line: &str) {
     let [plain, recorded] =
-        bench.in_turns(7, ["", "tracemill record -o out.bin --"].map(|tool| format!("{tool} {line}")));
+        bench.in_turns(5, ["", "tracemill record -o out.bin --"].map(|tool| format!("{tool} {line}")));
     bench.at_most(&format!("time of {what} when recorded"), recorded.seconds / plain.seconds, 1.05);
 }
 
 pub fn pipeline(bench: &mut Bench) {
     bench.output(concat!("python3 ", env!("CARGO_MANIFEST_DIR"), "/benches/programs/real/inputs.py"));
     let line = "sh -c \"cat text | tr ' ' '\\n' | grep -v q | sed s/a/A/ | sort | uniq -c | sort -n | tail -1\"";
-    compare_whole_runs(bench, "a text pipeline", line);
+    compare_whole_runs(bench, "a text pipeline that sorts", line);
+    let filters = "sh -c 'cat $(yes text | head -16) | tr a-z A-Z | grep -v XYZ | cut -c1-40 | sed s/A/B/ | wc -l'";
+    compare_whole_runs(bench, "a text pipeline of quick filters", filters);
 }
 
 /// Debian's `googletest` installs that project's sources.

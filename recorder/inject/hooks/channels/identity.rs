@@ -1,10 +1,10 @@
 //! What a descriptor leads to, as numbers that the process at the other end works out alike.
 //!
-//! The kernel is asked each time, so no identity goes stale. Only the hint that a descriptor is a plain file is kept, for a
-//! moment. A wrong hint loses a waker, and invents none.
+//! A descriptor can be closed out of our sight, so what the kernel says is kept only for a moment: that it is a plain file,
+//! or which pipe it is. Asking for the pipe each time would slow a pipeline by 2 to 3%.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::shared::identity::hash;
 use crate::stream::process;
@@ -43,6 +43,19 @@ const EVENTFD: u32 = 1 << 31;
 
 static HINTS: [AtomicU32; 1 << 16] = [const { AtomicU32::new(0) }; 1 << 16];
 
+/// For the lowest descriptors: a pipe's channel, with the unit of time in which that holds in place of its lowest bits.
+static PIPES: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
+const UNIT_BITS: u64 = 0xffff;
+
+#[inline]
+fn known_pipe(descriptor: i32) -> Option<&'static AtomicU64> {
+    PIPES.get(usize::try_from(descriptor).ok()?)
+}
+
+fn forget_pipe(descriptor: i32) {
+    known_pipe(descriptor).inspect(|pipe| pipe.store(0, Relaxed));
+}
+
 #[inline]
 fn hint(descriptor: i32) -> Option<&'static AtomicU32> {
     HINTS.get(usize::try_from(descriptor).ok()?)
@@ -59,6 +72,7 @@ pub fn may_be_channel(descriptor: i32, now: u64) -> bool {
 }
 
 pub fn forget(descriptor: i32) {
+    forget_pipe(descriptor);
     // A loop that closes every descriptor must not touch all the table's pages.
     if let Some(hint) = hint(descriptor).filter(|hint| hint.load(Relaxed) != 0) {
         hint.store(0, Relaxed);
@@ -66,6 +80,7 @@ pub fn forget(descriptor: i32) {
 }
 
 pub fn copy(old: i32, new: i32) {
+    forget_pipe(new);
     if let Some(of_new) = hint(new) {
         of_new.store(hint(old).map_or(0, |of_old| of_old.load(Relaxed)), Relaxed);
     }
@@ -73,6 +88,7 @@ pub fn copy(old: i32, new: i32) {
 
 /// A forked child inherits the name with the descriptor.
 pub fn note_eventfd(descriptor: i32) {
+    forget_pipe(descriptor);
     if let Some(hint) = hint(descriptor) {
         hint.store(EVENTFD | of_words([process::pid(), process::now()]) as u32, Relaxed);
     }
@@ -83,7 +99,7 @@ fn of_words<const N: usize>(words: [u64; N]) -> u64 {
 }
 
 /// The places in the session's table where a socket's peer may be noted.
-fn places_of(inode: u64) -> impl Iterator<Item = &'static std::sync::atomic::AtomicU64> + Clone {
+fn places_of(inode: u64) -> impl Iterator<Item = &'static AtomicU64> + Clone {
     let peers = process::session().map_or(&[][..], |session| &session.socket_peers.0);
     (0..4).filter_map(move |step| peers.get((of_words([inode]) as usize).wrapping_add(step) % peers.len().max(1)))
 }
@@ -144,12 +160,21 @@ fn of_socket(socket: i32, inode: u64) -> Option<Identity> {
 }
 
 pub fn of(descriptor: i32, now: u64) -> Identity {
+    let unit = u64::from(in_units(now)) & UNIT_BITS;
+    let known = known_pipe(descriptor).map_or(0, |pipe| pipe.load(Relaxed));
+    if known != 0 && known & UNIT_BITS == unit {
+        return both_ways(known & !UNIT_BITS);
+    }
     let hinted = hint(descriptor).map_or(0, |hint| hint.load(Relaxed));
     let identity = signals::announced(|| {
         let status = sockets::describe(descriptor)?;
         Some(match status.kind {
             DescriptorKind::File => Identity::File,
-            DescriptorKind::Pipe => both_ways(of_words([status.device, status.inode])),
+            DescriptorKind::Pipe => {
+                let channel = of_words([status.device, status.inode]) & !UNIT_BITS;
+                known_pipe(descriptor).inspect(|pipe| pipe.store(channel | unit, Relaxed));
+                both_ways(channel)
+            }
             DescriptorKind::Socket => of_socket(descriptor, status.inode).unwrap_or(Identity::Other),
             DescriptorKind::Anonymous if hinted & EVENTFD != 0 => both_ways(of_words([hinted.into()])),
             DescriptorKind::Anonymous | DescriptorKind::Device => Identity::Other,
