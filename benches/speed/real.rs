@@ -65,7 +65,7 @@ const PROGRAMS: &[Program] = &[
     program("lbzip2", Balanced, "lbzip2 -n2 -c text text"),
     program("xz", Balanced, "xz -1 -T2 --block-size=500K -c text"),
     program("xz-one-block", Serial, "xz -6 -T2 -c short-text"),
-    prepared("cat text text text >texts", program("zstd", Balanced, "zstd -12 -T2 -B1M --zstd=overlapLog=1 -c texts")),
+    prepared("cat text text text >texts", program("zstd", Balanced, "zstd -7 -T2 -c texts texts")),
     program("plzip", Balanced, "plzip -1 -n2 -B500k -c text"),
     program("primesieve", Balanced, "primesieve 2e10 -t 2 -q"),
     program("sysbench", Balanced, "sysbench cpu --threads=2 --time=2 run"),
