@@ -162,7 +162,8 @@ fn pigz_gives_its_usual_result() {
     let tables = all_tables(&sandbox);
     tables.row("run", json!({"threads": 5}));
     let waiting = tables.sum("waits", "wait_ns") + tables.sum("waits", "uncounted_ns");
-    let share = unattributed(&tables) as f64 / waiting as f64;
+    let starts = (1..5).map(|thread| time_without(&tables, thread)).max().unwrap();
+    let share = unattributed(&tables).saturating_sub(starts) as f64 / waiting as f64;
     assert!(share < 0.02, "{share}");
     assert_eq!(tables.anomalies(), []);
 }

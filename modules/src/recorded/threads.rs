@@ -270,6 +270,11 @@ impl Threads {
         let process = self.processes.of(process);
         let was_released = process.last_releases.get(&wait.address).is_some_and(|&last| last > wait.releases_before);
         if let Some(&holder) = process.by_kernel_id.get(&wait.holder).filter(|_| wait.holder != 0 && !was_released) {
+            // It has let go inside that call, and the waiter has only lacked a core since.
+            let is_at_condition = self.threads.of(holder).waits.iter().any(|its| its.object == Object::Condition);
+            if wait.succeeds && is_at_condition {
+                return;
+            }
             let kind = if wait.object == Object::Mutex { LockKind::Mutex } else { LockKind::ReadWrite };
             timeline.fact(at.on(holder), Fact::LockHeld { lock: wait.address, kind });
         }
