@@ -45,8 +45,9 @@ fn check_counts(sandbox: &Sandbox, tables: &Tables) {
         found.keys().chain(expected.keys()).filter(differs).map(|key| (key, found.get(key), expected.get(key)));
     assert_eq!(Vec::from_iter(differences), []);
     assert_eq!(tables.anomalies(), []);
-    let is_rank = |row: &&Value| row["command"] == "program";
-    let ranks = Vec::from_iter(tables.rows("processes").iter().filter(is_rank).map(|row| &row["process"]));
+    let processes = tables.rows("processes");
+    let is_rank = |row: &&Value| row["command"] == processes[0]["command"];
+    let ranks = Vec::from_iter(processes.iter().filter(is_rank).map(|row| &row["process"]));
     assert_eq!(ranks, [0, 1, 2, 3]);
 }
 

@@ -111,6 +111,16 @@ fn check_openmp(compiler: &str) {
 }
 
 #[test]
+#[ignore = "needs clang and libomp"]
+fn a_runtime_that_yields_at_a_lock_keeps_the_path_of_its_wait() {
+    let sandbox = built_with("clang -O2 -g -fopenmp");
+    let mut command = record_command(&sandbox, "./program openmp");
+    finish(command.env("KMP_USE_YIELD", "1").env("TRACEMILL_SAMPLE_RATE", HIGH_SAMPLE_RATE)).ok();
+    let paths = sandbox.tracemill("convert trace.bin --stats=profile --csv", &[]).ok();
+    assert!(paths.contains("contend > OpenMP critical wait"), "{paths}");
+}
+
+#[test]
 fn a_sample_never_calls_the_programs_mmap() {
     let sandbox = Sandbox::new();
     compile(&sandbox, "cc -rdynamic", "tests/programs/own_mmap.c");

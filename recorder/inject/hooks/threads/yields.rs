@@ -38,7 +38,8 @@ impl Run {
 }
 
 hook!("sched_yield", |real| {
-    if !process::records(kind::YIELDS) || !super::is_programs() {
+    // A runtime may yield inside a wait that is recorded already, and which must stay free of samples.
+    if !process::records(kind::YIELDS) || !super::is_programs() || stacks::call_began() != 0 {
         return call!(real);
     }
     let run = run();
