@@ -115,14 +115,20 @@ fn mpi4py_with_its_library_loaded_late() {
     }
 }
 
-/// The waiting of rank 0 for which rank 1 is to blame, and the share of all waiting that has no culprit.
+/// The waiting of rank 0 for which rank 1 is to blame, and the share of all waiting that is in MPI and has no culprit.
 fn waiting(tables: &Tables) -> (u64, f64) {
     let total = |rows: &mut dyn Iterator<Item = &Value>, column: &str| {
         rows.map(|row| row[column].as_u64().unwrap()).sum::<u64>()
     };
     let blamed = total(&mut tables.rows("blame").iter().filter(|row| row["process"] == 1), "direct_ns");
     let unattributed = total(&mut tables.rows("blame").iter().filter(|row| row["process"].is_null()), "direct_ns");
-    (blamed, unattributed as f64 / total(&mut tables.rows("waits").iter(), "wait_ns") as f64)
+    // A rank also waits for its terminal and its disk, which no MPI call can explain.
+    let is_outside_mpi = |row: &&Value| ["signal", "blocked", "idle_core"].iter().any(|kind| row["kind"] == *kind);
+    let outside_mpi = total(&mut tables.rows("waits").iter().filter(is_outside_mpi), "wait_ns");
+    (
+        blamed,
+        unattributed.saturating_sub(outside_mpi) as f64 / total(&mut tables.rows("waits").iter(), "wait_ns") as f64,
+    )
 }
 
 fn waited_in(tables: &Tables, process: u64, call: &str) -> u64 {
