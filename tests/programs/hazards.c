@@ -6,6 +6,7 @@
 #include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -64,7 +66,12 @@ static int small_thread(void) {
 static void step_in_handler(int signal) { steps(signal > 0 ? number : 0); }
 
 UNRECORDED static int small_signal_stack(void) {
+#ifdef _SC_MINSIGSTKSZ
     size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 2048;
+#else
+    /* Before glibc 2.34 only the kernel says so, in entry 51, and an old kernel does not. */
+    size_t size = (getauxval(51) ? getauxval(51) : SIGSTKSZ) + 2048;
+#endif
     stack_t stack = {.ss_sp = guarded(size), .ss_size = size};
     struct sigaction action = {.sa_handler = step_in_handler, .sa_flags = SA_ONSTACK};
     return sigaltstack(&stack, NULL) || sigaction(SIGUSR1, &action, NULL) || raise(SIGUSR1);
