@@ -13,8 +13,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use tracemill_analysis::Selection;
-use tracemill_engine::{ModuleOptions, Observer, Run, RunOptions, analyze};
-use tracemill_model::{FilePool, Note};
+use tracemill_engine::{ModuleOptions, Run, RunOptions, Silence, analyze};
 
 /// Starts each file of a run, and is followed by the file's name and a line end.
 const MARK: &[u8] = b"\n--8<-- ";
@@ -42,14 +41,6 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     fs::create_dir_all(folder.join("in/t")).unwrap();
     folder
 });
-
-struct Silence;
-
-impl Observer for Silence {
-    fn note(&self, _: Note) {}
-    fn pass_begins(&self, _: &'static str, _: &FilePool) {}
-    fn pass_ends(&self) {}
-}
 
 enum Depth {
     Parser,

@@ -17,7 +17,6 @@ pub fn parse(title: &str, path: &Path) -> Result<(), ReadError> {
         Content::Coded(processes) => processes.iter().try_for_each(|process| decode(&**process)),
         Content::Described(importer) => play(&*importer),
         Content::Profile(read) => read(&file, &mut Profiles::default()),
-        Content::NoTrace => Ok(()),
     }
 }
 

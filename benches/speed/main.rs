@@ -24,11 +24,23 @@ mod openmp;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/otf2.rs"]
 mod otf2;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/paraver.rs"]
+mod paraver;
 mod planted;
+#[path = "../../tests/cli/support/protobuf.rs"]
+mod protobuf;
+mod readers;
 mod real;
 mod recording;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/rocpd.rs"]
+mod rocpd;
 mod sampling;
 mod view;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/xplane.rs"]
+mod xplane;
 
 use harness::Bench;
 use std::process::ExitCode;
@@ -65,6 +77,8 @@ const CASES: &[Case] = &[
     ("view-long", view::length),
     ("view-wide", view::width),
     ("formats", formats::speed),
+    ("readers", readers::speed),
+    ("readers-large", readers::memory),
     ("device-statistics", recording::statistics),
     ("record-critical", recording::openmp),
     ("record-mpi-call", recording::mpi_call),

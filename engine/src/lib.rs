@@ -22,7 +22,7 @@ mod team;
 
 pub use cluster::Cluster;
 pub use input::NotATrace;
-pub use observer::Observer;
+pub use observer::{Observer, Silence};
 pub use options::{ClockPolicy, ModuleOptions, RunOptions};
 pub use output::{Destination, NamedWriter, OutputOptions, Safeguard, Target};
 pub use results::{Results, analyze, assist, check_repairs};

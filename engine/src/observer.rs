@@ -11,3 +11,12 @@ pub trait Observer {
     /// Called whether or not the pass succeeded.
     fn pass_ends(&self);
 }
+
+/// For work that the user need not hear of.
+pub struct Silence;
+
+impl Observer for Silence {
+    fn note(&self, _: Note) {}
+    fn pass_begins(&self, _: &'static str, _: &FilePool) {}
+    fn pass_ends(&self) {}
+}

@@ -55,6 +55,7 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     summary.anomalies.absorb(found_later);
     let processes = || run.members.iter().map(|member| &member.info);
     summary.ending = RunEnding::of(processes(), &summary.anomalies);
+    summary.lacks = processes().map(|process| &process.lacks).max().cloned().unwrap_or_default();
     summary.unseen = processes().map(|process| process.unseen).sum();
     sinks.drain(&catalog)?;
     let duration = summary.end;

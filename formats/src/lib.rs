@@ -6,14 +6,15 @@ pub mod chrome;
 pub mod csv;
 pub mod fxt;
 pub mod litl;
-pub mod nsight;
 pub mod otf;
 pub mod otf2;
 pub mod paje;
+pub mod paraver;
 pub mod parquet;
 pub mod perfetto;
 pub mod saved_report;
 pub mod shared;
+pub mod xplane;
 
 mod writers;
 

@@ -1,7 +1,7 @@
 //! The table of writers. `-t`, help, completions and messages all come from it, so a new format is its folder and
 //! one row here.
 
-use crate::{cf4ocl, chrome, csv, otf, otf2, paje, parquet, perfetto};
+use crate::{cf4ocl, chrome, csv, otf, otf2, paje, paraver, parquet, perfetto};
 use memchr::memmem;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -36,6 +36,17 @@ pub const WRITERS: &[Writer] = &[
             files: otf2::files,
             compresses: false,
             open: |anchor, pool, _| otf2::writer(anchor, pool),
+        },
+    },
+    Writer {
+        name: "paraver",
+        extensions: &["prv"],
+        recognize_own: paraver::recognize_own,
+        in_parts: None,
+        opener: Opener::Archive {
+            files: paraver::own_files,
+            compresses: false,
+            open: |path, _, _| paraver::writer(path),
         },
     },
     Writer {

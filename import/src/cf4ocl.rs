@@ -1,12 +1,11 @@
 //! Plays a table as the commands of one process.
 
+use crate::Reader;
 use rustc_hash::FxHashMap;
 use tracemill_formats::cf4ocl::rows::{self, Dialect, Rows};
 use tracemill_formats::shared::spreadsheet;
 use tracemill_model::*;
 use tracemill_sdk::*;
-
-const HEAD_BYTES: usize = 4096;
 
 struct CommandTable {
     file: InputFile,
@@ -16,7 +15,7 @@ struct CommandTable {
 }
 
 pub fn open(file: &InputFile) -> Result<Box<dyn Importer>, ReadError> {
-    let dialect = rows::dialect(&file.bytes_at(0, HEAD_BYTES)?);
+    let dialect = Reader::find_in_head(file, rows::dialect)?;
     let dialect =
         dialect.ok_or_else(|| file.error(Place::WholeFile, "no row has a queue, a start, an end and a name"))?;
     let mut rows = Rows::new(file.reader(), dialect);

@@ -6,10 +6,13 @@ mod chrome;
 mod nsight;
 mod otf2;
 mod paje;
+mod paraver;
 mod perfetto;
 mod profile;
 mod readers;
+mod rocpd;
 mod roles;
+mod xplane;
 
 pub use profile::Profiles;
 pub use readers::{Archive, Content, READERS, ReadOptions, Reader};

@@ -1,6 +1,6 @@
 //! What a state of a described trace does, as far as its name tells.
 
-use tracemill_sdk::{Class, LockKind};
+use tracemill_sdk::{Class, LockKind, Operation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -74,6 +74,12 @@ pub fn mpi_call(name: &str) -> Option<String> {
     Some(call.into())
 }
 
+/// `call` is as [`mpi_call`] gives it.
+pub fn collective_of_call(call: &str) -> Option<Operation> {
+    let name = if call == "bcast" { "broadcast" } else { call };
+    Operation::ALL.iter().copied().find(|operation| operation.name() == name)
+}
+
 /// Whether it is an MPI call that returns at once, whatever it records.
 pub fn never_waits(name: &str) -> bool {
     mpi_call(name).is_some_and(|call| {
@@ -102,7 +108,11 @@ fn device_wait(function: &str) -> Option<Role> {
     };
     let copies = function.contains("Memcpy") && !function.contains("Async");
     let waits = (["cuda", "cu", "hip", "ze"].iter().any(is_interface) && (function.contains("Synchronize") || copies))
-        || is_among(function, "clFinish clWaitForEvents acc_wait acc_wait_all");
+        || is_among(
+            function,
+            "clFinish clWaitForEvents acc_wait acc_wait_all urQueueFinish urEventWait piQueueFinish piEventsWait",
+        )
+        || function.starts_with("hsa_signal_wait");
     let of_one_queue = ["Stream", "Event", "Queue", "Finish"].iter().any(|word| function.contains(word));
     waits.then_some(Role::DeviceWait { whole_device: !of_one_queue })
 }
@@ -141,6 +151,13 @@ pub fn by_name(name: &str) -> (Class, Role) {
         (_, "pthread_rwlock_wrlock") => (Wait, Lock(Kind::ReadWrite)),
         (_, "pthread_rwlock_unlock") => (Runtime, Unlock(Kind::ReadWrite)),
         (_, "pthread_barrier_wait") => (Wait, Barrier),
+        (_, "gomp_barrier" | "gomp_barrier_cancel" | "gomp_loop_end" | "gomp_sections_end" | "__kmpc_barrier") => {
+            (Wait, Barrier)
+        }
+        (_, "gomp_critical_start" | "gomp_critical_name_start" | "gomp_ordered_start" | "__kmpc_critical") => {
+            (Wait, Plain)
+        }
+        (_, "gomp_taskwait" | "gomp_taskgroup_end" | "__kmpc_omp_taskwait") => (Wait, Plain),
         (_, "pthread_cond_wait" | "pthread_cond_timedwait") => (Wait, ConditionWait),
         (_, "sem_wait") => (Wait, SemaphoreWait),
         (_, "pthread_cond_signal" | "sem_post") => (Runtime, Signal { broadcast: false }),

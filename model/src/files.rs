@@ -58,12 +58,13 @@ struct Handles {
 
 impl FilePool {
     pub fn open(&self, path: &Path) -> Result<InputFile, ReadError> {
-        self.open_as(path, &path.display().to_string())
+        self.open_copy(path, path, &path.display().to_string())
     }
 
-    /// Opens a file that messages call by another name, such as the spool of a pipe.
-    pub fn open_as(&self, path: &Path, name: &str) -> Result<InputFile, ReadError> {
-        let mut file = InputFile { pool: self.clone(), path: path.into(), name: name.into(), size: 0 };
+    /// Opens the copy of a pipe or of a compressed file, which messages call by another name.
+    pub fn open_copy(&self, path: &Path, original: &Path, name: &str) -> Result<InputFile, ReadError> {
+        let original = (original != path).then(|| original.into());
+        let mut file = InputFile { pool: self.clone(), path: path.into(), original, name: name.into(), size: 0 };
         let metadata = self.handle(&file.path, false).and_then(|handle| handle.metadata());
         file.size = metadata.map_err(|error| file.error(Place::WholeFile, error))?.len();
         self.0.bytes_known.fetch_add(file.size, Relaxed);
@@ -130,6 +131,7 @@ impl Handles {
 pub struct InputFile {
     pool: FilePool,
     path: Arc<Path>,
+    original: Option<Arc<Path>>,
     name: Arc<str>,
     size: u64,
 }
@@ -141,6 +143,11 @@ impl InputFile {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Where it was before it was unpacked, and so where the files that belong with it lie.
+    pub fn original(&self) -> &Path {
+        self.original.as_ref().unwrap_or(&self.path)
     }
 
     /// What messages call it.

@@ -32,6 +32,8 @@ pub struct ProcessInfo {
     pub has_untraced_time: bool,
     /// Kernels carry its messages. They last for as long as they wait, so they bound its clock only loosely.
     pub exchanges_in_kernels: bool,
+    /// If we converted it from a trace that holds more, what its format leaves out. Otherwise empty.
+    pub lacks: String,
 }
 
 /// Whether a process exchanges anything with the others. Only then is a pass to check the clocks worth its time.

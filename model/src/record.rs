@@ -200,8 +200,15 @@ pub enum Kind {
         number: u64,
         end: Nanos,
     },
+    /// Until `end`, the location takes part in a collective of NCCL's or Gloo's kind. Only one with a root has its operation.
+    Part {
+        part: CollectivePart,
+        rooted: Option<Operation>,
+        end: Nanos,
+    },
     /// The thread enqueues a command, and so precedes the set that the command will follow.
     Launch {
+        number: u64,
         set: CulpritSet,
     },
     /// A queue starts a command, or a thread a collective on behalf of its process. Only for sinks that want waits.

@@ -19,15 +19,24 @@ pub struct Wants {
     pub waits: bool,
     /// Sampled stacks, full paths and usage.
     pub samples: bool,
+    /// `Launch`, `Part` and `Step`, which come with waits too.
+    pub launches: bool,
 }
 
 impl Wants {
-    pub const NOTHING: Self =
-        Self { arrows: false, cut_arrows: false, paths: false, entries: false, waits: false, samples: false };
+    pub const NOTHING: Self = Self {
+        arrows: false,
+        cut_arrows: false,
+        paths: false,
+        entries: false,
+        waits: false,
+        samples: false,
+        launches: false,
+    };
     pub const ARROWS: Self = Self { arrows: true, entries: true, ..Self::NOTHING };
     pub const PATHS: Self = Self { paths: true, ..Self::NOTHING };
     pub const SAMPLES: Self = Self { samples: true, entries: true, ..Self::PATHS };
-    pub const WAITS: Self = Self { waits: true, ..Self::SAMPLES };
+    pub const WAITS: Self = Self { waits: true, launches: true, ..Self::SAMPLES };
 
     pub fn and(self, other: Self) -> Self {
         Self {
@@ -37,6 +46,7 @@ impl Wants {
             entries: self.entries || other.entries,
             waits: self.waits || other.waits,
             samples: self.samples || other.samples,
+            launches: self.launches || other.launches,
         }
     }
 }
@@ -102,6 +112,8 @@ pub struct Summary {
     pub ending: crate::RunEnding,
     /// Of all processes together.
     pub unseen: tracemill_sdk::UnseenTime,
+    /// As [`crate::ProcessInfo::lacks`].
+    pub lacks: String,
     /// Only if waits are wanted.
     pub unfinished_calls: Vec<UnfinishedCall>,
 }

@@ -6,8 +6,7 @@ use anyhow::Result;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracemill_analysis::Options;
-use tracemill_engine::{Cluster, Observer, Run, RunOptions, assist};
-use tracemill_model::{FilePool, Note};
+use tracemill_engine::{Cluster, Run, RunOptions, Silence, assist};
 
 /// In a job only rank 0 runs the command. The others help it to read the run, and say nothing.
 pub fn with_run(
@@ -21,7 +20,7 @@ pub fn with_run(
     let options = RunOptions { cluster: cluster.clone(), ..arguments.options() };
     let outcome = match &cluster {
         Some(cluster) if cluster.rank() > 0 => {
-            Run::open(traces, options, &Silent).and_then(|run| assist(&run, analysis))
+            Run::open(traces, options, &Silence).and_then(|run| assist(&run, analysis))
         }
         _ => Run::open(traces, options, &Terminal::new(arguments.verbose)).and_then(|run| command(&run)),
     };
@@ -29,12 +28,4 @@ pub fn with_run(
         Some(cluster) => cluster.leave(outcome),
         None => outcome,
     }
-}
-
-struct Silent;
-
-impl Observer for Silent {
-    fn note(&self, _: Note) {}
-    fn pass_begins(&self, _: &'static str, _: &FilePool) {}
-    fn pass_ends(&self) {}
 }

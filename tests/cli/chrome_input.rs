@@ -109,7 +109,7 @@ fn the_devices_of_xla_and_rocprof_are_known_by_their_names() {
 fn what_cannot_be_read_is_refused_by_name() {
     let sandbox = Sandbox::new();
     sandbox.write("rocprof.json", r#"{"rocprofiler-sdk-tool":[{"metadata":{}}]}"#);
-    sandbox.tracemill("explain rocprof.json", &[]).fails(1, &["rocprof.json", "rocprofv3", "otf2"]);
+    sandbox.tracemill("explain rocprof.json", &[]).fails(1, &["rocprof.json", "rocprofv3", "rocpd"]);
     sandbox.write("run/empty.json", r#"{"traceEvents":[]}"#);
     sandbox.tracemill("explain run", &[]).fails(1, &["empty.json", "no events"]);
     sandbox.write("run/full.json", format!("[{OUTER}]"));

@@ -111,15 +111,18 @@ fn missing_ranks_are_said_to_be_missing() {
 }
 
 #[test]
-fn of_several_profiling_cycles_the_last_that_all_ranks_have_is_read() {
+fn profiling_cycles_are_joined_without_the_time_between() {
     let sandbox = run_of(&Job { steps: 0..4, ..Job::default() }, |_, _| {});
     for rank in 0..3 {
         sandbox.write(&format!("run/second{rank}.json"), Job { steps: 10..15, ..Job::default() }.file(rank));
     }
     sandbox.write("run/third.json", Job { steps: 20..22, ..Job::default() }.file(0));
     let tables = sandbox.tables("explain run", &[]);
-    assert_rank_1_is_late(&tables, 5);
-    assert_eq!(tables.anomalies(), [("other_profiling_cycle", 4)]);
+    assert_rank_1_is_late(&tables, 4 + 5);
+    // The third cycle has only one rank.
+    assert_eq!(tables.anomalies(), [("joined_cycles", 3), ("unaligned_collective", 2)]);
+    let alone = |name: &str| sandbox.tables(&format!("convert --stats run/{name}.json"), &[]).sum("run", "duration_ns");
+    assert!(tables.sum("run", "duration_ns") < 3 * alone("second0"));
     sandbox.tracemill("explain run/third.json run/third.json", &[]).fails(1, &["both hold rank 0"]);
 }
 

@@ -11,6 +11,7 @@ mod clocks;
 mod command_line;
 mod compare;
 mod conformance;
+mod containers;
 mod distributed;
 mod explain;
 #[cfg(target_os = "linux")]
@@ -28,6 +29,7 @@ mod html_jobs;
 mod layers;
 #[cfg(target_os = "linux")]
 mod leftovers;
+mod misread;
 mod mpi;
 mod nsight_input;
 mod opencl;
@@ -36,6 +38,7 @@ mod otf2_input;
 mod otf2_output;
 mod otf2_waits;
 mod paje_input;
+mod paraver;
 mod passes;
 mod perfetto_input;
 mod plugin_facts;
@@ -72,6 +75,8 @@ mod record_wakes;
 mod release;
 #[cfg(target_os = "linux")]
 mod replacing;
+mod rocpd;
+mod round_trips;
 mod shards;
 mod starpu;
 #[cfg(target_os = "linux")]
@@ -82,3 +87,4 @@ mod view;
 mod waiting_law;
 mod writers;
 mod xml_facts;
+mod xplane;

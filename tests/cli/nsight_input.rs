@@ -70,9 +70,11 @@ fn other_files_are_refused_with_what_to_do() {
     let sandbox = Sandbox::new();
     sandbox.write("run/a.nsys-rep", "NVIDIA Tegra Profiler Report");
     for input in ["run", "run/a.nsys-rep"] {
-        sandbox.tracemill(&format!("explain {input}"), &[]).fails(1, &["nsys export --type sqlite run/a.nsys-rep"]);
+        let without_nsys =
+            finish(sandbox.tracemill_command(&format!("explain {input}"), &[]).env("PATH", sandbox.path("")));
+        without_nsys.fails(1, &["nsys export --type sqlite run/a.nsys-rep"]);
     }
-    for (table, words) in [("rocpd_string_0a", "rocprofv3"), ("customers", "not a trace")] {
+    for (table, words) in [("rocpd_metadata_0a", "version of its schema"), ("customers", "not a trace")] {
         let database = rusqlite::Connection::open(sandbox.path(table)).unwrap();
         database.execute_batch(&format!("CREATE TABLE {table} (id)")).unwrap();
         sandbox.tracemill(&format!("explain {table}"), &[]).fails(1, &[table, words]);
@@ -173,4 +175,39 @@ fn a_join_or_a_lock_of_the_system_is_a_wait_and_a_read_is_work() {
     let sandbox = Sandbox::new();
     export_of(&sandbox, "report.sqlite", &Vec::from_iter(rows));
     lawful(&sandbox, "report.sqlite", &[]).row("efficiency", json!({"wait_ns": 3000, "useful_ns": 1000}));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_report_is_exported_by_nsys_into_a_temporary_folder() {
+    use std::os::unix::fs::PermissionsExt;
+    let sandbox = Sandbox::new();
+    export(&sandbox, "export.sqlite", 0, 3000);
+    // The stand-in takes a report for its own export, and fails on one that is none.
+    let script = "#!/bin/sh
+        [ \"$1 $2 $3 $4\" = 'export --type sqlite --output' ] || exit 9
+        echo 'Processing [====100%]'
+        grep -q StringIds \"$6\" || { echo 'Exportation error: the report is damaged' >&2; exit 1; }
+        tail -c +8 \"$6\" >\"$5\"";
+    std::fs::set_permissions(sandbox.write("bin/nsys", script), PermissionsExt::from_mode(0o755)).unwrap();
+    let report = [b"report:".to_vec(), std::fs::read(sandbox.path("export.sqlite")).unwrap()].concat();
+    sandbox.write("run/-a.nsys-rep", report);
+    sandbox.write("bad.nsys-rep", "NVIDIA Tegra Profiler Report");
+    std::fs::create_dir(sandbox.path("tmp")).unwrap();
+    let with_nsys = |line: &str| {
+        let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
+        finish(sandbox.tracemill_command(line, &[]).env("PATH", path).env("TMPDIR", sandbox.path("tmp")))
+    };
+    let expected = sandbox.tracemill("convert --stats=commands --json export.sqlite", &[]).ok();
+    for input in ["run", "run/-a.nsys-rep"] {
+        let finished = with_nsys(&format!("convert --stats=commands --json {input}"));
+        assert!(
+            finished.stderr.contains("running `nsys export --type sqlite` on run/-a.nsys-rep"),
+            "{}",
+            finished.stderr
+        );
+        assert_eq!(finished.ok(), expected);
+    }
+    with_nsys("explain bad.nsys-rep").fails(1, &["bad.nsys-rep", "the report is damaged"]);
+    assert_eq!((entries(&sandbox.path("run")).len(), entries(&sandbox.path("tmp")).len()), (1, 0));
 }

@@ -65,6 +65,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         work: by_path.iter().map(|path| path.1).sum::<f64>() as Nanos,
         ending: summary.ending,
         unseen: summary.unseen,
+        lacks: summary.lacks.clone(),
         usage,
         serial: Serial {
             time: serial.iter().map(|path| path.1).sum::<f64>() as Nanos,

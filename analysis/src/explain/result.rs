@@ -370,6 +370,8 @@ pub struct Diagnosis {
     /// These two are of the whole run.
     pub ending: tracemill_model::RunEnding,
     pub unseen: tracemill_sdk::UnseenTime,
+    /// As [`tracemill_model::ProcessInfo::lacks`].
+    pub lacks: String,
 }
 
 impl Diagnosis {

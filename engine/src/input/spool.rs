@@ -1,23 +1,20 @@
 //! Pipes and compressed files are copied to a temporary file, since a run is read more than once.
 
+use super::bundle::Bundle;
 use super::format::Format;
+use super::source::{Allowance, MOST_GROWTH, Source};
 use crate::modules::ReaderPlugin;
 use crate::scratch::Scratch;
 use anyhow::{Context, Result, bail};
-use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::shared::compression::Compression;
+use tracemill_formats::shared::compression::Packed;
 use tracemill_import::Reader;
 use tracemill_model::{Anomalies, Anomaly, FilePool, InputFile, Place};
 
-/// Real traces shrink to between a third and a fiftieth.
-const MOST_GROWTH: u64 = 500;
-const ANY_FILE_MAY_GIVE: u64 = 256 << 20;
-
-const DAMAGED: Anomaly = Anomaly {
+pub const DAMAGED: Anomaly = Anomaly {
     kind: "damaged_compression",
     advice: "A compressed file is cut short or damaged. What could be unpacked was read, and may itself be damaged. Copy the file again.",
 };
@@ -25,43 +22,94 @@ const DAMAGED: Anomaly = Anomaly {
 /// It breaks off before it shows whether it is a trace.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}: cannot unpack it: {1}")]
-pub struct CannotUnpack(String, io::Error);
+pub struct CannotUnpack(pub String, pub io::Error);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}: unpacked, it passes the limit of 256 MiB plus {MOST_GROWTH} times its size; unpack it yourself")]
+pub struct TooLarge(pub String);
 
 #[derive(Default)]
 pub struct Spools {
+    pub pool: FilePool,
+    pub plugins: Vec<Arc<ReaderPlugin>>,
     folder: Option<Scratch>,
     count: usize,
 }
 
-/// Each byte that is read allows some more to be written.
-struct Metered<'a, R>(R, &'a Cell<u64>);
+/// A regular file with the content of a source.
+pub struct Unpacked {
+    pub file: InputFile,
+    /// What is left for the files inside it.
+    pub allowance: Allowance,
+    /// What was wrong with its compression.
+    pub damage: Anomalies,
+}
+
+/// Each byte that is read of the user's own file allows some more to be written.
+struct Metered<'a, R>(R, Option<&'a Allowance>);
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&length| self.1.set(self.1.get().saturating_add(MOST_GROWTH * length as u64)))
+        self.0.read(buffer).inspect(|&length| self.1.into_iter().for_each(|allowance| allowance.earn(length as u64)))
     }
 }
 
-/// Stops a copy as soon as it is seen to be no trace, since a pipe may never end.
-struct Copy<'a> {
-    allowance: &'a Cell<u64>,
-    plugins: &'a [Arc<ReaderPlugin>],
-    is_too_large: bool,
+/// A temporary file that takes no more than its allowance. It remembers whether a failure was its own.
+pub struct Copy<'a> {
     file: File,
-    head: Vec<u8>,
-    is_no_trace: bool,
+    allowance: &'a Allowance,
+    is_too_large: bool,
     cannot_write: bool,
+}
+
+impl<'a> Copy<'a> {
+    pub fn create(path: &Path, name: &str, allowance: &'a Allowance) -> Result<Self> {
+        let file = File::create(path).with_context(|| cannot_copy(name))?;
+        Ok(Self { file, allowance, is_too_large: false, cannot_write: false })
+    }
+
+    /// Gives the failure of what was copied from, if there was one.
+    pub fn finish(self, name: &str, outcome: io::Result<()>) -> Result<Option<io::Error>> {
+        match outcome {
+            Err(_) if self.is_too_large => bail!(TooLarge(name.into())),
+            Err(error) if self.cannot_write => Err(error).with_context(|| cannot_copy(name)),
+            outcome => Ok(outcome.err()),
+        }
+    }
 }
 
 impl Write for Copy<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let left = self.allowance.get().checked_sub(bytes.len() as u64);
-        self.is_too_large = left.is_none();
-        self.allowance.set(left.ok_or(io::ErrorKind::FileTooLarge)?);
+        self.is_too_large = !self.allowance.spend(bytes.len() as u64);
+        if self.is_too_large {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         self.file.write_all(bytes).inspect_err(|_| self.cannot_write = true)?;
-        if self.head.len() < Reader::HEAD_BYTES {
-            self.head.extend(bytes.iter().take(Reader::HEAD_BYTES - self.head.len()));
-            self.is_no_trace = self.head.len() == Reader::HEAD_BYTES && Format::of(&self.head, self.plugins).is_none();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Stops a copy as soon as it is seen to be no trace, since a pipe may never end.
+struct Screened<'a> {
+    copy: Copy<'a>,
+    plugins: &'a [Arc<ReaderPlugin>],
+    head: Vec<u8>,
+    is_no_trace: bool,
+}
+
+impl Write for Screened<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.copy.write_all(bytes)?;
+        let missing = Reader::LONG_HEAD_BYTES - self.head.len();
+        if missing > 0 {
+            self.head.extend_from_slice(&bytes[..missing.min(bytes.len())]);
+            self.is_no_trace = bytes.len() >= missing
+                && Bundle::recognize(&self.head).is_none()
+                && !Format::is_possible(&self.head, self.plugins);
         }
         if self.is_no_trace { Err(io::ErrorKind::InvalidData.into()) } else { Ok(bytes.len()) }
     }
@@ -71,63 +119,59 @@ impl Write for Copy<'_> {
     }
 }
 
-impl Spools {
-    /// A regular file with the content of `path`, unpacked. `-` is stdin.
-    pub fn open(
-        &mut self,
-        pool: &FilePool,
-        path: &Path,
-        plugins: &[Arc<ReaderPlugin>],
-        damage: &mut Anomalies,
-    ) -> Result<InputFile> {
-        let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "stdin".into() } else { path.display().to_string() };
-        let mut input: Box<dyn Read> =
-            if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path).context(name.clone())?) };
-        let mut magic = Vec::new();
-        input.by_ref().take(4).read_to_end(&mut magic).context(name.clone())?;
-        let compression = Compression::recognize(&magic);
-        if compression.is_none() && !is_stdin && path.is_file() {
-            return Ok(pool.open(path)?);
-        }
+pub fn cannot_copy(name: &str) -> String {
+    format!("{name}: cannot copy it to {}", std::env::temp_dir().display())
+}
 
-        let cannot_copy = || format!("{name}: cannot copy it to {}", std::env::temp_dir().display());
-        let spool = self.new_path().with_context(cannot_copy)?;
-        let file = File::create(&spool).with_context(cannot_copy)?;
-        let allowance = &Cell::new(ANY_FILE_MAY_GIVE);
-        let mut copy = Copy {
-            allowance,
-            plugins,
-            is_too_large: false,
-            file,
-            head: Vec::new(),
-            is_no_trace: false,
-            cannot_write: false,
-        };
-        let mut input = BufReader::with_capacity(1 << 16, Metered(magic.chain(input), allowance));
-        let copied = match compression {
-            Some(compression) => compression.unpack(input, &mut copy),
-            None => io::copy(&mut input, &mut copy).map(drop),
-        };
-        match copied {
-            Err(_) if copy.is_too_large => bail!(
-                "{name}: unpacked, it passes the limit of 256 MiB plus {MOST_GROWTH} times its size; unpack it yourself"
-            ),
-            Err(error) if copy.cannot_write => return Err(error).with_context(cannot_copy),
-            Err(error) if !copy.is_no_trace => match (compression, Format::of(&copy.head, plugins)) {
-                (Some(_), Some(_)) => damage.record(DAMAGED, 1, &name, Place::End),
-                (Some(_), None) => bail!(CannotUnpack(name, error)),
-                (None, _) => return Err(error).context(name),
-            },
-            _ => {}
-        }
-        Ok(pool.open_as(&spool, &name)?)
+impl Spools {
+    pub fn new(plugins: &[Arc<ReaderPlugin>]) -> Self {
+        Self { plugins: plugins.to_vec(), ..Self::default() }
     }
 
-    fn new_path(&mut self) -> io::Result<PathBuf> {
+    pub fn open(&mut self, source: &Source) -> Result<Unpacked> {
+        let name = source.name.display().to_string();
+        let allowance = source.allowance.clone().unwrap_or_default();
+        let earning = source.allowance.is_none().then_some(&allowance);
+        let mut input: Box<dyn Read> = match source.is_stdin() {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(&source.path).context(name.clone())?),
+        };
+        let mut magic = Vec::new();
+        input.by_ref().take(Packed::MAGIC_BYTES as u64).read_to_end(&mut magic).context(name.clone())?;
+        let packed = Packed::recognize(&magic);
+        let mut damage = Anomalies::default();
+        if packed.is_none() && !source.is_stdin() && source.path.is_file() {
+            let file = self.pool.open_copy(&source.path, &source.path, &name)?;
+            earning.into_iter().for_each(|allowance| allowance.earn(file.size()));
+            return Ok(Unpacked { file, allowance, damage });
+        }
+
+        let spool = self.new_path(&name)?;
+        let copy = Copy::create(&spool, &name, &allowance)?;
+        let mut out = Screened { copy, plugins: &self.plugins, head: Vec::new(), is_no_trace: false };
+        let mut input = BufReader::with_capacity(1 << 16, Metered(magic.chain(input), earning));
+        let outcome = match packed {
+            Some(packed) => packed.unpack(input, &mut out),
+            None => io::copy(&mut input, &mut out).map(drop),
+        };
+        let failure = out.copy.finish(&name, outcome)?.filter(|_| !out.is_no_trace);
+        let file = self.pool.open_copy(&spool, &source.path, &name)?;
+        match failure {
+            Some(error) if packed.is_none() => return Err(error).context(name),
+            Some(error) if Bundle::recognize(&out.head).is_none() && Format::of(&file, &self.plugins)?.is_none() => {
+                bail!(CannotUnpack(name, error))
+            }
+            Some(_) => damage.record(DAMAGED, 1, &name, Place::End),
+            None => {}
+        }
+        Ok(Unpacked { file, allowance, damage })
+    }
+
+    /// A path in the temporary folder, for what is made from the input of this name.
+    pub fn new_path(&mut self, name: &str) -> Result<PathBuf> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
-            none => none.insert(Scratch::new_in(&std::env::temp_dir())?),
+            none => none.insert(Scratch::new_in(&std::env::temp_dir()).with_context(|| cannot_copy(name))?),
         };
         self.count += 1;
         Ok(folder.path().join(self.count.to_string()))

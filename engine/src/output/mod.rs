@@ -92,14 +92,14 @@ impl OutputOptions {
         let path = match packing {
             Some(packing) if !format.can_be_packed() => {
                 bail!(OptionError(format!(
-                    "no reader takes {extension} as a .{} file; drop that suffix, and use -z",
+                    "{extension} is not written as a .{} file; drop that suffix, and use -z",
                     packing.extension()
                 )))
             }
             _ if is_stream(name) && format.is_archive() => {
                 bail!(OptionError(format!(
-                    "an {} archive has many files, and cannot go to a stream; give -o a name",
-                    extension.to_uppercase()
+                    "-t {} writes an archive of many files, which cannot go to a stream; give -o a name",
+                    format.name
                 )))
             }
             _ if name == Path::new("-") && is_binary && io::stdout().is_terminal() => {
@@ -173,10 +173,9 @@ impl OutputOptions {
         match writer.opener {
             Opener::Archive { files, compresses, open } => {
                 if self.writing.compress && !compresses {
-                    let name = writer.name.to_uppercase();
-                    run.observer.note(Note::Remark(format!(
-                        "{name} has no compression that its readers accept, so -z does nothing"
-                    )));
+                    let name = writer.name;
+                    run.observer
+                        .note(Note::Remark(format!("-t {name} is written with no compression, so -z does nothing")));
                 }
                 let (destination, main_file) = Destination::archive(path, files)?;
                 Ok((destination, Target::Timeline(open(&main_file, &run.inputs.pool, self.writing))))

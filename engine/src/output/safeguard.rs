@@ -4,7 +4,7 @@
 //! must work twice in a row, so an output may replace what tracemill wrote in the same format, and any plain file.
 //! A recording is always known by its first bytes, so it replaces only another, or an empty file.
 
-use crate::input::Format;
+use crate::input::format_within;
 use crate::modules::ReaderPlugin;
 use anyhow::{Error, Result, anyhow};
 use std::collections::HashSet;
@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_formats::shared::compression::Compression;
+use tracemill_formats::shared::compression::Packed;
 use tracemill_formats::{WRITERS, litl, saved_report};
 use tracemill_import::Reader;
 
@@ -135,8 +135,8 @@ fn precious_content(output: &Planned) -> Option<String> {
     } else if let Some(writer) = WRITERS.iter().find(|writer| (writer.recognize_own)(&head)) {
         Some(format!("it holds a run in another format, {}", writer.name))
     } else {
-        let format = Format::of(&head, output.readers)?;
-        Some(format!("it is a trace ({}) that tracemill did not write", format.title()))
+        let title = format_within(output.path, output.readers)?;
+        Some(format!("it is a trace ({title}) that tracemill did not write"))
     }
 }
 
@@ -144,7 +144,7 @@ fn unpacked_head(path: &Path) -> io::Result<Vec<u8>> {
     let mut file = File::open(path)?;
     let mut head = Vec::new();
     file.by_ref().take(Reader::HEAD_BYTES as u64).read_to_end(&mut head)?;
-    let Some(compression) = Compression::recognize(&head) else { return Ok(head) };
+    let Some(compression) = Packed::recognize(&head) else { return Ok(head) };
     let mut unpacked = [0; Reader::HEAD_BYTES];
     let mut room = &mut unpacked[..];
     // This fails once the room is full, or at any damage. What came before is all that we need.

@@ -22,13 +22,32 @@ pub struct Row<'a> {
     pub name: Cow<'a, str>,
 }
 
+/// Where the queue, the start, the end and the name are.
+type Columns = [usize; 4];
+const USUAL_COLUMNS: Columns = [0, 1, 2, 3];
+
+/// The columns of a header that names at least the two times. Any that it does not name are those that are left, in order.
+fn columns_of(header: &ByteRecord) -> Option<Columns> {
+    let titles = Vec::from_iter(header.iter().map(|field| String::from_utf8_lossy(field).to_ascii_lowercase()));
+    let find = |words: &[&str], taken: &[usize]| {
+        let has_word =
+            |title: &String| title.split(|letter: char| !letter.is_alphabetic()).any(|word| words.contains(&word));
+        (0..titles.len()).find(|column| !taken.contains(column) && has_word(&titles[*column]))
+    };
+    let start = find(&["start", "begin", "tstart", "starttime"], &[])?;
+    let end = find(&["end", "stop", "finish", "tend", "endtime"], &[start])?;
+    let queue = find(&["queue", "queuename"], &[start, end]);
+    let name = find(&["name", "event", "command", "kernel"], &[start, end, queue.unwrap_or(end)]);
+    let mut left = (0..).filter(|&column| ![Some(start), Some(end), queue, name].contains(&Some(column)));
+    Some([queue.or_else(|| left.next())?, start, end, name.or_else(|| left.next())?])
+}
+
 pub struct Rows<'a> {
     reader: csv::Reader<Box<dyn Read + 'a>>,
     record: ByteRecord,
     dialect: Dialect,
     headings_left: usize,
-    /// The header puts the name first and the queue last.
-    swapped: bool,
+    columns: Columns,
     /// The header has columns after ours.
     wide: bool,
 }
@@ -45,11 +64,7 @@ pub fn dialect(head: &[u8]) -> Option<Dialect> {
         let mut good = 0;
         let mut bad = 0;
         while let Ok(true) = rows.advance() {
-            *(if rows.record.len() >= 4 && rows.record.iter().skip(1).take(2).all(starts_with_digit) {
-                &mut good
-            } else {
-                &mut bad
-            }) += 1;
+            *(if rows.record.len() >= 4 && rows.times().all(starts_with_digit) { &mut good } else { &mut bad }) += 1;
         }
         if 2 * good >= bad { good } else { 0 }
     };
@@ -79,7 +94,14 @@ impl<'a> Rows<'a> {
             .has_headers(false)
             .flexible(true)
             .from_reader(text);
-        Self { reader, record: ByteRecord::new(), dialect, headings_left: HEADINGS, swapped: false, wide: false }
+        Self {
+            reader,
+            record: ByteRecord::new(),
+            dialect,
+            headings_left: HEADINGS,
+            columns: USUAL_COLUMNS,
+            wide: false,
+        }
     }
 
     /// Moves to the next row that is neither blank nor a heading.
@@ -88,19 +110,19 @@ impl<'a> Rows<'a> {
             if self.record.as_slice().trim_ascii().is_empty() {
                 continue;
             }
-            if self.headings_left == 0
-                || self.record.iter().skip(1).take(2).any(starts_with_digit)
-                || self.runs_over_lines()
-            {
+            if self.headings_left == 0 || self.times().any(starts_with_digit) || self.runs_over_lines() {
                 self.headings_left = 0;
                 return Ok(true);
             }
             self.headings_left -= 1;
-            let is_queue = |field: &[u8]| field.trim_ascii().to_ascii_lowercase().starts_with(b"queue");
-            self.swapped = self.record.get(3).is_some_and(is_queue);
+            self.columns = columns_of(&self.record).unwrap_or(self.columns);
             self.wide = self.record.len() > 4;
         }
         Ok(false)
+    }
+
+    fn times(&self) -> impl Iterator<Item = &[u8]> {
+        self.columns[1..3].iter().map(|&column| self.record.get(column).unwrap_or_default())
     }
 
     /// A quote that is never closed takes in the rows after it.
@@ -121,20 +143,15 @@ impl<'a> Rows<'a> {
 
     pub fn row(&self) -> Result<Row<'_>, &'static str> {
         let field = |index| self.record.get(index).ok_or("it has fewer than four fields");
-        let mut queue = field(0)?;
-        let start = field(1)?;
-        let end = field(2)?;
-        let mut name = field(3)?;
-        if self.swapped {
-            std::mem::swap(&mut queue, &mut name);
-        }
+        let [queue, start, end, name] = self.columns.map(field);
+        let [queue, start, end, name] = [queue?, start?, end?, name?];
         let start = time(start).ok_or("its start is not a whole number of nanoseconds in plain digits")?;
         let end = time(end).ok_or("its end is not a whole number of nanoseconds in plain digits")?;
         let text = |bytes| String::from_utf8_lossy(<[u8]>::trim_ascii(bytes));
         let last = self.record.iter().rposition(|field| !field.trim_ascii().is_empty()).unwrap_or(0);
         let name = match self.dialect.separator {
             _ if last <= 3 || self.wide => text(name),
-            b'\t' => return Err("it has more than four fields"),
+            separator if separator == b'\t' || self.columns[3] != 3 => return Err("it has more than four fields"),
             // cf4ocl escapes nothing, so a name may hold the separator.
             separator => {
                 let pieces: Vec<_> = self.record.iter().take(last + 1).skip(3).collect();

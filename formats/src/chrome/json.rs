@@ -83,11 +83,18 @@ impl<'a> Cursor<'a> {
         self.expect(b':').map(|()| key)
     }
 
+    /// In an object only a key can follow a comma, so a digit there continues a number that a locale has spelled.
     fn word(&mut self) -> Result<(), Fault> {
         let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'+');
-        let length = self.bytes[self.position..].iter().position(|byte| !is_part(byte)).ok_or(Fault::Cut)?;
-        self.position += length;
-        if length == 0 { Err(Fault::Malformed) } else { Ok(()) }
+        let start = self.position;
+        loop {
+            self.position += self.bytes[self.position..].iter().position(|byte| !is_part(byte)).ok_or(Fault::Cut)?;
+            match self.bytes[self.position..] {
+                _ if self.position == start => return Err(Fault::Malformed),
+                [b',', b'0'..=b'9', ..] => self.position += 1,
+                _ => return Ok(()),
+            }
+        }
     }
 
     #[inline]
@@ -130,8 +137,6 @@ impl<'a> Cursor<'a> {
             match self.peek()? {
                 b'}' => return self.expect(b'}'),
                 b',' => self.position += 1,
-                // What follows a decimal comma.
-                b'0'..=b'9' => self.word()?,
                 _ => member(self.key()?, self)?,
             }
         }
@@ -160,8 +165,34 @@ impl<'a> Raw<'a> {
         }
     }
 
+    /// For a writer that does not escape the backslashes of Windows, and whose texts hold no control characters.
+    pub fn path(self) -> Cow<'a, str> {
+        match self.text() {
+            Cow::Owned(text) if text.contains(char::is_control) => String::from_utf8_lossy(self.bare()),
+            text => text,
+        }
+    }
+
+    /// The same for `1`, `1.0` and `"1"`.
+    pub fn id(self) -> Cow<'a, str> {
+        let text = self.text();
+        match text.split_once('.') {
+            Some((whole, fraction)) if whole.parse::<i128>().is_ok() && fraction.bytes().all(|digit| digit == b'0') => {
+                whole.to_owned().into()
+            }
+            _ => text,
+        }
+    }
+
+    pub fn has_comma(self) -> bool {
+        self.0.contains(&b',')
+    }
+
     pub fn number<T: std::str::FromStr>(self) -> Option<T> {
-        str::from_utf8(self.bare()).ok()?.parse().ok()
+        let text = str::from_utf8(self.bare()).ok()?;
+        text.parse()
+            .ok()
+            .or_else(|| if self.has_comma() { text.replace(',', ".").parse() } else { self.id().parse() }.ok())
     }
 
     /// Calls `member` for each member, if it is an object.
@@ -188,7 +219,7 @@ impl<'a> Raw<'a> {
             None => (text, 0),
         };
         let unsigned = digits.strip_prefix(b"-").unwrap_or(digits);
-        let point = unsigned.iter().position(|&byte| byte == b'.').unwrap_or(unsigned.len());
+        let point = unsigned.iter().position(|byte| matches!(byte, b'.' | b',')).unwrap_or(unsigned.len());
         let fraction = unsigned.get(point + 1..).unwrap_or_default();
         // How many digits are yet to come before the point, counted in nanoseconds.
         let mut places = point as i64 + 3 + i64::from(exponent);
@@ -219,6 +250,8 @@ mod tests {
             ("0.0004999", Some(0)),
             ("1.9996", Some(2000)),
             ("-2.5", Some(-2500)),
+            ("2,5", Some(2500)),
+            ("1,234,567", None),
             ("\"17\"", Some(17_000)),
             ("1.5e3", Some(1_500_000)),
             ("15E-4", Some(2)),

@@ -5,12 +5,13 @@
 use crate::shared::buffer::{Append, Short, arguments_json, drain_if_full, microseconds};
 use crate::shared::damage::report_changes;
 use crate::shared::lanes::{Lanes, lane_name};
+use crate::shared::own_facts::{self, Arguments, Facts};
 use crate::shared::perfetto_limits::Limits;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 use std::io::{self, Write};
-use tracemill_model::{Anomaly, Args, Catalog, Kind, Record, Sink, Summary};
-use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, State};
+use tracemill_model::{Anomaly, Args, Catalog, Kind, Record, Sink, Summary, Wants};
+use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, State, Value};
 
 /// Above every pid, since a thread whose id is a pid counts as the main thread of that process.
 const FIRST_TID: u32 = 10_000_000;
@@ -33,6 +34,7 @@ pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
         lanes: Default::default(),
         threads: Default::default(),
         titles: Default::default(),
+        facts: Facts::default(),
         last_tid: FIRST_TID,
         not_finite: 0,
     })
@@ -47,6 +49,7 @@ struct Writer {
     threads: PerLocation<Vec<Short<40>>>,
     /// The `name` and `cat` members of each state.
     titles: FxHashMap<State, String>,
+    facts: Facts,
     last_tid: u32,
     not_finite: u64,
 }
@@ -54,6 +57,12 @@ struct Writer {
 fn title(name: &str, category: &str) -> String {
     // Perfetto takes an empty name for none.
     format!(r#","name":{},"cat":"{category}""#, Json::from(if name.is_empty() { " " } else { name }))
+}
+
+fn message_arguments(record: &Record, text: &mut Vec<u8>) {
+    if let Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } = record.kind {
+        text.text(",\"args\":{\"bytes\":").decimal(bytes).text(",\"tag\":").decimal(tag).push(b'}');
+    }
 }
 
 impl Writer {
@@ -96,6 +105,32 @@ impl Writer {
         self.text.push(b'}');
     }
 
+    fn close_with_facts(&mut self, arguments: Arguments) {
+        for (position, (name, value)) in arguments.iter().enumerate() {
+            self.text.text(if position == 0 { ",\"args\":{\"" } else { ",\"" }).text(name).text("\":");
+            match value {
+                &Value::Uint(number) => self.text.decimal(number),
+                other => self.text.text(Json::from(other.to_string()).to_string()),
+            };
+        }
+        self.text.text(if arguments.is_empty() { "}" } else { "}}" });
+    }
+
+    fn fact(&mut self, catalog: &Catalog, record: &Record, time: Nanos) {
+        if let Some((name, arguments)) = self.facts.of(catalog, record) {
+            // A process gets no row of its own for these.
+            let text = match catalog[record.location].parent {
+                Some(_) => self.event(catalog, "i", (record.location, 0), time).text(",\"s\":\"t\""),
+                None => {
+                    let text = microseconds(time, self.text.text(",\n{\"ph\":\"i\",\"ts\":"));
+                    text.text(",\"pid\":").decimal(record.location.0 + 1).text(",\"s\":\"p\"")
+                }
+            };
+            text.text(",\"name\":\"").text(name).text("\",\"cat\":\"").text(own_facts::CATEGORY).text("\"");
+            self.close_with_facts(arguments);
+        }
+    }
+
     fn begin(&mut self, catalog: &Catalog, place: (Location, usize), time: Nanos, state: State, args: &Args) {
         self.event(catalog, "B", place, time);
         self.text
@@ -115,11 +150,18 @@ impl Writer {
             }
             Kind::SpanBegin { id, state, args } => {
                 let lane = self.lanes.begin(catalog, location, *id);
+                self.facts.span_begins(location, *id);
                 self.begin(catalog, (location, lane), time, *state, args);
             }
-            Kind::Leave { .. } | Kind::SpanEnd { .. } => {
+            Kind::Leave { .. } => {
                 let lane = self.lanes.leave(record);
                 self.event(catalog, "E", (location, lane), time).push(b'}');
+            }
+            Kind::SpanEnd { id, .. } => {
+                let lane = self.lanes.leave(record);
+                self.event(catalog, "E", (location, lane), time);
+                let arguments = self.facts.span_ends(catalog, record, *id);
+                self.close_with_facts(arguments);
             }
             Kind::Instant { name, args } => {
                 self.event(catalog, "i", own, time).text(title(&catalog[*name], "instant")).text(",\"s\":\"t\"");
@@ -137,22 +179,28 @@ impl Writer {
             Kind::Begin if here.kind == LocationKind::Process => {
                 self.metadata(&format!(",\"pid\":{pid}"), "process_name", json!({ "name": &*here.announced_name }));
                 self.metadata(&format!(",\"pid\":{pid}"), "process_sort_index", json!({ "sort_index": location.0 }));
+                self.fact(catalog, record, time);
             }
-            Kind::Begin if here.kind == LocationKind::Thread => self.add_lanes(catalog, location, 0),
+            // A queue's own name does not say which device it is of.
+            Kind::Begin if here.kind == LocationKind::Queue => {
+                if let Some(device) = here.parent.filter(|&parent| catalog[parent].kind == LocationKind::Device) {
+                    let args = json!({ "queue": &*here.announced_name, "name": &*catalog[device].announced_name });
+                    self.metadata(&format!(",\"pid\":{pid}"), "process_device", args);
+                }
+            }
             // A flow takes its direction from the starts of the slices round its ends, so each gets one of its own.
             _ => {
-                let Some(tip) = record.arrow() else { return };
+                let Some(tip) = record.arrow() else { return self.fact(catalog, record, time) };
                 let name = tip.name.map(|name| &catalog[name]);
                 let text = self
                     .event(catalog, "B", own, time)
                     .text(title(name.unwrap_or(if tip.begins { "send" } else { "receive" }), "arrow"));
-                if let Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } = record.kind {
-                    text.text(",\"args\":{\"bytes\":").decimal(bytes).text(",\"tag\":").decimal(tag).push(b'}');
-                }
+                message_arguments(record, text);
                 text.push(b'}');
                 let flow = self
                     .event(catalog, if tip.begins { "s" } else { "f" }, own, time)
                     .text(title(name.unwrap_or("message"), "arrow"));
+                message_arguments(record, flow);
                 flow.text(",\"id\":").decimal(tip.id).text(if tip.begins { "}" } else { ",\"bp\":\"e\"}" });
                 self.event(catalog, "E", own, time).push(b'}');
             }
@@ -161,6 +209,10 @@ impl Writer {
 }
 
 impl Sink for Writer {
+    fn wants(&self) -> Wants {
+        Wants { launches: true, ..Wants::ARROWS }
+    }
+
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
         records.iter().try_for_each(|record| {
             self.limits.admit(record).inspect(|&time| self.record(catalog, record, time));

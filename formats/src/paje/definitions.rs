@@ -20,7 +20,7 @@ const EVENTS: [(&str, &str); 16] = [
     ("NewEvent", "Time:date Type Container Value"),
     ("SetVariable", "Time:date Type Container Value:double"),
     ("StartLink", "Time:date Type Container Value StartContainer Key"),
-    ("StartLink", "Time:date Type Container Value StartContainer Key Size:double Tag:int"),
+    ("StartLink", "Time:date Type Container Value StartContainer Key Size:double Tag:int Receiver:int"),
     ("EndLink", "Time:date Type Container Value EndContainer Key"),
     ("CreateContainer", "Time:date Alias Type Container Name"),
     ("DestroyContainer", "Time:date Type Name"),

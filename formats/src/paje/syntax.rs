@@ -1,10 +1,10 @@
 //! Lines, their tokens, and the header that says what each token is.
 
-use crate::shared::text::{decoded, decoding, drop_mark};
+use crate::shared::lines::TextLines;
+use crate::shared::text::decoded;
 use rustc_hash::FxHashMap;
-use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
-use tracemill_model::{Anomaly, InputFile, Place, ReadError};
+use tracemill_model::{Anomaly, InputFile, ReadError};
 
 const LONGEST_LINE: u64 = 1 << 20;
 const MOST_FIELDS: usize = 256;
@@ -19,11 +19,8 @@ pub fn recognize(head: &[u8]) -> bool {
     let bytes = decoded(head);
     let text = String::from_utf8_lossy(&bytes);
     let mut lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-    match lines.find(|line| !line.starts_with('#')) {
-        Some(line) => line.strip_prefix('%').is_some_and(|rest| rest.trim_start().starts_with("EventDef")),
-        // A banner may fill all that we are shown.
-        None => head.len() >= 4096 && text.starts_with('#'),
-    }
+    let first = lines.find(|line| !line.starts_with('#')).and_then(|line| line.strip_prefix('%'));
+    first.is_some_and(|rest| rest.trim_start().starts_with("EventDef"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,11 +162,7 @@ fn tokenize(text: &str, tokens: &mut Vec<Range<usize>>) -> bool {
 }
 
 pub struct Lines {
-    file: InputFile,
-    input: BufReader<Box<dyn Read>>,
-    /// LF, or CR in a file that starts with no other line ending.
-    line_end: u8,
-    pub number: u64,
+    pub input: TextLines,
     text: String,
     tokens: Vec<Range<usize>>,
     shapes: FxHashMap<String, Shape>,
@@ -179,14 +172,8 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(file: &InputFile) -> Self {
-        let input = BufReader::with_capacity(file.pool().buffer_size(), Box::new(decoding(file.reader())) as _);
-        // A failure to read comes again, and is reported, with the first line.
-        let only_cr = file.bytes_at(0, 4096).is_ok_and(|head| head.contains(&b'\r') && !head.contains(&b'\n'));
         Self {
-            file: file.clone(),
-            input,
-            line_end: if only_cr { b'\r' } else { b'\n' },
-            number: 0,
+            input: TextLines::new(file, LONGEST_LINE),
             text: String::new(),
             tokens: Vec::new(),
             shapes: FxHashMap::default(),
@@ -198,26 +185,13 @@ impl Lines {
     pub fn next_line(&mut self) -> Result<Option<Option<Line<'_>>>, ReadError> {
         loop {
             let mut bytes = std::mem::take(&mut self.text).into_bytes();
-            bytes.clear();
-            self.number += 1;
-            let fail = |cause: String| self.file.error(Place::Line(self.number), cause);
-            match (&mut self.input)
-                .take(LONGEST_LINE)
-                .read_until(self.line_end, &mut bytes)
-                .map_err(|error| fail(error.to_string()))? as u64
-            {
-                0 => return Ok(None),
-                LONGEST_LINE => {
-                    self.input.skip_until(self.line_end).map_err(|error| fail(error.to_string()))?;
-                    return Ok(Some(None));
-                }
-                _ => {
-                    // A file that was joined from several may have a mark at the start of each.
-                    drop_mark(&mut bytes);
-                    self.text = String::from_utf8(bytes)
-                        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-                }
+            match self.input.read(&mut bytes)? {
+                None => return Ok(None),
+                Some(false) => return Ok(Some(None)),
+                Some(true) => {}
             }
+            self.text =
+                String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
             if self.text.trim_start().starts_with('%') {
                 self.header_line();
             } else if !tokenize(&self.text, &mut self.tokens) {
@@ -225,7 +199,13 @@ impl Lines {
             } else if let Some(id) = self.tokens.first() {
                 let shape = self.shapes.get(&self.text[id.clone()]).filter(|shape| shape.tokens == self.tokens.len());
                 let line = shape.and_then(|shape| {
-                    Some(Line { verb: shape.verb?, number: self.number, shape, text: &self.text, tokens: &self.tokens })
+                    Some(Line {
+                        verb: shape.verb?,
+                        number: self.input.number,
+                        shape,
+                        text: &self.text,
+                        tokens: &self.tokens,
+                    })
                 });
                 return Ok(Some(line));
             }

@@ -4,6 +4,7 @@ use super::definitions::*;
 use crate::shared::buffer::{Append, Milliseconds, Short, arguments_text, drain_if_full, hexadecimal, with_reserved};
 use crate::shared::damage::report_changes;
 use crate::shared::lanes::{Lanes, lane_name};
+use crate::shared::own_facts::milestone_name;
 use std::io::{self, Write};
 use tracemill_model::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
 use tracemill_sdk::{Location, Nanos, PerLocation};
@@ -13,9 +14,10 @@ const ALTERED: Anomaly = Anomaly {
     advice: "Paje cannot hold double quotes, control characters, or empty or very long names, so these were changed. Other formats keep them.",
 };
 
-/// Every tool numbers the kinds of lines in its own way, so the header tells ours.
+/// Every tool numbers the kinds of lines in its own way, so the first few definitions tell ours.
 pub fn recognize_own(head: &[u8]) -> bool {
-    head.starts_with(&Definitions::new().text)
+    const TELLING_BYTES: usize = 600;
+    head.starts_with(&Definitions::new().text[..TELLING_BYTES])
 }
 
 /// A writer of Paje text.
@@ -131,8 +133,8 @@ impl Writer {
                 line.short(&kind).short(&container).put(b" ").part(&key, length);
             },
         );
-        if let Kind::Send { bytes, tag, .. } = record.kind {
-            self.file.text.text(" ").decimal(bytes).text(" ").decimal(tag);
+        if let Kind::Send { to, bytes, tag, .. } = record.kind {
+            self.file.text.text(" ").decimal(bytes).text(" ").decimal(tag).text(" ").decimal(catalog[to].process);
         }
         self.file.text.push(b'\n');
     }
@@ -173,6 +175,13 @@ impl Writer {
                     .text(" ")
                     .real(*value)
                     .push(b'\n');
+            }
+            Kind::Initialized | Kind::Finalizing => {
+                let container = self.container(catalog, record, 0);
+                let event_type = self.file.event_type(container.of_type);
+                self.line(NEW_EVENT, time).short(&event_type).short(&container.alias);
+                self.file.quote(milestone_name(&record.kind).unwrap_or_default());
+                self.file.text.push(b'\n');
             }
             Kind::Begin => drop(self.container(catalog, record, 0)),
             Kind::End => {

@@ -1,6 +1,7 @@
 //! A trace is a series of packets: a byte that marks each, its length, and its fields.
 
 use super::messages::Packet;
+use crate::shared::protobuf;
 use prost::Message;
 use std::io::{self, BufRead, Read};
 
@@ -51,6 +52,14 @@ impl<R: BufRead> Packets<R> {
             }
         }
         Ok(Next::Lost)
+    }
+
+    /// Whether the last packet has a field that is neither read nor known to hold only settings and statistics.
+    pub fn has_unread_data(&self) -> bool {
+        const READ: [u64; 15] = [2, 6, 8, 10, 11, 12, 13, 41, 42, 50, 58, 59, 60, 66, 133];
+        const ABOUT_THE_TRACE: [u64; 17] = [3, 33, 35, 36, 43, 44, 45, 46, 47, 51, 69, 72, 78, 79, 87, 89, 98];
+        protobuf::fields(&self.bytes)
+            .any(|(header, _)| !READ.contains(&header.field) && !ABOUT_THE_TRACE.contains(&header.field))
     }
 
     fn fields(&mut self, length: u64) -> io::Result<Next> {

@@ -4,8 +4,6 @@ use prost::Message;
 
 #[derive(Message)]
 pub struct Packet {
-    #[prost(message, optional, tag = "1")]
-    pub kernel_events: Option<Unread>,
     #[prost(message, optional, tag = "2")]
     pub process_tree: Option<ProcessTree>,
     #[prost(message, optional, tag = "6")]
@@ -22,6 +20,8 @@ pub struct Packet {
     pub flags: u32,
     #[prost(bool, tag = "41")]
     pub state_cleared: bool,
+    #[prost(bool, tag = "42")]
+    pub follows_loss: bool,
     #[prost(bytes, optional, tag = "50")]
     pub zlib_packets: Option<Vec<u8>>,
     #[prost(uint32, optional, tag = "58")]
@@ -37,9 +37,6 @@ pub struct Packet {
 }
 
 #[derive(Message)]
-pub struct Unread {}
-
-#[derive(Message)]
 pub struct Defaults {
     #[prost(message, optional, tag = "11")]
     pub event: Option<EventDefaults>,
@@ -51,6 +48,10 @@ pub struct Defaults {
 pub struct EventDefaults {
     #[prost(uint64, optional, tag = "11")]
     pub track: Option<u64>,
+    #[prost(uint64, repeated, tag = "31")]
+    pub integer_counters: Vec<u64>,
+    #[prost(uint64, repeated, tag = "45")]
+    pub double_counters: Vec<u64>,
 }
 
 #[derive(Message)]
@@ -109,6 +110,9 @@ pub struct ThreadDescriptor {
 
 #[derive(Message)]
 pub struct CounterDescriptor {
+    /// 1 is a thread's CPU time, and 2 its instructions.
+    #[prost(int32, tag = "1")]
+    pub built_in: i32,
     #[prost(int32, tag = "3")]
     pub unit: i32,
     #[prost(int64, optional, tag = "4")]
@@ -131,16 +135,27 @@ pub struct TrackEvent {
     pub name_id: Option<u64>,
     #[prost(uint64, optional, tag = "11")]
     pub track: Option<u64>,
+    /// These, and the doubles below, are the values of other tracks at the event's time.
+    #[prost(int64, repeated, tag = "12")]
+    pub integers: Vec<i64>,
+    #[prost(bytes, repeated, tag = "22")]
+    pub categories: Vec<Vec<u8>>,
     #[prost(bytes, optional, tag = "23")]
     pub name: Option<Vec<u8>>,
     #[prost(int64, optional, tag = "30")]
     pub integer: Option<i64>,
+    #[prost(uint64, repeated, tag = "31")]
+    pub integer_counters: Vec<u64>,
     #[prost(uint64, repeated, tag = "36")]
     pub old_flows: Vec<u64>,
     #[prost(uint64, repeated, tag = "42")]
     pub old_flow_ends: Vec<u64>,
     #[prost(double, optional, tag = "44")]
     pub double: Option<f64>,
+    #[prost(uint64, repeated, tag = "45")]
+    pub double_counters: Vec<u64>,
+    #[prost(double, repeated, tag = "46")]
+    pub doubles: Vec<f64>,
     #[prost(fixed64, repeated, tag = "47")]
     pub flows: Vec<u64>,
     #[prost(fixed64, repeated, tag = "48")]

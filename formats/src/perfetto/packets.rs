@@ -9,6 +9,7 @@ use crate::OutputPart;
 use crate::shared::buffer::{Append, Reserved, Short, drain_if_full, whole, with_reserved};
 use crate::shared::lanes::Lanes;
 use crate::shared::numbering::Numbering;
+use crate::shared::own_facts::{self, Arguments, Facts};
 use crate::shared::perfetto_limits::Limits;
 use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
@@ -36,6 +37,8 @@ mod event {
     pub const TYPE: u64 = 9;
     pub const NAME: u64 = 10;
     pub const TRACK: u64 = 11;
+    pub const CATEGORY_TEXT: u64 = 22;
+    pub const NAME_TEXT: u64 = 23;
     pub const INTEGER: u64 = 30;
     pub const DOUBLE: u64 = 44;
     pub const FLOW: u64 = 47;
@@ -90,6 +93,7 @@ struct Writer {
     names: Numbering<Title>,
     recent_titles: RecentCache<Short<8>>,
     stacks: Stacks,
+    facts: Facts,
     last_track: u64,
     track_step: u64,
 }
@@ -133,6 +137,10 @@ fn annotation<'a>(out: &'a mut Vec<u8>, name: &str, value: &Value) -> &'a mut Ve
     })
 }
 
+fn annotations<'a>(out: &'a mut Vec<u8>, arguments: &Arguments) -> &'a mut Vec<u8> {
+    arguments.iter().fold(out, |out, (name, value)| annotation(out, name, value))
+}
+
 impl Writer {
     fn new(out: Box<dyn Write + Send>, last_track: u64, track_step: u64) -> Self {
         let mut bytes = Vec::new();
@@ -152,6 +160,7 @@ impl Writer {
             names: Default::default(),
             recent_titles: RecentCache::default(),
             stacks: Stacks::default(),
+            facts: Facts::default(),
             last_track,
             track_step,
         }
@@ -331,9 +340,16 @@ impl Writer {
             }
             Kind::SpanBegin { id, state, args } => {
                 let lane = self.lanes.begin(catalog, location, *id);
+                self.facts.span_begins(location, *id);
                 self.begin(catalog, (location, lane), time, *state, args);
             }
-            Kind::Leave { .. } | Kind::SpanEnd { .. } => {
+            Kind::SpanEnd { id, .. } => {
+                let lane = self.lanes.leave(record);
+                let track = self.track(catalog, location, lane);
+                let arguments = self.facts.span_ends(catalog, record, *id);
+                event(&mut self.bytes, time, event::END, track, |out| annotations(out, &arguments));
+            }
+            Kind::Leave { .. } => {
                 let lane = self.lanes.leave(record);
                 let track = self.track(catalog, location, lane);
                 short_event(&mut self.bytes, time, event::END, track, |_| {});
@@ -345,15 +361,32 @@ impl Writer {
             }
             Kind::Sample { counter, value } => self.sample(catalog, location, time, *counter, *value),
             Kind::StackSample { path } => self.stacks.write(&mut self.bytes, catalog, location, time, *path),
-            Kind::Begin => drop(self.track(catalog, location, 0)),
-            _ => record.arrow().into_iter().for_each(|tip| self.arrow(catalog, record, time, tip)),
+            _ => match record.arrow() {
+                Some(tip) => self.arrow(catalog, record, time, tip),
+                None => self.fact(catalog, record, time),
+            },
+        }
+    }
+
+    fn fact(&mut self, catalog: &Catalog, record: &Record, time: Nanos) {
+        if matches!(record.kind, Kind::Begin) {
+            self.track(catalog, record.location, 0);
+        }
+        if let Some((name, arguments)) = self.facts.of(catalog, record) {
+            let track = self.track(catalog, record.location, 0);
+            event(&mut self.bytes, time, event::INSTANT, track, |out| {
+                annotations(
+                    out.string(event::CATEGORY_TEXT, own_facts::CATEGORY).string(event::NAME_TEXT, name),
+                    &arguments,
+                )
+            });
         }
     }
 }
 
 impl Sink for Writer {
     fn wants(&self) -> Wants {
-        Wants { samples: true, ..Wants::ARROWS }
+        Wants { samples: true, launches: true, ..Wants::ARROWS }
     }
 
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {

@@ -2,11 +2,12 @@
 
 use super::read::{Ids, Reader, Row};
 use crate::profile::{
-    Argument, Closes, Edge, Event, FlowStep, MOST_ARGUMENTS, Role, Text, TrackId, What, key_of, names,
+    Argument, Closes, Command, Edge, Event, FlowStep, MOST_ARGUMENTS, Role, Text, TrackId, What, key_of, names,
 };
 use std::borrow::Cow;
 use tracemill_formats::chrome::document::{BAD_EVENT, Fields};
 use tracemill_formats::chrome::json::Raw;
+use tracemill_formats::shared::{own_facts, own_names};
 use tracemill_model::limits::LATEST_TIME;
 use tracemill_model::{Anomaly, Place};
 use tracemill_sdk::Purpose;
@@ -23,6 +24,11 @@ const NO_DURATION: Anomaly = Anomaly {
     advice: "A complete event has no duration, or a negative one, and is shown as an instant.",
 };
 
+const DECIMAL_COMMA: Anomaly = Anomaly {
+    kind: "decimal_comma",
+    advice: "A time has a comma in it, which was taken for the decimal point. Run the profiled program with LC_NUMERIC=C.",
+};
+
 /// Where a slice goes, and as what.
 pub struct Meaning {
     pub track: TrackId,
@@ -36,6 +42,7 @@ pub enum Naming {
     Function,
     Operator,
     Call,
+    Xla,
 }
 
 impl Reader<'_> {
@@ -46,11 +53,17 @@ impl Reader<'_> {
     pub fn timed_event(&mut self, fields: &Fields, position: u64) {
         let place = Place::Byte(position);
         let phase = fields.phase.bare();
-        if (phase.is_empty() && fields.time.is_absent()) || super::kineto::is_left_out(fields) {
+        if !fields.has_members || super::kineto::is_left_out(fields) {
             return;
         }
         let Some(time) = fields.time.nanos() else { return self.profiles.count(BAD_EVENT, self.file, place) };
+        if fields.time.has_comma() || fields.duration.has_comma() {
+            self.profiles.count(DECIMAL_COMMA, self.file, place);
+        }
         let ids = self.ids(fields);
+        if !fields.flow.is_absent() {
+            self.bind_flow(fields, ids, time, position);
+        }
         let event =
             |Meaning { track, name, what }, end, arguments| Event { track, time, end, position, name, what, arguments };
         let length = fields.duration.nanos().filter(|&length| (0..=LATEST_TIME - time.max(0)).contains(&length));
@@ -61,6 +74,9 @@ impl Reader<'_> {
             }
             (b"X", Some(length)) => {
                 if let Some(meaning) = self.kineto_slice(fields, ids) {
+                    if matches!(meaning.what, What::Command(_)) {
+                        self.hosts.latest_command = self.hosts.latest_command.max(Some(time));
+                    }
                     self.profiles.add(event(meaning, time + length, Vec::new()));
                 } else if let Some(meaning) = self.slice(fields, ids) {
                     let arguments = self.arguments(fields);
@@ -80,6 +96,13 @@ impl Reader<'_> {
             (b"i" | b"I", _) if fields.name.bare() == b"[memory]" => {
                 let meanings = self.memory_counters(fields, ids);
                 meanings.into_iter().for_each(|meaning| self.profiles.add(event(meaning, time, Vec::new())));
+            }
+            (b"i", _)
+                if fields.category.bare() == own_facts::CATEGORY.as_bytes()
+                    && own_names::is_process(self.label((ids.0, None))) =>
+            {
+                let instant = event(self.point(fields, ids, What::Instant), time, self.arguments(fields));
+                self.profiles.add_own_fact(instant);
             }
             (b"i" | b"I" | b"n" | b"R" | b"X", _) => {
                 self.profiles.anomalies.record(NO_DURATION, (phase == b"X").into(), self.file.name(), place);
@@ -105,6 +128,19 @@ impl Reader<'_> {
         }
     }
 
+    /// A slice may itself be a point of a flow.
+    fn bind_flow(&mut self, fields: &Fields, ids: Ids, time: i64, position: u64) {
+        let step = match [fields.flow_in, fields.flow_out].map(|flag| flag.bare() == b"true") {
+            [false, true] => FlowStep::Start,
+            [true, true] => FlowStep::Through,
+            [true, false] => FlowStep::Finish,
+            [false, false] => return,
+        };
+        let Meaning { track, name, what } = self.point(fields, ids, What::ArrowTip);
+        let point = Event { track, time, end: time, position, name, what, arguments: Vec::new() };
+        self.profiles.add_half(point, key_of(("bound", fields.flow.id())), Edge::Flow(step));
+    }
+
     fn arguments(&mut self, fields: &Fields) -> Vec<(Text, Argument)> {
         let mut arguments = Vec::new();
         fields.args.for_each_member(|key, value| {
@@ -119,7 +155,8 @@ impl Reader<'_> {
         let what = What::Counter { value: value.number()?, unit: None };
         let name = match (fields.category.bare(), series) {
             (b"counter", b"value") => fields.name.text(),
-            _ => format!("{} {}", fields.name.text(), String::from_utf8_lossy(series)).into(),
+            _ if fields.id.is_absent() => format!("{} {}", fields.name.text(), String::from_utf8_lossy(series)).into(),
+            _ => format!("{} id: {} {}", fields.name.text(), fields.id.id(), String::from_utf8_lossy(series)).into(),
         };
         Some(Meaning { track: self.track(fields, ids, Row::Process), name: self.profiles.text(&name), what })
     }
@@ -129,6 +166,7 @@ impl Reader<'_> {
             b"p" | b"g" => self.track(fields, ids, Row::Process),
             _ if self.is_own(ids) => self.own_track(ids).0,
             _ if self.is_device(ids) => self.track(fields, ids, Row::Stream),
+            _ if self.is_known_device(ids.0) => self.track(fields, ids, Row::Device),
             _ => self.track(fields, ids, Row::Thread),
         };
         Meaning { track, name: self.profiles.text(&with_detail(fields)), what }
@@ -147,30 +185,39 @@ impl Reader<'_> {
         }
         let text = with_detail(fields);
         let name = self.profiles.text(&text);
+        let [step, correlation] = fields.args.members(["step_num", "correlation_id"]).map(Raw::number);
         let device = self.label((ids.0, None));
+        let is_xlas_host = device.starts_with("/host:");
         if device.starts_with("/device:GPU") && !self.label(ids).starts_with("Stream") {
             // The other rows of XLA's devices repeat the time of the streams.
             return Some(Meaning { track: self.track(fields, ids, Row::Device), name, what: What::Span });
         } else if self.is_device(ids) {
             let is_copy = device == "COPY";
             let track = self.track(fields, ids, Row::Stream);
-            let copy = What::Command { purpose: Some(Purpose::Copy), launch: None, bytes: None, collective: None };
-            let what = if is_copy { copy } else { self.profiles.command(track, &text, None, None) };
+            let copy = What::Command(Command { purpose: Some(Purpose::Copy), ..Command::default() });
+            let what = if is_copy {
+                copy
+            } else {
+                self.profiles.command(track, text.trim_end_matches(".kd"), correlation, None)
+            };
             return Some(Meaning { track, name, what });
         }
-        let role = match fields.args.members(["step_num"])[0].number() {
-            Some(number) => Role::Step(number),
-            None => self.role(name, Naming::Function, || names::role_of_function(&text)),
+        let role = match (step, correlation) {
+            (Some(number), _) => Role::Step(Some(number)),
+            (_, Some(call)) if is_xlas_host => names::role_of_xla_call(&text, call),
+            _ if is_xlas_host => self.role(name, Naming::Xla, || names::role_of_xla_event(&text)),
+            _ => self.role(name, Naming::Function, || names::role_of_function(&text)),
         };
         Some(Meaning { track: self.track(fields, ids, Row::Thread), name, what: What::Slice(role) })
     }
 }
 
-/// The ids of async slices belong to their process, unless they say otherwise.
+/// As in Perfetto, an id holds for all processes unless it says that it is local, and a flow is also known by its name.
 fn pairing_key(fields: &Fields, is_flow: bool) -> u64 {
-    let is_global = is_flow || !fields.id2.members(["global"])[0].is_absent();
-    let owner = if is_global { &[] } else { fields.pid.bare() };
-    key_of((is_flow, [fields.category.bare(), fields.id.bare(), fields.id2.0, fields.scope.0, owner]))
+    let [local, global] = fields.id2.members(["local", "global"]);
+    let id = [fields.id, global, local].into_iter().find(|id| !id.is_absent()).unwrap_or_default();
+    let owner = (!local.is_absent()).then(|| fields.pid.id());
+    key_of((is_flow.then(|| fields.name.bare()), fields.category.bare(), id.id(), fields.scope.0, owner))
 }
 
 /// clang says in an argument which file, class or function it was working on.

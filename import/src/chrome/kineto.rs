@@ -2,7 +2,7 @@
 
 use super::events::{Meaning, Naming};
 use super::read::{Ids, Reader, Row};
-use crate::profile::{Collective, Profiles, Role, Side, Stage, TrackId, What, key_of, names};
+use crate::profile::{Collective, Command, Profiles, Role, Side, Stage, TrackId, What, key_of, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value as Json;
 use tracemill_formats::chrome::document::Fields;
@@ -22,46 +22,66 @@ pub fn is_left_out(fields: &Fields) -> bool {
     }
 }
 
+fn has(fields: &Fields, argument: &str) -> bool {
+    !fields.args.members([argument])[0].is_absent()
+}
+
 impl Reader<'_> {
     pub fn kineto_slice(&mut self, fields: &Fields, ids: Ids) -> Option<Meaning> {
         Some(match fields.category.bare() {
             b"cpu_op" | b"Operator" | b"user_annotation" => self.operator(fields, ids),
             b"python_function" => {
-                let text = fields.name.text();
+                let text = fields.name.path();
                 let name = match text.rsplit_once(" at 0x").filter(|_| text.ends_with('>')) {
                     Some((without_address, _)) => self.profiles.text(&format!("{without_address}>")),
                     None => self.profiles.text(&text),
                 };
                 let what = What::Slice(names::role_of_python_function(&text));
-                Meaning { track: self.track(fields, ids, Row::Thread), name, what }
+                Meaning { track: self.host_thread(fields, ids), name, what }
             }
-            b"cuda_runtime" | b"cuda_driver" | b"Runtime" => {
-                let text = fields.name.text();
-                let name = self.profiles.text(&text);
-                let call = fields.args.members(["correlation"])[0].number();
-                let role = match (self.role(name, Naming::Call, || names::role_of_call(&text, Some(0))), call) {
-                    (Role::Launch { waits, .. }, Some(launch)) => Role::Launch { launch, waits },
-                    (Role::StreamWaitsForEvent { .. }, Some(call)) => Role::StreamWaitsForEvent { call },
-                    (Role::Launch { .. } | Role::StreamWaitsForEvent { .. }, None) => names::role_of_call(&text, None),
-                    (Role::DeviceWait { scope, .. }, call) => Role::DeviceWait { call, scope },
-                    (other, _) => other,
-                };
-                Meaning { track: self.track(fields, ids, Row::Thread), name, what: What::Slice(role) }
+            b"cuda_runtime" | b"cuda_driver" | b"Runtime" => self.call(fields, ids),
+            // Other vendors put their own name first, as in `xpu_runtime`.
+            category
+                if (category.ends_with(b"_runtime") || category.ends_with(b"_driver"))
+                    && has(fields, "correlation") =>
+            {
+                self.call(fields, ids)
             }
             b"kernel" | b"Kernel" => self.command(fields, ids, None)?,
             b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset" => self.command(fields, ids, Some(Purpose::Copy))?,
-            b"gpu_user_annotation" => {
-                let name = self.profiles.text(&fields.name.text());
-                Meaning { track: self.track(fields, ids, Row::Device), name, what: What::Span }
+            b"mtia_ccp_events" => self.command(fields, ids, None)?,
+            b"gpu_user_annotation" | b"cuda_event" | b"cuda_profiler_range" => self.on_device(fields, ids),
+            // Each version adds categories, and a device's id is no process.
+            _ if !self.is_device(ids)
+                && (self.is_known_device(ids.0) || has(fields, "stream") && has(fields, "correlation")) =>
+            {
+                self.on_device(fields, ids)
             }
             _ => return None,
         })
     }
 
-    fn operator(&mut self, fields: &Fields, ids: Ids) -> Meaning {
+    fn on_device(&mut self, fields: &Fields, ids: Ids) -> Meaning {
+        let name = self.profiles.text(&fields.name.text());
+        Meaning { track: self.track(fields, ids, Row::Device), name, what: What::Span }
+    }
+
+    fn call(&mut self, fields: &Fields, ids: Ids) -> Meaning {
         let text = fields.name.text();
         let name = self.profiles.text(&text);
-        let track = self.track(fields, ids, Row::Thread);
+        let call = fields.args.members(["correlation"])[0].number();
+        let role = self.role(name, Naming::Call, || names::role_of_call(&text, Some(0))).of_call(call);
+        let track = self.host_thread(fields, ids);
+        if let Role::Launch { launch, .. } = role {
+            self.note_launch(launch);
+        }
+        Meaning { track, name, what: What::Slice(role) }
+    }
+
+    fn operator(&mut self, fields: &Fields, ids: Ids) -> Meaning {
+        let text = fields.name.path();
+        let name = self.profiles.text(&text);
+        let track = self.host_thread(fields, ids);
         if let Some(role) = self.transfer(fields, track, &text) {
             return Meaning { track, name, what: What::Slice(role) };
         }
@@ -107,7 +127,8 @@ impl Reader<'_> {
         let track = self.track(fields, ids, Row::Stream);
         let purpose = purpose.unwrap_or_else(|| names::purpose_of_command(&text));
         let collective = names::collective_of_kernel(&text).map(|operation| self.collective(fields, track, operation));
-        let what = What::Command { purpose: Some(purpose), launch: launch.number(), bytes: bytes.number(), collective };
+        let (purpose, launch, bytes) = (Some(purpose), launch.number(), bytes.number());
+        let what = What::Command(Command { purpose, launch, bytes, collective, queued_before_end: None });
         Some(Meaning { track, name: self.profiles.text(&text), what })
     }
 
@@ -178,7 +199,7 @@ impl Reader<'_> {
 /// A file's `distributedInfo`.
 pub struct Distributed {
     rank: u32,
-    world_size: Option<u32>,
+    pub world_size: Option<u32>,
     /// The names of the rank's groups that use Gloo, in the order in which they were made.
     gloo_groups: Vec<String>,
 }

@@ -1,7 +1,8 @@
 //! What the events of Chrome's Trace Event JSON mean, by the profiler that wrote them.
 
 mod events;
+mod hosts;
 mod kineto;
 mod read;
 
-pub use read::{read, recognize};
+pub use read::{is_trace, read};

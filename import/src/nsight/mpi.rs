@@ -3,9 +3,8 @@
 use super::read::Export;
 use crate::profile::{MpiCall, MpiCommunicator, MpiEnvelope, Role, Transmission, What, key_of, names};
 use crate::roles;
-use tracemill_formats::nsight::database::{Cell, Database};
+use tracemill_formats::shared::database::{Cell, Database};
 use tracemill_model::{ReadError, limits};
-use tracemill_sdk::Operation;
 
 const TABLES: [&str; 4] = ["MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS", "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS"];
 const COLUMNS: [&str; 12] = [
@@ -57,8 +56,6 @@ fn meaning(call: &str, row: &Arguments, is_first: bool) -> Option<MpiCall> {
     let Arguments { handle, tag, bytes, request, root, .. } = *row;
     let is_immediate = call.starts_with('i');
     match call {
-        "init" | "init_thread" => Some(MpiCall::Initializes),
-        "finalize" => Some(MpiCall::Finalizes),
         _ if call.starts_with("start") => Some(MpiCall::Starts { request: request? }),
         _ if call.starts_with("wait") => Some(MpiCall::Completes { request: request? }),
         _ if call.contains("send") || call.contains("recv") => {
@@ -76,9 +73,7 @@ fn meaning(call: &str, row: &Arguments, is_first: bool) -> Option<MpiCall> {
             })
         }
         _ => {
-            let name = if is_immediate { &call[1..] } else { call };
-            let name = if name == "bcast" { "broadcast" } else { name };
-            let operation = Operation::ALL.iter().copied().find(|operation| operation.name() == name)?;
+            let operation = roles::collective_of_call(if is_immediate { &call[1..] } else { call })?;
             let request = if is_immediate { Some(request?) } else { None };
             is_first.then_some(MpiCall::Collective { handle, operation, root, bytes, request })
         }
@@ -120,7 +115,7 @@ impl<'a> Export<'a> {
 
     fn add_call(&mut self, Call { thread, time, end, name, rows }: Call) -> Result<(), ReadError> {
         let track = self.thread(thread);
-        let role = if names::role_of_function(name) == Role::Wait { Role::Wait } else { Role::Runtime };
+        let role = Some(names::role_of_function(name)).filter(|&role| role != Role::Work).unwrap_or(Role::Runtime);
         self.add(track, [time, end], name, What::Slice(role))?;
         let Some(call) = roles::mpi_call(name) else { return Ok(()) };
         let process = self.process(thread);
@@ -128,11 +123,7 @@ impl<'a> Export<'a> {
             let Some(meaning) = meaning(&call, row, position == 0) else { continue };
             if matches!(meaning, MpiCall::Message { .. } | MpiCall::Collective { .. }) {
                 let communicators = &mut self.profiles.processes[process].communicators;
-                communicators.entry(row.handle).or_insert(MpiCommunicator {
-                    identity: None,
-                    local_rank: None,
-                    size: None,
-                });
+                communicators.entry(row.handle).or_default();
                 let count = communicators.len();
                 self.profiles.limit(count, limits::NAMES, "communicators");
             }
@@ -157,6 +148,7 @@ impl<'a> Export<'a> {
                     identity: handle(uid).or(by_root),
                     local_rank: rank(local_rank),
                     size: rank(size),
+                    name: None,
                 };
                 // A file of one rank need not say whose communicator it is.
                 let index =

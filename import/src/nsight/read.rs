@@ -2,14 +2,10 @@
 
 use crate::profile::{Event, Profiles, Role, TrackId, TrackKind, What, names};
 use rustc_hash::FxHashMap;
-use tracemill_formats::nsight::database::{Cell, Database};
+use tracemill_formats::shared::damage::INCOMPLETE_ROW;
+use tracemill_formats::shared::database::{Cell, Database};
 use tracemill_model::limits::LATEST_TIME;
-use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
-
-const INCOMPLETE_ROW: Anomaly = Anomaly {
-    kind: "incomplete_row",
-    advice: "A row of an export has no usable start, end or thread, and was skipped. A range that was open when the profile stopped has no end.",
-};
+use tracemill_model::{InputFile, Place, ReadError, limits};
 
 /// The class of rows that repeat a call, to give its backtrace.
 const BACKTRACE: i64 = 67;
@@ -22,13 +18,9 @@ const NVTX_START_END: i64 = 60;
 const ID_BITS: u32 = 24;
 const ID_MASK: i64 = (1 << ID_BITS) - 1;
 
-pub fn is_export(file: &InputFile) -> Result<bool, ReadError> {
-    let database = Database::open(file)?;
-    if database.has_table_like("rocpd_") {
-        let cause = "rocprofv3's database is not read; record with `--output-format otf2` or `pftrace`";
-        return Err(file.error(Place::WholeFile, cause));
-    }
-    Ok(database.has("StringIds"))
+/// A database that cannot be opened counts too, so that reading it says why.
+pub fn is_export(file: &InputFile) -> bool {
+    Database::open(file).map_or(true, |database| database.has("StringIds"))
 }
 
 pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> {
@@ -118,7 +110,9 @@ impl<'a> Export<'a> {
     pub fn process(&mut self, global_id: i64) -> usize {
         *self.processes.entry(global_id >> ID_BITS).or_insert_with(|| {
             let process = self.profiles.add_process(self.file);
-            self.profiles.processes[process].info.label = format!("pid {}", (global_id >> ID_BITS) & ID_MASK);
+            let pid = (global_id >> ID_BITS) & ID_MASK;
+            self.profiles.processes[process].info.label = format!("pid {pid}");
+            self.profiles.processes[process].pid = Some(pid);
             process
         })
     }
@@ -169,7 +163,9 @@ impl<'a> Export<'a> {
                     _ => "Memset",
                 };
                 let track = self.stream_or_device(pid, device, stream.integer().or(Some(0)));
-                let what = self.profiles.command(track, name, launch.unsigned(), bytes.unsigned());
+                // The driver moves the pages of managed memory by itself, and gives those copies the id 0.
+                let launch = launch.unsigned().filter(|&launch| launch != 0);
+                let what = self.profiles.command(track, name, launch, bytes.unsigned());
                 self.add(track, [time, end], name, what)
             })?;
         }
@@ -208,11 +204,7 @@ impl<'a> Export<'a> {
                 Some(NVTX_MARK) => self.add_on_thread([time, time, thread], name, What::Instant),
                 Some(NVTX_START_END) => self.add_on_thread([time, end, thread], name, What::Span),
                 Some(NVTX_PUSH_POP) => {
-                    let role = match names::role_of_operator(name) {
-                        step @ Role::Step(_) => step,
-                        _ => names::role_of_function(name),
-                    };
-                    self.add_on_thread([time, end, thread], name, What::Slice(role))
+                    self.add_on_thread([time, end, thread], name, What::Slice(names::role_of_range(name)))
                 }
                 _ => Ok(()),
             }

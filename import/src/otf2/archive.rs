@@ -14,6 +14,9 @@ const SECOND: u64 = 1_000_000_000;
 /// How far into a rank a common instant is looked for.
 const EVENTS_BEFORE_SYNC: usize = 20_000;
 
+const MISSING_FROM_OWN: &str =
+    "the launches of commands, steps, the callers of a call, or who ended the waits of threads";
+
 const MISSING: Anomaly = Anomaly {
     kind: "missing_location",
     advice: "The event file of a location cannot be opened, so that location is left out. Check that the whole archive was copied.",
@@ -270,6 +273,7 @@ impl Archive {
                 host: host.into(),
                 first_time: self.nanos(first.unwrap_or(origin)).unwrap_or(Nanos::MAX),
                 sync_time: sync_ticks.and_then(|ticks| self.nanos(ticks)),
+                lacks: if ours { MISSING_FROM_OWN.into() } else { String::new() },
                 may_have_samples: !definitions.contexts.is_empty(),
                 ..ProcessInfo::default()
             });

@@ -5,6 +5,7 @@ use super::{Step, UNDEFINED_REFERENCE};
 use rustc_hash::FxHashMap;
 use tracemill_formats::otf2::codes::{event::*, *};
 use tracemill_formats::otf2::read::{Attribute, Scope};
+use tracemill_formats::shared::own_facts;
 use tracemill_model::Anomaly;
 use tracemill_sdk::{Arg, Class, Counter, Name, StateSpec, Value};
 
@@ -105,7 +106,10 @@ impl Step<'_, '_> {
                 self.timeline.span_end(self.archive.nanos(first).unwrap_or(0).max(self.at.time), span);
             }
             PARAMETER_STRING if self.archive.recorder == Recorder::Tracemill => {
-                self.instant(definitions.text(second), [])
+                match own_facts::milestone(definitions.text(second)) {
+                    Some(fact) => self.fact(fact),
+                    None => self.instant(definitions.text(second), []),
+                }
             }
             PARAMETER_STRING => self.instant(parameter(), [("value", definitions.text(second).into())]),
             PARAMETER_INT => self.instant(parameter(), [("value", (second as i64).into())]),

@@ -6,6 +6,7 @@ mod play;
 
 use model::Model;
 use play::Pass;
+use tracemill_formats::paje::recognize_own;
 use tracemill_formats::paje::syntax::{BAD_LINE, Field, Lines, Verb};
 use tracemill_formats::paje::time::TimeUnit;
 use tracemill_formats::shared::buffer::shortened;
@@ -13,7 +14,8 @@ use tracemill_formats::shared::own_names;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos};
 
-const BANNER_BYTES: usize = 4096;
+const MISSING_FROM_OWN: &str =
+    "collectives, the launches of commands, steps, samples, the callers of a call, or who ended the waits of threads";
 
 const SPLIT_TRACE: Anomaly = Anomaly {
     kind: "split_trace",
@@ -39,7 +41,7 @@ pub struct Trace {
 
 /// Opens a Paje file whose times are in this unit, or else in that of its writer.
 pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer>, ReadError> {
-    let unit = unit.unwrap_or(dialects::time_unit(&file.bytes_at(0, BANNER_BYTES)?));
+    let unit = unit.unwrap_or(dialects::time_unit(&file.bytes_at(0, crate::Reader::LONG_HEAD_BYTES)?));
     file.pool().add_streams(1);
     let mut lines = Lines::new(file);
     let mut model = Model::new();
@@ -94,6 +96,7 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
     let origin = first.min(0);
     let process_containers = process_containers(&model);
     let ours = process_containers.iter().all(|&process| own_names::is_process(&model.containers[process].name));
+    let is_converted = recognize_own(&file.bytes_at(0, crate::Reader::HEAD_BYTES)?);
     let describe = |(position, &container): (usize, &usize)| {
         let container = &model.containers[container];
         let stated = if ours {
@@ -107,6 +110,7 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
             rank: stated,
             // A file may begin before its first process does.
             first_time: if position == 0 { first } else { container.created.clamp(first, last) }.abs_diff(origin),
+            lacks: if is_converted { MISSING_FROM_OWN.into() } else { String::new() },
             ..ProcessInfo::default()
         }
     };

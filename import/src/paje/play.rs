@@ -2,16 +2,20 @@
 
 use super::dialects;
 use super::{Trace, is_definition};
+use crate::roles::{self, Role};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use tracemill_formats::paje::syntax::{BAD_LINE, Field, Line, Lines, Verb};
-use tracemill_formats::shared::own_names;
+use tracemill_formats::shared::{own_facts, own_names};
 use tracemill_model::*;
 use tracemill_sdk::*;
 use tracemill_spill::Reorder;
 
 const LINES_IN_BATCH: usize = 2048;
+
+/// Those calls have only so many spellings.
+const MOST_MILESTONES: usize = 16;
 
 const UNKNOWN: Anomaly = Anomaly {
     kind: "unknown_container",
@@ -31,13 +35,35 @@ enum Action {
     Pop,
     Reset,
     Instant(Name, Args),
+    /// The instant that we write for the start or the end of MPI.
+    Milestone {
+        is_start: bool,
+    },
     Set(Counter, f64),
     Add(Counter, f64),
     Link {
         name: Name,
         key: u64,
         starts: bool,
+        /// For the start of a message that we wrote.
+        message: Option<Message>,
     },
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Message {
+    to: u32,
+    tag: i32,
+    bytes: u64,
+}
+
+fn message(line: &Line) -> Option<Message> {
+    let field = |wanted: &str| line.extras().find(|(name, ..)| *name == wanted).map(|(_, text, _)| text);
+    Some(Message {
+        to: field("Receiver")?.parse().ok()?,
+        tag: field("Tag")?.parse().ok()?,
+        bytes: field("Size")?.parse().ok()?,
+    })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,6 +115,11 @@ pub struct Pass<'a> {
     /// By value, with whether it is a span.
     states: FxHashMap<usize, (State, bool)>,
     sending: Option<State>,
+    /// The states that are `MPI_Init` or `MPI_Finalize`.
+    milestones: Vec<(State, Role)>,
+    /// Only if all processes are ranks. The messages that are under way are by their keys.
+    all_ranks: Option<Communicator>,
+    messages: FxHashMap<u64, Envelope>,
 }
 
 fn placements(trace: &Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Vec<Placement> {
@@ -143,6 +174,7 @@ fn arguments(line: &Line, timeline: &mut dyn ImportTimeline) -> Args {
 
 impl<'a> Pass<'a> {
     pub fn new(trace: &'a Trace, locations: &[Location], timeline: &mut dyn ImportTimeline) -> Self {
+        let ranks: Option<Vec<u32>> = trace.processes.iter().map(|process| process.rank).collect();
         Self {
             trace,
             lines: Some(Lines::new(&trace.file)),
@@ -151,6 +183,9 @@ impl<'a> Pass<'a> {
             ready: Default::default(),
             placements: placements(trace, locations, timeline),
             sending: None,
+            milestones: Vec::new(),
+            all_ranks: ranks.filter(|_| trace.ours).map(|ranks| timeline.communicator("all ranks", &ranks)),
+            messages: Default::default(),
             stacks: Default::default(),
             states: Default::default(),
         }
@@ -174,6 +209,12 @@ impl<'a> Pass<'a> {
         if own.is_none() && name == dialects::SENDING {
             self.sending = Some(state);
         }
+        if let (_, role @ (Role::MpiInit | Role::MpiFinalize)) = roles::by_name(name)
+            && self.milestones.len() < MOST_MILESTONES
+            && !self.milestones.contains(&(state, role))
+        {
+            self.milestones.push((state, role));
+        }
         self.states.extend(value.map(|value| (value, (state, span))));
         (state, span)
     }
@@ -193,6 +234,9 @@ impl<'a> Pass<'a> {
             }
             Verb::PopState => Action::Pop,
             Verb::ResetState => Action::Reset,
+            Verb::NewEvent if self.trace.ours && own_facts::milestone(name?).is_some() => {
+                Action::Milestone { is_start: name? == own_facts::INITIALIZED }
+            }
             // Free text is rarely the same twice, so it is an argument and not a name.
             Verb::NewEvent if value.is_none() && name?.contains('=') => {
                 let mut args = arguments(line, timeline).unwrap_or_default();
@@ -204,7 +248,12 @@ impl<'a> Pass<'a> {
                 let pairing = (of_type, model.container(line, Field::Container), field(Field::Key)?);
                 let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(pairing);
                 let name = if name?.contains('=') { &model.types[of_type].name } else { name? };
-                Action::Link { name: timeline.name(name), key, starts: line.verb == Verb::StartLink }
+                Action::Link {
+                    name: timeline.name(name),
+                    key,
+                    starts: line.verb == Verb::StartLink,
+                    message: message(line),
+                }
             }
             Verb::SetVariable | Verb::AddVariable | Verb::SubVariable => {
                 let amount: f64 = field(Field::Value)?.parse().map_err(|_| BAD_LINE)?;
@@ -245,7 +294,9 @@ impl<'a> Pass<'a> {
                         self.latest = self.latest.max(step.time);
                         self.queue.push(step);
                     }
-                    Err(anomaly) => timeline.anomalies().record(anomaly, 1, file.name(), Place::Line(lines.number)),
+                    Err(anomaly) => {
+                        timeline.anomalies().record(anomaly, 1, file.name(), Place::Line(lines.input.number))
+                    }
                 }
             }
             self.lines = (count == LINES_IN_BATCH).then_some(lines);
@@ -323,7 +374,15 @@ impl<'a> Pass<'a> {
             _ if self.placements[container].destroyed => timeline.anomaly(UNKNOWN.kind, UNKNOWN.advice),
             Action::Push { .. } | Action::Pop | Action::Reset => {
                 let sending = self.sending;
-                let &mut (location, ref mut frames) = self.stack(container, of_type, timeline);
+                let is_finalizing = matches!(action, Action::Push { state, .. } if self.milestones.contains(&(state, Role::MpiFinalize)));
+                let &mut (location, ref frames) = self.stack(container, of_type, timeline);
+                if let Some(&Frame::State { state, .. }) = frames.last()
+                    && !matches!(action, Action::Push { set: false, .. })
+                    && self.milestones.contains(&(state, Role::MpiInit))
+                {
+                    timeline.fact(at(location), Fact::Initialized);
+                }
+                let (_, frames) = self.stack(container, of_type, timeline);
                 if matches!(action, Action::Push { set: true, .. } | Action::Reset) {
                     for frame in frames.drain(..).rev() {
                         leave(location, Some(frame), timeline);
@@ -336,6 +395,9 @@ impl<'a> Pass<'a> {
                     Action::Push { state, set, args, .. } => {
                         timeline.push_with(at(location), state, &args_of(args));
                         frames.push(Frame::State { state, set });
+                        if is_finalizing {
+                            timeline.fact(at(location), Fact::Finalizing);
+                        }
                         // As in any trace, a send that is not seen to wait for its receiver is overhead.
                         if Some(state) == sending {
                             timeline.fact(at(location), Fact::Complete { request: None, received: None });
@@ -345,14 +407,30 @@ impl<'a> Pass<'a> {
                     _ => {}
                 }
             }
+            Action::Milestone { is_start } => {
+                let fact = if is_start { Fact::Initialized } else { Fact::Finalizing };
+                timeline.fact(at(self.placements[container].location), fact)
+            }
             Action::Set(counter, value) => timeline.set(at(self.placements[container].location), counter, value),
             Action::Add(counter, amount) => timeline.add(at(self.placements[container].location), counter, amount),
             Action::Instant(name, args) => {
                 timeline.instant(at(self.placements[container].location), name, &args_of(args))
             }
-            Action::Link { name, key, starts } => {
+            Action::Link { name, key, starts, message } => {
                 let at = at(self.drawn_on(container, timeline));
-                if starts { timeline.arrow_begin(at, name, key) } else { timeline.arrow_end(at, name, key) }
+                match (message.zip(self.all_ranks), self.messages.remove(&key)) {
+                    (Some((Message { to, tag, bytes }, communicator)), _)
+                        if self.messages.len() < limits::OPEN_THINGS =>
+                    {
+                        let envelope = Envelope { communicator, peer: Some(to), tag: Some(tag) };
+                        self.messages
+                            .insert(key, Envelope { peer: Some(timeline.process_number(at.location)), ..envelope });
+                        timeline.fact(at, Fact::Send { request: None, envelope, bytes, stamped_late: false });
+                    }
+                    (_, received @ Some(_)) => timeline.fact(at, Fact::Complete { request: None, received }),
+                    _ if starts => timeline.arrow_begin(at, name, key),
+                    _ => timeline.arrow_end(at, name, key),
+                }
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Reads Perfetto's track events and sampled stacks.
 
+mod rocprof;
 mod sequence;
 mod tracks;
 
@@ -11,6 +12,7 @@ use std::rc::Rc;
 use tracemill_formats::perfetto::framing::{Next, Packets};
 use tracemill_formats::perfetto::messages::{Annotation, Packet, Sample, TrackEvent};
 use tracemill_formats::shared::damage::CUT;
+use tracemill_formats::shared::own_facts;
 use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
 use tracks::{Slices, Tracks};
 
@@ -24,12 +26,16 @@ const LOST_FRAMING: Anomaly = Anomaly {
 };
 const UNREAD_PACKET: Anomaly = Anomaly {
     kind: "unread_packet",
-    advice: "Of a Perfetto trace, only track events and sampled stacks are read. Kernel events and Chrome's legacy events were skipped.",
+    advice: "Of a Perfetto trace, only track events and sampled stacks are read. Others were skipped, such as the kernel's events, a GPU's render stages and Chrome's legacy events.",
+};
+const OVERWRITTEN: Anomaly = Anomaly {
+    kind: "overwritten_packets",
+    advice: "The buffer wrapped or was full, and lost the clocks and names that these events need. They were skipped, as in Perfetto. Record with a larger buffer, or clear the incremental state more often.",
 };
 const STATE_CLEARED: u32 = 1;
+const NEEDS_STATE: u32 = 2;
 const BEGIN: i32 = 1;
 const END: i32 = 2;
-const INSTANT: i32 = 3;
 const COUNTER: i32 = 4;
 
 pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> {
@@ -42,8 +48,10 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
         sequence_bytes: 0,
         clocks: Default::default(),
         position: 0,
+        reading: Reading::All,
+        has_looked_ahead: false,
     };
-    reader.read_packets(&mut BufReader::with_capacity(1 << 16, file.reader()), false)?;
+    reader.read_file()?;
     reader.tracks.apply_labels(reader.profiles);
     for process in &mut profiles.processes[first_process..] {
         process.has_offsets = true;
@@ -60,6 +68,15 @@ struct Reader<'a> {
     clocks: Clocks,
     /// The offset of the packet in the file. Those in a compressed one count on from its offset, which keeps their order.
     position: u64,
+    reading: Reading,
+    has_looked_ahead: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    All,
+    /// Writers flush their buffers in any order, so a track or a clock may be described after its events.
+    Descriptions,
 }
 
 /// A name, or the id of one in a table of the sequence.
@@ -79,7 +96,25 @@ fn argument(own: &Annotation, sequence: &Sequence) -> Option<Argument> {
 
 impl Reader<'_> {
     fn count(&mut self, anomaly: Anomaly) {
-        self.profiles.count(anomaly, self.file, Place::Byte(self.position));
+        if self.reading == Reading::All {
+            self.profiles.count(anomaly, self.file, Place::Byte(self.position));
+        }
+    }
+
+    fn read_file(&mut self) -> Result<(), ReadError> {
+        self.read_packets(&mut BufReader::with_capacity(1 << 16, self.file.reader()), false)
+    }
+
+    /// Reads all descriptions, the first time that one is missed.
+    fn look_ahead(&mut self) -> Result<(), ReadError> {
+        if std::mem::replace(&mut self.has_looked_ahead, true) {
+            return Ok(());
+        }
+        let position = self.position;
+        self.reading = Reading::Descriptions;
+        self.read_file()?;
+        (self.position, self.reading) = (position, Reading::All);
+        Ok(())
     }
 
     fn read_packets(&mut self, input: &mut dyn BufRead, is_unpacked: bool) -> Result<(), ReadError> {
@@ -87,7 +122,12 @@ impl Reader<'_> {
         loop {
             self.position = if is_unpacked { self.position + 1 } else { packets.offset.max(self.position) };
             match packets.next_packet() {
-                Ok(Next::Packet(packet)) => self.packet(&packet, is_unpacked)?,
+                Ok(Next::Packet(packet)) => {
+                    if packet.event.is_none() && packets.has_unread_data() {
+                        self.count(UNREAD_PACKET);
+                    }
+                    self.packet(*packet, is_unpacked)?
+                }
                 Ok(Next::Bad) => self.count(BAD_PACKET),
                 Ok(Next::End) => return Ok(()),
                 Err(error) if !is_unpacked => return Err(self.file.error(Place::Byte(self.position), error)),
@@ -100,11 +140,12 @@ impl Reader<'_> {
         }
     }
 
-    fn packet(&mut self, packet: &Packet, is_unpacked: bool) -> Result<(), ReadError> {
+    fn packet(&mut self, packet: Packet, is_unpacked: bool) -> Result<(), ReadError> {
         /// The most that deflate can give.
         const GROWTH: u64 = 1032;
         match (&packet.zlib_packets, &packet.zstd_packets) {
-            (None, None) => self.plain_packet(packet),
+            (None, None) if self.reading == Reading::Descriptions => self.describe(&packet),
+            (None, None) => self.plain_packet(packet)?,
             _ if is_unpacked => self.count(BAD_PACKET),
             (Some(packed), _) => {
                 self.read_packets(&mut BufReader::new(flate2::bufread::ZlibDecoder::new(&packed[..])), true)?
@@ -117,14 +158,29 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn plain_packet(&mut self, packet: &Packet) {
+    fn describe(&mut self, packet: &Packet) {
+        if let Some(track) = &packet.track {
+            self.tracks.describe(track, self.profiles);
+        }
+        if let Some(snapshot) = packet.clock_snapshot.as_ref().filter(|_| self.reading == Reading::Descriptions) {
+            Sequence::default().set_clocks(snapshot, &mut self.clocks);
+        }
+        for thread in packet.process_tree.iter().flat_map(|tree| &tree.threads) {
+            if let Some(name) = &thread.name {
+                self.tracks.name_sampled_thread(thread.tid, name, self.profiles);
+            }
+        }
+    }
+
+    fn plain_packet(&mut self, mut packet: Packet) -> Result<(), ReadError> {
         let id = packet.sequence.unwrap_or(0);
         let mut sequence = self.sequences.remove(&id).unwrap_or_default();
         self.sequence_bytes -= sequence.bytes;
+        sequence.has_state &= !packet.follows_loss;
         if packet.state_cleared || packet.flags & STATE_CLEARED != 0 {
             sequence.clear();
         }
-        if let Some(defaults) = &packet.defaults {
+        if let Some(defaults) = packet.defaults.take() {
             sequence.set_defaults(defaults);
         }
         if let Some(snapshot) = &packet.clock_snapshot {
@@ -133,24 +189,38 @@ impl Reader<'_> {
         if let Some(interned) = &packet.interned {
             sequence.intern(interned, self.profiles);
         }
-        if let Some(track) = &packet.track {
-            self.tracks.describe(track, self.profiles);
-        }
-        for thread in packet.process_tree.iter().flat_map(|tree| &tree.threads) {
-            if let Some(name) = &thread.name {
-                self.tracks.name_sampled_thread(thread.tid, name, self.profiles);
+        self.describe(&packet);
+        if !sequence.has_state && packet.flags & NEEDS_STATE != 0 {
+            if packet.event.is_some() || packet.sample.is_some() {
+                self.count(OVERWRITTEN);
             }
+        } else {
+            self.timed_packet(&packet, id, &mut sequence)?;
         }
+        self.sequence_bytes += sequence.bytes;
+        self.sequences.insert(id, sequence);
+        self.profiles.limit(self.sequences.len(), limits::LOCATIONS, "sequences");
+        self.profiles.limit(self.sequence_bytes, limits::ALL_NAME_BYTES, "bytes in all names");
+        Ok(())
+    }
+
+    fn timed_packet(&mut self, packet: &Packet, id: u32, sequence: &mut Sequence) -> Result<(), ReadError> {
         let timestamp = packet.timestamp.filter(|_| packet.clock_snapshot.is_none());
+        let uuid = packet.event.as_ref().and_then(|event| event.track.or(sequence.defaults.track));
+        let lacks_clock = timestamp.is_some() && sequence.is_unrelated(packet.clock, &self.clocks);
+        if !self.has_looked_ahead && (lacks_clock || uuid.is_some_and(|uuid| !self.tracks.is_described(uuid))) {
+            self.look_ahead()?;
+        }
         let time = timestamp.and_then(|timestamp| sequence.time(timestamp, packet.clock, &self.clocks));
         let outcome = match (&packet.event, &packet.sample) {
             (Some(event), _) if (BEGIN..=COUNTER).contains(&event.kind) => {
-                time.and_then(|time| self.event(event, time, id, &sequence))
+                // With no track of its own, an event is on that of its sequence.
+                time.and_then(|time| self.event(event, time, uuid.unwrap_or_else(|| key_of(id)), sequence))
             }
             (_, Some(sample @ Sample { stack: Some(_), .. })) => {
-                time.and_then(|time| self.sample(sample, time, &sequence))
+                time.and_then(|time| self.sample(sample, time, sequence))
             }
-            (None, _) if packet.kernel_events.is_none() => Some(()),
+            (None, _) => Some(()),
             _ => {
                 self.count(UNREAD_PACKET);
                 Some(())
@@ -159,10 +229,7 @@ impl Reader<'_> {
         if outcome.is_none() {
             self.count(BAD_PACKET);
         }
-        self.sequence_bytes += sequence.bytes;
-        self.sequences.insert(id, sequence);
-        self.profiles.limit(self.sequences.len(), limits::LOCATIONS, "sequences");
-        self.profiles.limit(self.sequence_bytes, limits::ALL_NAME_BYTES, "bytes in all names");
+        Ok(())
     }
 
     fn sample(&mut self, sample: &Sample, time: i64, sequence: &Sequence) -> Option<()> {
@@ -181,23 +248,54 @@ impl Reader<'_> {
         event.annotations.iter().filter_map(named).take(MOST_ARGUMENTS).collect()
     }
 
-    fn event(&mut self, own: &TrackEvent, time: i64, sequence_id: u32, sequence: &Sequence) -> Option<()> {
-        // With no track of its own, an event is on that of its sequence.
-        let uuid = own.track.or(sequence.default_track).unwrap_or_else(|| key_of(sequence_id));
+    fn counter(&mut self, uuid: u64, value: f64, time: i64) -> Option<()> {
+        let (track, name, what) = self.tracks.counter(uuid, value, self.profiles)?;
+        self.profiles.add(Event { track, time, end: time, position: self.position, name, what, arguments: Vec::new() });
+        Some(())
+    }
+
+    /// Any event may carry the values of counters. Says whether all of those are described.
+    fn extra_counters(&mut self, own: &TrackEvent, time: i64, sequence: &Sequence) -> bool {
+        let integers =
+            if own.integer_counters.is_empty() { &sequence.defaults.integer_counters } else { &own.integer_counters };
+        let doubles =
+            if own.double_counters.is_empty() { &sequence.defaults.double_counters } else { &own.double_counters };
+        let integers = integers.iter().zip(own.integers.iter().map(|&value| value as f64));
+        let mut are_described = true;
+        for (&uuid, value) in integers.chain(doubles.iter().zip(own.doubles.iter().copied())) {
+            are_described &= self.counter(uuid, value, time).is_some();
+        }
+        are_described
+    }
+
+    fn event(&mut self, own: &TrackEvent, time: i64, uuid: u64, sequence: &Sequence) -> Option<()> {
+        let has_all_counters = self.extra_counters(own, time, sequence);
+        if own.kind == COUNTER {
+            return self.counter(uuid, own.double.or(own.integer.map(|value| value as f64))?, time);
+        }
         let tracks::Place { track, slices } = self.tracks.place(uuid, self.profiles);
         let text = text_of(&own.name, own.name_id, Table::EventName, sequence);
         let text = text.as_deref().unwrap_or("(unknown)");
-        let category = own.category_ids.first().and_then(|&id| sequence.text(Table::Category, id));
+        let category =
+            text_of(&own.categories.first().cloned(), own.category_ids.first().copied(), Table::Category, sequence);
         let category = category.as_deref().unwrap_or_default();
-        let is_tip = matches!(slices, Slices::Own { .. }) && category == "arrow";
+        let is_own = matches!(slices, Slices::Own { .. });
+        let is_tip = is_own && category == "arrow";
         let name = self.profiles.text(text);
         let arguments = self.arguments(own, sequence);
-        let event = Event { track, time, end: time, position: self.position, name, what: What::Instant, arguments };
+        let mut event = Event { track, time, end: time, position: self.position, name, what: What::Instant, arguments };
 
-        let flow_name = if is_tip && matches!(text, "send" | "receive") { self.profiles.text("message") } else { name };
         let flows = own.flows.iter().chain(&own.old_flows).map(|id| (id, FlowStep::Through));
-        for (id, step) in flows.chain(own.flow_ends.iter().chain(&own.old_flow_ends).map(|id| (id, FlowStep::Finish))) {
-            let point = Event { name: flow_name, ..event.point(What::ArrowTip) };
+        let flows = flows.chain(own.flow_ends.iter().chain(&own.old_flow_ends).map(|id| (id, FlowStep::Finish)));
+        if own.kind == BEGIN && rocprof::is_its_category(category) {
+            self.place_rocprof_slice(&mut event, uuid, category, flows.map(|(&id, _)| id).next());
+            self.profiles.add_half(event, key_of(uuid), Edge::Begin);
+            return Some(());
+        }
+        let flow_name = if is_tip && matches!(text, "send" | "receive") { self.profiles.text("message") } else { name };
+        for (id, step) in flows {
+            let arguments = if is_tip { event.arguments.clone() } else { Vec::new() };
+            let point = Event { name: flow_name, arguments, ..event.point(What::ArrowTip) };
             self.profiles.add_half(point, key_of(("flow", id)), Edge::Flow(step));
         }
         match own.kind {
@@ -205,18 +303,16 @@ impl Reader<'_> {
                 let what = match slices {
                     Slices::Stack => What::Slice(names::role_of_function(text)),
                     Slices::Beside => What::Span,
+                    Slices::Commands => self.profiles.command(track, text, None, None),
                     Slices::Own { is_beside } => self.profiles.own_slice(track, is_beside, text, category),
                 };
                 self.profiles.add_half(Event { what, ..event }, key_of(uuid), Edge::Begin);
             }
             END => self.profiles.add_half(event, key_of(uuid), Edge::End(Closes::Innermost)),
-            INSTANT if is_tip => {}
-            INSTANT => self.profiles.add(event),
-            _ => {
-                let (name, what) = self.tracks.counter(uuid, own.double.or(own.integer.map(|value| value as f64))?)?;
-                self.profiles.add(Event { name, ..event.point(what) });
-            }
+            _ if is_tip => {}
+            _ if is_own && category == own_facts::CATEGORY => self.profiles.add_own_fact(event),
+            _ => self.profiles.add(event),
         }
-        Some(())
+        has_all_counters.then_some(())
     }
 }

@@ -3,13 +3,14 @@
 use crate::profile::{Profiles, StackId};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use tracemill_formats::perfetto::messages::{ClockSnapshot, Defaults, Interned, InternedText};
+use tracemill_formats::perfetto::messages::{ClockSnapshot, Defaults, EventDefaults, Interned, InternedText};
 use tracemill_model::limits::LATEST_TIME;
 
 /// A trace's times are on this clock unless they say otherwise.
 const BOOT_TIME: u32 = 6;
 /// Clocks with these ids belong to a sequence.
 const OWN_CLOCKS: std::ops::Range<u32> = 64..128;
+const MOST_CLOCKS: usize = 1 << 16;
 /// What an entry of a table takes, besides its text.
 const ENTRY_BYTES: usize = 64;
 
@@ -40,7 +41,9 @@ pub struct Sequence {
     stacks: FxHashMap<u64, Option<StackId>>,
     clocks: Clocks,
     default_clock: Option<u32>,
-    pub default_track: Option<u64>,
+    pub defaults: EventDefaults,
+    /// It has started afresh, and has lost no packet since. Otherwise what its packets refer to may be missing.
+    pub has_state: bool,
     /// What it holds in memory.
     pub bytes: usize,
 }
@@ -56,12 +59,13 @@ impl Sequence {
 
     pub fn clear(&mut self) {
         let clocks = std::mem::take(&mut self.clocks);
-        *self = Self { bytes: clocks.len() * ENTRY_BYTES, clocks, ..Self::default() };
+        *self = Self { bytes: clocks.len() * ENTRY_BYTES, clocks, has_state: true, ..Self::default() };
     }
 
-    pub fn set_defaults(&mut self, defaults: &Defaults) {
+    pub fn set_defaults(&mut self, defaults: Defaults) {
         self.default_clock = defaults.clock;
-        self.default_track = defaults.event.as_ref().and_then(|event| event.track);
+        self.defaults = defaults.event.unwrap_or_default();
+        self.bytes += size_of::<u64>() * (self.defaults.integer_counters.len() + self.defaults.double_counters.len());
     }
 
     pub fn intern(&mut self, interned: &Interned, profiles: &mut Profiles) {
@@ -104,15 +108,26 @@ impl Sequence {
             let clock = Clock { offset: now - nanos(own), unit, latest: own.is_incremental.then_some(own.timestamp) };
             if OWN_CLOCKS.contains(&own.id) {
                 self.bytes += if self.clocks.insert(own.id, clock).is_none() { ENTRY_BYTES } else { 0 };
-            } else if own.id < OWN_CLOCKS.start && own.id != BOOT_TIME {
+            } else if own.id != BOOT_TIME && shared.len() < MOST_CLOCKS {
                 shared.entry(own.id).or_insert(clock);
             }
         }
     }
 
+    /// Whether it is a clock of the machine that no snapshot has related to the others yet.
+    pub fn is_unrelated(&self, clock: Option<u32>, shared: &Clocks) -> bool {
+        clock
+            .or(self.default_clock)
+            .is_some_and(|id| id != BOOT_TIME && !OWN_CLOCKS.contains(&id) && !shared.contains_key(&id))
+    }
+
     /// `None` if the clock is unknown, or the time out of range.
     pub fn time(&mut self, timestamp: u64, clock: Option<u32>, shared: &Clocks) -> Option<i64> {
         let id = clock.or(self.default_clock).unwrap_or(BOOT_TIME);
+        // A clock that no snapshot relates to the others could be anywhere, unless it is one of the kernel's.
+        if id >= OWN_CLOCKS.end && !shared.contains_key(&id) {
+            return None;
+        }
         let mut of_machine = shared.get(&id).copied().unwrap_or(Clock { offset: 0, unit: 1, latest: None });
         let clock = if OWN_CLOCKS.contains(&id) { self.clocks.get_mut(&id)? } else { &mut of_machine };
         let reading = clock.latest.unwrap_or(0).checked_add(timestamp)?;

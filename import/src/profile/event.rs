@@ -2,7 +2,7 @@
 
 use super::MpiCall;
 use serde::{Deserialize, Serialize};
-use tracemill_sdk::{Operation, Purpose};
+use tracemill_sdk::{Class, CollectivePart, Operation, Purpose};
 use tracemill_spill::{SortKey, Sortable};
 
 /// An event keeps this many arguments, and this many characters of each.
@@ -19,7 +19,7 @@ pub struct TrackId(pub(super) u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StackId(pub(super) u32);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum TrackKind {
     Process,
     Thread,
@@ -41,11 +41,15 @@ pub struct Contents {
     pub first: Option<SortKey>,
     /// The start of its last command, or of the last collective that it runs for its process.
     pub last_command: Option<i64>,
+    /// The latest end of a command.
+    pub busy_until: Option<i64>,
     pub slices: u64,
     pub has_steps: bool,
     pub has_autograd: bool,
     /// It asks for collectives or exchanges messages.
     pub communicates: bool,
+    /// Other threads hand it its work.
+    pub takes_work: bool,
 }
 
 /// What a call that synchronises waits for.
@@ -54,6 +58,8 @@ pub enum Scope {
     Device,
     Stream,
     Event,
+    /// A value, which a device may be computing or another thread moving.
+    Result,
 }
 
 /// What a slice of a thread does, and so what its time counts as.
@@ -64,6 +70,8 @@ pub enum Role {
     Operator,
     /// A node of the backward pass.
     Autograd,
+    /// A function that is written in Python.
+    Frame,
     /// A function of Python's that is written in C. `waits` says that it is the `wait` of a collective's handle.
     BuiltIn {
         waits: bool,
@@ -71,6 +79,10 @@ pub enum Role {
     Runtime,
     /// For something that the trace does not name.
     Wait,
+    /// The threads that are in it together have met there. The number tells it from other barriers.
+    Barrier(u64),
+    MpiInit,
+    MpiFinalize,
     /// `call` is its correlation id.
     DeviceWait {
         call: Option<u64>,
@@ -84,7 +96,8 @@ pub enum Role {
         launch: u64,
         waits: bool,
     },
-    Step(u64),
+    /// With no number, a [`What::Step`] says which it is.
+    Step(Option<u64>),
     /// It asks for a collective. NCCL takes that within the call, and Gloo later, on a thread of its own.
     Enqueue(Operation),
     TakenByNccl,
@@ -98,15 +111,65 @@ pub enum Role {
     },
 }
 
+impl Role {
+    pub fn class(self) -> Class {
+        match self {
+            Self::Wait | Self::Barrier(_) | Self::DeviceWait { .. } | Self::Launch { waits: true, .. } => Class::Wait,
+            Self::Runtime | Self::MpiInit | Self::MpiFinalize | Self::Launch { .. } => Class::Runtime,
+            Self::StreamWaitsForEvent { .. } | Self::HostCollective { .. } => Class::Runtime,
+            _ => Class::Work,
+        }
+    }
+
+    /// The role of one call, given that of a call of the same name that had some correlation id.
+    pub fn of_call(self, correlation: Option<u64>) -> Self {
+        match (self, correlation) {
+            (Self::Launch { waits, .. }, Some(launch)) => Self::Launch { launch, waits },
+            (Self::Launch { waits: true, .. }, None) => Self::DeviceWait { call: None, scope: Scope::Device },
+            (Self::StreamWaitsForEvent { .. }, Some(call)) => Self::StreamWaitsForEvent { call },
+            (Self::Launch { .. } | Self::StreamWaitsForEvent { .. }, None) => Self::Runtime,
+            (Self::DeviceWait { scope, .. }, call) => Self::DeviceWait { call, scope },
+            (other, _) => other,
+        }
+    }
+
+    pub fn is_python(self) -> bool {
+        matches!(self, Self::Frame | Self::BuiltIn { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Command {
+    pub purpose: Option<Purpose>,
+    pub launch: Option<u64>,
+    pub bytes: Option<u64>,
+    /// A position among the collectives of the process.
+    pub collective: Option<u32>,
+    /// How long before its end the driver says that it was enqueued.
+    pub queued_before_end: Option<u64>,
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum What {
     Slice(Role),
     Span,
-    Command {
-        purpose: Option<Purpose>,
-        launch: Option<u64>,
-        bytes: Option<u64>,
-        collective: Option<u32>,
+    Command(Command),
+    /// A span in which a queue runs no command, and waits for the other members of the collective at this position.
+    Meeting(u32),
+    /// These are the facts of the same names, where no slice stands for them.
+    Launch(u64),
+    Step(u64),
+    Part {
+        part: CollectivePart,
+        rooted: Option<Operation>,
+    },
+    Initialized,
+    Finalizing,
+    Begins,
+    Ends,
+    /// The event's thread is given work by another, and has waited for that if it is idle.
+    HandedWork {
+        by: TrackId,
     },
     /// The call with this correlation id waits for the event's track, a queue or a device.
     AwaitedBy(u64),
@@ -134,13 +197,33 @@ pub enum What {
 }
 
 impl What {
-    pub fn may_communicate(self) -> bool {
-        matches!(
-            self,
-            Self::Slice(Role::Posts(_) | Role::Completes(_) | Role::HostCollective { .. })
-                | Self::Command { collective: Some(_), .. }
-                | Self::Mpi(_)
-        )
+    pub fn may_communicate(mut self) -> bool {
+        matches!(self, Self::Slice(Role::Posts(_) | Role::Completes(_) | Role::HostCollective { .. }) | Self::Mpi(_))
+            || self.collective_mut().is_some()
+    }
+
+    pub fn correlations_mut(&mut self) -> [Option<&mut u64>; 2] {
+        match self {
+            Self::Slice(Role::Launch { launch: id, .. } | Role::StreamWaitsForEvent { call: id })
+            | Self::Launch(id)
+            | Self::AwaitedBy(id) => [Some(id), None],
+            Self::Slice(Role::DeviceWait { call: id, .. }) | Self::Command(Command { launch: id, .. }) => {
+                [id.as_mut(), None]
+            }
+            Self::QueueWait { call, recorded, .. } => [Some(call), Some(recorded)],
+            _ => [None, None],
+        }
+    }
+
+    /// Its position among the collectives of its process.
+    pub fn collective_mut(&mut self) -> Option<&mut u32> {
+        match self {
+            Self::Command(Command { collective, .. }) | Self::Slice(Role::HostCollective { collective, .. }) => {
+                collective.as_mut()
+            }
+            Self::Meeting(position) => Some(position),
+            _ => None,
+        }
     }
 }
 
@@ -155,6 +238,15 @@ pub enum Argument {
 impl Argument {
     pub fn text(text: &str) -> Self {
         Self::Text(text.chars().take(ARGUMENT_CHARACTERS).collect())
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        match *self {
+            Self::Uint(number) => Some(number),
+            Self::Int(number) => number.try_into().ok(),
+            Self::Text(ref text) => text.parse().ok(),
+            Self::Float(_) => None,
+        }
     }
 }
 

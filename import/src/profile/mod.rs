@@ -1,17 +1,20 @@
 //! What profilers write: slices and commands in no order, a file for each rank.
 //!
 //! ```text
-//! reader ─► whole events ──────────┬─► sorted on disk ─► `play` ─► timeline
-//!        ├► halves ─► `pairing` ───┘                       ▲
-//!        └► collectives, sends and receives ─► `pairs` ────┘
+//! reader ─► whole events ──────────┬─► sorted on disk ─► `plausibility` ─► `cycles` ─► `play` ─► timeline
+//!        ├► halves ─► `pairing` ───┘                                                     ▲
+//!        └► collectives, sends and receives ─► `pairs` ──────────────────────────────────┘
 //! ```
 
+mod cycles;
 mod event;
 mod mpi;
 pub mod names;
+mod nesting;
 mod own;
 mod pairing;
 mod pairs;
+mod plausibility;
 mod play;
 mod ranks;
 
@@ -22,12 +25,14 @@ pub use pairing::{Closes, Edge, FlowStep, key_of};
 pub use pairs::{Collective, Side, Stage, Transfer};
 
 use pairing::Half;
-use rustc_hash::FxHashMap;
+use plausibility::{LONGEST_OVERLAP, Spread};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::io;
 use std::sync::Arc;
 use tracemill_formats::shared::numbering::Numbering;
 use tracemill_model::{Anomalies, Anomaly, Importer, InputFile, Place, ProcessInfo, ReadError, Workers, limits};
-use tracemill_sdk::Purpose;
-use tracemill_spill::{Sortable, Sorter};
+use tracemill_sdk::{Operation, Purpose};
+use tracemill_spill::{SortKey, Sortable, SortedItems, Sorter};
 
 const MOST_COLLECTIVES: usize = 1 << 23;
 const NO_EVENTS: Anomaly = Anomaly {
@@ -41,6 +46,16 @@ pub struct Process {
     /// The time from which those of its events count.
     pub base: i64,
     pub world_size: Option<u32>,
+    /// Only from a profiler of accelerators, which may write several files for one process.
+    pub pid: Option<i64>,
+    /// Its file does not state a rank, so one that it has is a guess.
+    pub is_rank_guessed: bool,
+    tracks: Vec<TrackId>,
+    /// Which of the sorter's streams has its events.
+    stream: usize,
+    has_overlapping_commands: bool,
+    has_python_frames: bool,
+    crossing_frames: FxHashSet<SortKey>,
     /// Events' positions are offsets in the file.
     pub has_offsets: bool,
     has_host_collectives: bool,
@@ -52,7 +67,8 @@ pub struct Process {
     transfers: Vec<Transfer>,
     /// By the handles that its MPI calls use.
     pub communicators: FxHashMap<u64, MpiCommunicator>,
-    has_mpi_calls: bool,
+    /// It has calls of MPI, or collectives that were matched before it was written.
+    states_exchanges: bool,
     /// From its first event to the end of its last.
     extent: Option<(i64, i64)>,
 }
@@ -66,9 +82,7 @@ impl Process {
     fn note(&mut self, event: &Event) {
         let (first, last) = self.extent.unwrap_or((event.time, event.end));
         self.extent = Some((first.min(event.time), last.max(event.end)));
-        if let What::Command { collective: Some(position), .. }
-        | What::Slice(Role::HostCollective { collective: Some(position), .. }) = event.what
-        {
+        if let Some(&mut position) = { event.what }.collective_mut() {
             let collective = &mut self.collectives[position as usize];
             (collective.time, collective.end) = (event.time, event.end);
         }
@@ -78,7 +92,7 @@ impl Process {
         }
         match event.what {
             // A device that only copies does none of the program's work.
-            What::Command { purpose: Some(purpose), .. } if purpose != Purpose::Copy => {
+            What::Command(Command { purpose: Some(purpose), .. }) if purpose != Purpose::Copy => {
                 self.info.workers = Workers::Devices
             }
             What::Slice(Role::HostCollective { .. } | Role::Completes(_)) => {
@@ -86,8 +100,9 @@ impl Process {
                 self.info.workers = self.info.workers.max(Workers::WholeProcess);
             }
             What::AwaitedBy(_) | What::QueueWait { .. } => self.names_awaited = true,
+            What::Slice(Role::Frame) => self.has_python_frames = true,
             What::Sample(_) => self.info.may_have_samples = true,
-            What::Mpi(_) => self.has_mpi_calls = true,
+            What::Mpi(_) | What::Part { .. } => self.states_exchanges = true,
             _ => {}
         }
     }
@@ -95,15 +110,18 @@ impl Process {
 
 impl Contents {
     fn note(&mut self, event: &Event) {
-        if !matches!(event.what, What::AwaitedBy(_) | What::QueueWait { .. } | What::ArrowTip) {
+        if !matches!(event.what, What::AwaitedBy(_) | What::QueueWait { .. } | What::HandedWork { .. } | What::ArrowTip)
+        {
             self.first = Some(self.first.map_or(event.key(), |first| first.min(event.key())));
         }
         self.slices += u64::from(matches!(event.what, What::Slice(_)));
         match event.what {
-            What::Command { .. } | What::Slice(Role::HostCollective { .. }) => {
-                self.last_command = self.last_command.max(Some(event.time))
+            What::Command(_) | What::Slice(Role::HostCollective { .. }) => {
+                self.last_command = self.last_command.max(Some(event.time));
+                self.busy_until = self.busy_until.max(Some(event.end));
             }
-            What::Slice(Role::Step(_)) => self.has_steps = true,
+            What::Slice(Role::Step(_)) | What::Step(_) => self.has_steps = true,
+            What::HandedWork { .. } => self.takes_work = true,
             What::Slice(Role::Autograd) => self.has_autograd = true,
             What::Slice(Role::Enqueue(_) | Role::Completes(_)) => self.communicates = true,
             _ => {}
@@ -127,6 +145,9 @@ pub struct Profiles {
     collectives: usize,
     arrows: u64,
     events: Sorter<Event>,
+    streams: usize,
+    /// These three are of the file that is being read.
+    spread: Spread,
     halves: Sorter<Half>,
     latest_half: Option<i64>,
     failure: Option<String>,
@@ -139,7 +160,7 @@ impl Profiles {
         }
     }
 
-    fn note_failure(&mut self, outcome: std::io::Result<()>) {
+    fn note_failure(&mut self, outcome: io::Result<()>) {
         if let Err(error) = outcome {
             self.failure.get_or_insert_with(|| error.to_string());
         }
@@ -176,14 +197,17 @@ impl Profiles {
     pub(crate) fn add_process(&mut self, file: &InputFile) -> usize {
         self.limit(self.processes.len(), limits::LOCATIONS, "locations");
         let info = ProcessInfo { file: file.name().clone(), ..ProcessInfo::default() };
-        self.processes.push(Process { info, ..Process::default() });
+        self.processes.push(Process { info, stream: self.streams, ..Process::default() });
+        self.streams += 1;
         self.processes.len() - 1
     }
 
     pub(crate) fn add_track(&mut self, process: usize, kind: TrackKind, label: String) -> TrackId {
         self.limit(self.tracks.len(), limits::LOCATIONS, "locations");
+        let id = TrackId(self.tracks.len() as u32);
         self.tracks.push(Track { process, kind, label, contents: Contents::default() });
-        TrackId(self.tracks.len() as u32 - 1)
+        self.processes[process].tracks.push(id);
+        id
     }
 
     pub(crate) fn track(&mut self, track: TrackId) -> &mut Track {
@@ -220,7 +244,8 @@ impl Profiles {
     pub(crate) fn command(&mut self, track: TrackId, name: &str, launch: Option<u64>, bytes: Option<u64>) -> What {
         let collective = names::collective_of_kernel(name);
         let collective = collective.map(|operation| self.add_collective(Collective::new(track, operation, true)));
-        What::Command { purpose: Some(names::purpose_of_command(name)), launch, bytes, collective }
+        let purpose = Some(names::purpose_of_command(name));
+        What::Command(Command { purpose, launch, bytes, collective, queued_before_end: None })
     }
 
     /// Its times come with its event. Gives its position among those of its process.
@@ -244,30 +269,74 @@ impl Profiles {
     }
 
     pub(crate) fn add(&mut self, event: Event) {
-        let track = &mut self.tracks[event.track.0 as usize];
-        let index = track.process;
-        self.processes[index].note(&event);
-        track.contents.note(&event);
-        match event.what {
-            What::Slice(Role::Launch { launch, .. }) => {
-                self.add_half(event.point(What::ArrowTip), key_of(("launch", index, launch)), Edge::Launch);
+        let index = self.track(event.track).process;
+        let half = match event.what {
+            What::Slice(Role::Launch { launch, .. }) | What::Launch(launch) => Some((launch, Edge::Launch)),
+            What::Command(Command { launch: Some(launch), collective, .. }) => {
+                Some((launch, Edge::Launched { collective }))
             }
-            What::Command { launch: Some(launch), collective, .. } => {
-                self.add_half(
-                    event.point(What::ArrowTip),
-                    key_of(("launch", index, launch)),
-                    Edge::Launched { collective },
-                );
-            }
-            _ => {}
+            _ => None,
+        };
+        // Our own files have the arrows of their launches already.
+        if let Some((launch, edge)) = half.filter(|_| !self.processes[index].is_own) {
+            self.add_half(event.point(What::ArrowTip), key_of(("launch", index, launch)), edge);
         }
-        let outcome = self.events.push(index, event);
+        self.spread.note(&event);
+        self.store(event);
+    }
+
+    #[inline]
+    fn store(&mut self, event: Event) {
+        let track = &mut self.tracks[event.track.0 as usize];
+        let process = &mut self.processes[track.process];
+        process.has_overlapping_commands |= track.contents.busy_until
+            > Some(event.time.saturating_add(LONGEST_OVERLAP))
+            && matches!(event.what, What::Command(Command { launch: Some(_), .. }));
+        process.note(&event);
+        track.contents.note(&event);
+        let outcome = self.events.push(process.stream, event);
         self.note_failure(outcome);
+    }
+
+    fn read_events(&mut self, process: usize) -> io::Result<SortedItems<Event>> {
+        self.events.finish()?;
+        Ok(self.events.read(self.processes[process].stream))
+    }
+
+    /// Leaves a process with no events, so that they can be stored again with changes.
+    fn take_events(&mut self, index: usize) -> io::Result<SortedItems<Event>> {
+        let events = self.read_events(index)?;
+        let process = &mut self.processes[index];
+        process.tracks.iter().for_each(|id| self.tracks[id.0 as usize].contents = Contents::default());
+        process.extent = None;
+        process.stream = self.streams;
+        self.streams += 1;
+        Ok(events)
+    }
+
+    /// Makes the commands of a queue spans, where it turns out to belong to no device.
+    pub(crate) fn make_spans(&mut self, queue: TrackId) -> io::Result<()> {
+        let process = self.track(queue).process;
+        let mut events = self.take_events(process)?;
+        while let Some(event) = events.pop()? {
+            let is_command = event.track == queue && matches!(event.what, What::Command(_));
+            self.store(if is_command { Event { what: What::Span, ..event } } else { event });
+        }
+        Ok(())
+    }
+
+    /// For an event that is not stored again.
+    fn leave_out(&mut self, process: usize, event: &Event) {
+        if let Some(&mut position) = { event.what }.collective_mut() {
+            let part = &mut self.processes[process].collectives[position as usize];
+            *part = Collective::new(part.track, Operation::Other, false);
+        }
     }
 
     /// Call it at the end of a file, whose processes are those from `first_process` on.
     pub(crate) fn end_file(&mut self, file: &InputFile, first_process: usize) -> Result<(), ReadError> {
         self.pair_halves(file, first_process)?;
+        self.repair_times(file, first_process).map_err(|error| file.error(Place::WholeFile, error))?;
         if self.processes[first_process..].iter().all(|process| process.extent.is_none()) {
             self.count(NO_EVENTS, file, Place::WholeFile);
         }

@@ -37,10 +37,19 @@ fn is_of_nccl(kernel: &str) -> bool {
     ["nccl", "rccl", "mscclKernel"].iter().any(|start| kernel.trim_start_matches("void ").starts_with(start))
 }
 
+/// The namespaces of libraries whose kernels exchange data between devices, and do nothing else.
+fn is_of_exchange(kernel: &str) -> bool {
+    const LIBRARIES: [&str; 6] = ["deep_ep::", "nvshmem", "rocshmem", "mscclpp", "oneccl", "pplx::"];
+    let function = kernel.split(['<', '(']).next().unwrap_or(kernel);
+    // DeepEP also works out locally which token goes where.
+    LIBRARIES.iter().any(|library| function.contains(library)) && !function.contains("layout")
+}
+
 pub fn purpose_of_command(name: &str) -> Purpose {
+    const COPIES: [&str; 4] = ["Memcpy", "Memset", "__amd_rocclr_copy", "__amd_rocclr_fill"];
     match name {
-        _ if is_of_nccl(name) => Purpose::Communication,
-        _ if name.starts_with("Memcpy") || name.starts_with("Memset") => Purpose::Copy,
+        _ if is_of_nccl(name) || is_of_exchange(name) => Purpose::Communication,
+        _ if COPIES.iter().any(|start| name.starts_with(start)) => Purpose::Copy,
         _ => Purpose::Compute,
     }
 }
@@ -55,13 +64,13 @@ pub fn collective_of_kernel(name: &str) -> Option<Operation> {
     }
 }
 
-/// A call of CUDA or HIP.
+/// A call of CUDA, HIP, HSA, Level Zero or SYCL's runtime.
 pub fn role_of_call(name: &str, correlation: Option<u64>) -> Role {
+    const LAUNCHES: [&str; 7] =
+        ["Launch", "Memcpy", "Memset", "Enqueue", "AppendMemory", "hsa_signal_store", "async_copy"];
     let waits = roles::by_name(name).0 == Class::Wait;
     match correlation {
-        Some(launch) if ["Launch", "Memcpy", "Memset"].iter().any(|word| name.contains(word)) => {
-            Role::Launch { launch, waits }
-        }
+        Some(launch) if LAUNCHES.iter().any(|word| name.contains(word)) => Role::Launch { launch, waits },
         call if waits => {
             let scopes = [("Stream", Scope::Stream), ("Queue", Scope::Stream), ("Event", Scope::Event)];
             let scope = scopes.into_iter().find(|(word, _)| name.contains(word));
@@ -75,7 +84,7 @@ pub fn role_of_call(name: &str, correlation: Option<u64>) -> Role {
 /// One of PyTorch's operators or annotations.
 pub fn role_of_operator(name: &str) -> Role {
     if let Some(number) = name.strip_prefix("ProfilerStep#").and_then(|number| number.parse().ok()) {
-        Role::Step(number)
+        Role::Step(Some(number))
     } else if let Some(call) = name.strip_prefix("c10d::").filter(|call| operation(call) != Operation::Other) {
         Role::Enqueue(operation(call))
     } else if let Some(call) = name.strip_prefix("gloo:") {
@@ -93,7 +102,7 @@ pub fn role_of_operator(name: &str) -> Role {
 pub fn role_of_python_function(name: &str) -> Role {
     match name.strip_prefix("<built-in ") {
         Some(function) => Role::BuiltIn { waits: function.starts_with("method wait ") },
-        None => Role::Work,
+        None => Role::Frame,
     }
 }
 
@@ -142,10 +151,48 @@ pub fn role_of_class(class: Class) -> Role {
     }
 }
 
+/// An event of a host of XLA's.
+pub fn role_of_xla_event(name: &str) -> Role {
+    let is_wait = ["Wait: pending_threads", "SlinkyThreadPool::Await"].iter().any(|start| name.starts_with(start))
+        || name.ends_with("(wait for completion)");
+    match name {
+        _ if ["block_until_ready", " try_to_block", "Acquire semaphore"].iter().any(|end| name.ends_with(end)) => {
+            Role::DeviceWait { call: None, scope: Scope::Result }
+        }
+        _ if name.ends_with("Synchronize") => {
+            Role::DeviceWait { call: None, scope: if name.contains("Stream") { Scope::Stream } else { Scope::Device } }
+        }
+        _ if name.starts_with('$') => Role::Frame,
+        _ if is_wait => Role::Wait,
+        _ => role_of_function(name),
+    }
+}
+
+/// One that has a correlation id. TensorFlow names a launch after its kernel, and ROCm's tracer some after another call.
+pub fn role_of_xla_call(name: &str, correlation: u64) -> Role {
+    match role_of_call(name, Some(correlation)) {
+        role @ (Role::DeviceWait { .. } | Role::Launch { .. }) => role,
+        _ => Role::Launch { launch: correlation, waits: false },
+    }
+}
+
+/// A range of NVTX or ROCTx.
+pub fn role_of_range(name: &str) -> Role {
+    match role_of_operator(name) {
+        step @ Role::Step(_) => step,
+        _ => role_of_function(name),
+    }
+}
+
 /// Any other function.
 pub fn role_of_function(name: &str) -> Role {
-    match ["Thread.join ", "_thread.lock.acquire", "linux:schedule"].iter().any(|start| name.starts_with(start)) {
-        true => Role::Wait,
-        false => role_of_class(roles::by_name(name).0),
+    if ["Thread.join ", "_thread.lock.acquire", "linux:schedule"].iter().any(|start| name.starts_with(start)) {
+        return Role::Wait;
+    }
+    match roles::by_name(name) {
+        (_, roles::Role::MpiInit) => Role::MpiInit,
+        (_, roles::Role::MpiFinalize) => Role::MpiFinalize,
+        (_, roles::Role::Barrier | roles::Role::TeamBarrier | roles::Role::ImplicitBarrier) => Role::Barrier(0),
+        (class, _) => role_of_class(class),
     }
 }

@@ -1,6 +1,6 @@
 //! Joins the begins and ends of one file, and the points of its flows, by sorting them by a key and then by time.
 
-use super::{Event, MOST_ARGUMENTS, Profiles, Text, What};
+use super::{Event, MOST_ARGUMENTS, Profiles, Text, TrackKind, What};
 use serde::{Deserialize, Serialize};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
@@ -48,6 +48,9 @@ pub enum Edge {
     Begin,
     End(Closes),
     Flow(FlowStep),
+    /// A producer and any number of consumers, any of which may be alone.
+    Produces,
+    Consumes,
     /// A call, and a command of its correlation id. Either is often alone at the edges of a profile.
     Launch,
     /// `collective` is the command's position among those of its process.
@@ -113,6 +116,12 @@ impl Pairer {
             Edge::End(closes) => self.close(event, closes, profiles),
             Edge::Flow(step) => self.follow_flow(event, step, profiles),
             Edge::Launch => drop(self.launch.get_or_insert(event)),
+            Edge::Produces => self.launch = Some(event),
+            Edge::Consumes => {
+                if let Some(producer) = self.launch.as_ref().filter(|producer| producer.track != event.track) {
+                    profiles.hand_over(producer, &event);
+                }
+            }
             Edge::Launched { collective } => {
                 if let Some(launch) = self.launch.take() {
                     if let Some(position) = collective {
@@ -142,13 +151,14 @@ impl Pairer {
         slice.arguments.retain(|own| end.arguments.iter().all(|later| later.0 != own.0));
         slice.arguments.extend(end.arguments);
         slice.arguments.truncate(MOST_ARGUMENTS);
-        profiles.add(slice);
+        profiles.add_paired(slice);
     }
 
     fn follow_flow(&mut self, point: Event, step: FlowStep, profiles: &mut Profiles) {
         match (self.flow.take(), step) {
             (Some((lone, FlowStep::Start)), FlowStep::Start) => self.lone_flows.add(&lone),
             (None, FlowStep::Finish) => self.lone_flows.add(&point),
+            (Some((from, _)), FlowStep::Finish) if profiles.restore_arrow(&from, &point) => {}
             (Some((from, _)), FlowStep::Through | FlowStep::Finish) => profiles.add_arrow(from.name, &from, &point),
             _ => {}
         }
@@ -158,7 +168,7 @@ impl Pairer {
     fn end_key(&mut self, profiles: &mut Profiles) {
         for begin in self.open.drain(..) {
             self.unended.add(&begin);
-            profiles.add(Event { end: self.last_time, ..begin });
+            profiles.add_paired(Event { end: self.last_time, ..begin });
         }
         if let Some((lone, FlowStep::Start)) = self.flow.take() {
             self.lone_flows.add(&lone);
@@ -178,24 +188,42 @@ impl Profiles {
 
     pub(super) fn pair_halves(&mut self, file: &InputFile, first_process: usize) -> Result<(), ReadError> {
         let failed = |error| file.error(Place::WholeFile, error);
-        let mut halves = std::mem::take(&mut self.halves);
-        halves.finish().map_err(failed)?;
-        let mut halves = halves.read(0);
         let ends = self.processes[first_process..].iter().filter_map(|process| Some(process.extent?.1));
-        let last_time = ends.chain(self.latest_half.take()).max().unwrap_or(0);
+        let last_time = ends.chain(self.latest_half).max().unwrap_or(0);
         let mut pairer = Pairer { last_time, ..Pairer::default() };
-        while let Some(half) = halves.pop().map_err(failed)? {
-            let place = Place::Byte(half.event.position);
-            pairer.add(half, self);
-            self.check(file, place)?;
+        // A launch or a command that is itself made of halves adds more, for a second round.
+        while self.latest_half.take().is_some() {
+            let mut halves = std::mem::take(&mut self.halves);
+            halves.finish().map_err(failed)?;
+            let mut halves = halves.read(0);
+            while let Some(half) = halves.pop().map_err(failed)? {
+                let place = Place::Byte(half.event.position);
+                pairer.add(half, self);
+                self.check(file, place)?;
+            }
+            pairer.end_key(self);
         }
-        pairer.end_key(self);
         for (anomaly, Faults(count, first)) in
             [(STRAY_END, pairer.stray_ends), (UNENDED, pairer.unended), (LONE_FLOW, pairer.lone_flows)]
         {
             self.anomalies.record(anomaly, count, file.name(), Place::Byte(first));
         }
         Ok(())
+    }
+
+    fn add_paired(&mut self, mut slice: Event) {
+        let process = self.track(slice.track).process;
+        if self.processes[process].is_own {
+            self.restore_command(&mut slice);
+        }
+        self.add(slice);
+    }
+
+    fn hand_over(&mut self, producer: &Event, consumer: &Event) {
+        self.add_arrow(producer.name, producer, consumer);
+        if [producer, consumer].iter().all(|own| self.track(own.track).kind == TrackKind::Thread) {
+            self.add(Event { track: consumer.track, ..producer.point(What::HandedWork { by: producer.track }) });
+        }
     }
 
     fn add_arrow(&mut self, name: Text, from: &Event, to: &Event) {

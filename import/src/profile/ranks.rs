@@ -1,13 +1,14 @@
-//! Which rank each process is, which of a rank's files is read, and how many ranks are missing.
+//! Which rank each process is, which processes are of another run, and how many ranks are missing.
 
-use super::Process;
+use super::{Process, Profiles};
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::Path;
 use tracemill_model::{Anomalies, Anomaly, Place};
 
-const OTHER_CYCLE: Anomaly = Anomaly {
-    kind: "other_profiling_cycle",
-    advice: "A rank has several files that follow each other in time. The last cycle that all ranks have is read, and the others are left out. To read another, name its files.",
+const OTHER_RUN: Anomaly = Anomaly {
+    kind: "earlier_run",
+    advice: "A profile had ended before another of the same rank, or in another folder, began. It is from an earlier run, and was left out. To read that run, name its files.",
 };
 
 impl Process {
@@ -18,7 +19,7 @@ impl Process {
 }
 
 /// 3, from `report_rank3.sqlite` or `rank-3.json`.
-fn rank_in_name(file: &str) -> Option<u32> {
+pub fn rank_in_name(file: &str) -> Option<u32> {
     let name = Path::new(file).file_name()?.to_str()?.to_ascii_lowercase();
     let rest = name.rsplit_once("rank")?.1.trim_start_matches(['-', '_', '.']);
     rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
@@ -34,25 +35,39 @@ fn take_ranks_from_names(processes: &mut [Process], order: &[usize]) {
     }
 }
 
-/// The time between two cycles is not traced, and would count as idleness.
-fn keep_one_cycle(processes: &[Process], order: &mut Vec<usize>, anomalies: &mut Anomalies) {
-    let mut cycles = BTreeMap::<u32, Vec<usize>>::new();
-    for &index in order.iter() {
-        processes[index].info.rank.into_iter().for_each(|rank| cycles.entry(rank).or_default().push(index));
-    }
-    let follow = |pair: &[usize]| {
-        let extents = processes[pair[0]].wall_extent().zip(processes[pair[1]].wall_extent());
-        extents.is_some_and(|(earlier, later)| earlier[1] <= later[0])
-    };
-    if !cycles.values().all(|own| own.windows(2).all(follow)) {
+/// Ranks that are only guessed must tell all processes apart. Otherwise they go by host and process id.
+fn settle_guessed_ranks(processes: &mut [Process], order: &[usize]) {
+    let ranks = BTreeSet::from_iter(order.iter().filter_map(|&index| processes[index].info.rank));
+    if order.len() < 2 || ranks.len() == order.len() || !order.iter().all(|&index| processes[index].is_rank_guessed) {
         return;
     }
-    let kept = cycles.values().map(Vec::len).min().unwrap_or(1) - 1;
-    order.retain(|&index| {
+    let mut order = order.to_vec();
+    order.sort_by_key(|&index| (&processes[index].info.host, processes[index].pid));
+    for (index, rank) in order.into_iter().zip(0..) {
+        processes[index].info.rank = Some(rank);
+        processes[index].world_size = None;
+    }
+}
+
+/// A folder of results often holds several runs of a job, which would look like one with idle devices.
+fn leave_out_earlier_runs(processes: &[Process], order: &mut Vec<usize>, anomalies: &mut Anomalies) {
+    let place = |index: usize| {
         let info = &processes[index].info;
-        let is_kept = info.rank.is_none_or(|rank| cycles[&rank][kept] == index);
-        anomalies.record(OTHER_CYCLE, (!is_kept).into(), &info.file, Place::WholeFile);
-        is_kept
+        (info.rank, info.rank.is_none().then_some(&info.host))
+    };
+    let mut latest = BTreeMap::new();
+    for &index in order.iter().filter(|&&index| processes[index].pid.is_some()) {
+        let known = latest.entry(place(index)).or_insert(index);
+        *known = std::cmp::max_by_key(*known, index, |&index| processes[index].wall_extent());
+    }
+    order.retain(|&index| {
+        let (own, Some(&latest)) = (&processes[index], latest.get(&place(index))) else { return true };
+        let latest = &processes[latest];
+        let folder = |process: &Process| Path::new(&*process.info.file).parent().map(Path::to_owned);
+        let has_ended = own.wall_extent().zip(latest.wall_extent()).is_some_and(|(own, latest)| own[1] < latest[0]);
+        let is_earlier = own.pid.is_some() && has_ended && (own.info.rank.is_some() || folder(own) != folder(latest));
+        anomalies.record(OTHER_RUN, is_earlier.into(), &own.info.file, Place::WholeFile);
+        !is_earlier
     });
 }
 
@@ -74,14 +89,18 @@ fn count_missing(processes: &[Process], order: &[usize], anomalies: &mut Anomali
 }
 
 /// The processes that are played, in an order that does not depend on that of their files.
-pub fn arrange(processes: &mut [Process], anomalies: &mut Anomalies) -> Vec<usize> {
+pub fn arrange(profiles: &mut Profiles) -> io::Result<Vec<usize>> {
+    let processes = &profiles.processes;
     let mut order = Vec::from_iter((0..processes.len()).filter(|&index| processes[index].extent.is_some()));
+    profiles.join_cycles(&mut order)?;
+    let Profiles { processes, anomalies, .. } = profiles;
     take_ranks_from_names(processes, &order);
+    leave_out_earlier_runs(processes, &mut order, anomalies);
+    settle_guessed_ranks(processes, &order);
     let processes = &*processes;
     order.sort_by_key(|&index| {
         (processes[index].info.rank, processes[index].wall_extent(), &processes[index].info.file)
     });
-    keep_one_cycle(processes, &mut order, anomalies);
     count_missing(processes, &order, anomalies);
-    order
+    Ok(order)
 }

@@ -15,7 +15,14 @@ pub fn overview(judgement: &Judgement) -> Vec<String> {
     [device_time(judgement), idleness(judgement), collectives(judgement), balanced].into_iter().flatten().collect()
 }
 
+/// What the user calls the devices.
+pub fn noun(judgement: &Judgement) -> &'static str {
+    let devices = &judgement.explanation.devices.devices;
+    if !devices.is_empty() && devices.iter().all(|own| own.device.starts_with("TPU")) { "TPU" } else { "GPU" }
+}
+
 fn device_time(judgement: &Judgement) -> Option<String> {
+    let gpu = noun(judgement);
     let devices = &judgement.explanation.devices;
     let duration = time(devices.duration);
     let span = judgement.device_time();
@@ -34,8 +41,8 @@ fn device_time(judgement: &Judgement) -> Option<String> {
     let parts =
         parts.into_iter().filter(|&(_, part)| part > 0).map(|(what, part)| format!("{what} {}", share(part, span)));
     let subject = match devices.devices.len() {
-        1 => "From its first command to its last, the GPU".into(),
-        count => format!("From their first commands to their last, the {count} GPUs"),
+        1 => format!("From its first command to its last, the {gpu}"),
+        count => format!("From their first commands to their last, the {count} {gpu}s"),
     };
     Some(format!("The trace covers {duration}. {subject} {} of the time.", words::list(parts.collect())))
 }
@@ -59,7 +66,7 @@ pub fn idleness(judgement: &Judgement) -> Option<String> {
     let explanation = judgement.explanation;
     let devices = &explanation.devices.devices;
     let idlest = judgement.idlest_device()?;
-    let noun = if judgement.has_crews() { "GPU" } else { "device" };
+    let noun = if judgement.has_crews() { noun(judgement) } else { "device" };
     if devices.len() == 1 {
         return Some(format!("The {noun} was idle for {}.", reasons(devices)));
     }
@@ -120,7 +127,7 @@ fn late_ones(judgement: &Judgement, cause: &Cause) -> String {
 
 pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause {
     let explanation = judgement.explanation;
-    let who = late_ones(judgement, cause);
+    let (who, gpu) = (late_ones(judgement, cause), noun(judgement));
     let is_command = cause.culprits.first().is_some_and(|(worst, _)| worst.thread.is_none());
     let heading = match () {
         () if is_command => format!("The command {}", words::function(&cause.path)),
@@ -132,14 +139,14 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
         Harm::IdleDevice => {
             let whose = if explanation.diagnosis.processes > 1 { format!(" on {who}") } else { String::new() };
             let of_time = share(cause.cost, judgement.device_time());
-            format!("While it ran{whose}, the GPU had nothing to do for {cost} ({of_time} of its time).")
+            format!("While it ran{whose}, the {gpu} had nothing to do for {cost} ({of_time} of its time).")
         }
         Harm::LateToCollective => {
             let how = match () {
                 () if !cause.is_delay => format!("It made {who} late in turn"),
                 () if is_command => format!("It ran longer on {who} than on the others"),
                 () if judgement.device_time() > 0 => {
-                    format!("It took longer on {who} than on the others, so the GPU got its work late")
+                    format!("It took longer on {who} than on the others, so the {gpu} got its work late")
                 }
                 () => format!("It took longer on {who} than on the others"),
             };
@@ -161,7 +168,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
         )
     }));
     if !cause.is_named {
-        sentences.push("To name it, profile with with_stack=True, or mark it with record_function or NVTX.".into());
+        sentences.push("To name it, profile with with_stack=True, or mark it with record_function, NVTX, ROCTx or TraceAnnotation.".into());
     }
     NamedCause { heading, details: sentences.join(" "), worst: cause.worst.clone() }
 }
@@ -195,6 +202,9 @@ pub fn remarks(judgement: &Judgement) -> Vec<String> {
             time(latency)
         ));
     }
+    if judgement.lacks_launches() {
+        remarks.push("It cannot tell why the GPU was idle, since the commands that follow have no launch in the trace. If the host's calls were left out, trace them too, as `rocprofv3 --runtime-trace` or `nsys profile --trace cuda` do.".into());
+    }
     if judgement.has_too_many_launches() {
         remarks.push(
             "The idleness is spread over many launches: use larger batches, fuse kernels, or capture a CUDA graph."
@@ -206,7 +216,8 @@ pub fn remarks(judgement: &Judgement) -> Vec<String> {
     {
         let kernel = words::function(&CallPath::from_iter([kernel]));
         remarks.push(format!(
-            "The GPU is kept busy, so only faster kernels would help. The longest is {kernel}, with {} in all.",
+            "The {} is kept busy, so only faster kernels would help. The longest is {kernel}, with {} in all.",
+            noun(judgement),
             time(*longest)
         ));
     }

@@ -81,7 +81,9 @@ fn is_our_recording(judgement: &Judgement) -> bool {
 
 fn cannot_attribute(judgement: &Judgement) -> String {
     let met = |kinds: &[&str]| kinds.iter().any(|kind| judgement.anomalies.count(kind) > 0);
-    let why = if met(&["unpaired_receive"]) {
+    let why = if !judgement.explanation.diagnosis.lacks.is_empty() {
+        "this converted file does not say who ended those waits".into()
+    } else if met(&["unpaired_receive"]) {
         "the recorder did not note when non-blocking receives completed. Record the program with `tracemill record`"
             .into()
     } else if met(&["incomplete_collective", "unmatched_receive", "mismatched_collective"]) {
@@ -133,12 +135,13 @@ fn accounts(judgement: &Judgement) -> String {
             phrases.push(format!("{} ({}) {name}", time(part), percent(own / 1000.0)));
         }
     }
-    let (one, many) = match judgement.finding {
-        Finding::OnlyCrews if judgement.device_time() > 0 => ("GPU", "GPUs"),
-        Finding::OnlyCrews => ("rank", "ranks"),
-        _ if judgement.has_crews() || (run.idle_cores.is_some() && run.threads > run.workers) => ("worker", "workers"),
-        _ => ("thread", "threads"),
+    let noun = match judgement.finding {
+        Finding::OnlyCrews if judgement.device_time() > 0 => super::devices::noun(judgement),
+        Finding::OnlyCrews => "rank",
+        _ if judgement.has_crews() || (run.idle_cores.is_some() && run.threads > run.workers) => "worker",
+        _ => "thread",
     };
+    let (one, many) = (noun, &format!("{noun}s"));
     let spent =
         format!("Over {}, {} spent {}.", time(run.length()), counted(run.workers, one, many), words::list(phrases));
     match run.total.hidden {

@@ -1,4 +1,4 @@
-//! What recording itself did to the run: what it only counted, and what it cost.
+//! What recording itself did to the run: what it only counted, and what it cost. And what a conversion lost.
 
 use super::judgement::Judgement;
 use super::words;
@@ -13,7 +13,7 @@ pub const COUNTED: [(&str, &str); 4] = [
 ];
 
 pub fn sentences(judgement: &Judgement) -> impl Iterator<Item = String> {
-    [counted(judgement.anomalies), cost(judgement)].into_iter().flatten()
+    [counted(judgement.anomalies), cost(judgement), conversion(judgement)].into_iter().flatten()
 }
 
 fn counted(anomalies: &Anomalies) -> Option<String> {
@@ -32,6 +32,15 @@ fn cost(judgement: &Judgement) -> Option<String> {
         format!(
             "Recording was itself a large cost, roughly {:.0}% of the threads' time, so short calls look longer than they are; record --skip leaves a kind out.",
             (share * 10.0).round().min(9.0) * 10.0
+        )
+    })
+}
+
+fn conversion(judgement: &Judgement) -> Option<String> {
+    let lacks = &judgement.explanation.diagnosis.lacks;
+    (!lacks.is_empty()).then(|| {
+        format!(
+            "tracemill converted this file from another, and it does not hold {lacks}. The original may explain more."
         )
     })
 }

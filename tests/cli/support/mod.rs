@@ -9,10 +9,14 @@ pub mod law;
 pub mod mpi;
 pub mod otf2;
 pub mod paje;
+pub mod paraver;
+pub mod protobuf;
 pub mod random_run;
 pub mod readers;
 pub mod recording;
+pub mod rocpd;
 pub mod script;
+pub mod xplane;
 
 use serde_json::Value;
 use std::collections::HashMap;
@@ -172,4 +176,49 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
+}
+
+/// Each case of a folder of the corpus, with what an independent script found in it.
+pub fn corpus_cases(folder: &str) -> Vec<(PathBuf, Value)> {
+    let cases = entries(&corpus(folder)).into_iter().filter(|case| case.is_dir());
+    let expected_of =
+        |case: &Path| serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
+    cases.map(|case| (case.clone(), expected_of(&case))).collect()
+}
+
+impl Sandbox {
+    /// Requires the processes, threads, states and devices of a case's `expected.json`, and gives all its tables.
+    #[track_caller]
+    pub fn agreeing_tables(&self, case: &Path, expected: &Value) -> Tables {
+        let tables = self.tables("convert --stats=all", &[case]);
+        tables.row("run", serde_json::json!({"processes": expected["processes"], "threads": expected["threads"]}));
+        // Its totals count a call within a call of the same name again, which the table of states does not.
+        let states = self.csv_rows("convert", &[case]);
+        for (name, figures) in expected["states"].as_object().unwrap() {
+            let own = states.iter().filter(|row| row["kind"] == "state" && row["name"] == *name);
+            let lengths = Vec::from_iter(own.map(|row| row["duration_ns"].parse::<u64>().unwrap()));
+            let found = serde_json::json!({"count": lengths.len(), "total_ns": lengths.iter().sum::<u64>()});
+            assert_eq!(found, *figures, "{name}");
+        }
+        let devices = expected["devices"].as_array().map_or(&[][..], Vec::as_slice);
+        assert_eq!(tables.rows("device_balance").len(), devices.len());
+        for device in devices {
+            let name = match device["device"].as_str() {
+                Some(plane) => plane.trim_start_matches("/device:").replace(':', " "),
+                None => format!("GPU {}", device["device"]),
+            };
+            let mut cells = serde_json::json!({ "device": name });
+            ["commands", "busy_ns", "span_ns"].into_iter().for_each(|column| cells[column] = device[column].clone());
+            let balance = tables.row("device_balance", cells);
+            assert_eq!(
+                tables.rows("queue_balance").iter().filter(|row| row["device"] == name).count() as u64,
+                device["queues"]
+            );
+            // Only a command with no launch leaves a gap unexplained.
+            if let Some(without_launch) = device["without_launch"].as_u64() {
+                assert_eq!(balance["unknown_ns"] == 0, without_launch == 0, "{balance}");
+            }
+        }
+        tables
+    }
 }

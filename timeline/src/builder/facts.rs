@@ -68,6 +68,10 @@ impl<'a> Synchronisation<'a> {
         collective: CollectivePart,
         coupling: Coupling,
     ) {
+        let rooted = if let Coupling::Rooted(operation) = coupling { Some(operation) } else { None };
+        if context.wants.launches && !matches!(coupling, Coupling::EndsOnly) {
+            context.stream.emit(at.time, at.location, || Kind::Part { part: collective, rooted, end });
+        }
         let is_kernel = context.declared.catalog[at.location].kind != LocationKind::Thread;
         let part = Part::lasting_until(context, at, end);
         let process = context.locations.process_of(at.location);
@@ -162,6 +166,15 @@ impl<'a> Synchronisation<'a> {
                     self.take_part(context, at, end, collective, Coupling::AllMembers);
                 }
             }
+            Fact::Step { number, end } if context.wants.launches => {
+                let end = context.locations.time_on(at.location, end).max(at.time);
+                context.stream.emit(at.time, at.location, || Kind::Step { number, end });
+            }
+            Fact::Launch { launch } if context.wants.launches => {
+                if let Some(role) = self.queues.launch(context, at, launch) {
+                    self.set_role(context, at, role);
+                }
+            }
             // The rest only says who waits for whom.
             _ if !context.wants.waits => {}
             Fact::Idle { primary } => {
@@ -179,16 +192,7 @@ impl<'a> Synchronisation<'a> {
                 let role = self.barriers.enter_open(context, at, object);
                 self.set_role(context, at, role);
             }
-            Fact::Launch { launch } => {
-                if let Some(role) = self.queues.launch(context, at, launch) {
-                    self.set_role(context, at, role);
-                }
-            }
             Fact::Dependency { launch, after } => self.queues.depend(context, at, launch, after, true),
-            Fact::Step { number, end } => {
-                let end = context.locations.time_on(at.location, end).max(at.time);
-                context.stream.emit(at.time, at.location, || Kind::Step { number, end });
-            }
             Fact::Found { envelope } => self.messages.found(context, &mut self.counterparts, at, envelope),
             Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),
             Fact::Signal { object, broadcast } => self.signals.signal(context, at, object, broadcast),

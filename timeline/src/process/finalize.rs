@@ -12,6 +12,9 @@ pub struct Finalize(PerLocation<Option<Location>>);
 impl Finalize {
     pub fn initialized(&mut self, context: &mut Context, at: At) {
         let milestones = context.locations.milestones_of(at.location);
+        if milestones.initialized == Some(at.time) {
+            return;
+        }
         let is_first = milestones.initialized.is_none() && milestones.finalizing.is_none();
         milestones.initialized = milestones.initialized.or(Some(at.time));
         context.stream.emit(at.time, at.location, || Kind::Initialized);
@@ -23,6 +26,10 @@ impl Finalize {
 
     pub fn finalizing(&mut self, context: &mut Context, at: At) {
         let milestones = context.locations.milestones_of(at.location);
+        // A trace may say so both by a mark and by the name of a call.
+        if milestones.finalizing == Some(at.time) {
+            return;
+        }
         milestones.finalizing = milestones.finalizing.or(Some(at.time));
         context.stream.emit(at.time, at.location, || Kind::Finalizing);
         let set = waits::set_of_group(context.locations.member_of(at.location).spawn);

@@ -154,7 +154,7 @@ impl Translation {
             | Kind::LeaveSet { set: id }
             | Kind::Precede { set: id, .. }
             | Kind::Follow { set: id, .. }
-            | Kind::Launch { set: id }
+            | Kind::Launch { set: id, .. }
             | Kind::Queued { set: id } => set(id),
             Kind::CommandBegin { path: command, .. } | Kind::CommandEnd { still_running: Some((command, _)) } => {
                 path(command)
@@ -172,6 +172,7 @@ impl Translation {
             | Kind::CommandEnd { still_running: None }
             | Kind::Arrival { .. }
             | Kind::Step { .. }
+            | Kind::Part { .. }
             | Kind::StallEnd
             | Kind::WaitEnd { .. } => {}
         }

@@ -14,7 +14,7 @@ impl Sweep {
             self.count_in(location);
         }
         match record.kind {
-            Kind::Launch { set } => {
+            Kind::Launch { set, .. } => {
                 self.threads[location.index()].drives = true;
                 self.precede(location, set, true);
             }

@@ -8,6 +8,7 @@ use crate::otf2::codes::{event::*, *};
 use crate::shared::archive::Parts;
 use crate::shared::damage::report_changes;
 use crate::shared::lanes::Lanes;
+use crate::shared::own_facts::milestone_name;
 use crate::shared::recent::RecentCache;
 use rustc_hash::FxHashMap;
 use std::io;
@@ -242,6 +243,9 @@ impl Writer {
             Kind::SpanBegin { id, state, ref args } => self.span(catalog, record, ENTER, (id, state), args)?,
             Kind::SpanEnd { id, state, .. } => self.span(catalog, record, LEAVE, (id, state), &None)?,
             Kind::Instant { name, ref args } => self.instant(record, &catalog[name], args)?,
+            Kind::Initialized | Kind::Finalizing => {
+                self.instant(record, milestone_name(&record.kind).unwrap_or_default(), &None)?
+            }
             Kind::Sample { counter, value } => self.sample(record, counter, value)?,
             Kind::Send { to: peer, communicator, tag, bytes, .. }
             | Kind::Receive { from: peer, communicator, tag, bytes, .. } => {

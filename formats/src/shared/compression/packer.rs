@@ -115,16 +115,17 @@ impl<W: Write> Write for Packer<W> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shared::compression::Packed;
     use std::io::Read;
 
     #[test]
     fn nothing_packs_into_a_valid_file() {
-        for compression in [Compression::Gzip, Compression::Zstd] {
+        for (compression, packed) in [(Compression::Gzip, Packed::Gzip), (Compression::Zstd, Packed::Zstd)] {
             let mut packer = Packer::new(compression, Vec::new(), 1);
             let mut unpacked = Vec::new();
             packer.flush().unwrap();
-            compression.unpack(&packer.out[..], &mut unpacked).unwrap();
-            assert_eq!((Compression::recognize(&packer.out), unpacked.len()), (Some(compression), 0));
+            packed.unpack(&packer.out[..], &mut unpacked).unwrap();
+            assert_eq!((Packed::recognize(&packer.out), unpacked.len()), (Some(packed), 0));
         }
     }
 
@@ -142,7 +143,7 @@ mod tests {
             match compression {
                 // This decoder reads one member, and checks its sum and length.
                 Compression::Gzip => _ = flate2::read::GzDecoder::new(&one[..]).read_to_end(&mut unpacked).unwrap(),
-                Compression::Zstd => compression.unpack(&one[..], &mut unpacked).unwrap(),
+                Compression::Zstd => Packed::Zstd.unpack(&one[..], &mut unpacked).unwrap(),
             }
             assert!(one == several && unpacked == text, "{compression:?}");
         }

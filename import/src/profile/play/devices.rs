@@ -4,19 +4,28 @@
 
 use super::queue_history::Started;
 use super::{Cursor, OpenSlice};
-use crate::profile::{Event, Role, Scope, TrackId, TrackKind, What, names};
+use crate::profile::{self, Event, Role, Scope, TrackId, TrackKind, names};
 use tracemill_model::{Coupling, ImportTimeline};
 use tracemill_sdk::{At, Command, Fact, Location, Purpose, State};
 
 /// The device's clock is only roughly the host's, so a call may seem to return this long before its command ends.
 const CLOCK_ERROR: i64 = 20_000;
+/// A wait for a result that returns later than this after a command was for something else.
+const LONGEST_WAKE_UP: i64 = 1_000_000;
 /// Only so many of a process's queues are searched for what a call or a command waited for.
 const SEARCHED_QUEUES: usize = 64;
 const MOST_REMEMBERED_CALLS: usize = 4096;
 
 impl Cursor<'_> {
-    pub(super) fn begin_command(&mut self, event: &Event, at: At, state: State, timeline: &mut dyn ImportTimeline) {
-        let What::Command { purpose, launch, bytes, collective } = event.what else { return };
+    pub(super) fn begin_command(
+        &mut self,
+        event: &Event,
+        own: profile::Command,
+        at: At,
+        state: State,
+        timeline: &mut dyn ImportTimeline,
+    ) {
+        let profile::Command { purpose, launch, bytes, collective, queued_before_end } = own;
         let end = self.time(event.end);
         let part = collective.and_then(|position| self.pairs.parts.get(&position).copied());
         let operation = collective.map(|position| self.process.collectives[position as usize].operation);
@@ -32,6 +41,7 @@ impl Cursor<'_> {
         command.purpose = purpose;
         command.launch = launch;
         command.bytes = bytes;
+        command.queued = queued_before_end.map(|before| end.saturating_sub(before));
         timeline.fact(at, Fact::Command(command));
         if let Some((part, operation)) = part.zip(rooted) {
             timeline.take_part(at, end, part, Coupling::Rooted(operation));
@@ -67,7 +77,17 @@ impl Cursor<'_> {
         }
     }
 
+    pub(super) fn launch(&mut self, thread: TrackId, at: At, launch: u64, timeline: &mut dyn ImportTimeline) {
+        timeline.fact(at, Fact::Launch { launch });
+        self.latest_launch = launch;
+        if let Some(track) = self.tracks.get_mut(&thread) {
+            track.last_launch = Some(launch);
+        }
+    }
+
     pub(super) fn note_stream_wait(&mut self, call: u64) {
+        // Our own files only number launches, and the call comes after the latest.
+        let call = if self.process.is_own { self.latest_launch.saturating_add(1) } else { call };
         if !self.process.names_awaited {
             self.stream_waits.drain(..self.stream_waits.len().saturating_sub(MOST_REMEMBERED_CALLS));
             self.stream_waits.insert(self.stream_waits.partition_point(|&other| other < call), call);
@@ -95,6 +115,17 @@ impl Cursor<'_> {
             _ => return,
         };
         if !self.has_queues {
+            return;
+        }
+        if scope == Scope::Result {
+            let ended = self
+                .queues
+                .iter()
+                .filter_map(|queue| Some((self.tracks[queue].queue.last_ended(call.end)?.end, queue.0)));
+            let ends_it = |&(end, _): &(i64, u32)| end > call.start && call.end - end <= LONGEST_WAKE_UP;
+            if let Some((_, queue)) = ended.max().filter(ends_it) {
+                timeline.fact(at, Fact::DeviceWait { device: self.tracks[&TrackId(queue)].location });
+            }
             return;
         }
         let inferred =

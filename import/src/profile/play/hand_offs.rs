@@ -1,4 +1,4 @@
-//! Waits that have no slice: those of a thread for Gloo, and between the main thread and autograd's.
+//! Waits that have no slice: those of a thread for Gloo or for work, and between the main thread and autograd's.
 //!
 //! ```text
 //! main       [ forward ]═══════════════════════[ step ]^ enqueue ══════════[ next ]
@@ -107,6 +107,18 @@ impl Cursor<'_> {
                 now,
                 Awaited::Thread(main.location),
             );
+        }
+    }
+
+    pub(super) fn take_work(&mut self, id: TrackId, giver: TrackId, now: Nanos, timeline: &mut dyn ImportTimeline) {
+        let idle = self.tracks.get(&id).filter(|own| own.may_wait && own.slices.is_empty() && own.stretch_start < now);
+        if let Some((own, giver)) = idle.zip(self.tracks.get(&giver)) {
+            timeline.waited(
+                At { location: own.location, time: own.stretch_start },
+                now,
+                Awaited::Thread(giver.location),
+            );
+            self.end_stretch(id, now, timeline);
         }
     }
 

@@ -92,8 +92,10 @@ struct Cursor<'a> {
     autograd: Autograd,
     enqueued: VecDeque<Enqueued>,
     host_launches: u64,
-    /// These three are of MPI. Communicators are by their positions in the run.
+    latest_launch: u64,
+    /// These are of MPI. Communicators are by their positions in the run.
     communicators: FxHashMap<usize, Communicator>,
+    all_ranks: Option<Communicator>,
     requests: FxHashSet<u64>,
     persistent: FxHashMap<u64, MpiCall>,
 }
@@ -128,7 +130,7 @@ impl Player for Playback<'_> {
 impl Declared {
     fn state(&mut self, event: &Event, name: &str, timeline: &mut dyn ImportTimeline) -> State {
         let role = if let What::Slice(role) = event.what { role } else { Role::Work };
-        let class = slices::class_of(role);
+        let class = role.class();
         *self.states.entry((event.name, class)).or_insert_with(|| {
             let state = timeline.state(&StateSpec::new(name, class));
             let in_paths = timeline.state(&StateSpec::new(&names::in_paths(name), class));
@@ -194,7 +196,8 @@ impl Cursor<'_> {
             let calls_gloo = track.contents.communicates && self.process.has_host_collectives;
             if let Some(open) = self.tracks.get_mut(&id) {
                 open.stretch_start = time;
-                open.may_wait = timeline.wants_waits() && (calls_gloo || self.autograd.involves(id));
+                open.may_wait =
+                    timeline.wants_waits() && (calls_gloo || track.contents.takes_work || self.autograd.involves(id));
                 timeline.may_wait(at.location, open.may_wait.then_some(time));
             }
         }
@@ -229,7 +232,28 @@ impl Cursor<'_> {
         match event.what {
             What::Slice(role) => self.begin_slice(event, at, declared.state(event, name, timeline), role, timeline),
             What::Span => self.begin_span(event, at, declared.state(event, name, timeline), timeline),
-            What::Command { .. } => self.begin_command(event, at, declared.state(event, name, timeline), timeline),
+            What::Command(command) => {
+                self.begin_command(event, command, at, declared.state(event, name, timeline), timeline)
+            }
+            What::Meeting(position) => {
+                self.begin_span(event, at, declared.state(event, name, timeline), timeline);
+                if let Some(&part) = self.pairs.parts.get(&position) {
+                    timeline.take_part(at, self.time(event.end), part, Coupling::AllMembers);
+                }
+            }
+            What::Launch(launch) => self.launch(event.track, at, launch, timeline),
+            What::Step(number) => timeline.fact(at, Fact::Step { number, end: self.time(event.end) }),
+            What::Part { part, rooted } => timeline.take_part(
+                at,
+                self.time(event.end),
+                part,
+                rooted.map_or(Coupling::AllMembers, Coupling::Rooted),
+            ),
+            What::Initialized => timeline.fact(at, Fact::Initialized),
+            What::Finalizing => timeline.fact(at, Fact::Finalizing),
+            What::Begins => timeline.begin_location(at),
+            What::Ends => timeline.end_location(at),
+            What::HandedWork { by } => self.take_work(event.track, by, time, timeline),
             What::AwaitedBy(call) => {
                 if let Some(awaited) = self.awaited.get_mut(&call) {
                     *awaited = Some(at.location);

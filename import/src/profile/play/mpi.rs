@@ -3,7 +3,7 @@
 use super::Cursor;
 use crate::profile::{MpiCall, MpiEnvelope, TrackId, Transmission};
 use tracemill_model::{ImportTimeline, limits};
-use tracemill_sdk::{At, Communicator, Envelope, Fact};
+use tracemill_sdk::{At, Class, Communicator, Envelope, Fact};
 
 impl Cursor<'_> {
     /// The communicator of a handle, and its members.
@@ -19,6 +19,12 @@ impl Cursor<'_> {
     fn envelope(&mut self, envelope: MpiEnvelope, timeline: &mut dyn ImportTimeline) -> Option<Envelope> {
         let (communicator, ranks) = self.communicator(envelope.handle, timeline)?;
         Some(Envelope { communicator, peer: Some(*ranks.get(envelope.peer as usize)?), tag: envelope.tag })
+    }
+
+    fn envelope_in_run(&mut self, peer: u32, tag: i32, timeline: &mut dyn ImportTimeline) -> Envelope {
+        let communicator =
+            *self.all_ranks.get_or_insert_with(|| timeline.communicator("all ranks", &self.sorted.ranks()));
+        Envelope { communicator, peer: Some(peer), tag: Some(tag) }
     }
 
     /// Called at the start of the call. A call whose communicator is not known stays a wait with no culprit.
@@ -51,8 +57,13 @@ impl Cursor<'_> {
                 request.is_none().then_some(Fact::Complete { request: None, received: None })?
             }
             MpiCall::Collective { handle, operation, root, bytes, request } => {
+                let is_own = self.process.is_own;
+                // Our files do not say where a collective that does not block is waited for.
+                if is_own && self.tracks.get(&thread)?.slices.last()?.role.class() != Class::Wait {
+                    return None;
+                }
                 let (communicator, ranks) = self.communicator(handle, timeline)?;
-                let root = root.and_then(|root| ranks.get(root as usize).copied());
+                let root = if is_own { root } else { root.and_then(|root| ranks.get(root as usize).copied()) };
                 self.requests.extend(request.filter(|_| self.requests.len() < limits::OPEN_THINGS));
                 let fact = match request {
                     Some(request) => Fact::CollectiveStart { request, communicator, operation, root, bytes },
@@ -65,9 +76,14 @@ impl Cursor<'_> {
             MpiCall::Completes { request } => {
                 Fact::Complete { request: Some(self.requests.take(&request)?), received: None }
             }
-            MpiCall::Initializes => Fact::Initialized,
-            MpiCall::Finalizes => {
-                timeline.fact(at, Fact::Finalizing);
+            MpiCall::Sent { to, tag, bytes } => {
+                let envelope = self.envelope_in_run(to, tag, timeline);
+                timeline.fact(at, Fact::Send { request: None, envelope, bytes, stamped_late: false });
+                return None;
+            }
+            MpiCall::ReceivesNext { from, tag } => {
+                let received = Some(self.envelope_in_run(from, tag, timeline));
+                timeline.fact(at.when(at.time + 1), Fact::Complete { request: None, received });
                 return None;
             }
         };

@@ -4,22 +4,13 @@ use super::{Cursor, Ending, OpenSlice};
 use crate::profile::{Event, Role, TrackId, names};
 use std::cmp::Reverse;
 use tracemill_model::{Anomaly, Coupling, ImportTimeline};
-use tracemill_sdk::{At, Class, Fact, Nanos, State};
+use tracemill_sdk::{At, Fact, Nanos, State};
+use tracemill_spill::Sortable;
 
 const OVERLAP: Anomaly = Anomaly {
     kind: "overlapping_slice",
     advice: "A slice begins inside another of its thread and outlasts it. It is kept as a span, and is in no call path.",
 };
-
-pub fn class_of(role: Role) -> Class {
-    match role {
-        Role::Wait | Role::DeviceWait { .. } | Role::Launch { waits: true, .. } => Class::Wait,
-        Role::Runtime | Role::Launch { .. } | Role::StreamWaitsForEvent { .. } | Role::HostCollective { .. } => {
-            Class::Runtime
-        }
-        _ => Class::Work,
-    }
-}
 
 impl Cursor<'_> {
     pub(super) fn begin_span(&mut self, event: &Event, at: At, state: State, timeline: &mut dyn ImportTimeline) {
@@ -41,6 +32,9 @@ impl Cursor<'_> {
             Role::Completes(position) => {
                 self.begin_span(event, at, state, timeline);
                 self.endings.push(Reverse((event.end, Ending::Transfer { thread: event.track.0, position })));
+            }
+            _ if role.is_python() && self.process.crossing_frames.contains(&event.key()) => {
+                self.begin_span(event, at, state, timeline)
             }
             _ if outer_end.is_some_and(|outer_end| event.end > outer_end) => {
                 timeline.anomaly(OVERLAP.kind, OVERLAP.advice);
@@ -70,15 +64,12 @@ impl Cursor<'_> {
     fn play_role(&mut self, event: &Event, at: At, role: Role, timeline: &mut dyn ImportTimeline) {
         let end = self.time(event.end);
         match role {
-            Role::Launch { launch, .. } => {
-                timeline.fact(at, Fact::Launch { launch });
-                if let Some(track) = self.tracks.get_mut(&event.track) {
-                    track.last_launch = Some(launch);
-                }
-            }
+            Role::Launch { launch, .. } => self.launch(event.track, at, launch, timeline),
+            Role::Barrier(object) => timeline.fact(at, Fact::Barrier { object }),
+            Role::MpiFinalize => timeline.fact(at, Fact::Finalizing),
             Role::DeviceWait { call: Some(call), .. } => self.note_synchronization(call),
             Role::StreamWaitsForEvent { call } => self.note_stream_wait(call),
-            Role::Step(number) => timeline.fact(at, Fact::Step { number, end }),
+            Role::Step(Some(number)) => timeline.fact(at, Fact::Step { number, end }),
             Role::Enqueue(operation) if self.process.has_host_collectives => {
                 self.enqueue(event.track, at, operation, timeline)
             }
@@ -109,7 +100,7 @@ impl Cursor<'_> {
         if timeline.wants_waits() {
             self.end_synchronization(thread, &slice, at, timeline);
         }
-        for fact in slice.facts_at_end {
+        for fact in slice.facts_at_end.into_iter().chain((slice.role == Role::MpiInit).then_some(Fact::Initialized)) {
             timeline.fact(at, fact);
         }
         // A module may have declared the same state as a background, which `pop` would not end.

@@ -2,6 +2,7 @@
 
 use super::{Cursor, Declared, Playback};
 use crate::profile::mpi::{self, Groups};
+use crate::profile::own::MISSING_FROM_OWN;
 use crate::profile::pairs::{self, Pairs};
 use crate::profile::{Process, Profiles, StackId, Text, TrackId, ranks};
 use rustc_hash::FxHashMap;
@@ -28,23 +29,31 @@ pub fn sort_error(process: &Process, error: std::io::Error) -> ReadError {
 }
 
 pub fn importer(mut profiles: Profiles) -> Result<Box<dyn Importer>, ReadError> {
-    profiles.events.finish().map_err(|error| sort_error(&profiles.processes[0], error))?;
-    let order = ranks::arrange(&mut profiles.processes, &mut profiles.anomalies);
+    let file = profiles.processes[0].info.file.to_string();
+    let failed = |cause: String| ReadError { file: file.clone(), place: Place::WholeFile, cause };
+    let order = ranks::arrange(&mut profiles).map_err(|error| failed(error.to_string()))?;
+    for &index in &order {
+        profiles.processes[index].crossing_frames =
+            profiles.crossing_frames(index).map_err(|error| failed(error.to_string()))?;
+    }
+    profiles.events.finish().map_err(|error| failed(error.to_string()))?;
+    profiles.failure.take().map_or(Ok(()), |cause| Err(failed(cause)))?;
     let stacks = profiles.stacks.take().map(|(_, stack)| stack).collect();
     let processes = &profiles.processes;
     let pairs = pairs::find(processes, &profiles.tracks, &order, &mut profiles.anomalies);
-    let groups = mpi::groups(processes, &order);
+    let groups = mpi::groups(processes, &order, &profiles.texts);
     let first_time = |index: usize| Some(processes[index].wall_extent()?[0]);
     let shift = -order.iter().filter_map(|&index| first_time(index)).fold(0, i128::min);
     let infos = Vec::from_iter(order.iter().map(|&index| {
         let process = &processes[index];
-        let communicates = !pairs[index].is_empty() || process.has_mpi_calls;
+        let communicates = !pairs[index].is_empty() || process.states_exchanges;
         ProcessInfo {
             first_time: (first_time(index).unwrap_or(0) + shift) as Nanos,
             communication: if communicates { Communication::Present } else { Communication::Absent },
             exchanges_in_kernels: !pairs[index].of_kernels.is_empty(),
             // Samples show what a thread does outside its slices.
-            has_untraced_time: !process.is_own && !process.info.may_have_samples,
+            has_untraced_time: process.info.has_untraced_time || (!process.is_own && !process.info.may_have_samples),
+            lacks: if process.is_own { MISSING_FROM_OWN.into() } else { String::new() },
             ..process.info.clone()
         }
     }));
@@ -52,6 +61,10 @@ pub fn importer(mut profiles: Profiles) -> Result<Box<dyn Importer>, ReadError> 
 }
 
 impl Sorted {
+    pub fn ranks(&self) -> Vec<u32> {
+        self.infos.iter().filter_map(|info| info.rank).collect()
+    }
+
     pub fn text(&self, text: Text) -> &str {
         &self.profiles.texts[text.0 as usize]
     }
@@ -85,19 +98,21 @@ impl Importer for Sorted {
                 location,
                 process_locations: process_locations.clone(),
                 pairs: &self.pairs[index],
-                events: self.profiles.events.read(index),
+                events: self.profiles.events.read(self.profiles.processes[index].stream),
                 endings: Default::default(),
                 unopened,
                 tracks: Default::default(),
                 has_queues: false,
-                skips_local_events: timeline.only_matches() && !self.profiles.processes[index].has_mpi_calls,
+                skips_local_events: timeline.only_matches() && !self.profiles.processes[index].states_exchanges,
                 queues: Vec::new(),
                 awaited: Default::default(),
                 stream_waits: Default::default(),
                 autograd: Default::default(),
                 enqueued: Default::default(),
                 host_launches: 0,
+                latest_launch: 0,
                 communicators: Default::default(),
+                all_ranks: None,
                 requests: Default::default(),
                 persistent: Default::default(),
             });

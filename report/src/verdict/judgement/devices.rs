@@ -137,9 +137,10 @@ impl Judgement<'_> {
         super::UNMATCHED_PARTS.iter().map(|kind| self.anomalies.count(kind)).sum()
     }
 
-    /// No rank is missing, and no part of a collective or message is unmatched.
+    /// No rank is missing, and no part of a collective or message is unmatched. A converted file no longer tells.
     fn has_all_sides(&self) -> bool {
         self.anomalies.count("missing_ranks") + self.unmatched_parts() == 0
+            && self.explanation.diagnosis.lacks.is_empty()
     }
 
     pub fn transfers_much(&self) -> bool {
@@ -157,6 +158,12 @@ impl Judgement<'_> {
     pub fn long_latency(&self) -> Option<Nanos> {
         Some(self.of_devices(|device| device.long_latency))
             .filter(|&latency| reaches(latency, MUCH, self.device_time()))
+    }
+
+    /// Whether much idleness has no known reason, and none has one.
+    pub fn lacks_launches(&self) -> bool {
+        let unknown = self.of_devices(|device| device.unknown);
+        reaches(unknown, MUCH, self.device_time()) && unknown == self.of_devices(DeviceBalance::idle)
     }
 
     pub fn has_too_many_launches(&self) -> bool {

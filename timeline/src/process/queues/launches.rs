@@ -4,7 +4,7 @@ use crate::context::{Context, SyncRole};
 use crate::process::waits::WaitInterval;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, VecDeque};
-use tracemill_model::{CulpritSet, Kind};
+use tracemill_model::CulpritSet;
 use tracemill_sdk::{At, Nanos};
 
 /// A driver blocks its host long before that is this far ahead, so older launches have no command in the trace.
@@ -68,18 +68,12 @@ pub struct Launches {
 
 impl Launches {
     /// Gives the role of a call whose end matters.
-    pub fn add(&mut self, context: &mut Context, at: At, number: u64) -> Option<SyncRole> {
-        // A call of the runtime may be followed by one of the driver, with the same number.
-        if self.by_number.contains_key(&number) {
-            return None;
-        }
+    pub fn add(&mut self, context: &mut Context, at: At, number: u64, set: CulpritSet) -> Option<SyncRole> {
         if self.by_number.len() >= MOST_OPEN {
             let oldest_kept = self.count - MOST_OPEN as u64 / 2;
             self.by_number.retain(|_, launch| launch.position >= oldest_kept || matches!(launch.call, Call::Open(_)));
         }
         self.first.get_or_insert(number);
-        let set = context.ids.fresh_set();
-        context.stream.emit(at.time, at.location, || Kind::Launch { set });
         let top = context.locations.open_call(at.location);
         let is_timed = top.is_some_and(|top| !top.traits.waits && matches!(top.role, SyncRole::None));
         let call = if is_timed { Call::Open(WaitInterval::hold_top(context, at, at.time)) } else { Call::Untimed };

@@ -20,7 +20,7 @@ use launches::Launches;
 use queue::Queue;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, VecDeque};
-use tracemill_model::{CommandRecord, PathId, Workers, limits};
+use tracemill_model::{CommandRecord, Kind, PathId, Workers, limits};
 use tracemill_sdk::*;
 
 /// A command, or a host's collective.
@@ -122,10 +122,16 @@ impl Queues {
 
     /// Gives the role of a call whose end matters.
     pub fn launch(&mut self, context: &mut Context, at: At, launch: u64) -> Option<SyncRole> {
+        // A call of the runtime may be followed by one of the driver, with the same number.
+        if self.host_of(context, at.location).launches.get(launch).is_some() {
+            return None;
+        }
+        let set = context.ids.fresh_set();
+        context.stream.emit(at.time, at.location, || Kind::Launch { number: launch, set });
         if !is_wanted(context) {
             return None;
         }
-        self.host_of(context, at.location).launches.add(context, at, launch)
+        self.host_of(context, at.location).launches.add(context, at, launch, set)
     }
 
     pub fn launch_returns(&mut self, context: &mut Context, at: At, launch: u64) {
