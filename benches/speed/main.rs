@@ -78,7 +78,7 @@ const CASES: &[Case] = &[
     ("view-wide", view::width),
     ("formats", formats::speed),
     ("readers", readers::speed),
-    ("readers-large", readers::memory),
+    ("large-inputs", readers::memory),
     ("device-statistics", recording::statistics),
     ("record-critical", recording::openmp),
     ("record-mpi-call", recording::mpi_call),

@@ -38,6 +38,7 @@ pub fn speed(bench: &mut Bench) {
     }
 }
 
+/// Each collective and each step takes memory, so these files have one for every few hundred events, as real ones do.
 pub fn memory(bench: &mut Bench) {
     let measure = |bench: &mut Bench, name: &str| {
         let bytes = bench.path(name).metadata().unwrap().len();
@@ -48,9 +49,9 @@ pub fn memory(bench: &mut Bench) {
         }
         std::fs::remove_file(bench.path(name)).unwrap();
     };
-    rocpd::write(&bench.path("run.db"), 0, 2_600_000, 0);
+    rocpd::write_reducing_every(50, &bench.path("run.db"), 0, 3_000_000, 0);
     measure(bench, "run.db");
-    std::fs::write(bench.path("run.pb"), xplane::training(8_500_000)).unwrap();
+    std::fs::write(bench.path("run.pb"), xplane::training_with_batches(10_500_000, 100)).unwrap();
     measure(bench, "run.pb");
     write_paraver(bench, 1_500_000);
     measure(bench, "run.prv");

@@ -118,9 +118,8 @@ fn every_json_file_agrees_with_its_expected_figures() {
             let on_host = members(&expected["partial_overlaps"])
                 .filter(|_| !case.ends_with("gloo-late-rank"))
                 .filter(|(category, _)| !matches!(category.as_str(), "kernel" | "cuda_sync"));
-            // An annotation and a frame of Python's cross by design.
-            let on_host =
-                on_host.filter(|(category, _)| !matches!(category.as_str(), "user_annotation" | "python_function"));
+            // Python's frames cross other slices by design, and in these files nothing else does.
+            let on_host = on_host.filter(|_| expected["categories"]["python_function"].is_null());
             let repairs = [
                 ("overlapping_slice", on_host.map(|(_, count)| number(count)).sum()),
                 ("stray_end", number(&expected["stray_ends"])),

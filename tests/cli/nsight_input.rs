@@ -72,7 +72,7 @@ fn other_files_are_refused_with_what_to_do() {
     for input in ["run", "run/a.nsys-rep"] {
         let without_nsys =
             finish(sandbox.tracemill_command(&format!("explain {input}"), &[]).env("PATH", sandbox.path("")));
-        without_nsys.fails(1, &["nsys export --type sqlite run/a.nsys-rep"]);
+        without_nsys.fails(1, &["nsys export --type sqlite 'run/a.nsys-rep'"]);
     }
     for (table, words) in [("rocpd_metadata_0a", "version of its schema"), ("customers", "not a trace")] {
         let database = rusqlite::Connection::open(sandbox.path(table)).unwrap();

@@ -90,6 +90,9 @@ fn damage_is_counted_or_refused_by_name() {
     let more = "1:1:1:9:1:0:5:1\n2:1:1:1:1:7:42000050:1.5\n2:1:1:1:1:99999999999:42000050:1\n2:1:1:1:1:9:60000019:0\n1:1:1:1:1:12";
     let found = [("bad_record", 2), ("exit_without_entry", 1), ("record_past_end", 1), ("truncated_file", 1)];
     assert_eq!(tables_of(format!("{text}{more}")).anomalies(), found);
+    let first_step = &text[..=text.find(":64:5\n").unwrap() + 5];
+    assert_eq!(tables_of(first_step).anomalies(), [("truncated_file", 1)]);
+    with_trace(text.repeat(2)).tracemill("explain run.prv", &[]).fails(1, &["a second header"]);
     let sandbox = Sandbox::new();
     sandbox.write("alone.prv", &text);
     let tables = sandbox.tables("convert alone.prv --stats", &[]);
@@ -139,6 +142,13 @@ fn our_output_reads_back_with_the_same_states_and_messages() {
         );
     }
     assert_eq!(sandbox.listing(), ["out.pcf", "out.prv", "out.row", "run.pcf", "run.prv"]);
+}
+
+#[test]
+fn a_receive_that_was_posted_before_its_call_keeps_that_time() {
+    let sandbox = with_trace(records(1).replace(":1000:6100:64:5", ":400:6100:64:5"));
+    sandbox.tracemill("convert run.prv -o out.prv", &[]).ok();
+    assert!(std::fs::read_to_string(sandbox.path("out.prv")).unwrap().contains(":400:6100:64:5\n"));
 }
 
 #[test]

@@ -44,7 +44,8 @@ fn nothing_private_reaches_an_output() {
 fn copies_and_marks_are_read_and_the_rest_is_named() {
     let sandbox = Sandbox::new();
     let more = r#"CREATE TABLE rocpd_memory_copy_a (pid, start, end, name_id, size, src_agent_id, dst_agent_id, stream_id);
-        INSERT INTO rocpd_memory_copy_a VALUES (900, 10, 50, 8, 4096, 2, 0, 3), (900, 10, NULL, 8, 4096, 2, 0, 3);
+        INSERT INTO rocpd_memory_copy_a VALUES (900, 10, 50, 8, 4096, 2, 0, 3), (900, 10, NULL, 8, 4096, 2, 0, 3),
+            (900, 0, 86400000000000, 8, 4096, 2, 0, 3);
         CREATE TABLE rocpd_track_a (id, pid, tid); INSERT INTO rocpd_track_a VALUES (1, 900, 900);
         INSERT INTO rocpd_event_a VALUES (5000, 1, 0, '{"message": "checkpoint"}');
         CREATE TABLE rocpd_sample_a (track_id, timestamp, event_id); INSERT INTO rocpd_sample_a VALUES (1, 70, 5000);
@@ -52,7 +53,7 @@ fn copies_and_marks_are_read_and_the_rest_is_named() {
     write(&sandbox.path("a.db"), 0, 2, 0).execute_batch(more).unwrap();
     let tables = sandbox.tables("convert a.db --stats=all", &[]);
     tables.row("commands", json!({"command": "Memcpy DtoH", "bytes": 4096, "total_ns": 40}));
-    assert_eq!(tables.anomalies(), [("incomplete_row", 1), ("missing_ranks", 1), ("unread_row", 2)]);
+    assert_eq!(tables.anomalies(), [("incomplete_row", 2), ("missing_ranks", 1), ("unread_row", 2)]);
     assert!(
         sandbox.csv_rows("convert a.db", &[]).iter().any(|row| row["kind"] == "instant" && row["name"] == "checkpoint")
     );

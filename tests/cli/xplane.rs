@@ -79,6 +79,7 @@ fn damage_is_counted_or_refused_by_name() {
     let found = [("bad_xplane_event", 1), ("profiler_warning", 1), ("summary_event", 1), ("truncated_file", 1)];
     assert_eq!(sandbox.tables("convert host.xplane.pb --stats", &[]).anomalies(), found);
     with_file(&whole[..60]).tracemill("explain host.xplane.pb", &[]).fails(1, &["host.xplane.pb", "first plane"]);
+    with_file(&training(2).repeat(2)).tracemill("explain host.xplane.pb", &[]).fails(1, &["comes twice"]);
     let as_text = String::from_utf8_lossy(&training(9)).into_owned();
     with_file(as_text.as_bytes()).tracemill("explain host.xplane.pb", &[]).fails(1, &["saved as text"]);
 }

@@ -10,7 +10,7 @@ use tracemill_model::{InputFile, Note};
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "{0}: only Nsight Systems reads its reports, and nsys is not on the path; run `nsys export --type sqlite {0}`, and give the .sqlite file"
+    "{0}: only Nsight Systems reads its reports, and nsys is not on the path; run `nsys export --type sqlite '{0}'`, and give the .sqlite file"
 )]
 pub struct NoNsys(String);
 

@@ -14,8 +14,7 @@ const SECOND: u64 = 1_000_000_000;
 /// How far into a rank a common instant is looked for.
 const EVENTS_BEFORE_SYNC: usize = 20_000;
 
-const MISSING_FROM_OWN: &str =
-    "the launches of commands, steps, the callers of a call, or who ended the waits of threads";
+const MISSING_FROM_OWN: &str = "which time was untraced, the launches of commands, steps, the callers of a call, or who ended the waits of threads";
 
 const MISSING: Anomaly = Anomaly {
     kind: "missing_location",

@@ -14,8 +14,7 @@ use tracemill_formats::shared::own_names;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos};
 
-const MISSING_FROM_OWN: &str =
-    "collectives, the launches of commands, steps, samples, the callers of a call, or who ended the waits of threads";
+const MISSING_FROM_OWN: &str = "collectives, which time was untraced, the launches of commands, steps, samples, the callers of a call, or who ended the waits of threads";
 
 const SPLIT_TRACE: Anomaly = Anomaly {
     kind: "split_trace",

@@ -26,8 +26,7 @@ use tracemill_model::*;
 use tracemill_sdk::{Class, Location, Nanos};
 use tracemill_spill::Sorter;
 
-const MISSING_FROM_OWN: &str =
-    "the commands of devices, samples, the callers of a call, or who ended the waits of threads outside OpenMP";
+const MISSING_FROM_OWN: &str = "which time was untraced, the commands of devices, samples, the callers of a call, or who ended the waits of threads outside OpenMP";
 
 const NO_NAMES: Anomaly = Anomaly {
     kind: "missing_pcf",

@@ -21,6 +21,8 @@ const PAST_THE_END: Anomaly = Anomaly {
 };
 /// Paraver accepts records beyond the header's end, so only one that is this many times as late is taken for damage.
 const TIMES_THE_END: u64 = 1000;
+/// Of the time up to the header's end, by the records of a whole file.
+const LEAST_COVERED: f64 = 0.99;
 /// Of one thread at one instant. More than these are taken in several parts.
 const MOST_PAIRS: usize = 256;
 
@@ -180,6 +182,9 @@ impl<'a> Scan<'a> {
     }
 
     fn comment(&mut self, text: &str) {
+        if text.starts_with("#Paraver (") {
+            self.failure = Some("a second header, so two traces were joined into one file; give each by itself".into());
+        }
         self.trace.is_cut |= text.contains("CUTTER");
         let class = || {
             let mut words = text.strip_prefix(CLASS_COMMENT)?.split(' ');
@@ -281,6 +286,11 @@ impl<'a> Scan<'a> {
                 }
                 self.add(thread, time, Phase::Last, Action::End);
             }
+        }
+        // A file that was cut between two lines shows it only by ending early.
+        let last_time = self.threads.iter().filter_map(|thread| thread.last_time).max().unwrap_or(0);
+        if (last_time as f64) < LEAST_COVERED * self.header.end as f64 && self.trace.damage.count(CUT.kind) == 0 {
+            self.trace.damage.record(CUT, (!self.trace.is_cut).into(), self.trace.file.name(), Place::End);
         }
         self.trace.first_whole_collective = self.first_stray_exit.unwrap_or(0);
         for &(key, task) in &self.users {

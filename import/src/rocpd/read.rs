@@ -10,6 +10,7 @@ use tracemill_model::limits::LATEST_TIME;
 use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
 use tracemill_sdk::Operation;
 
+const LONGEST_FROM_ZERO: i64 = 10_000_000_000;
 const METADATA: &str = "rocpd_metadata";
 const SCHEMA_VERSION: &str = "3";
 /// A database may combine several processes, each with a set of tables.
@@ -212,7 +213,9 @@ impl Tables<'_> {
         what: impl FnOnce(&mut Profiles, TrackId) -> What,
     ) -> bool {
         let (Some(track), [Some(time), Some(end)]) = (track, times.map(Cell::integer)) else { return self.skip() };
-        if time < 0 || end < time || end > LATEST_TIME {
+        // The clock counts from the machine's start, so this start was never set.
+        let is_unset = time == 0 && end > LONGEST_FROM_ZERO;
+        if time < 0 || is_unset || end < time || end > LATEST_TIME {
             return self.skip();
         }
         self.rows += 1;
@@ -303,7 +306,10 @@ impl Tables<'_> {
                 let short = details.text().and_then(|details| member(&details, "truncated_kernel_name"));
                 let name = short.map(Into::into).or(whole.text().filter(|name| !name.is_empty())).or(mangled.text());
                 let name = name.unwrap_or("kernel".into());
-                kernels.insert(id.integer(), tables.keep(name.trim_end_matches(".kd"), kernels.len()));
+                kernels.insert(
+                    id.integer(),
+                    tables.keep(name.trim_end_matches(".kd").trim_end_matches(" [clone .kd]"), kernels.len()),
+                );
             },
         )?;
         // Without HIP every stream is 0, and only the hardware's queues tell commands apart.

@@ -125,12 +125,10 @@ impl Reader<'_> {
         let mut enclosing = Vec::from_iter(threads.launchers.iter().map(|launcher| vec![None; launcher.times.len()]));
         self.read_line(plane, line, |profiles, mut event| {
             let what = threads.what(&event);
-            if event.name.spelling.starts_with('$') {
-                if event.end <= profiled.start || event.time >= profiled.end {
-                    return;
-                }
-                (event.time, event.end) = (event.time.max(profiled.start), event.end.min(profiled.end));
+            if event.end <= profiled.start || event.time >= profiled.end {
+                return;
             }
+            (event.time, event.end) = (event.time.max(profiled.start), event.end.min(profiled.end));
             for (launcher, lengths) in threads.launchers.iter().zip(&mut enclosing) {
                 let first = launcher.times.partition_point(|&time| time < event.time);
                 let inside = launcher.times[first..].iter().take_while(|&&time| time <= event.end).count();

@@ -4,11 +4,12 @@ mod devices;
 mod host;
 mod plane;
 
-use crate::profile::Profiles;
+use crate::profile::{Profiles, key_of};
 use plane::{Plane, Reader};
+use std::ops::Range;
 use tracemill_formats::shared::damage::CUT;
 use tracemill_formats::xplane::Space;
-use tracemill_model::{Anomaly, InputFile, Place, ReadError};
+use tracemill_model::{Anomaly, InputFile, Place, ReadError, limits};
 
 pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> {
     let space = Space::open(file)?;
@@ -16,12 +17,18 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
     profiles.processes[process].has_offsets = true;
     let mut reader = Reader { file, space, profiles, process };
     let mut rest = 0..file.size();
-    let mut planes = 0;
+    let mut planes = std::collections::BTreeSet::new();
     while let Some(field) = reader.space.next_field(&mut rest)? {
         match field.number {
             1 => {
-                planes += 1;
+                let Range { start, end } = field.content;
                 let plane = Plane::read(&mut reader, field.content)?;
+                if !planes.insert((key_of(&plane.name), end - start)) && !plane.lines.is_empty() {
+                    let cause =
+                        format!("the plane {} comes twice, so the file was joined to a copy of itself", plane.name);
+                    return Err(file.error(Place::Byte(start), cause));
+                }
+                reader.profiles.limit(planes.len(), limits::LOCATIONS, "planes");
                 reader.read_plane(&plane)?;
             }
             2 | 3 => {
@@ -39,7 +46,7 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
             _ => {}
         }
     }
-    if planes == 0 {
+    if planes.is_empty() {
         let cause = "the file ends inside its first plane, and a plane's names come after its events; copy it again";
         return Err(file.error(Place::End, cause));
     }

@@ -115,7 +115,7 @@ impl Plane {
         let is_instruction = metadata.name.starts_with(b"%") || self.name.starts_with("/device:TPU");
         let prefers_display = (is_instruction || metadata.name.is_empty()) && !metadata.display_name.is_empty();
         let spelling = String::from_utf8_lossy(if prefers_display { &metadata.display_name } else { &metadata.name });
-        let text = profiles.text(spelling.trim_end_matches(".kd"));
+        let text = profiles.text(spelling.trim_end_matches(".kd").trim_end_matches(" [clone .kd]"));
         let category = metadata.stats.iter().find(|stat| self.name_of(stat) == "hlo_category");
         let category = category.and_then(|stat| self.text_of(stat)).filter(|text| text.len() < 64).unwrap_or_default();
         self.names.insert(id, Name { text, spelling: profiles.spelling(text), category: category.into() });

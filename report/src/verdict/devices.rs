@@ -196,6 +196,12 @@ pub fn remarks(judgement: &Judgement) -> Vec<String> {
             remarks.push("Sends and receives only name their peers in a profile with record_shapes=True.".into());
         }
     }
+    if let Some(unexplained) = judgement.unexplained_idleness() {
+        remarks.push(format!(
+            "For {} of the waiting it cannot tell why the host was late: the thread that made the next launch was waiting too, and the trace does not say for whom.",
+            share(unexplained, explanation.efficiency.total.wait)
+        ));
+    }
     if let Some(latency) = judgement.long_latency() {
         remarks.push(format!(
             "Some commands started long after their launch, for {} in all. A first launch loads its kernel, so profile after a warm-up; or else the GPU ran work that is not in the trace.",

@@ -1,12 +1,15 @@
 //! A job that hung or was killed: where each thread was waiting, and for whom.
 
+use super::judgement::Judgement;
 use super::words;
 use std::collections::{BTreeMap, BTreeSet};
 use tracemill_analysis::explain::{Explanation, Unfinished};
+use tracemill_formats::shared::damage::CUT;
 
 const MOST_GROUPS: usize = 6;
 
-pub fn sentences(explanation: &Explanation) -> Vec<String> {
+pub fn sentences(judgement: &Judgement) -> Vec<String> {
+    let explanation = judgement.explanation;
     let calls = &explanation.diagnosis.unfinished;
     if calls.is_empty() {
         return Vec::new();
@@ -19,6 +22,8 @@ pub fn sentences(explanation: &Explanation) -> Vec<String> {
 
     let opening = if calls.iter().all(|call| call.is_lock) {
         "The trace ends in long waits for locks that were not released: the program deadlocked, or was stopped."
+    } else if judgement.anomalies.count(CUT.kind) > 0 {
+        "The trace ends inside MPI calls, and a file is cut short: the job was stopped, or was not copied in full."
     } else {
         "The trace ends inside MPI calls: the job hung, or was stopped."
     };

@@ -52,7 +52,7 @@ impl Verdict {
             );
             return Self { overview, causes: Vec::new(), remarks: Vec::new(), trust };
         }
-        overview.extend(hang::sentences(explanation));
+        overview.extend(hang::sentences(&judgement));
         overview.extend(overview::sentences(&judgement));
         let mut remarks = Vec::new();
         if judgement.has_crews() {

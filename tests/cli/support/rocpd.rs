@@ -16,6 +16,11 @@ pub const EVENTS_IN_STEP: u64 = 7;
 
 /// The rank's clock reads `boot` at the start.
 pub fn write(path: &Path, rank: i64, steps: i64, boot: i64) -> Connection {
+    write_reducing_every(1, path, rank, steps, boot)
+}
+
+/// In the steps between, a second kernel takes the place of the all-reduce.
+pub fn write_reducing_every(period: i64, path: &Path, rank: i64, steps: i64, boot: i64) -> Connection {
     let database = Connection::open(path).unwrap();
     let pid = 900 - rank;
     let schema = format!(
@@ -42,12 +47,12 @@ pub fn write(path: &Path, rank: i64, steps: i64, boot: i64) -> Connection {
     );
     database.execute_batch(&schema).unwrap();
     database.execute_batch("BEGIN").unwrap();
-    add_steps(&database, rank, steps, boot);
+    add_steps(&database, period, rank, steps, boot);
     database.execute_batch("COMMIT").unwrap();
     database
 }
 
-fn add_steps(database: &Connection, rank: i64, steps: i64, boot: i64) {
+fn add_steps(database: &Connection, period: i64, rank: i64, steps: i64, boot: i64) {
     let pid = 900 - rank;
     let [mut events, mut regions, mut dispatches] = [
         "INSERT INTO rocpd_event_a VALUES (NULL, ?, ?, ?)",
@@ -68,11 +73,14 @@ fn add_steps(database: &Connection, rank: i64, steps: i64, boot: i64) {
         let end = start + READ + DELAY + KERNEL + 300_000 + step * step % 7 * 100_000;
         region([start, launch], 4, event(1, call + 1, r#"{"message": "read_input"}"#));
         region([launch, launch + 4000], 5, event(2, call + 2, "{}"));
-        region([launch + 5000, launch + 12_000], 6, event(3, call + 3, "{}"));
+        let reduces = step % period == 0;
+        if reduces {
+            region([launch + 5000, launch + 12_000], 6, event(3, call + 3, "{}"));
+        }
         region([launch + 6000, launch + 10_000], 5, event(2, call + 4, "{}"));
         region([launch + 13_000, end + 1000], 7, event(2, call + 5, "{}"));
         dispatch([launch + 8000, launch + 8000 + KERNEL], 1, event(0, call + 2, "{}"));
-        dispatch([launch + 8000 + KERNEL, end], 2, event(0, call + 4, "{}"));
+        dispatch([launch + 8000 + KERNEL, end], if reduces { 2 } else { 1 }, event(0, call + 4, "{}"));
         start = end + 2000;
     }
 }

@@ -55,11 +55,21 @@ pub fn environment(start_time: u64) -> Vec<u8> {
 
 /// One GPU, which is idle while its host loads each batch.
 pub fn training(steps: u64) -> Vec<u8> {
+    training_with_batches(steps, 1)
+}
+
+pub fn training_with_batches(batches: u64, batches_in_step: u64) -> Vec<u8> {
     let (mut host, mut stream) = (Vec::new(), Vec::new());
-    for step in 0..steps {
-        let (start, call) = (step * STEP, [stat("correlation_id", step + 1)]);
+    for batch in 0..batches {
+        let (start, call) = (batch * STEP, [stat("correlation_id", batch + 1)]);
         let launch = start + LOAD;
-        host.extend(event("train", [start, start + STEP], &[stat("step_num", step)]));
+        if batch % batches_in_step == 0 {
+            host.extend(event(
+                "train",
+                [start, start + batches_in_step * STEP],
+                &[stat("step_num", batch / batches_in_step)],
+            ));
+        }
         host.extend(event("$steps.py:7 load_batch", [start, launch], &[]));
         host.extend(event("cuLaunchKernel", [launch, launch + 5000], &call));
         host.extend(event("$api.py:1 block_until_ready", [launch + 6000, launch + KERNEL + 20_000], &[]));

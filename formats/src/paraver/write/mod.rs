@@ -69,6 +69,8 @@ struct Row {
     stack: Vec<(Frame, Nanos)>,
     /// The state record that is open.
     state: Option<(u32, Nanos)>,
+    /// When the receive was posted whose message comes next.
+    posted: Option<Nanos>,
 }
 
 #[derive(Default)]
@@ -174,9 +176,13 @@ impl Writer {
                 self.sends.insert(id, (location, time));
                 Ok(())
             }
+            Kind::RequestDone { send: false, total, .. } => {
+                self.rows.of(location).posted = Some(time.saturating_sub(total));
+                Ok(())
+            }
             Kind::Receive { id, tag, bytes, .. } => {
                 let Some((sender, sent)) = self.sends.remove(&id) else { return Ok(()) };
-                let posted = self.call_start(location, time);
+                let posted = self.rows.of(location).posted.take().unwrap_or(time).min(self.call_start(location, time));
                 self.rows.of(location).is_used = true;
                 self.add(sender, sent, Content::Message { to: location, posted, received: time, bytes, tag })
             }

@@ -154,6 +154,13 @@ impl Judgement<'_> {
         (self.ranks_wait_much() && reaches(unexplained, MUCH, self.waiting_for_ranks())).then_some(unexplained)
     }
 
+    /// The waiting that nothing explains, if that is most, and the devices wait for their hosts and not for other ranks.
+    pub fn unexplained_idleness(&self) -> Option<Nanos> {
+        let unexplained = self.unattributed.saturating_sub(self.waiting_for_ranks());
+        (self.devices_idle_for_host() && unexplained > self.explanation.efficiency.total.wait / 2)
+            .then_some(unexplained)
+    }
+
     /// The latency of commands that started far later than a launch takes, if that is much.
     pub fn long_latency(&self) -> Option<Nanos> {
         Some(self.of_devices(|device| device.long_latency))
