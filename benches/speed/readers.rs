@@ -51,7 +51,7 @@ pub fn memory(bench: &mut Bench) {
     };
     rocpd::write_reducing_every(50, &bench.path("run.db"), 0, 3_000_000, 0);
     measure(bench, "run.db");
-    std::fs::write(bench.path("run.pb"), xplane::training_with_batches(10_500_000, 100)).unwrap();
+    std::fs::write(bench.path("run.pb"), xplane::training_with_batches(11_000_000, 100)).unwrap();
     measure(bench, "run.pb");
     write_paraver(bench, 1_500_000);
     measure(bench, "run.prv");
