@@ -6,6 +6,7 @@ mod counters;
 mod cpu;
 mod device;
 pub mod explain;
+mod lines;
 mod locks;
 mod messages;
 mod profile;
@@ -76,7 +77,11 @@ pub const ANALYSES: &[Registration] = &[
         tier: Tier::Summary,
         create: Some(states::States::create),
     },
-    Registration { tables: &["functions", "profile"], tier: Tier::Sampled, create: Some(fresh::<profile::Profile>) },
+    Registration {
+        tables: &["functions", "profile", "lines"],
+        tier: Tier::Sampled,
+        create: Some(fresh::<profile::Profile>),
+    },
     Registration { tables: &["cpu"], tier: Tier::Sampled, create: Some(fresh::<cpu::Cpu>) },
     Registration { tables: &["calls"], tier: Tier::Standard, create: Some(fresh::<calls::Calls>) },
     Registration {

@@ -1,6 +1,7 @@
 //! Time in each function and call path, whether its frames were recorded or sampled.
 
 use crate::calls::depth_first;
+use crate::lines::LineSamples;
 use crate::stretches::{Piece, PoolId, Stretches};
 use crate::tally::{share, slot};
 use rustc_hash::FxHashMap;
@@ -40,6 +41,7 @@ pub struct Profile {
     nodes: Vec<Node>,
     #[serde(skip)]
     pool_samples: FxHashMap<(PoolId, PathId), u64>,
+    lines: LineSamples,
 }
 
 impl Profile {
@@ -94,6 +96,7 @@ impl Merge for Profile {
     }
 
     fn merge(&mut self, other: Self) {
+        self.lines.merge(other.lines);
         for (index, more) in other.nodes.into_iter().enumerate() {
             let node = slot(&mut self.nodes, index);
             node.own = node.own.saturating_add(more.own);
@@ -130,7 +133,10 @@ impl Analysis for Profile {
                     false
                 }
                 Kind::StackSample { .. } | Kind::Blocked { .. } if !self.threads.of(location).top().1 => false,
-                Kind::StackSample { path } => self.stretches.add_sample(location, path),
+                Kind::StackSample { path, line } => {
+                    self.lines.add(path, line);
+                    self.stretches.add_sample(location, path)
+                }
                 Kind::Blocked { path, time } => self.stretches.add_blocked(location, path, time),
                 _ => false,
             };
@@ -140,10 +146,12 @@ impl Analysis for Profile {
         }
     }
 
-    fn tables(self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+    fn tables(mut self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
+        let lines = std::mem::take(&mut self.lines);
         let nodes = self.into_nodes(catalog);
         let paths = depth_first(catalog, |path| nodes[path.index()].total > 0 || nodes[path.index()].samples > 0);
-        vec![functions(catalog, &nodes, &paths), profile(catalog, &nodes, &paths)]
+        let lines = lines.table(catalog, nodes[0].total, |path| (nodes[path.index()].own, nodes[path.index()].samples));
+        vec![functions(catalog, &nodes, &paths), profile(catalog, &nodes, &paths), lines]
     }
 }
 

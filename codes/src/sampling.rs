@@ -24,8 +24,21 @@ pub const BLOCKING_END: u32 = 0x544d_0507;
 /// Definition: a frame, its part in a spin loop from [`spin`], and a number for that loop. A frame may have several.
 pub const SPIN: u32 = 0x544d_0508;
 
-/// The frame of code that lies in no file.
+/// Definition, packed in 32-bit numbers: a frame, and for each of its functions a site in the file where it is, and the line.
+pub const LINES: u32 = 0x544d_0509;
+
+/// The frame of code that lies in no file, where its address is not known.
 pub const GENERATED_CODE: u32 = 0;
+/// The frame of CPython itself, in a thread that is in no Python function.
+pub const PYTHON_INTERPRETER: u32 = u32::MAX - 1;
+
+/// What a function has in the place of its object, if it lies in no file of machine code.
+#[allow(missing_docs)]
+pub mod runtime {
+    pub const PYTHON: &str = "Python";
+    pub const JAVA: &str = "Java";
+    pub const NODE: &str = "node";
+}
 
 /// Where a stack begins.
 pub mod root {

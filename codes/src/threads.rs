@@ -6,7 +6,8 @@ pub const CREATE: u32 = 0x544d_0400;
 pub const BEGIN: u32 = 0x544d_0401;
 /// A wait starts: a number from [`FUNCTIONS`], the object's address or the `pthread_t`, its [`outcome`],
 /// and for a lock the kernel's id of its holder or 0, and the site of its address or 0. In the place of a holder, an
-/// object that other processes share has the name by which they know it, which is above 32 bits.
+/// object that other processes share has the name by which they know it, which is above 32 bits. In the place of a site, a
+/// semaphore on the waiter's own stack has the address of Python's lock that it stands for.
 pub const WAIT: u32 = 0x544d_0402;
 /// The wait ends.
 pub const WAIT_END: u32 = 0x544d_0403;
@@ -56,6 +57,7 @@ pub const FUNCTIONS: &[(&str, Object)] = &[
     ("pthread_join", Object::Thread),
     ("futex", Object::Futex),
     ("futex (lock)", Object::Mutex),
+    ("GIL", Object::Mutex),
 ];
 
 /// The number of one of the [`FUNCTIONS`].

@@ -100,6 +100,23 @@ pub struct StateRole {
     /// It is a step of training. That is no function, so full paths leave it out.
     pub is_step: bool,
     pub nature: Nature,
+    pub language: Language,
+    /// It is generated code that has no name, for want of a map.
+    pub is_unmapped: bool,
+    /// It is Python's `import`, or the interpreter outside any function.
+    pub is_start: bool,
+    /// A number for the installed package of Python's that it belongs to, or 0.
+    pub package: u32,
+}
+
+/// What runs a function that is in no file of machine code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Language {
+    #[default]
+    Other,
+    Python,
+    Java,
+    Node,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,6 +141,8 @@ pub struct LockInfo {
     pub name: Option<Name>,
     /// Only its contended acquisitions were recorded.
     pub only_contended: bool,
+    /// It is Python's. This comes with its name.
+    pub is_gil: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -183,12 +183,15 @@ pub enum Kind {
     Command(Box<CommandRecord>),
     Initialized,
     Finalizing,
+    /// From now on the thread serves a language's runtime, as a compiler or a collector of garbage does.
+    Serves,
     Stopwatch {
         running: bool,
     },
     /// These three are as the facts of the sdk, and only for sinks that want samples.
     StackSample {
         path: PathId,
+        line: Option<SourceLine>,
     },
     Blocked {
         path: PathId,
@@ -421,6 +424,14 @@ impl Record {
         };
         Some(ArrowTip { id, begins, name, from, to })
     }
+}
+
+/// Where a sample found the innermost function of the program's own, or failing that of a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourceLine {
+    pub function: State,
+    pub file: Name,
+    pub number: u32,
 }
 
 impl crate::Timed for Record {

@@ -245,7 +245,9 @@ enum {
     TRACEMILL_PROCESS_BEGIN,
     /* In its next collective on `communicator`, the process waits only for each `peer` that is named
      * so before it. */
-    TRACEMILL_NEIGHBOUR
+    TRACEMILL_NEIGHBOUR,
+    /* In the next SAMPLE, the state `target` is at line `id` of the file with the name `detail`. Innermost first. */
+    TRACEMILL_AT_LINE
 };
 
 enum {

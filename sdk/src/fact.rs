@@ -118,6 +118,8 @@ pub enum Fact {
     ProcessBegin { parent: u64 },
     /// In its next collective on the communicator, the process waits only for the ranks that are named so before it.
     Neighbour { communicator: Communicator, rank: u32 },
+    /// In the thread's next [`Fact::Sample`], this function is at that line of a file. Report a stack's from the innermost.
+    AtLine { function: State, file: Name, line: u32 },
 }
 
 /// A thread's use of the machine. Start from `Usage::default()`.

@@ -3,11 +3,31 @@
 //! A module can only say what a state is called and where its code lies, and a sampler knows no more of a function. So
 //! these are read once, here, when the state is declared.
 
-use tracemill_model::StateRole;
+use std::hash::BuildHasher;
+use tracemill_codes::sampling::runtime;
+use tracemill_model::{Language, StateRole, function_names};
 use tracemill_sdk::{Class, Nature, StateSpec};
 
-const LIBRARIES: [&str; 10] =
-    ["libc", "libm", "libmvec", "libstdc++", "libc++", "libgcc_s", "libgfortran", "libpthread", "ld", "linux"];
+const LIBRARIES: &str =
+    "libc libm libmvec libstdc++ libc++ libgcc_s libgfortran libpthread ld linux libjvm libjava libjli libnode";
+const PACKAGE_FOLDERS: [&str; 2] = ["/site-packages/", "/dist-packages/"];
+/// What some of Python's libraries give as the file of code that they hold or generate.
+const MADE_UP_FILES: [&str; 4] = ["<frozen ", "<__array_function__", "<attrs generated", "<decorator-gen"];
+const JAVA_LIBRARIES: [&str; 4] = ["java.", "javax.", "jdk.", "sun."];
+/// How the names of the JVM's and of V8's own threads start.
+const SERVICE_THREADS: [&str; 11] = [
+    "C1 Compiler",
+    "C2 Compiler",
+    "GC Thread#",
+    "G1 ",
+    "ZWorker",
+    "ZDriver",
+    "Shenandoah",
+    "VM Thread",
+    "VM Periodic",
+    "Sweeper thread",
+    "V8Worker",
+];
 const LIBRARY_FOLDERS: [&str; 4] = ["/usr/include/", "/usr/lib/gcc/", "/include/c++/", "/rustc/"];
 const OPENMP_RUNTIMES: [&str; 4] = ["/libgomp", "/libomp", "/libiomp", "/libnvomp"];
 const BLOCKING_CALLS: &str = "read pread readv preadv write pwrite writev pwritev open openat creat close fsync fdatasync \
@@ -18,17 +38,41 @@ const BLOCKING_CALLS: &str = "read pread readv preadv write pwrite writev pwrite
 pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
     let name = spec.name;
     let is_construct = name.starts_with("OpenMP");
+    let language = match spec.object {
+        runtime::PYTHON => Language::Python,
+        runtime::JAVA => Language::Java,
+        runtime::NODE => Language::Node,
+        _ => Language::Other,
+    };
+    let is_unmapped = name == "(generated code)";
     StateRole {
         is_mpi_call: is_mpi_call(name),
         blocks: blocks(name) && class == Class::Work,
-        is_library: class == Class::Work && is_in_library(spec),
+        is_library: class == Class::Work && !is_unmapped && is_in_library(spec, language),
         is_runtime: !is_construct && OPENMP_RUNTIMES.iter().any(|runtime| spec.object.contains(runtime)),
-        is_nameless: is_address(name),
+        is_nameless: function_names::is_address(name),
         is_task: name.starts_with("OpenMP task") || name.starts_with("!$omp task"),
         is_dynamic_loop: is_construct && ["dynamic", "guided", "OpenMP loop"].iter().any(|word| name.contains(word)),
         is_step: false,
         nature: if class == spec.class { spec.nature } else { Nature::Plain },
+        language,
+        is_unmapped,
+        is_start: language == Language::Python && spec.file.is_empty(),
+        package: package_of(spec.file).filter(|_| language == Language::Python).map_or(0, number_for),
     }
+}
+
+pub fn is_service_thread(label: &str) -> bool {
+    SERVICE_THREADS.iter().any(|start| label.trim_start_matches("node-").starts_with(start))
+}
+
+fn package_of(file: &str) -> Option<&str> {
+    let (_, inside) = PACKAGE_FOLDERS.iter().find_map(|folder| file.rsplit_once(folder))?;
+    inside.split('/').next()
+}
+
+fn number_for(package: &str) -> u32 {
+    rustc_hash::FxBuildHasher.hash_one(package) as u32 | 1
 }
 
 /// Fortran's names are in lower case, and the profiling interface's start with a P.
@@ -44,13 +88,27 @@ fn blocks(name: &str) -> bool {
     name.starts_with("MPI_File_") || BLOCKING_CALLS.split(' ').any(|known| known == call)
 }
 
-fn is_in_library(spec: &StateSpec) -> bool {
-    let library = spec.object.rsplit('/').next().and_then(|file| file.split_once(".so"));
-    let stem = library.and_then(|(stem, _)| stem.split('-').next());
-    stem.is_some_and(|stem| LIBRARIES.contains(&stem))
-        || LIBRARY_FOLDERS.iter().any(|folder| spec.file.contains(folder))
-}
-
-fn is_address(name: &str) -> bool {
-    name.rsplit_once("+0x").is_some_and(|(_, offset)| offset.bytes().all(|digit| digit.is_ascii_hexdigit()))
+fn is_in_library(spec: &StateSpec, language: Language) -> bool {
+    let is_installed =
+        |file: &str| package_of(file).is_some() || file.contains("/lib/python3") || file.contains("/lib64/python3");
+    match language {
+        Language::Python => {
+            // An installer writes such a script for each command of a package.
+            let is_launcher = spec.file.rsplit('/').nth(1) == Some("bin") && !spec.file.ends_with(".py");
+            is_installed(spec.file)
+                || MADE_UP_FILES.iter().any(|start| spec.file.starts_with(start))
+                || (is_launcher && spec.name.starts_with("<module>"))
+        }
+        // The stubs of the JVM and of V8 have no class, and no file.
+        Language::Java => !spec.name.contains('.') || JAVA_LIBRARIES.iter().any(|start| spec.name.starts_with(start)),
+        Language::Node => spec.file.is_empty() || spec.file.starts_with("node:"),
+        Language::Other => {
+            let file_name = spec.object.rsplit('/').next().unwrap_or_default();
+            let stem = file_name.split_once(".so").and_then(|(stem, _)| stem.split('-').next());
+            LIBRARIES.split(' ').any(|library| stem == Some(library))
+                || file_name == "node"
+                || is_installed(spec.object)
+                || LIBRARY_FOLDERS.iter().any(|folder| spec.file.contains(folder))
+        }
+    }
 }

@@ -33,6 +33,7 @@ pub struct Activity {
     /// By lock.
     pub lock_waits: Vec<Nanos>,
     pub usage: PerLocation<Usage>,
+    pub lines: crate::lines::LineSamples,
     /// Of the threads that count.
     pub samples: u64,
 }

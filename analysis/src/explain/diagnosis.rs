@@ -47,7 +47,12 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         .map(|(item, time)| (catalog[item.location].process, item.path, **time));
     let mut unfinished = Vec::from_iter(&summary.unfinished_calls);
     unfinished.sort_by_key(|call| super::rank_of(catalog, call.location));
-    let lock = activity.lock_waits.iter().zip(&catalog.locks).filter(|lock| *lock.0 > 0).max_by_key(|lock| lock.0);
+    let lock = activity
+        .lock_waits
+        .iter()
+        .zip(&catalog.locks)
+        .filter(|(waited, lock)| **waited > 0 && !lock.is_gil)
+        .max_by_key(|lock| lock.0);
     Diagnosis {
         processes: findings.tracks.chunk_by(|a, b| catalog[a.location].process == catalog[b.location].process).count()
             as u64,
@@ -77,6 +82,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         unlikeness: unlikeness(catalog, &of_busiest, &by_path),
         blocking: blocking_calls(catalog, &by_path),
         slowest_process: slowest_process(catalog, by_process.collect()),
+        runtimes: super::runtimes::of_run(catalog, findings, times),
         lock: lock.map(|(&waited, info)| ContendedLock {
             name: info
                 .name
@@ -99,7 +105,8 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
 }
 
 fn hotspot(catalog: &Catalog, path: PathId, time: f64) -> Hotspot {
-    Hotspot { path: catalog[path].names.clone(), source: source_of(catalog, path), time: time as Nanos }
+    let is_start = catalog[path].state.is_some_and(|state| catalog[state].role.is_start);
+    Hotspot { is_start, path: catalog[path].names.clone(), source: source_of(catalog, path), time: time as Nanos }
 }
 
 /// The functions with the most time, folded as causes are. Each has the call path under which it took the most.

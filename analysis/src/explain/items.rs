@@ -21,6 +21,8 @@ pub struct Item {
     /// When its thread first slept or waited in it, though its class may be `work`; and which of the two.
     pub rested_since: Option<Nanos>,
     pub is_sleep: bool,
+    /// It is a sleep in a call that has also waited for a signal there, as the time-out of an event loop is.
+    pub is_time_out: bool,
 }
 
 impl Item {
@@ -33,6 +35,7 @@ impl Item {
             is_queue_overhead: false,
             rested_since: None,
             is_sleep: false,
+            is_time_out: false,
         }
     }
 
@@ -58,6 +61,10 @@ impl Items {
             self.all.push(Item::new(location, path));
             self.all.len() as ItemId - 1
         })
+    }
+
+    pub fn has(&self, location: Location, path: PathId) -> bool {
+        self.ids.contains_key(&(location, path))
     }
 
     #[inline]

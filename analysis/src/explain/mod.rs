@@ -16,6 +16,7 @@ mod items;
 mod journal;
 mod result;
 mod roles;
+mod runtimes;
 mod sets;
 mod sweep;
 mod tables;
@@ -24,9 +25,11 @@ mod tests;
 mod wait_graph;
 mod wait_map;
 
+pub use crate::lines::HottestLine;
 pub use causes::WhatIf;
 pub use result::*;
 pub use roles::Role;
+pub use runtimes::{Runtimes, Start};
 pub use tables::TABLES;
 
 use crate::Options;

@@ -265,6 +265,11 @@ pub struct Cause {
     pub harm: Option<Harm>,
     pub path: CallPath,
     pub source: Option<String>,
+    pub hottest_line: Option<super::HottestLine>,
+    /// It mostly runs Python, in a process whose other workers do too.
+    pub needs_gil: bool,
+    /// It is part of Python's start, or of its imports.
+    pub is_start: bool,
     /// It is the program's own work, and not time in a runtime or a waiting call.
     pub is_work: bool,
     /// It is the transfer of a collective, or of a message.
@@ -363,7 +368,8 @@ pub struct Diagnosis {
     /// All the time in calls that sleep or block on files, and the largest of them.
     pub blocking: Option<(Nanos, Hotspot)>,
     pub slowest_process: Option<SlowestProcess>,
-    /// The one with the most waiting.
+    pub runtimes: super::Runtimes,
+    /// The one with the most waiting, the GIL aside.
     pub lock: Option<ContendedLock>,
     /// The MPI calls in which the trace ends.
     pub unfinished: Vec<Unfinished>,
@@ -389,6 +395,7 @@ pub struct Serial {
 }
 
 pub struct Hotspot {
+    pub is_start: bool,
     pub path: CallPath,
     pub source: Option<String>,
     pub time: Nanos,

@@ -69,6 +69,8 @@ pub struct Conduct {
     pub leads: bool,
     /// It launched a command, began a step of training or exchanged a message.
     pub drives: bool,
+    /// It works for a language's runtime.
+    pub serves: bool,
     pub ran_commands: bool,
     pub samples: u64,
     pub times: Times,
@@ -151,6 +153,7 @@ fn role_of(thread: &Conduct, standards: &Standards) -> Option<Role> {
     let has_place = thread.is_member || standards.workforce == Workforce::AllThreads;
     let works = thread.work(standards.workforce) as f64 >= standards.least_work;
     standards.is_seen(thread).then_some(match thread.workers_of_process {
+        _ if thread.serves => Role::Helper,
         Workers::Threads if thread.is_in_team || (works && has_place) => Role::Worker,
         Workers::Threads if has_place => Role::Master,
         Workers::Threads if works && standards.workforce == Workforce::Cores => Role::Worker,

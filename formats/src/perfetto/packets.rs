@@ -360,7 +360,7 @@ impl Writer {
                 self.titled_event(catalog, time, event::INSTANT, (track, title), args);
             }
             Kind::Sample { counter, value } => self.sample(catalog, location, time, *counter, *value),
-            Kind::StackSample { path } => self.stacks.write(&mut self.bytes, catalog, location, time, *path),
+            Kind::StackSample { path, .. } => self.stacks.write(&mut self.bytes, catalog, location, time, *path),
             _ => match record.arrow() {
                 Some(tip) => self.arrow(catalog, record, time, tip),
                 None => self.fact(catalog, record, time),

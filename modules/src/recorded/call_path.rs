@@ -15,14 +15,18 @@ const MOST_FUNCTIONS: usize = 1 << 16;
 pub struct Function {
     pub state: State,
     pub role: Role,
-    /// What it says of a futex that is waited for beneath it.
-    pub futex: Option<FutexUse>,
+    /// What it says of a futex or a semaphore that is waited for beneath it.
+    pub wait_use: Option<WaitUse>,
+    /// The file and the line that its frame is at.
+    pub line: Option<(Name, u32)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum FutexUse {
+pub enum WaitUse {
     Lock,
     Condition,
+    /// It is a function of Python's, which only waits at a semaphore if it takes a lock.
+    PythonLock,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +38,14 @@ pub enum Role {
     Mpi,
     /// The body of a region or a task, which has a state already.
     Outlined,
+    /// Any number in a row show as one, as those do by which Python imports a module.
+    OneOfMany,
+    /// The frames up to this one only start a thread or a worker process.
+    Start,
+    /// It only leads to the program's own code.
+    Plumbing,
+    /// A thread with this frame serves a language's runtime, and that runtime would give it this name.
+    Service(&'static str),
 }
 
 /// An OpenMP region or task that the thread is in.
@@ -100,8 +112,24 @@ impl CallPath {
     pub fn is_in_lock(&self) -> bool {
         const NEAREST: usize = 24;
         let nearest = &self.functions[self.functions.len().saturating_sub(NEAREST)..];
-        let uses = || nearest.iter().filter_map(|function| function.futex);
-        self.holds && uses().next().is_some() && uses().all(|futex| futex == FutexUse::Lock)
+        let uses = || nearest.iter().filter_map(|function| function.wait_use).filter(|&own| own != WaitUse::PythonLock);
+        self.holds && uses().next().is_some() && uses().all(|own| own == WaitUse::Lock)
+    }
+
+    /// Likewise for a semaphore.
+    pub fn is_in_python_lock(&self) -> bool {
+        self.holds && self.functions.last().is_some_and(|innermost| innermost.wait_use == Some(WaitUse::PythonLock))
+    }
+
+    /// Precedes a sample.
+    pub fn report_lines(&self, timeline: &mut dyn Timeline, at: At) {
+        /// A line is only wanted of the innermost function that is the program's own.
+        const NEAREST: usize = 64;
+        for function in self.functions.iter().rev().take(NEAREST) {
+            if let Some((file, line)) = function.line {
+                timeline.fact(at, Fact::AtLine { function: function.state, file, line });
+            }
+        }
     }
 
     /// Outermost first.
@@ -166,7 +194,10 @@ impl CallPath {
         let mut functions = &self.functions[..length];
         let scope = self.scopes.last().filter(|_| self.root == root::OPENMP || self.root == root::UNKNOWN);
         let mut base = scope.map(|scope| scope.stack).or(self.outermost).unwrap_or(Stack::EMPTY);
+        let start = functions.iter().rposition(|function| function.role == Role::Start);
+        functions = &functions[start.unwrap_or(0)..];
         match self.root {
+            _ if start.is_some() => {}
             root::PROCESS => {
                 let after_entry = functions.get(1..).unwrap_or_default();
                 let main = after_entry.iter().position(|function| function.role != Role::CLibrary);
@@ -189,7 +220,9 @@ impl CallPath {
             Role::OpenMpRuntime => keeps_runtime && last_of_program.is_some_and(|last| index > last),
             Role::Mpi => keeps_runtime,
             Role::Outlined => scope.is_none(),
-            Role::Program | Role::CLibrary => true,
+            Role::OneOfMany => index == 0 || functions[index - 1].state != function.state,
+            Role::Start | Role::Plumbing => false,
+            Role::Program | Role::CLibrary | Role::Service(_) => true,
         };
         let mut states = functions.iter().enumerate().filter(is_shown).map(|(_, function)| function.state).peekable();
         self.shared = self.steps.iter().take_while(|step| states.next_if_eq(&step.0).is_some()).count();

@@ -10,6 +10,7 @@ mod opencl;
 mod openmp;
 mod processes;
 mod program;
+mod python;
 mod sampling;
 mod sites;
 mod spin_loops;

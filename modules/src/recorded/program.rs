@@ -50,7 +50,7 @@ impl Module for Recording {
             (mpi::FUNCTION, mpi::NEIGHBOURS),
             (threads::CREATE, threads::NAME),
             (channels::WRITE, channels::BIRTH),
-            (sampling::FRAME, sampling::SPIN),
+            (sampling::FRAME, sampling::LINES),
             (timers::TIMER, timers::COUNTER),
             (timers::START, timers::TITLE),
         ];
@@ -222,7 +222,7 @@ impl Recording {
             }
             codes::FUNCTION_EXIT => frames.leave(timeline, event.at, Frame::Function),
             openmp::FORK..=openmp::TASK_APPEARS => self.openmp.event(event, frames, &mut process.sites, timeline)?,
-            sampling::FRAME..=sampling::SPIN => self.sampling.event(event, frames, &mut process.sites, timeline)?,
+            sampling::FRAME..=sampling::LINES => self.sampling.event(event, frames, &mut process.sites, timeline)?,
             _ => self.timers.event(event, timeline)?,
         }
         Some(())

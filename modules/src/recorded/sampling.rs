@@ -11,7 +11,8 @@ use tracemill_sdk::*;
 
 /// The functions at an address, outermost first.
 enum Functions {
-    Sites(Vec<u32>),
+    /// With the site of each one's file, and its line.
+    Sites(Vec<u32>, Vec<[u32; 2]>),
     Declared(Vec<Function>),
 }
 
@@ -39,7 +40,12 @@ impl Sampling {
             FRAME => {
                 let frame = params.u32()?;
                 let sites = std::iter::from_fn(|| params.u32()).collect();
-                self.frames.of(event.process).insert(frame, Functions::Sites(sites));
+                self.frames.of(event.process).insert(frame, Functions::Sites(sites, Vec::new()));
+            }
+            LINES => {
+                if let Some(Functions::Sites(_, lines)) = self.frames.of(event.process).get_mut(&params.u32()?) {
+                    *lines = std::iter::from_fn(|| Some([params.u32()?, params.u32()?])).collect();
+                }
             }
             SPIN => self.spin_loops.of(event.process).define(event.words()?),
             code @ (SAMPLE | PATH | CALLER) => {
@@ -47,7 +53,11 @@ impl Sampling {
                     undefined(timeline);
                 }
                 while let Some(frame) = params.u32() {
-                    frames.path.add_frame(frame, self.functions(event.process, frame, sites, timeline));
+                    let functions = self.functions(event.process, frame, sites, timeline);
+                    if let Some(&Function { role: Role::Service(name), .. }) = functions.first() {
+                        timeline.label(at.location, name);
+                    }
+                    frames.path.add_frame(frame, functions);
                 }
                 let fact = match code {
                     SAMPLE => {
@@ -55,6 +65,9 @@ impl Sampling {
                     }
                     _ => Some(Fact::CalledFrom { stack: frames.path.of_call(timeline) }).filter(|_| code == CALLER),
                 };
+                if matches!(fact, Some(Fact::Sample { .. })) {
+                    frames.path.report_lines(timeline, at);
+                }
                 fact.into_iter().for_each(|fact| timeline.fact(at, fact));
             }
             BLOCKED => timeline.fact(at, Fact::Blocked { stack: frames.path.shared(), time: params.word()? }),
@@ -96,19 +109,28 @@ impl Sampling {
         timeline: &mut dyn Timeline,
     ) -> &[Function] {
         let functions = self.frames.of(process).entry(frame).or_insert_with(|| {
-            if frame != GENERATED_CODE {
-                undefined(timeline);
-            }
-            let name = if frame == GENERATED_CODE { "(generated code)" } else { "(unknown)" };
-            let state = timeline.state(&StateSpec::new(name, Class::Work));
-            Functions::Declared(vec![Function { state, role: Role::Program, futex: None }])
+            let spec = match frame {
+                GENERATED_CODE => StateSpec::new("(generated code)", Class::Work),
+                PYTHON_INTERPRETER => StateSpec::new("(Python interpreter)", Class::Work).object(runtime::PYTHON),
+                _ => {
+                    undefined(timeline);
+                    StateSpec::new("(unknown)", Class::Work)
+                }
+            };
+            let state = timeline.state(&spec);
+            Functions::Declared(vec![Function { state, role: Role::Program, wait_use: None, line: None }])
         });
-        if let Functions::Sites(ids) = functions {
-            *functions = Functions::Declared(ids.iter().map(|&id| sites.in_stack(id.into(), timeline)).collect());
+        if let Functions::Sites(ids, lines) = functions {
+            let mut declared = Vec::from_iter(ids.iter().map(|&id| sites.in_stack(id.into(), timeline)));
+            for (function, &[site, line]) in declared.iter_mut().zip(&*lines) {
+                let file = sites.file(site.into()).filter(|_| line != 0 && function.role != Role::OneOfMany);
+                function.line = file.map(|file| (timeline.name(file), line));
+            }
+            *functions = Functions::Declared(declared);
         }
         match functions {
             Functions::Declared(functions) => functions,
-            Functions::Sites(_) => &[],
+            Functions::Sites(..) => &[],
         }
     }
 

@@ -1,7 +1,9 @@
 //! The names that the recorder found for a process's code addresses.
 
-use super::call_path::{Function, FutexUse, Role};
+use super::call_path::{Function, Role, WaitUse};
+use super::python;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tracemill_codes::sampling::runtime;
 use tracemill_sdk::*;
 
 #[derive(Default)]
@@ -22,6 +24,7 @@ pub struct Sites {
     originals: FxHashMap<(String, String), u64>,
     /// The names of regions and tasks. In a stripped object, nothing else tells their bodies.
     bodies: FxHashSet<String>,
+    has_python: bool,
 }
 
 impl Sites {
@@ -29,6 +32,7 @@ impl Sites {
         let id = params.word()?;
         let line = params.word()? as u32;
         let [name, file, object] = [(); 3].map(|()| params.text().into_owned());
+        self.has_python |= object == runtime::PYTHON;
         let original = *self.originals.entry((name.clone(), object.clone())).or_insert(id);
         self.by_id.insert(id, Site { name, file, line, object, original, states: Vec::new() });
         Some(())
@@ -55,23 +59,43 @@ impl Sites {
             "Mutex::Block",
         ];
         const CONDITIONS: [&str; 2] = ["Mutex::Await", "Mutex::LockWhen"];
+        if let Some(site) = self.by_id.get(&id).filter(|site| site.object == runtime::PYTHON) {
+            let (role, wait_use) = (python::role(&site.file, &site.name), python::wait_use(&site.file, &site.name));
+            let state = match role {
+                Role::OneOfMany => timeline.state(&StateSpec::new("import", Class::Work).object(runtime::PYTHON)),
+                _ => self.function(id, timeline),
+            };
+            return Function { state, role, wait_use: Some(wait_use), line: None };
+        }
         let state = self.function(id, timeline);
         let site = self.by_id.entry(id).or_default();
         let object = site.object.rsplit('/').next().unwrap_or_default();
         let is_in = |libraries: &[&str]| libraries.iter().any(|start| object.starts_with(start));
         let role = match () {
+            // The interpreter finds its thread's state by this, at every turn.
+            () if self.has_python && site.name == "__tls_get_addr" => Role::Plumbing,
+            () if site.name == "(generated code)" || (object == runtime::JAVA && site.name == "Interpreter") => {
+                Role::OneOfMany
+            }
             () if is_in(&C_LIBRARY) => Role::CLibrary,
             () if is_in(&OPENMP_RUNTIMES) => Role::OpenMpRuntime,
             () if is_in(&MPI) => Role::Mpi,
             () if self.bodies.contains(&site.name) || OUTLINED.iter().any(|mark| site.name.contains(mark)) => {
                 Role::Outlined
             }
+            () if site.name.starts_with("node::") && site.name.contains("PlatformWorkerThread") => {
+                Role::Service("V8Worker")
+            }
             () => Role::Program,
         };
         let is_named = |marks: &[&str]| marks.iter().any(|mark| site.name.contains(mark));
-        let futex =
-            is_named(&LOCK_PATHS).then_some(FutexUse::Lock).or(is_named(&CONDITIONS).then_some(FutexUse::Condition));
-        Function { state, role, futex }
+        let wait_use =
+            is_named(&LOCK_PATHS).then_some(WaitUse::Lock).or(is_named(&CONDITIONS).then_some(WaitUse::Condition));
+        Function { state, role, wait_use, line: None }
+    }
+
+    pub fn file(&self, id: u64) -> Option<&str> {
+        self.by_id.get(&id).map(|site| site.file.as_str())
     }
 
     /// The state `like`, with the site's name after its own, and the site's place in the source.

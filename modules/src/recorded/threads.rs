@@ -4,6 +4,7 @@ use super::frames::{Frame, Frames};
 use super::processes::{Lineage, Shared};
 use super::sites::Sites;
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use tracemill_codes::threads::*;
 use tracemill_sdk::*;
 
@@ -17,7 +18,8 @@ struct Wait {
     succeeds: bool,
     /// What all processes call the object, if they share it.
     shared: Option<u64>,
-    is_futex_lock: bool,
+    /// The futex or the semaphore at which it waits, if that only stands for the lock at `address`.
+    stand_in: Option<u64>,
     /// The kernel's id of a lock's holder when the wait began, and how many releases the process had seen by then.
     holder: u64,
     releases_before: u64,
@@ -40,8 +42,8 @@ struct Process {
     /// The live threads by their `pthread_t`, and the names of those that are yet to begin.
     locations: FxHashMap<u64, Location>,
     early_names: FxHashMap<u64, String>,
-    /// How many threads wait at each futex that is a lock.
-    futex_locks: FxHashMap<u64, u32>,
+    /// For each futex or semaphore that stands for a lock: that lock, and how many threads wait.
+    stand_ins: FxHashMap<u64, (u64, u32)>,
     releases: u64,
     /// The count of releases at each lock's latest.
     last_releases: FxHashMap<u64, u64>,
@@ -137,8 +139,8 @@ impl Threads {
                 let [object, wakes_all] = event.words()?;
                 let shared = event.words().map_or(0, |[_, _, name]| name);
                 // Whoever wakes the waiter of a lock has held it.
-                if self.processes.of(event.process).futex_locks.contains_key(&object) {
-                    timeline.fact(at, Fact::LockHeld { lock: object, kind: LockKind::Mutex });
+                if let Some(&(lock, _)) = self.processes.of(event.process).stand_ins.get(&object) {
+                    timeline.fact(at, Fact::LockHeld { lock, kind: LockKind::Mutex });
                 } else if shared != 0 {
                     timeline.fact(
                         at,
@@ -198,10 +200,21 @@ impl Threads {
         let succeeds = outcome == outcome::SUCCESS;
         // A kernel's id has 32 bits, and a shared name is a hash of 64.
         let shared = (holder > u32::MAX.into()).then(|| lineage.object(Shared::Memory, holder));
-        let is_futex_lock = object == Object::Futex && succeeds && shared.is_none() && frames.path.is_in_lock();
-        let object = if is_futex_lock { Object::Mutex } else { object };
-        if is_futex_lock {
-            *process.futex_locks.entry(address).or_default() += 1;
+        let is_lock = match object {
+            Object::Futex => frames.path.is_in_lock(),
+            Object::Semaphore => frames.path.is_in_python_lock(),
+            _ => false,
+        };
+        let stand_in = (is_lock && succeeds && shared.is_none()).then_some(address);
+        let lock_name = match object {
+            Object::Semaphore => None,
+            _ if function == function_number("GIL") as u64 => Some(name),
+            _ => sites.name(site),
+        };
+        let address = if stand_in.is_some() && site != 0 { site } else { address };
+        let object = if stand_in.is_some() { Object::Mutex } else { object };
+        if let Some(stand_in) = stand_in {
+            process.stand_ins.entry(stand_in).or_insert((address, 0)).1 += 1;
         }
         frames.enter(timeline, at, Frame::Blocked, state);
         self.threads.of(at.location).waits.push(Wait {
@@ -209,7 +222,7 @@ impl Threads {
             address,
             succeeds,
             shared,
-            is_futex_lock,
+            stand_in,
             holder: if shared.is_some() { 0 } else { holder },
             releases_before: process.releases,
         });
@@ -220,7 +233,7 @@ impl Threads {
                 timeline.fact(at, Fact::SharedSignal { object: shared, until: at.time });
             }
         } else if let Some(kind) = lock_kind(object) {
-            if let Some(name) = sites.name(site).map(|name| timeline.name(name)) {
+            if let Some(name) = lock_name.map(|name| timeline.name(name)) {
                 timeline.fact(at, Fact::LockName { lock: address, kind, name });
             }
             timeline.fact(at, Fact::LockContended { lock: address, kind });
@@ -234,9 +247,12 @@ impl Threads {
         if let Some(wait) = self.threads.of(at.location).waits.pop() {
             self.name_holder(process, at, wait, timeline);
             let lock = wait.address;
-            let futex_locks = &mut self.processes.of(process).futex_locks;
-            if wait.is_futex_lock && *futex_locks.entry(lock).and_modify(|waiters| *waiters -= 1).or_default() == 0 {
-                futex_locks.remove(&lock);
+            let stand_ins = &mut self.processes.of(process).stand_ins;
+            if let Some(Entry::Occupied(mut entry)) = wait.stand_in.map(|stand_in| stand_ins.entry(stand_in)) {
+                entry.get_mut().1 -= 1;
+                if entry.get().1 == 0 {
+                    entry.remove();
+                }
             }
             match wait.object {
                 _ if !wait.succeeds => {}

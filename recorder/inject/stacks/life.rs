@@ -99,7 +99,7 @@ fn begin(stack: Range<usize>, anchor: Anchor) {
     state().anchor.set(anchor);
     state().slot.set(Some(slot));
     // SAFETY: signals are blocked.
-    unsafe { &mut *slot.sampler() }.walker.stack = stack;
+    unsafe { &mut *slot.sampler() }.walker.native.stack = stack;
     start(slot, timer::AT_FIRST_TICK);
 }
 

@@ -3,6 +3,7 @@
 //!
 //! ```text
 //! timer ─► sample_signal ─► sample ─┬─► walk ─► rules     the stack, by the objects' unwind tables
+//!                                   │     └─► python    and the interpreter's frames
 //! hooks ─► path ────────────────────┴─► usage             time on a core and off it
 //! pool ─► signal_stack ◄─ handlers ─► frame               where samples run, and where the program's handlers do
 //! ```
@@ -14,6 +15,7 @@ pub mod handlers;
 pub mod life;
 mod machine;
 pub mod pool;
+mod python;
 mod rules;
 pub mod sample_signal;
 pub mod signal_stack;
@@ -44,7 +46,7 @@ pub const LONG_CALL: u64 = 100_000;
 pub const IN_WAIT: u64 = 1;
 /// After this long without an event, a hook looks whether its thread was blocked.
 const LONG_GAP: u64 = 1_000_000;
-const LONGEST_REST: u64 = 1_000_000;
+const LONGEST_REST: u64 = 2_000_000;
 
 struct ThreadState {
     /// `None` while the thread has neither samples nor paths.
@@ -107,7 +109,7 @@ pub fn anchor_at<T>(local: &T) -> Anchor {
 pub fn anchor_at_runtime() -> Anchor {
     let outer = state().anchor.get();
     // SAFETY: we hold the stream.
-    let caller = stream::with(|stream| unsafe { sampler() }?.walker.caller_of_runtime(stream, outer));
+    let caller = stream::with(|stream| unsafe { sampler() }?.walker.native.caller_of_runtime(stream, outer));
     if let Some(address) = caller.flatten() {
         state().anchor.set(Anchor { address, root: root::OPENMP });
     }
@@ -280,7 +282,12 @@ fn sample(registers: Registers) {
         let [first, last] = thread.latest_samples.get();
         let start = if last == stream.end() { first } else { stream.end() };
         let root = sampler.walker.walk(stream, registers, thread.anchor.get(), thread.substitution.get());
-        sampler.write_stack(stream, time, SAMPLE, root, blocked);
+        // A stack that could not be read is no sample, but the time that the thread was blocked must not be lost with it.
+        match root {
+            Some(root) => sampler.write_stack(stream, time, SAMPLE, root, blocked),
+            None if blocked > 0 => _ = stream.words(time, BLOCKED, [blocked]),
+            None => {}
+        }
         sampler.usage.report(stream, time);
         thread.latest_samples.set([start, stream.end()]);
         // A deep stack can take longer to follow than a fast timer's period, and the program must get on.
@@ -304,6 +311,7 @@ impl Sampler {
     #[inline]
     fn write_path(&mut self, stream: &Stream, time: u64, code: u32, blocked: u64) {
         let root = self.walker.walk(stream, Registers::here(), state().anchor.get(), Substitution::default());
+        let root = root.unwrap_or(root::UNKNOWN);
         let is_as_before = self.path_holds && root == self.written_root && self.walker.frames() == self.written();
         if !is_as_before || code != PATH || blocked > 0 {
             self.write_stack(stream, time, code, root, blocked);

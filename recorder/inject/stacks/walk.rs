@@ -2,14 +2,15 @@
 
 use core::ops::Range;
 
-use tracemill_codes::sampling::{GENERATED_CODE, root};
+use tracemill_codes::sampling::{GENERATED_CODE, PYTHON_INTERPRETER, root};
 
 use super::frame::RED_ZONE;
 use super::machine::{self, Registers};
+use super::python::{Merger, PythonStack};
 use super::rules::{self, FrameAddress, Rule, Saved};
 use super::{Anchor, Substitution, signal_stack};
 use crate::stream::objects::{self, Runtime};
-use crate::stream::{Stream, sites};
+use crate::stream::{Stream, interpreter, sites};
 use crate::system::loader;
 use crate::system::sys::{self, call};
 
@@ -28,15 +29,21 @@ struct Code {
     rule: Rule,
     usual_layout: Option<UsualLayout>,
     frame: u32,
+    is_generated: bool,
 }
 
 pub struct Walker {
+    pub native: NativeWalker,
+    frames: [u32; DEEPEST],
+    depth: usize,
+    python: PythonStack,
+}
+
+pub struct NativeWalker {
     pub stack: Range<usize>,
     /// That of the objects, when the cache was filled.
     generation: u32,
     cache: [Code; 1 << CACHE_BITS],
-    frames: [u32; DEEPEST],
-    depth: usize,
 }
 
 /// The rule of nearly every frame, in a form that is quicker to follow. Every MPI call walks its stack.
@@ -56,18 +63,54 @@ impl Walker {
         &self.frames[..self.depth]
     }
 
-    /// Gives the stack's [`root`].
+    /// Gives the stack's [`root`], or `None` if Python was in the middle of changing its frames.
     pub(super) fn walk(
         &mut self,
         stream: &Stream,
         registers: Registers,
         anchor: Anchor,
         substitution: Substitution,
-    ) -> u8 {
+    ) -> Option<u8> {
+        if interpreter::layout().is_none() {
+            let is_whole = self.collect::<false>(stream, registers, anchor, substitution);
+            // This walk may be the one that has met the interpreter.
+            if interpreter::layout().is_none() {
+                return Some(if is_whole { anchor.root } else { root::UNKNOWN });
+            }
+        }
+        let own_stack = Some(self.native.readable_from(registers.sp)).filter(|&(_, is_own)| is_own);
+        let is_read = self.python.read(stream, interpreter::layout()?, own_stack.unwrap_or_default().0);
+        let is_whole = self.collect::<true>(stream, registers, anchor, substitution);
+        is_read?;
+        // The frames outside an OpenMP region are known from its fork.
+        let top = if anchor.root == root::OPENMP { anchor.address } else { usize::MAX };
+        let merger = Merger::new(&mut self.python);
+        for frame in merger.rest(&self.frames[..self.depth], top).take(DEEPEST - self.depth) {
+            self.frames[self.depth] = frame;
+            self.depth += 1;
+        }
+        Some(match is_whole {
+            true if !merger.is_cut() => anchor.root,
+            false if merger.reaches_root() && anchor.root != root::OPENMP => root::THREAD,
+            _ => root::UNKNOWN,
+        })
+    }
+
+    /// Says whether the stack's root was reached.
+    #[inline]
+    fn collect<const HAS_PYTHON: bool>(
+        &mut self,
+        stream: &Stream,
+        registers: Registers,
+        anchor: Anchor,
+        substitution: Substitution,
+    ) -> bool {
+        let Self { native, frames, python, .. } = self;
+        let mut merger = Merger::new(python);
         let mut depth = 0;
         let mut depth_in_handlers = 0;
         let mut depth_at_first_guess = DEEPEST_WITHOUT_ROOT;
-        let is_whole = self.visit(stream, registers, anchor.address, |frames, code, sp| {
+        let is_whole = native.visit(stream, registers, anchor.address, |code, sp| {
             let mut frame = code.frame;
             if frame == HIDDEN && code.rule.frame_address == FrameAddress::Signal {
                 depth_in_handlers = depth;
@@ -76,25 +119,35 @@ impl Walker {
                 depth = depth_in_handlers;
                 frame = frame_of_function(stream, substitution.meant);
             }
-            if frame != HIDDEN {
-                frames[depth] = frame;
-                depth += 1;
+            let mut add = |frame| {
+                if let Some(place) = frames.get_mut(depth) {
+                    *place = frame;
+                    depth += 1;
+                }
+            };
+            if HAS_PYTHON {
+                merger.before(code.address, sp, frame == PYTHON_INTERPRETER, &mut add);
+            }
+            if frame != HIDDEN && frame != PYTHON_INTERPRETER {
+                add(frame);
             }
             if code.rule.frame_address == FrameAddress::Unknown {
                 depth_at_first_guess = depth_at_first_guess.min(depth);
             }
-            true
+            depth < DEEPEST
         });
         self.depth = if is_whole { depth } else { depth.min(depth_at_first_guess) };
-        if is_whole { anchor.root } else { root::UNKNOWN }
+        is_whole
     }
+}
 
+impl NativeWalker {
     /// An address just below the innermost frame that is neither ours nor the OpenMP runtime's.
     pub fn caller_of_runtime(&mut self, stream: &Stream, outer: Anchor) -> Option<usize> {
         let mut caller = None;
-        let is_whole = self.visit(stream, Registers::here(), outer.address, |_, code, sp| {
+        let is_whole = self.visit(stream, Registers::here(), outer.address, |code, sp| {
             let is_runtime = || {
-                code.frame != GENERATED_CODE
+                !code.is_generated
                     && objects::containing(stream, code.address).is_some_and(|it| it.runtime == Some(Runtime::OpenMp))
             };
             if code.frame != HIDDEN && !is_runtime() {
@@ -123,7 +176,7 @@ impl Walker {
         stream: &Stream,
         mut registers: Registers,
         top: usize,
-        mut each: impl FnMut(&mut [u32; DEEPEST], &Code, usize) -> bool,
+        mut each: impl FnMut(&Code, usize) -> bool,
     ) -> bool {
         if core::mem::replace(&mut self.generation, objects::generation()) != objects::generation() {
             self.cache.iter_mut().filter(|code| code.address != 0).for_each(|code| code.address = 0);
@@ -140,7 +193,7 @@ impl Walker {
             if code.address != address {
                 *code = look_up(stream, address);
             }
-            if address == 0 || !each(&mut self.frames, code, registers.sp) {
+            if address == 0 || !each(code, registers.sp) {
                 return false;
             }
             if let Some(layout) = code.usual_layout {
@@ -150,7 +203,7 @@ impl Walker {
                 continue;
             }
             let rule = match code.rule.frame_address {
-                FrameAddress::Unknown if HAS_LINK_REGISTER && !is_return_address && code.frame != GENERATED_CODE => {
+                FrameAddress::Unknown if HAS_LINK_REGISTER && !is_return_address && !code.is_generated => {
                     &Rule::OF_STUB
                 }
                 FrameAddress::Unknown => &Rule::BY_FRAME_POINTER,
@@ -263,14 +316,20 @@ fn look_up(stream: &Stream, address: usize) -> Code {
     let Some(table) =
         initial.map(|loaded| loaded.object.unwind_table()).or_else(|| table_of_later_object(stream, address))
     else {
-        return Code { address, rule: Rule::UNKNOWN, usual_layout: None, frame: GENERATED_CODE };
+        let frame = sites::generated_frame_in(stream, address).map_or(GENERATED_CODE, |id| id as u32);
+        return Code { address, rule: Rule::UNKNOWN, usual_layout: None, frame, is_generated: true };
     };
     // SAFETY: the object is loaded, since this thread is running its code.
     let rule = table.and_then(|table| unsafe { rules::find(table, address) }).unwrap_or(Rule::UNKNOWN);
     let is_hidden = rule.frame_address == FrameAddress::Signal
         || initial.is_some_and(|loaded| loaded.is_ours() || loaded.object.contains(sys::kernel_library()));
-    let frame = if is_hidden { HIDDEN } else { sites::frame_in(stream, address).map_or(HIDDEN, |id| id as u32) };
-    Code { address, rule, usual_layout: UsualLayout::of(&rule), frame }
+    let frame = match () {
+        () if is_hidden => HIDDEN,
+        // It is only known for the interpreter's once its object is.
+        () if objects::containing(stream, address).is_some() && interpreter::has_code(address) => PYTHON_INTERPRETER,
+        () => sites::frame_in(stream, address).map_or(HIDDEN, |id| id as u32),
+    };
+    Code { address, rule, usual_layout: UsualLayout::of(&rule), frame, is_generated: false }
 }
 
 #[cold]

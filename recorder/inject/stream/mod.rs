@@ -8,6 +8,7 @@
 
 pub mod budget;
 mod chunks;
+pub mod interpreter;
 pub mod objects;
 pub mod process;
 pub mod sites;
@@ -160,14 +161,15 @@ impl Stream {
 
     /// Definitions go into chunks of their own, which the launcher moves to the start of the process.
     pub fn define(&self, code: u32, words: &[u64], texts: &[&[u8]]) -> Option<()> {
-        let time = process::now();
         if texts.is_empty() {
             let size = part::WORDS_HEAD + size_of_val(words);
-            return self.append(&self.definitions, size, |event| lay_out(event, time, code, words)).map(drop);
+            return self.append(&self.definitions, size, |event| lay_out(event, process::now(), code, words)).map(drop);
         }
-        self.append_packed(&self.definitions, time, code, packed_size(words, texts), |payload| {
-            pack(payload, words, texts)
-        })
+        self.define_packed(code, packed_size(words, texts), |payload| pack(payload, words, texts))
+    }
+
+    pub fn define_packed(&self, code: u32, size: usize, fill: impl FnOnce(&mut [u8])) -> Option<()> {
+        self.append_packed(&self.definitions, process::now(), code, size, fill)
     }
 
     /// Changes words of the event at a position that [`Self::words`] gave, from the one at `index` on.

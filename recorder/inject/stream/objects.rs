@@ -168,6 +168,7 @@ fn describe<'a>(object: Object, path: &'a CStr) -> Found<'a> {
     // glibc unloads the modules of `iconv` out of our sight.
     let is_converter = path.to_bytes().split(|&byte| byte == b'/').any(|folder| folder == b"gconv");
     let file = files::status(path).unwrap_or_default();
+    super::interpreter::recognise(&object, path.to_bytes());
     Found {
         extent: object.extent(),
         base: object.base,

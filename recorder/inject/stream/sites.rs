@@ -10,6 +10,11 @@ use crate::shared::part;
 
 const SLOT_BITS: u32 = 18;
 const LONGEST_PROBE: usize = 256;
+/// The highest bits of a key say what it stands for. A site has none of them.
+const KIND_BITS: usize = 3 << 62;
+const AS_FRAME: usize = 2 << 62;
+const AS_PYTHON_CODE: usize = 1 << 62;
+const AS_PYTHON_FRAME: usize = 3 << 62;
 
 struct Slot {
     address: AtomicUsize,
@@ -48,10 +53,29 @@ pub fn site_in(stream: &Stream, address: usize) -> Option<u64> {
 
 /// The id of an address as a frame of a stack, which stands for all the functions that are inlined there.
 pub fn frame_in(stream: &Stream, address: usize) -> Option<u64> {
-    const AS_FRAME: usize = 1 << 63;
-    // Frames lie closer together than sites.
-    let key = address.wrapping_mul(16) | AS_FRAME;
-    find(key, |id| define(stream, part::UNNAMED_FRAME, id, address))
+    find(frame_key(address), |id| define(stream, part::UNNAMED_FRAME, id, address))
+}
+
+/// Likewise, for an address that lies in no file.
+pub fn generated_frame_in(stream: &Stream, address: usize) -> Option<u64> {
+    find(frame_key(address), |id| stream.define(part::UNNAMED_FRAME, &[id, part::NO_OBJECT, address as u64], &[]))
+}
+
+/// Frames lie closer together than sites.
+fn frame_key(address: usize) -> usize {
+    AS_FRAME | (address.wrapping_mul(16) & !KIND_BITS)
+}
+
+/// The id of a code object of Python's, by a hash of all that tells it from others.
+pub fn python_code(identity: usize, define: impl FnOnce(u64) -> Option<()>) -> Option<u64> {
+    find(AS_PYTHON_CODE | (identity & !KIND_BITS), define)
+}
+
+pub fn python_frame_in(stream: &Stream, code: u64, offset: usize) -> Option<u64> {
+    const OFFSET_BITS: u32 = 26;
+    let offset = offset.min((1 << OFFSET_BITS) - 1);
+    let key = AS_PYTHON_FRAME | (code as usize) << (OFFSET_BITS + 3) | offset << 3;
+    find(key, |id| stream.define(part::PYTHON_FRAME, &[id, code, offset as u64], &[]))
 }
 
 #[inline]

@@ -1,6 +1,7 @@
 //! The lowest layer: what the recorder needs of the kernel and the loader. It is safe in a signal handler, apart
 //! from [`loader::locked`].
 
+pub mod copies;
 pub mod descriptors;
 pub mod elf;
 pub mod environment;

@@ -67,6 +67,7 @@ pub mod number {
     pub const GETPEERNAME: usize = here(52, 332, 205);
     pub const GETSOCKOPT: usize = here(55, 340, 209);
     pub const SCHED_YIELD: usize = here(24, 158, 124);
+    pub const PROCESS_VM_READV: usize = here(310, 351, 270);
     pub const CLOSE_RANGE: usize = 436;
     pub const FUTEX_WAITV: usize = 449;
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tracemill_codes as codes;
@@ -114,7 +115,7 @@ fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Repo
         for loss in ending::losses(part, launcher).into_iter().chain(untold_cut.take().map(|reason| [reason, 1])) {
             opening.words(codes::LOSS, &loss);
         }
-        definitions::add(&mut opening, part, &names)?;
+        definitions::add(&mut opening, part, &names, Duration::from_nanos(plan.clock.at_start[1]))?;
         for ((construct, site), count) in counts {
             opening.words(codes::COUNTED, &[construct, site, count]);
         }

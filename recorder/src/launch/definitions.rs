@@ -5,13 +5,15 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
 use super::litl::Opening;
 use super::names::{Address, Answer, Exchange, Name, Names, ObjectFile, Questions};
 use super::parts::{self, Event, Part, word_at};
+use super::{perf_map, python};
 use crate::part;
 use tracemill_codes as codes;
-use tracemill_codes::sampling::spin;
+use tracemill_codes::sampling::{FRAME, LINES, SPIN, runtime, spin};
 
 const LONGEST_TEXT: usize = 4095;
 /// The sites of functions in frames count from here, beyond those that a process gives out.
@@ -112,6 +114,19 @@ impl Objects {
         Self { by_id: objects.map(object).collect(), unknown: ObjectFile::default() }
     }
 
+    /// What has generated the code that lies in none of them, if we know.
+    fn runtime(&self) -> &'static str {
+        let has = |start: &str| {
+            let mut names = self.by_id.values().filter_map(|file| Path::new(&file.path).file_name());
+            names.any(|name| name.as_bytes().starts_with(start.as_bytes()))
+        };
+        match () {
+            () if has("libjvm.") => runtime::JAVA,
+            () if has("libnode.") || has("node") => runtime::NODE,
+            () => "",
+        }
+    }
+
     /// The id and the place of a site or a frame.
     fn unnamed(&self, definition: &Event) -> Option<(u64, &ObjectFile, Address)> {
         let [id, object, address] = [0, 8, 16].map(|offset| word_at(definition.body, offset));
@@ -124,46 +139,80 @@ impl Objects {
     }
 }
 
-pub fn add(opening: &mut Opening, part: &Part, named: &Named) -> io::Result<()> {
+/// Writes frames, and the site of each function when the first frame has it.
+struct FrameWriter<'a> {
+    opening: &'a mut Opening,
+    functions: HashMap<(Name, &'a OsStr), u32>,
+}
+
+impl<'a> FrameWriter<'a> {
+    /// Its functions are outermost first, each with the line that it is at, or 0.
+    fn add(&mut self, frame: u64, object: &'a OsStr, functions: impl IntoIterator<Item = (Name, u32)>) {
+        let (mut sites, mut lines) = (vec![frame as u32], vec![frame as u32]);
+        let mut has_lines = false;
+        for (name, line) in functions {
+            let next = FIRST_FUNCTION + self.functions.len() as u32;
+            let site = *self.functions.entry((name, object)).or_insert_with_key(|(name, _)| {
+                add_site(self.opening, next.into(), name, object);
+                next
+            });
+            sites.push(site);
+            lines.extend([site, line]);
+            has_lines |= line != 0;
+        }
+        for (code, numbers) in [(FRAME, sites)].into_iter().chain(has_lines.then_some((LINES, lines))) {
+            self.opening.packed(code, &Vec::from_iter(numbers.into_iter().flat_map(u32::to_le_bytes)));
+        }
+    }
+}
+
+/// `run_began` is on the wall clock.
+pub fn add(opening: &mut Opening, part: &Part, named: &Named, run_began: Duration) -> io::Result<()> {
     let bytes = part.read_chunks(&part.definitions)?;
     let objects = Objects::among(&bytes);
-    let is_for_trace =
-        |definition: &Event| !matches!(definition.code, part::OBJECT | part::KILLED | part::WORKER_DISMISSED);
-    let mut definitions: Vec<_> = parts::events(&bytes).filter(is_for_trace).collect();
+    let mut definitions: Vec<_> = parts::events(&bytes).collect();
     // Each thread has chunks of its own.
     definitions.sort_by_key(|definition| definition.time);
-    let mut functions = HashMap::new();
+    let python_codes = python::Codes::among(&definitions);
+    let generated_address = |definition| match objects.unnamed(definition)? {
+        (_, file, Address::Frame(address)) if file.path.is_empty() => Some(address),
+        _ => None,
+    };
+    let generated = perf_map::names(part.pid, run_began, definitions.iter().filter_map(generated_address));
+    let generator = OsStr::new(objects.runtime());
+    let mut frames = FrameWriter { opening, functions: HashMap::new() };
     for definition in &definitions {
-        match objects.unnamed(definition) {
-            Some((site, file, address @ Address::Site(_))) => {
-                named.of(file, address).iter().for_each(|name| add_site(opening, site, name, file));
+        match (objects.unnamed(definition), definition.code) {
+            (Some((site, file, address @ Address::Site(_))), _) => {
+                named.of(file, address).iter().for_each(|name| add_site(frames.opening, site, name, &file.path));
             }
-            Some((frame, file, address)) => {
-                let mut numbers = vec![frame as u32];
-                for name in named.of(file, address) {
-                    let next = FIRST_FUNCTION + functions.len() as u32;
-                    numbers.push(*functions.entry((name, file)).or_insert_with_key(|(name, _)| {
-                        add_site(opening, next.into(), name, file);
-                        next
-                    }));
-                }
-                opening.packed(codes::sampling::FRAME, &Vec::from_iter(numbers.into_iter().flat_map(u32::to_le_bytes)));
+            (Some((frame, file, address)), _) => {
+                let from_map = generated_address(definition).and_then(|address| generated.get(&address));
+                let names = from_map.cloned().unwrap_or_else(|| named.of(file, address));
+                let object = if file.path.is_empty() { generator } else { &file.path };
+                frames.add(frame, object, names.into_iter().map(|name| (name, 0)));
                 for spin in named.spins(file, address) {
-                    opening.words(codes::sampling::SPIN, &[frame, spin.part, spin.number]);
+                    frames.opening.words(SPIN, &[frame, spin.part, spin.number]);
                 }
             }
-            None if definition.is_packed => opening.packed(definition.code, definition.body),
-            None => {
-                opening.words(definition.code, &Vec::from_iter(definition.body.chunks(8).map(|word| word_at(word, 0))))
+            (None, part::PYTHON_FRAME) => {
+                let [frame, code, offset] = [0, 8, 16].map(|offset| word_at(definition.body, offset));
+                let place = python_codes.place(code, offset).map(|(function, line)| (function.clone(), line));
+                frames.add(frame, OsStr::new(runtime::PYTHON), place);
+            }
+            (None, part::OBJECT | part::KILLED | part::WORKER_DISMISSED | part::PYTHON_CODE) => {}
+            (None, code) if definition.is_packed => frames.opening.packed(code, definition.body),
+            (None, code) => {
+                frames.opening.words(code, &Vec::from_iter(definition.body.chunks(8).map(|word| word_at(word, 0))))
             }
         }
     }
     Ok(())
 }
 
-fn add_site(opening: &mut Opening, site: u64, name: &Name, object: &ObjectFile) {
+fn add_site(opening: &mut Opening, site: u64, name: &Name, object: &OsStr) {
     let mut payload = [site, name.line.into()].map(u64::to_le_bytes).concat();
-    for text in [&name.name, &name.file, &*object.path.to_string_lossy()] {
+    for text in [&name.name, &name.file, &*object.to_string_lossy()] {
         payload.extend(text.bytes().take(LONGEST_TEXT).chain([0]));
     }
     opening.packed(codes::SITE, &payload);

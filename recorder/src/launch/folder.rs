@@ -119,6 +119,7 @@ fn session(options: &Options, host: u64, scale: Option<[u64; 3]>, free: u64) -> 
         has_budget: u64::from(!options.no_budget).into(),
         clocks_interrupt_calls: u64::from(clocks_interrupt_calls).into(),
         filters: kernel::system_call_filters().into(),
+        may_copy_memory: u64::from(kernel::may_copy_memory()).into(),
         ..Session::default()
     }
 }

@@ -2,11 +2,35 @@
 
 use std::ffi::CStr;
 use std::fs;
+use std::io::{Read, Write};
+use std::ptr::{null, null_mut};
 
 use crate::shared::status;
 
 pub fn system_call_filters() -> u64 {
     status::system_call_filters(&fs::read("/proc/self/status").unwrap_or_default())
+}
+
+/// A filter may kill a process for calling `process_vm_readv`, so a child of ours tries it first.
+pub fn may_copy_memory() -> bool {
+    if system_call_filters() == 0 {
+        return true;
+    }
+    let Ok((mut answer, mut survival)) = std::io::pipe() else { return false };
+    // SAFETY: the child makes only system calls that concern itself, and ends without the parent's destructors.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::prctl(libc::PR_SET_DUMPABLE, 0);
+            libc::process_vm_readv(libc::getpid(), null(), 0, null(), 0, 0);
+            let _ = survival.write(&[0]);
+            libc::_exit(0);
+        } else if child > 0 {
+            libc::waitpid(child, null_mut(), 0);
+        }
+    }
+    drop(survival);
+    answer.read_exact(&mut [0]).is_ok()
 }
 
 /// Whether a CPU-time timer raises its signal from the tick itself. A system call that is about to sleep then fails

@@ -34,6 +34,14 @@ const NOTICES: &[(u64, &str)] = &[
         notice::FOREIGN_PROGRAM,
         "some programs ran unrecorded: they are 32-bit, for another machine, or linked to musl or another C library than glibc",
     ),
+    (
+        notice::UNKNOWN_PYTHON,
+        "Python's functions are not named, only the interpreter's: the version is not one of CPython 3.9 to 3.14",
+    ),
+    (
+        notice::PYTHON_UNREADABLE,
+        "Python's functions are not named, only the interpreter's: a sandbox or an emulator refuses process_vm_readv",
+    ),
     (notice::STATIC_PROGRAM, "some programs ran unrecorded: they are linked statically"),
     (notice::PROGRAM_SETS_ID, "some programs ran unrecorded: they are set-user-ID or set-group-ID"),
     (

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each side uses a part")]
 
 pub mod clock;
+pub mod cpython;
 pub mod identity;
 pub mod launchers;
 pub mod part;

@@ -43,6 +43,8 @@ pub mod notice {
     pub const IN_SANDBOX: u64 = 1 << 5;
     pub const STATIC_PROGRAM: u64 = 1 << 6;
     pub const PROGRAM_SETS_ID: u64 = 1 << 7;
+    pub const UNKNOWN_PYTHON: u64 = 1 << 8;
+    pub const PYTHON_UNREADABLE: u64 = 1 << 9;
     pub const NO_UNWINDER: u64 = 1 << 16;
     pub const SANITIZER: u64 = 1 << 17;
     pub const THREAD_NOT_SAMPLED: u64 = 1 << 18;
@@ -91,6 +93,38 @@ pub const KILLED: u32 = 0x544d_fffc;
 /// Likewise: the process asks one that runs the same program to end, as a pool does: its id, the signal.
 pub const WORKER_DISMISSED: u32 = 0x544d_fffb;
 
+/// Likewise, packed: a [`PythonCode`], and then its name, its file and its table of lines as the interpreter has them.
+pub const PYTHON_CODE: u32 = 0x544d_fffa;
+/// A definition that the launcher turns into a `FRAME`: frame, its [`PYTHON_CODE`], the offset in the bytecode.
+pub const PYTHON_FRAME: u32 = 0x544d_fff9;
+/// In the place of an object: the address lies in no file.
+pub const NO_OBJECT: u64 = 0;
+
+pub struct PythonCode {
+    pub id: u32,
+    pub minor_version: u32,
+    pub first_line: u32,
+    /// Of the name and of the file: the bytes in a character, and in all.
+    pub widths: [u32; 2],
+    pub sizes: [u32; 2],
+}
+
+impl PythonCode {
+    pub const SIZE: usize = 28;
+
+    pub fn to_bytes(&self) -> [u8; Self::SIZE] {
+        let Self { id, minor_version, first_line, widths, sizes } = *self;
+        let numbers = [id, minor_version, first_line, widths[0], widths[1], sizes[0], sizes[1]];
+        core::array::from_fn(|index| numbers[index / 4].to_le_bytes()[index % 4])
+    }
+
+    pub fn from_bytes(bytes: &[u8; Self::SIZE]) -> Self {
+        let number = |index: usize| u32::from_le_bytes(core::array::from_fn(|byte| bytes[4 * index + byte]));
+        let [id, minor_version, first_line] = [0, 1, 2].map(number);
+        Self { id, minor_version, first_line, widths: [3, 4].map(number), sizes: [5, 6].map(number) }
+    }
+}
+
 /// The launcher writes this, and every process maps it.
 #[derive(Default)]
 #[repr(C)]
@@ -124,6 +158,8 @@ pub struct Session {
     pub clocks_interrupt_calls: AtomicU64,
     /// The launcher's own `status::system_call_filters`.
     pub filters: AtomicU64,
+    /// 1 unless those filters forbid `process_vm_readv`.
+    pub may_copy_memory: AtomicU64,
     /// The signal by which the first child crashed that a process has reaped, or 0.
     pub child_crash: AtomicU64,
     pub socket_peers: SocketPeers,

@@ -68,7 +68,7 @@ impl<S: Store> Lanes<S> {
                 functions.enter(catalog, &self.own_functions, time, state, full_path)
             }
             Kind::Leave { .. } => functions.leave(time),
-            Kind::StackSample { path } | Kind::Blocked { path, .. } => {
+            Kind::StackSample { path, .. } | Kind::Blocked { path, .. } => {
                 functions.sample(&self.own_functions, time, path)
             }
             _ => None,

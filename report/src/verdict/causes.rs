@@ -4,12 +4,18 @@ use super::NamedCause;
 use super::judgement::{Judgement, is_within};
 use super::words::{self, share, time};
 use tracemill_analysis::explain::{Cause, Explanation, Hotspot};
+use tracemill_formats::shared::units::percent;
 
 pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
     let explanation = judgement.explanation;
     let name = words::function_at(&cause.path, cause.source.as_deref());
-    let sentences =
-        [Some(who(judgement, cause)), Some(cost(judgement, cause)), gain(judgement, cause), advice(explanation, cause)];
+    let sentences = [
+        Some(who(judgement, cause)),
+        Some(cost(judgement, cause)),
+        hottest_line(cause),
+        gain(judgement, cause),
+        advice(explanation, cause),
+    ];
     NamedCause {
         heading: match cause.is_named {
             true => name + &words::called_from(&cause.path),
@@ -54,12 +60,13 @@ fn who(judgement: &Judgement, cause: &Cause) -> String {
 }
 
 fn cost(judgement: &Judgement, cause: &Cause) -> String {
+    let lock = if judgement.holds_gil(cause) { "the GIL" } else { "a lock that it holds" };
     let place = match &cause.waited_in {
         _ if cause.culprits[0].0.thread.is_none() => " on the host".into(),
         _ if cause.holds_others_up && judgement.costs_beside_holding(cause) => {
-            format!(", {} of it for a lock that it holds", time(cause.while_holding))
+            format!(", {} of it for {lock}", time(cause.while_holding))
         }
-        _ if cause.holds_others_up => " for a lock that it holds".into(),
+        _ if cause.holds_others_up => format!(" for {lock}"),
         _ if cause.leaves_cores_idle => ", as idle cores".into(),
         Some(site) if site.depth() > 0 => format!(", mostly in {}", words::function(site)),
         _ => String::new(),
@@ -74,6 +81,11 @@ fn cost(judgement: &Judgement, cause: &Cause) -> String {
         "That"
     };
     format!("{subject} cost {} of waiting ({part}){place}.{callee}", time(cause.cost))
+}
+
+fn hottest_line(cause: &Cause) -> Option<String> {
+    let line = cause.hottest_line.as_ref()?;
+    Some(format!("Its hottest line is {} ({}).", words::source(&line.source), percent(line.share)))
 }
 
 fn calls(caller: &Cause, callee: &Cause) -> bool {
@@ -91,6 +103,7 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
     let without = without.then(|| format!("Without {removed} the run would be {}{up_to} shorter", amount(gain)));
     let can_be_shared = !cause.holds_others_up
         && !cause.is_idle
+        && !cause.needs_gil
         && judgement.is_run_by_others(cause)
         && judgement.coordinators().is_empty();
     let even = can_be_shared.then(|| time((cause.cost / judgement.workers()).min(gain)));
@@ -103,6 +116,9 @@ fn gain(judgement: &Judgement, cause: &Cause) -> Option<String> {
 }
 
 fn advice(explanation: &Explanation, cause: &Cause) -> Option<String> {
+    if cause.needs_gil && !cause.holds_others_up {
+        return Some("It needs the GIL, so other threads could not share it, though processes could.".into());
+    }
     (!cause.is_named && explanation.diagnosis.samples == 0)
         .then(|| "To name its functions, let `tracemill record` sample it.".into())
 }

@@ -9,6 +9,7 @@ mod judgement;
 mod overview;
 mod recording;
 mod remarks;
+mod runtimes;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -1,12 +1,16 @@
 //! The usual reasons for a slow run, each with its figure where it matters.
 
 use super::judgement::{Doubt, Finding, Judgement};
+use super::runtimes;
 use super::words::{self, share, time};
 use tracemill_analysis::explain::Hotspot;
 use tracemill_formats::shared::units::{self, counted, percent};
 
 pub fn sentences(judgement: &Judgement) -> Vec<String> {
     let remarks = [
+        runtimes::gil,
+        runtimes::unmapped_code,
+        runtimes::long_start,
         short_waits,
         many_causes,
         fine_grain,
@@ -147,12 +151,8 @@ fn slow_process(judgement: &Judgement) -> Option<String> {
 }
 
 fn contended_lock(judgement: &Judgement) -> Option<String> {
-    let explanation = judgement.explanation;
     let lock = judgement.contended_lock()?;
-    let ranked = explanation.causes.iter().flat_map(|causes| &causes.ranked);
-    let holder = ranked
-        .into_iter()
-        .find(|cause| cause.holds_others_up && cause.is_named && cause.culprits[0].0.thread.is_some());
+    let holder = judgement.main_holder();
     Some(format!(
         "A lock is contended: threads spent {} getting the {}{}{}.",
         time(lock.waited),

@@ -21,9 +21,18 @@ pub fn share(part: Nanos, whole: Nanos) -> String {
     units::percent(part as f64 / whole.max(1) as f64)
 }
 
+pub fn name(name: &str) -> String {
+    shortened(without_parameters(name), NAME_WIDTH)
+}
+
+/// `solver.c:12`.
+pub fn source(source: &str) -> String {
+    shortened(source.rsplit('/').next().unwrap_or(source).into(), NAME_WIDTH)
+}
+
 /// Innermost first, without the state that EZTrace's threads are always in.
 fn frames(path: &CallPath) -> Vec<String> {
-    let mut frames = Vec::from_iter(path.outwards().map(|name| shortened(without_parameters(name), NAME_WIDTH)));
+    let mut frames = Vec::from_iter(path.outwards().map(name));
     frames.pop_if(|outermost| outermost == "Working");
     frames
 }
@@ -43,7 +52,7 @@ pub fn place_of_wait(path: &CallPath) -> String {
 
 /// `solve (solver.c:12)`.
 pub fn function_at(path: &CallPath, source: Option<&str>) -> String {
-    let file = source.map(|source| shortened(source.rsplit('/').next().unwrap_or(source).into(), NAME_WIDTH));
+    let file = source.map(self::source);
     function(path) + &file.map_or(String::new(), |file| format!(" ({file})"))
 }
 

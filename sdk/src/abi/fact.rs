@@ -51,6 +51,7 @@ const SHARED_WOKEN: u32 = 45;
 const PROCESS_CREATE: u32 = 46;
 const PROCESS_BEGIN: u32 = 47;
 const NEIGHBOUR: u32 = 48;
+const AT_LINE: u32 = 49;
 
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
@@ -155,6 +156,9 @@ impl RawFact {
                 raw(COLLECTIVE_START, request).collective(communicator, operation, root, bytes)
             }
             Fact::Sample { stack } => Self { target: stack.0, ..raw(SAMPLE, 0) },
+            Fact::AtLine { function, file, line } => {
+                Self { target: function.0, detail: file.0, ..raw(AT_LINE, line.into()) }
+            }
             Fact::CalledFrom { stack } => Self { target: stack.0, ..raw(CALLED_FROM, 0) },
             Fact::Blocked { stack, time } => Self { target: stack.0, blocked: time, ..raw(BLOCKED, 0) },
             Fact::Usage(Usage { cpu, system, preempted, blocked, page_faults }) => {
@@ -227,6 +231,7 @@ impl RawFact {
             COLLECTIVE => Fact::Collective { communicator, operation: operation?, root, bytes },
             COLLECTIVE_START => Fact::CollectiveStart { request: id, communicator, operation: operation?, root, bytes },
             SAMPLE => Fact::Sample { stack: Stack(target) },
+            AT_LINE => Fact::AtLine { function: State(target), file: Name(detail), line: id.try_into().ok()? },
             CALLED_FROM => Fact::CalledFrom { stack: Stack(target) },
             BLOCKED => Fact::Blocked { stack: Stack(target), time: self.blocked },
             USAGE => {

@@ -80,7 +80,8 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
         Fact::SharedWoken { .. } => Fact::ProcessCreate { parent: 66 },
         Fact::ProcessCreate { .. } => Fact::ProcessBegin { parent: 66 },
         Fact::ProcessBegin { .. } => Fact::Neighbour { communicator: Communicator(67), rank: 68 },
-        Fact::Neighbour { .. } => return None,
+        Fact::Neighbour { .. } => Fact::AtLine { function: State(69), file: Name(70), line: 71 },
+        Fact::AtLine { .. } => return None,
     })
 }
 

@@ -5,7 +5,7 @@ use crate::settings::Member;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::ops::{Index, IndexMut};
-use tracemill_model::{Clock, PathId};
+use tracemill_model::{Clock, PathId, SourceLine};
 use tracemill_sdk::{At, Hold, Location, LocationKind, Nanos, State};
 
 /// All times are the timeline's.
@@ -26,6 +26,8 @@ pub struct Track {
     pub teams: Vec<Membership>,
     /// What reaches the next state or fork.
     pub called_from: Option<PathId>,
+    /// That of its next sample.
+    pub line: Option<SourceLine>,
     /// Keeps open a stretch that its importer may yet find to be a wait.
     pub possible_wait: Option<Hold>,
     /// The start of a wait that no waiting state marks, while the fact that ends it is being reported.

@@ -69,7 +69,14 @@ impl Locks {
         let key = (process, address, kind);
         context.diagnostics.within_limit(self.locks.len(), limits::NAMES, "distinct locks");
         let id = *self.ids.entry(key).or_insert_with(|| {
-            context.declared.catalog.locks.push(LockInfo { process, address, kind, name: None, only_contended: false });
+            context.declared.catalog.locks.push(LockInfo {
+                process,
+                address,
+                kind,
+                name: None,
+                only_contended: false,
+                is_gil: false,
+            });
             self.locks.push(Lock::default());
             LockId(self.locks.len() as u32 - 1)
         });
@@ -88,7 +95,10 @@ impl Locks {
 
     pub fn name(&mut self, context: &mut Context, at: At, address: u64, kind: LockKind, name: Name) {
         let lock = self.id(context, at.location, address, kind);
-        context.declared.catalog.locks[lock.index()].name = context.knows_name(name).then_some(name);
+        let name = context.knows_name(name).then_some(name);
+        let is_gil = name.is_some_and(|name| context.declared.catalog[name] == *"GIL");
+        let info = &mut context.declared.catalog.locks[lock.index()];
+        (info.name, info.is_gil) = (name, is_gil);
     }
 
     #[inline(never)]

@@ -1,11 +1,17 @@
 //! What locations are called.
 
 use crate::context::Context;
+use crate::roles;
+use tracemill_model::Kind;
 use tracemill_sdk::{Location, LocationKind};
 
 pub fn set_label(context: &mut Context, location: Location, label: &str) {
     let info = &context.declared.catalog[location];
     if *info.label != *label || info.name.is_empty() {
+        let track = &context.locations[location];
+        if context.wants.waits && track.begin.is_some() && track.end.is_none() && roles::is_service_thread(label) {
+            context.stream.emit(context.stream.now(), location, || Kind::Serves);
+        }
         let label = context.declared.name(label, &mut context.diagnostics);
         context.declared.revise(location).label = context.declared.text(label);
         rename(context, location);

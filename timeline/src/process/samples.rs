@@ -1,7 +1,7 @@
 //! What a sampler adds to the recorded states.
 
 use crate::context::{Context, Quiet};
-use tracemill_model::{Kind, PathId};
+use tracemill_model::{Kind, PathId, SourceLine};
 use tracemill_sdk::{At, Class, Location, Nanos, Nature, Stack, State, StateSpec, Usage};
 
 /// A stack is a call path, so that recorded and sampled frames share one tree.
@@ -33,9 +33,20 @@ fn under_annotations(context: &mut Context, location: Location, sampled: PathId)
     states.into_iter().fold(PathId::ROOT, |caller, state| declared.path(caller, state, diagnostics))
 }
 
+/// Lines come innermost first, and the first that is no library's holds.
+pub fn at_line(context: &mut Context, at: At, line: SourceLine) {
+    if context.knows_state(line.function) && context.knows_name(line.file) {
+        let is_library = |line: SourceLine| context.declared.catalog[line.function].role.is_library;
+        if context.locations[at.location].line.is_none_or(|inner| is_library(inner) && !is_library(line)) {
+            context.locations[at.location].line = Some(line);
+        }
+    }
+}
+
 pub fn sample(context: &mut Context, at: At, stack: Stack) {
+    let line = context.locations[at.location].line.take();
     if let Some(path) = wanted_path(context, at.location, stack) {
-        context.stream.emit(at.time, at.location, || Kind::StackSample { path });
+        context.stream.emit(at.time, at.location, || Kind::StackSample { path, line });
         may_block_from(context, at);
     }
 }

@@ -142,9 +142,14 @@ impl Translation {
                 state(&mut command.state);
                 command.kind.iter_mut().for_each(name);
             }
-            Kind::StackSample { path: sampled }
-            | Kind::Blocked { path: sampled, .. }
-            | Kind::StallBegin { path: sampled } => path(sampled),
+            Kind::StackSample { path: sampled, line } => {
+                path(sampled);
+                if let Some(line) = line {
+                    state(&mut line.function);
+                    name(&mut line.file);
+                }
+            }
+            Kind::Blocked { path: sampled, .. } | Kind::StallBegin { path: sampled } => path(sampled),
             Kind::WaitBegin { culprit, .. } => match culprit {
                 Culprit::Location(awaited) => location(awaited),
                 Culprit::Set(awaited) => set(awaited),
@@ -167,6 +172,7 @@ impl Translation {
             | Kind::RequestDone { .. }
             | Kind::Initialized
             | Kind::Finalizing
+            | Kind::Serves
             | Kind::Stopwatch { .. }
             | Kind::Usage(_)
             | Kind::CommandEnd { still_running: None }

@@ -49,7 +49,10 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
         let mut known = BTreeMap::from_iter(at_site.into_iter().filter_map(|(path, excess)| Some((path?, excess))));
         twins.extend(twins::cancel(catalog, &mut known));
         let weights = without_noise(catalog, &known);
-        let whole = unknown + weights.iter().map(|weight| weight.1).sum::<f64>();
+        let explained: f64 = weights.iter().map(|weight| weight.1).sum();
+        let most_unknown = excesses.most_unattributed.get(&site).copied().unwrap_or(0.0).max(waited - explained);
+        let unknown = unknown.min(most_unknown);
+        let whole = unknown + explained;
         let unexplained = if whole > 0.0 { waited * unknown / whole } else { waited };
         unattributed += unexplained;
         let idle_share = f64::from(u8::from(Brevity::is_site(site)));

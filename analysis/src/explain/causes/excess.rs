@@ -19,16 +19,31 @@ use std::io;
 use tracemill_model::PathId;
 use tracemill_sdk::{Location, Nanos, PerLocation};
 
-/// By site, how many more waits a stretch came before as a releaser's than as a waiter's. Sorted, with no zeros.
+/// The waits of one site that a stretch came before: how many more as a releaser's than as a waiter's, and their time.
+#[derive(Clone, Copy)]
+struct Count {
+    site: PathId,
+    waits: i64,
+    waited: f64,
+}
+
+/// Sorted by site, with no zeros.
 #[derive(Clone, Default)]
-struct Counts(Vec<(PathId, i64)>);
+struct Counts(Vec<Count>);
 
 impl Counts {
-    fn add(&mut self, site: PathId, count: i64) {
-        match self.0.binary_search_by_key(&site, |entry| entry.0) {
-            Ok(index) if self.0[index].1 == -count => drop(self.0.remove(index)),
-            Ok(index) => self.0[index].1 += count,
-            Err(index) => self.0.insert(index, (site, count)),
+    fn add(&mut self, site: PathId, waits: i64, each: Nanos) {
+        self.merge(Count { site, waits, waited: waits as f64 * each as f64 });
+    }
+
+    fn merge(&mut self, more: Count) {
+        match self.0.binary_search_by_key(&more.site, |count| count.site) {
+            Ok(index) if self.0[index].waits == -more.waits => drop(self.0.remove(index)),
+            Ok(index) => {
+                self.0[index].waits += more.waits;
+                self.0[index].waited += more.waited;
+            }
+            Err(index) => self.0.insert(index, more),
         }
     }
 
@@ -36,7 +51,7 @@ impl Counts {
         if self.0.len() < other.0.len() {
             std::mem::swap(self, other);
         }
-        other.0.drain(..).for_each(|(site, count)| self.add(site, count));
+        other.0.drain(..).for_each(|count| self.merge(count));
     }
 }
 
@@ -86,12 +101,15 @@ struct Core {
     site: Option<PathId>,
     /// The thread that took it has had its +1, and the one that left it is yet to get its -1.
     is_compared: bool,
+    idle: Nanos,
 }
 
 #[derive(Default)]
 pub struct Excesses {
     /// By site and call path; `None` is what is unattributed.
     pub by_site: FxHashMap<(PathId, Option<PathId>), Excess>,
+    /// By site. However long a stretch is, it cannot account for more than the waits that it came before.
+    pub most_unattributed: FxHashMap<PathId, f64>,
     /// By site and item, at the sites where devices or whole processes waited.
     pub of_crews: FxHashMap<(PathId, ItemId), f64>,
     sites_of_crews: FxHashSet<PathId>,
@@ -132,7 +150,8 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
                     found.add_wait(site, idle);
                     core.is_compared = site != Brevity::UNEXPLAINED.site();
                     if core.is_compared {
-                        thread.counts.add(site, 1);
+                        core.idle = idle;
+                        thread.counts.add(site, 1, idle);
                         thread.stretch += 1;
                     }
                 }
@@ -140,15 +159,15 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
             Step::Stops { core, resumes_spell } => {
                 if let Some(core) = cores.get_mut(core as usize) {
                     if let Some(site) = core.site.filter(|_| core.is_compared) {
-                        thread.counts.add(site, -1);
+                        thread.counts.add(site, -1, core.idle);
                         thread.stretch += 1;
                     }
-                    *core = Core { site: core.site.filter(|_| resumes_spell), is_compared: false };
+                    *core = Core { site: core.site.filter(|_| resumes_spell), ..Core::default() };
                 }
             }
             Step::Charge { .. } if !cores.is_empty() => {}
             Step::Charge { slot, waited } => {
-                slots[slot as usize].add(PathId::ROOT, 1);
+                slots[slot as usize].add(PathId::ROOT, 1, waited);
                 found.add_wait(PathId::ROOT, waited);
             }
             Step::Resume { slot, release, waited } => {
@@ -157,13 +176,13 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
                 match release {
                     Release::Holder | Release::Uncounted => {}
                     Release::Queued(site) => {
-                        releaser.add(site, 1);
-                        thread.queued.add(site, -1);
+                        releaser.add(site, 1, waited);
+                        thread.queued.add(site, -1, waited);
                         found.add_wait(site, waited);
                     }
                     Release::Peer(site) => {
-                        releaser.add(site, 1);
-                        thread.counts.add(site, -1);
+                        releaser.add(site, 1, waited);
+                        thread.counts.add(site, -1, waited);
                         found.add_wait(site, waited);
                     }
                 }
@@ -187,8 +206,11 @@ impl Excesses {
         runs.samples += u64::from(samples);
         let is_new_stretch = std::mem::replace(&mut runs.last_stretch, thread.stretch) != thread.stretch;
         let path = (item != UNATTRIBUTED).then(|| items.all[item as usize].path);
-        for &(site, count) in &thread.counts.0 {
-            let count = count as f64;
+        for &Count { site, waits, waited } in &thread.counts.0 {
+            let count = waits as f64;
+            if item == UNATTRIBUTED && waits > 0 {
+                *self.most_unattributed.entry(site).or_default() += (count * time).min(waited.abs());
+            }
             let excess = self.by_site.entry((site, path)).or_default();
             excess.time += count * time;
             if !self.sites_of_crews.is_empty() && self.sites_of_crews.contains(&site) {

@@ -1,6 +1,6 @@
 //! Folds the costs of many call paths into a few causes.
 
-use tracemill_model::{Catalog, PathId, StateInfo};
+use tracemill_model::{Catalog, PathId};
 use tracemill_sdk::Nature;
 
 /// From the leaves up, a path becomes a cause once what no deeper cause has taken reaches such a share of the whole.
@@ -11,11 +11,7 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
     let count = catalog.paths.len();
     let parent = |index: usize| catalog.paths[index].parent.index();
     let state = |index: usize| catalog.paths[index].state.map(|state| &catalog[state]);
-    let mut has_own_caller = vec![false; count];
-    for index in 1..count {
-        let is_own = |state: &StateInfo| !is_placeholder(catalog, parent(index)) && !state.role.is_library;
-        has_own_caller[index] = has_own_caller[parent(index)] || state(parent(index)).is_some_and(is_own);
-    }
+    let authors = super::authors::of_paths(catalog);
     // The inner functions of a stripped library are known by the one that it exports.
     let mut is_under_export = vec![false; count];
     for index in 1..count {
@@ -35,14 +31,10 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
             && (is_under_command[parent(index)] || caller.is_some_and(|caller| caller.is_command()));
     }
     let is_merged = |index: usize| {
-        is_under_export[index]
-            || is_under_command[index]
-            || is_in_outlier[index]
-            || (has_own_caller[index] && state(index).is_some_and(|state| state.role.is_library))
+        is_under_export[index] || is_under_command[index] || is_in_outlier[index] || authors[index].is_merged
     };
     // These stand for no code in particular, and only take what nothing below them does.
-    let is_vague =
-        |index: usize| is_placeholder(catalog, index) || state(index).is_some_and(|state| state.role.is_library);
+    let is_vague = |index: usize| is_placeholder(catalog, index) || authors[index].is_library;
 
     let mut own = vec![0.0; count];
     amounts.for_each(|(path, amount)| own[path.index()] += amount);
@@ -54,7 +46,9 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
             let may_be_cause = !is_merged(index) && (allows_vague || !is_vague(index));
             // A placeholder is not named for its callees' sake.
             let amount = if is_placeholder(catalog, index) { own[index] } else { left[index] };
-            is_cause[index] |= may_be_cause && amount > 0.0 && amount >= threshold * whole;
+            // However short a start is, it is no part of the function that has the imports.
+            let is_start = state(index).is_some_and(|state| state.role.is_start);
+            is_cause[index] |= may_be_cause && amount > 0.0 && (amount >= threshold * whole || is_start);
             if !is_cause[index] && index > 0 {
                 left[parent(index)] += left[index];
             }

@@ -6,6 +6,7 @@
 //!          by site     path       causes           cause taken out
 //! ```
 
+mod authors;
 mod costs;
 mod excess;
 mod folding;
@@ -24,6 +25,7 @@ pub use what_if::WhatIf;
 
 use super::Findings;
 use super::result::{Causes, Prediction};
+use super::runtimes::Gil;
 use pools::Pools;
 use std::io;
 use tracemill_model::{Catalog, OptionError};
@@ -88,7 +90,8 @@ pub fn find(
         Err(error) => return Ok(Err(error)),
     };
     let costs = costs::share_out(catalog, &mut findings.items, &steps, &excesses);
-    let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs);
+    let gil = Gil::new(catalog, findings);
+    let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs, &gil);
     causes.lost_dependencies = steps.lost_dependencies;
     if for_page
         && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &removals)
@@ -106,26 +109,35 @@ pub fn find(
     }
     let items = &findings.items;
     let asked_for = what_if::asked_for(catalog, items, what_if, &ran)?;
-    let scenarios = [what_if::without_overhead(catalog, items), asked_for].into_iter();
+    // The replay would let threads run Python side by side, wherever they had not met at the GIL.
+    let length = (findings.window.end - findings.window.start) as f64;
+    let within_gil = |gain: f64, factors: &[f32]| {
+        let changed = times.iter().zip(factors).map(|(time, &factor)| time * f64::from(factor));
+        let [before, after] = [
+            gil.shortest_run(catalog, &items.all, times.iter().copied()),
+            gil.shortest_run(catalog, &items.all, changed),
+        ];
+        if after > 0.0 { gain.min(length.max(before) - after) } else { gain }
+    };
+    let scenarios = [what_if::without_overhead(catalog, items), asked_for.clone()].into_iter();
     let scenarios = scenarios.chain(removals.iter().map(|cause| what_if::without(catalog, items, cause)));
     Ok(replay::gains(catalog, findings, &mut steps, &pools, scenarios).map(|gains| {
         let shortened = |length: Nanos, gain: f64| length.saturating_add_signed(-gain.round() as i64);
         for ((cause, removal), &gain) in causes.ranked.iter_mut().zip(&removals).zip(&gains[2..]) {
             let gain = removal.delay.as_ref().map_or(gain, |delay| gain.min(delay.time));
             let left = work_left(catalog, findings, &times, removal);
-            cause.gain = Some(gain.min(left.most_gain).round() as Nanos);
-            cause.gain_if_shared_anew = left.gain_if_shared_anew.map(|gain| gain.round() as Nanos);
+            let factors = what_if::without(catalog, items, removal);
+            cause.gain = Some(within_gil(gain.min(left.most_gain), &factors).round() as Nanos);
+            cause.gain_if_shared_anew =
+                left.gain_if_shared_anew.map(|gain| within_gil(gain, &factors).round() as Nanos);
         }
         let scenario = Vec::from_iter(what_if.iter().map(WhatIf::to_string)).join(", ");
+        let predicted = shortened(duration, within_gil(gains[1], &asked_for));
         Found {
             causes,
-            prediction: (!what_if.is_empty()).then(|| Prediction {
-                scenario,
-                duration,
-                predicted: shortened(duration, gains[1]),
-            }),
+            prediction: (!what_if.is_empty()).then_some(Prediction { scenario, duration, predicted }),
             gain_without_overhead: Some(gains[0]),
-            times,
+            times: times.clone(),
             of_idle_cores: costs.of_idle_cores.iter().map(|cost| cost.round() as Nanos).collect(),
         }
     }))

@@ -9,8 +9,9 @@ use super::what_if::{RankDelay, Removal};
 use crate::explain::blame::{apportion, names_on, source_of};
 use crate::explain::items::{Item, UNATTRIBUTED};
 use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
+use crate::explain::runtimes::{Gil, starts_of_paths};
 use crate::explain::sets::fixed_point;
-use crate::explain::{Findings, Role, roles};
+use crate::explain::{Findings, HottestLine, Role, roles};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use tracemill_model::{Catalog, PathId, StateInfo, Workers};
@@ -43,6 +44,9 @@ struct Sums {
     cost: Nanos,
     while_holding: f64,
     while_blocked: Nanos,
+    under_gil: Nanos,
+    is_start: bool,
+    hottest_line: Option<HottestLine>,
     of_sleeps: Nanos,
     of_pauses: Nanos,
     of_idle_cores: f64,
@@ -63,7 +67,13 @@ struct Harmful {
 }
 
 /// The causes come with what has to be removed to find their gains, and with no gains yet.
-pub fn gather(catalog: &Catalog, findings: &Findings, costs: &Costs, runs: &[Runs]) -> (Causes, Vec<Removal>) {
+pub fn gather(
+    catalog: &Catalog,
+    findings: &Findings,
+    costs: &Costs,
+    runs: &[Runs],
+    gil: &Gil,
+) -> (Causes, Vec<Removal>) {
     let items = &findings.items.all;
     let whole_costs = in_whole_nanoseconds(costs, findings.accounts.waiting());
     let workers = findings.worker_count(|role| role == Role::Worker);
@@ -79,8 +89,10 @@ pub fn gather(catalog: &Catalog, findings: &Findings, costs: &Costs, runs: &[Run
     causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
 
     let mut ranked = Vec::new();
+    let starts = starts_of_paths(catalog);
     for harmful in by_harm(catalog, items, &whole_costs, &costs.of_holding) {
-        for (path, sums) in sum_by_cause(catalog, findings, costs, runs, &harmful, unattributed) {
+        for (path, mut sums) in sum_by_cause(catalog, findings, costs, runs, &harmful, unattributed, gil) {
+            sums.is_start = starts[path.index()].is_some();
             ranked.extend(cause(catalog, findings, causes.workers, harmful.harm, path, sums));
         }
     }
@@ -131,6 +143,7 @@ fn sum_by_cause(
     runs: &[Runs],
     harmful: &Harmful,
     unattributed: Nanos,
+    gil: &Gil,
 ) -> BTreeMap<PathId, Sums> {
     let items = findings.items.all.iter().zip(&harmful.costs).enumerate();
     let items = items.filter_map(|(index, (item, &cost))| Some((index, item, cost?)));
@@ -171,6 +184,9 @@ fn sum_by_cause(
                 add_cost(&mut sums.of_pauses);
             }
         }
+        if gil.binds(catalog, item) {
+            add_cost(&mut sums.under_gil);
+        }
         if item.is_queue_overhead {
             add_cost(&mut sums.while_communicating);
         }
@@ -193,6 +209,9 @@ fn sum_by_cause(
                 *sums.cost_by_site.entry(site).or_default() += cost;
             }
         }
+    }
+    for (&cause, sums) in &mut all {
+        sums.hottest_line = findings.activity.lines.hottest(catalog, |path| cause_of[path.index()] == Some(cause));
     }
     all
 }
@@ -269,6 +288,9 @@ fn cause(
             _ => catalog[path].names.clone(),
         },
         source: source_of(catalog, path),
+        hottest_line: sums.hottest_line,
+        needs_gil: sums.under_gil > sums.cost / 2,
+        is_start: sums.is_start,
         is_communication: sums.while_communicating > sums.cost / 2,
         is_work: catalog[path].state.is_none_or(|state| is_own_work(&catalog[state])),
         is_named: !is_placeholder(catalog, path.index()),

@@ -57,6 +57,7 @@ impl Sweep {
                 is_in_team: thread.is_in_team,
                 leads: thread.has_children || (thread.creator.is_none() && catalog[location].number == 0),
                 drives: thread.drives,
+                serves: thread.serves,
                 ran_commands: thread.ran_commands,
                 samples: thread.samples,
                 times,

@@ -137,6 +137,9 @@ impl Sweep {
                         // Its team waits for a member that sleeps, as it would if that worked.
                         Some(kind) if !(kind == WaitKind::Sleep && thread.is_member) => {
                             sweep.activity.has_loose_waits = true;
+                            if kind == WaitKind::Sleep {
+                                sweep.note_sleep(catalog, location, full_path);
+                            }
                             TimeClass::Resting(kind)
                         }
                         _ if info.class == Class::Work => TimeClass::Useful,
@@ -188,7 +191,14 @@ impl Sweep {
                     self.make_known(location);
                 }
             }
-            Kind::StackSample { path } if is_in_window => self.add_sample(catalog, location, path),
+            Kind::StackSample { path, line } if is_in_window => {
+                self.activity.lines.add(path, line);
+                self.add_sample(catalog, location, path);
+            }
+            Kind::Serves => self.change(location, PathId::ROOT, |sweep| {
+                let thread = &mut sweep.threads[location.index()];
+                (thread.serves, thread.may_be_busy) = (true, false);
+            }),
             Kind::StallBegin { path } => self.begin_stall(location, path, WaitKind::Blocked),
             Kind::StackSample { .. } | Kind::Blocked { .. } | Kind::StallEnd | Kind::CutArrow { .. } => {}
             Kind::Instant { .. } | Kind::Sample { .. } | Kind::ArrowBegin { .. } | Kind::ArrowEnd { .. } => {}

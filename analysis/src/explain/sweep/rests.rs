@@ -11,6 +11,7 @@ use super::threads::{Frame, TimeClass};
 use crate::explain::causes::{Mark, Release};
 use crate::explain::items::{ItemId, UNATTRIBUTED};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 use tracemill_model::{Catalog, Kind, Link, PathId, Record, WaitKind};
 use tracemill_sdk::{Class, Location, Nanos};
 
@@ -31,6 +32,8 @@ pub struct Stop {
 pub struct Rests {
     /// By path, whether it has a state of the class `wait`.
     has_wait: Vec<bool>,
+    /// The paths that end in such a state, by their caller and its name.
+    waits: FxHashMap<(PathId, Arc<str>), PathId>,
     latest_sleeper: Option<Location>,
     /// The stretches whose latest sample was spinning, and where.
     spinning: FxHashMap<Stretch, PathId>,
@@ -44,16 +47,33 @@ pub struct Stretch {
 }
 
 impl Rests {
-    fn has_wait(&mut self, catalog: &Catalog, path: PathId) -> bool {
+    fn learn_paths(&mut self, catalog: &Catalog) {
         for info in &catalog.paths[self.has_wait.len()..] {
-            let is_wait = info.state.is_some_and(|state| catalog[state].class == Class::Wait);
-            self.has_wait.push(is_wait || self.has_wait.get(info.parent.index()) == Some(&true));
+            let wait = info.state.map(|state| &catalog[state]).filter(|state| state.class == Class::Wait);
+            if let Some(wait) = wait {
+                self.waits.entry((info.parent, wait.name.clone())).or_insert(PathId(self.has_wait.len() as u32));
+            }
+            self.has_wait.push(wait.is_some() || self.has_wait.get(info.parent.index()) == Some(&true));
         }
+    }
+
+    fn has_wait(&mut self, catalog: &Catalog, path: PathId) -> bool {
+        self.learn_paths(catalog);
         self.has_wait[path.index()]
     }
 }
 
 impl Sweep {
+    /// For a sleep that the thread is about to enter.
+    pub(super) fn note_sleep(&mut self, catalog: &Catalog, location: Location, path: PathId) {
+        self.rests.learn_paths(catalog);
+        let call = catalog[path].state.map(|state| (catalog[path].parent, catalog[state].name.clone()));
+        if call.and_then(|call| self.rests.waits.get(&call)).is_some_and(|&wait| self.items.has(location, wait)) {
+            let item = self.items.id(location, path);
+            self.items.get(item).is_time_out = true;
+        }
+    }
+
     /// Whether a sample found the thread in a spin loop, or in a function that the user has called a wait.
     pub(super) fn is_waiting_sample(&mut self, catalog: &Catalog, location: Location, path: PathId) -> bool {
         let is_in_state = |frame: &Frame| self.items.all[frame.item as usize].path;
@@ -105,7 +125,7 @@ impl Sweep {
         let location = record.location;
         let spins = self.threads[location.index()].time_class() == Some(TimeClass::Resting(WaitKind::Polling));
         let ends = match record.kind {
-            Kind::StackSample { path } => !(spins && self.is_waiting_sample(catalog, location, path)),
+            Kind::StackSample { path, .. } => !(spins && self.is_waiting_sample(catalog, location, path)),
             Kind::StallEnd => !spins,
             Kind::Enter { .. } | Kind::Leave { .. } | Kind::End | Kind::WaitBegin { .. } | Kind::StallBegin { .. } => {
                 true
@@ -143,7 +163,8 @@ impl Sweep {
     fn polls(&self, location: Location, place: ItemId) -> bool {
         let Stop { time, after_work, follows_sleep, .. } = self.threads[location.index()].stop;
         let has_slept_there = self.items.all[place as usize].rested_since.is_some_and(|first| first < time);
-        follows_sleep && has_slept_there && after_work < self.now - time
+        let is_time_out = self.items.all[place as usize].is_time_out;
+        (is_time_out || (follows_sleep && has_slept_there)) && after_work < self.now - time
     }
 
     /// A thread is only known to be one of a team once it meets the others. Its sleeps before that were work too.
@@ -176,7 +197,9 @@ impl Sweep {
 
     /// A sleep stands on its thread's path under its own name. Time that is blocked for an unknown reason is unattributed.
     pub(super) fn trace_rest(&mut self, location: Location, top: Frame, kind: WaitKind, time: Nanos, depth: u32) {
-        let polls = kind == WaitKind::Polling || (kind == WaitKind::Sleep && self.polls(location, top.item));
+        let serves = self.threads[location.index()].serves;
+        let polls =
+            kind == WaitKind::Polling || (kind == WaitKind::Sleep && (serves || self.polls(location, top.item)));
         self.threads[location.index()].is_poller = polls && kind == WaitKind::Sleep;
         let mark = if polls { self.polled_for(location, kind, depth) } else { None };
         let waited = mark.map_or(0, |mark| mark.time.saturating_sub(self.now - time));

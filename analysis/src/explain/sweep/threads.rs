@@ -112,6 +112,8 @@ pub struct Thread {
     pub has_stacks: bool,
     /// It is a thread that takes a core for itself, and no part of a crew.
     pub may_be_busy: bool,
+    /// It works for a language's runtime.
+    pub serves: bool,
     /// There is a sign that it runs, and is not just listed.
     pub is_known: bool,
     pub is_member: bool,

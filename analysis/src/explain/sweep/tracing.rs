@@ -197,7 +197,9 @@ impl Sweep {
     /// Where the thread that ended a wait was at that moment.
     fn releaser(&mut self, waiter: Location, id: SetId, ending: Option<Culprit>, depth: u32) -> Option<Mark> {
         let set = self.sets.get(id);
-        let was_empty = set.members == 0 || set.filled_at == self.now;
+        // A lock's next holder counts as holding it from the release on, and so may be all that it still waits for.
+        let was_empty =
+            set.members == 0 || set.filled_at == self.now || (set.members == 1 && set.active.contains(&waiter.0));
         let culprit = match (ending, set.name) {
             (Some(Culprit::Location(culprit)), _) => culprit,
             (Some(Culprit::Unknown), _) => return None,

@@ -156,7 +156,7 @@ impl Output {
             Kind::ArrowEnd { id, name, from } => RawRecord { name: text(name), ..tip(Seen::ArrowEnd, id, from) },
             Kind::Send { id, to, bytes, .. } => RawRecord { bytes, ..tip(Seen::Send, id, to) },
             Kind::Receive { id, from, bytes, .. } => RawRecord { bytes, ..tip(Seen::Receive, id, from) },
-            Kind::StackSample { path } if wants_paths => RawRecord { path: path.0, ..plain(Seen::Sample) },
+            Kind::StackSample { path, .. } if wants_paths => RawRecord { path: path.0, ..plain(Seen::Sample) },
             _ => return None,
         })
     }

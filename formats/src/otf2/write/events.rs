@@ -261,7 +261,7 @@ impl Writer {
                     request.iter().fold(out, |out, request| out.number(request.0))
                 });
             }
-            Kind::StackSample { path } => {
+            Kind::StackSample { path, .. } => {
                 if let Some((context, distance)) = self.references.contexts.of_sample(catalog, record.location, path) {
                     let event = self.event(record, 0, &None)?;
                     event.record(CONTEXT_SAMPLE, |out| out.number(context).number(distance).number(0u8));

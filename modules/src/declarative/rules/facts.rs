@@ -330,6 +330,17 @@ pub const FORMS: &[FactForm] = &[
         Some(Fact::Stopwatch { running: values.flag("running")? })
     }),
     form("sample", STACK, |values| Some(Fact::Sample { stack: given!(values, "stack", Stack)? })),
+    form(
+        "at-line",
+        &[needs("state", Takes::State), needs("file", Takes::Name), needs("line", Takes::Number)],
+        |values| {
+            Some(Fact::AtLine {
+                function: given!(values, "state", State)?,
+                file: given!(values, "file", Name)?,
+                line: values.number("line").try_into().ok()?,
+            })
+        },
+    ),
     form("called-from", STACK, |values| Some(Fact::CalledFrom { stack: given!(values, "stack", Stack)? })),
     form("blocked", &[needs("stack", Takes::Stack), needs("time", Takes::Number)], |values| {
         Some(Fact::Blocked { stack: given!(values, "stack", Stack)?, time: values.number("time") })

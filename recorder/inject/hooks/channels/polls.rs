@@ -98,7 +98,10 @@ unsafe fn first_of_epoll(epoll: usize, list: usize) -> Option<Ready> {
     // SAFETY: the caller's promise.
     let Interest { events, word } = unsafe { (list as *const Interest).read_unaligned() };
     let (key, entry) = registered(epoll, word);
-    (entry.key.load(Relaxed) == key).then(|| Ready { descriptor: entry.descriptor.load(Relaxed), events })
+    // libuv registers through io_uring, out of our sight, and its word is the descriptor.
+    let descriptor =
+        if entry.key.load(Relaxed) == key { entry.descriptor.load(Relaxed) } else { u16::try_from(word).ok()?.into() };
+    Some(Ready { descriptor, events })
 }
 
 hook!("epoll_ctl", |real, epoll, operation, descriptor, interest| {

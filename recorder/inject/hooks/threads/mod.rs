@@ -8,6 +8,7 @@ mod creation;
 pub mod futexes;
 mod locks;
 pub mod names;
+mod python;
 mod shared;
 mod signals;
 mod waits;

@@ -2,7 +2,7 @@
 
 use super::locks::{before_mutex_unlock, field, is_valid};
 use super::waits::Wait;
-use super::{hook, hook_recent, shared};
+use super::{hook, hook_recent, python, shared};
 use crate::hooks::exports::return_address;
 use crate::hooks::waiters::FOR_SIGNALS;
 use crate::stacks;
@@ -39,13 +39,20 @@ macro_rules! conditions {
     ($($version:literal)?) => {
         hook!("pthread_cond_wait" $($version)?, |real, condition, mutex| {
             before_mutex_unlock(mutex);
-            wait!("pthread_cond_wait", condition, call!(real, condition, mutex))
+            match python::handed_over_gil(condition) {
+                Some(gil) => wait!("GIL", gil, call!(real, condition, mutex)),
+                None => wait!("pthread_cond_wait", condition, call!(real, condition, mutex)),
+            }
         });
         hook!("pthread_cond_timedwait" $($version)?, |real, condition, mutex, deadline| {
             before_mutex_unlock(mutex);
-            wait!("pthread_cond_timedwait", condition, call!(real, condition, mutex, deadline))
+            match python::awaited_gil(condition, mutex, return_address!()) {
+                Some(gil) => wait!("GIL", gil, call!(real, condition, mutex, deadline), || python::holder(gil)),
+                None => wait!("pthread_cond_timedwait", condition, call!(real, condition, mutex, deadline)),
+            }
         });
         hook!("pthread_cond_signal" $($version)?, |real, condition| {
+            python::before_signal(condition);
             before_signal(condition, false);
             call!(real, condition)
         });

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::python;
 use crate::hooks::waiters::{AT_LOCKS, FOR_SIGNALS, SHORTEST_KEPT_WAIT};
 use crate::shared::clock;
 use crate::stacks;
@@ -12,12 +13,13 @@ use tracemill_codes::threads::*;
 /// A loop that waits again this soon after a time-out is still in the same wait.
 const LONGEST_RETRY: u64 = 100_000;
 const OUTCOME_WORD: usize = 2;
+const GIL: usize = function_number("GIL");
 
 pub struct Waits {
     has_told_id: Cell<bool>,
     short_count: Cell<u64>,
     short_time: Cell<u64>,
-    /// The latest wait for a signal, if it timed out; and when, and where the stream ended then.
+    /// The latest wait, if it timed out or was for the GIL; and when, and where the stream ended then.
     timed_out: Cell<Begun>,
     timed_out_at: Cell<u64>,
     end_after_time_out: Cell<u64>,
@@ -48,7 +50,7 @@ impl Wait {
     pub fn around(&self, holder: impl Fn() -> u64, real: impl FnOnce() -> i32) -> i32 {
         let is_programs =
             |stream: &Stream| objects::containing(stream, self.caller).is_some_and(|object| object.runtime.is_none());
-        if !super::is_recorded() || stream::with(is_programs) != Some(true) {
+        if !super::is_recorded() || python::is_part_of_gil(self.object) || stream::with(is_programs) != Some(true) {
             return real();
         }
         let waits = &super::state().waits;
@@ -68,9 +70,9 @@ impl Wait {
         waiters.inspect(|waiters| _ = waiters.remove());
         if let Some(begun) = begun.flatten() {
             // One thread at a barrier gets -1, and so does a semaphore's call that fails.
-            let succeeded = result == 0 || (kind == Object::Barrier && result == -1);
+            let succeeded = result == 0 || (kind == Object::Barrier && result == -1) || self.function == GIL;
             clock::settle();
-            stream::with(|stream| waits.end(stream, begun, kind, succeeded));
+            stream::with(|stream| waits.end(stream, begun, self.function, succeeded));
         }
         result
     }
@@ -81,6 +83,11 @@ impl Waits {
         self.has_told_id.set(false);
         self.short_count.set(0);
         self.short_time.set(0);
+        self.end_after_time_out.set(0);
+    }
+
+    /// The next wait is a new one, however soon it comes.
+    pub fn end_retries(&self) {
         self.end_after_time_out.set(0);
     }
 
@@ -98,10 +105,15 @@ impl Waits {
 
     fn begin(&self, stream: &Stream, wait: &Wait, time: u64, holder: u64) -> Option<Begun> {
         self.introduce(stream, time, 0);
-        let is_lock = matches!(FUNCTIONS[wait.function].1, Object::Mutex | Object::ReadLock | Object::WriteLock);
-        // A lock that is a variable has a name.
-        let is_variable = is_lock && loader::initial().any(|loaded| loaded.object.contains(wait.object));
-        let site = is_variable.then(|| sites::site_in(stream, wait.object)).flatten().unwrap_or(0);
+        let site = match FUNCTIONS[wait.function].1 {
+            // A lock that is a variable has a name.
+            Object::Mutex | Object::ReadLock | Object::WriteLock if wait.function != GIL => {
+                let is_variable = loader::initial().any(|loaded| loaded.object.contains(wait.object));
+                is_variable.then(|| sites::site_in(stream, wait.object)).flatten().unwrap_or(0)
+            }
+            Object::Semaphore => python::lock_behind(wait.object, wait.caller),
+            _ => 0,
+        };
         let words = [wait.function as u64, wait.object as u64, outcome::PENDING, holder, site];
         stacks::path(stream, time);
         let position = stream.words(time, WAIT, words)?;
@@ -118,7 +130,8 @@ impl Waits {
         })
     }
 
-    fn end(&self, stream: &Stream, begun: Begun, kind: Object, succeeded: bool) {
+    fn end(&self, stream: &Stream, begun: Begun, function: usize, succeeded: bool) {
+        let kind = FUNCTIONS[function].1;
         let time = process::now();
         let length = time.saturating_sub(begun.time);
         let is_last_event = stream.end() == begun.end;
@@ -130,7 +143,9 @@ impl Waits {
         }
         stream.amend(begun.position, OUTCOME_WORD, &[if succeeded { outcome::SUCCESS } else { outcome::GAVE_UP }]);
         stream.words(time, WAIT_END, []);
-        if !succeeded && is_last_event && matches!(kind, Object::Condition | Object::Semaphore) {
+        // However its call ends, a thread only has the GIL if it does not call again.
+        let may_retry = function == GIL || (!succeeded && matches!(kind, Object::Condition | Object::Semaphore));
+        if may_retry && is_last_event {
             self.timed_out.set(begun);
             self.timed_out_at.set(time);
             self.end_after_time_out.set(stream.end());

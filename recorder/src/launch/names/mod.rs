@@ -74,7 +74,7 @@ impl Names {
 }
 
 impl Name {
-    fn bare(name: String) -> Self {
+    pub fn bare(name: String) -> Self {
         Self { name, file: String::new(), line: 0 }
     }
 

@@ -85,8 +85,13 @@ impl<'a> Judgement<'a> {
             doubted: Vec::new(),
         };
         judgement.finding = judgement.find();
-        for cause in causes.into_iter().flat_map(|causes| &causes.ranked) {
-            judgement.consider(cause);
+        // A long start has a sentence of its own, and the causes are those of the rest.
+        let ranked = causes.into_iter().flat_map(|causes| &causes.ranked);
+        let (of_start, others): (Vec<_>, Vec<_>) =
+            ranked.partition(|cause| cause.is_start && judgement.long_start().is_some());
+        let cost_of_start = of_start.iter().map(|cause| cause.cost as f64).sum();
+        for cause in others {
+            judgement.consider(cause, cost_of_start);
         }
         judgement.set_pauses_aside();
         judgement.cause_count = judgement.claimed.len();
@@ -94,8 +99,8 @@ impl<'a> Judgement<'a> {
         judgement
     }
 
-    fn consider(&mut self, cause: &'a Cause) {
-        if !self.matters(cause) {
+    fn consider(&mut self, cause: &'a Cause, cost_of_start: f64) {
+        if !self.matters(cause, cost_of_start) {
             return;
         }
         let doubt = cause.harm.map_or_else(|| self.doubt(cause), |harm| self.doubt_of_harm(cause, harm));
@@ -109,9 +114,10 @@ impl<'a> Judgement<'a> {
         }
     }
 
-    fn matters(&self, cause: &Cause) -> bool {
+    fn matters(&self, cause: &Cause, cost_of_start: f64) -> bool {
         let of_all = if cause.leaves_cores_idle { SMALLEST_IDLENESS } else { NEGLIGIBLE };
-        let least = (of_all * self.available).max(SMALLEST_CAUSE * self.costly_waiting as f64);
+        let least = (of_all * (self.available - cost_of_start))
+            .max(SMALLEST_CAUSE * (self.costly_waiting as f64 - cost_of_start));
         match cause.harm {
             Some(harm) => self.harm_matters(cause, harm),
             None => self.has_much_waiting() && cause.cost as f64 >= least,

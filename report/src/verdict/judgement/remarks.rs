@@ -2,7 +2,7 @@
 
 use super::thresholds::*;
 use super::{Finding, Judgement, share_of_run};
-use tracemill_analysis::explain::{Cause, ContendedLock, Hotspot, SlowFunction, SlowestProcess, ThreadTime};
+use tracemill_analysis::explain::{Cause, ContendedLock, Hotspot, SlowFunction, SlowestProcess, Start, ThreadTime};
 use tracemill_model::WaitKind;
 use tracemill_sdk::{CallPath, Nanos};
 
@@ -31,6 +31,9 @@ impl<'a> Judgement<'a> {
     /// not understood, neither is why a thread worked alone.
     pub fn doubts_serial_code(&self) -> bool {
         let Some(mostly) = &self.explanation.diagnosis.serial.mostly else { return false };
+        if mostly.is_start && self.long_start().is_some() {
+            return true;
+        }
         let is_serial_cause = |cause: &&Cause| {
             let is_related = is_within(&mostly.path, &cause.path) || is_within(&cause.path, &mostly.path);
             is_related && !self.is_run_by_others(cause)
@@ -41,6 +44,30 @@ impl<'a> Judgement<'a> {
 
     pub fn contended_lock(&self) -> Option<&'a ContendedLock> {
         self.explanation.diagnosis.lock.as_ref().filter(|lock| lock.waited as f64 >= LITTLE_WAITING * self.available)
+    }
+
+    /// The dearest cause that costs by holding a lock.
+    pub fn main_holder(&self) -> Option<&'a Cause> {
+        let mut ranked = self.explanation.causes.iter().flat_map(|causes| &causes.ranked);
+        ranked.find(|cause| cause.holds_others_up && cause.is_named && cause.culprits[0].0.thread.is_some())
+    }
+
+    /// Whether no other lock can account for much of what a cause costs by holding one.
+    pub fn holds_gil(&self, cause: &Cause) -> bool {
+        let diagnosis = &self.explanation.diagnosis;
+        let of_others = diagnosis.lock.as_ref().map_or(0, |lock| lock.waited);
+        diagnosis.runtimes.gil_waiting > of_others && of_others < cause.while_holding / 2
+    }
+
+    /// The waiting for the GIL, if that is much.
+    pub fn fight_for_gil(&self) -> Option<Nanos> {
+        Some(self.explanation.diagnosis.runtimes.gil_waiting_of_workers)
+            .filter(|&waited| self.is_noticeable_work(waited))
+    }
+
+    pub fn long_start(&self) -> Option<&'a Start> {
+        let is_long = |start: &&Start| start.time as f64 >= NOTICEABLE * self.explanation.efficiency.duration as f64;
+        self.explanation.diagnosis.runtimes.start.as_ref().filter(is_long)
     }
 
     pub fn is_much_in_kernel(&self) -> bool {
@@ -56,7 +83,9 @@ impl<'a> Judgement<'a> {
     }
 
     pub fn hotspots(&self) -> impl Iterator<Item = &'a Hotspot> {
-        self.explanation.diagnosis.hotspots.iter().filter(|hotspot| self.is_noticeable_work(hotspot.time))
+        self.explanation.diagnosis.hotspots.iter().filter(|hotspot| {
+            self.is_noticeable_work(hotspot.time) && !(hotspot.is_start && self.long_start().is_some())
+        })
     }
 
     /// The path with the most overhead, if there is much.
