@@ -36,6 +36,7 @@ mod recording;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/rocpd.rs"]
 mod rocpd;
+mod runtimes;
 mod sampling;
 mod view;
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -69,6 +70,7 @@ const CASES: &[Case] = &[
     ("growth-waits", growth::waits),
     ("scoreboard-planted", planted::run),
     ("scoreboard-real", real::run),
+    ("scoreboard-runtimes", runtimes::scoreboard),
     ("gate", gate::trials),
     ("gpu-hta", gpu::against_hta),
     ("gpu-large", gpu::large_profile),
@@ -91,6 +93,8 @@ const CASES: &[Case] = &[
     ("record-waitany", budget::wait_any),
     ("record-short-threads", budget::short_threads),
     ("record-samples", sampling::cost),
+    ("record-python", runtimes::cost),
+    ("record-py-spy", runtimes::against_py_spy),
     ("record-perf", sampling::against_perf),
     ("record-kernels", recording::opencl),
     ("record-annotation", recording::annotation),

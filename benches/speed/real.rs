@@ -58,7 +58,7 @@ const PROGRAMS: &[Program] = &[
     program("raxml", Balanced, "raxmlHPC-PTHREADS -T 2 -m GTRGAMMA -p 1 -f E -s alignment.phy -n tree"),
     Program {
         own_efficiency: "cat said",
-        ..program("openblas", Cause("_multiarray_uma"), "/usr/bin/python3 $SOURCES/sort_and_multiply.py")
+        ..program("openblas", Cause("call of sort"), "/usr/bin/python3 $SOURCES/sort_and_multiply.py")
     },
     program("pigz", Balanced, "pigz -9 -p2 -c text"),
     program("pbzip2", Balanced, "pbzip2 -p2 -c text"),
@@ -94,7 +94,7 @@ const PROGRAMS: &[Program] = &[
     program("python-straggler", Cause("deflate"), "/usr/bin/python3 $SOURCES/pool.py uneven"),
     program(
         "python-gil",
-        Serial,
+        Cause("for the GIL"),
         "/usr/bin/python3 -c \"from concurrent.futures import ThreadPoolExecutor as T; list(T(2).map(lambda n: sum(i * i for i in range(n)), [2000000] * 16))\"",
     ),
 ];

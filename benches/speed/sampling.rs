@@ -47,9 +47,7 @@ pub fn cost(bench: &mut Bench) {
 
 /// Both tools watch one run, `perf` at four times our rate.
 pub fn against_perf(bench: &mut Bench) {
-    for (name, command, line) in
-        [("LAMMPS", "lmp", &*lammps()), ("GraphicsMagick", "gm", FILTER), ("Python", "python3", INTERPRETED)]
-    {
+    for (name, command, line) in [("LAMMPS", "lmp", &*lammps()), ("GraphicsMagick", "gm", FILTER)] {
         shell(
             bench,
             &format!(

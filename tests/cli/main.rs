@@ -62,6 +62,8 @@ mod record_places;
 #[cfg(target_os = "linux")]
 mod record_real;
 #[cfg(target_os = "linux")]
+mod record_runtimes;
+#[cfg(target_os = "linux")]
 mod record_safety;
 #[cfg(target_os = "linux")]
 mod record_samples;

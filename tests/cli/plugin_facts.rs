@@ -121,7 +121,10 @@ fn every_synchronisation() -> Run {
         run.send(thread, 975, "COMPLETE", [HAS_REQUEST, 0, 3, 0]).leave(thread, 975);
     }
 
-    run.fact(PEER, 980, "BLOCKED", 4).fact(PEER, 981, "SAMPLE", 0).fact(PEER, 982, "USAGE", 23);
+    run.fact(PEER, 980, "BLOCKED", 4)
+        .fact(PEER, 981, "AT_LINE", 12)
+        .fact(PEER, 981, "SAMPLE", 0)
+        .fact(PEER, 982, "USAGE", 23);
     run.fact(PEER, 990, "CALLED_FROM", 0).enter(PEER, 990).fact(PEER, 990, "BARRIER", 7).leave(PEER, 995);
 
     run.enter(MAIN, 1001).fact(PEER, 1025, "SHARED_SIGNAL", 5).fact(MAIN, 1030, "SHARED_WOKEN", 5).leave(MAIN, 1030);
@@ -196,6 +199,7 @@ fn assert_every_effect(tables: &Tables) {
         assert_eq!(waited(kind) + uncounted, nanos, "{kind}");
     }
     tables.row("profile", json!({"path": ["caller"], "samples": 1}));
+    tables.row("lines", json!({"source": "caller.c:12", "function": "region", "samples": 1}));
     tables.row("profile", json!({"path": ["caller", "(blocked)"], "self_ns": 4}));
     tables.row("profile", json!({"path": ["caller", "waiting"], "self_ns": 5}));
     tables.row(

@@ -57,6 +57,10 @@ static void report(const tracemill_host *host, const tracemill_event *event, con
         fact.target = host->stack(host, 0, state(host, "caller", TRACEMILL_WORK));
         fact.blocked = fact.id;
         break;
+    case TRACEMILL_AT_LINE:
+        fact.target = state(host, "region", TRACEMILL_WORK);
+        fact.detail = host->name(host, "caller.c");
+        break;
     case TRACEMILL_USAGE:
         fact.cpu = fact.id;
         fact.system = 1;

@@ -62,6 +62,7 @@
     <if param="kind" equals="46"><process-create parent="id"/></if>
     <if param="kind" equals="47"><process-begin parent="id"/></if>
     <if param="kind" equals="48"><neighbour peer="peer"/></if>
+    <if param="kind" equals="49"><at-line state="region" file="caller.c" line="id"/></if>
   </event>
   <event code="0x703" params="rank:u64"><rank rank="rank" size="2"/></event>
 </module>

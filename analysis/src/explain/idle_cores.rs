@@ -31,8 +31,10 @@ fn narrowed(time: u128) -> Nanos {
 }
 
 impl Occupancy {
-    pub fn cores_in_use(time_with: &[Nanos]) -> usize {
-        let least = IN_USE * time_with.iter().sum::<Nanos>() as f64;
+    /// `start` is the time that an interpreter took to get going, which says nothing of the program.
+    pub fn cores_in_use(time_with: &[Nanos], start: f64) -> usize {
+        let window = time_with.iter().sum::<Nanos>() as f64;
+        let least = IN_USE * (window - start).max(IN_USE * window);
         let mut time = 0;
         let is_enough = |&own: &Nanos| {
             time += own;

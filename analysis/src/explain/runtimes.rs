@@ -32,15 +32,20 @@ fn role_at(catalog: &Catalog, path: PathId) -> StateRole {
 }
 
 /// By path, the outermost frame that belongs to the start, unless a function of the user's runs beneath that.
-pub fn starts_of_paths(catalog: &Catalog) -> Vec<Option<PathId>> {
-    let mut starts = vec![None; catalog.paths.len()];
-    for (index, path) in catalog.paths.iter().enumerate().skip(1) {
-        let role = role_at(catalog, PathId(index as u32));
-        let is_users = role.language == Language::Python && !role.is_library && !role.is_start;
-        let inherited = starts[path.parent.index()].filter(|_| !is_users);
-        starts[index] = inherited.or(role.is_start.then_some(PathId(index as u32)));
+#[derive(Default)]
+pub struct Starts(Vec<Option<PathId>>);
+
+impl Starts {
+    pub fn of(&mut self, catalog: &Catalog, path: PathId) -> Option<PathId> {
+        for index in self.0.len()..=path.index() {
+            let own = PathId(index as u32);
+            let role = role_at(catalog, own);
+            let is_users = role.language == Language::Python && !role.is_library && !role.is_start;
+            let inherited = self.0.get(catalog[own].parent.index()).copied().flatten().filter(|_| !is_users);
+            self.0.push(inherited.or(role.is_start.then_some(own)));
+        }
+        self.0[path.index()]
     }
-    starts
 }
 
 /// `times` is by item.
@@ -74,11 +79,11 @@ fn largest<Key>(sums: BTreeMap<Key, f64>) -> Option<(Key, f64)> {
 }
 
 fn start(catalog: &Catalog, work: &[(&Item, &f64)]) -> Option<Start> {
-    let starts = starts_of_paths(catalog);
+    let mut starts = Starts::default();
     let mut by_process = BTreeMap::<Location, f64>::new();
     let mut by_module = BTreeMap::<&Arc<str>, f64>::new();
     for &(item, time) in work {
-        let Some(start) = starts[item.path.index()] else { continue };
+        let Some(start) = starts.of(catalog, item.path) else { continue };
         *by_process.entry(catalog[item.location].process_location).or_default() += time;
         let outwards = std::iter::successors(Some(item.path), |&path| Some(catalog[path].parent));
         let module = outwards.take_while(|&path| path != start).last().and_then(|path| catalog[path].state);

@@ -24,24 +24,27 @@ use tracemill_sdk::{Location, Nanos, PerLocation};
 struct Count {
     site: PathId,
     waits: i64,
-    waited: f64,
+    waited: i64,
 }
 
-/// Sorted by site, with no zeros.
+/// Sorted by site. One that has cancelled in full is dropped.
 #[derive(Clone, Default)]
 struct Counts(Vec<Count>);
 
 impl Counts {
     fn add(&mut self, site: PathId, waits: i64, each: Nanos) {
-        self.merge(Count { site, waits, waited: waits as f64 * each as f64 });
+        self.merge(Count { site, waits, waited: waits.wrapping_mul(each as i64) });
     }
 
     fn merge(&mut self, more: Count) {
         match self.0.binary_search_by_key(&more.site, |count| count.site) {
-            Ok(index) if self.0[index].waits == -more.waits => drop(self.0.remove(index)),
             Ok(index) => {
-                self.0[index].waits += more.waits;
-                self.0[index].waited += more.waited;
+                let count = &mut self.0[index];
+                count.waits += more.waits;
+                count.waited = count.waited.wrapping_add(more.waited);
+                if (count.waits, count.waited) == (0, 0) {
+                    self.0.remove(index);
+                }
             }
             Err(index) => self.0.insert(index, more),
         }
@@ -138,8 +141,8 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
             Step::Sample { item, pool } => found.add(items, thread, item, pools.weight(pool), 1, 1),
             Step::Mark { slot, .. } if slots[slot as usize].0.is_empty() => {}
             Step::Mark { slot, .. } => {
+                thread.stretch += u64::from(slots[slot as usize].0.iter().any(|count| count.waits != 0));
                 thread.counts.take_from(&mut slots[slot as usize]);
-                thread.stretch += 1;
             }
             Step::Depend { .. } => {}
             Step::Ready { slot } => slots[slot as usize].take_from(&mut thread.queued),
@@ -206,10 +209,10 @@ impl Excesses {
         runs.samples += u64::from(samples);
         let is_new_stretch = std::mem::replace(&mut runs.last_stretch, thread.stretch) != thread.stretch;
         let path = (item != UNATTRIBUTED).then(|| items.all[item as usize].path);
-        for &Count { site, waits, waited } in &thread.counts.0 {
+        for &Count { site, waits, waited } in thread.counts.0.iter().filter(|count| count.waits != 0) {
             let count = waits as f64;
             if item == UNATTRIBUTED && waits > 0 {
-                *self.most_unattributed.entry(site).or_default() += (count * time).min(waited.abs());
+                *self.most_unattributed.entry(site).or_default() += (count * time).min(waited.unsigned_abs() as f64);
             }
             let excess = self.by_site.entry((site, path)).or_default();
             excess.time += count * time;

@@ -9,7 +9,7 @@ use super::what_if::{RankDelay, Removal};
 use crate::explain::blame::{apportion, names_on, source_of};
 use crate::explain::items::{Item, UNATTRIBUTED};
 use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
-use crate::explain::runtimes::{Gil, starts_of_paths};
+use crate::explain::runtimes::{Gil, Starts};
 use crate::explain::sets::fixed_point;
 use crate::explain::{Findings, HottestLine, Role, roles};
 use std::cmp::Reverse;
@@ -89,10 +89,10 @@ pub fn gather(
     causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
 
     let mut ranked = Vec::new();
-    let starts = starts_of_paths(catalog);
+    let mut starts = Starts::default();
     for harmful in by_harm(catalog, items, &whole_costs, &costs.of_holding) {
         for (path, mut sums) in sum_by_cause(catalog, findings, costs, runs, &harmful, unattributed, gil) {
-            sums.is_start = starts[path.index()].is_some();
+            sums.is_start = starts.of(catalog, path).is_some();
             ranked.extend(cause(catalog, findings, causes.workers, harmful.harm, path, sums));
         }
     }

@@ -13,7 +13,7 @@
 //! causes of its own. Changes take effect when time moves on, so those that last no time leave no trace.
 
 use super::Sweep;
-use super::threads::TimeClass;
+use super::threads::{Thread, TimeClass};
 use crate::explain::accounts::{AccountId, NOBODY};
 use crate::explain::causes::Brevity;
 use crate::explain::idle_cores::{Idleness, Occupancy};
@@ -273,7 +273,12 @@ impl Sweep {
     /// For a run whose workers are the cores that it uses. Those that are idle at the end have waited for all that is left.
     pub(super) fn finish_cores(&mut self, fewest: usize) -> Occupancy {
         let time_with = std::mem::take(&mut self.cores.time_with);
-        let cores = Occupancy::cores_in_use(&self.cores.time_with_workers).max(fewest).min(self.cores.limit());
+        let in_start = |thread: &Thread| {
+            let busy_time = thread.busy_time + thread.busy_since.map_or(0, |since| self.now - since);
+            busy_time as f64 * thread.samples_in_start as f64 / thread.samples.max(1) as f64
+        };
+        let start = self.threads.iter().map(in_start).fold(0.0, f64::max);
+        let cores = Occupancy::cores_in_use(&self.cores.time_with_workers, start).max(fewest).min(self.cores.limit());
         let last_to_end = self.cores.last_to_end.map(|(_, Reverse(thread))| thread);
         let busy = || self.cores.busy.iter().map(|&(_, thread)| thread);
         let last = busy().find(|&thread| Some(thread) == last_to_end).or(busy().next()).or(last_to_end);

@@ -72,6 +72,7 @@ pub struct Sweep {
     groups: serial::Groups,
     cores: cores::Cores,
     rests: rests::Rests,
+    starts: super::runtimes::Starts,
     late_starts: Vec<pools::LateStart>,
     crews: Vec<Crew>,
     /// By the location of a device or a process, the position of its crew.

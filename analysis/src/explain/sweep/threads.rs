@@ -108,6 +108,8 @@ pub struct Thread {
     pub creator: Option<Location>,
     pub has_children: bool,
     pub samples: u64,
+    /// Those in the start of Python, and its imports.
+    pub samples_in_start: u64,
     /// It has a sample, or a state whose callers are known.
     pub has_stacks: bool,
     /// It is a thread that takes a core for itself, and no part of a crew.

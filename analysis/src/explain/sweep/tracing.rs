@@ -103,6 +103,7 @@ impl Sweep {
         self.steps.stretches.note_sampled(self.process_of[location.index()]);
         let thread = &mut self.threads[location.index()];
         thread.samples += 1;
+        thread.samples_in_start += u64::from(self.starts.of(catalog, path).is_some());
         thread.has_stacks = true;
         let spins = self.is_waiting_sample(catalog, location, path);
         self.note_sample(location, spins.then_some(path));

@@ -32,6 +32,15 @@ fn a_lock_costs_what_its_holders_did_during_the_waits() {
 }
 
 #[test]
+fn a_long_wait_with_no_culprit_accounts_for_no_more_than_the_waiting_after_it() {
+    let mut run = Script::default();
+    run.rank(0).work("common", 0..1000).barrier(1000..1010).work("common", 1010..1020).barrier(1020..1110);
+    run.rank(1).wait("outside", 0..1010, None, None).barrier(1010..1010);
+    run.work("common", 1010..1020).work("late", 1020..1110).barrier(1110..1110);
+    assert_eq!(causes(&run), ["late 90 90"]);
+}
+
+#[test]
 fn the_ideal_network_splits_communication_efficiency() {
     let run = explain(&chain()).efficiency;
     assert_eq!([run.serialisation, run.transfer], [Some(50.0 / 80.0), Some(80.0 / 90.0)]);

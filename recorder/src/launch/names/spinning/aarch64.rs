@@ -51,6 +51,6 @@ mod tests {
 
     #[test]
     fn reading_the_cycle_counter_is_work() {
-        assert_eq!(spinning(&[LOAD, ISB, READ_COUNTER, ISB, LOAD]), []);
+        assert!(spinning(&[LOAD, ISB, READ_COUNTER, ISB, LOAD]).is_empty());
     }
 }
