@@ -8,14 +8,14 @@ use tracemill_model::{Catalog, PathId, SourceLine};
 use tracemill_sdk::{Nanos, Table, row};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct LineSamples(FxHashMap<(PathId, SourceLine), u64>);
+pub struct LineSamples(FxHashMap<PathId, FxHashMap<SourceLine, u64>>);
 
-/// The line with the most samples in some code.
+/// The line with the most of some amount, such as the cost of a cause.
 #[derive(Clone)]
 pub struct HottestLine {
     /// `file:line`.
     pub source: String,
-    /// Of those samples that have a line.
+    /// Of the part that has lines.
     pub share: f64,
 }
 
@@ -26,30 +26,38 @@ fn source(catalog: &Catalog, line: SourceLine) -> String {
 impl LineSamples {
     pub fn add(&mut self, path: PathId, line: Option<SourceLine>) {
         if let Some(line) = line {
-            *self.0.entry((path, line)).or_default() += 1;
+            *self.0.entry(path).or_default().entry(line).or_default() += 1;
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        for (place, samples) in other.0 {
-            *self.0.entry(place).or_default() += samples;
+        for (path, lines) in other.0 {
+            let own = self.0.entry(path).or_default();
+            lines.into_iter().for_each(|(line, samples)| *own.entry(line).or_default() += samples);
         }
     }
 
-    pub fn hottest(&self, catalog: &Catalog, is_wanted: impl Fn(PathId) -> bool) -> Option<HottestLine> {
-        let mut by_line = BTreeMap::<(&str, u32), (u64, SourceLine)>::new();
-        for (&(_, line), samples) in self.0.iter().filter(|&(&(path, _), _)| is_wanted(path)) {
-            by_line.entry((&catalog[line.file], line.number)).or_insert((0, line)).0 += samples;
+    /// A path's amount is shared among its lines as its samples are.
+    pub fn hottest(&self, catalog: &Catalog, amounts: &BTreeMap<PathId, Nanos>) -> Option<HottestLine> {
+        let mut by_line = BTreeMap::<(&str, u32), (u128, SourceLine)>::new();
+        for (lines, &amount) in amounts.iter().filter_map(|(path, amount)| Some((self.0.get(path)?, amount))) {
+            let all: u64 = lines.values().sum();
+            for (&line, &samples) in lines {
+                let own = u128::from(amount) * u128::from(samples) / u128::from(all);
+                by_line.entry((&catalog[line.file], line.number)).or_insert((0, line)).0 += own;
+            }
         }
-        let all: u64 = by_line.values().map(|&(samples, _)| samples).sum();
-        let (samples, line) = by_line.into_values().max_by_key(|&(samples, _)| samples)?;
-        Some(HottestLine { source: source(catalog, line), share: samples as f64 / all as f64 })
+        let all: u128 = by_line.values().map(|&(amount, _)| amount).sum();
+        let (amount, line) = by_line.into_values().max_by_key(|&(amount, _)| amount).filter(|_| all > 0)?;
+        Some(HottestLine { source: source(catalog, line), share: amount as f64 / all as f64 })
     }
 
     /// A sample weighs as much as any other of its path. `of_path` gives a path's own time and its samples.
     pub fn table(&self, catalog: &Catalog, whole: Nanos, of_path: impl Fn(PathId) -> (Nanos, u64)) -> Table {
         let mut sums = BTreeMap::<(&str, u32, String), (Nanos, u64, SourceLine)>::new();
-        for (&(path, line), &samples) in &self.0 {
+        let all =
+            self.0.iter().flat_map(|(&path, lines)| lines.iter().map(move |(&line, &samples)| (path, line, samples)));
+        for (path, line, samples) in all {
             let (path_time, path_samples) = of_path(path);
             let function = without_parameters(&catalog[line.function].name);
             let (time, count, _) = sums.entry((&catalog[line.file], line.number, function)).or_insert((0, 0, line));

@@ -91,7 +91,7 @@ const PROGRAMS: &[Program] = &[
         program("ninja", Balanced, "sh -c 'rm -f *.o; ninja -j2'"),
     ),
     program("python-pool", Balanced, "/usr/bin/python3 $SOURCES/pool.py even"),
-    program("python-straggler", Cause("deflate"), "/usr/bin/python3 $SOURCES/pool.py uneven"),
+    program("python-straggler", Cause("call of deflate"), "/usr/bin/python3 $SOURCES/pool.py uneven"),
     program(
         "python-gil",
         Cause("for the GIL"),

@@ -59,9 +59,7 @@ pub fn cost(bench: &mut Bench) {
 /// Both watch one run of pyflakes on Python's own library and torch.
 pub fn against_py_spy(bench: &mut Bench) {
     let program = "python -m pyflakes $(python -c 'import os; print(os.path.dirname(os.__file__))')/*.py $(python -c 'import torch; print(torch.__path__[0])') >found";
-    let watched = format!(
-        "sh -c 'py-spy record -r 250 -f raw -o spied -p $$ -F >said 2>&1 & exec \"$@\"' - {program}"
-    );
+    let watched = format!("sh -c 'py-spy record -r 250 -f raw -o spied -p $$ -F >said 2>&1 & exec \"$@\"' - {program}");
     shell(bench, &format!("\"$TRACEMILL\" record -o out.bin -- {watched}; sleep 1"));
     let mut theirs = HashMap::<String, f64>::new();
     for line in std::fs::read_to_string(bench.path("spied")).unwrap().lines() {

@@ -105,6 +105,8 @@ pub struct StateRole {
     pub is_unmapped: bool,
     /// It is Python's `import`, or the interpreter outside any function.
     pub is_start: bool,
+    /// It is a function of a Python library's that only passes a call on, as a decorator's does.
+    pub is_wrapper: bool,
     /// A number for the installed package of Python's that it belongs to, or 0.
     pub package: u32,
 }

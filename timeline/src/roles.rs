@@ -13,6 +13,8 @@ const LIBRARIES: &str =
 const PACKAGE_FOLDERS: [&str; 2] = ["/site-packages/", "/dist-packages/"];
 /// What some of Python's libraries give as the file of code that they hold or generate.
 const MADE_UP_FILES: [&str; 4] = ["<frozen ", "<__array_function__", "<attrs generated", "<decorator-gen"];
+const WRAPPERS: &str =
+    "wrapper wrapped inner public_api decorate_context _wrapfunc _wrapped_call_impl _call_impl __call__";
 const JAVA_LIBRARIES: [&str; 4] = ["java.", "javax.", "jdk.", "sun."];
 /// How the names of the JVM's and of V8's own threads start.
 const SERVICE_THREADS: [&str; 11] = [
@@ -45,10 +47,13 @@ pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
         _ => Language::Other,
     };
     let is_unmapped = name == "(generated code)";
+    let is_library = class == Class::Work && !is_unmapped && is_in_library(spec, language);
+    let has_wrappers_name = || WRAPPERS.split(' ').any(|wrapper| name.rsplit('.').next() == Some(wrapper));
     StateRole {
         is_mpi_call: is_mpi_call(name),
         blocks: blocks(name) && class == Class::Work,
-        is_library: class == Class::Work && !is_unmapped && is_in_library(spec, language),
+        is_library,
+        is_wrapper: is_library && language == Language::Python && has_wrappers_name(),
         is_runtime: !is_construct && OPENMP_RUNTIMES.iter().any(|runtime| spec.object.contains(runtime)),
         is_nameless: function_names::is_address(name),
         is_task: name.starts_with("OpenMP task") || name.starts_with("!$omp task"),

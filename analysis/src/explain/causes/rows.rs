@@ -11,10 +11,10 @@ use crate::explain::items::{Item, UNATTRIBUTED};
 use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
 use crate::explain::runtimes::{Gil, Starts};
 use crate::explain::sets::fixed_point;
-use crate::explain::{Findings, HottestLine, Role, roles};
+use crate::explain::{Findings, Role, roles};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use tracemill_model::{Catalog, PathId, StateInfo, Workers};
+use tracemill_model::{Catalog, Language, PathId, StateInfo, Workers};
 use tracemill_sdk::{CallPath, Class, Location, Nanos, PerLocation};
 
 /// A thread is among a cause's culprits if it has this share of the worst one's cost.
@@ -46,7 +46,7 @@ struct Sums {
     while_blocked: Nanos,
     under_gil: Nanos,
     is_start: bool,
-    hottest_line: Option<HottestLine>,
+    cost_by_path: BTreeMap<PathId, Nanos>,
     of_sleeps: Nanos,
     of_pauses: Nanos,
     of_idle_cores: f64,
@@ -197,6 +197,7 @@ fn sum_by_cause(
         }
         if cost > 0 {
             add_cost(sums.cost_by_thread.entry(item.location).or_default());
+            add_cost(sums.cost_by_path.entry(item.path).or_default());
             if let Some(callee) = callee_towards(catalog, cause, item.path) {
                 add_cost(sums.cost_by_callee.entry(callee).or_default());
             }
@@ -210,9 +211,6 @@ fn sum_by_cause(
             }
         }
     }
-    for (&cause, sums) in &mut all {
-        sums.hottest_line = findings.activity.lines.hottest(catalog, |path| cause_of[path.index()] == Some(cause));
-    }
     all
 }
 
@@ -220,10 +218,14 @@ fn compared_as(catalog: &Catalog, harm: Option<Harm>, location: Location) -> Loc
     if harm.is_some() { peer_of(catalog, location) } else { location }
 }
 
-/// The callee of a cause through which a path at or below it runs.
+/// The callee of a cause through which a path at or below it runs. A wrapper is known by the function that it leads to.
 fn callee_towards(catalog: &Catalog, cause: PathId, path: PathId) -> Option<PathId> {
     let outwards = std::iter::successors(Some(path), |&path| Some(catalog[path].parent));
-    outwards.take_while(|&path| path != cause).last()
+    let mut callees = Vec::from_iter(outwards.take_while(|&path| path != cause));
+    let role = |path: PathId| catalog[path].state.map(|state| catalog[state].role).unwrap_or_default();
+    let first = callees.pop()?;
+    let is_wrapped = |&path: &PathId| role(path).language == Language::Python && !role(path).is_wrapper;
+    Some(callees.into_iter().rfind(is_wrapped).filter(|_| role(first).is_wrapper).unwrap_or(first))
 }
 
 /// The worst first. Where ranks are compared, each is there once, as its worst thread or queue.
@@ -288,7 +290,7 @@ fn cause(
             _ => catalog[path].names.clone(),
         },
         source: source_of(catalog, path),
-        hottest_line: sums.hottest_line,
+        hottest_line: findings.activity.lines.hottest(catalog, &sums.cost_by_path),
         needs_gil: sums.under_gil > sums.cost / 2,
         is_start: sums.is_start,
         is_communication: sums.while_communicating > sums.cost / 2,
