@@ -13,7 +13,7 @@ pub mod sampling;
 pub mod threads;
 
 /// The version of this format. It changes only when an older reader would misread a recording.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 /// Is added to the name of an earlier recording when a later run takes its place. A folder is read without it.
 pub const REPLACED_SUFFIX: &str = ".replaced";

@@ -12,6 +12,7 @@ pub mod paje;
 pub mod paraver;
 pub mod parquet;
 pub mod perfetto;
+pub mod recording;
 pub mod saved_report;
 pub mod shared;
 pub mod xplane;

@@ -4,7 +4,7 @@ use crate::profile::Profiles;
 use crate::{cf4ocl, chrome, nsight, otf2, paje, paraver, perfetto, rocpd, xplane};
 use std::path::{Path, PathBuf};
 use tracemill_formats::shared::database;
-use tracemill_formats::{self as formats, fxt, litl};
+use tracemill_formats::{self as formats, fxt, litl, recording};
 use tracemill_model::{CodedProcess, Importer, InputFile, ReadError};
 
 /// A file belongs to the first that recognises it.
@@ -20,6 +20,13 @@ pub const READERS: &[Reader] = &[
         title: "LiTL",
         recognize: litl::recognize,
         open: |file, _| litl::open(file).map(Content::Coded),
+        distance_from_recording: 0,
+        ..USUAL
+    },
+    Reader {
+        title: "tracemill's recording",
+        recognize: recording::recognize,
+        open: |file, _| recording::open(file).map(Content::Coded),
         distance_from_recording: 0,
         ..USUAL
     },

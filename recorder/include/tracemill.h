@@ -67,7 +67,7 @@ TRACEMILL_FUNCTION uint64_t tracemill_call_(uint32_t what, const void *a, const 
 /* The recorder's clock in nanoseconds, or 0 outside a recording. */
 TRACEMILL_FUNCTION uint64_t tracemill_now(void) { return tracemill_call_(1, NULL, NULL, 0); }
 
-/* An event for a module of your own: up to 65,000 bytes, under any code but 13 and 0x544d0000 to
+/* An event for a module of your own: up to 65,000 bytes, under any code but 0x544d0000 to
  * 0x544dffff. Lay the fields end to end, with no padding. */
 TRACEMILL_FUNCTION void tracemill_event(uint32_t code, const void *payload, uint32_t size) {
     tracemill_call_(2, payload, NULL, (uint64_t)code << 32 | size);

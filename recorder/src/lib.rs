@@ -2,7 +2,7 @@
 //!
 //! [`record`] runs the program with a library injected (the `inject` folder). Each process writes a
 //! *part* through shared mappings, which outlive a crash. When the program has ended, the parts
-//! become one LiTL file of the events in [`tracemill_codes`].
+//! become one file of the events in [`tracemill_codes`].
 
 #![allow(unsafe_code)]
 

@@ -138,8 +138,8 @@ fn a_queue_is_idle_for_its_wait_lists_its_barriers_and_its_launches() {
 #[test]
 fn a_later_format_is_refused() {
     let sandbox = Sandbox::new();
-    Recording::default().event(0, 0, codes::VERSION, &[2, 1, 0], &[]).save(&sandbox);
-    sandbox.tracemill("convert trace.bin --stats", &[]).fails(1, &["trace.bin", "format 2", "upgrade"]);
+    Recording::default().event(0, 0, codes::VERSION, &[3, 1, 0], &[]).save(&sandbox);
+    sandbox.tracemill("convert trace.bin --stats", &[]).fails(1, &["trace.bin", "format 3", "upgrade"]);
 }
 
 #[test]

@@ -38,9 +38,9 @@ fn a_recording_that_is_cut_keeps_its_names() {
     let sandbox = endings();
     record_with(&sandbox, "--no-samples --skip pipes", "./program").ok();
     let whole = std::fs::read(sandbox.path("trace.bin")).unwrap();
-    sandbox.write("trace.bin", &whole[..whole.len() - 100]);
+    sandbox.write("trace.bin", &whole[..whole.len() - 30]);
     let tables = all_tables(&sandbox);
-    tables.row("anomalies", json!({"kind": "unterminated_thread"}));
+    tables.row("anomalies", json!({"kind": "truncated_file"}));
     assert!(sum(&tables, "states", ("state", "step"), "count") > 0);
     assert_eq!(sum(&tables, "states", ("state", "(unknown)"), "count"), 0);
 }
@@ -260,14 +260,13 @@ fn the_header_is_cpp_too() {
 }
 
 #[test]
-#[ignore = "needs litl_print"]
-fn litl_print_reads_every_event_and_the_first_is_the_version() {
+fn dump_gives_every_event_and_the_first_is_the_version() {
     let sandbox = endings();
     for mode in ["threads", "children", "long", "kill"] {
         record(&sandbox, &format!("./program {mode}"));
-        let printed = finish(sandbox.command("litl_print").args(["-f", "trace.bin"])).ok();
-        let events: Vec<_> = printed.lines().filter(|line| line.contains(" 544d")).collect();
-        assert!(events[0].contains("544d0000 \t 3\t 1\t"), "{}", events[0]);
+        let printed = sandbox.tracemill("dump trace.bin", &[]).ok();
+        let events: Vec<_> = printed.lines().filter(|line| line.contains("\t0x544d")).collect();
+        assert!(events[0].contains("0x544d0000\trecording\twords\t0x2 "), "{}", events[0]);
         all_tables(&sandbox).row("run", json!({"events": events.len()}));
     }
 }

@@ -81,12 +81,12 @@ fn transfers_composites_and_commands_that_never_run() {
 }
 
 #[test]
-#[ignore = "needs PoCL and litl_print"]
+#[ignore = "needs PoCL"]
 fn wait_lists_and_barriers_are_recorded() {
     let sandbox = Sandbox::new();
     compile(&sandbox, "cc -lOpenCL", "tests/programs/opencl_order.c");
     assert_eq!(record(&sandbox, "./program").ok(), finish(&mut sandbox.command("./program")).ok());
-    let events = finish(sandbox.command("litl_print").args(["-f", "trace.bin"])).ok();
+    let events = sandbox.tracemill("dump trace.bin", &[]).ok();
     assert_eq!(["544d0119", "544d011a"].map(|code| events.matches(code).count()), [1, 1]);
     let tables = all_tables(&sandbox);
     let second = tables.row("queue_balance", json!({"commands": 3}));

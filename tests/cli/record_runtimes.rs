@@ -86,9 +86,8 @@ fn a_walk_at_every_instruction_harms_nothing() {
             record(&sandbox, &format!("{python} {}", script("stepped.py"))).ok(),
             "([0, 1, 7], [0, 1, 7]) True\n"
         );
-        // A function that lasts a microsecond is only sure to be seen by such walks.
-        let trace = std::fs::read(sandbox.path("trace.bin")).unwrap();
-        assert!(trace.windows(7).any(|bytes| bytes == b"__lt__\0"), "{python}");
+        // A function that lasts a microsecond is only sure to be seen by such walks. These are the bytes of `__lt__`.
+        assert!(sandbox.tracemill("dump trace.bin", &[]).ok().contains("5f 5f 6c 74 5f 5f 00"), "{python}");
     }
 }
 
@@ -113,6 +112,15 @@ fn threads_that_fight_for_the_gil_are_told_so_with_its_holder_and_line() {
         let gain = tables.rows("causes")[0]["gain_ns"].as_f64().unwrap();
         assert!(gain > 1e9, "{python}: {gain}");
     }
+}
+
+#[test]
+#[ignore = "needs Debian's python3"]
+fn one_working_thread_is_no_fight() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, &format!("{DEBIANS} {} alone", script("threads.py"))).ok();
+    let said = verdict(&sandbox, "");
+    assert!(said.contains("alone.<lambda>") && !said.contains("GIL"), "{said}");
 }
 
 #[test]

@@ -122,10 +122,26 @@ fn a_recording_stays_within_its_largest_size() {
         assert!(finished.stderr.contains("reached --max-size"), "{}", finished.stderr);
         finished.ok();
         let written = std::fs::metadata(sandbox.path("trace.bin")).unwrap().len();
-        assert!((bytes / 2..=bytes).contains(&written), "{written} bytes for {size}");
-        assert!(all_tables(&sandbox).anomalies().contains(&("recording_stopped", 1)));
+        let tables = all_tables(&sandbox);
+        // Before they are compressed, a call's two events take 36 bytes.
+        let events = tables.rows("run")[0]["events"].as_u64().unwrap();
+        assert!(written <= bytes && 18 * events >= bytes / 2, "{written} bytes and {events} events for {size}");
+        assert!(tables.anomalies().contains(&("recording_stopped", 1)));
     }
     record_with(&sandbox, "--max-size lots", "true").fails(2, &["500M"]);
+}
+
+#[test]
+fn a_run_outgrows_its_largest_size_as_it_is_compressed_and_a_kill_loses_nothing() {
+    let sandbox = Sandbox::new();
+    compile(&sandbox, "cc -O1", "tests/programs/paced.c");
+    // That is 66 MB of events. It pauses whenever they take over 60% of the room.
+    let finished = record_with(&sandbox, "--max-size 60M --no-samples", "./program 3000000 36000000");
+    assert!(!finished.stderr.contains("--max-size"), "{}", finished.stderr);
+    let tables = sandbox.tables("convert trace.bin --stats", &[]);
+    assert_eq!(tables.row("anomalies", json!({"kind": "unclaimed_code"}))["count"], 3_000_000);
+    assert!(tables.anomalies().iter().all(|(kind, _)| *kind == "unclaimed_code"), "{:?}", tables.anomalies());
+    assert!(std::fs::metadata(sandbox.path("trace.bin")).unwrap().len() < 12_000_000);
 }
 
 #[test]

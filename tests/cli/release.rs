@@ -70,6 +70,16 @@ fn the_samples_still_give_the_released_tables() {
     assert!(found.is_empty(), "if the release was wrong, list these in CHANGELOG.md:\n{}", found.join("\n"));
 }
 
+/// It is of `tests/programs/annotated.c`.
+#[test]
+fn a_recording_in_format_2_opens_whole() {
+    let tables =
+        Sandbox::new().tables("convert --stats=all", &[&repository("tests/fixtures/recording-2/annotated.bin")]);
+    tables.row("timers", json!({"timer": "Descent", "count": 400}));
+    tables.row("counter_totals", json!({"counter": "Visits", "total": 1200}));
+    assert_eq!(tables.anomalies(), [("bad_annotation", 1), ("unclaimed_code", 1)]);
+}
+
 /// The recording and its report were made by release 5a857d5, from `hybrid.c` beside them.
 #[test]
 fn a_released_recording_of_samples_threads_and_mpi_opens_whole() {

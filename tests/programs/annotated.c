@@ -36,7 +36,7 @@ int main(void) {
     for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, work, NULL);
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
     tracemill_event(0x101, payload, sizeof payload);
-    tracemill_event(13, NULL, 0);
+    tracemill_event(0x544d0000, NULL, 0);
     printf("clock %s\n", before == 0 ? "off" : tracemill_now() > before ? "runs" : "stands");
     return 0;
 }

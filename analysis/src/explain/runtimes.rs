@@ -2,7 +2,6 @@
 
 use super::Findings;
 use super::items::Item;
-use super::roles::Role;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use tracemill_model::{Catalog, Language, PathId, StateRole};
@@ -58,7 +57,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64]) -> Runtimes
             *unmapped.entry(role.language).or_default() += time;
         }
     }
-    let gil = Gil::new(catalog, findings);
+    let gil = Gil::new(catalog, findings, times);
     let [mut gil_waiting, mut gil_waiting_of_workers]: [Nanos; 2] = [0; 2];
     for (&waited, lock) in findings.activity.lock_waits.iter().zip(&catalog.locks).filter(|(_, lock)| lock.is_gil) {
         gil_waiting = gil_waiting.saturating_add(waited);
@@ -107,16 +106,28 @@ pub struct Gil {
 }
 
 impl Gil {
-    pub fn new(catalog: &Catalog, findings: &Findings) -> Self {
-        let runs_python = |item: &&Item| role_at(catalog, item.path).language == Language::Python;
-        let mut is_worker = findings.having(|role| role == Role::Worker);
-        let threads = findings.items.all.iter().filter(runs_python).map(|item| item.location);
-        let mut counts = BTreeMap::<Location, usize>::new();
-        for thread in BTreeSet::from_iter(threads.filter(|&thread| *is_worker.of(thread))) {
-            *counts.entry(catalog[thread].process_location).or_default() += 1;
+    /// `times` is by item.
+    pub fn new(catalog: &Catalog, findings: &Findings, times: &[f64]) -> Self {
+        /// Of the busiest thread's work. One that only starts the others and joins them has less.
+        const LEAST_WORK: f64 = 0.1;
+        let mut starts = Starts::default();
+        let mut runs_python = BTreeSet::new();
+        let mut work = BTreeMap::<Location, BTreeMap<Location, f64>>::new();
+        for (item, time) in findings.items.all.iter().zip(times).skip(1) {
+            if role_at(catalog, item.path).language == Language::Python {
+                runs_python.insert(item.location);
+            }
+            if item.is_work(catalog) && starts.of(catalog, item.path).is_none() {
+                *work.entry(catalog[item.location].process_location).or_default().entry(item.location).or_default() +=
+                    time;
+            }
         }
+        let has_several = |threads: &BTreeMap<Location, f64>| {
+            let least = LEAST_WORK * threads.values().copied().fold(0.0, f64::max);
+            threads.iter().filter(|&(thread, &time)| time > least && runs_python.contains(thread)).count() > 1
+        };
         let with_gil = catalog.locks.iter().filter(|lock| lock.is_gil).map(|lock| lock.process);
-        Self { processes: with_gil.filter(|process| counts.get(process) > Some(&1)).collect() }
+        Self { processes: with_gil.filter(|process| work.get(process).is_some_and(has_several)).collect() }
     }
 
     /// Native code may hold the GIL too, but nothing shows that.

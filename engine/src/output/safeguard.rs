@@ -13,7 +13,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracemill_formats::shared::compression::Packed;
-use tracemill_formats::{WRITERS, litl, saved_report};
+use tracemill_formats::{WRITERS, recording, saved_report};
 use tracemill_import::Reader;
 
 /// ELF, a script, a static library, Mach-O, a universal Mach-O or a Java class, Windows, and WebAssembly.
@@ -47,9 +47,9 @@ pub(super) struct Planned<'a> {
 
 impl Safeguard {
     pub fn check_recording(&self, path: &Path) -> Result<()> {
-        self.check_file(path, litl::recognize_own)?;
+        self.check_file(path, recording::recognize_own)?;
         let has_content = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-        if !self.is_off && has_content && !unpacked_head(path).is_ok_and(|head| litl::recognize_own(&head)) {
+        if !self.is_off && has_content && !unpacked_head(path).is_ok_and(|head| recording::recognize_own(&head)) {
             return Err(refusal(path, "it exists, and is not a recording"));
         }
         Ok(())
@@ -130,7 +130,7 @@ fn precious_content(output: &Planned) -> Option<String> {
         Some("it is a script".into())
     } else if saved_report::recognize(&head) {
         Some("it is a saved report".into())
-    } else if litl::recognize_own(&head) {
+    } else if recording::recognize_own(&head) {
         Some("it is a recording".into())
     } else if let Some(writer) = WRITERS.iter().find(|writer| (writer.recognize_own)(&head)) {
         Some(format!("it holds a run in another format, {}", writer.name))

@@ -115,12 +115,13 @@ impl Module for Recording {
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
         if event.code == codes::VERSION.into()
-            && let Some([version]) = event.words().filter(|&[version]| version != codes::FORMAT_VERSION)
+            && let Some([version]) = event.words().filter(|&[version]| !(1..=codes::FORMAT_VERSION).contains(&version))
         {
             let known = codes::FORMAT_VERSION;
-            return Err(
-                format!("the recording has format {version}, and this tracemill reads {known}; upgrade it").into()
-            );
+            return Err(format!(
+                "the recording has format {version}, and this tracemill reads up to {known}; upgrade it"
+            )
+            .into());
         }
         if self.decode(event, timeline).is_none() {
             timeline.short_event();

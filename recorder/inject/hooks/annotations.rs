@@ -115,7 +115,7 @@ unsafe fn meter(meter: *const Meter, definition: u32) -> Option<u64> {
 /// # Safety
 /// The payload is null, or has `size` bytes.
 unsafe fn user_event(code: u32, payload: *const u8, size: usize) -> Option<()> {
-    let reserved = code == part::LINK_CODE || codes::RESERVED.contains(&code);
+    let reserved = codes::RESERVED.contains(&code);
     if reserved || size > LARGEST_PAYLOAD || (payload.is_null() && size > 0) {
         return None;
     }

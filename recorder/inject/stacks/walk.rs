@@ -134,7 +134,7 @@ impl Walker {
             if code.rule.frame_address == FrameAddress::Unknown {
                 depth_at_first_guess = depth_at_first_guess.min(depth);
             }
-            depth < DEEPEST
+            depth < DEEPEST && !(HAS_PYTHON && merger.ends_here())
         });
         self.depth = if is_whole { depth } else { depth.min(depth_at_first_guess) };
         is_whole

@@ -16,7 +16,6 @@ use crate::system::lock::Lock;
 use crate::system::{memory, per_thread};
 
 pub const CHUNK_HEAD: usize = size_of::<ChunkHead>();
-pub const CHUNK_OVERHEAD: usize = CHUNK_HEAD + part::LINK_SIZE;
 const LARGEST_FROM_SLAB: usize = 16 << 10;
 const LARGEST_SLAB: usize = 1 << 20;
 const MOST_OWN_MAPPINGS: usize = 2048;
@@ -40,7 +39,7 @@ impl Writer {
             return None;
         }
         self.close();
-        let needed = (room + CHUNK_OVERHEAD).next_multiple_of(SMALLEST_CHUNK);
+        let needed = (room + CHUNK_HEAD).next_multiple_of(SMALLEST_CHUNK);
         let wanted = next_size(self.total.get(), LARGEST_FROM_SLAB).min(part::LARGEST_CHUNK).max(needed);
         let has_own_mapping = wanted > LARGEST_FROM_SLAB && OWN_MAPPINGS.load(Relaxed) < MOST_OWN_MAPPINGS;
         let stretch = match has_own_mapping {

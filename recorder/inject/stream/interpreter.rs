@@ -61,8 +61,13 @@ pub fn has_variable(address: usize) -> bool {
 pub fn recognise(object: &Object, path: &[u8]) {
     let Some((runtime, evaluator)) = object.variable(c"_PyRuntime").zip(object.variable(c"_PyEval_EvalFrameDefault"))
     else {
+        if object.any_definition(c"PyEval_EvalFrameEx").is_some() {
+            process::notify(notice::UNKNOWN_PYTHON);
+        }
         return;
     };
+    // The GIL has the same form in versions whose frames we cannot read.
+    RUNTIME.set(runtime.clone());
     let may_copy = process::session().is_some_and(|session| session.may_copy_memory.load(Relaxed) != 0);
     let copier = Copier::new(0..0);
     if !may_copy || copier.word(runtime.start).is_none() {
@@ -75,7 +80,6 @@ pub fn recognise(object: &Object, path: &[u8]) {
     IS_ONLY_PYTHON.store(name.starts_with(b"python") || name.starts_with(b"libpython"), Relaxed);
     OBJECT.set(object.extent());
     EVALUATOR.set(evaluator);
-    RUNTIME.set(runtime);
     LAYOUT.store(position + 1, Release);
 }
 

@@ -25,7 +25,7 @@ use crate::shared::clock;
 use crate::shared::part::{self, kind};
 use crate::system::per_thread::per_thread;
 use crate::system::sys;
-use chunks::{CHUNK_HEAD, CHUNK_OVERHEAD, Writer};
+use chunks::{CHUNK_HEAD, Writer};
 use tally::Tally;
 
 /// The longest string that is recorded.
@@ -180,7 +180,7 @@ impl Stream {
         let distance = position.wrapping_sub(self.events.offset.get()) as usize;
         // SAFETY: a chunk that the writer holds is mapped, and the words are checked to lie in it.
         unsafe {
-            match chunk.as_ref().filter(|head| distance < head.size.load(Relaxed) as usize - size_of_val(words)) {
+            match chunk.as_ref().filter(|head| distance <= head.size.load(Relaxed) as usize - size_of_val(words)) {
                 Some(_) => {
                     chunk.cast::<u8>().add(distance).copy_from_nonoverlapping(words.as_ptr().cast(), size_of_val(words))
                 }
@@ -328,7 +328,7 @@ impl Stream {
             // SAFETY: a chunk that the writer holds is mapped, and starts with its head.
             if let Some(head) = unsafe { chunk.as_ref() } {
                 let used = head.used.load(Relaxed) as usize;
-                if used + size + CHUNK_OVERHEAD <= head.size.load(Relaxed) as usize {
+                if used + size + CHUNK_HEAD <= head.size.load(Relaxed) as usize {
                     // SAFETY: the chunk is this thread's alone, and has room for the event.
                     fill(unsafe { core::slice::from_raw_parts_mut(chunk.cast::<u8>().add(CHUNK_HEAD + used), size) });
                     head.used.store((used + size) as u64, Release);

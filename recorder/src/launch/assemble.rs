@@ -1,20 +1,21 @@
 //! Turns the folder of parts into the trace.
 
-use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tracemill_codes as codes;
+use tracemill_formats::recording::encode;
 
 use super::definitions::Named;
-use super::litl::{self, LIMIT, Opening};
 use super::names::Exchange;
-use super::parts::{self, Part};
+use super::opening::Opening;
+use super::parts;
 use super::plan::Plan;
+use super::whole::{self, MOST_PROCESSES};
 use super::{cost, definitions, ending, lineage, placing, warnings, worlds};
 use crate::Error;
 
@@ -83,16 +84,18 @@ fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Repo
     parts.retain(|part| has_content && !part.threads.is_empty());
     lineage::settle(&mut parts)?;
     if let left_out @ 1.. = lineage::make_room(&mut parts) {
-        warnings.push(format!("a file holds {LIMIT} processes, so {left_out} that did next to nothing are left out"));
+        warnings.push(format!(
+            "a file holds {MOST_PROCESSES} processes, so {left_out} that did next to nothing are left out"
+        ));
     }
-    cut = cut.or((parts.len() > LIMIT).then_some(codes::loss::STOPPED));
-    parts.truncate(LIMIT);
+    cut = cut.or((parts.len() > MOST_PROCESSES).then_some(codes::loss::STOPPED));
+    parts.truncate(MOST_PROCESSES);
     // If the processes that were cut are not in the trace, the first one says so in their place.
     let mut untold_cut = cut.filter(|_| parts.iter().all(|part| ending::cut_of(part, launcher).is_none()));
 
     let exchange = plan.job.rank.map(|rank| Exchange::beside(plan.trace, plan.job.run, rank));
     let names = Named::find(&parts, exchange)?;
-    let mut processes = Vec::new();
+    let mut openings = Vec::new();
     let memberships = worlds::assign(&parts, plan.job, warnings);
     let dismissed = ending::dismissed_workers(&parts)?;
     let commands = lineage::Commands::of(&parts, at_end[0]);
@@ -124,30 +127,21 @@ fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Repo
         if !part.exited && !part.outlived_program && part.stopped_by == 0 && (is_program || part.rank.is_some()) {
             opening.close(at_end[0], codes::PROCESS_GONE);
         }
-        processes.push(litl::complete(part, &opening, format!("process-{index}"))?);
+        let mut blocks = Vec::new();
+        encode(opening.events(), |block| {
+            blocks.push(block);
+            Ok(())
+        })?;
+        openings.push(blocks);
     }
     warnings.extend(warnings::of_changed_files(&names.changed_files()));
 
     let ranks = parts.iter().filter(|part| part.rank.is_some()).count() as u64;
     report.lacks_ranks = parts.iter().any(|part| part.world_size > ranks);
 
-    let whole = match &parts[..] {
-        [] => return Ok(()),
-        [only] => only.path.clone(),
-        _ => join(&parts, &processes, plan.folder.path())?,
-    };
-    placing::put_in_place(&whole, plan)?;
-    report.is_written = true;
-    Ok(())
-}
-
-fn join(parts: &[Part], processes: &[litl::Process], folder: &Path) -> io::Result<PathBuf> {
-    let archive = folder.join("archive");
-    match litl::join(parts, processes, &mut File::create(&archive)?) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
-            litl::join_consuming(parts, processes, &File::create(&archive)?)?;
-        }
-        joined => joined.inspect_err(|_| _ = fs::remove_file(&archive))?,
+    if !parts.is_empty() {
+        placing::put_in_place(&whole::write(plan.folder.path(), &parts, &openings)?, plan)?;
+        report.is_written = true;
     }
-    Ok(archive)
+    Ok(())
 }

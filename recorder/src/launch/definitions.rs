@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::litl::Opening;
 use super::names::{Address, Answer, Exchange, Name, Names, ObjectFile, Questions};
+use super::opening::Opening;
 use super::parts::{self, Event, Part, word_at};
 use super::{perf_map, python};
 use crate::part;

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracemill_codes::{ending, loss};
 
-use super::litl::LIMIT;
 use super::parts::{self, Part};
 use crate::part::{self, Session};
 
@@ -87,8 +86,6 @@ pub fn losses(part: &Part, launcher: u64) -> Vec<[u64; 2]> {
     losses.retain(|&[_, count]| count > 0);
     if let Some(reason) = cut_of(part, launcher) {
         losses.push([reason, 1]);
-    } else if part.threads.len() >= LIMIT {
-        losses.push([loss::STOPPED, 1]);
     } else if part.outlived_program {
         losses.push([loss::OUTLIVED, 1]);
     }

@@ -2,17 +2,19 @@
 //! if we are killed, as by `timeout -s KILL` or by an MPI launcher after an abort.
 
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::ptr::null_mut;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::assemble::{self, Report};
-use super::cost;
 use super::parts;
 use super::plan::Plan;
+use super::{compression, cost};
 use crate::Error;
 
 #[derive(Serialize, Deserialize)]
@@ -83,7 +85,15 @@ fn receive(line: &mut UnixStream) -> Vec<u8> {
     message
 }
 
+/// Whether a request has come, or we have been killed.
+fn has_news(line: &UnixStream, patience: Duration) -> bool {
+    let mut watched = libc::pollfd { fd: line.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the list has one entry, whose descriptor is open.
+    unsafe { libc::poll(&mut watched, 1, patience.as_millis() as i32) > 0 }
+}
+
 fn serve(mut line: UnixStream, plan: &Plan) {
+    compression::run(plan.folder.path(), |patience| has_news(&line, patience));
     let (status, cpu_time) = match postcard::from_bytes(&receive(&mut line)) {
         Ok(Request::Dismiss) => return,
         Ok(Request::Finish { status, cpu_time }) => (status, cpu_time),

@@ -1,4 +1,4 @@
-//! The folder of the parts. It lies beside the trace, so that a part can become that without being copied.
+//! The folder of the parts. It lies beside the trace, so that the whole can become that without being copied.
 //! Where that file system cannot map files, it lies in the temporary folder.
 
 use std::ffi::CString;

@@ -5,8 +5,9 @@ use std::io;
 
 use tracemill_codes::{self as codes, process};
 
-use super::litl::{LIMIT, Opening};
+use super::opening::Opening;
 use super::parts::Part;
+use super::whole::MOST_PROCESSES;
 use crate::shared::launchers;
 
 /// A command's file is named if it works this many times as long as that command's median, and for this share of the run.
@@ -51,7 +52,7 @@ pub fn settle(parts: &mut Vec<Part>) -> io::Result<()> {
 /// Where a file cannot hold all processes, the latest of those that did next to nothing go first. Gives how many went so.
 pub fn make_room(parts: &mut Vec<Part>) -> usize {
     let bystanders = parts.iter().filter(|part| part.is_bystander).count();
-    let left_out = parts.len().saturating_sub(LIMIT).min(bystanders);
+    let left_out = parts.len().saturating_sub(MOST_PROCESSES).min(bystanders);
     let mut seen = 0;
     parts.retain(|part| {
         seen += usize::from(part.is_bystander);

@@ -3,10 +3,11 @@
 //! ```text
 //! record ─┬─ the program        in record's process group
 //!         ├─ the signal probe   in that group too, to tell which signals reached all of it
-//!         └─ the finisher       in a session of its own: it writes the trace, even if record is killed
+//!         └─ the finisher       in a session of its own: it compresses as the run goes on, and writes the trace even if record is killed
 //! ```
 
 mod assemble;
+mod compression;
 mod cost;
 mod definitions;
 mod ending;
@@ -18,8 +19,8 @@ mod job;
 mod kernel;
 mod library;
 mod lineage;
-mod litl;
 mod names;
+mod opening;
 mod parts;
 mod perf_map;
 mod placing;
@@ -29,6 +30,7 @@ mod signal_probe;
 mod signal_set;
 mod supervise;
 mod warnings;
+mod whole;
 mod worlds;
 
 use std::ffi::{OsStr, OsString};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::mem::offset_of;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,11 +14,25 @@ use tracemill_codes::channels::{AWAIT, BIRTH, CLOSE, WRITE};
 use tracemill_codes::sampling::{BLOCKING_END, FRAME, SAMPLE};
 use tracemill_codes::{PROCESS_START, THREAD_END};
 
-/// Where a chunk's events lie in the file. Room for a link follows them.
+pub use tracemill_formats::recording::Event;
+
+/// No chunk holds more, unless the program has written over its head.
+pub const MOST_USED: u64 = 16 << 20;
+
+/// Where a chunk's events lie in the file, or lay before they were compressed.
 #[derive(Clone, Copy)]
 pub struct Chunk {
     pub start: u64,
     pub end: u64,
+    pub compressed_at: Option<u64>,
+}
+
+pub struct FoundChunk {
+    pub thread: u64,
+    earlier_bytes: u64,
+    pub chunk: Chunk,
+    /// With its head and its unused end.
+    pub extent: Range<u64>,
 }
 
 pub struct Part {
@@ -56,14 +71,6 @@ pub struct Part {
     pub threads: BTreeMap<u64, Vec<Chunk>>,
     pub definitions: Vec<Chunk>,
     tallies: Vec<Chunk>,
-}
-
-pub struct Event<'a> {
-    pub time: u64,
-    pub code: u32,
-    pub is_packed: bool,
-    /// Its words or its payload.
-    pub body: &'a [u8],
 }
 
 /// A record that the processes share with us.
@@ -135,7 +142,7 @@ impl Part {
         }
         let outlived_program = still_maps(pid, &path);
         if outlived_program {
-            // It would write over our links, so we work on a copy, under a name that it does not open.
+            // It would change what we are reading, so we work on a copy, under a name that it does not open.
             let copy = path.with_extension("copy");
             fs::copy(&path, &copy)?;
             fs::remove_file(&path)?;
@@ -143,7 +150,7 @@ impl Part {
         let path = if outlived_program { path.with_extension("copy") } else { path };
         let world_size = head.world_size.into_inner();
         let earlier_time = head.earlier_time.into_inner();
-        let mut threads = find_chunks(&open(&path)?)?;
+        let mut threads = chunks_by_thread(&open(&path)?)?;
         let mut part = Self {
             is_bystander: false,
             has_links: false,
@@ -226,15 +233,20 @@ impl Part {
     }
 
     pub fn read_chunks(&self, chunks: &[Chunk]) -> io::Result<Vec<u8>> {
-        let file = open(&self.path)?;
-        let mut bytes = Vec::new();
-        for chunk in chunks {
-            let start = bytes.len();
-            bytes.resize(start + (chunk.end - chunk.start) as usize, 0);
-            file.read_exact_at(&mut bytes[start..], chunk.start)?;
-        }
-        Ok(bytes)
+        read_chunks(&open(&self.path)?, chunks)
     }
+}
+
+/// None of them may be compressed.
+pub fn read_chunks(file: &File, chunks: &[Chunk]) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; chunks.iter().map(|chunk| chunk.end - chunk.start).sum::<u64>() as usize];
+    let mut rest = &mut bytes[..];
+    for chunk in chunks {
+        let (own, after) = rest.split_at_mut((chunk.end - chunk.start) as usize);
+        file.read_exact_at(own, chunk.start)?;
+        rest = after;
+    }
+    Ok(bytes)
 }
 
 fn text_of(text: &ShortText) -> String {
@@ -246,38 +258,49 @@ fn still_maps(pid: u64, path: &Path) -> bool {
     fs::read(format!("/proc/{pid}/maps")).is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(&*name))
 }
 
-fn find_chunks(file: &File) -> io::Result<BTreeMap<u64, Vec<Chunk>>> {
+/// Those that lie wholly within a stretch of the file.
+pub fn find_chunks(file: &File, within: Range<u64>) -> io::Result<Vec<FoundChunk>> {
     const HEAD_SIZE: u64 = size_of::<ChunkHead>() as u64;
     const STEP: u64 = part::SMALLEST_CHUNK as u64;
-    let mut threads = BTreeMap::<_, Vec<_>>::new();
-    let length = file.metadata()?.len();
-    let mut at = part::BLOCK as u64;
-    while at + STEP <= length {
+    let mut found = Vec::new();
+    let mut at = within.start.max(part::BLOCK as u64);
+    while at + STEP <= within.end {
         let head: ChunkHead = read_at(file, at)?;
         let size = head.size.into_inner();
         let used = head.used.into_inner();
-        let fits = size <= length - at && used.saturating_add(HEAD_SIZE + part::LINK_SIZE as u64) <= size;
+        let fits = size <= within.end - at && used.saturating_add(HEAD_SIZE) <= size;
         if head.magic.into_inner() != part::CHUNK_MAGIC || !fits {
             // The rest of a slab, or a stretch that its thread never got to use.
             at += STEP;
             continue;
         }
-        if used > 0 {
-            let start = at + HEAD_SIZE;
-            let chunks = threads.entry(head.thread.into_inner()).or_default();
-            chunks.push((head.earlier_bytes.into_inner(), Chunk { start, end: start + used }));
-        }
+        let start = at + HEAD_SIZE;
+        found.push(FoundChunk {
+            thread: head.thread.into_inner(),
+            earlier_bytes: head.earlier_bytes.into_inner(),
+            chunk: Chunk {
+                start,
+                end: start + used,
+                compressed_at: Some(head.compressed_at.into_inner()).filter(|&at| at != 0),
+            },
+            extent: at..at + size,
+        });
         at += size;
     }
-    // A thread may get a chunk from an older slab after one of its own.
-    let in_order = |mut chunks: Vec<(u64, Chunk)>| {
-        chunks.sort_by_key(|&(earlier_bytes, _)| earlier_bytes);
-        Vec::from_iter(chunks.into_iter().map(|(_, chunk)| chunk))
-    };
-    Ok(threads.into_iter().map(|(thread, chunks)| (thread, in_order(chunks))).collect())
+    Ok(found)
 }
 
-/// The events in the bytes of chunks.
+fn chunks_by_thread(file: &File) -> io::Result<BTreeMap<u64, Vec<Chunk>>> {
+    let mut found = find_chunks(file, 0..file.metadata()?.len())?;
+    // A thread may get a chunk from an older slab after one of its own.
+    found.sort_by_key(|found| found.earlier_bytes);
+    let mut threads = BTreeMap::<_, Vec<_>>::new();
+    for FoundChunk { thread, chunk, .. } in found.into_iter().filter(|found| found.chunk.end > found.chunk.start) {
+        threads.entry(thread).or_default().push(chunk);
+    }
+    Ok(threads)
+}
+
 pub fn events(mut bytes: &[u8]) -> impl Iterator<Item = Event<'_>> {
     std::iter::from_fn(move || {
         let time = word_at(bytes, 0);

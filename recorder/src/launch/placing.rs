@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use tracemill_codes::REPLACED_SUFFIX;
+use tracemill_formats::recording;
 
-use super::litl;
 use super::plan::Plan;
 
 pub fn put_in_place(whole: &Path, plan: &Plan) -> io::Result<()> {
@@ -33,8 +33,9 @@ fn copy_in_place(whole: &Path, trace: &Path) -> io::Result<()> {
 
 /// Gives the recording's new name, if there was one.
 pub fn set_earlier_recording_aside(trace: &Path) -> io::Result<Option<String>> {
-    let mut start = [0; litl::VERSION.len()];
-    if File::open(trace).and_then(|mut file| file.read_exact(&mut start)).is_err() || start != litl::VERSION.as_bytes()
+    let mut head = Vec::new();
+    if File::open(trace).and_then(|file| file.take(4096).read_to_end(&mut head)).is_err()
+        || !recording::recognize_own(&head)
     {
         return Ok(None);
     }

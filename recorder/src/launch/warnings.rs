@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::foresight::Obstacle;
-use super::litl::LIMIT;
 use super::parts::Part;
+use super::whole::MOST_PROCESSES;
 use crate::DEFAULT_MAX_SIZE;
 use crate::part::{self, Session, notice};
 
@@ -86,14 +86,13 @@ pub fn of_recording(session: &Session, parts: &[Part], foreseen: Option<Obstacle
         }
     };
     warn(|part| part.outlived_program, "still running when the program ended; the trace holds the events so far");
-    warn(|part| part.threads.len() >= LIMIT, &format!("only {} threads fit in a LiTL file", LIMIT - 1));
     let bad_annotations: u64 = parts.iter().map(|part| part.bad_annotations).sum();
     warn(
         |part| part.bad_annotations > 0,
         &format!("{bad_annotations} annotations had bad arguments and were not recorded"),
     );
-    if parts.len() > LIMIT {
-        warnings.push(format!("only {LIMIT} of the {} processes fit in a LiTL file", parts.len()));
+    if parts.len() > MOST_PROCESSES {
+        warnings.push(format!("only {MOST_PROCESSES} of the {} processes fit in a file", parts.len()));
     }
     warnings
 }

@@ -4,7 +4,7 @@
 //! | Head, in the first block | ChunkHead, events, free | ChunkHead, events, free | ...
 //! ```
 //!
-//! The events are LiTL already. The launcher only has to write links and headers around them.
+//! The events are laid out in full, which is quickest to write. The launcher compresses them.
 
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
@@ -72,9 +72,6 @@ pub const SMALLEST_CHUNK: usize = 256;
 pub const LARGEST_CHUNK: usize = 2 << 20;
 pub const CHUNK_MAGIC: u64 = u64::from_le_bytes(*b"tm-chunk");
 
-/// The LiTL event that closes a chunk, for which each chunk keeps room.
-pub const LINK_CODE: u32 = 13;
-pub const LINK_SIZE: usize = 22;
 pub const WORDS_HEAD: usize = 14;
 pub const PACKED_HEAD: usize = 17;
 
@@ -240,6 +237,8 @@ pub struct ChunkHead {
     pub earlier_bytes: AtomicU64,
     /// Bytes of whole events, stored after each one.
     pub used: AtomicU64,
+    /// Where the launcher has put the events, once it has compressed them; and else 0.
+    pub compressed_at: AtomicU64,
 }
 
 #[repr(C)]

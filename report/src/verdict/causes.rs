@@ -63,6 +63,10 @@ fn cost(judgement: &Judgement, cause: &Cause) -> String {
     let lock = if judgement.holds_gil(cause) { "the GIL" } else { "a lock that it holds" };
     let place = match &cause.waited_in {
         _ if cause.culprits[0].0.thread.is_none() => " on the host".into(),
+        // A thread that only passes results on has to wait for the GIL too, which is not what the others wait for.
+        _ if cause.holds_others_up && judgement.holds_gil(cause) && judgement.fight_for_gil().is_none() => {
+            String::new()
+        }
         _ if cause.holds_others_up && judgement.costs_beside_holding(cause) => {
             format!(", {} of it for {lock}", time(cause.while_holding))
         }

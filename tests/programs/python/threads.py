@@ -36,6 +36,11 @@ def fight():
     run(lambda: in_python(0.6), lambda: in_python(0.6))
 
 
+def alone():
+    """The first thread waits for the GIL inside `start`, and has nothing to do."""
+    run(lambda: sum(range(30_000_000)))
+
+
 def side_by_side():
     """The two never run Python at once, and would have to if `digest` were gone."""
 

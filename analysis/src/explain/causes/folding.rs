@@ -1,6 +1,6 @@
 //! Folds the costs of many call paths into a few causes.
 
-use tracemill_model::{Catalog, PathId};
+use tracemill_model::{Catalog, Language, PathId};
 use tracemill_sdk::Nature;
 
 /// From the leaves up, a path becomes a cause once what no deeper cause has taken reaches such a share of the whole.
@@ -30,8 +30,18 @@ pub fn fold(catalog: &Catalog, amounts: impl Iterator<Item = (PathId, f64)>, who
         is_under_command[index] = state(index).is_some_and(|callee| callee.role.is_nameless)
             && (is_under_command[parent(index)] || caller.is_some_and(|caller| caller.is_command()));
     }
+    // That a program is Python says nothing of what it did.
+    let mut is_interpreter = vec![false; count];
+    for index in (1..count).filter(|&index| state(index).is_some_and(|state| state.role.language == Language::Python)) {
+        is_interpreter[parent(index)] |=
+            state(parent(index)).is_some_and(|caller| caller.role.nature == Nature::Command);
+    }
     let is_merged = |index: usize| {
-        is_under_export[index] || is_under_command[index] || is_in_outlier[index] || authors[index].is_merged
+        is_under_export[index]
+            || is_under_command[index]
+            || is_interpreter[index]
+            || is_in_outlier[index]
+            || authors[index].is_merged
     };
     // These stand for no code in particular, and only take what nothing below them does.
     let is_vague = |index: usize| is_placeholder(catalog, index) || authors[index].is_library;

@@ -90,7 +90,8 @@ pub fn find(
         Err(error) => return Ok(Err(error)),
     };
     let costs = costs::share_out(catalog, &mut findings.items, &steps, &excesses);
-    let gil = Gil::new(catalog, findings);
+    let times = Vec::from_iter(excesses.runs.iter().map(|runs| runs.time));
+    let gil = Gil::new(catalog, findings, &times);
     let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs, &gil);
     causes.lost_dependencies = steps.lost_dependencies;
     if for_page
@@ -98,7 +99,6 @@ pub fn find(
     {
         return Ok(Err(error));
     }
-    let times = Vec::from_iter(excesses.runs.iter().map(|runs| runs.time));
 
     let mut ran = vec![false; catalog.paths.len()];
     for (item, &time) in findings.items.all.iter().zip(&times) {

@@ -4,6 +4,7 @@ use super::folding::is_placeholder;
 use super::replay::Scenario;
 use super::surplus::peer_of;
 use crate::explain::items::{Item, Items};
+use crate::explain::runtimes::Starts;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
@@ -75,7 +76,13 @@ pub fn without(catalog: &Catalog, items: &Items, cause: &Removal) -> Scenario {
         true => (0..catalog.paths.len()).map(|index| index == cause.path.index()).collect(),
         false => with_callees(catalog, |path| path == cause.path),
     };
-    let is_removed = |item: &Item| {
+    // The imports that a function makes are a cause of their own.
+    let mut starts = Starts::default();
+    let is_start = starts.of(catalog, cause.path).is_some();
+    let mut is_removed = |item: &Item| {
+        if !is_start && starts.of(catalog, item.path).is_some() {
+            return false;
+        }
         let is_on_rank =
             cause.delay.as_ref().is_none_or(|delay| delay.peers.contains(&peer_of(catalog, item.location)));
         removed[item.path.index()] && is_on_rank && !item.is_queue_overhead

@@ -39,6 +39,8 @@ struct Core {
     /// Its latest spell of idleness: how long that is so far, and for how long the thread that began it had been busy.
     spell: Nanos,
     after_work: Nanos,
+    /// The part of that spell which ended after waits with no known cause.
+    unexplained: Nanos,
     /// The thread whose wait it is booked to, and that wait, from a time on.
     owner: Option<Location>,
     wait: (AccountId, WaitKind),
@@ -82,7 +84,8 @@ impl Cores {
     /// One that has never been used is idle since the window's start.
     fn at(&mut self, core: usize, start: Nanos) -> Core {
         let wait = (NOBODY, WaitKind::IdleCore);
-        let unused = Core { since: start, spell: 0, after_work: 0, owner: None, wait, owned_since: start };
+        let unused =
+            Core { since: start, spell: 0, after_work: 0, unexplained: 0, owner: None, wait, owned_since: start };
         self.all.resize(self.all.len().max(core + 1), unused);
         self.all[core]
     }
@@ -195,7 +198,7 @@ impl Sweep {
         let state = &mut self.cores.all[core];
         let resumes_spell = polls_on || ((self.now - state.since) as f64) < PASSING_USE * state.spell as f64;
         if !resumes_spell {
-            state.spell = 0;
+            (state.spell, state.unexplained) = (0, 0);
             state.after_work = self.now - since;
         }
         state.since = self.now;
@@ -240,12 +243,14 @@ impl Sweep {
 
     /// The path of `taker` is what the core has waited for. Gives the thread that its idleness was booked to.
     fn end_idleness(&mut self, core: usize, taker: Location) -> Option<Location> {
-        let Core { since, spell, after_work, owner, .. } = self.cores.at(core, self.window.start);
+        let Core { since, spell, after_work, mut unexplained, owner, .. } = self.cores.at(core, self.window.start);
         self.book_idleness_to(core, None);
         let spell = spell + (self.now - since);
-        self.cores.all[core] = Core { since: self.now, spell, ..self.cores.all[core] };
-        let is_unexplained = std::mem::take(&mut self.threads[taker.index()].unexplained) > (self.now - since) / 2;
-        let brevity = if is_unexplained { Brevity::UNEXPLAINED } else { Brevity::of(spell, after_work) };
+        if std::mem::take(&mut self.threads[taker.index()].unexplained) > (self.now - since) / 2 {
+            unexplained += self.now - since;
+        }
+        self.cores.all[core] = Core { since: self.now, spell, unexplained, ..self.cores.all[core] };
+        let brevity = if unexplained > spell / 2 { Brevity::UNEXPLAINED } else { Brevity::of(spell, after_work) };
         self.steps.starts(taker, core, self.now - since, brevity);
         if let Some(map) = self.wait_map.as_mut().filter(|_| core < MOST_OWNED_CORES) {
             map.add_idle_core(core, since..self.now);

@@ -41,6 +41,15 @@ fn a_long_wait_with_no_culprit_accounts_for_no_more_than_the_waiting_after_it() 
 }
 
 #[test]
+fn a_moment_without_a_culprit_at_the_end_of_a_long_idleness_does_not_hide_its_cause() {
+    let mut run = Script::recorded_on(2);
+    run.thread(0).work("serial", 0..1000).fact(1000, Fact::ThreadCreate { thread: 1 }).work("common", 1000..2000);
+    run.thread(1).fact(1000, Fact::ThreadBegin { thread: 1 }).work("common", 1000..1001);
+    run.wait("semaphore", 1001..1003, None, Some(Fact::Woken { object: 9 })).work("common", 1003..2000);
+    assert!(causes(&run)[0].starts_with("serial "), "{:?}", causes(&run));
+}
+
+#[test]
 fn the_ideal_network_splits_communication_efficiency() {
     let run = explain(&chain()).efficiency;
     assert_eq!([run.serialisation, run.transfer], [Some(50.0 / 80.0), Some(80.0 / 90.0)]);

@@ -7,7 +7,7 @@
 
 use tracemill_codes::sampling::PYTHON_INTERPRETER;
 
-use super::PythonStack;
+use super::{Frame, PythonStack};
 use crate::stream::interpreter;
 
 pub struct Merger<'a> {
@@ -64,6 +64,13 @@ impl<'a> Merger<'a> {
     /// Whether Python's frames lead to the thread's start, though the native ones may not.
     pub fn reaches_root(&self) -> bool {
         self.stack.depth > 0 && !self.stack.is_cut
+    }
+
+    /// Whether the frames that were read of too deep a stack end in the native frame that was last given.
+    pub fn ends_here(&self) -> bool {
+        let is_placed = |frame: &Frame| frame.evaluator != usize::MAX;
+        let has_more = self.stack.frames[..self.stack.depth].get(self.next).is_some_and(is_placed);
+        self.stack.is_cut && self.previous.is_some() && !has_more
     }
 
     pub fn is_cut(&self) -> bool {
