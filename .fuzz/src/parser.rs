@@ -1,10 +1,10 @@
-//! Runs one format's parser over a file, with no module, matching or output behind it.
+//! Runs one format's parser over a file, with no module or output behind it.
 
 use std::hint::black_box;
 use std::path::Path;
 use tracemill_import::{Content, Profiles, READERS, ReadOptions, Reader};
 use tracemill_model::*;
-use tracemill_timeline::{Builder, Matching, Member, Pass, Settings, Stripe};
+use tracemill_timeline::{Builder, Consumer, Member, Pass, Settings, Stripe};
 
 /// `title` is that of the format's rows in the table of readers.
 pub fn parse(title: &str, path: &Path) -> Result<(), ReadError> {
@@ -32,7 +32,15 @@ fn decode(process: &dyn CodedProcess) -> Result<(), ReadError> {
     }
 }
 
-/// An importer speaks to a timeline, which here keeps no records.
+struct Nobody;
+
+impl Consumer for Nobody {
+    fn consume(&mut self, _: &Catalog, _: &[tracemill_sdk::Location], _: &mut Vec<Record>) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+/// An importer speaks to a timeline, whose records nobody reads.
 fn play(importer: &dyn Importer) -> Result<(), ReadError> {
     let member =
         |(info, number): (&ProcessInfo, u32)| Member { info: info.clone(), number, first_of_group: 0, spawn: 0 };
@@ -40,7 +48,7 @@ fn play(importer: &dyn Importer) -> Result<(), ReadError> {
     let locations = Vec::from_iter(members.iter().map(|member| tracemill_sdk::Location(member.number)));
     let Some(&first) = locations.first() else { return Ok(()) };
     let clocks = &vec![Clock::default(); members.len()];
-    let pass = Pass { wants: Wants::NOTHING, consumer: None, matching: Matching::Done, clocks, stripe: Stripe::WHOLE };
+    let pass = Pass { wants: Wants::NOTHING, topics: Topics::NONE, consumer: &mut Nobody, log: None, clocks, stripe: Stripe::WHOLE };
     let settings = Settings::default();
     let mut timeline = Builder::new(&members, &settings, pass);
     timeline.play(first);

@@ -37,9 +37,9 @@ pub fn depth_first(catalog: &Catalog, used: impl Fn(PathId) -> bool) -> Vec<Path
 }
 
 impl Merge for Calls {
-    fn merge(&mut self, other: Self) {
-        for (index, more) in other.0.into_iter().enumerate() {
-            let node = slot(&mut self.0, index);
+    fn merge(&mut self, other: Self, ids: &Renumbering) {
+        for (more, path) in other.0.into_iter().zip(&ids.paths) {
+            let node = slot(&mut self.0, path.index());
             node.count += more.count;
             node.total = node.total.saturating_add(more.total);
             node.own = node.own.saturating_add(more.own);
@@ -55,6 +55,10 @@ impl Analysis for Calls {
 
     fn wants(&self) -> Wants {
         Wants::PATHS
+    }
+
+    fn topics(&self) -> Topics {
+        Topics::STATES
     }
 
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {

@@ -11,7 +11,7 @@ use tracemill_sdk::*;
 pub struct Collectives(BTreeMap<Operation, (Tally, u64)>);
 
 impl Merge for Collectives {
-    fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self, _: &Renumbering) {
         for (operation, (more_durations, more_bytes)) in other.0 {
             let (durations, bytes) = self.0.entry(operation).or_default();
             durations.merge(&more_durations);
@@ -26,7 +26,7 @@ impl Analysis for Collectives {
     }
 
     fn topics(&self) -> Topics {
-        Topics::COLLECTIVES
+        Topics::ENDED_COLLECTIVES
     }
 
     fn add(&mut self, _: &Catalog, records: &[Record]) {

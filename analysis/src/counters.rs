@@ -21,8 +21,10 @@ fn cell(value: f64) -> Value {
 }
 
 impl Merge for Counters {
-    fn merge(&mut self, other: Self) {
-        self.0.extend(other.0);
+    fn merge(&mut self, other: Self, ids: &Renumbering) {
+        for ((counter, location), range) in other.0 {
+            self.0.insert((ids[counter], ids[location]), range);
+        }
     }
 }
 

@@ -18,8 +18,8 @@ pub fn add_usage(sum: &mut Usage, more: &Usage) {
 }
 
 impl Merge for Cpu {
-    fn merge(&mut self, other: Self) {
-        self.0.extend(other.0);
+    fn merge(&mut self, other: Self, ids: &Renumbering) {
+        self.0.extend(other.0.into_iter().map(|(location, usage)| (ids[location], usage)));
     }
 }
 
@@ -30,6 +30,10 @@ impl Analysis for Cpu {
 
     fn wants(&self) -> Wants {
         Wants::SAMPLES
+    }
+
+    fn topics(&self) -> Topics {
+        Topics::STATES
     }
 
     fn add(&mut self, _: &Catalog, records: &[Record]) {

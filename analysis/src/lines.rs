@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::function_names::without_parameters;
-use tracemill_model::{Catalog, PathId, SourceLine};
+use tracemill_model::{Catalog, PathId, Renumbering, SourceLine};
 use tracemill_sdk::{Nanos, Table, row};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -30,10 +30,13 @@ impl LineSamples {
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self, ids: &Renumbering) {
         for (path, lines) in other.0 {
-            let own = self.0.entry(path).or_default();
-            lines.into_iter().for_each(|(line, samples)| *own.entry(line).or_default() += samples);
+            let own = self.0.entry(ids[path]).or_default();
+            for (line, samples) in lines {
+                *own.entry(SourceLine { function: ids[line.function], file: ids[line.file], ..line }).or_default() +=
+                    samples;
+            }
         }
     }
 

@@ -25,10 +25,10 @@ impl Lock {
 pub struct Locks(Vec<Lock>);
 
 impl Merge for Locks {
-    fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self, ids: &Renumbering) {
         // A lock belongs to one process, so only one side has anything to say of it.
-        for (index, lock) in other.0.into_iter().enumerate().filter(|(_, lock)| lock.is_used()) {
-            *slot(&mut self.0, index) = lock;
+        for (lock, id) in other.0.into_iter().zip(&ids.locks) {
+            *slot(&mut self.0, id.index()) = lock;
         }
     }
 }

@@ -35,10 +35,16 @@ impl Messages {
 }
 
 impl Merge for Messages {
-    fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self, _: &Renumbering) {
         other.pairs.into_iter().for_each(|(pair, sizes)| self.pairs.entry(pair).or_default().merge(&sizes));
         other.sizes.into_iter().for_each(|(bits, sizes)| self.sizes.entry(bits).or_default().merge(&sizes));
-        self.ends.extend(other.ends);
+        for (key, more) in other.ends {
+            let end = self.ends.entry(key).or_default();
+            end.sizes.merge(&more.sizes);
+            end.total.merge(&more.total);
+            end.overlap.merge(&more.overlap);
+            end.waited.merge(&more.waited);
+        }
     }
 }
 
@@ -48,7 +54,7 @@ impl Analysis for Messages {
     }
 
     fn topics(&self) -> Topics {
-        Topics::MESSAGES
+        Topics::MESSAGES.and(Topics::ENDED_SENDS).and(Topics::ENDED_RECEIVES)
     }
 
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {

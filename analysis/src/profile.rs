@@ -95,10 +95,10 @@ impl Merge for Profile {
         }
     }
 
-    fn merge(&mut self, other: Self) {
-        self.lines.merge(other.lines);
-        for (index, more) in other.nodes.into_iter().enumerate() {
-            let node = slot(&mut self.nodes, index);
+    fn merge(&mut self, other: Self, ids: &Renumbering) {
+        self.lines.merge(other.lines, ids);
+        for (more, path) in other.nodes.into_iter().zip(&ids.paths) {
+            let node = slot(&mut self.nodes, path.index());
             node.own = node.own.saturating_add(more.own);
             node.samples += more.samples;
         }
@@ -112,6 +112,10 @@ impl Analysis for Profile {
 
     fn wants(&self) -> Wants {
         Wants::SAMPLES
+    }
+
+    fn topics(&self) -> Topics {
+        Topics::STATES.and(Topics::LIVES)
     }
 
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {

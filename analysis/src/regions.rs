@@ -30,15 +30,15 @@ pub struct Regions {
 }
 
 impl Merge for Regions {
-    fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self, ids: &Renumbering) {
         for (state, more) in other.regions {
-            let region = self.regions.entry(state).or_default();
+            let region = self.regions.entry(ids[state]).or_default();
             region.durations.merge(&more.durations);
             region.threads = region.threads.max(more.threads);
             region.depth = region.depth.max(more.depth);
             region.imbalance = region.imbalance.saturating_add(more.imbalance);
         }
-        self.processes.extend(other.processes);
+        self.processes.extend(other.processes.into_iter().map(|(process, own)| (ids[process], own)));
     }
 }
 

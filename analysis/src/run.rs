@@ -11,7 +11,7 @@ pub struct Run {
 }
 
 impl Merge for Run {
-    fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self, _: &Renumbering) {
         self.processes += other.processes;
         self.threads += other.threads;
     }

@@ -42,15 +42,23 @@ impl States {
 }
 
 impl Merge for States {
-    fn merge(&mut self, other: Self) {
-        self.on_stack.extend(other.on_stack);
-        other.spans.into_iter().for_each(|(state, tally)| self.spans.entry(state).or_default().merge(&tally));
+    fn merge(&mut self, other: Self, ids: &Renumbering) {
+        for ((location, state), time) in other.on_stack {
+            self.on_stack.insert((ids[location], ids[state]), time);
+        }
+        for (state, tally) in other.spans {
+            self.spans.entry(ids[state]).or_default().merge(&tally);
+        }
     }
 }
 
 impl Analysis for States {
     fn as_partial(&mut self) -> Option<&mut dyn Partial> {
         Some(self)
+    }
+
+    fn topics(&self) -> Topics {
+        Topics::STATES
     }
 
     fn add(&mut self, _: &Catalog, records: &[Record]) {

@@ -2,7 +2,7 @@
 //! there is to tell the user goes to an [`Observer`]. None of it is a promised interface.
 //!
 //! ```text
-//! Run::open ──► scan of the shards, if any ──► survey of the clocks ──► conversion ──► writer, analyses ──► Results
+//! Run::open ──► scan of the shards ──► survey of the clocks ──► matching ──► merge ──► writer, analyses ──► Results
 //! ```
 
 mod cluster;
@@ -13,6 +13,7 @@ mod observer;
 mod options;
 mod output;
 mod pass;
+mod preparation;
 mod results;
 mod run;
 mod scratch;

@@ -4,10 +4,11 @@ use crate::filter::Filter;
 use crate::observer::Observer;
 use crate::output::NamedWriter;
 use crate::pass::{self, Sinks};
+use crate::preparation::{Prepared, prepare};
 use crate::run::{Run, processes};
 use crate::scratch::Scratch;
-use crate::shards::{self, Conversion, Job, Scanned, Shards};
-use crate::survey::{Survey, survey};
+use crate::shards::{self, Conversion, Job};
+use crate::survey::Survey;
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -37,17 +38,15 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
         needed.filter_map(|(position, analysis)| Some((position, analysis.create?(&options)))).unzip();
     let mut sinks = Sinks { filter: Filter::new(filters), writer, analyses, ..Sinks::default() };
 
-    let mut job = Job::for_sinks(&mut sinks, &positions, explains, run);
+    let mut job = Job::for_sinks(&mut sinks, &positions, explains);
     let _shared_folder = share_a_folder(run, &mut job)?;
-    let mut scanned = scan_if_divisible(run, Some(job))?;
-    let survey = survey(run, explains, scanned.as_mut())?;
+    let Prepared { scanned, survey, clocks } = prepare(run, Some(job), explains, &options)?;
     options.window = Some(window_to_explain(run, &survey, filters));
     sinks.explain = explains.then(|| Explain::new(&options));
     let Conversion { catalog, mut summary, tables: mut of_modules, _parts } = match scanned {
-        Some(scanned) => shards::convert(run, scanned, &survey.corrections, &mut sinks, &options)?,
+        Some(scanned) => shards::merge(run, scanned, &clocks, &mut sinks)?,
         None => {
-            let Outcome { catalog, summary, tables, .. } =
-                pass::play_into(run, &mut sinks, &survey.corrections, &survey.never_matched)?;
+            let Outcome { catalog, summary, tables, .. } = pass::play_into(run, &mut sinks, &clocks)?;
             Conversion { catalog, summary, tables, _parts: None }
         }
     };
@@ -102,9 +101,8 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
 
 /// What the other ranks of an MPI job do while rank 0 is in [`analyze`].
 pub fn assist(run: &Run, options: &Options) -> Result<()> {
-    let Some(mut scanned) = scan_if_divisible(run, None)? else { return Ok(()) };
-    let corrections = survey(run, false, Some(&mut scanned))?.corrections;
-    shards::assist(run, scanned, &corrections, options)
+    let Prepared { scanned, clocks, .. } = prepare(run, None, false, options)?;
+    scanned.map_or(Ok(()), |scanned| shards::write_parts(run, scanned, &clocks))
 }
 
 /// The ranks of an MPI job share the folder beside the output or, with no output, one in the current folder.
@@ -116,29 +114,6 @@ fn share_a_folder(run: &Run, job: &mut Job) -> Result<Option<Scratch>> {
     let scratch = scratch.context("cannot make a temporary folder for the ranks to share in the current folder")?;
     job.folder = Some(scratch.path().into());
     Ok(Some(scratch))
-}
-
-/// Only rank 0 has the job.
-fn scan_if_divisible<'a>(run: &'a Run, job: Option<Job>) -> Result<Option<Scanned<'a>>> {
-    let job = run.options.team().broadcast(job)?.context("rank 0 of this job runs another command")?;
-    let scanned = match Shards::of(run) {
-        Ok(shards) => shards::scan(run, shards, job)?,
-        Err(reason) => Err(reason),
-    };
-    let reason = match scanned {
-        Ok(scanned) => {
-            run.observer.note(Note::Detail(format!("scanned {} shards", scanned.shard_count())));
-            return Ok(Some(scanned));
-        }
-        Err(reason) => reason,
-    };
-    run.inputs.pool.expect_open_together(1.0);
-    if run.options.team().cluster.is_some() {
-        run.observer.note(Note::Remark(format!("rank 0 converts this run alone, since {reason}")));
-    } else if run.members.len() > 1 {
-        run.observer.note(Note::Detail(format!("this run is not divided into shards, since {reason}")));
-    }
-    Ok(None)
 }
 
 fn warn_of_unused_class_rules(run: &Run, catalog: &Catalog) {

@@ -1,19 +1,17 @@
-//! Checks the clocks, from the shards' logs or else by passes over the whole run, which also find the messages that
-//! never match.
+//! Checks the clocks against the shards' logs, and repairs them.
 
 use crate::observer::Observer;
 use crate::options::ClockPolicy;
-use crate::pass;
 use crate::run::Run;
-use crate::shards::Scanned;
+use crate::shards::{Scanned, needs_final_clocks};
 use anyhow::Result;
 use tracemill_formats::shared::units;
-use tracemill_model::{Anomalies, Anomaly, Clock, Communication, Note, Place, Wants};
+use tracemill_model::{Anomalies, Anomaly, Clock, Communication, Note, Place};
 use tracemill_sdk::{Table, row};
 use tracemill_timeline::clocks::{Evidence, aligned_by_wall_clock, first_guess, solve};
-use tracemill_timeline::{Matching, Member, Milestones, NeverMatched, Pass, Stripe};
+use tracemill_timeline::{Member, Milestones};
 
-/// A collective gives only some of its pairs, so a repair is checked, and refined, by more passes.
+/// A collective gives only some of its pairs, so a repair is checked, and refined, by more matchings.
 const MOST_SURVEYS: usize = 5;
 
 const UNSTEADY_CLOCK: Anomaly = Anomaly {
@@ -26,87 +24,90 @@ const UNCERTAIN_CLOCK: Anomaly = Anomaly {
     advice: "The clocks disagree, and only batches of sends and receives connect the ranks. Those cannot tell a wrong clock from a late rank. Add a barrier or an all-reduce to each step, and profile again.",
 };
 
-/// What the passes before the last have found.
 pub struct Survey {
     pub corrections: Vec<Clock>,
     /// The corrections only put the hosts on the wall clock, which is no repair.
     trusts_wall_clock: bool,
     unsteady_clocks: u64,
     uncertain_clocks: u64,
-    pub never_matched: NeverMatched,
-    /// For each process, if there was a pass.
+    /// For each process, if the run was examined.
     pub milestones: Vec<Milestones>,
 }
 
-/// Surveys a run if its processes communicate, and either clocks to repair or a use for their milestones.
-pub fn survey(run: &Run, needs_milestones: bool, mut scanned: Option<&mut Scanned>) -> Result<Survey> {
-    let members = &run.members;
-    let repairs = run.options.clocks == ClockPolicy::Repair && members.len() > 1;
-    let by_wall_clock = aligned_by_wall_clock(members).filter(|_| repairs);
-    let mut survey = Survey {
-        trusts_wall_clock: by_wall_clock.is_some(),
-        corrections: by_wall_clock.unwrap_or_else(|| vec![Clock::default(); members.len()]),
-        unsteady_clocks: 0,
-        uncertain_clocks: 0,
-        never_matched: NeverMatched::default(),
-        milestones: Vec::new(),
-    };
-    let communicates = |member: &Member| match member.info.communication {
-        Communication::Unknown => member.info.rank.is_some(),
-        known => known == Communication::Present,
-    };
-    if !members.iter().any(communicates) || !(repairs || needs_milestones) {
-        return Ok(survey);
-    }
-    let mut evidence = Evidence::new(members);
-    for round in 0..MOST_SURVEYS {
-        let clocks = run.shifted_to_origin(&if round == 0 { first_guess(members) } else { survey.corrections.clone() });
-        evidence.begin_pass(&clocks);
-        let uses_recorded_clocks = round == 0 && !survey.trusts_wall_clock;
-        match &mut scanned {
-            Some(scanned) => {
-                survey.milestones.clone_from(&scanned.milestones);
-                if !repairs || !evidence.has_several_clocks() {
-                    break;
-                } else if uses_recorded_clocks {
-                    scanned.gather_evidence(run.options.team(), &clocks, &mut evidence)?;
-                } else {
-                    scanned.try_clocks(run.options.team(), &clocks, &mut evidence)?;
-                }
-            }
-            None => {
-                let matching =
-                    Matching::InPass { constraints: Some(&mut evidence), never_matched: &survey.never_matched };
-                let pass =
-                    Pass { wants: Wants::NOTHING, consumer: None, matching, clocks: &clocks, stripe: Stripe::WHOLE };
-                let outcome = pass::play_whole(run, pass, "checking clocks")?;
-                survey.never_matched = outcome.never_matched;
-                survey.milestones = outcome.milestones;
-            }
-        }
-        let is_refuted =
-            if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
-        let by_process = evidence.estimates(members);
-        let estimates = Vec::from_iter(by_process.iter().flatten());
-        let is_overruled = round == 0 && estimates.iter().any(|estimate| estimate.overrules_recorded);
-        if !repairs || !(is_refuted || is_overruled) {
-            break;
-        }
-        survey.trusts_wall_clock = false;
-        survey.unsteady_clocks = estimates.iter().filter(|estimate| estimate.is_unsteady).count() as u64;
-        let unknown = members.iter().zip(&by_process).skip(1).filter(|(_, estimate)| estimate.is_none());
-        survey.uncertain_clocks = unknown.filter(|(member, _)| member.info.exchanges_in_kernels).count() as u64;
-        let (corrections, consistent) = solve(members, &mut evidence);
-        survey.corrections = corrections;
-        run.observer.note(Note::Detail(format!("repaired the clocks, in round {}", round + 1)));
-        if !(consistent && evidence.is_partial) {
-            break;
-        }
-    }
-    Ok(survey)
+fn repairs_clocks(run: &Run) -> bool {
+    run.options.clocks == ClockPolicy::Repair && run.members.len() > 1
 }
 
 impl Survey {
+    /// What is known before any event has been read.
+    pub fn new(run: &Run) -> Self {
+        let by_wall_clock = aligned_by_wall_clock(&run.members).filter(|_| repairs_clocks(run));
+        Self {
+            trusts_wall_clock: by_wall_clock.is_some(),
+            corrections: by_wall_clock.unwrap_or_else(|| vec![Clock::default(); run.members.len()]),
+            unsteady_clocks: 0,
+            uncertain_clocks: 0,
+            milestones: Vec::new(),
+        }
+    }
+
+    /// Whether the run's processes communicate, and there are either clocks to repair or a use for their milestones.
+    pub fn is_needed(&self, run: &Run, needs_milestones: bool) -> bool {
+        let communicates = |member: &Member| match member.info.communication {
+            Communication::Unknown => member.info.rank.is_some(),
+            known => known == Communication::Present,
+        };
+        run.members.iter().any(communicates) && (repairs_clocks(run) || needs_milestones)
+    }
+
+    /// For the scan: those most likely to be final if it needs that, and else those that should come nearest.
+    pub fn likely_corrections(&self, run: &Run, shards: usize) -> Vec<Clock> {
+        let guesses = repairs_clocks(run) && !needs_final_clocks(run, shards);
+        if guesses { first_guess(&run.members) } else { self.corrections.clone() }
+    }
+
+    pub fn examine(&mut self, run: &Run, scanned: &mut Scanned) -> Result<()> {
+        let members = &run.members;
+        self.milestones.clone_from(&scanned.milestones);
+        let mut evidence = Evidence::new(members);
+        if !repairs_clocks(run) || !evidence.has_several_clocks() {
+            return Ok(());
+        }
+        let mut tried = first_guess(members);
+        for round in 0..MOST_SURVEYS {
+            let clocks = run.shifted_to_origin(&tried);
+            evidence.begin_pass(&clocks);
+            let uses_recorded_clocks = round == 0 && !self.trusts_wall_clock;
+            scanned.try_clocks(&run.options.timeline, &clocks, !uses_recorded_clocks, &mut evidence)?;
+            let is_refuted =
+                if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
+            let by_process = evidence.estimates(members);
+            let estimates = Vec::from_iter(by_process.iter().flatten());
+            let is_overruled = round == 0 && estimates.iter().any(|estimate| estimate.overrules_recorded);
+            if is_refuted || is_overruled {
+                self.trusts_wall_clock = false;
+                self.unsteady_clocks = estimates.iter().filter(|estimate| estimate.is_unsteady).count() as u64;
+                let unknown = members.iter().zip(&by_process).skip(1).filter(|(_, estimate)| estimate.is_none());
+                self.uncertain_clocks = unknown.filter(|(member, _)| member.info.exchanges_in_kernels).count() as u64;
+                let is_consistent;
+                (self.corrections, is_consistent) = solve(members, &mut evidence);
+                run.observer.note(Note::Detail(format!("repaired the clocks, in round {}", round + 1)));
+                let has_new_rates = tried.iter().zip(&self.corrections).any(|(old, new)| old.drift != new.drift);
+                if !is_consistent {
+                    break;
+                } else if evidence.is_partial || (evidence.is_thinned && has_new_rates) {
+                    tried.clone_from(&self.corrections);
+                    continue;
+                }
+            }
+            if !evidence.is_beyond_repair {
+                scanned.adopt_clocks(&run.shifted_to_origin(&self.corrections));
+            }
+            break;
+        }
+        Ok(())
+    }
+
     /// Counts the repair, if there was one, and returns the `clocks` table.
     pub fn report(&self, members: &[Member], anomalies: &mut Anomalies, observer: &dyn Observer) -> Table {
         let mut table = Table::new("clocks", "Clock corrections", &["process", "offset_ns", "drift"]);

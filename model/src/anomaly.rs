@@ -67,6 +67,10 @@ impl Anomalies {
         }
     }
 
+    pub fn forget(&mut self, kind: &str) {
+        self.0.remove(kind);
+    }
+
     pub fn count(&self, kind: &str) -> u64 {
         self.0.get(kind).map_or(0, |known| known.count)
     }

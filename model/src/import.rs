@@ -133,9 +133,6 @@ pub trait ImportTimeline: Timeline {
     /// Whether anything reads who waits for whom. If not, an importer need not work that out.
     fn wants_waits(&self) -> bool;
 
-    /// Whether this pass only matches messages and collectives, for what they say of the clocks.
-    fn only_matches(&self) -> bool;
-
     /// Gives a state that has just been declared its role. Call paths show `in_paths` in its place, so that states whose
     /// names differ only by a number can be compared.
     fn describe_state(&mut self, state: State, role: StateRole, in_paths: State);

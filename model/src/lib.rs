@@ -14,6 +14,7 @@ mod import;
 pub mod limits;
 mod note;
 mod record;
+mod renumbering;
 mod sink;
 mod stored;
 
@@ -28,5 +29,6 @@ pub use filters::{Filters, Ranks};
 pub use import::{Awaited, Communication, Coupling, Divisible, ImportTimeline, Importer, Player, ProcessInfo};
 pub use note::{Note, OptionError};
 pub use record::*;
+pub use renumbering::Renumbering;
 pub use sink::{Analysis, Merge, Partial, Sink, Summary, Topics, UnfinishedCall, Wants};
 pub use stored::{Stored, Timed};

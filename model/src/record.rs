@@ -406,9 +406,22 @@ pub struct ArrowTip {
 
 impl Record {
     pub fn owns_memory(&self) -> bool {
+        self.arguments().is_some() || matches!(self.kind, Kind::Command(_) | Kind::Usage(_))
+    }
+
+    #[inline]
+    pub fn arguments(&self) -> Option<&Vec<Arg>> {
         match &self.kind {
-            Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.is_some(),
-            kind => matches!(kind, Kind::Command(_) | Kind::Usage(_)),
+            Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.as_deref(),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn arguments_mut(&mut self) -> Option<&mut Vec<Arg>> {
+        match &mut self.kind {
+            Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } => args.as_deref_mut(),
+            _ => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Where records go: writers and analyses.
 
-use crate::{Anomalies, Catalog, Kind, PathId, Record, Stored};
+use crate::{Anomalies, Catalog, Kind, PathId, Record, Renumbering, Stored};
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::path::Path;
@@ -51,23 +51,31 @@ impl Wants {
     }
 }
 
-/// Sets of kinds of record. Most runs have few, and an analysis is spared the batches that lack its own.
+/// Sets of kinds of record. Only those that some sink reads are stored, and an analysis is spared the batches that lack its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Topics(u8);
+pub struct Topics(u16);
 
 impl Topics {
     pub const NONE: Self = Self(0);
-    pub const ALL: Self = Self(u8::MAX);
+    pub const ALL: Self = Self(u16::MAX);
     /// `Begin` and `End`.
     pub const LIVES: Self = Self(1);
+    /// The two ends of a message, which only matching makes.
     pub const MESSAGES: Self = Self(2);
-    pub const COLLECTIVES: Self = Self(4);
-    pub const COUNTERS: Self = Self(8);
+    /// `RequestDone`, of a send and of a receive.
+    pub const ENDED_SENDS: Self = Self(4);
+    pub const ENDED_RECEIVES: Self = Self(8);
+    pub const BEGUN_COLLECTIVES: Self = Self(1024);
+    pub const ENDED_COLLECTIVES: Self = Self(16);
+    pub const COUNTERS: Self = Self(32);
     /// `Command` and `Stopwatch`.
-    pub const DEVICES: Self = Self(16);
-    pub const LOCKS: Self = Self(32);
-    pub const REGIONS: Self = Self(64);
-    const OTHER: Self = Self(128);
+    pub const DEVICES: Self = Self(64);
+    pub const LOCKS: Self = Self(128);
+    pub const REGIONS: Self = Self(256);
+    /// States, spans, samples, arrows, waits, and whatever else has no topic of its own.
+    pub const STATES: Self = Self(512);
+    /// What a picture of the run shows.
+    pub const DRAWN: Self = Self::LIVES.and(Self::MESSAGES).and(Self::COUNTERS).and(Self::STATES);
 
     pub fn of(records: &[Record]) -> Self {
         records.iter().map(Self::of_one).fold(Self::NONE, Self::and)
@@ -77,24 +85,26 @@ impl Topics {
     pub fn of_one(record: &Record) -> Self {
         match record.kind {
             Kind::Begin | Kind::End => Self::LIVES,
-            Kind::Send { .. }
-            | Kind::Receive { .. }
-            | Kind::UndrawnSend { .. }
-            | Kind::UndrawnReceive { .. }
-            | Kind::RequestDone { .. } => Self::MESSAGES,
-            Kind::CollectiveBegin { .. } | Kind::CollectiveEnd { .. } => Self::COLLECTIVES,
+            Kind::Send { .. } | Kind::Receive { .. } | Kind::UndrawnSend { .. } | Kind::UndrawnReceive { .. } => {
+                Self::MESSAGES
+            }
+            // To tell the two apart would take a branch, where all else is found in a table.
+            Kind::RequestDone { .. } => Self::ENDED_SENDS.and(Self::ENDED_RECEIVES),
+            Kind::CollectiveBegin { .. } => Self::BEGUN_COLLECTIVES,
+            Kind::CollectiveEnd { .. } => Self::ENDED_COLLECTIVES,
             Kind::Sample { .. } => Self::COUNTERS,
             Kind::Command(_) | Kind::Stopwatch { .. } => Self::DEVICES,
             Kind::LockAcquired { .. } | Kind::LockReleased { .. } => Self::LOCKS,
             Kind::Fork { .. } | Kind::Join { .. } => Self::REGIONS,
-            _ => Self::OTHER,
+            _ => Self::STATES,
         }
     }
 
-    pub fn and(self, other: Self) -> Self {
+    pub const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
+    #[inline]
     pub fn meet(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -139,6 +149,10 @@ pub trait Sink: Send {
         Wants::ARROWS
     }
 
+    fn topics(&self) -> Topics {
+        Topics::ALL
+    }
+
     /// Takes the next records. The catalog has every id in them.
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()>;
 
@@ -157,9 +171,7 @@ pub trait Analysis: Send {
         Wants::NOTHING
     }
 
-    fn topics(&self) -> Topics {
-        Topics::ALL
-    }
+    fn topics(&self) -> Topics;
 
     /// Takes the next records. The catalog has every id in them.
     fn add(&mut self, catalog: &Catalog, records: &[Record]);
@@ -173,18 +185,20 @@ pub trait Analysis: Send {
     fn tables(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> Vec<Table>;
 }
 
-/// An analysis that can work on some of the processes, and be added to one that worked on others.
+/// An analysis that can work on some of the records, and be added to one that worked on others. It gets all of a process's
+/// own records together and in order, on a clock that may be shifted, and messages in any order.
 pub trait Merge: Stored {
     /// Called after the last record of its own processes.
     fn conclude(&mut self, _catalog: &Catalog) {}
 
-    fn merge(&mut self, other: Self);
+    /// `ids` says what the other's ids are here.
+    fn merge(&mut self, other: Self, ids: &Renumbering);
 }
 
 /// [`Merge`] by way of bytes, which may come from another machine.
 pub trait Partial {
     fn save(&mut self, catalog: &Catalog) -> io::Result<Vec<u8>>;
-    fn merge_saved(&mut self, saved: &[u8]) -> io::Result<()>;
+    fn merge_saved(&mut self, saved: &[u8], ids: &Renumbering) -> io::Result<()>;
 }
 
 impl<T: Merge> Partial for T {
@@ -193,7 +207,7 @@ impl<T: Merge> Partial for T {
         postcard::to_stdvec(self).map_err(io::Error::other)
     }
 
-    fn merge_saved(&mut self, saved: &[u8]) -> io::Result<()> {
-        postcard::from_bytes(saved).map(|other| self.merge(other)).map_err(io::Error::other)
+    fn merge_saved(&mut self, saved: &[u8], ids: &Renumbering) -> io::Result<()> {
+        postcard::from_bytes(saved).map(|other| self.merge(other, ids)).map_err(io::Error::other)
     }
 }

@@ -1,8 +1,8 @@
 //! How much each store keeps in memory. None of these figures changes a result.
 
-/// The items that wait in all the [`Reorder`](crate::Reorder) queues that share a budget.
+/// The items that wait in a [`Reorder`](crate::Reorder) queue.
 pub const REORDER_ITEMS: usize = 1 << 17;
-/// The least that one of those queues gets, and the most that it releases from disk at once.
+/// The most that it releases from disk at once.
 pub const REORDER_BATCH_ITEMS: usize = 1 << 13;
 
 /// The items that a [`Sorter`](crate::Sorter) gathers before it writes them as sorted runs.
@@ -15,7 +15,7 @@ pub const OPEN_COLLECTIVES: usize = 4096;
 /// The open sends, and the open receives. More are open where a sender runs far ahead, or a clock is far off.
 pub const OPEN_HALVES: usize = 1 << 14;
 pub const OPEN_HALVES_PER_PROCESS: usize = 16;
-/// Beyond its own budget, a [`SpillMap`](crate::SpillMap) or a [`SpillSet`](crate::SpillSet) keeps this many pages.
+/// Beyond its own budget, a [`SpillMap`](crate::SpillMap) or a [`SpillQueues`](crate::SpillQueues) keeps this many pages.
 pub const LOADED_PAGES: usize = 64;
 pub const ENTRIES_IN_PAGE: usize = 128;
 
@@ -26,9 +26,8 @@ pub const INDEX_BUFFER_BYTES: usize = 256 << 10;
 
 /// If a step of a run in shards leaves no more than this for the next, it needs no file.
 pub const SHARD_INLINE_BYTES: usize = 2 << 20;
-/// What a shard gathers of its log or of its records before it stores them.
-pub const SHARD_WRITE_BYTES: usize = 1 << 20;
-/// The buffers of all the logs that one share of the matching reads at once.
-pub const SHARE_READ_BYTES: usize = 2 << 20;
-/// The buffer of each shard's records while they are merged with those of the others.
-pub const SHARD_READ_BYTES: usize = 32 << 10;
+/// What one stream of a log or of records gathers before it stores that, and what all those of one task do together.
+pub const STREAM_BLOCK_BYTES: usize = 256 << 10;
+pub const STREAMS_WRITE_BYTES: usize = 3 << 20;
+/// The buffers of all the streams that are merged into one.
+pub const STREAMS_READ_BYTES: usize = 2 << 20;

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Reorder, Sorter ──► Merge of sorted runs ──► ValueFile ─┐
-//! SpillMap, SpillSet ──► pages ───────────────────────────┼─► BlockFile
+//! SpillMap, SpillQueues ──► pages ────────────────────────┼─► BlockFile
 //! stores that have an encoding of their own ──────────────┘
 //! ```
 //!
@@ -23,9 +23,10 @@ mod value_file;
 
 pub use block_file::{BlockFile, Extent};
 pub use error::failure;
-pub use items::{Encoded, Items, encode};
-pub use maps::{SpillMap, SpillSet};
-pub use merge::{Merge, Source};
+pub use items::encode;
+use items::{Encoded, Items};
+pub use maps::{Numbered, SpillMap, SpillQueues};
+use merge::{Merge, Source};
 pub use merge_queue::MergeQueue;
 pub use reorder::Reorder;
 pub use sorter::{SortKey, Sortable, SortedItems, Sorter};

@@ -1,6 +1,6 @@
-//! A map and a set that move their entries to a temporary file when there are too many.
+//! A map and some queues that move their entries to a temporary file when there are too many.
 //!
-//! Few things are open at once in most runs, and then these are a plain map and set. A failure of
+//! Few things are open at once in most runs, and then these are small arrays. A failure of
 //! the file loses entries, so the owner must ask for `take_error` before it trusts its result.
 
 use crate::pages::Pages;
@@ -10,44 +10,95 @@ use std::hash::Hash;
 use std::io;
 use tracemill_model::Stored;
 
+const SLOTS: usize = 64;
+const LISTED: usize = 8;
+
+/// A key of a [`SpillMap`]. Those that are in use at one time should differ in the low bits of this number.
+pub trait Numbered: Stored + Copy + Ord + Hash {
+    fn number(self) -> usize;
+}
+
+impl Numbered for u64 {
+    #[inline]
+    fn number(self) -> usize {
+        self as usize
+    }
+}
+
 pub struct SpillMap<K, V> {
+    /// An entry that is in use lies here, where it is found with no search and is never moved.
+    slots: Box<[Option<(K, V)>; SLOTS]>,
     recent: FxHashMap<K, V>,
     older: Pages<K, V>,
+    count: usize,
     budget: usize,
 }
 
-impl<K: Stored + Copy + Ord + Hash, V: Stored> SpillMap<K, V> {
+impl<K: Numbered, V: Stored> SpillMap<K, V> {
     /// Keeps about `budget` entries in memory.
     pub fn new(budget: usize) -> Self {
-        Self { recent: FxHashMap::default(), older: Pages::default(), budget }
+        let slots = Box::new([const { None }; SLOTS]);
+        Self { slots, recent: FxHashMap::default(), older: Pages::default(), count: 0, budget }
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
-        self.recent.len() + self.older.count()
+        self.count
     }
 
     /// The key must be new.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: K, value: V) -> &mut V {
+        let slot = key.number() % SLOTS;
+        if self.slots[slot].is_some() {
+            self.vacate(slot);
+        }
+        self.count += 1;
+        &mut self.slots[slot].insert((key, value)).1
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, key: K) -> Option<&mut V> {
+        self.slot_with(key)?.as_mut().map(|(_, value)| value)
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, key: K) -> Option<V> {
+        let (_, value) = self.slot_with(key)?.take()?;
+        self.count -= 1;
+        Some(value)
+    }
+
+    #[inline(always)]
+    fn slot_with(&mut self, key: K) -> Option<&mut Option<(K, V)>> {
+        let slot = key.number() % SLOTS;
+        let is_there = self.slots[slot].as_ref().is_some_and(|(own, _)| *own == key);
+        (is_there || self.fetch(key, slot)).then(|| &mut self.slots[slot])
+    }
+
+    /// Says whether there is such an entry.
+    #[inline(never)]
+    fn fetch(&mut self, key: K, slot: usize) -> bool {
+        let Some(value) = self.recent.remove(&key).or_else(|| self.older.remove(key)) else { return false };
+        self.vacate(slot);
+        self.slots[slot] = Some((key, value));
+        true
+    }
+
+    #[inline(never)]
+    fn vacate(&mut self, slot: usize) {
         if self.recent.len() >= self.budget {
             self.spill();
         }
-        self.recent.entry(key).insert_entry(value).into_mut()
-    }
-
-    #[inline]
-    pub fn get(&mut self, key: K) -> Option<&mut V> {
-        self.recent.get_mut(&key).or_else(|| self.older.get(key))
-    }
-
-    #[inline]
-    pub fn remove(&mut self, key: K) -> Option<V> {
-        self.recent.remove(&key).or_else(|| self.older.remove(key))
+        self.recent.extend(self.slots[slot].take());
     }
 
     /// The lowest key that is not below this one. For going through all that is left.
     pub fn first_from(&mut self, key: K) -> Option<K> {
-        self.spill();
+        if self.count > self.older.count() {
+            self.recent.extend(self.slots.iter_mut().filter_map(Option::take));
+            self.spill();
+        }
         self.older.first_from(key)
     }
 
@@ -65,39 +116,78 @@ impl<K: Stored + Copy + Ord + Hash, V: Stored> SpillMap<K, V> {
     }
 }
 
-pub struct SpillSet<K> {
-    recent: BTreeSet<K>,
-    older: Pages<K, ()>,
+/// Queues of rising values, each under a key.
+pub struct SpillQueues<K, V> {
+    /// The first few entries, in no order.
+    listed: Vec<(K, V)>,
+    recent: BTreeSet<(K, V)>,
+    older: Pages<(K, V), ()>,
     budget: usize,
 }
 
-impl<K: Stored + Copy + Ord> SpillSet<K> {
+impl<K: Stored + Copy + Ord, V: Stored + Copy + Ord + Default> SpillQueues<K, V> {
+    /// No value may be less than the default.
     pub fn new(budget: usize) -> Self {
-        Self { recent: BTreeSet::new(), older: Pages::default(), budget }
+        Self { listed: Vec::with_capacity(LISTED), recent: BTreeSet::new(), older: Pages::default(), budget }
     }
 
-    /// The key must be new.
-    #[inline]
-    pub fn insert(&mut self, key: K) {
+    /// The pair must be new.
+    #[inline(always)]
+    pub fn insert(&mut self, key: K, value: V) {
+        if self.listed.len() < LISTED { self.listed.push((key, value)) } else { self.insert_unlisted((key, value)) }
+    }
+
+    #[inline(never)]
+    fn insert_unlisted(&mut self, entry: (K, V)) {
         if self.recent.len() >= self.budget {
-            for key in std::mem::take(&mut self.recent) {
-                self.older.insert(key, ());
+            for entry in std::mem::take(&mut self.recent) {
+                self.older.insert(entry, ());
             }
         }
-        self.recent.insert(key);
+        self.recent.insert(entry);
+    }
+
+    #[inline(always)]
+    fn has_unlisted(&self) -> bool {
+        !self.recent.is_empty() || self.older.count() > 0
     }
 
     /// Says whether it was there.
-    #[inline]
-    pub fn remove(&mut self, key: K) -> bool {
-        self.recent.remove(&key) || self.older.remove(key).is_some()
+    #[inline(always)]
+    pub fn remove(&mut self, key: K, value: V) -> bool {
+        let listed = self.listed.iter().position(|&entry| entry == (key, value));
+        listed.map(|position| self.listed.swap_remove(position)).is_some()
+            || (self.has_unlisted() && self.remove_unlisted((key, value)))
     }
 
-    /// The lowest key that is not below this one.
-    #[inline]
-    pub fn first_from(&mut self, key: K) -> Option<K> {
-        let recent = self.recent.range(key..).next().copied();
-        if self.older.count() == 0 { recent } else { recent.into_iter().chain(self.older.first_from(key)).min() }
+    #[inline(never)]
+    fn remove_unlisted(&mut self, entry: (K, V)) -> bool {
+        self.recent.remove(&entry) || self.older.remove(entry).is_some()
+    }
+
+    /// The least value under a key.
+    #[inline(always)]
+    pub fn front(&mut self, key: K) -> Option<V> {
+        let unlisted = if self.has_unlisted() { self.first_unlisted((key, V::default())) } else { None };
+        let mut front = unlisted.filter(|&(own, _)| own == key).map(|(_, value)| value);
+        for &(own, value) in &self.listed {
+            if own == key && front.is_none_or(|front| value < front) {
+                front = Some(value);
+            }
+        }
+        front
+    }
+
+    /// The lowest entry that is not below this one. For going through all.
+    pub fn first_from(&mut self, least: (K, V)) -> Option<(K, V)> {
+        let unlisted = self.first_unlisted(least);
+        self.listed.iter().copied().filter(|&entry| entry >= least).chain(unlisted).min()
+    }
+
+    #[inline(never)]
+    fn first_unlisted(&mut self, least: (K, V)) -> Option<(K, V)> {
+        let recent = self.recent.range(least..).next().copied();
+        if self.older.count() == 0 { recent } else { recent.into_iter().chain(self.older.first_from(least)).min() }
     }
 
     pub fn take_error(&mut self) -> Option<io::Error> {
@@ -114,16 +204,16 @@ mod tests {
     fn they_behave_as_a_plain_map_and_set_far_past_their_budget() {
         let mut random = fastrand::Rng::with_seed(5);
         let mut map = SpillMap::new(300);
-        let mut set = SpillSet::new(300);
+        let mut set = SpillQueues::new(300);
         let mut plain = BTreeMap::new();
-        let mut key = 0u32;
+        let mut key = 0u64;
         for step in 0..60_000u32 {
-            key = if random.u8(..) < 8 { random.u32(0..50_000) } else { key + random.u32(0..3) };
+            key = if random.u8(..) < 8 { random.u64(0..50_000) } else { key + random.u64(0..3) };
             match plain.get_mut(&key) {
                 None => {
                     assert_eq!(map.get(key), None);
                     map.insert(key, step);
-                    set.insert(key);
+                    set.insert(key / 16, key);
                     plain.insert(key, step);
                 }
                 Some(value) if random.bool() => {
@@ -132,10 +222,11 @@ mod tests {
                 }
                 Some(_) => {
                     assert_eq!(map.remove(key), plain.remove(&key));
-                    assert!(set.remove(key));
+                    assert!(set.remove(key / 16, key));
                 }
             }
-            assert_eq!(set.first_from(key), plain.range(key..).next().map(|(&key, _)| key));
+            assert_eq!(set.first_from((key / 16, key)), plain.range(key..).next().map(|(&key, _)| (key / 16, key)));
+            assert_eq!(set.front(key / 16), plain.range(key & !15..=key | 15).next().map(|(&key, _)| key));
         }
         assert_eq!(map.count(), plain.len());
         for (key, value) in plain {

@@ -25,15 +25,6 @@ pub trait Source<T> {
     fn read_into(&mut self, place: &mut Option<T>) -> Result<(), Self::Error>;
 }
 
-impl<T, E, F: FnMut(&mut Option<T>) -> Result<(), E>> Source<T> for F {
-    type Error = E;
-
-    #[inline]
-    fn read_into(&mut self, place: &mut Option<T>) -> Result<(), E> {
-        self(place)
-    }
-}
-
 pub struct Merge<T, S, K: MergeKey = Nanos> {
     streams: Vec<Stream<T, S>>,
     queue: MergeQueue<K>,
@@ -86,30 +77,5 @@ impl<T: Keyed<K>, S: Source<T>, K: MergeKey> Merge<T, S, K> {
             }
         }
         Ok(None)
-    }
-
-    /// Shows each item where it lies, with the key and the source whose turn it is. A turn goes on through the next
-    /// items of its source for as long as `may_skip_ahead` says so of each, given how many the turn has had.
-    #[inline]
-    pub fn visit_all(
-        mut self,
-        may_skip_ahead: impl Fn(&T, usize) -> bool,
-        mut visit: impl FnMut(K, usize, &T) -> Result<(), S::Error>,
-    ) -> Result<(), S::Error> {
-        while let Some((key, index)) = self.queue.first() {
-            let Stream { source, head } = &mut self.streams[index];
-            for taken in 1.. {
-                let has_started = head.is_some();
-                if let Some(item) = head {
-                    visit(key, index, item)?;
-                }
-                source.read_into(head)?;
-                if !(has_started && head.as_ref().is_some_and(|next| may_skip_ahead(next, taken))) {
-                    break;
-                }
-            }
-            self.queue.set(index, head.as_ref().map(T::merge_key));
-        }
-        Ok(())
     }
 }

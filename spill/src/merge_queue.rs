@@ -18,24 +18,25 @@ pub trait MergeKey: Copy {
 }
 
 impl MergeKey for Nanos {
-    type Turn = u128;
-    const ENDED: u128 = u128::MAX;
+    /// A pair, since the compiler reads a number of 128 bits in one piece, and must wait if it was just written in two.
+    type Turn = (Nanos, u64);
+    const ENDED: Self::Turn = (Nanos::MAX, u64::MAX);
 
     #[inline(always)]
-    fn turn(self, stream: usize) -> u128 {
-        u128::from(self) << 64 | stream as u128
+    fn turn(self, stream: usize) -> Self::Turn {
+        (self, stream as u64)
     }
 
     #[inline(always)]
-    fn key_and_stream(turn: u128) -> (Self, usize) {
-        ((turn >> 64) as Nanos, turn as u64 as usize)
+    fn key_and_stream((key, stream): Self::Turn) -> (Self, usize) {
+        (key, stream as usize)
     }
 
     #[inline(always)]
-    fn earlier(one: u128, other: u128) -> u128 {
-        // Each half is chosen on its own, since the compiler turns a choice between 128-bit numbers into a branch.
-        let half = |shift: u32| select_unpredictable(one < other, (one >> shift) as u64, (other >> shift) as u64);
-        u128::from(half(64)) << 64 | u128::from(half(0))
+    fn earlier(one: Self::Turn, other: Self::Turn) -> Self::Turn {
+        let whole = |(key, stream): Self::Turn| u128::from(key) << 64 | u128::from(stream);
+        let is_first = whole(one) < whole(other);
+        (select_unpredictable(is_first, one.0, other.0), select_unpredictable(is_first, one.1, other.1))
     }
 }
 
@@ -74,6 +75,10 @@ impl<K: MergeKey> MergeQueue<K> {
             node /= 2;
         }
         self.nodes[1] = turn;
+    }
+
+    pub fn key_of(&self, stream: usize) -> Option<K> {
+        (!self.has_ended(stream)).then(|| K::key_and_stream(self.leaves()[stream]).0)
     }
 
     pub(crate) fn has_ended(&self, stream: usize) -> bool {

@@ -70,15 +70,6 @@ impl<K: Stored + Copy + Ord, V: Stored> Pages<K, V> {
     }
 
     #[cold]
-    pub fn get(&mut self, key: K) -> Option<&mut V> {
-        let page = self.page_for(key)?;
-        let position = page.position(key).ok()?;
-        page.changed = true;
-        let (_, value) = &mut page.entries[position];
-        Some(value)
-    }
-
-    #[cold]
     pub fn remove(&mut self, key: K) -> Option<V> {
         let bound = self.bound_of(key)?;
         let page = self.load(bound)?;

@@ -32,17 +32,11 @@ pub struct Reorder<T> {
 
 impl<T: Timed> Default for Reorder<T> {
     fn default() -> Self {
-        Self::one_of(1)
+        Self { sorted: Vec::new(), late: Vec::new(), earliest_late: Nanos::MAX, budget: REORDER_ITEMS, on_disk: None }
     }
 }
 
 impl<T: Timed> Reorder<T> {
-    /// One of so many that share a budget of memory.
-    pub fn one_of(count: usize) -> Self {
-        let budget = (REORDER_ITEMS / count).max(REORDER_BATCH_ITEMS);
-        Self { sorted: Vec::new(), late: Vec::new(), earliest_late: Nanos::MAX, budget, on_disk: None }
-    }
-
     /// What [`Self::append_with`] has added, for an owner that puts it in order itself.
     pub fn appended(&mut self) -> &mut Vec<T> {
         &mut self.sorted

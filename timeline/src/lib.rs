@@ -7,6 +7,8 @@
 //!    │
 //! matching/  across processes: messages, collectives, keyed arrows, clocks
 //!    │
+//! stored/    records and entries as compact streams, for a later step
+//!    │
 //! process/   within one: lifetimes, stacks, spans, teams, tasks, locks, its own side of messages
 //!    │
 //! context/   what they all share: locations, the catalog, diagnostics, the ordered stream
@@ -17,6 +19,7 @@
 mod builder;
 mod classes;
 mod context;
+mod log;
 mod matching;
 mod process;
 mod roles;
@@ -24,12 +27,13 @@ mod roles;
 pub mod script;
 mod settings;
 pub mod shards;
+pub mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use builder::{Builder, Log, Logged, Matching, Outcome, Pass};
+pub use builder::{Builder, Outcome, Pass};
 pub use classes::ClassRule;
 pub use context::{Consumer, Milestones};
-pub use matching::{Constraint, ConstraintSink, NeverMatched, clocks};
-pub use process::communication::Route;
-pub use settings::{Member, Settings, Stripe};
+pub use log::Log;
+pub use matching::clocks;
+pub use settings::{Division, Member, Settings, Stripe};

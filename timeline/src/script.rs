@@ -1,10 +1,10 @@
 //! Small runs for unit tests, written call by call.
 
-use crate::{Builder, Consumer, Matching, Member, NeverMatched, Pass, Settings, Stripe};
+use crate::{Builder, Consumer, Member, Pass, Settings, Stripe};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use tracemill_model::{Catalog, Clock, ImportTimeline, Place, ProcessInfo, Record, Summary, Wants};
+use tracemill_model::{Catalog, Clock, ImportTimeline, Place, ProcessInfo, Record, Summary, Topics, Wants};
 use tracemill_sdk::{
     At, Class, Communicator, Envelope, Fact, Location, Nanos, Operation, ProcessIdentity, Stack, StateSpec, Timeline,
 };
@@ -137,8 +137,9 @@ impl Script {
         let settings = Settings::default();
         let pass = Pass {
             wants,
-            consumer: Some(&mut collected),
-            matching: Matching::InPass { constraints: None, never_matched: &NeverMatched::default() },
+            topics: Topics::ALL,
+            consumer: &mut collected,
+            log: None,
             stripe: Stripe::WHOLE,
             clocks: &vec![Clock::default(); members.len()],
         };

@@ -2,6 +2,7 @@
 
 use crate::classes::ClassRule;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use tracemill_model::{Filters, ProcessInfo};
 
 /// The choices that reach the timeline and the modules.
@@ -26,7 +27,7 @@ pub struct Member {
     pub spawn: u32,
 }
 
-/// One of several pieces of work on a run. They share its budgets of memory, and each takes every `count`-th id.
+/// One of several pieces of work on a run. Each takes every `count`-th id.
 #[derive(Clone, Copy, Debug)]
 pub struct Stripe {
     pub index: usize,
@@ -35,4 +36,33 @@ pub struct Stripe {
 
 impl Stripe {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
+}
+
+/// How the processes of a run are divided into shards, each of some consecutive ones.
+#[derive(Clone, Copy)]
+pub struct Division<'a> {
+    pub members: &'a [Member],
+    pub shards: usize,
+}
+
+impl Division<'_> {
+    /// The positions of a shard's processes in the run.
+    pub fn range(&self, shard: usize) -> Range<usize> {
+        let first = |shard: usize| (shard * self.members.len()).div_ceil(self.shards);
+        first(shard)..first(shard + 1)
+    }
+
+    #[inline]
+    pub fn shard_of(&self, process: usize) -> usize {
+        process * self.shards / self.members.len()
+    }
+
+    /// Shards and the shares of the matching both give out ids.
+    pub fn stripe_of_shard(&self, shard: usize) -> Stripe {
+        Stripe { index: shard, count: 2 * self.shards }
+    }
+
+    pub fn stripe_of_share(&self, share: usize) -> Stripe {
+        Stripe { index: self.shards + share, count: 2 * self.shards }
+    }
 }

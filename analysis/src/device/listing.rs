@@ -30,6 +30,10 @@ impl Listing {
 }
 
 impl Analysis for Listing {
+    fn topics(&self) -> Topics {
+        Topics::DEVICES
+    }
+
     fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         for record in records {
             if let Some(command) = self.filter.command(catalog, record) {

@@ -113,15 +113,8 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    /// Plays at least some events of a process, and all up to a time of its own clock. Returns
-    /// the time of its next event.
-    pub fn play(
-        &mut self,
-        cursor: &mut Cursor,
-        until: Nanos,
-        mut least: usize,
-        timeline: &mut Builder,
-    ) -> Result<Option<Nanos>> {
+    /// Plays the events of a process up to a time of its own clock. Returns the time of its next event.
+    pub fn play(&mut self, cursor: &mut Cursor, until: Nanos, timeline: &mut Builder) -> Result<Option<Nanos>> {
         let container = cursor.container;
         let process = cursor.process;
         if cursor.reader.is_none() {
@@ -136,7 +129,7 @@ impl<'a> Dispatcher<'a> {
             });
         }
         loop {
-            if let Some(next) = self.play_batch(cursor, until, &mut least, timeline) {
+            if let Some(next) = self.play_batch(cursor, until, timeline) {
                 return Ok(Some(next));
             }
             cursor.last_time = cursor.batch.events.last().map_or(cursor.last_time, |last| last.time);
@@ -155,23 +148,15 @@ impl<'a> Dispatcher<'a> {
 
     /// Returns the time of the event at which it stopped, unless it played the whole batch.
     #[inline(never)]
-    fn play_batch(
-        &mut self,
-        cursor: &mut Cursor,
-        until: Nanos,
-        least: &mut usize,
-        timeline: &mut Builder,
-    ) -> Option<Nanos> {
+    fn play_batch(&mut self, cursor: &mut Cursor, until: Nanos, timeline: &mut Builder) -> Option<Nanos> {
         let Cursor { ref batch, ref mut threads, process, container, .. } = *cursor;
         let codes = self.set.codes(container);
         let rest = &batch.events[cursor.position..];
-        let owed = rest.len().min(*least);
         let count = match rest.last() {
-            Some(last) if last.time > until => owed + rest[owed..].iter().take_while(|raw| raw.time <= until).count(),
+            Some(last) if last.time > until => rest.iter().take_while(|raw| raw.time <= until).count(),
             _ => rest.len(),
         };
         cursor.position += count;
-        *least -= owed;
         for raw in &rest[..count] {
             timeline.tick(raw.time, Place::Byte(raw.offset));
             let thread = match threads.get(raw.thread) {

@@ -4,6 +4,7 @@ use crate::filter::Filter;
 use crate::output::NamedWriter;
 use anyhow::{Context, Result, anyhow};
 use std::cell::LazyCell;
+use std::io;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use tracemill_analysis::explain::Explain;
 use tracemill_model::*;
@@ -22,6 +23,7 @@ pub struct Sinks<'a> {
     /// It alone sees the run ahead of the filter.
     pub explain: Option<Explain>,
     /// The analyses that merge, and a writer of parts, get the shards' results instead of records.
+    pub takes_sums: bool,
     pub takes_parts: bool,
 }
 
@@ -33,37 +35,49 @@ impl Sinks<'_> {
         self.analyses.iter().fold(of_writer.and(of_explain), |wants, analysis| wants.and(analysis.wants()))
     }
 
-    /// What the sinks need of the records of the whole run.
-    pub fn topics(&mut self, takes_parts: bool) -> Topics {
-        let writes = self.writer.as_ref().is_some_and(|writer| !(takes_parts && writer.parts.is_some()));
-        let mut topics =
-            if writes || self.explain.is_some() || self.filter.is_some() { Topics::ALL } else { Topics::NONE };
+    /// What the sinks need of the records of the whole run. If it `is_divided`, some get the shards' results instead.
+    pub fn topics(&mut self, is_divided: bool) -> Topics {
+        let writer = self.writer.as_ref().filter(|writer| !(is_divided && writer.parts.is_some()));
+        let mut topics = writer.map_or(Topics::NONE, |writer| writer.sink.topics());
         for analysis in &mut self.analyses {
-            if !(takes_parts && analysis.as_partial().is_some()) {
+            if !(is_divided && analysis.as_partial().is_some()) {
                 topics = topics.and(analysis.topics());
             }
         }
-        topics
+        if self.explain.is_some() || self.filter.is_some() { Topics::ALL } else { topics }
     }
 
-    fn take(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
-        if records.is_empty() { Ok(()) } else { self.pass_on(catalog, records) }
+    /// The result of each analysis that merges.
+    pub fn save(&mut self, catalog: &Catalog) -> io::Result<Vec<Vec<u8>>> {
+        self.analyses.iter_mut().filter_map(|analysis| analysis.as_partial()).map(|sum| sum.save(catalog)).collect()
+    }
+
+    /// Adds what other sinks have saved, which had only the analyses of these topics.
+    pub fn merge_saved(&mut self, topics: Topics, saved: &[Vec<u8>], ids: &Renumbering) -> io::Result<()> {
+        let concerned = self.analyses.iter_mut().filter(|analysis| analysis.topics().meet(topics));
+        let mut sums = concerned.filter_map(|analysis| analysis.as_partial()).zip(saved);
+        sums.try_for_each(|(sum, saved)| sum.merge_saved(saved, ids))
+    }
+
+    /// `present` has the topics of the records, if the caller knows them.
+    pub fn take(&mut self, catalog: &Catalog, records: &[Record], present: Option<Topics>) -> Result<()> {
+        if records.is_empty() { Ok(()) } else { self.pass_on(catalog, records, present) }
     }
 
     /// Empties the filter, after the last records.
     pub fn drain(&mut self, catalog: &Catalog) -> Result<()> {
-        self.pass_on(catalog, &[])
+        self.pass_on(catalog, &[], None)
     }
 
-    fn pass_on(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+    fn pass_on(&mut self, catalog: &Catalog, records: &[Record], present: Option<Topics>) -> Result<()> {
         if let Some(explain) = &mut self.explain {
             explain.add(catalog, records);
         }
         let mut show = |records: &[Record]| {
-            let present = LazyCell::new(|| Topics::of(records));
+            let present = LazyCell::new(|| present.unwrap_or_else(|| Topics::of(records)));
             for analysis in &mut self.analyses {
-                let is_merged = self.takes_parts && analysis.as_partial().is_some();
-                if !is_merged && (analysis.topics() == Topics::ALL || analysis.topics().meet(*present)) {
+                let is_merged = self.takes_sums && analysis.as_partial().is_some();
+                if !is_merged && (analysis.topics().meet(Topics::STATES) || analysis.topics().meet(*present)) {
                     analysis.add(catalog, records);
                 }
             }
@@ -83,7 +97,7 @@ impl Sinks<'_> {
 
 impl Consumer for Sinks<'_> {
     fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
-        self.take(catalog, records).map(|()| clear(catalog, records))
+        self.take(catalog, records, None).map(|()| clear(catalog, records))
     }
 }
 
@@ -99,7 +113,7 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
             let mut catalog = Catalog::default();
             for mut batch in receive {
                 batch.update.add_to(&mut catalog);
-                sinks.take(&catalog, &batch.records)?;
+                sinks.take(&catalog, &batch.records, None)?;
                 clear(&catalog, &mut batch.records);
                 batch.records.shrink_to(KEPT_CAPACITY);
                 // The pass may be over, and need no more vectors.
@@ -114,7 +128,7 @@ pub fn feed<T>(sinks: &mut Sinks, threads: usize, pass: impl FnOnce(&mut dyn Con
 }
 
 /// In many runs no record owns anything, and a call to drop each would cost as much as its analysis.
-fn clear(catalog: &Catalog, records: &mut Vec<Record>) {
+pub fn clear(catalog: &Catalog, records: &mut Vec<Record>) {
     if !catalog.has_boxes {
         debug_assert!(!records.iter().any(Record::owns_memory));
         std::mem::forget(records.drain(..));

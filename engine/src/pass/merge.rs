@@ -2,15 +2,15 @@
 
 use super::dispatch::{Cursor, Dispatched, Dispatcher};
 use crate::modules::ModuleSet;
-use crate::run::Source;
+use crate::run::{Run, Source};
 use anyhow::Result;
 use tracemill_model::{Divisible, Importer, Player, ReadError};
 use tracemill_sdk::{Location, Nanos};
 use tracemill_spill::MergeQueue;
-use tracemill_timeline::{Builder, Matching, Member, Outcome, Pass, Settings};
+use tracemill_timeline::{Builder, Member, Outcome, Pass, Settings};
 
-/// The fewest events in a turn of a survey. Matching needs no exact order between processes, and a longer turn keeps one in the cache.
-const SURVEY_TURN: usize = 32;
+/// Each costs a thread and a few megabytes.
+const MOST_PREFETCHED_FILES: usize = 8;
 
 /// The processes of one pass: those of a whole run, or of a shard.
 pub struct Processes<'a> {
@@ -21,6 +21,19 @@ pub struct Processes<'a> {
     pub settings: &'a Settings,
     /// Each coded file is read on a thread of its own.
     pub prefetches: bool,
+}
+
+impl<'a> Processes<'a> {
+    pub fn of_whole(run: &'a Run) -> Self {
+        Self {
+            members: &run.members,
+            sources: &run.sources,
+            importers: Importers::Whole(&run.inputs.described),
+            modules: &run.modules,
+            settings: &run.options.timeline,
+            prefetches: run.options.threads() > 1 && run.inputs.coded.len() <= MOST_PREFETCHED_FILES,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -68,9 +81,8 @@ enum Turn<'a> {
 pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Dispatched)> {
     let Processes { members, sources, importers, modules, settings, prefetches } = processes;
     let clocks = pass.clocks;
-    // A log needs no order between processes at all.
-    let is_one_by_one = matches!(pass.matching, Matching::Later(_));
-    let least = if pass.consumer.is_some() || modules.needs_whole_run() { 0 } else { SURVEY_TURN };
+    // The processes of a run that can be divided have nothing to do with each other until they are matched.
+    let is_one_by_one = matches!(importers, Importers::Divided(_));
     let mut timeline = Builder::new(members, settings, pass);
     timeline.play(Location(0));
     let mut dispatcher = Dispatcher::new(modules, prefetches, &mut timeline);
@@ -124,7 +136,7 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
         timeline.play(location);
         let mut ends_with = &[(0, location)][..];
         let next = match &mut turns[index] {
-            Turn::Coded(cursor) => dispatcher.play(cursor, until, least, &mut timeline)?,
+            Turn::Coded(cursor) => dispatcher.play(cursor, until, &mut timeline)?,
             &mut Turn::Described { importer, process } => {
                 timeline.hear_module(false);
                 if importers.is_single_stream(importer) {
@@ -140,6 +152,9 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
         match next {
             Some(time) => due[index] = time,
             None => ends_with.iter().for_each(|&(_, process)| timeline.end_process(process)),
+        }
+        if is_one_by_one && next.is_none() {
+            timeline.restart()?;
         }
     }
     players.iter_mut().for_each(|player| player.finish(&mut timeline));

@@ -13,7 +13,7 @@ use crate::observer::Observer;
 use crate::options::RunOptions;
 use anyhow::Result;
 use std::path::PathBuf;
-use tracemill_model::{Clock, Note};
+use tracemill_model::{Clock, FilePool, Note};
 use tracemill_sdk::Container;
 use tracemill_timeline::Member;
 
@@ -47,8 +47,8 @@ impl<'a> Run<'a> {
         Ok(Self { inputs, modules, members, sources, options, observer })
     }
 
-    pub(crate) fn with_progress<T>(&self, activity: &'static str, read: impl FnOnce() -> T) -> T {
-        self.observer.pass_begins(activity, &self.inputs.pool);
+    pub(crate) fn with_progress<T>(&self, activity: &'static str, files: &FilePool, read: impl FnOnce() -> T) -> T {
+        self.observer.pass_begins(activity, files);
         let outcome = read();
         self.observer.pass_ends();
         outcome

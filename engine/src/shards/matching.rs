@@ -1,205 +1,161 @@
-//! Matches the logs: for what they say of the clocks, and at last for their records.
+//! Matches the logs: for what they say of the clocks, and for their sums and records.
 
 use super::Scanned;
-use super::store::{Block, Buckets, Store};
-use crate::team::Team;
+use super::store::Store;
+use crate::pass::Sinks;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tracemill_model::{Anomalies, Clock, Kind, Record, Topics, Wants};
-use tracemill_sdk::{Location, Nanos};
-use tracemill_spill::budget::{RUN_BUFFER_BYTES, SHARE_READ_BYTES};
-use tracemill_spill::{Merge, Source};
+use tracemill_model::{Clock, Kind, Record, Topics};
+use tracemill_sdk::Location;
+use tracemill_timeline::Settings;
 use tracemill_timeline::clocks::Evidence;
-use tracemill_timeline::shards::{Absence, AddEntry, LogMatcher, Matched};
-use tracemill_timeline::{ConstraintSink, Logged};
+use tracemill_timeline::shards::{LogMatcher, Matched};
+use tracemill_timeline::stored::{Address, Input, Merged, Retiming, StoredStream, Streams};
 
-/// Among more logs than this, each gives several collectives in one turn. All of those are then open at once.
-const LOGS_THAT_FIT_THE_CACHE: usize = 2048;
-const LONG_TURN: usize = 8;
 /// A share's evidence may be about every process. The shares that wait to be merged are about this many in all.
 const PROCESSES_IN_UNMERGED_EVIDENCE: usize = 1 << 20;
+/// Each batch that is stored is a stream of its own, and so is larger.
+const RECORDS_IN_STORED_BATCH: usize = 1 << 15;
+const RECORDS_IN_SUMMED_BATCH: usize = 1 << 10;
 
-/// Records in order of time.
 #[derive(Serialize, Deserialize)]
-struct SortedRun {
-    first_time: Nanos,
-    block: Block,
+pub struct Share {
+    pub matched: Matched,
+    /// The saved result of each of the job's sums that reads messages.
+    pub sums: Vec<Vec<u8>>,
+    /// The reader of each is a shard, or after the last of those the whole run.
+    pub records: Vec<StoredStream>,
 }
 
-type RunsByReader = Vec<(usize, SortedRun)>;
-
-/// The records that matching made.
-pub struct MatchedRecords {
-    /// Those by which they were made.
+pub struct Matches {
+    /// Those under which it holds.
     clocks: Vec<Clock>,
-    store: Store,
-    /// For each shard, and then for the ordered stream of the whole run.
-    runs: Vec<Vec<SortedRun>>,
-    pub anomalies: Anomalies,
-    pub absences: Vec<Absence>,
-}
-
-impl MatchedRecords {
-    /// In order of time, and at one time in the order in which they were made.
-    pub fn of_shard(&self, shard: usize) -> impl FnMut() -> Result<Option<Record>> {
-        let mut merge = Merge::new(
-            self.runs[shard]
-                .iter()
-                .map(|run| (run.first_time, self.store.items(std::slice::from_ref(&run.block), RUN_BUFFER_BYTES))),
-        );
-        move || Ok(merge.pop()?)
-    }
-
-    pub fn of_whole_run(&self) -> impl FnMut() -> Result<Option<Record>> {
-        self.of_shard(self.runs.len() - 1)
-    }
+    pub store: Store,
+    pub shares: Vec<Share>,
 }
 
 impl Scanned<'_> {
-    pub fn gather_evidence(&self, team: Team, clocks: &[Clock], evidence: &mut Evidence) -> Result<()> {
-        self.match_all(team, clocks, Some(evidence), None).map(drop)
-    }
-
-    /// Also makes the records, which saves the next matching if these clocks turn out to be right.
-    pub fn try_clocks(&mut self, team: Team, clocks: &[Clock], evidence: &mut Evidence) -> Result<()> {
-        self.make_records(team, clocks, Some(evidence)).map(|matched| self.tried = Some(matched))
-    }
-
-    pub(super) fn finish_matching(&mut self, team: Team, clocks: &[Clock]) -> Result<MatchedRecords> {
-        let tried = self.tried.take().filter(|tried| tried.clocks == clocks);
-        let matched = tried.map_or_else(|| self.make_records(team, clocks, None), Ok)?;
-        self.logs = None;
-        Ok(matched)
-    }
-
-    fn make_records(
+    /// Clocks that `may_be_final` also get their records, which saves the next matching if they are.
+    pub fn try_clocks(
         &mut self,
-        team: Team,
+        settings: &Settings,
         clocks: &[Clock],
-        evidence: Option<&mut Evidence>,
-    ) -> Result<MatchedRecords> {
-        self.tried = None;
-        // Each try has files of its own, since rank 0 may still be removing the last one's.
-        self.tries += 1;
-        let store = Store::new(&format!("matched{}", self.tries), &self.folder, team);
-        let shares = self.match_all(team, clocks, evidence, Some(&store))?;
-        let runs = (0..=self.shards.count).map(|_| Vec::new()).collect();
-        let clocks = clocks.to_vec();
-        let mut all = MatchedRecords { clocks, store, runs, anomalies: Anomalies::default(), absences: Vec::new() };
-        for (matched, runs) in shares {
-            all.anomalies.absorb(matched.anomalies);
-            all.absences.extend(matched.absences);
-            runs.into_iter().for_each(|(reader, run)| all.runs[reader].push(run));
-        }
-        Ok(all)
+        may_be_final: bool,
+        evidence: &mut Evidence,
+    ) -> Result<()> {
+        self.matches = None;
+        let has_results = may_be_final || !self.job.stores_matches();
+        self.matches = Some(self.match_all(settings, clocks, Some(evidence), has_results)?).filter(|_| has_results);
+        Ok(())
     }
 
-    /// Records are only made if there is a store for them.
+    /// Says that these clocks satisfy all the evidence of the last that were tried. Sums seldom need more than that.
+    pub fn adopt_clocks(&mut self, clocks: &[Clock]) {
+        let Some(matches) = self.matches.as_mut().filter(|_| !self.job.stores_matches()) else { return };
+        if matches.shares.iter().all(|share| !share.matched.depends_on_clocks) {
+            matches.clocks = clocks.to_vec();
+            for share in &mut matches.shares {
+                share.matched.forget_contradictions();
+            }
+        }
+    }
+
+    pub(super) fn finish_matching(&mut self, settings: &Settings, clocks: &[Clock]) -> Result<Matches> {
+        let tried = self.matches.take().filter(|tried| tried.clocks == clocks);
+        let matches = tried.map_or_else(|| self.match_all(settings, clocks, None, true), Ok)?;
+        self.logs = None;
+        Ok(matches)
+    }
+
     fn match_all(
         &self,
-        team: Team,
+        settings: &Settings,
         clocks: &[Clock],
         mut evidence: Option<&mut Evidence>,
-        store: Option<&Store>,
-    ) -> Result<Vec<(Matched, RunsByReader)>> {
-        let departures = self.job.part_format.as_ref().map(|format| format.writer()).transpose()?;
-        let departures = departures.is_some_and(|writer| writer.needs_departures);
-        let new_matcher = || self.matcher(clocks, store.map(|_| self.job.wants));
-        let count = self.shards.count;
+        has_results: bool,
+    ) -> Result<Matches> {
+        let store = Store::new("matched", &self.folder, self.team);
+        let retimings = &self.retimings(clocks);
+        let batch = if self.job.stores_matches() { RECORDS_IN_STORED_BATCH } else { RECORDS_IN_SUMMED_BATCH };
+        let wants = has_results.then_some(self.job.wants);
+        let new_matcher =
+            || LogMatcher::new(&self.catalog, self.division.members, settings, clocks, retimings, wants, batch);
+        let count = self.division.shards;
         let together = match evidence {
-            Some(_) => team.most_threads()?.max(PROCESSES_IN_UNMERGED_EVIDENCE / clocks.len()),
+            Some(_) => self.team.most_threads()?.max(PROCESSES_IN_UNMERGED_EVIDENCE / clocks.len()),
             None => count,
         };
         let mut shares = Vec::new();
         for first in (0..count).step_by(together) {
             let match_one = |matcher: &mut LogMatcher, index| {
                 let mut own = evidence.as_deref().map(Evidence::share);
-                let mut runs = Vec::new();
-                let keep = |records: &mut Vec<Record>| {
-                    if let Some(store) = store {
-                        runs.extend(self.sort_into(store, records, departures)?);
-                    }
-                    Ok(())
-                };
-                let constraints = own.as_mut().map(|own| own as &mut dyn ConstraintSink);
-                let matched = self.match_share(matcher, first + index, clocks, constraints, keep)?;
-                Ok((matched, runs, own))
+                Ok((self.match_share(matcher, first + index, retimings, own.as_mut(), &store)?, own))
             };
-            for (matched, runs, own) in team.map_with(together.min(count - first), new_matcher, match_one)? {
+            for (share, own) in self.team.map_with(together.min(count - first), new_matcher, match_one)? {
                 if let (Some(evidence), Some(own)) = (&mut evidence, own) {
                     evidence.merge(own);
                 }
-                shares.push((matched, runs));
+                shares.push(share);
             }
         }
-        Ok(shares)
-    }
-
-    fn matcher<'a>(&'a self, clocks: &'a [Clock], wants: Option<Wants>) -> LogMatcher<'a> {
-        LogMatcher::new(&self.catalog, self.shards.members, self.shards.settings, clocks, wants)
+        Ok(Matches { clocks: clocks.to_vec(), store, shares })
     }
 
     fn match_share(
         &self,
         matcher: &mut LogMatcher,
         share: usize,
-        clocks: &[Clock],
-        constraints: Option<&mut dyn ConstraintSink>,
-        take: impl FnMut(&mut Vec<Record>) -> Result<()>,
-    ) -> Result<Matched> {
-        let all_logs = self.logs.as_ref().context("the logs are gone")?;
-        let logs = &all_logs.pieces[share];
-        let buffer_size = (SHARE_READ_BYTES / logs.len().max(1)).clamp(1 << 10, 64 << 10);
-        let merge = Merge::new(logs.iter().map(|log| {
-            let process = log.process as usize;
-            let ids = &self.translations[self.shards.shard_of(process)];
-            let clock = &clocks[process];
-            let mut items = all_logs.store.items(&log.blocks, buffer_size);
-            let translated = move |place: &mut Option<Logged>| {
-                items.read_into(place)?;
-                if let Some(entry) = place {
-                    ids.logged(entry, clock);
-                }
-                anyhow::Ok(())
-            };
-            (0, translated)
-        }));
-        let longest_turn = if logs.len() > LOGS_THAT_FIT_THE_CACHE { LONG_TURN } else { 1 };
-        let may_skip_ahead = |next: &Logged, taken| taken < longest_turn && next.needs_no_order();
-        let play = |add: &mut AddEntry| {
-            merge.visit_all(may_skip_ahead, |now, index, entry| add(now, Location(logs[index].process), entry))
+        retimings: &[Retiming],
+        evidence: Option<&mut Evidence>,
+        store: &Store,
+    ) -> Result<Share> {
+        let (log_store, logs) = self.logs.as_ref().context("the logs are gone")?;
+        let processes = Vec::from_iter(logs[share].iter().map(|&(process, _)| process));
+        let inputs = logs[share].iter().map(|(process, stream)| Input {
+            stream,
+            ids: &self.ids[self.division.shard_of(process.index())],
+            retiming: &retimings[process.index()],
+        });
+        let mut sums = Sinks { analyses: self.job.new_sums(&self.options), ..Sinks::default() };
+        sums.analyses.retain(|analysis| analysis.topics().meet(Topics::MESSAGES));
+        let mut stored = Vec::new();
+        let mut take = |records: &mut Vec<Record>| {
+            sums.analyses.iter_mut().for_each(|analysis| analysis.add(&self.catalog.catalog, records));
+            if self.job.stores_matches() {
+                stored.extend(self.sort_into(store, records)?);
+            }
+            Ok(())
         };
-        matcher.run(self.shards.stripe_of_share(share), constraints, play, take)
+        let stripe = self.division.stripe_of_share(share);
+        let matched = matcher.run(stripe, Merged::new(log_store, inputs), &processes, evidence, &mut take)?;
+        Ok(Share { matched, sums: sums.save(&self.catalog.catalog)?, records: stored })
     }
 
-    /// Stores a run for each reader that needs some of these records.
-    fn sort_into(&self, store: &Store, records: &mut [Record], departures: bool) -> Result<RunsByReader> {
-        records.sort_by_key(|record| record.time);
-        let whole_run = self.shards.count;
-        let mut buckets = Buckets::new(whole_run + 1);
-        let mut first_times = vec![0; whole_run + 1];
-        let mut add = |reader: usize, record: &Record| {
-            if buckets.is_empty(reader) {
-                first_times[reader] = record.time;
-            }
-            buckets.add(reader, record)
-        };
-        let shard_of =
-            |location: Location| self.shards.shard_of(self.catalog.catalog[location].process_location.index());
-        for record in records {
-            if self.job.ordered.meet(Topics::of_one(record)) {
-                add(whole_run, record)?;
-            }
-            if let Kind::Send { id, to, .. } = record.kind
-                && departures
-            {
-                add(shard_of(to), &Record { time: record.time, location: to, kind: Kind::Departure { id } })?;
-            }
-            if self.job.has_sinks_in_shards() {
-                add(shard_of(record.location), record)?;
+    /// Stores a stream for each reader that needs some of these records.
+    fn sort_into(&self, store: &Store, records: &[Record]) -> Result<Vec<StoredStream>> {
+        let mut order = Vec::from_iter(records.iter().map(|record| (record.time, record)));
+        order.sort_by_key(|&(time, _)| time);
+        let mut streams = Streams::new(store);
+        if self.job.ordered.meet(Topics::MESSAGES.and(Topics::STATES)) {
+            let whole_run = Address { process: 0, reader: self.division.shards as u32 };
+            order.iter().for_each(|&(_, record)| streams.add_record(whole_run, record));
+        }
+        if let Some(format) = &self.job.part_format {
+            let needs_departures = format.writer()?.needs_departures;
+            let mut add = |record: &Record| {
+                let process: Location = self.catalog.catalog[record.location].process_location;
+                streams
+                    .add_record(Address { process: 0, reader: self.division.shard_of(process.index()) as u32 }, record);
+            };
+            for (time, record) in order {
+                if let Kind::Send { id, to, .. } = record.kind
+                    && needs_departures
+                {
+                    add(&Record { time, location: to, kind: Kind::Departure { id } });
+                }
+                add(record);
             }
         }
-        let blocks = store.put(&mut buckets)?.into_iter();
-        Ok(blocks.map(|(reader, block)| (reader, SortedRun { first_time: first_times[reader], block })).collect())
+        Ok(streams.finish()?)
     }
 }

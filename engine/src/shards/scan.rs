@@ -1,53 +1,58 @@
-//! The first pass over each shard, on its processes' own clocks: what it declares, and what it communicates.
+//! The one reading of each shard: what it declares, its sums, what it communicates, and the records that are needed later.
 
-use super::log::{LogWriter, Piece};
-use super::matching::MatchedRecords;
-use super::store::{Block, Folder, Store};
-use super::{Job, MOST_OPEN_PROCESSES, Shards};
-use crate::pass;
+use super::Job;
+use super::matching::Matches;
+use super::store::{Folder, Store};
+use crate::pass::{self, Importers, Processes, Sinks, Unclaimed};
 use crate::run::Run;
+use crate::team::Team;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use tracemill_model::{Clock, Wants};
-use tracemill_sdk::Table;
-use tracemill_timeline::shards::{Declared, RunCatalog, Translation};
-use tracemill_timeline::{Matching, Milestones, Pass};
+use tracemill_analysis::Options;
+use tracemill_model::*;
+use tracemill_sdk::{Location, Table};
+use tracemill_timeline::shards::{Declared, OpenCall, RunCatalog};
+use tracemill_timeline::stored::{Address, Retiming, StoredStream, Streams};
+use tracemill_timeline::{Consumer, Division, Log, Milestones, Pass};
+
+/// The readers of a process's records.
+pub const WHOLE_RUN: u32 = 0;
+pub const OWN_PART: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Scan {
-    declared: Declared,
+pub struct Shard {
+    pub events: u64,
+    pub anomalies: Anomalies,
+    pub unclaimed: Unclaimed,
+    pub open_calls: Vec<OpenCall>,
+    /// The saved result of each of the job's sums.
+    pub sums: Vec<Vec<u8>>,
+    pub records: Vec<StoredStream>,
+    log: Vec<StoredStream>,
     milestones: Vec<Milestones>,
     tables: Vec<Table>,
-    log: Vec<Piece>,
     indivisible_for: Option<String>,
 }
 
-/// What one process has for one share of the matching.
-pub struct ProcessLog {
-    pub process: u32,
-    pub blocks: Vec<Block>,
-}
-
-pub struct Logs {
-    pub store: Store,
-    /// By share, and then in the order of the processes.
-    pub pieces: Vec<Vec<ProcessLog>>,
-}
-
 pub struct Scanned<'a> {
-    pub(super) shards: Shards<'a>,
+    pub(super) division: Division<'a>,
+    pub(super) team: Team<'a>,
     pub(super) job: Job,
+    pub(super) options: Options,
+    /// Those by which it was played.
+    clocks: Vec<Clock>,
     /// For all that is stored between steps.
     pub(super) folder: Arc<Folder>,
     pub(super) catalog: RunCatalog,
-    /// By shard.
-    pub(super) translations: Vec<Translation>,
-    /// Until the matching is done.
-    pub(super) logs: Option<Logs>,
-    /// The records of the last clocks that were tried, and how often records have been made.
-    pub(super) tried: Option<MatchedRecords>,
-    pub(super) tries: usize,
+    /// These two are by shard.
+    pub(super) shards: Vec<Shard>,
+    pub(super) ids: Vec<Renumbering>,
+    pub(super) records: Store,
+    /// Until the matching is done. For each share, the log of each process that has one.
+    pub(super) logs: Option<(Store, Vec<Vec<(Location, StoredStream)>>)>,
+    /// The result of the last clocks that were tried.
+    pub(super) matches: Option<Matches>,
     /// The modules' own.
     pub(super) tables: Vec<Table>,
     /// By process.
@@ -55,60 +60,168 @@ pub struct Scanned<'a> {
 }
 
 impl Scanned<'_> {
-    pub fn shard_count(&self) -> usize {
-        self.shards.count
+    pub(super) fn retimings(&self, clocks: &[Clock]) -> Vec<Retiming> {
+        self.clocks.iter().zip(clocks).map(|(&old, &new)| Retiming::between(old, new)).collect()
+    }
+
+    /// Whether the scan found all that it would have under these clocks, but for a shift of each process.
+    pub fn holds_for(&self, run: &Run, clocks: &[Clock]) -> bool {
+        let lives = self.catalog.lives.iter().map(|life| life.map(Option::unwrap_or_default));
+        self.clocks == clocks
+            || (!needs_final_clocks(run, self.division.shards)
+                && self.retimings(clocks).iter().zip(lives).all(|(retiming, life)| retiming.keeps_durations(life)))
     }
 }
 
-/// Else says why the run turns out to be needed whole.
-pub fn scan<'a>(run: &Run, shards: Shards<'a>, job: Job) -> Result<Result<Scanned<'a>, String>> {
-    let team = run.options.team();
-    let folder = Arc::new(Folder::new(team.cluster.and(job.folder.clone())));
-    let store = Store::new("log", &folder, team);
-    run.inputs.pool.expect_open_together(MOST_OPEN_PROCESSES as f64 / run.members.len() as f64);
-    let scans =
-        run.with_progress("scanning", || team.map(shards.count, |shard| scan_one(&shards, shard, job.wants, &store)))?;
+/// A module that sees all processes may go by their order, and a window cuts arrows as they are made.
+pub fn needs_final_clocks(run: &Run, shards: usize) -> bool {
+    shards == 1 || run.options.timeline.filters.window().is_some()
+}
 
-    if let Some(module) = scans.iter().find_map(|scan| scan.indivisible_for.as_ref()) {
-        return Ok(Err(format!("module {module} names what it found across all processes")));
-    }
+/// Else says why the run turns out to be one shard.
+pub fn scan<'a>(
+    run: &'a Run,
+    shards: usize,
+    job: Job,
+    options: &Options,
+    clocks: Vec<Clock>,
+    folder: &Arc<Folder>,
+) -> Result<Result<Scanned<'a>, String>> {
+    let division = Division { members: &run.members, shards };
+    let team = if shards == 1 { Team::ALONE } else { run.options.team() };
+    let stores = [Store::new("records", folder, team), Store::new("log", folder, team)];
+    let scanner = Scanner { division, job: &job, options, clocks: &clocks, stores: &stores };
+    let scans = run.with_progress("reading", &run.inputs.pool, || scanner.scan_all(run, team))?;
+    let (declared, mut scans): (Vec<_>, Vec<_>) = scans.into_iter().unzip();
 
-    let mut declared = Vec::new();
     let mut milestones = Vec::new();
     let mut tables = Vec::new();
-    let mut pieces: Vec<Vec<ProcessLog>> = (0..shards.count).map(|_| Vec::new()).collect();
-    for mut scan in scans {
-        declared.push(scan.declared);
-        milestones.extend(scan.milestones);
-        tables.extend(scan.tables);
-        scan.log.sort_by_key(|piece| piece.process);
-        for Piece { process, share, block } in scan.log {
-            match pieces[share as usize].last_mut().filter(|last| last.process == process) {
-                Some(last) => last.blocks.push(block),
-                None => pieces[share as usize].push(ProcessLog { process, blocks: vec![block] }),
-            }
+    let mut logs = Vec::from_iter((0..shards).map(|_| Vec::new()));
+    for (index, shard) in scans.iter_mut().enumerate() {
+        if let Some(module) = shard.indivisible_for.as_ref().filter(|_| shards > 1) {
+            return Ok(Err(format!("module {module} names what it found across all processes")));
+        }
+        milestones.append(&mut shard.milestones);
+        tables.append(&mut shard.tables);
+        for stream in std::mem::take(&mut shard.log) {
+            let Address { process, reader } = stream.address;
+            logs[reader as usize].push((Location(division.range(index).start as u32 + process), stream));
         }
     }
-    let Some(tables) = tracemill_modules::combine_tables(tables.into_iter()) else {
-        return Ok(Err("a module's table has no column `process`".into()));
-    };
-    let (catalog, translations) = RunCatalog::of(declared)?;
-    let logs = Some(Logs { store, pieces });
-    Ok(Ok(Scanned { shards, job, folder, catalog, translations, logs, tried: None, tries: 0, tables, milestones }))
+    let tables = if shards == 1 { Some(tables) } else { tracemill_modules::combine_tables(tables.into_iter()) };
+    let Some(tables) = tables else { return Ok(Err("a module's table has no column `process`".into())) };
+    let (catalog, ids) = RunCatalog::of(declared)?;
+    let [records, log_store] = stores;
+    Ok(Ok(Scanned {
+        division,
+        team,
+        job,
+        options: options.clone(),
+        clocks,
+        folder: folder.clone(),
+        catalog,
+        shards: scans,
+        ids,
+        records,
+        logs: Some((log_store, logs)),
+        matches: None,
+        tables,
+        milestones,
+    }))
 }
 
-/// It is told all that the conversion wants, so that it declares the same.
-fn scan_one(shards: &Shards, shard: usize, wants: Wants, store: &Store) -> Result<Scan> {
-    let mut log = LogWriter::new(shards, shard, store);
-    let clocks = &vec![Clock::default(); shards.range(shard).len()];
-    let stripe = shards.stripe_of_shard(shard);
-    let pass = Pass { wants, consumer: None, matching: Matching::Later(&mut log), clocks, stripe };
-    let (outcome, dispatched) = pass::play(shards.processes(shard), pass)?;
-    Ok(Scan {
-        declared: Declared { catalog: outcome.catalog, lives: outcome.lives, files: outcome.files },
-        milestones: outcome.milestones,
-        tables: outcome.tables,
-        log: log.finish()?,
-        indivisible_for: dispatched.indivisible_for,
-    })
+struct Scanner<'a> {
+    division: Division<'a>,
+    job: &'a Job,
+    options: &'a Options,
+    clocks: &'a [Clock],
+    stores: &'a [Store; 2],
+}
+
+impl Scanner<'_> {
+    fn scan_all(&self, run: &Run, team: Team) -> Result<Vec<(Declared, Shard)>> {
+        if self.division.shards == 1 {
+            run.inputs.pool.expect_open_together(1.0);
+            return Ok(vec![self.scan_one(0, Processes::of_whole(run))?]);
+        }
+        let Run { members, sources, modules, inputs, options, .. } = run;
+        inputs.pool.expect_open_together(team.threads as f64 / members.len() as f64);
+        let importers = Vec::from_iter(inputs.described.iter().filter_map(|importer| importer.as_divisible()));
+        let prefetches = team.threads >= 2 * members.len().div_ceil(team.size());
+        let settings = &options.timeline;
+        team.map(self.division.shards, |shard| {
+            let range = self.division.range(shard);
+            let (members, sources, importers) =
+                (&members[range.clone()], &sources[range], Importers::Divided(&importers));
+            self.scan_one(shard, Processes { members, sources, importers, modules, settings, prefetches })
+        })
+    }
+
+    fn scan_one(&self, shard: usize, processes: Processes) -> Result<(Declared, Shard)> {
+        let [records, log] = self.stores;
+        let sums = Sinks { analyses: self.job.new_sums(self.options), ..Sinks::default() };
+        // The end of a receive tells the place of its message among the records of one time.
+        let has_messages = self.job.ordered.meet(Topics::MESSAGES);
+        let ordered = self.job.ordered.and(if has_messages { Topics::ENDED_RECEIVES } else { Topics::NONE });
+        let mut keeper =
+            Keeper { sums, ordered, has_part: self.job.part_format.is_some(), streams: Streams::new(records) };
+        let pass = Pass {
+            wants: self.job.wants,
+            topics: if keeper.has_part { Topics::ALL } else { ordered.and(keeper.sums.topics(false)) },
+            consumer: &mut keeper,
+            log: Some(Log::new(self.division, shard, log)),
+            clocks: &self.clocks[self.division.range(shard)],
+            stripe: self.division.stripe_of_shard(shard),
+        };
+        let (outcome, dispatched) = pass::play(processes, pass)?;
+        let shard = Shard {
+            events: outcome.summary.events,
+            anomalies: outcome.summary.anomalies,
+            unclaimed: dispatched.unclaimed,
+            open_calls: outcome.open_calls,
+            sums: keeper.sums.save(&outcome.catalog)?,
+            records: keeper.streams.finish()?,
+            log: outcome.log,
+            milestones: outcome.milestones,
+            tables: outcome.tables,
+            indivisible_for: dispatched.indivisible_for,
+        };
+        Ok((Declared { catalog: outcome.catalog, lives: outcome.lives, files: outcome.files }, shard))
+    }
+}
+
+/// Sums a shard's records, and stores those that other sinks need.
+struct Keeper<'a> {
+    sums: Sinks<'static>,
+    ordered: Topics,
+    has_part: bool,
+    streams: Streams<'a>,
+}
+
+impl Keeper<'_> {
+    #[inline(never)]
+    fn store(&mut self, catalog: &Catalog, records: &[Record], reader: u32, topics: Topics) {
+        for record in records.iter().filter(|record| topics.meet(Topics::of_one(record))) {
+            let process = catalog[record.location].process_location.0;
+            self.streams.add_record(Address { process, reader }, record);
+        }
+    }
+}
+
+impl Consumer for Keeper<'_> {
+    fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
+        let present = if self.ordered.meet(Topics::STATES) && self.sums.analyses.is_empty() {
+            Topics::ALL
+        } else {
+            Topics::of(records)
+        };
+        if self.ordered.meet(present) {
+            self.store(catalog, records, WHOLE_RUN, self.ordered);
+        }
+        if self.has_part {
+            self.store(catalog, records, OWN_PART, Topics::ALL);
+        }
+        self.streams.check()?;
+        self.sums.take(catalog, records, Some(present)).map(|()| pass::clear(catalog, records))
+    }
 }

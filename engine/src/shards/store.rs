@@ -2,25 +2,26 @@
 
 use crate::scratch::Scratch;
 use crate::team::Team;
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use tracemill_model::FilePool;
 use tracemill_spill::budget::SHARD_INLINE_BYTES;
-use tracemill_spill::{BlockFile, Encoded, Extent, Items, encode, failure};
+use tracemill_spill::{BlockFile, Extent, failure};
+use tracemill_timeline::stored::{Block, BlockStore};
 
 /// A given folder, or else one in `TMPDIR` that is only made if it is needed.
 pub struct Folder {
     given: Option<PathBuf>,
     own: OnceLock<io::Result<Scratch>>,
+    /// Each has files of its own, since rank 0 may still be removing those of the one before.
+    stores: AtomicUsize,
 }
 
 impl Folder {
     pub fn new(given: Option<PathBuf>) -> Self {
-        Self { given, own: OnceLock::new() }
+        Self { given, own: OnceLock::new(), stores: AtomicUsize::new(0) }
     }
 
     pub fn path(&self) -> io::Result<&Path> {
@@ -35,13 +36,6 @@ impl Folder {
     fn shared(&self) -> Option<&Path> {
         self.given.as_deref().and_then(Path::parent)
     }
-}
-
-/// Whole items, one after another.
-#[derive(Serialize, Deserialize)]
-pub enum Block {
-    Inline(Box<[u8]>),
-    InFile { rank: u32, extent: Extent },
 }
 
 /// All is written in one step, and read in later ones.
@@ -59,7 +53,7 @@ pub struct Store {
 impl Store {
     pub fn new(name: &str, folder: &Arc<Folder>, team: Team) -> Self {
         Self {
-            name: name.into(),
+            name: format!("{name}{}", folder.stores.fetch_add(1, Relaxed)),
             folder: folder.clone(),
             rank: team.rank(),
             // Every rank gets a copy of what is inline, so each has only its share of the budget.
@@ -69,44 +63,9 @@ impl Store {
         }
     }
 
-    /// Empties the buckets. Returns the block of each that held something.
-    pub fn put(&self, buckets: &mut Buckets) -> Result<Vec<(usize, Block)>> {
-        let bytes = std::mem::take(&mut buckets.bytes);
-        let filled = buckets.lists.iter_mut().map(std::mem::take).enumerate().filter(|(_, list)| !list.is_empty());
-        if self.inline_bytes.fetch_add(bytes, Relaxed) + bytes <= SHARD_INLINE_BYTES || bytes == 0 {
-            return Ok(filled.map(|(bucket, list)| (bucket, Block::Inline(list.into()))).collect());
-        }
-        // There may be a thousand small lists, so they go to the file in one write.
-        let mut joined = Vec::with_capacity(bytes);
-        let mut lengths = Vec::new();
-        for (bucket, list) in filled {
-            lengths.push((bucket, list.len() as u64));
-            joined.extend(list);
-        }
-        let mut offset = self.file(self.rank)?.append(&joined)?.offset;
-        let mut blocks = Vec::with_capacity(lengths.len());
-        for (bucket, length) in lengths {
-            blocks.push((bucket, Block::InFile { rank: self.rank as u32, extent: Extent { offset, length } }));
-            offset += length;
-        }
-        Ok(blocks)
-    }
-
-    pub fn items<'a>(&'a self, blocks: &'a [Block], buffer_size: usize) -> Items<BlockBytes<'a>> {
-        Items::new(BlockBytes { store: self, blocks, read: 0 }, buffer_size)
-    }
-
-    /// Adds up to `most` bytes of a block to `out`, and returns how many it did.
-    fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
-        let start = out.len();
-        match *block {
-            Block::Inline(ref bytes) => out.extend_from_slice(&bytes[skip..bytes.len().min(skip + most)]),
-            Block::InFile { rank, extent: Extent { offset, length } } => {
-                let part = Extent { offset: offset + skip as u64, length: (length - skip as u64).min(most as u64) };
-                self.file(rank as usize)?.read(part, out)?;
-            }
-        }
-        Ok(out.len() - start)
+    /// It knows how much has been read back.
+    pub fn pool(&self) -> &FilePool {
+        &self.pool
     }
 
     fn file(&self, rank: usize) -> io::Result<&BlockFile> {
@@ -122,6 +81,36 @@ impl Store {
     }
 }
 
+impl BlockStore for Store {
+    fn put(&self, pieces: &[&[u8]]) -> io::Result<Vec<Block>> {
+        let bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
+        if self.inline_bytes.fetch_add(bytes, Relaxed) + bytes <= SHARD_INLINE_BYTES || bytes == 0 {
+            return Ok(pieces.iter().map(|&piece| Block::Inline(piece.into())).collect());
+        }
+        // There may be a thousand small pieces, so they go to the file in one write.
+        let file = self.file(self.rank)?;
+        let mut offset = if let [only] = pieces { file.append(only)? } else { file.append(&pieces.concat())? }.offset;
+        let mut blocks = Vec::with_capacity(pieces.len());
+        for length in pieces.iter().map(|piece| piece.len() as u64) {
+            blocks.push(Block::InFile { rank: self.rank as u32, extent: Extent { offset, length } });
+            offset += length;
+        }
+        Ok(blocks)
+    }
+
+    fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
+        let start = out.len();
+        match *block {
+            Block::Inline(ref bytes) => out.extend_from_slice(&bytes[skip..bytes.len().min(skip + most)]),
+            Block::InFile { rank, extent: Extent { offset, length } } => {
+                let part = Extent { offset: offset + skip as u64, length: (length - skip as u64).min(most as u64) };
+                self.file(rank as usize)?.read(part, out)?;
+            }
+        }
+        Ok(out.len() - start)
+    }
+}
+
 impl Drop for Store {
     fn drop(&mut self) {
         // The folder goes later anyway, but this makes room for the output. Rank 0 is the last to read.
@@ -131,58 +120,5 @@ impl Drop for Store {
                 let _ = self.path(rank).and_then(std::fs::remove_file);
             }
         }
-    }
-}
-
-/// Lists of encoded items that are yet to be stored.
-pub struct Buckets {
-    lists: Vec<Vec<u8>>,
-    pub bytes: usize,
-}
-
-impl Buckets {
-    pub fn new(count: usize) -> Self {
-        Self { lists: vec![Vec::new(); count], bytes: 0 }
-    }
-
-    pub fn is_empty(&self, bucket: usize) -> bool {
-        self.lists[bucket].is_empty()
-    }
-
-    #[inline]
-    pub fn add(&mut self, bucket: usize, item: &impl Serialize) -> Result<()> {
-        let list = &mut self.lists[bucket];
-        let before = list.len();
-        encode(item, list)?;
-        self.bytes += list.len() - before;
-        Ok(())
-    }
-}
-
-/// The bytes of some blocks, end to end.
-pub struct BlockBytes<'a> {
-    store: &'a Store,
-    /// Those that are not yet read to their end.
-    blocks: &'a [Block],
-    /// How much of the first has been read.
-    read: usize,
-}
-
-impl Encoded for BlockBytes<'_> {
-    fn read_more(&mut self, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
-        while let [block, later @ ..] = self.blocks {
-            let length = self.store.read(block, self.read, most, out)?;
-            if length > 0 {
-                self.read += length;
-                return Ok(length);
-            }
-            self.blocks = later;
-            self.read = 0;
-        }
-        Ok(0)
-    }
-
-    fn shared_folder(&self) -> Option<&Path> {
-        self.store.folder.shared()
     }
 }

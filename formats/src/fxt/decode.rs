@@ -205,26 +205,44 @@ impl Decoder {
         events: &mut Vec<RawEvent>,
         sorted: &mut bool,
     ) -> usize {
-        let Some(previous) = &mut self.previous_time else { return at };
-        while let Some(head) = head_at(USUAL_LAYOUT, bytes, at)
-            && (1..=bytes.len() - at).contains(&head.length)
-            && previous.abs_diff(head.time) <= NEAR
-            && !(FLUSH_STOP..=SETUP).contains(&head.code)
-            && let Some(thread) = self.threads.get_mut(&head.tid)
-            && thread.time <= head.time
+        let Some(mut previous) = self.previous_time else { return at };
+        let (mut watermark, mut longest) = (self.watermark, self.longest);
+        let mut latest = events.last().map_or(0, |last| last.time);
+        let usual_at = |at: usize, previous: Nanos| {
+            let head = head_at(USUAL_LAYOUT, bytes, at)?;
+            let is_whole = (1..=bytes.len() - at).contains(&head.length);
+            (is_whole && previous.abs_diff(head.time) <= NEAR && !(FLUSH_STOP..=SETUP).contains(&head.code))
+                .then_some(head)
+        };
+        // Each turn takes the records that one thread has in a row.
+        while let Some(mut head) = usual_at(at, previous)
+            && let Some(thread) = self.threads.get_mut(&head.tid).filter(|thread| thread.time <= head.time)
         {
-            if head.tid != 0 {
-                self.watermark = self.watermark.max(thread.time);
-                thread.time = head.time;
-                thread.leap = None;
+            let (tid, number, mut time) = (head.tid, thread.number, thread.time);
+            loop {
+                if tid != 0 {
+                    watermark = watermark.max(time);
+                    time = head.time;
+                }
+                longest = longest.max(head.length);
+                let params = at + 8 + 2 * USUAL_LAYOUT.word..at + head.length;
+                let is_late = head.time < latest;
+                events.push(head.event(origin.wrapping_add(at as u64), params, number));
+                if is_late && *sorted {
+                    *sorted = move_last_back(events);
+                }
+                (previous, latest, at) = (head.time, latest.max(head.time), at + head.length);
+                match usual_at(at, previous) {
+                    Some(next) if next.tid == tid && time <= next.time => head = next,
+                    _ => break,
+                }
             }
-            *previous = head.time;
+            if tid != 0 {
+                (thread.time, thread.leap) = (time, None);
+            }
             self.last_code = head.code;
-            self.longest = self.longest.max(head.length);
-            let params = at + 8 + 2 * USUAL_LAYOUT.word..at + head.length;
-            insert(events, head.event(origin.wrapping_add(at as u64), params, thread.number), sorted);
-            at += head.length;
         }
+        (self.previous_time, self.watermark, self.longest) = (Some(previous), watermark, longest);
         at
     }
 

@@ -6,7 +6,7 @@ use crate::shared::damage::report_changes;
 use crate::shared::lanes::{Lanes, lane_name};
 use crate::shared::own_facts::milestone_name;
 use std::io::{self, Write};
-use tracemill_model::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary};
+use tracemill_model::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary, Topics};
 use tracemill_sdk::{Location, Nanos, PerLocation};
 
 const ALTERED: Anomaly = Anomaly {
@@ -200,6 +200,10 @@ impl Writer {
 }
 
 impl Sink for Writer {
+    fn topics(&self) -> Topics {
+        Topics::DRAWN
+    }
+
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
         for record in records {
             self.record(catalog, record);

@@ -5,7 +5,7 @@ use crate::shared::damage::{TIME_TOO_LARGE, report_changes};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::path::Path;
-use tracemill_model::{Args, Catalog, Kind, Record, Sink, Summary, Wants};
+use tracemill_model::{Args, Catalog, Kind, Record, Sink, Summary, Topics, Wants};
 use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, Span, State};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -224,6 +224,10 @@ impl<E: Encoder> Rows<E> {
 impl<E: Encoder> Sink for Rows<E> {
     fn wants(&self) -> Wants {
         Wants::NOTHING
+    }
+
+    fn topics(&self) -> Topics {
+        Topics::DRAWN
     }
 
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {

@@ -197,11 +197,6 @@ pub enum What {
 }
 
 impl What {
-    pub fn may_communicate(mut self) -> bool {
-        matches!(self, Self::Slice(Role::Posts(_) | Role::Completes(_) | Role::HostCollective { .. }) | Self::Mpi(_))
-            || self.collective_mut().is_some()
-    }
-
     pub fn correlations_mut(&mut self) -> [Option<&mut u64>; 2] {
         match self {
             Self::Slice(Role::Launch { launch: id, .. } | Role::StreamWaitsForEvent { call: id })

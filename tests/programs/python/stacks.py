@@ -57,7 +57,7 @@ def deep(levels):
     """Each level is a function of its own, since call paths fold recursion."""
     names = {"level_0": wait_here}
     for level in range(1, levels):
-        exec(compile(f"def level_{level}(): level_{level - 1}()", "levels.py", "exec"), names)
+        exec(compile(f"def level_{level}(): level_{level - 1}()", "levels.py", "exec"), names)  # noqa: S102
     names[f"level_{levels - 1}"]()
 
 
@@ -65,7 +65,7 @@ def short_lived():
     """Each is freed before the next is made, which then gets its address."""
     for number in range(40):
         names = {"wait_here": wait_here}
-        exec(compile(f"def made_{number}(): wait_here()", "made.py", "exec"), names)
+        exec(compile(f"def made_{number}(): wait_here()", "made.py", "exec"), names)  # noqa: S102
         names.pop(f"made_{number}")()
 
 

@@ -15,7 +15,7 @@ def in_python(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
         total = 0
-        for number in range(20_000): total += number * number  # noqa: E701
+        for number in range(20_000): total += number * number
 
 
 def without_gil(seconds):

@@ -1,7 +1,6 @@
 //! The calls of modules and importers. Ids and times are checked here, and trusted further in.
 
 use super::Builder;
-use super::counterparts::Counterparts;
 use crate::context::{Context, Locations};
 use crate::process::{lifetime, naming, samples, stacks, timing};
 use std::sync::Arc;
@@ -14,7 +13,7 @@ impl Builder<'_> {
     /// The arguments as a record holds them.
     fn args(&mut self, args: &[Arg]) -> Args {
         let context = &mut self.context;
-        (!args.is_empty() && context.stream.keeps_records() && args.iter().all(|arg| context.knows_name(arg.0)))
+        (!args.is_empty() && args.iter().all(|arg| context.knows_name(arg.0)))
             .then(|| context.declared.boxed(args.to_vec()))
     }
 
@@ -51,6 +50,7 @@ impl Builder<'_> {
 
     #[cold]
     fn checkpoint(&mut self) {
+        self.sync.counterparts.check(&mut self.context);
         let settled = self.context.stream.settled();
         self.sync.queues.work_out_before(&mut self.context, settled);
         if let Err(error) = self.context.stream.checkpoint(&mut self.context.declared) {
@@ -273,10 +273,6 @@ impl ImportTimeline for Builder<'_> {
 
     fn wants_waits(&self) -> bool {
         self.context.wants.waits
-    }
-
-    fn only_matches(&self) -> bool {
-        !self.context.stream.keeps_records() && matches!(self.sync.counterparts, Counterparts::Matcher(_))
     }
 
     fn describe_state(&mut self, state: State, role: StateRole, in_paths: State) {

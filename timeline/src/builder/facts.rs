@@ -90,7 +90,7 @@ impl<'a> Synchronisation<'a> {
             Awaited::Thread(thread) => wait_for(WaitKind::HandOff, Culprit::Location(thread)),
             Awaited::UnpairedMessage => wait_for(WaitKind::LateSender, Culprit::Unknown),
             Awaited::Request(request) => {
-                self.messages.complete(context, &mut self.counterparts, at, Some(request), None)
+                self.messages.complete(context, &mut self.counterparts, at, Some(request), &None)
             }
         }
         context.locations[at.location].waiting_since = None;
@@ -106,7 +106,37 @@ impl<'a> Synchronisation<'a> {
             Fact::LockAcquire { lock, kind } => self.locks.acquire(context, at, lock, kind),
             Fact::LockRelease { lock, kind } => self.locks.release(context, at, lock, kind),
             Fact::Idle { primary } if !context.wants.waits && primary.index() < context.locations.count() => {}
+            Fact::Send { .. } => self.send(context, at, fact),
+            Fact::Post { request, ref envelope } => {
+                self.messages.post(context, &mut self.counterparts, at, request, envelope)
+            }
+            Fact::Complete { request: Some(request), .. }
+                if self.collectives.complete(context, &mut self.counterparts, at, request) => {}
+            Fact::Complete { request, ref received } => {
+                self.messages.complete(context, &mut self.counterparts, at, request, received)
+            }
+            Fact::Collective { .. } => self.enter_collective(context, at, fact),
+            Fact::CalledFrom { stack } => samples::called_from(context, at, stack),
             _ => self.report_rarer(context, at, fact),
+        }
+    }
+
+    #[inline(never)]
+    fn send(&mut self, context: &mut Context, at: At, fact: &Fact) {
+        let Fact::Send { request, envelope, bytes, stamped_late } = *fact else { return };
+        let send = Outgoing { request, envelope, bytes, stamped_late };
+        if let Some(role) = self.messages.send(context, &mut self.counterparts, at, send) {
+            self.set_role(context, at, role);
+        }
+    }
+
+    #[inline(never)]
+    fn enter_collective(&mut self, context: &mut Context, at: At, fact: &Fact) {
+        let Fact::Collective { communicator, operation, root, bytes } = *fact else { return };
+        self.set_role(context, at, SyncRole::None);
+        let call = Call { communicator, operation, root, bytes, is_finished: true };
+        if let Some(kept) = self.collectives.enter(context, at, call) {
+            self.set_role(context, at, SyncRole::Collective(kept));
         }
     }
 
@@ -129,32 +159,11 @@ impl<'a> Synchronisation<'a> {
             Fact::AtLine { function, file, line } => {
                 samples::at_line(context, at, SourceLine { function, file, number: line })
             }
-            Fact::CalledFrom { stack } => samples::called_from(context, at, stack),
             Fact::Blocked { stack, time } => samples::blocked(context, at, stack, time),
             Fact::Usage(usage) => samples::usage(context, at, usage),
             Fact::Stopwatch { running } => context.stream.emit(at.time, at.location, || Kind::Stopwatch { running }),
-            Fact::Send { request, envelope, bytes, stamped_late } => {
-                let send = Outgoing { request, envelope, bytes, stamped_late };
-                if let Some(role) = self.messages.send(context, &mut self.counterparts, at, send) {
-                    self.set_role(context, at, role);
-                }
-            }
-            Fact::Post { request, envelope } => {
-                self.messages.post(context, &mut self.counterparts, at, request, envelope)
-            }
-            Fact::Complete { request: Some(request), .. } | Fact::Cancel { request }
-                if self.collectives.complete(context, &mut self.counterparts, at, request) => {}
-            Fact::Complete { request, received } => {
-                self.messages.complete(context, &mut self.counterparts, at, request, received)
-            }
+            Fact::Cancel { request } if self.collectives.complete(context, &mut self.counterparts, at, request) => {}
             Fact::Cancel { request } => self.messages.cancel(context, &mut self.counterparts, at, request),
-            Fact::Collective { communicator, operation, root, bytes } => {
-                self.set_role(context, at, SyncRole::None);
-                let call = Call { communicator, operation, root, bytes, is_finished: true };
-                if let Some(kept) = self.collectives.enter(context, at, call) {
-                    self.set_role(context, at, SyncRole::Collective(kept));
-                }
-            }
             Fact::CollectiveStart { request, communicator, operation, root, bytes } => {
                 let call = Call { communicator, operation, root, bytes, is_finished: true };
                 self.collectives.start(context, &mut self.counterparts, at, request, call);
@@ -231,11 +240,15 @@ impl<'a> Synchronisation<'a> {
     }
 
     /// Gives the top frame a new role, which ends its old one. With no frame, the new one ends at once.
+    #[inline(always)]
     fn set_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
         let ended = context.locations.top_mut(at.location).map_or(role, |top| std::mem::replace(&mut top.role, role));
-        self.end_role(context, at, ended);
+        if !matches!(ended, SyncRole::None) {
+            self.end_role(context, at, ended);
+        }
     }
 
+    #[inline(never)]
     fn end_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
         match role {
             SyncRole::None => {}
@@ -294,6 +307,9 @@ impl<'a> Synchronisation<'a> {
 impl FrameListener for Synchronisation<'_> {
     fn frame_ends(&mut self, context: &mut Context, at: At) {
         self.set_role(context, at, SyncRole::None);
+        if !context.wants.waits && context.locations.top_mut(at.location).is_some_and(|top| top.open_wait == 0) {
+            return;
+        }
         waits::end_open_wait(context, at);
         if context.locations.top_mut(at.location).is_some_and(|top| !top.explained)
             && let Some(interval) = waits::interval(context, at)

@@ -4,26 +4,27 @@ mod api;
 mod counterparts;
 mod facts;
 
-pub use counterparts::{Log, Logged, Matching};
-
 use crate::context::{Consumer, Context, Milestones, Stream};
-use crate::matching::{NeverMatched, unfinished_calls};
+use crate::log::Log;
+use crate::matching::unfinished_calls;
 use crate::process::communication::OpenCall;
 use crate::process::{Spans, lifetime, stacks, timing};
 use crate::settings::{Member, Settings, Stripe};
+use crate::stored::StoredStream;
 use anyhow::Result;
 use counterparts::Counterparts;
 use facts::Synchronisation;
 use std::sync::Arc;
-use tracemill_model::{Catalog, Clock, CodedProcess, Summary, Wants};
+use tracemill_model::{Catalog, Clock, CodedProcess, Summary, Topics, Wants};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, Table};
 
 /// What one pass is to produce.
 pub struct Pass<'a> {
     pub wants: Wants,
-    /// Without one, records are dropped as they are made.
-    pub consumer: Option<&'a mut dyn Consumer>,
-    pub matching: Matching<'a>,
+    pub topics: Topics,
+    pub consumer: &'a mut dyn Consumer,
+    /// Takes what there is to match. Without one, the pass must have all the processes of the run, and matches it itself.
+    pub log: Option<Log<'a>>,
     /// One per process, from its own clock to the timeline's.
     pub clocks: &'a [Clock],
     pub stripe: Stripe,
@@ -34,7 +35,7 @@ pub struct Outcome {
     pub catalog: Catalog,
     pub summary: Summary,
     pub tables: Vec<Table>,
-    pub never_matched: NeverMatched,
+    pub log: Vec<StoredStream>,
     /// By process, on its own clock.
     pub milestones: Vec<Milestones>,
     /// When each location began and ended.
@@ -62,12 +63,13 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(members: &'a [Member], settings: &'a Settings, pass: Pass<'a>) -> Self {
-        let stream = Stream::new(pass.consumer, members.len(), pass.stripe);
+        let stream = Stream::new(Some(pass.consumer), members.len());
         let mut context = Context::new(members, settings, pass.clocks, pass.wants, stream, pass.stripe);
+        context.topics = pass.topics;
         lifetime::add_processes(&mut context);
         Self {
             context,
-            sync: Synchronisation::new(Counterparts::new(pass.matching, members.len())),
+            sync: Synchronisation::new(Counterparts::new(pass.log, members.len())),
             spans: Spans::default(),
             settings,
             tables: Vec::new(),
@@ -140,6 +142,12 @@ impl<'a> Builder<'a> {
         self.sync.end_process(&mut self.context, process);
     }
 
+    /// Lets the next process begin at any time, for a pass that plays them one after another.
+    pub fn restart(&mut self) -> Result<()> {
+        self.sync.queues.finish(&mut self.context);
+        self.context.stream.restart(&mut self.context.declared)
+    }
+
     pub fn finish(self) -> Result<Outcome> {
         let Self { mut context, mut sync, tables, events, .. } = self;
         sync.queues.finish(&mut context);
@@ -147,12 +155,14 @@ impl<'a> Builder<'a> {
         let milestones = context.locations.recorded_milestones();
         let mut open_calls = sync.open_calls;
         let mut summary = Summary { events, ..Summary::default() };
-        let mut never_matched = NeverMatched::default();
-        if let Counterparts::Matcher(matcher) = sync.counterparts {
-            let absences;
-            (never_matched, absences) = matcher.finish(&mut context);
-            let calls = std::mem::take(&mut open_calls);
-            summary.unfinished_calls = unfinished_calls(calls, absences, context.locations.members, &milestones);
+        let mut log = Vec::new();
+        match sync.counterparts {
+            Counterparts::Matcher(matcher) => {
+                let absences = matcher.finish(&mut context).absences;
+                let calls = std::mem::take(&mut open_calls);
+                summary.unfinished_calls = unfinished_calls(calls, absences, context.locations.members, &milestones);
+            }
+            Counterparts::Log(own) => log = own.finish()?,
         }
         context.diagnostics.check()?;
         summary.end = context.stream.finish(&mut context.declared)?;
@@ -161,7 +171,7 @@ impl<'a> Builder<'a> {
             catalog: context.declared.catalog,
             summary,
             tables,
-            never_matched,
+            log,
             milestones,
             lives: context.locations.lives(),
             files: context.diagnostics.files,

@@ -21,15 +21,8 @@ pub struct Diagnostics {
 /// A place to report later, once it turns out that something there has no counterpart.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SourcePosition {
-    file: usize,
-    place: Place,
-}
-
-impl SourcePosition {
-    /// The same place, where so many other files are listed first.
-    pub fn after_files(self, count: usize) -> Self {
-        Self { file: self.file + count, ..self }
-    }
+    pub file: usize,
+    pub place: Place,
 }
 
 impl Diagnostics {

@@ -47,6 +47,11 @@ impl Holds {
         held
     }
 
+    /// Those that were never released stay known, but no longer hold anything back.
+    pub fn let_all_pass(&mut self) {
+        self.slots.iter_mut().flatten().for_each(|time| *time = Nanos::MAX);
+    }
+
     /// The earliest held time, or `limit` if that is earlier.
     pub fn earliest(&self, limit: Nanos) -> Nanos {
         self.slots.iter().flatten().fold(limit, |earliest, &time| earliest.min(time))

@@ -17,12 +17,14 @@ pub use locations::{Locations, Milestones, Quiet, Track};
 pub use stream::{Consumer, Stream};
 
 use crate::settings::{Member, Settings, Stripe};
-use tracemill_model::{Clock, Wants};
+use tracemill_model::{Clock, Topics, Wants};
 use tracemill_sdk::{Communicator, Counter, Location, Name, Stack, State};
 
 pub struct Context<'a> {
     pub settings: &'a Settings,
     pub wants: Wants,
+    /// Records of any other topic need not be made.
+    pub topics: Topics,
     pub locations: Locations<'a>,
     pub declared: Declarations<'a>,
     pub stream: Stream<'a>,
@@ -42,6 +44,7 @@ impl<'a> Context<'a> {
         Self {
             settings,
             wants,
+            topics: Topics::ALL,
             locations: Locations::new(members, clocks),
             declared: Declarations::new(settings),
             stream,

@@ -13,7 +13,6 @@
 
 use super::declarations::Declarations;
 use super::holds::Holds;
-use crate::settings::Stripe;
 use anyhow::Result;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -22,9 +21,7 @@ use tracemill_model::{Catalog, Kind, Record};
 use tracemill_sdk::{Location, Nanos};
 use tracemill_spill::Reorder;
 
-/// Many shards may have batches at once, and then each has smaller ones.
-const EVENTS_IN_ALL_BATCHES: usize = 1 << 15;
-const EVENTS_IN_BATCH: RangeInclusive<usize> = 1024..=4096;
+const EVENTS_IN_BATCH: usize = 4096;
 /// A checkpoint leaves its last events open, so that a new location gets its label before it is announced.
 const OPEN_EVENTS_PER_PROCESS: usize = 16;
 const OPEN_EVENTS: RangeInclusive<usize> = 256..=16_384;
@@ -54,7 +51,6 @@ pub struct Stream<'a> {
     settled: Nanos,
     next_to_settle: Option<Nanos>,
     checkpoints: u64,
-    batch_events: usize,
     open_events: usize,
     events_until_due: usize,
     release_at: usize,
@@ -62,14 +58,12 @@ pub struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(consumer: Option<&'a mut dyn Consumer>, processes: usize, stripe: Stripe) -> Self {
-        let batch_events =
-            (EVENTS_IN_ALL_BATCHES / stripe.count).clamp(*EVENTS_IN_BATCH.start(), *EVENTS_IN_BATCH.end());
+    pub fn new(consumer: Option<&'a mut dyn Consumer>, processes: usize) -> Self {
         Self {
             holds: if consumer.is_some() { Holds::default() } else { Holds::ignored() },
             keeps_records: consumer.is_some(),
             consumer,
-            queue: Reorder::one_of(stripe.count),
+            queue: Reorder::default(),
             future: BTreeMap::new(),
             next_future: Nanos::MAX,
             ends: BinaryHeap::new(),
@@ -82,8 +76,7 @@ impl<'a> Stream<'a> {
             next_to_settle: None,
             checkpoints: 0,
             open_events: (processes * OPEN_EVENTS_PER_PROCESS).clamp(*OPEN_EVENTS.start(), *OPEN_EVENTS.end()),
-            batch_events,
-            events_until_due: batch_events,
+            events_until_due: EVENTS_IN_BATCH,
             release_at: 0,
             batch: Vec::new(),
         }
@@ -91,7 +84,7 @@ impl<'a> Stream<'a> {
 
     /// A stream that holds nothing back, and only gathers its records as they come.
     pub fn unordered() -> Self {
-        Self { keeps_records: true, ..Self::new(None, 0, Stripe::WHOLE) }
+        Self { keeps_records: true, ..Self::new(None, 0) }
     }
 
     /// What an [unordered](Self::unordered) stream has gathered.
@@ -107,11 +100,6 @@ impl<'a> Stream<'a> {
     #[inline]
     pub fn now(&self) -> Nanos {
         self.now
-    }
-
-    #[inline]
-    pub fn keeps_records(&self) -> bool {
-        self.keeps_records
     }
 
     /// A module can date nothing before this time any more.
@@ -161,8 +149,7 @@ impl<'a> Stream<'a> {
     /// Moves on to the next event, unless that would be a step back, and says whether it did.
     #[inline(always)]
     pub fn advance(&mut self, time: Nanos) -> bool {
-        // With no records to put in order, processes may take long turns and time may go back.
-        if time < self.now && self.is_ordered() {
+        if time < self.now {
             return false;
         }
         self.now = time;
@@ -190,13 +177,13 @@ impl<'a> Stream<'a> {
     /// Does what [`Self::count_event`] found to be due.
     pub fn checkpoint(&mut self, declared: &mut Declarations) -> Result<()> {
         let Some(candidate) = self.next_to_settle.take() else {
-            self.next_to_settle = self.keeps_records().then_some(self.now);
+            self.next_to_settle = Some(self.now);
             self.events_until_due = self.open_events;
             return Ok(());
         };
         self.settled = self.module_holds.earliest(candidate).max(self.settled);
         self.checkpoints += 1;
-        self.events_until_due = self.batch_events.max(self.open_events).max(self.module_holds.search_cost());
+        self.events_until_due = EVENTS_IN_BATCH.max(self.open_events).max(self.module_holds.search_cost());
         if self.queue.buffered() >= self.release_at {
             self.hand_on(self.holds.earliest(self.settled).max(self.released), declared)?;
             self.trim()?;
@@ -220,6 +207,17 @@ impl<'a> Stream<'a> {
         }
         self.send(declared)?;
         Ok(end)
+    }
+
+    /// Hands on all that is left, and starts again from time 0, as if nothing had come before.
+    pub fn restart(&mut self, declared: &mut Declarations) -> Result<()> {
+        self.last_end = self.finish(declared)?;
+        self.batch.clear();
+        (self.now, self.released, self.settled, self.next_to_settle) = (0, 0, 0, None);
+        (self.events_until_due, self.release_at) = (EVENTS_IN_BATCH, 0);
+        self.holds.let_all_pass();
+        self.module_holds.let_all_pass();
+        Ok(())
     }
 
     fn hand_on(&mut self, until: Nanos, declared: &mut Declarations) -> Result<()> {

@@ -1,20 +1,32 @@
 //! Gathers the parts of each collective, until every member has brought its own or has ended.
 
-use super::instance::{FEW_MEMBERS, Instance, Neighbours};
+use super::instance::{Instance, Neighbours};
 use super::{Absence, Constraints};
 use crate::context::Context;
-use crate::process::communication::Contribution;
-use crate::process::rendezvous;
+use crate::process::communication::{Call, Contribution};
+use crate::process::rendezvous::{self, Part};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
-use tracemill_spill::{SpillMap, budget};
+use tracemill_spill::{Numbered, SpillMap, budget};
 
-type InstanceId = (Communicator, u32);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct InstanceId {
+    pub communicator: Communicator,
+    pub index: u32,
+}
+
+impl Numbered for InstanceId {
+    #[inline]
+    fn number(self) -> usize {
+        self.index as usize + self.communicator.index() * 11
+    }
+}
 
 struct Group {
-    /// By member: one more than the highest instance that it has brought a part of.
-    reached: FxHashMap<Location, u32>,
+    /// By rank: one more than the highest instance that it has brought a part of.
+    reached: Vec<u32>,
     /// The members whose process has not ended.
     live: usize,
     /// The most that any has reached.
@@ -23,13 +35,16 @@ struct Group {
 
 pub struct Collectives {
     groups: FxHashMap<Communicator, Group>,
-    groups_of: PerLocation<Vec<Communicator>>,
+    /// With its rank in each.
+    groups_of: PerLocation<Vec<(Communicator, u32)>>,
     open: SpillMap<InstanceId, Instance>,
     /// Of the open instances in which members wait only for some others; and how many pairs those are.
     neighbours: FxHashMap<InstanceId, Neighbours>,
     pairs: usize,
     stuck: FxHashMap<InstanceId, Vec<Location>>,
     pub absences: Vec<Absence>,
+    /// An emptied list, for the next instance.
+    spare: (Vec<Part>, Vec<(Call, u32)>),
 }
 
 impl Collectives {
@@ -42,23 +57,23 @@ impl Collectives {
             pairs: 0,
             stuck: FxHashMap::default(),
             absences: Vec::new(),
+            spare: Default::default(),
         }
     }
 
+    #[inline(always)]
     pub fn add(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location, new: Contribution) {
         let Contribution { index, rank, call, part, arrow, hold } = new;
-        let id = (call.communicator, index);
+        let id = InstanceId { communicator: call.communicator, index };
         context.diagnostics.within_limit(self.open.count(), limits::OPEN_THINGS, "open collectives");
-        let group = self.groups.entry(call.communicator).or_insert_with(|| {
-            let numbers = context.declared.catalog[call.communicator].processes.iter();
-            let members = numbers.filter_map(|&number| context.locations.live_process(number)).chain([process]);
-            let reached = FxHashMap::from_iter(members.map(|member| (member, 0)));
-            reached.keys().for_each(|&member| self.groups_of.of(member).push(call.communicator));
-            Group { live: reached.len(), reached, begun: 0 }
-        });
-        let reached = group.reached.entry(process).or_default();
+        let group = match self.groups.get_mut(&call.communicator) {
+            Some(group) => group,
+            None => self.add_group(context, call.communicator, process),
+        };
+        let reached = &mut group.reached[rank as usize];
         *reached = index.saturating_add(1).max(*reached);
         group.begun = group.begun.max(*reached);
+        let expected = group.live.max(1);
         let instance = match self.open.get(id) {
             Some(instance) => {
                 instance.hold.into_iter().for_each(|first| context.stream.holds.extend_to(first, part.entered));
@@ -66,15 +81,31 @@ impl Collectives {
                 instance
             }
             None => {
-                let room = group.live.min(FEW_MEMBERS);
-                let parts = Vec::with_capacity(room);
-                let calls = Vec::with_capacity(room);
-                self.open.insert(id, Instance { parts, calls, expected: group.live.max(1), arrow, hold })
+                let (parts, calls) = std::mem::take(&mut self.spare);
+                self.open.insert(id, Instance { parts, calls, expected, arrow, hold })
             }
         };
         instance.parts.push(part);
         instance.calls.push((call, rank));
         self.expect_one_less(context, constraints, id);
+    }
+
+    /// `first` brings the first part, and so counts even if it has just ended.
+    #[cold]
+    fn add_group(&mut self, context: &Context, communicator: Communicator, first: Location) -> &mut Group {
+        let numbers = &context.declared.catalog[communicator].processes;
+        let mut live = 0;
+        // A process that is listed twice takes part under its higher rank.
+        for (rank, &number) in numbers.iter().enumerate().rev() {
+            let is_live = |&member: &Location| member == first || context.locations[member].end.is_none();
+            let Some(member) = context.locations.process_numbered(number).filter(is_live) else { continue };
+            let groups = self.groups_of.of(member);
+            if groups.last().is_none_or(|&(last, _)| last != communicator) {
+                groups.push((communicator, rank as u32));
+                live += 1;
+            }
+        }
+        self.groups.entry(communicator).or_insert(Group { reached: vec![0; numbers.len()], live, begun: 0 })
     }
 
     pub fn add_neighbour(&mut self, context: &mut Context, id: InstanceId, process: Location, number: u32) {
@@ -88,12 +119,11 @@ impl Collectives {
         if self.groups.is_empty() {
             return;
         }
-        for communicator in std::mem::take(self.groups_of.of(process)) {
+        for (communicator, rank) in std::mem::take(self.groups_of.of(process)) {
             let Some(group) = self.groups.get_mut(&communicator) else { continue };
-            let Some(&reached) = group.reached.get(&process) else { continue };
             group.live -= 1;
-            for index in reached..group.begun {
-                self.expect_one_less(context, constraints, (communicator, index));
+            for index in group.reached[rank as usize]..group.begun {
+                self.expect_one_less(context, constraints, InstanceId { communicator, index });
                 context.bound_memory();
             }
         }
@@ -108,30 +138,39 @@ impl Collectives {
         self.open.count() > 0
     }
 
+    #[inline(always)]
     fn expect_one_less(&mut self, context: &mut Context, constraints: &mut Constraints, id: InstanceId) {
         let Some(instance) = self.open.get(id) else { return };
         instance.expected -= 1;
-        if instance.expected == 0
-            && let Some(instance) = self.open.remove(id)
-        {
-            match (self.pairs > 0).then(|| self.neighbours.remove(&id)).flatten() {
-                Some(neighbours) => {
-                    self.pairs -= neighbours.values().map(Vec::len).sum::<usize>();
-                    instance.resolve_among(context, &neighbours);
-                }
-                None => instance.resolve(context, constraints),
-            }
-            rendezvous::release(context, &instance.parts);
-            context.stream.holds.release(instance.hold);
-            if let Some(threads) = self.stuck.remove(&id) {
-                self.absences.push(Absence { threads, processes: absent(context, id.0, &instance), any_source: false });
-            }
+        if instance.expected == 0 {
+            self.resolve(context, constraints, id);
         }
+    }
+
+    #[inline(never)]
+    fn resolve(&mut self, context: &mut Context, constraints: &mut Constraints, id: InstanceId) {
+        let Some(mut instance) = self.open.remove(id) else { return };
+        match (self.pairs > 0).then(|| self.neighbours.remove(&id)).flatten() {
+            Some(neighbours) => {
+                self.pairs -= neighbours.values().map(Vec::len).sum::<usize>();
+                instance.resolve_among(context, &neighbours);
+            }
+            None => instance.resolve(context, constraints),
+        }
+        rendezvous::release(context, &instance.parts);
+        context.stream.holds.release(instance.hold);
+        if let Some(threads) = (!self.stuck.is_empty()).then(|| self.stuck.remove(&id)).flatten() {
+            let processes = absent(context, id.communicator, &instance);
+            self.absences.push(Absence { threads, processes, any_source: false });
+        }
+        instance.parts.clear();
+        instance.calls.clear();
+        self.spare = (instance.parts, instance.calls);
     }
 
     /// Called before the thread's own part comes.
     pub fn note_stuck(&mut self, thread: Location, communicator: Communicator, index: u32) {
-        self.stuck.entry((communicator, index)).or_default().push(thread);
+        self.stuck.entry(InstanceId { communicator, index }).or_default().push(thread);
     }
 }
 

@@ -21,7 +21,8 @@ const UNCOUNTED: Anomaly = Anomaly {
 const SLACK: Nanos = 50_000;
 
 pub struct CommandCollectives {
-    open: SpillMap<u64, Vec<Part>>,
+    /// The parts so far, and whether any wait depends on them.
+    open: SpillMap<u64, (Vec<Part>, bool)>,
 }
 
 impl CommandCollectives {
@@ -32,10 +33,11 @@ impl CommandCollectives {
     pub fn add(&mut self, context: &mut Context, constraints: &mut Constraints, new: CommandPart) {
         context.diagnostics.within_limit(self.open.count(), limits::OPEN_THINGS, "open collectives");
         let CollectivePart { instance, members } = new.collective;
-        let mut parts = self.open.remove(instance).unwrap_or_default();
+        constraints.note_dependence();
+        let (mut parts, _) = self.open.remove(instance).unwrap_or_default();
         parts.push(new.part);
         if parts.len() < members as usize {
-            self.open.insert(instance, parts);
+            self.open.insert(instance, (parts, !matches!(new.coupling, Coupling::EndsOnly)));
             return;
         }
         parts.sort_by_key(|part| (part.entered, context.locations.process_of(part.location)));
@@ -52,8 +54,10 @@ impl CommandCollectives {
     }
 
     pub fn finish(&mut self, context: &mut Context) {
-        while let Some(parts) = self.open.first_from(0).and_then(|instance| self.open.remove(instance)) {
-            context.diagnostics.count(UNCOUNTED);
+        while let Some((parts, has_waits)) = self.open.first_from(0).and_then(|instance| self.open.remove(instance)) {
+            if has_waits {
+                context.diagnostics.count(UNCOUNTED);
+            }
             rendezvous::release(context, &parts);
         }
         context.diagnostics.check_spill(self.open.take_error());

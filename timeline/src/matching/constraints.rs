@@ -1,51 +1,58 @@
 //! What matching learns about the clocks.
 
+use super::clocks::{Constraint, Evidence};
 use crate::context::Context;
+use crate::process::rendezvous::Part;
 use tracemill_sdk::At;
 
-/// What must be true of two processes' clocks: `earlier` is not after `later`. The locations are
-/// processes.
-#[derive(Clone, Copy, Debug)]
-pub struct Constraint {
-    pub earlier: At,
-    pub later: At,
-    /// It stands for many pairs of a collective, which other clocks might choose differently from.
-    pub one_of_many: bool,
+/// The evidence of a matching, if it gathers any.
+pub struct Constraints<'a> {
+    evidence: Option<&'a mut Evidence>,
+    /// Other clocks could change more than the times of its results, even if they satisfy all the evidence.
+    pub depends_on_clocks: bool,
 }
-
-/// Gathers the constraints of a pass.
-pub trait ConstraintSink {
-    fn observe(&mut self, constraint: Constraint);
-
-    /// Two processes' kernels of one collective ended at these times, and so at nearly one instant.
-    fn observe_ends(&mut self, reference: At, other: At);
-}
-
-/// The sink of a pass, if it has one.
-pub struct Constraints<'a>(Option<&'a mut dyn ConstraintSink>);
 
 impl<'a> Constraints<'a> {
-    pub fn new(sink: Option<&'a mut dyn ConstraintSink>) -> Self {
-        Self(sink)
+    pub fn new(evidence: Option<&'a mut Evidence>) -> Self {
+        Self { evidence, depends_on_clocks: false }
     }
 
     pub fn are_wanted(&self) -> bool {
-        self.0.is_some()
+        self.evidence.is_some()
     }
 
+    /// For what is decided by the order of two processes' events, and tells nothing of that order.
+    #[inline]
+    pub fn note_dependence(&mut self) {
+        self.depends_on_clocks = true;
+    }
+
+    #[inline(always)]
     pub fn observe(&mut self, context: &Context, earlier: At, later: At, one_of_many: bool) {
-        let Some(sink) = &mut self.0 else { return };
-        let [earlier, later] = [earlier, later].map(|at| at.on(context.locations.process_of(at.location)));
-        if earlier.location != later.location {
-            sink.observe(Constraint { earlier, later, one_of_many });
+        let Some(evidence) = &mut self.evidence else { return };
+        let earlier = earlier.on(context.locations.process_of(earlier.location));
+        let later = later.on(context.locations.process_of(later.location));
+        evidence.observe(Constraint { earlier, later, one_of_many });
+    }
+
+    /// None of these few can leave before all have entered.
+    pub fn observe_all(&mut self, context: &Context, parts: &[Part]) {
+        let Some(evidence) = &mut self.evidence else { return };
+        for member in parts {
+            let later = member.exit().on(context.locations.process_of(member.location));
+            for other in parts {
+                let earlier = other.entry().on(context.locations.process_of(other.location));
+                evidence.observe(Constraint { earlier, later, one_of_many: false });
+            }
         }
     }
 
+    /// Two processes' kernels of one collective ended at these times, and so at nearly one instant.
     pub fn observe_ends(&mut self, context: &Context, reference: At, other: At) {
-        let Some(sink) = &mut self.0 else { return };
+        let Some(evidence) = &mut self.evidence else { return };
         let [reference, other] = [reference, other].map(|at| at.on(context.locations.process_of(at.location)));
         if reference.location != other.location {
-            sink.observe_ends(reference, other);
+            evidence.observe_ends(reference, other);
         }
     }
 }

@@ -15,13 +15,13 @@ const INCOMPLETE: Anomaly = Anomaly {
     advice: "Some members are not seen to enter a collective, so part of the wait there is unattributed. The job hung or ended there, or the files of some ranks are missing.",
 };
 
-const LEFT_EARLY: Anomaly = Anomaly {
+pub const LEFT_EARLY: Anomaly = Anomaly {
     kind: "collective_left_early",
     advice: "A rank leaves a collective before one that it depends on has entered, so its arrow is left out. The clocks disagree.",
 };
 
 /// Up to this many members, every pair constrains the clocks, and a repair needs no checking.
-pub const FEW_MEMBERS: usize = 8;
+const FEW_MEMBERS: usize = 8;
 
 /// Up to this many members, each in a scan waits for all the lower ranks. Beyond, that would take the
 /// square of their number, and it waits for the last of them to enter.
@@ -47,6 +47,7 @@ fn recorded_entry(context: &Context, part: &Part) -> Nanos {
 
 /// Where everybody depends on everybody, chooses the pairs that tell most about the clocks. `constrain` is given a member,
 /// one that it depends on, and whether the pair stands for many.
+#[inline(always)]
 pub fn for_telling_pairs(
     context: &Context,
     parts: &[Part],
@@ -56,7 +57,7 @@ pub fn for_telling_pairs(
     let members = 0..parts.len();
     if members.len() <= FEW_MEMBERS {
         for member in members.clone() {
-            for on in members.clone() {
+            for on in members.clone().filter(|&on| on != member) {
                 constrain(member, on, false);
             }
         }
@@ -89,11 +90,16 @@ impl Instance {
             return Rendezvous::new(context, WaitKind::Unknown, true).emit(context, parts.iter(), [].iter());
         }
         let root_number = self.calls.iter().find_map(|call| call.0.root);
-        let root = parts.iter().position(|part| Some(context.locations.member_of(part.location).number) == root_number);
+        let is_numbered = |part: &Part, number| context.locations.member_of(part.location).number == number;
+        let root = root_number.and_then(|number| parts.iter().position(|part| is_numbered(part, number)));
         // Parts come in the order in which they end, which must not break a tie.
         let entry = |&i: &usize| (parts[i].entered, context.locations.process_of(parts[i].location));
-        let last = (0..parts.len()).max_by_key(entry);
-        let last_but_one = (0..parts.len()).filter(|&i| Some(i) != last).max_by_key(entry);
+        let (mut last, mut last_but_one) = (None, None);
+        for member in 0..parts.len() {
+            let own = Some((entry(&member), member));
+            (last, last_but_one) = if own > last { (own, last) } else { (last, last_but_one.max(own)) };
+        }
+        let [last, last_but_one] = [last, last_but_one].map(|latest| latest.map(|(_, member)| member));
         let latest_but = |except: Option<usize>| if except == last { last_but_one } else { last };
         let depends = |context: &mut Context, member: usize, on: usize| self.draw(context, member, on);
         match call.operation {
@@ -148,7 +154,10 @@ impl Instance {
                 if let Some((last, last_but_one)) = last.zip(last_but_one) {
                     (0..parts.len())
                         .for_each(|member| depends(context, member, if member == last { last_but_one } else { last }));
-                    if constraints.are_wanted() {
+                    if parts.len() <= FEW_MEMBERS && (0..parts.len()).all(|member| self.surely_depends(member, member))
+                    {
+                        constraints.observe_all(context, parts);
+                    } else if constraints.are_wanted() {
                         let lowest = (0..parts.len()).min_by_key(|&i| self.calls[i].1).unwrap_or(0);
                         for_telling_pairs(context, parts, [last, last_but_one, lowest], |member, on, one_of_many| {
                             self.constrain(context, constraints, member, on, one_of_many)
@@ -183,12 +192,14 @@ impl Instance {
         }
     }
 
+    #[inline(always)]
     fn constrain(&self, context: &Context, constraints: &mut Constraints, member: usize, on: usize, one_of_many: bool) {
         if constraints.are_wanted() && self.surely_depends(member, on) {
             constraints.observe(context, self.parts[on].entry(), self.parts[member].exit(), one_of_many);
         }
     }
 
+    #[inline(always)]
     fn draw(&self, context: &mut Context, member: usize, on: usize) {
         let entry = self.parts[on].entry();
         let exit = self.parts[member].exit();
@@ -201,6 +212,7 @@ impl Instance {
     }
 
     /// `member` cannot leave before `on` has entered, provided that data passes between them.
+    #[inline(always)]
     fn surely_depends(&self, member: usize, on: usize) -> bool {
         use Operation::*;
         let own = self.calls[member].0;

@@ -23,23 +23,26 @@ mod messages;
 mod unfinished;
 mod wakes;
 
-pub use constraints::{Constraint, ConstraintSink};
-pub use messages::NeverMatched;
 pub use unfinished::{Absence, unfinished_calls};
 
 use crate::context::Context;
-use crate::process::communication::{Awaiting, Entry, EntrySink};
-use collectives::Collectives;
+use crate::process::communication::{Awaiting, Entry};
+use clocks::Evidence;
+use collectives::{Collectives, InstanceId};
 use commands::CommandCollectives;
 use constraints::Constraints;
 use keyed_arrows::KeyedArrows;
 use messages::{Messages, Ordinal};
+use tracemill_model::Anomaly;
 use tracemill_sdk::Location;
 use wakes::Wakes;
 
+/// What matching counts where a constraint on the clocks is broken.
+pub const CONTRADICTIONS: [Anomaly; 2] = [messages::BACKWARD_MESSAGE, instance::LEFT_EARLY];
+
 /// Takes the entries of all processes that have something to do with each other, about in order of time.
 pub struct Matcher<'a> {
-    messages: Messages<'a>,
+    messages: Messages,
     collectives: Collectives,
     commands: CommandCollectives,
     arrows: KeyedArrows,
@@ -48,20 +51,22 @@ pub struct Matcher<'a> {
     absences: Vec<Absence>,
 }
 
+pub struct Conclusion {
+    pub absences: Vec<Absence>,
+    /// As in [`Constraints`].
+    pub depends_on_clocks: bool,
+}
+
 impl<'a> Matcher<'a> {
     /// `processes` is how many it should have room for in memory.
-    pub fn new(
-        constraints: Option<&'a mut dyn ConstraintSink>,
-        never_matched: &'a NeverMatched,
-        processes: usize,
-    ) -> Self {
+    pub fn new(evidence: Option<&'a mut Evidence>, processes: usize) -> Self {
         Self {
-            messages: Messages::new(never_matched, processes),
+            messages: Messages::new(processes),
             collectives: Collectives::new(processes),
             commands: CommandCollectives::new(processes),
             arrows: KeyedArrows::default(),
             wakes: Wakes::default(),
-            constraints: Constraints::new(constraints),
+            constraints: Constraints::new(evidence),
             absences: Vec::new(),
         }
     }
@@ -81,12 +86,13 @@ impl<'a> Matcher<'a> {
         self.messages.give_up_next(context)
     }
 
-    pub fn finish(mut self, context: &mut Context) -> (NeverMatched, Vec<Absence>) {
+    pub fn finish(mut self, context: &mut Context) -> Conclusion {
         self.arrows.finish(context);
         self.commands.finish(context);
         context.diagnostics.check_spill(self.collectives.take_error());
         self.absences.append(&mut self.collectives.absences);
-        (self.messages.finish(context), self.absences)
+        self.messages.finish(context);
+        Conclusion { absences: self.absences, depends_on_clocks: self.constraints.depends_on_clocks }
     }
 
     fn note_stuck(&mut self, process: Location, thread: Location, on: Awaiting) {
@@ -107,15 +113,15 @@ impl<'a> Matcher<'a> {
     }
 }
 
-impl EntrySink for Matcher<'_> {
-    #[inline]
-    fn take(&mut self, context: &mut Context, process: Location, entry: Entry) {
+impl Matcher<'_> {
+    #[inline(always)]
+    pub fn take(&mut self, context: &mut Context, process: Location, entry: Entry) {
         let Self { messages, constraints, .. } = self;
         let key = |ordinal| Ordinal::of(process, ordinal);
         match entry {
             Entry::Send(sent) => messages.send(context, constraints, key(sent.ordinal), sent),
             Entry::SendEnds { ordinal, interval, .. } => messages.end_send(context, key(ordinal), interval),
-            Entry::CancelSend { ordinal, .. } => messages.cancel_send(context, key(ordinal)),
+            Entry::CancelSend { ordinal, .. } => messages.cancel_send(context, constraints, key(ordinal)),
             Entry::Post { ordinal, posted, channel } => {
                 messages.post(context, constraints, key(ordinal), posted, channel)
             }
@@ -131,10 +137,14 @@ impl EntrySink for Matcher<'_> {
             Entry::Found { ordinal, channel, interval } => messages.probes.found(context, channel, ordinal, interval),
             Entry::Collective(contribution) => self.collectives.add(context, constraints, process, contribution),
             Entry::Neighbour { communicator, index, number } => {
-                self.collectives.add_neighbour(context, (communicator, index), process, number)
+                constraints.note_dependence();
+                self.collectives.add_neighbour(context, InstanceId { communicator, index }, process, number)
             }
             Entry::Command(command) => self.commands.add(context, constraints, command),
-            Entry::Arrow(tip) => self.arrows.add(context, tip),
+            Entry::Arrow(tip) => {
+                constraints.note_dependence();
+                self.arrows.add(context, tip)
+            }
             Entry::Wake(wake) => self.wakes.wake(wake),
             Entry::Woken(woken) => self.wakes.woken(context, woken),
             Entry::Stuck { thread, on } => self.note_stuck(process, thread, on),

@@ -24,6 +24,6 @@ pub use finalize::Finalize;
 pub use locks::Locks;
 pub use queues::Queues;
 pub use signals::Signals;
-pub use spans::{Spans, span_on};
+pub use spans::{Spans, span_among};
 pub use tasks::Tasks;
 pub use teams::Teams;

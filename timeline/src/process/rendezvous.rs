@@ -12,7 +12,7 @@ pub struct Part {
     pub location: Location,
     pub entered: Nanos,
     /// It is only after `entered` if the entry was reported late, with no hold.
-    settled_at_entry: Nanos,
+    pub settled_at_entry: Nanos,
     pub left: Nanos,
     pub interval: Option<WaitInterval>,
 }
@@ -43,13 +43,6 @@ impl Part {
     pub fn leave(&mut self, context: &mut Context, at: At) {
         self.left = at.time;
         self.interval = waits::interval(context, at);
-    }
-
-    #[inline]
-    pub fn change_times(&mut self, change: impl Fn(Nanos) -> Nanos) {
-        self.entered = change(self.entered);
-        self.left = change(self.left);
-        self.interval.iter_mut().for_each(|interval| interval.change_times(&change));
     }
 
     pub fn entry(&self) -> At {
@@ -89,6 +82,9 @@ impl Rendezvous {
         waiters: impl Iterator<Item = &'a Part> + Clone,
         awaited: impl Iterator<Item = &'a Part>,
     ) {
+        if !context.wants.waits {
+            return;
+        }
         let Self { set, kind, some_missing, has_tasks } = self;
         let intervals = waiters.filter_map(|part| part.interval);
         let Some(first) = intervals.clone().map(|interval| interval.from).min() else { return };
@@ -117,5 +113,7 @@ impl Rendezvous {
 
 /// Releases what the parts hold, once their waits have been emitted.
 pub fn release(context: &mut Context, parts: &[Part]) {
-    parts.iter().for_each(|part| waits::drop_interval(context, part.interval));
+    if context.wants.waits {
+        parts.iter().for_each(|part| waits::drop_interval(context, part.interval));
+    }
 }

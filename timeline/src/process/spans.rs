@@ -28,9 +28,10 @@ fn location_of(span: Span) -> Location {
     Location((span.0 % limits::LOCATIONS as u64) as u32)
 }
 
-/// The id of a span whose location has been given another.
-pub fn span_on(location: Location, span: Span) -> Span {
-    Span(span.0 - u64::from(location_of(span).0) + u64::from(location.0))
+/// The id of a span where each location has been given another.
+pub fn span_among(locations: &[Location], span: Span) -> Option<Span> {
+    let own = location_of(span);
+    Some(Span(span.0 - u64::from(own.0) + u64::from(locations.get(own.index())?.0)))
 }
 
 impl Spans {
@@ -104,7 +105,6 @@ impl Spans {
     /// Gives a counter the value that `change` makes of its last one.
     pub fn sample(&mut self, context: &mut Context, at: At, counter: Counter, change: impl FnOnce(f64) -> f64) {
         if context.knows_counter(counter)
-            && context.stream.keeps_records()
             && context.diagnostics.within_limit(self.totals.len(), limits::OPEN_THINGS, "counters on locations")
         {
             let value = self.totals.entry((at.location, counter)).or_default();

@@ -51,11 +51,12 @@ pub fn set_of_births(parent: u64) -> CulpritSet {
 }
 
 /// The same set, where locations and locks have other ids.
-pub fn renumbered(set: CulpritSet, locations: &[Location], locks: &[LockId]) -> CulpritSet {
+#[inline]
+pub fn renumbered(set: CulpritSet, ids: &Renumbering) -> CulpritSet {
     let id = set.0 as u32;
     let new_id = match set.0 {
-        bits if bits & OF_LOCK != 0 => locks[id as usize].0,
-        bits if bits & (OF_DEVICE | OF_THREAD_END) != 0 => locations[id as usize].0,
+        bits if bits & OF_LOCK != 0 => ids[LockId(id)].0,
+        bits if bits & (OF_DEVICE | OF_THREAD_END) != 0 => ids[Location(id)].0,
         _ => id,
     };
     CulpritSet(set.0 - u64::from(id) + u64::from(new_id))
@@ -67,8 +68,8 @@ pub struct WaitInterval {
     pub location: Location,
     pub from: Nanos,
     pub until: Nanos,
-    depth: u32,
-    hold: Hold,
+    pub depth: u32,
+    pub hold: Hold,
 }
 
 impl WaitInterval {
@@ -86,26 +87,24 @@ impl WaitInterval {
     pub fn start(&self) -> At {
         At { location: self.location, time: self.from }
     }
-
-    #[inline]
-    pub fn change_times(&mut self, change: impl Fn(Nanos) -> Nanos) {
-        self.from = change(self.from);
-        self.until = change(self.until);
-    }
 }
 
 /// The top frame from its start until now, if it is a wait and waits are wanted. The frame
 /// then counts as explained.
+#[inline(always)]
 pub fn interval(context: &mut Context, at: At) -> Option<WaitInterval> {
+    if !context.wants.waits {
+        return None;
+    }
     if let Some(since) = context.locations[at.location].waiting_since {
-        return context.wants.waits.then(|| WaitInterval::hold_top(context, at.when(since), at.time));
+        return Some(WaitInterval::hold_top(context, at.when(since), at.time));
     }
     let stack = &mut context.locations[at.location].stack;
     let depth = stack.len() as u32;
     let top = stack.last_mut()?;
     top.explained = true;
     let from = if top.hold.is_some() { top.start } else { at.time };
-    (top.traits.waits && context.wants.waits).then(|| WaitInterval {
+    top.traits.waits.then(|| WaitInterval {
         location: at.location,
         from,
         until: at.time,
@@ -138,6 +137,7 @@ pub fn close_interval(context: &mut Context, interval: WaitInterval, until: Nano
     drop_interval(context, Some(interval));
 }
 
+#[inline(always)]
 pub fn drop_interval(context: &mut Context, interval: Option<WaitInterval>) {
     context.stream.holds.release(interval.map(|interval| interval.hold));
 }
@@ -220,6 +220,7 @@ pub fn follow(context: &mut Context, at: At, set: CulpritSet, link: Link) {
 }
 
 /// One dependency between two held times, unless it would run backwards.
+#[inline]
 pub fn depend(context: &mut Context, earlier: At, later: At, link: Link) {
     if context.wants.waits && earlier.time <= later.time {
         let set = context.ids.fresh_set();

@@ -1,6 +1,5 @@
 //! The catalog of a whole run: all that its shards declared, in the order of the shards.
 
-use super::Translation;
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -13,30 +12,28 @@ use tracemill_sdk::*;
 #[derive(Serialize, Deserialize)]
 pub struct Declared {
     pub catalog: Catalog,
-    /// When each location began and ended, on its own clock.
+    /// When each location began and ended, by the clocks of the scan.
     pub lives: Vec<[Option<Nanos>; 2]>,
     pub files: Vec<Arc<str>>,
 }
 
 type StateKey = ((Arc<str>, Class), Arc<str>, u32, Arc<str>);
 
-pub(super) fn state_key(state: &StateInfo) -> StateKey {
+fn state_key(state: &StateInfo) -> StateKey {
     (state.declared_as.clone(), state.file.clone(), state.line, state.object.clone())
 }
 
 #[derive(Default)]
 pub struct RunCatalog {
     pub catalog: Catalog,
-    pub(super) lives: Vec<[Option<Nanos>; 2]>,
+    pub lives: Vec<[Option<Nanos>; 2]>,
     pub(super) files: Vec<Arc<str>>,
-    /// For each process: itself, and then the others in it, in the order in which they were added.
-    pub(super) locations_of: Vec<Vec<Location>>,
-    pub(super) names: FxHashMap<Arc<str>, Name>,
-    pub(super) states: FxHashMap<StateKey, State>,
-    pub(super) counters: FxHashMap<(Arc<str>, Arc<str>), Counter>,
-    pub(super) communicators: FxHashMap<(Arc<str>, Arc<[u32]>), Communicator>,
-    pub(super) locks: FxHashMap<(Location, u64, LockKind), LockId>,
-    pub(super) paths: FxHashMap<(PathId, Option<State>), PathId>,
+    names: FxHashMap<Arc<str>, Name>,
+    states: FxHashMap<StateKey, State>,
+    counters: FxHashMap<(Arc<str>, Arc<str>), Counter>,
+    communicators: FxHashMap<(Arc<str>, Arc<[u32]>), Communicator>,
+    locks: FxHashMap<(Location, u64, LockKind), LockId>,
+    paths: FxHashMap<(PathId, Option<State>), PathId>,
 }
 
 fn intern<K: Hash + Eq, I: Copy, T>(
@@ -54,25 +51,24 @@ fn intern<K: Hash + Eq, I: Copy, T>(
 
 impl RunCatalog {
     /// Also returns how each shard's ids become the run's.
-    pub fn of(shards: Vec<Declared>) -> Result<(Self, Vec<Translation>)> {
+    pub fn of(shards: Vec<Declared>) -> Result<(Self, Vec<Renumbering>)> {
         let mut run = Self::default();
-        run.catalog.has_boxes = true;
-        let mut translations = Vec::new();
+        let mut renumberings = Vec::new();
         for shard in &shards {
-            translations.push(Translation::new(run.locations_of.len(), run.files.len()));
+            let mut ids = Renumbering { first_file: run.files.len(), ..Renumbering::default() };
             run.files.extend_from_slice(&shard.files);
-            for (info, &life) in
-                shard.catalog.locations.iter().zip(&shard.lives).take_while(|(info, _)| info.parent.is_none())
-            {
-                let process = Location(run.lives.len() as u32);
-                run.locations_of.push(vec![process]);
-                run.lives.push(life);
-                run.catalog.locations.push(LocationInfo { process_location: process, ..info.clone() });
-            }
+            run.catalog.has_boxes |= shard.catalog.has_boxes;
+            // A shard lists its processes first, and so does the run.
+            let processes = shard.catalog.locations.iter().take_while(|info| info.parent.is_none());
+            ids.locations.extend((run.lives.len() as u32..).map(Location).take(processes.count()));
+            run.add_locations(shard, 0, &ids);
+            renumberings.push(ids);
         }
-        for (shard, ids) in shards.into_iter().zip(&mut translations) {
+        for (shard, ids) in shards.into_iter().zip(&mut renumberings) {
             let file = shard.files.first().cloned().unwrap_or_default();
-            run.add_locations(&shard, ids);
+            let processes = ids.locations.len();
+            ids.locations.extend((run.lives.len() as u32..).map(Location).take(shard.lives.len() - processes));
+            run.add_locations(&shard, processes, ids);
             run.add_declarations(shard.catalog, ids);
             let Catalog { locations, names, states, paths, .. } = &run.catalog;
             for (count, limit, what) in [
@@ -84,26 +80,26 @@ impl RunCatalog {
                 ensure!(count <= limit, "{file}: the trace passes the limit of {limit} {what}");
             }
         }
-        Ok((run, translations))
+        Ok((run, renumberings))
     }
 
-    fn add_locations(&mut self, shard: &Declared, ids: &mut Translation) {
-        let mut next = self.lives.len() as u32..;
-        for (index, info) in shard.catalog.locations.iter().enumerate() {
-            let process = Location((ids.first_process + index) as u32);
-            ids.locations.push(info.parent.and_then(|_| next.next()).map_or(process, Location));
-        }
-        for (info, &life) in shard.catalog.locations.iter().zip(&shard.lives).filter(|(info, _)| info.parent.is_some())
-        {
-            let process_location = ids.location(info.process_location);
-            let [parent, creator] = [info.parent, info.creator].map(|other| other.map(|other| ids.location(other)));
-            self.locations_of[process_location.index()].push(Location(self.lives.len() as u32));
+    /// Adds those that have been given an id, from this one on.
+    fn add_locations(&mut self, shard: &Declared, first: usize, ids: &Renumbering) {
+        for (info, &life) in shard.catalog.locations[first..ids.locations.len()].iter().zip(&shard.lives[first..]) {
             self.lives.push(life);
-            self.catalog.locations.push(LocationInfo { process_location, parent, creator, ..info.clone() });
+            self.catalog.locations.push(LocationInfo {
+                process_location: ids[info.process_location],
+                parent: info.parent.map(|parent| ids[parent]),
+                creator: info.creator.filter(|_| info.parent.is_some()).map(|creator| ids[creator]),
+                // No writer has seen it yet.
+                announced_name: info.name.clone(),
+                announced_label: info.label.clone(),
+                ..info.clone()
+            });
         }
     }
 
-    fn add_declarations(&mut self, own: Catalog, ids: &mut Translation) {
+    fn add_declarations(&mut self, own: Catalog, ids: &mut Renumbering) {
         let all = &mut self.catalog;
         for name in own.names {
             ids.names.push(intern(&mut self.names, &mut all.names, Name, name.clone(), |_| name));
@@ -121,13 +117,14 @@ impl RunCatalog {
                 .push(intern(&mut self.communicators, &mut all.communicators, Communicator, key, |_| info));
         }
         for lock in own.locks {
-            let process = ids.location(lock.process);
+            let process = ids[lock.process];
             let info = LockInfo { process, name: lock.name.map(|name| ids.names[name.index()]), ..lock };
             ids.locks
                 .push(intern(&mut self.locks, &mut all.locks, LockId, (process, lock.address, lock.kind), |_| info));
         }
         for path in own.paths {
-            let (parent, state) = ids.path_key(&path);
+            let state = path.state.map(|state| ids[state]);
+            let parent = if state.is_some() { ids[path.parent] } else { PathId::ROOT };
             let info = |known: &[PathInfo]| {
                 let names =
                     state.map(|state| known[parent.index()].names.entering(all.states[state.index()].name.clone()));

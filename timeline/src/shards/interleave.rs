@@ -3,13 +3,18 @@
 //! At one time the matched ones come last, but before the end of a location. The exception is a `Receive`, which
 //! follows its `RequestDone`, and so lies inside the call that completed it.
 
+use crate::stored::Merged;
 use anyhow::Result;
 use std::collections::BTreeSet;
+use std::io;
 use tracemill_model::{Kind, Record};
 use tracemill_sdk::{Location, Nanos};
 
+const RECORDS_IN_BATCH: usize = 4096;
 /// Only damage puts more at one time. Receives beyond these come after their calls.
 const MOST_TIES: usize = 1 << 18;
+/// So many ties are searched one by one, and the later ones through an index.
+const FEW_TIES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Sought {
@@ -25,92 +30,112 @@ fn sought_as(record: &Record) -> Option<Sought> {
     }
 }
 
-pub struct Interleaver<F> {
-    /// Gives the matched records in order of time.
-    source: F,
-    next: Option<Record>,
-    /// Some of one time, which were read ahead in search of a receive.
-    ties: Vec<Option<Record>>,
-    among_ties: BTreeSet<(Sought, usize)>,
-    /// The time of the ties, or else of the next.
-    due: Nanos,
+/// `take` gets each batch, and must leave an empty one.
+pub fn interleave(
+    mut own: Merged,
+    matched: Merged,
+    take: &mut dyn FnMut(&mut Vec<Record>) -> Result<()>,
+) -> Result<()> {
+    let mut matched = Matches { merged: matched, ties: Vec::new(), taken: Vec::new(), later_ties: BTreeSet::new() };
+    let mut batch = Vec::new();
+    loop {
+        let (next_own, due) = (own.first(), matched.next_time());
+        match next_own.filter(|&(time, _)| due.is_none_or(|due| time <= due)) {
+            Some(first @ (time, _)) => {
+                own.take_record(first, &mut batch)?;
+                if due == Some(time) {
+                    matched.follow_last(&mut batch)?;
+                }
+            }
+            None if due.is_some() => matched.take_next(&mut batch)?,
+            None => return take(&mut batch),
+        }
+        if batch.len() >= RECORDS_IN_BATCH {
+            take(&mut batch)?;
+        }
+    }
 }
 
-impl<F: FnMut() -> Result<Option<Record>>> Interleaver<F> {
-    pub fn new(mut source: F) -> Result<Self> {
-        let next = source()?;
-        let due = next.as_ref().map_or(Nanos::MAX, |next| next.time);
-        Ok(Self { source, next, ties: Vec::new(), among_ties: BTreeSet::new(), due })
+struct Matches<'a> {
+    merged: Merged<'a>,
+    /// Some of one time, which were read ahead in search of a receive; and whether each has been taken out since.
+    ties: Vec<Record>,
+    taken: Vec<bool>,
+    later_ties: BTreeSet<(Sought, usize)>,
+}
+
+impl Matches<'_> {
+    #[inline(always)]
+    fn next_time(&self) -> Option<Nanos> {
+        self.ties.first().map(|tie| tie.time).or(self.merged.first().map(|(time, _)| time))
     }
 
-    /// Adds a process's own record to `out`, with the matched ones that go before it or right after it.
-    #[inline]
-    pub fn add(&mut self, own: Record, out: &mut Vec<Record>) -> Result<()> {
-        let Record { time, location, .. } = own;
-        if self.due < time {
-            self.add_until(time - 1, out)?;
+    /// Takes all the ties, or else one record.
+    #[inline(always)]
+    fn take_next(&mut self, out: &mut Vec<Record>) -> io::Result<()> {
+        if self.ties.is_empty() {
+            return self.merged.first().map_or(Ok(()), |first| read(&mut self.merged, first, out));
         }
-        match own.kind {
-            _ if self.due > time => out.push(own),
-            Kind::End => {
-                self.add_until(time, out)?;
-                out.push(own);
-            }
-            Kind::RequestDone { send: false, .. } => {
-                out.push(own);
-                self.add_receive(time, location, out)?;
-            }
-            _ => out.push(own),
-        }
+        out.extend(self.ties.drain(..).zip(self.taken.drain(..)).filter(|&(_, taken)| !taken).map(|(tie, _)| tie));
+        self.later_ties.clear();
         Ok(())
     }
 
-    pub fn finish(mut self, out: &mut Vec<Record>) -> Result<()> {
-        self.add_until(Nanos::MAX, out)
-    }
-
-    #[inline]
-    fn advance(&mut self) -> Result<Option<Record>> {
-        let after = (self.source)()?;
-        self.due = after.as_ref().map_or(Nanos::MAX, |after| after.time);
-        Ok(std::mem::replace(&mut self.next, after))
-    }
-
-    fn add_until(&mut self, time: Nanos, out: &mut Vec<Record>) -> Result<()> {
-        if !self.ties.is_empty() {
-            out.extend(self.ties.drain(..).flatten());
-            self.among_ties.clear();
-            self.due = self.next.as_ref().map_or(Nanos::MAX, |next| next.time);
+    /// For a process's own record that has the time of the next matched one.
+    #[inline(always)]
+    fn follow_last(&mut self, out: &mut Vec<Record>) -> io::Result<()> {
+        match out.last() {
+            Some(&Record { time, location, kind: Kind::RequestDone { send: false, .. } }) => {
+                self.take_receive(time, location, out)
+            }
+            Some(&Record { time, kind: Kind::End, .. }) => {
+                let end = out.pop();
+                while self.next_time() == Some(time) {
+                    self.take_next(out)?;
+                }
+                out.extend(end);
+                Ok(())
+            }
+            _ => Ok(()),
         }
-        while self.due <= time
-            && let Some(record) = self.advance()?
-        {
-            out.push(record);
-        }
-        Ok(())
     }
 
-    fn add_receive(&mut self, time: Nanos, location: Location, out: &mut Vec<Record>) -> Result<()> {
+    fn take_receive(&mut self, time: Nanos, location: Location, out: &mut Vec<Record>) -> io::Result<()> {
         let sought = Sought::ReceiveOn(location);
-        if self.ties.is_empty() && self.next.as_ref().and_then(sought_as) == Some(sought) {
-            return self.advance().map(|receive| out.extend(receive));
+        let mut found = self.find(sought);
+        while found.is_none() && self.ties.len() < MOST_TIES {
+            let Some(first) = self.merged.first().filter(|&(next, _)| next == time) else { break };
+            read(&mut self.merged, first, out)?;
+            let own = out.last().and_then(sought_as);
+            if own == Some(sought) && self.ties.is_empty() {
+                return Ok(());
+            }
+            let position = self.ties.len();
+            found = Some(position).filter(|_| own == Some(sought));
+            self.later_ties.extend(own.filter(|_| position >= FEW_TIES).map(|own| (own, position)));
+            self.ties.extend(out.pop());
+            self.taken.push(false);
         }
-        while self.ties.len() < MOST_TIES && self.next.as_ref().is_some_and(|next| next.time == time) {
-            self.among_ties.extend(self.next.as_ref().and_then(sought_as).map(|sought| (sought, self.ties.len())));
-            let tie = std::mem::replace(&mut self.next, (self.source)()?);
-            self.ties.push(tie);
+        let Some(receive) = found else { return Ok(()) };
+        let send =
+            if let Kind::Receive { id, .. } = self.ties[receive].kind { self.find(Sought::Send(id)) } else { None };
+        for position in send.into_iter().chain([receive]) {
+            self.taken[position] = true;
+            sought_as(&self.ties[position]).map(|own| self.later_ties.remove(&(own, position)));
+            out.push(self.ties[position].clone());
         }
-        let receive = self.take_tie(sought);
-        if let Some(Record { kind: Kind::Receive { id, .. }, .. }) = receive {
-            out.extend(self.take_tie(Sought::Send(id)));
-        }
-        out.extend(receive);
         Ok(())
     }
 
-    fn take_tie(&mut self, sought: Sought) -> Option<Record> {
-        let found = *self.among_ties.range((sought, 0)..=(sought, usize::MAX)).next()?;
-        self.among_ties.remove(&found);
-        self.ties[found.1].take()
+    fn find(&self, sought: Sought) -> Option<usize> {
+        let mut early = self.ties.iter().zip(&self.taken).take(FEW_TIES);
+        let later = || self.later_ties.range((sought, 0)..=(sought, usize::MAX)).next().map(|&(_, position)| position);
+        early.position(|(tie, taken)| !taken && sought_as(tie) == Some(sought)).or_else(later)
     }
+}
+
+/// One copy of the decoder serves all matched records.
+#[inline(never)]
+fn read(merged: &mut Merged, first: (Nanos, usize), out: &mut Vec<Record>) -> io::Result<()> {
+    merged.take_record(first, out)
 }

@@ -3,11 +3,9 @@
 mod catalog;
 mod interleave;
 mod log_matcher;
-mod translation;
 
 pub use crate::matching::{Absence, unfinished_calls};
 pub use crate::process::communication::OpenCall;
 pub use catalog::{Declared, RunCatalog};
-pub use interleave::Interleaver;
-pub use log_matcher::{AddEntry, LogMatcher, Matched};
-pub use translation::Translation;
+pub use interleave::interleave;
+pub use log_matcher::{LogMatcher, Matched};

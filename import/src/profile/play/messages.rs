@@ -51,7 +51,7 @@ impl Cursor<'_> {
         let Some(messages) = self.pairs.of_kernels.get(&position) else { return };
         for &message in messages {
             self.post(at, message, timeline);
-            if let Some(part) = message.ends_with_peer.filter(|_| timeline.only_matches()) {
+            if let Some(part) = message.ends_with_peer {
                 timeline.take_part(at, self.time(event.end), part, Coupling::EndsOnly);
             }
         }

@@ -81,8 +81,6 @@ struct Cursor<'a> {
     unopened: Vec<(TrackId, &'a Track)>,
     tracks: FxHashMap<TrackId, OpenTrack>,
     has_queues: bool,
-    /// The pass has no use for what involves no other rank.
-    skips_local_events: bool,
     /// Those that have started a command.
     queues: Vec<TrackId>,
     /// By the correlation id of each open call that synchronises, what a later event says that it waits for.
@@ -216,9 +214,6 @@ impl Cursor<'_> {
     }
 
     fn begin(&mut self, event: &Event, declared: &mut Declared, timeline: &mut dyn ImportTimeline) -> bool {
-        if self.skips_local_events && !event.what.may_communicate() {
-            return true;
-        }
         let time = self.time(event.time);
         let place = if self.process.has_offsets { Place::Byte(event.position) } else { Place::WholeFile };
         if !timeline.tick(time, place) {

@@ -103,7 +103,6 @@ impl Importer for Sorted {
                 unopened,
                 tracks: Default::default(),
                 has_queues: false,
-                skips_local_events: timeline.only_matches() && !self.profiles.processes[index].states_exchanges,
                 queues: Vec::new(),
                 awaited: Default::default(),
                 stream_waits: Default::default(),

@@ -29,6 +29,13 @@ struct Library {
     made: FxHashMap<Communicator, u32>,
 }
 
+impl Library {
+    #[inline(never)]
+    fn recall(&mut self, handle: u64) {
+        self.recent = self.handles.get(&handle).map(|group| (handle, group.clone()));
+    }
+}
+
 #[derive(Default)]
 pub struct Communicators {
     libraries: PerLocation<Library>,
@@ -78,6 +85,7 @@ impl Communicators {
     }
 
     /// A communicator, and the rank in the run of one of its members.
+    #[inline(always)]
     pub fn member(
         &mut self,
         timeline: &mut dyn Timeline,
@@ -87,7 +95,7 @@ impl Communicators {
     ) -> Option<(Communicator, Option<u32>)> {
         let library = self.libraries.of(process);
         if library.recent.as_ref().is_none_or(|recent| recent.0 != handle) {
-            library.recent = library.handles.get(&handle).map(|group| (handle, group.clone()));
+            library.recall(handle);
         }
         let found = library.recent.as_ref().and_then(|(_, group)| match rank {
             Some(rank) => Some((group.id, Some(*group.ranks.get(usize::try_from(rank).ok()?)?))),

@@ -27,7 +27,7 @@ pub enum Expected {
     },
 }
 
-pub fn lost_follow_up(timeline: &mut dyn Timeline) {
+fn lost_follow_up(timeline: &mut dyn Timeline) {
     timeline.anomaly(
         "broken_mpi_record",
         "Part of an MPI call's record is missing, so that call is not matched. Events were lost.",
@@ -40,7 +40,26 @@ impl Mpi {
             Some(expected).filter(|expected| !matches!(expected, Expected::Repeats(0)));
     }
 
-    pub(super) fn follow_up(&mut self, expected: Expected, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+    /// For an event that is a follow-up, or that stands where one should.
+    #[inline(never)]
+    pub(super) fn where_follow_up_is_due(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        let expected = self.threads.of(event.at.location).expected.take();
+        let due = if let Some(Expected::Members { .. }) = expected { MPI_COMMUNICATOR_MEMBER } else { MPI_FOLLOW_UP };
+        match expected {
+            Some(expected) if event.code == due => return self.follow_up(expected, event, timeline),
+            _ => lost_follow_up(timeline),
+        }
+        if let Some(Expected::Requests { call, .. }) = expected {
+            self.calls.leave(timeline, event.at, call);
+        }
+        if matches!(event.code, MPI_COMMUNICATOR_MEMBER | MPI_FOLLOW_UP) {
+            Some(())
+        } else {
+            self.call(event, timeline)
+        }
+    }
+
+    fn follow_up(&mut self, expected: Expected, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         match expected {
             Expected::Members { handle, size, mut ranks } => {
                 ranks.push(event.params().u32()?);

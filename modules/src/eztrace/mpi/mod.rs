@@ -12,7 +12,7 @@ mod spawn;
 use super::codes::*;
 use calls::{COLLECTIVES, Call, Calls};
 use communicators::{Address, Communicators};
-use follow_ups::{Expected, lost_follow_up};
+use follow_ups::Expected;
 use requests::{Post, Requests};
 use spawn::Spawns;
 use tracemill_sdk::*;
@@ -44,6 +44,28 @@ fn count(word: u64) -> u32 {
 }
 
 impl Mpi {
+    /// For any event but a follow-up.
+    #[inline(always)]
+    fn call(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
+        match event.code {
+            code @ (MPI_SEND_BEGIN..=MPI_SENDRECV_REPLACE_END | MPI_RECV_BEGIN | MPI_RECV_END) => {
+                self.blocking(code, event, timeline)
+            }
+            code @ MPI_BCAST_BEGIN..=MPI_BARRIER_END => self.collective(code, event, timeline),
+            code @ (MPI_ISEND..=MPI_IRSEND | MPI_IRECV | MPI_SEND_INIT..=MPI_START) => {
+                self.non_blocking(code, event, timeline)
+            }
+            code @ MPI_PUT_BEGIN..=MPI_GET_END => self.one_sided(code, event, timeline),
+            code @ MPI_PROBE_BEGIN..=MPI_IPROBE_FOUND_NOTHING => {
+                self.probe(code, event, timeline);
+                Some(())
+            }
+            code @ MPI_WAIT_BEGIN..=MPI_WAITALL_END => self.completion(code, event, timeline),
+            code => self.setup(code, event, timeline),
+        }
+    }
+
+    #[inline(never)]
     fn one_sided(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let call = if code <= MPI_PUT_END { Call::Put } else { Call::Get };
         if matches!(code, MPI_PUT_BEGIN | MPI_GET_BEGIN) {
@@ -85,6 +107,7 @@ impl Mpi {
         Some(())
     }
 
+    #[inline(never)]
     fn setup(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         match code {
             MPI_INIT => {
@@ -161,38 +184,11 @@ impl Module for Mpi {
     }
 
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
-        let code = event.code;
-        let expected = self.threads.of(event.at.location).expected.take();
-        let follows = expected.as_ref().map(|expected| {
-            if matches!(expected, Expected::Members { .. }) { MPI_COMMUNICATOR_MEMBER } else { MPI_FOLLOW_UP }
-        });
-        if follows != Some(code) && (follows.is_some() || matches!(code, MPI_COMMUNICATOR_MEMBER | MPI_FOLLOW_UP)) {
-            lost_follow_up(timeline);
-        }
-        let whole = match (expected, code) {
-            (Some(expected), _) if follows == Some(code) => self.follow_up(expected, event, timeline),
-            (expected, _) => {
-                if let Some(Expected::Requests { call, .. }) = expected {
-                    self.calls.leave(timeline, event.at, call);
-                }
-                match code {
-                    MPI_COMMUNICATOR_MEMBER | MPI_FOLLOW_UP => Some(()),
-                    MPI_SEND_BEGIN..=MPI_SENDRECV_REPLACE_END | MPI_RECV_BEGIN | MPI_RECV_END => {
-                        self.blocking(code, event, timeline)
-                    }
-                    MPI_ISEND..=MPI_IRSEND | MPI_IRECV | MPI_SEND_INIT..=MPI_START => {
-                        self.non_blocking(code, event, timeline)
-                    }
-                    MPI_PUT_BEGIN..=MPI_GET_END => self.one_sided(code, event, timeline),
-                    MPI_PROBE_BEGIN..=MPI_IPROBE_FOUND_NOTHING => {
-                        self.probe(code, event, timeline);
-                        Some(())
-                    }
-                    MPI_WAIT_BEGIN..=MPI_WAITALL_END => self.completion(code, event, timeline),
-                    MPI_BCAST_BEGIN..=MPI_BARRIER_END => self.collective(code, event, timeline),
-                    _ => self.setup(code, event, timeline),
-                }
-            }
+        let is_follow_up = matches!(event.code, MPI_COMMUNICATOR_MEMBER | MPI_FOLLOW_UP);
+        let whole = if is_follow_up || self.threads.of(event.at.location).expected.is_some() {
+            self.where_follow_up_is_due(event, timeline)
+        } else {
+            self.call(event, timeline)
         };
         whole.unwrap_or_else(|| timeline.short_event());
         self.spawns.draw_arrow(timeline, event.at.on(event.process));

@@ -31,6 +31,7 @@ impl Mpi {
         }
     }
 
+    #[inline(always)]
     pub(super) fn blocking(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let at = event.at;
         let call = match code {
@@ -54,7 +55,9 @@ impl Mpi {
         ) {
             timeline.fact(at, Fact::Complete { request: None, received: None });
             self.calls.leave(timeline, at, call);
-            self.expect(event, Expected::Repeats(matches!(code, MPI_SENDRECV_END | MPI_SENDRECV_REPLACE_END).into()));
+            if matches!(code, MPI_SENDRECV_END | MPI_SENDRECV_REPLACE_END) {
+                self.expect(event, Expected::Repeats(1));
+            }
             return Some(());
         }
         self.calls.enter(timeline, at, call);
@@ -71,6 +74,7 @@ impl Mpi {
         Some(())
     }
 
+    #[inline(never)]
     pub(super) fn non_blocking(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         match code {
             MPI_START => {
@@ -99,6 +103,7 @@ impl Mpi {
         Some(())
     }
 
+    #[inline(never)]
     pub(super) fn completion(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let at = event.at;
         let [first] = event.words()?;
@@ -138,6 +143,7 @@ impl Mpi {
         Some(())
     }
 
+    #[inline(never)]
     pub(super) fn probe(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) {
         if code == MPI_PROBE_BEGIN {
             return self.calls.enter(timeline, event.at, Call::Probe);

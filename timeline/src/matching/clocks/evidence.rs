@@ -4,18 +4,56 @@
 //! only those on the lower convex hull can ever bind.
 
 use super::ends::{Ends, Estimate};
-use crate::matching::{Constraint, ConstraintSink};
 use crate::settings::Member;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use tracemill_model::Clock;
-use tracemill_sdk::{At, Nanos};
+use tracemill_sdk::{At, Location, Nanos};
 
 const MOST_HULL_POINTS: usize = 128;
 /// Past this many pairs, one that stands for many is only added if the current clocks get it wrong.
 const PLENTY_OF_PAIRS: usize = 1 << 15;
 const PLENTY_IN_A_SHARE: usize = 1 << 12;
+
+/// A share keeps this many constraints as they come. After those it keeps only the tightest of each run of one pair.
+const UNTHINNED: u32 = 1 << 12;
+const RUN_LENGTH: u32 = 128;
+const OPEN_RUNS: usize = 1 << 10;
+
+/// What must be true of two processes' clocks: `earlier` is not after `later`. The locations are processes.
+#[derive(Clone, Copy, Debug)]
+pub struct Constraint {
+    pub earlier: At,
+    pub later: At,
+    /// It stands for many pairs of a collective, which other clocks might choose differently from.
+    pub one_of_many: bool,
+}
+
+/// Some successive constraints on one pair of clocks, and the one of them that leaves the least room.
+#[derive(Clone, Copy, Default)]
+struct Run {
+    /// The two processes, and whether it is one of many.
+    key: u64,
+    earlier: Nanos,
+    room: i64,
+    /// How many more it takes. It holds nothing if this is 0.
+    left: u32,
+}
+
+impl Run {
+    #[inline(always)]
+    fn of(Constraint { earlier, later, one_of_many }: Constraint) -> Self {
+        let key = u64::from(earlier.location.0) << 32 | u64::from(later.location.0) << 1 | u64::from(one_of_many);
+        Self { key, earlier: earlier.time, room: later.time.wrapping_sub(earlier.time) as i64, left: RUN_LENGTH }
+    }
+
+    fn tightest(self) -> Option<Constraint> {
+        let earlier = At { location: Location((self.key >> 32) as u32), time: self.earlier };
+        let later = At { location: Location(self.key as u32 >> 1), time: self.earlier.wrapping_add_signed(self.room) };
+        (self.left > 0).then_some(Constraint { earlier, later, one_of_many: self.key & 1 == 1 })
+    }
+}
 
 type Point = (Nanos, Nanos);
 
@@ -85,6 +123,15 @@ pub struct Evidence {
     /// The process that stands for each, since those that read one clock get one correction.
     #[serde(skip)]
     representatives: Arc<[usize]>,
+    #[serde(skip)]
+    observed: u32,
+    /// Each pair has its place here, which it may have to share.
+    #[serde(skip)]
+    runs: Vec<Run>,
+    /// Constraints were left out that can only bind if a clock gets another rate than this pass gave it.
+    pub is_thinned: bool,
+    /// One clock contradicts itself, which no correction can help.
+    pub is_beyond_repair: bool,
     pub refutes_recorded_clocks: bool,
     pub refutes_this_pass: bool,
     /// Clocks that satisfy all that is kept may still break something that is not.
@@ -122,6 +169,8 @@ impl Evidence {
         self.refutes_recorded_clocks |= share.refutes_recorded_clocks;
         self.refutes_this_pass |= share.refutes_this_pass;
         self.is_partial |= share.is_partial;
+        self.is_thinned |= share.is_thinned;
+        self.is_beyond_repair |= share.is_beyond_repair;
         self.ends.merge(share.ends);
         for (pair, more) in share.hulls {
             let hull = self.hulls.entry(pair).or_default();
@@ -147,10 +196,8 @@ impl Evidence {
         pairs.sort_by_key(|pair| (pair.from, pair.to));
         pairs
     }
-}
 
-impl ConstraintSink for Evidence {
-    fn observe_ends(&mut self, reference: At, other: At) {
+    pub(crate) fn observe_ends(&mut self, reference: At, other: At) {
         if !self.is_checking {
             let [own_reference, own_other] =
                 [reference, other].map(|at| self.clocks[at.location.index()].invert(at.time));
@@ -158,7 +205,42 @@ impl ConstraintSink for Evidence {
         }
     }
 
-    fn observe(&mut self, Constraint { earlier, later, one_of_many }: Constraint) {
+    #[inline(always)]
+    pub(crate) fn observe(&mut self, new: Constraint) {
+        let place = (new.earlier.location.index() * 33 + new.later.location.index()) % OPEN_RUNS;
+        let new = Run::of(new);
+        match self.runs.get_mut(place) {
+            Some(run) if run.key == new.key && run.left > 1 => {
+                run.left -= 1;
+                if new.room < run.room {
+                    (run.earlier, run.room) = (new.earlier, new.room);
+                }
+            }
+            _ => self.begin_run(place, new.key, new.earlier, new.room),
+        }
+    }
+
+    #[inline(never)]
+    fn begin_run(&mut self, place: usize, key: u64, earlier: Nanos, room: i64) {
+        let mut ended = Run { key, earlier, room, left: RUN_LENGTH };
+        if self.observed < UNTHINNED {
+            self.observed += 1;
+        } else {
+            self.is_thinned = true;
+            self.runs.resize(OPEN_RUNS, Run::default());
+            std::mem::swap(&mut self.runs[place], &mut ended);
+        }
+        ended.tightest().into_iter().for_each(|tightest| self.keep(tightest));
+    }
+
+    /// Follows the last constraint of a share.
+    pub(crate) fn end_runs(&mut self) {
+        for tightest in std::mem::take(&mut self.runs).into_iter().filter_map(Run::tightest) {
+            self.keep(tightest);
+        }
+    }
+
+    fn keep(&mut self, Constraint { earlier, later, one_of_many }: Constraint) {
         let broken = earlier.time > later.time;
         if self.is_checking && !broken && !one_of_many {
             return;
@@ -166,6 +248,7 @@ impl ConstraintSink for Evidence {
         let representative = |process: usize| self.representatives.get(process).map_or(process, |&first| first) as u32;
         let key = (representative(earlier.location.index()), representative(later.location.index()));
         if key.0 == key.1 {
+            self.is_beyond_repair |= broken;
             return;
         }
         self.refutes_this_pass |= broken;

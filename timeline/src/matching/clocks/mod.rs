@@ -23,6 +23,7 @@ mod offsets;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use evidence::Constraint;
 pub use evidence::Evidence;
 pub use hosts::aligned_by_wall_clock;
 

@@ -1,7 +1,6 @@
 //! Messages between clocks that disagree, beside the corrections that they lead to.
 
-use super::{Evidence, solve};
-use crate::matching::{Constraint, ConstraintSink};
+use super::{Constraint, Evidence, solve};
 use crate::script::member;
 use tracemill_model::Clock;
 use tracemill_sdk::{At, Location, Nanos};

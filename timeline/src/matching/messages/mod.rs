@@ -3,14 +3,14 @@
 //! Both halves are kept, under a hold, until the receive is complete. Only then are the records
 //! emitted, so sinks never see half a message.
 
-mod never_matched;
+mod ordinal;
 mod probes;
 mod queues;
 mod receives;
 mod sends;
 mod stalls;
 
-pub use never_matched::{NeverMatched, Ordinal};
+pub use ordinal::Ordinal;
 
 use super::Constraints;
 use crate::context::{Context, SourcePosition};
@@ -31,7 +31,7 @@ const GUESSED_SENDER: Anomaly = Anomaly {
     kind: "guessed_sender",
     advice: "A receive from any source does not record who sent, and was given the oldest message that fits. Its arrow may be wrong.",
 };
-const BACKWARD_MESSAGE: Anomaly = Anomaly {
+pub const BACKWARD_MESSAGE: Anomaly = Anomaly {
     kind: "receive_before_send",
     advice: "A message arrives before it is sent, and is drawn as taking no time. The clocks disagree, or events were lost.",
 };
@@ -85,7 +85,7 @@ struct PostedReceives {
     known_in_queue: usize,
 }
 
-pub struct Messages<'a> {
+pub struct Messages {
     pub probes: Probes,
     queues: MatchQueues,
     sends: SpillMap<Ordinal, Sending>,
@@ -94,13 +94,10 @@ pub struct Messages<'a> {
     posted: FxHashMap<Location, PostedReceives>,
     /// After one guess, every later match at that receiver may be off by one.
     guessed_at: FxHashSet<(u32, Communicator)>,
-    never_matched: &'a NeverMatched,
-    /// Those, and what was left at the end of this pass.
-    left_over: NeverMatched,
 }
 
-impl<'a> Messages<'a> {
-    pub fn new(never_matched: &'a NeverMatched, processes: usize) -> Self {
+impl Messages {
+    pub fn new(processes: usize) -> Self {
         let budget = OPEN_HALVES + OPEN_HALVES_PER_PROCESS * processes;
         Self {
             probes: Probes::default(),
@@ -109,8 +106,6 @@ impl<'a> Messages<'a> {
             receives: SpillMap::new(budget),
             posted: FxHashMap::default(),
             guessed_at: FxHashSet::default(),
-            never_matched,
-            left_over: never_matched.clone(),
         }
     }
 
@@ -123,6 +118,7 @@ impl<'a> Messages<'a> {
         }
     }
 
+    #[inline(always)]
     fn pair(&mut self, context: &mut Context, constraints: &mut Constraints, send_id: Ordinal, receive_id: Ordinal) {
         let (Some(send), Some(receive)) = (self.sends.get(send_id), self.receives.get(receive_id)) else {
             return;
@@ -131,6 +127,7 @@ impl<'a> Messages<'a> {
         receive.send = Some(send_id);
         if receive.channel.is_some_and(|channel| channel.from.is_none()) {
             context.diagnostics.count_at(GUESSED_SENDER, &receive.position);
+            constraints.note_dependence();
             self.guessed_at.insert((send.sent.channel.to, send.sent.channel.communicator));
         }
         if receive.abandoned {
@@ -141,6 +138,7 @@ impl<'a> Messages<'a> {
         }
     }
 
+    #[inline]
     fn deliver(&mut self, context: &mut Context, constraints: &mut Constraints, receive_id: Ordinal) {
         let Some(Receiving { position, completed: Some(completion), send: Some(send_id), .. }) =
             self.receives.remove(receive_id)
@@ -196,15 +194,6 @@ impl<'a> Messages<'a> {
     pub fn give_up_next(&mut self, context: &mut Context) -> bool {
         let oldest = [self.sends.first_from(Ordinal::FIRST), self.receives.first_from(Ordinal::FIRST)];
         let Some(id) = oldest.into_iter().flatten().min() else { return false };
-        let unmatched_on = match self.sends.get(id) {
-            Some(send) => (!send.settled).then_some(Some(send.sent.channel)),
-            None => self.receives.get(id).map(|receive| receive.channel),
-        };
-        // Where a sender was guessed, another pass may guess otherwise.
-        let is_guessed = |channel: Channel| self.guessed_at.contains(&(channel.to, channel.communicator));
-        if unmatched_on.is_some_and(|channel| !channel.is_some_and(is_guessed)) {
-            self.left_over.insert(id);
-        }
         self.give_up_send(context, id);
         self.forget_send(context, id);
         self.give_up_receive(context, id);
@@ -213,17 +202,17 @@ impl<'a> Messages<'a> {
         !context.diagnostics.has_failed()
     }
 
-    pub fn finish(mut self, context: &mut Context) -> NeverMatched {
+    pub fn finish(mut self, context: &mut Context) {
         self.probes.finish(context);
         while self.give_up_next(context) {
             context.bound_memory();
         }
         let error = self.sends.take_error().or(self.receives.take_error()).or(self.queues.take_error());
         context.diagnostics.check_spill(error);
-        self.left_over
     }
 }
 
+#[inline(always)]
 fn draw(context: &mut Context, sent: &Sent, mut to: At) {
     let Sent { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *sent;
     let drawable = from.time <= to.time || arrows::make_instantaneous(context, &mut from, &mut to);

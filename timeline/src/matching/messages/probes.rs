@@ -16,8 +16,14 @@ impl Probes {
     }
 
     /// Ends the waits of the probes that came before a receive. `sent` is where and when its message left.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, context: &mut Context, channel: Channel, receive: Ordinal, sent: Option<At>) {
+        if !self.waits.is_empty() {
+            self.resolve_waits(context, channel, receive, sent);
+        }
+    }
+
+    fn resolve_waits(&mut self, context: &mut Context, channel: Channel, receive: Ordinal, sent: Option<At>) {
         while let Some((&key, &interval)) = self.waits.range((channel, 0, 0)..(channel, receive.position, 0)).next() {
             self.waits.remove(&key);
             close(context, interval, sent);

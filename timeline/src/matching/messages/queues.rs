@@ -3,82 +3,106 @@
 use super::Ordinal;
 use crate::process::communication::Channel;
 use std::io;
-use tracemill_sdk::Communicator;
-use tracemill_spill::SpillSet;
+use tracemill_spill::SpillQueues;
 
 /// A number that rises with each send, and the send.
 pub type QueuedSend = (u64, Ordinal);
 
-const OLDEST_SEND: QueuedSend = (0, Ordinal::FIRST);
+/// A channel in one number, which is quick to compare.
+type Pattern = u128;
 
-fn wildcards_in(channel: Channel) -> usize {
-    usize::from(channel.from.is_none()) | usize::from(channel.tag.is_none()) << 1
+const ANY_SOURCE: Pattern = 1 << 126;
+const ANY_TAG: Pattern = 1 << 127;
+
+#[inline(always)]
+fn pattern(Channel { to, communicator, from, tag }: Channel) -> Pattern {
+    let from = from.map_or(ANY_SOURCE, Pattern::from);
+    let tag = tag.map_or(ANY_TAG, |tag| Pattern::from(tag as u32) << 32);
+    from | tag | Pattern::from(to) << 64 | Pattern::from(communicator.0) << 96
 }
 
-fn with_wildcards(channel: Channel, wildcards: usize) -> Channel {
-    let from = channel.from.filter(|_| wildcards & 1 == 0);
-    let tag = channel.tag.filter(|_| wildcards & 2 == 0);
-    Channel { from, tag, ..channel }
+fn with_wildcards(pattern: Pattern, wildcards: Pattern) -> Pattern {
+    let source = if wildcards & ANY_SOURCE == 0 { 0 } else { Pattern::from(u32::MAX) };
+    let tag = if wildcards & ANY_TAG == 0 { 0 } else { Pattern::from(u32::MAX) << 32 };
+    pattern & !(source | tag) | wildcards
 }
+
+const _: () = assert!(tracemill_model::limits::NAMES < 1 << 30, "a communicator must leave room for the wildcards");
 
 pub struct MatchQueues {
-    /// A send is filed once for each kind of wildcard that the run has used so far.
-    sends: SpillSet<(Channel, QueuedSend)>,
-    receives: SpillSet<(Channel, Ordinal)>,
-    used: [bool; 4],
+    /// A send is filed as it is, and once more for each kind of wildcard that the run has used so far.
+    sends: SpillQueues<Pattern, QueuedSend>,
+    receives: SpillQueues<Pattern, Ordinal>,
+    used: Vec<Pattern>,
 }
 
 impl MatchQueues {
     pub fn new(budget: usize) -> Self {
-        Self { sends: SpillSet::new(budget), receives: SpillSet::new(budget), used: [false; 4] }
+        Self { sends: SpillQueues::new(budget), receives: SpillQueues::new(budget), used: Vec::new() }
     }
 
     pub fn take_error(&mut self) -> Option<io::Error> {
         self.sends.take_error().or(self.receives.take_error())
     }
 
-    fn patterns(&self, channel: Channel) -> impl Iterator<Item = Channel> + use<> {
-        let used = self.used;
-        (0..4).filter(move |&kind| kind == 0 || used[kind]).map(move |kind| with_wildcards(channel, kind))
-    }
-
+    #[inline(always)]
     pub fn take_receive_for(&mut self, send: Channel) -> Option<Ordinal> {
-        let patterns = self.patterns(send);
-        let oldest = |pattern| self.receives.first_from((pattern, Ordinal::FIRST)).filter(|entry| entry.0 == pattern);
-        let entry = patterns.filter_map(oldest).min_by_key(|entry| entry.1)?;
-        self.receives.remove(entry);
-        Some(entry.1)
+        let exact = pattern(send);
+        let mut oldest = self.receives.front(exact).map(|receive| (receive, exact));
+        for &wildcards in &self.used {
+            let loose = with_wildcards(exact, wildcards);
+            oldest = oldest.into_iter().chain(self.receives.front(loose).map(|receive| (receive, loose))).min();
+        }
+        let (receive, pattern) = oldest?;
+        self.receives.remove(pattern, receive);
+        Some(receive)
     }
 
     /// The caller then withdraws that send.
+    #[inline(always)]
     pub fn oldest_send_for(&mut self, receive: Channel) -> Option<QueuedSend> {
-        let kind = wildcards_in(receive);
-        if kind != 0 && !std::mem::replace(&mut self.used[kind], true) {
-            let mut next = (Channel { to: 0, communicator: Communicator(0), from: None, tag: None }, OLDEST_SEND);
-            while let Some((channel, send @ (age, _))) = self.sends.first_from(next) {
-                if wildcards_in(channel) == 0 {
-                    self.sends.insert((with_wildcards(channel, kind), send));
-                }
-                next = (channel, (age + 1, Ordinal::FIRST));
-            }
+        let pattern = pattern(receive);
+        let wildcards = pattern & (ANY_SOURCE | ANY_TAG);
+        if wildcards != 0 && !self.used.contains(&wildcards) {
+            self.file_sends_under(wildcards);
         }
-        self.sends.first_from((receive, OLDEST_SEND)).filter(|entry| entry.0 == receive).map(|entry| entry.1)
+        self.sends.front(pattern)
     }
 
+    #[cold]
+    fn file_sends_under(&mut self, wildcards: Pattern) {
+        self.used.push(wildcards);
+        let mut next = Default::default();
+        // Exact patterns are the lowest.
+        while let Some((exact, send @ (age, _))) = self.sends.first_from(next).filter(|&(own, _)| own < ANY_SOURCE) {
+            self.sends.insert(with_wildcards(exact, wildcards), send);
+            next = (exact, (age + 1, Ordinal::FIRST));
+        }
+    }
+
+    #[inline(always)]
     pub fn file_send(&mut self, channel: Channel, send: QueuedSend) {
-        self.patterns(channel).for_each(|pattern| self.sends.insert((pattern, send)));
+        self.sends.insert(pattern(channel), send);
+        for &wildcards in &self.used {
+            self.sends.insert(with_wildcards(pattern(channel), wildcards), send);
+        }
     }
 
     /// Says whether it was still waiting.
+    #[inline(always)]
     pub fn withdraw_send(&mut self, channel: Channel, send: QueuedSend) -> bool {
-        self.patterns(channel).filter(|&pattern| self.sends.remove((pattern, send))).count() > 0
+        for &wildcards in &self.used {
+            self.sends.remove(with_wildcards(pattern(channel), wildcards), send);
+        }
+        self.sends.remove(pattern(channel), send)
     }
 
+    #[inline(always)]
     pub fn file_receive(&mut self, channel: Channel, receive: Ordinal) {
-        self.receives.insert((channel, receive));
+        self.receives.insert(pattern(channel), receive);
     }
 
     pub fn withdraw_receive(&mut self, channel: Channel, receive: Ordinal) -> bool {
-        self.receives.remove((channel, receive))
+        self.receives.remove(pattern(channel), receive)
     }
 }

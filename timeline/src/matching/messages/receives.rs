@@ -10,7 +10,8 @@ const UNMATCHED_RECEIVE: Anomaly = Anomaly {
 /// How many later receives wait for the source of an earlier one before they overtake it.
 const MOST_QUEUED: usize = 1024;
 
-impl Messages<'_> {
+impl Messages {
+    #[inline(always)]
     pub fn post(
         &mut self,
         context: &mut Context,
@@ -20,18 +21,25 @@ impl Messages<'_> {
         channel: Option<Channel>,
     ) {
         self.check_limit(context);
-        let unmatchable = self.never_matched.contains(id);
-        let queued = !unmatchable && (channel.is_none() || self.posted.contains_key(&id.process));
+        let queued = channel.is_none() || self.posted.contains_key(&id.process);
         let position = context.diagnostics.position();
-        let receive =
-            Receiving { position, posted, channel, completed: None, send: None, queued, unmatchable, abandoned: false };
+        let receive = Receiving {
+            position,
+            posted,
+            channel,
+            completed: None,
+            send: None,
+            queued,
+            unmatchable: false,
+            abandoned: false,
+        };
         self.receives.insert(id, receive);
         if queued {
             let in_line = self.posted.entry(id.process).or_default();
             in_line.queue.push_back(id.position);
             in_line.known_in_queue += usize::from(channel.is_some());
             self.admit(context, constraints, id.process, MOST_QUEUED);
-        } else if !unmatchable {
+        } else {
             self.seek_send(context, constraints, id);
         }
     }
@@ -64,6 +72,7 @@ impl Messages<'_> {
         }
     }
 
+    #[inline(always)]
     fn seek_send(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal) {
         let Some(receive) = self.receives.get(id) else { return };
         let Some(channel) = receive.channel else { return };
@@ -83,6 +92,7 @@ impl Messages<'_> {
     }
 
     /// `channel` is what a receive turns out to be, if its post did not say.
+    #[inline(always)]
     pub fn complete(
         &mut self,
         context: &mut Context,
@@ -108,7 +118,9 @@ impl Messages<'_> {
         } else if lacked_envelope {
             self.seek_send(context, constraints, id);
         }
-        self.admit(context, constraints, id.process, MOST_QUEUED);
+        if self.has_queued_receives() {
+            self.admit(context, constraints, id.process, MOST_QUEUED);
+        }
     }
 
     pub fn abandon(&mut self, context: &mut Context, id: Ordinal) {
@@ -122,6 +134,7 @@ impl Messages<'_> {
     }
 
     pub fn cancel_receive(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal) {
+        constraints.note_dependence();
         let Some(receive) = self.receives.remove(id) else { return };
         match (receive.channel, receive.send) {
             (_, Some(send)) => self.offer_again(context, constraints, send),

@@ -7,7 +7,8 @@ const UNMATCHED_SEND: Anomaly = Anomaly {
     advice: "A message is not seen to arrive, and has no arrow. Give the files of all ranks; some recorders also miss receives.",
 };
 
-impl Messages<'_> {
+impl Messages {
+    #[inline(always)]
     pub fn send(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal, sent: Sent) {
         self.check_limit(context);
         let channel = sent.channel;
@@ -17,9 +18,6 @@ impl Messages<'_> {
             id,
             Sending { sent, age, position, interval: None, receiver: None, receiving: None, settled: false },
         );
-        if self.never_matched.contains(id) {
-            return self.give_up_send(context, id);
-        }
         match self.queues.take_receive_for(channel) {
             Some(receive) => self.pair(context, constraints, id, receive),
             None if context.locations.live_process(channel.to).is_none() => self.give_up_send(context, id),
@@ -38,6 +36,7 @@ impl Messages<'_> {
     }
 
     /// The call that ends a send waited for its receiver, if that posted meanwhile.
+    #[inline(always)]
     pub fn end_send(&mut self, context: &mut Context, id: Ordinal, interval: Option<WaitInterval>) {
         let Some(send) = self.sends.get(id) else { return waits::drop_interval(context, interval) };
         send.sent.is_open = false;
@@ -47,7 +46,8 @@ impl Messages<'_> {
         }
     }
 
-    pub fn cancel_send(&mut self, context: &mut Context, id: Ordinal) {
+    pub fn cancel_send(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal) {
+        constraints.note_dependence();
         self.end_send(context, id, None);
         if self.sends.get(id).is_some_and(|send| self.queues.withdraw_send(send.sent.channel, (send.age, id))) {
             self.settle_send(context, id);
@@ -59,8 +59,15 @@ impl Messages<'_> {
     }
 
     /// Drops a send that has ended and whose fate is known.
+    #[inline(always)]
     pub(super) fn forget_send(&mut self, context: &mut Context, id: Ordinal) {
-        let Some(Sending { sent, interval, receiver, receiving, .. }) = self.sends.remove(id) else { return };
+        if let Some(send) = self.sends.get(id).filter(|send| send.interval.is_some() || send.receiving.is_some()) {
+            Self::end_waits_of(context, send);
+        }
+        self.sends.remove(id);
+    }
+
+    fn end_waits_of(context: &mut Context, &Sending { sent, interval, receiver, receiving, .. }: &Sending) {
         if let Some(receiving) = receiving {
             let ending_call = interval.map(|interval| interval.start());
             let sender = stalls::awaited(sent.bytes, sent.at.when(sent.entered), ending_call, &receiving);
@@ -77,6 +84,7 @@ impl Messages<'_> {
         wait_for_receiver(context, interval, receiver);
     }
 
+    #[inline(always)]
     pub(super) fn settle_send(&mut self, context: &mut Context, id: Ordinal) {
         let Some(send) = self.sends.get(id).filter(|send| !send.settled) else { return };
         send.settled = true;

@@ -3,10 +3,10 @@
 use super::entry::{Awaiting, Call, Contribution, Entry, EntrySink};
 use crate::context::Context;
 use crate::process::rendezvous::Part;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::BTreeMap;
-use tracemill_model::{Anomaly, Kind, limits};
+use tracemill_model::{Anomaly, Kind, Topics, limits};
 use tracemill_sdk::*;
 
 struct Participant {
@@ -17,7 +17,9 @@ struct Participant {
 
 #[derive(Default)]
 pub struct OwnCollectives {
-    used: FxHashSet<Communicator>,
+    /// By communicator.
+    used: Vec<bool>,
+    arrow_names: [Option<Name>; Operation::ALL.len()],
     participants: FxHashMap<(Communicator, Location), Participant>,
     open: Slab<Contribution>,
     /// Those that do not block, by process and request.
@@ -31,6 +33,7 @@ impl OwnCollectives {
     };
 
     /// Returns the number under which the part is kept until it ends.
+    #[inline(always)]
     pub fn enter(&mut self, context: &mut Context, at: At, mut call: Call) -> Option<usize> {
         let Call { communicator, operation, bytes, .. } = call;
         if !context.knows_communicator(communicator)
@@ -46,10 +49,17 @@ impl OwnCollectives {
         participant.entered = index.wrapping_add(1);
         let part = Part::entering(context, at);
         let hold = (context.wants.arrows || context.wants.waits).then(|| context.stream.holds.take(part.entered));
-        let arrow = context.wants.arrows.then(|| context.declared.name(operation.name(), &mut context.diagnostics));
+        let arrow = context.wants.arrows.then(|| self.arrow_name(context, operation));
         let root = call.root.map(|root| context.locations.number_of_rank(at.location, root));
         call.root = root;
-        context.stream.emit(at.time, at.location, || Kind::CollectiveBegin { communicator, operation, root, bytes });
+        if context.topics.meet(Topics::BEGUN_COLLECTIVES) {
+            context.stream.emit(at.time, at.location, || Kind::CollectiveBegin {
+                communicator,
+                operation,
+                root,
+                bytes,
+            });
+        }
         Some(self.open.insert(Contribution { index, rank, call, part, arrow, hold }))
     }
 
@@ -70,17 +80,32 @@ impl OwnCollectives {
         }
     }
 
+    #[inline(always)]
     fn participant(&mut self, context: &Context, communicator: Communicator, of: Location) -> Option<&mut Participant> {
-        if self.used.insert(communicator) {
-            for (&number, rank) in context.declared.catalog[communicator].processes.iter().zip(0..) {
-                if let Some(process) = context.locations.process_numbered(number) {
-                    self.participants.insert((communicator, process), Participant { rank, entered: 0 });
-                }
-            }
+        if self.used.get(communicator.index()) != Some(&true) {
+            self.add_participants(context, communicator);
         }
         self.participants.get_mut(&(communicator, context.locations.process_of(of)))
     }
 
+    #[cold]
+    fn add_participants(&mut self, context: &Context, communicator: Communicator) {
+        self.used.resize(self.used.len().max(communicator.index() + 1), false);
+        self.used[communicator.index()] = true;
+        for (&number, rank) in context.declared.catalog[communicator].processes.iter().zip(0..) {
+            if let Some(process) = context.locations.process_numbered(number) {
+                self.participants.insert((communicator, process), Participant { rank, entered: 0 });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn arrow_name(&mut self, context: &mut Context, operation: Operation) -> Name {
+        let declare = || context.declared.name(operation.name(), &mut context.diagnostics);
+        *self.arrow_names[operation as usize].get_or_insert_with(declare)
+    }
+
+    #[inline(always)]
     pub fn leave(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, kept: usize) {
         self.emit_end(context, at, kept);
         self.end(context, out, at, kept);
@@ -98,17 +123,24 @@ impl OwnCollectives {
     /// Says whether the request was a collective's.
     #[inline]
     pub fn complete(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, request: u64) -> bool {
+        if self.requests.is_empty() {
+            return false;
+        }
         let kept = self.requests.remove(&(context.locations.process_of(at.location), request));
         kept.map(|kept| self.end(context, out, at, kept)).is_some()
     }
 
+    #[inline(always)]
     fn emit_end(&self, context: &mut Context, at: At, kept: usize) {
         let Call { communicator, operation, root, bytes, .. } = self.open[kept].call;
         let start = self.open[kept].part.entered;
         let end = || Kind::CollectiveEnd { communicator, operation, root, start, bytes };
-        context.stream.emit(at.time, at.location, end);
+        if context.topics.meet(Topics::ENDED_COLLECTIVES) {
+            context.stream.emit(at.time, at.location, end);
+        }
     }
 
+    #[inline(always)]
     fn end(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, kept: usize) {
         self.open[kept].part.leave(context, at);
         self.hand_over(context, out, kept);
@@ -122,8 +154,9 @@ impl OwnCollectives {
     }
 
     fn hand_over(&mut self, context: &mut Context, out: &mut impl EntrySink, kept: usize) {
-        let contribution = self.open.remove(kept);
-        out.take(context, context.locations.process_of(contribution.part.location), Entry::Collective(contribution));
+        let contribution = &self.open[kept];
+        out.take(context, context.locations.process_of(contribution.part.location), Entry::Collective(*contribution));
+        self.open.remove(kept);
     }
 
     /// A call that only ends with its trace says nothing of the clocks either.

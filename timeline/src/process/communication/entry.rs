@@ -23,7 +23,7 @@ pub struct Channel {
     pub tag: Option<i32>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub enum Entry {
     Send(Sent),
     /// Its call has returned, or its request is gone.
@@ -105,7 +105,7 @@ pub struct Call {
 }
 
 /// A member's whole part in a collective.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Contribution {
     /// How many came before it on its communicator.
     pub index: u32,
@@ -118,7 +118,7 @@ pub struct Contribution {
 }
 
 /// The part of a command, or of a host's collective, in a collective that its source has numbered.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct CommandPart {
     pub collective: CollectivePart,
     pub coupling: Coupling,
@@ -128,7 +128,7 @@ pub struct CommandPart {
 }
 
 /// One end of an arrow that is matched by a key.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Tip {
     pub at: At,
     pub name: Name,
@@ -138,21 +138,21 @@ pub struct Tip {
 }
 
 /// These two are as the facts about shared signals.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Wake {
     pub at: At,
     pub object: u64,
     pub until: Nanos,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Woken {
     pub object: u64,
     pub by_latest: bool,
     pub interval: Option<WaitInterval>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub enum Awaiting {
     Send { ordinal: u64, to: u32 },
     Receive { ordinal: u64 },
@@ -169,7 +169,7 @@ pub enum Route {
 }
 
 impl Entry {
-    #[inline]
+    #[inline(always)]
     pub fn route(&self, context: &Context) -> Route {
         let of_collective = |communicator: Communicator, index: u32| {
             let first_member = context.declared.catalog[communicator].processes.first().copied().unwrap_or(0);
@@ -193,36 +193,8 @@ impl Entry {
         }
     }
 
-    #[inline]
-    pub fn change_times(&mut self, change: impl Fn(Nanos) -> Nanos) {
-        let stretch = |interval: &mut WaitInterval| interval.change_times(&change);
-        match self {
-            Self::Send(sent) => {
-                sent.at.time = change(sent.at.time);
-                sent.entered = change(sent.entered);
-            }
-            Self::Wake(wake) => {
-                wake.at.time = change(wake.at.time);
-                wake.until = change(wake.until);
-            }
-            Self::SendEnds { interval, .. } | Self::Woken(Woken { interval, .. }) => {
-                interval.iter_mut().for_each(stretch)
-            }
-            Self::Post { posted: at, .. } | Self::Arrow(Tip { at, .. }) => at.time = change(at.time),
-            Self::Complete { at, interval, .. } => {
-                at.time = change(at.time);
-                interval.iter_mut().for_each(stretch);
-            }
-            Self::Found { interval, .. } => stretch(interval),
-            Self::Collective(contribution) => contribution.part.change_times(&change),
-            Self::Command(command) => command.part.change_times(&change),
-            Self::CancelSend { .. } | Self::CancelReceive { .. } | Self::Abandon { .. } => {}
-            Self::Neighbour { .. } | Self::Stuck { .. } => {}
-        }
-    }
-
     /// Lets the stream pass an entry that is matched elsewhere.
-    #[inline]
+    #[inline(always)]
     pub fn release_holds(self, context: &mut Context) {
         let (hold, interval) = match self {
             Self::Send(sent) => (Some(sent.hold), None),

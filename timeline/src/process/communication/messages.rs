@@ -4,7 +4,7 @@ use super::entry::{Awaiting, Channel, Entry, EntrySink, Sent};
 use super::requests::{Key, Request, Requests};
 use crate::context::{Context, SyncRole};
 use crate::process::waits;
-use tracemill_model::{Kind, limits};
+use tracemill_model::{Kind, Topics, limits};
 use tracemill_sdk::*;
 
 pub struct Outgoing {
@@ -31,6 +31,7 @@ fn request_key(process: Location, thread: Location, request: Option<u64>) -> Key
     (if request.is_some() { process } else { thread }, request)
 }
 
+#[inline(always)]
 fn channel_into(context: &mut Context, location: Location, envelope: Envelope) -> Option<Channel> {
     let Envelope { communicator, peer, tag } = envelope;
     let from = peer.map(|peer| context.locations.number_of_rank(location, peer));
@@ -38,13 +39,18 @@ fn channel_into(context: &mut Context, location: Location, envelope: Envelope) -
     context.knows_communicator(communicator).then_some(Channel { to, communicator, from, tag })
 }
 
+#[inline]
 fn emit_done(context: &mut Context, at: At, send: bool, posted: Nanos) {
+    if !context.topics.meet(if send { Topics::ENDED_SENDS } else { Topics::ENDED_RECEIVES }) {
+        return;
+    }
     let total = at.time.saturating_sub(posted);
     let waited = at.time.saturating_sub(context.locations.call_start(at).max(posted));
     context.stream.emit(at.time, at.location, || Kind::RequestDone { send, total, waited });
 }
 
 impl OwnMessages {
+    #[inline(always)]
     fn next_ordinal(&mut self, process: Location) -> u64 {
         let own = self.processes.of(process);
         own.last_ordinal += 1;
@@ -52,10 +58,16 @@ impl OwnMessages {
     }
 
     /// The latest post of a request owns it.
+    #[inline(always)]
     fn open_request(&mut self, context: &mut Context, out: &mut impl EntrySink, key: Key, new: Request) {
         context.diagnostics.within_limit(self.requests.count(), limits::OPEN_THINGS, "pending messages");
-        let Some(replaced) = self.requests.insert(key, new) else { return };
-        let process = context.locations.process_of(key.0);
+        if let Some(replaced) = self.requests.insert(key, new) {
+            Self::lose_request(context, out, context.locations.process_of(key.0), replaced);
+        }
+    }
+
+    #[cold]
+    fn lose_request(context: &mut Context, out: &mut impl EntrySink, process: Location, replaced: Request) {
         match replaced {
             Request::Receive { ordinal, .. } => out.take(context, process, Entry::Abandon { ordinal }),
             Request::Send { ordinal, to, .. } if context.wants.waits => {
@@ -66,6 +78,7 @@ impl OwnMessages {
     }
 
     /// Returns the role of a call that blocks until its frame ends.
+    #[inline(always)]
     pub fn send(
         &mut self,
         context: &mut Context,
@@ -97,6 +110,7 @@ impl OwnMessages {
     }
 
     /// A send that was posted at this time is complete.
+    #[inline(always)]
     pub fn end_send(context: &mut Context, out: &mut impl EntrySink, at: At, (ordinal, to): (u64, u32), posted: Nanos) {
         let interval = waits::interval(context, at);
         emit_done(context, at, true, posted);
@@ -105,13 +119,14 @@ impl OwnMessages {
         }
     }
 
+    #[inline(never)]
     pub fn post(
         &mut self,
         context: &mut Context,
         out: &mut impl EntrySink,
         at: At,
         request: Option<u64>,
-        envelope: Option<Envelope>,
+        envelope: &Option<Envelope>,
     ) {
         let process = context.locations.process_of(at.location);
         let ordinal = self.next_ordinal(process);
@@ -123,13 +138,14 @@ impl OwnMessages {
         out.take(context, process, Entry::Post { ordinal, posted, channel });
     }
 
+    #[inline(never)]
     pub fn complete(
         &mut self,
         context: &mut Context,
         out: &mut impl EntrySink,
         at: At,
         request: Option<u64>,
-        received: Option<Envelope>,
+        received: &Option<Envelope>,
     ) {
         let process = context.locations.process_of(at.location);
         let key = request_key(process, at.location, request);

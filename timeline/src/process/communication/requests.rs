@@ -13,8 +13,14 @@ pub enum Request {
 }
 
 #[derive(Default)]
+struct Owned {
+    blocking: Option<Request>,
+    numbered: FxHashMap<u64, Request>,
+}
+
+#[derive(Default)]
 pub struct Requests {
-    of: PerLocation<FxHashMap<Option<u64>, Request>>,
+    of: PerLocation<Owned>,
     count: usize,
 }
 
@@ -23,27 +29,37 @@ impl Requests {
         self.count
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, (owner, request): Key) -> Option<&mut Request> {
-        self.of.of(owner).get_mut(&request)
+        let owned = self.of.of(owner);
+        request.map_or(owned.blocking.as_mut(), |request| owned.numbered.get_mut(&request))
     }
 
     /// Returns what the key stood for until now.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, (owner, request): Key, new: Request) -> Option<Request> {
-        let old = self.of.of(owner).insert(request, new);
+        let owned = self.of.of(owner);
+        let old = match request {
+            Some(request) => owned.numbered.insert(request, new),
+            None => owned.blocking.replace(new),
+        };
         self.count += usize::from(old.is_none());
         old
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, (owner, request): Key) -> Option<Request> {
-        let old = self.of.of(owner).remove(&request);
+        let owned = self.of.of(owner);
+        let old = match request {
+            Some(request) => owned.numbered.remove(&request),
+            None => owned.blocking.take(),
+        };
         self.count -= usize::from(old.is_some());
         old
     }
 
     pub fn all_of(&mut self, owner: Location) -> Vec<Request> {
-        self.of.of(owner).values().copied().collect()
+        let owned = self.of.of(owner);
+        owned.numbered.values().copied().chain(owned.blocking).collect()
     }
 }

@@ -98,7 +98,7 @@ pub struct Queues {
 
 /// All in here only says who waits for whom.
 fn is_wanted(context: &Context) -> bool {
-    context.wants.waits && context.stream.is_ordered()
+    context.wants.waits
 }
 
 fn raise_workers(context: &mut Context, location: Location, workers: Workers) {
