@@ -1,6 +1,6 @@
 //! Collective calls, by kind.
 
-use crate::tally::Tally;
+use crate::tally::{Sums, Tally};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;
@@ -8,12 +8,12 @@ use tracemill_sdk::*;
 
 /// The durations and the bytes of each operation's calls.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Collectives(BTreeMap<Operation, (Tally, u64)>);
+pub struct Collectives(Sums<Operation, (Tally, u64)>);
 
 impl Merge for Collectives {
     fn merge(&mut self, other: Self, _: &Renumbering) {
-        for (operation, (more_durations, more_bytes)) in other.0 {
-            let (durations, bytes) = self.0.entry(operation).or_default();
+        for &(operation, (more_durations, more_bytes)) in other.0.iter() {
+            let (durations, bytes) = self.0.of(operation);
             durations.merge(&more_durations);
             *bytes = bytes.saturating_add(more_bytes);
         }
@@ -32,7 +32,7 @@ impl Analysis for Collectives {
     fn add(&mut self, _: &Catalog, records: &[Record]) {
         for record in records {
             if let Kind::CollectiveEnd { operation, start, bytes, .. } = record.kind {
-                let (durations, all_bytes) = self.0.entry(operation).or_default();
+                let (durations, all_bytes) = self.0.of(operation);
                 durations.add(record.time.saturating_sub(start));
                 *all_bytes = all_bytes.saturating_add(bytes);
             }
@@ -45,7 +45,7 @@ impl Analysis for Collectives {
             .largest_first("total_ns")
             .bar("total_ns")
             .in_summary();
-        for (operation, (durations, bytes)) in self.0 {
+        for (operation, (durations, bytes)) in BTreeMap::from_iter(self.0.iter().copied()) {
             let [min, mean, max] = durations.spread();
             // Only a barrier is known to pass nothing. Elsewhere, no bytes means that none were recorded.
             let bytes = (bytes > 0 || operation == Operation::Barrier).then_some(bytes);

@@ -1,6 +1,8 @@
 //! The count, sum and extremes of some quantity, and other arithmetic that analyses share.
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use std::hash::Hash;
 use tracemill_model::Catalog;
 use tracemill_sdk::{Location, LocationKind, Value};
 
@@ -21,7 +23,12 @@ impl Default for Tally {
 impl Tally {
     #[inline]
     pub fn add(&mut self, value: u64) {
-        self.merge(&Self { count: 1, sum: value.into(), min: value, max: value });
+        self.count += 1;
+        self.sum += u128::from(value);
+        // After the first few values these branches are seldom taken, and cost less than two stores.
+        if value < self.min || value > self.max {
+            (self.min, self.max) = (self.min.min(value), self.max.max(value));
+        }
     }
 
     #[inline]
@@ -41,6 +48,42 @@ impl Tally {
         let count = u128::from(self.count);
         let mean = (self.sum + count / 2).checked_div(count).map(|mean| mean as u64);
         [mean.map(|_| self.min), mean, mean.map(|_| self.max)].map(Value::from)
+    }
+}
+
+/// A map that is quickest when one key is used many times in a row, as that of a process is.
+#[derive(Serialize, Deserialize)]
+pub struct Sums<K: Hash + Eq, V> {
+    entries: Vec<(K, V)>,
+    positions: FxHashMap<K, usize>,
+    latest: usize,
+}
+
+impl<K: Hash + Eq, V> Default for Sums<K, V> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), positions: FxHashMap::default(), latest: 0 }
+    }
+}
+
+impl<K: Hash + Eq + Copy, V: Default> Sums<K, V> {
+    #[inline(always)]
+    pub fn of(&mut self, key: K) -> &mut V {
+        if self.entries.get(self.latest).is_none_or(|(latest, _)| *latest != key) {
+            self.turn_to(key);
+        }
+        &mut self.entries[self.latest].1
+    }
+
+    #[inline(never)]
+    fn turn_to(&mut self, key: K) {
+        self.latest = *self.positions.entry(key).or_insert_with(|| {
+            self.entries.push((key, V::default()));
+            self.entries.len() - 1
+        });
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(K, V)> {
+        self.entries.iter()
     }
 }
 

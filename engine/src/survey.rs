@@ -14,6 +14,8 @@ use tracemill_timeline::{Member, Milestones};
 /// A collective gives only some of its pairs, so a repair is checked, and refined, by more matchings.
 const MOST_SURVEYS: usize = 5;
 
+const SPREAD_OF_INITIALISATION: i128 = 10_000_000;
+
 const UNSTEADY_CLOCK: Anomaly = Anomaly {
     kind: "unsteady_clock",
     advice: "A clock drifts at a rate that changes during the run, and only its mean rate was corrected. What is left of its error reads as waiting in collectives. Profile fewer steps.",
@@ -63,7 +65,17 @@ impl Survey {
     /// For the scan: those most likely to be final if it needs that, and else those that should come nearest.
     pub fn likely_corrections(&self, run: &Run, shards: usize) -> Vec<Clock> {
         let guesses = repairs_clocks(run) && !needs_final_clocks(run, shards);
-        if guesses { first_guess(&run.members) } else { self.corrections.clone() }
+        if guesses { self.first_trial(&run.members) } else { self.corrections.clone() }
+    }
+
+    /// Ranks that finish initialising at nearly one time by their own clocks may well share one.
+    fn first_trial(&self, members: &[Member]) -> Vec<Clock> {
+        let guess = first_guess(members);
+        if guess.iter().all(|clock| clock.offset.abs() <= SPREAD_OF_INITIALISATION) {
+            self.corrections.clone()
+        } else {
+            guess
+        }
     }
 
     pub fn examine(&mut self, run: &Run, scanned: &mut Scanned) -> Result<()> {
@@ -73,12 +85,13 @@ impl Survey {
         if !repairs_clocks(run) || !evidence.has_several_clocks() {
             return Ok(());
         }
-        let mut tried = first_guess(members);
+        let mut tried = self.first_trial(members);
         for round in 0..MOST_SURVEYS {
             let clocks = run.shifted_to_origin(&tried);
             evidence.begin_pass(&clocks);
             let uses_recorded_clocks = round == 0 && !self.trusts_wall_clock;
-            scanned.try_clocks(&run.options.timeline, &clocks, !uses_recorded_clocks, &mut evidence)?;
+            let may_be_final = Clock::all_agree(&tried, &self.corrections);
+            scanned.try_clocks(&run.options.timeline, &clocks, may_be_final, &mut evidence)?;
             let is_refuted =
                 if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
             let by_process = evidence.estimates(members);

@@ -24,6 +24,27 @@ pub enum Place {
 }
 
 impl Place {
+    /// A number below 4 for its kind, and its own number or 0.
+    #[inline]
+    pub fn parts(self) -> (u8, u64) {
+        match self {
+            Self::WholeFile => (0, 0),
+            Self::Byte(offset) => (1, offset),
+            Self::Line(line) => (2, line),
+            Self::End => (3, 0),
+        }
+    }
+
+    /// One of the same kind.
+    #[inline]
+    pub fn moved_to(self, number: u64) -> Self {
+        match self {
+            Self::Byte(_) => Self::Byte(number),
+            Self::Line(_) => Self::Line(number),
+            other => other,
+        }
+    }
+
     /// `trace.bin, byte 120`.
     pub fn within(self, file: &str) -> impl fmt::Display {
         match self {

@@ -11,6 +11,15 @@ pub struct Clock {
 }
 
 impl Clock {
+    /// With no drift, the pivot does not matter.
+    pub fn has_rate_of(&self, other: &Self) -> bool {
+        self.drift == other.drift && (self.drift == 0.0 || self.pivot == other.pivot)
+    }
+
+    pub fn all_agree(these: &[Self], others: &[Self]) -> bool {
+        these.iter().zip(others).all(|(one, other)| one.offset == other.offset && one.has_rate_of(other))
+    }
+
     /// The corrected time, which may lie before zero.
     #[inline]
     pub fn correct(&self, time: Nanos) -> i128 {

@@ -405,6 +405,17 @@ pub struct ArrowTip {
 }
 
 impl Record {
+    /// Adds a record, whose kind is then made in its place. Made elsewhere and copied, it would stall the processor, which cannot read in one piece
+    /// what it has just written in several.
+    #[inline(always)]
+    pub fn append(records: &mut Vec<Self>, time: Nanos, location: Location) -> impl FnOnce(Kind) {
+        let place = records.len();
+        records.push(Self { time, location, kind: Kind::Begin });
+        let place = &mut records[place].kind;
+        #[inline(always)]
+        move |kind| std::mem::forget(std::mem::replace(place, kind))
+    }
+
     pub fn owns_memory(&self) -> bool {
         self.arguments().is_some() || matches!(self.kind, Kind::Command(_) | Kind::Usage(_))
     }

@@ -61,7 +61,9 @@ impl Topics {
     /// `Begin` and `End`.
     pub const LIVES: Self = Self(1);
     /// The two ends of a message, which only matching makes.
-    pub const MESSAGES: Self = Self(2);
+    pub const SENDS: Self = Self(2);
+    pub const RECEIVES: Self = Self(2048);
+    pub const MESSAGES: Self = Self::SENDS.and(Self::RECEIVES);
     /// `RequestDone`, of a send and of a receive.
     pub const ENDED_SENDS: Self = Self(4);
     pub const ENDED_RECEIVES: Self = Self(8);
@@ -85,9 +87,8 @@ impl Topics {
     pub fn of_one(record: &Record) -> Self {
         match record.kind {
             Kind::Begin | Kind::End => Self::LIVES,
-            Kind::Send { .. } | Kind::Receive { .. } | Kind::UndrawnSend { .. } | Kind::UndrawnReceive { .. } => {
-                Self::MESSAGES
-            }
+            Kind::Send { .. } | Kind::UndrawnSend { .. } => Self::SENDS,
+            Kind::Receive { .. } | Kind::UndrawnReceive { .. } => Self::RECEIVES,
             // To tell the two apart would take a branch, where all else is found in a table.
             Kind::RequestDone { .. } => Self::ENDED_SENDS.and(Self::ENDED_RECEIVES),
             Kind::CollectiveBegin { .. } => Self::BEGUN_COLLECTIVES,
@@ -102,6 +103,10 @@ impl Topics {
 
     pub const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
     }
 
     #[inline]

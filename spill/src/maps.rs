@@ -178,6 +178,18 @@ impl<K: Stored + Copy + Ord, V: Stored + Copy + Ord + Default> SpillQueues<K, V>
         front
     }
 
+    #[inline(always)]
+    pub fn pop_front(&mut self, key: K) -> Option<V> {
+        if let [(only, value)] = self.listed[..]
+            && only == key
+            && !self.has_unlisted()
+        {
+            self.listed.clear();
+            return Some(value);
+        }
+        self.front(key).inspect(|&value| _ = self.remove(key, value))
+    }
+
     /// The lowest entry that is not below this one. For going through all.
     pub fn first_from(&mut self, least: (K, V)) -> Option<(K, V)> {
         let unlisted = self.first_unlisted(least);

@@ -9,7 +9,7 @@ use tracemill_sdk::Nanos;
 pub trait MergeKey: Copy {
     /// A key and a stream's number in one value, which is ordered by the key first.
     type Turn: Copy + Eq;
-    /// The turn of a stream that has ended, which comes after all others.
+    /// The turn of a stream that has ended, which comes after all others. Its stream is `usize::MAX`.
     const ENDED: Self::Turn;
 
     fn turn(self, stream: usize) -> Self::Turn;
@@ -29,7 +29,7 @@ impl MergeKey for Nanos {
 
     #[inline(always)]
     fn key_and_stream((key, stream): Self::Turn) -> (Self, usize) {
-        (key, stream as usize)
+        (key, stream.try_into().unwrap_or(usize::MAX))
     }
 
     #[inline(always)]
@@ -41,40 +41,44 @@ impl MergeKey for Nanos {
 }
 
 pub struct MergeQueue<K: MergeKey = Nanos> {
-    /// A tournament tree with its root at 1. The second half has a leaf for each stream, and every other node holds
-    /// the earlier of its children.
+    /// A tournament tree, whose second half has a leaf for each stream. Every other node holds the earlier of its children,
+    /// and the root is `first`.
     nodes: Vec<K::Turn>,
+    first: K::Turn,
 }
 
 impl<K: MergeKey> Default for MergeQueue<K> {
     fn default() -> Self {
-        Self { nodes: Vec::new() }
+        Self::new(0)
     }
 }
 
 impl<K: MergeKey> MergeQueue<K> {
     /// Every stream counts as ended until it is [set](Self::set).
     pub fn new(streams: usize) -> Self {
-        Self { nodes: vec![K::ENDED; 2 * streams.next_power_of_two()] }
+        Self { nodes: vec![K::ENDED; 2 * streams.next_power_of_two()], first: K::ENDED }
     }
 
     /// The key and the stream that come first.
     #[inline(always)]
     pub fn first(&self) -> Option<(K, usize)> {
-        self.nodes.get(1).filter(|&&turn| turn != K::ENDED).map(|&turn| K::key_and_stream(turn))
+        Some(K::key_and_stream(self.first)).filter(|&(_, stream)| stream != usize::MAX)
     }
 
     /// Sets the key of a stream's next item; `None` once it has ended.
     #[inline(always)]
     pub fn set(&mut self, stream: usize, key: Option<K>) {
         let mut turn = key.map_or(K::ENDED, |key| key.turn(stream));
-        let mut node = self.nodes.len() / 2 + stream;
+        let nodes = &mut self.nodes[..];
+        let mut node = nodes.len() / 2 + stream;
+        // The mask changes nothing, and spares the loop its checks.
+        let Some(mask) = nodes.len().checked_sub(1) else { return };
         while node > 1 {
-            self.nodes[node] = turn;
-            turn = K::earlier(self.nodes[node ^ 1], turn);
+            nodes[node & mask] = turn;
+            turn = K::earlier(nodes[(node ^ 1) & mask], turn);
             node /= 2;
         }
-        self.nodes[1] = turn;
+        self.first = turn;
     }
 
     pub fn key_of(&self, stream: usize) -> Option<K> {

@@ -37,7 +37,8 @@ impl<T: Timed> Default for Reorder<T> {
 }
 
 impl<T: Timed> Reorder<T> {
-    /// What [`Self::append_with`] has added, for an owner that puts it in order itself.
+    /// For an owner that adds items itself. Unless one is the latest, [`Self::take_back`] must follow.
+    #[inline(always)]
     pub fn appended(&mut self) -> &mut Vec<T> {
         &mut self.sorted
     }
@@ -50,12 +51,6 @@ impl<T: Timed> Reorder<T> {
         } else {
             self.sorted.push(item);
         }
-    }
-
-    /// Adds an item that is made where it will lie. Unless it is the latest, [`Self::take_back`] must follow.
-    #[inline(always)]
-    pub fn append_with(&mut self, item: impl FnOnce() -> T) {
-        self.sorted.extend(std::iter::once_with(item));
     }
 
     #[inline]

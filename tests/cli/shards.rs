@@ -155,7 +155,7 @@ fn a_long_run_leaves_no_temporary_file_and_says_when_it_cannot_make_one() {
     let sandbox = Sandbox::new();
     let ranks = [0, 1].map(|rank| {
         let mut script = Script::rank(rank, 2, 0);
-        for time in (1..=40_000).map(|step| step * 1000) {
+        for time in (1..=100_000).map(|step| step * 1000) {
             script.send((time, time + 10), 1 - rank, 0, 8).receive((time + 20, time + 30), 1 - rank, 0);
         }
         script
@@ -166,7 +166,7 @@ fn a_long_run_leaves_no_temporary_file_and_says_when_it_cannot_make_one() {
     };
     convert().fails(1, &["temporary file", "TMPDIR"]);
     std::fs::create_dir(sandbox.path("tmp")).unwrap();
-    assert_eq!(Vec::from_iter(convert().ok().lines().skip(1)), ["0,1,40000,320000", "1,0,40000,320000"]);
+    assert_eq!(Vec::from_iter(convert().ok().lines().skip(1)), ["0,1,100000,800000", "1,0,100000,800000"]);
     assert!(entries(&sandbox.path("tmp")).is_empty());
 }
 

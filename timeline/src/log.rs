@@ -3,7 +3,7 @@
 use crate::context::Context;
 use crate::process::communication::{Entry, Route};
 use crate::settings::Division;
-use crate::stored::{Address, BlockStore, StoredStream, Streams};
+use crate::stored::{Address, BlockStore, Logged, StoredStream, Streams};
 use std::io;
 use tracemill_sdk::Location;
 
@@ -19,9 +19,13 @@ impl<'a> Log<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn add(&mut self, context: &Context, process: Location, entry: &Entry) {
-        let address = Address { process: process.0, reader: self.share_of(entry.route(context)) as u32 };
-        self.streams.add_entry(address, context.stream.now(), &context.diagnostics.position(), entry);
+    pub(crate) fn add(&mut self, context: &Context, process: Location, entry: Entry) {
+        let address = Address { source: process.0, reader: self.share_of(entry.route(context)) as u32 };
+        self.streams.add_entry(
+            address,
+            context.stream.now(),
+            Logged { position: context.diagnostics.position(), entry },
+        );
     }
 
     pub(crate) fn check(&mut self) -> io::Result<()> {

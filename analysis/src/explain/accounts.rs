@@ -86,12 +86,16 @@ impl Default for Accounts {
 impl Accounts {
     #[inline]
     pub fn id(&mut self, location: Location, path: PathId) -> AccountId {
-        *self.ids.entry((location, path)).or_insert_with(|| {
-            self.all.push(Account { owner: Some((location, path)), ..Account::default() });
-            let id = self.all.len() as AccountId - 1;
-            self.by_location.of(location).push(id);
-            id
-        })
+        self.ids.get(&(location, path)).copied().unwrap_or_else(|| self.open(location, path))
+    }
+
+    #[cold]
+    fn open(&mut self, location: Location, path: PathId) -> AccountId {
+        let id = self.all.len() as AccountId;
+        self.all.push(Account { owner: Some((location, path)), ..Account::default() });
+        self.by_location.of(location).push(id);
+        self.ids.insert((location, path), id);
+        id
     }
 
     #[inline]

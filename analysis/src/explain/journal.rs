@@ -43,7 +43,7 @@ fn is_short(word: &Word) -> bool {
 }
 
 impl Entry {
-    #[inline]
+    #[inline(always)]
     fn encode(self, out: &mut Vec<Word>) {
         let kind = u64::from(self.kind) << KIND.start;
         let location = u64::from(self.location);
@@ -89,7 +89,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, entry: Entry) {
         entry.encode(&mut self.latest);
         if self.latest.len() >= BLOCK_WORDS {

@@ -136,6 +136,8 @@ fn rank_of(catalog: &Catalog, location: Location) -> (u32, LocationKind, u32) {
 
 impl Explain {
     pub const WANTS: Wants = Wants::WAITS;
+    /// The waits say all that matters of how a message or a collective ended.
+    pub const TOPICS: Topics = Topics::ALL.without(Topics::RECEIVES).without(Topics::ENDED_COLLECTIVES);
 
     pub fn new(options: &Options) -> Self {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);
@@ -151,8 +153,8 @@ impl Explain {
 
     /// Takes the next records of the whole run: a filter must not hide a culprit.
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
-        for record in records {
-            self.sweep.add(catalog, record);
+        if !records.is_empty() {
+            self.sweep.add(catalog, records);
         }
     }
 

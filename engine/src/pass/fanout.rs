@@ -44,7 +44,8 @@ impl Sinks<'_> {
                 topics = topics.and(analysis.topics());
             }
         }
-        if self.explain.is_some() || self.filter.is_some() { Topics::ALL } else { topics }
+        let of_explain = if self.explain.is_some() { Explain::TOPICS } else { Topics::NONE };
+        if self.filter.is_some() { Topics::ALL } else { topics.and(of_explain) }
     }
 
     /// The result of each analysis that merges.

@@ -36,7 +36,7 @@ impl Job {
             sums,
             part_format: sinks.writer.as_ref().and_then(|writer| writer.parts.clone()).filter(|_| is_divided),
             output_name: sinks.writer.as_ref().map(|writer| writer.name.clone()).unwrap_or_default(),
-            ordered: if will_explain { Topics::ALL } else { sinks.topics(is_divided) },
+            ordered: sinks.topics(is_divided).and(if will_explain { Explain::TOPICS } else { Topics::NONE }),
             folder: sinks.writer.as_ref().and_then(|writer| writer.folder.clone()),
         }
     }

@@ -1,22 +1,18 @@
 //! Matches the logs: for what they say of the clocks, and for their sums and records.
 
-use super::Scanned;
 use super::store::Store;
+use super::{Job, Scanned};
 use crate::pass::Sinks;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracemill_model::{Clock, Kind, Record, Topics};
-use tracemill_sdk::Location;
 use tracemill_timeline::Settings;
 use tracemill_timeline::clocks::Evidence;
-use tracemill_timeline::shards::{LogMatcher, Matched};
+use tracemill_timeline::shards::{LogMatcher, Making, Matched, SortedRuns};
 use tracemill_timeline::stored::{Address, Input, Merged, Retiming, StoredStream, Streams};
 
 /// A share's evidence may be about every process. The shares that wait to be merged are about this many in all.
 const PROCESSES_IN_UNMERGED_EVIDENCE: usize = 1 << 20;
-/// Each batch that is stored is a stream of its own, and so is larger.
-const RECORDS_IN_STORED_BATCH: usize = 1 << 15;
-const RECORDS_IN_SUMMED_BATCH: usize = 1 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub struct Share {
@@ -35,7 +31,7 @@ pub struct Matches {
 }
 
 impl Scanned<'_> {
-    /// Clocks that `may_be_final` also get their records, which saves the next matching if they are.
+    /// Sums seldom depend on the clocks, and so are always made too. Clocks that `may_be_final` also get their records.
     pub fn try_clocks(
         &mut self,
         settings: &Settings,
@@ -45,7 +41,9 @@ impl Scanned<'_> {
     ) -> Result<()> {
         self.matches = None;
         let has_results = may_be_final || !self.job.stores_matches();
-        self.matches = Some(self.match_all(settings, clocks, Some(evidence), has_results)?).filter(|_| has_results);
+        let matches = self.match_all(settings, clocks, Some(evidence), has_results)?;
+        let is_whole = has_results && !(self.job.stores_matches() && evidence.refutes_this_pass);
+        self.matches = is_whole.then_some(matches);
         Ok(())
     }
 
@@ -61,7 +59,7 @@ impl Scanned<'_> {
     }
 
     pub(super) fn finish_matching(&mut self, settings: &Settings, clocks: &[Clock]) -> Result<Matches> {
-        let tried = self.matches.take().filter(|tried| tried.clocks == clocks);
+        let tried = self.matches.take().filter(|tried| Clock::all_agree(&tried.clocks, clocks));
         let matches = tried.map_or_else(|| self.match_all(settings, clocks, None, true), Ok)?;
         self.logs = None;
         Ok(matches)
@@ -76,10 +74,13 @@ impl Scanned<'_> {
     ) -> Result<Matches> {
         let store = Store::new("matched", &self.folder, self.team);
         let retimings = &self.retimings(clocks);
-        let batch = if self.job.stores_matches() { RECORDS_IN_STORED_BATCH } else { RECORDS_IN_SUMMED_BATCH };
-        let wants = has_results.then_some(self.job.wants);
-        let new_matcher =
-            || LogMatcher::new(&self.catalog, self.division.members, settings, clocks, retimings, wants, batch);
+        let making = match (self.job.stores_matches(), self.job.sums.is_empty()) {
+            (true, _) if has_results => Making::Stored,
+            (false, false) => Making::Sums,
+            _ => Making::Nothing,
+        };
+        let Self { catalog, division, job, .. } = self;
+        let new_matcher = || LogMatcher::new(catalog, division.members, settings, clocks, retimings, job.wants, making);
         let count = self.division.shards;
         let together = match evidence {
             Some(_) => self.team.most_threads()?.max(PROCESSES_IN_UNMERGED_EVIDENCE / clocks.len()),
@@ -118,44 +119,44 @@ impl Scanned<'_> {
         });
         let mut sums = Sinks { analyses: self.job.new_sums(&self.options), ..Sinks::default() };
         sums.analyses.retain(|analysis| analysis.topics().meet(Topics::MESSAGES));
-        let mut stored = Vec::new();
+        let mut streams = Streams::new(store);
+        let mut runs = SortedRuns::default();
         let mut take = |records: &mut Vec<Record>| {
             sums.analyses.iter_mut().for_each(|analysis| analysis.add(&self.catalog.catalog, records));
-            if self.job.stores_matches() {
-                stored.extend(self.sort_into(store, records)?);
-            }
-            Ok(())
+            if self.job.stores_matches() { self.store(records, &mut runs, &mut streams) } else { Ok(()) }
         };
         let stripe = self.division.stripe_of_share(share);
         let matched = matcher.run(stripe, Merged::new(log_store, inputs), &processes, evidence, &mut take)?;
-        Ok(Share { matched, sums: sums.save(&self.catalog.catalog)?, records: stored })
+        Ok(Share { matched, sums: sums.save(&self.catalog.catalog)?, records: streams.finish()? })
     }
 
-    /// Stores a stream for each reader that needs some of these records.
-    fn sort_into(&self, store: &Store, records: &[Record]) -> Result<Vec<StoredStream>> {
-        let mut order = Vec::from_iter(records.iter().map(|record| (record.time, record)));
-        order.sort_by_key(|&(time, _)| time);
-        let mut streams = Streams::new(store);
-        if self.job.ordered.meet(Topics::MESSAGES.and(Topics::STATES)) {
-            let whole_run = Address { process: 0, reader: self.division.shards as u32 };
-            order.iter().for_each(|&(_, record)| streams.add_record(whole_run, record));
-        }
-        if let Some(format) = &self.job.part_format {
-            let needs_departures = format.writer()?.needs_departures;
-            let mut add = |record: &Record| {
-                let process: Location = self.catalog.catalog[record.location].process_location;
-                streams
-                    .add_record(Address { process: 0, reader: self.division.shard_of(process.index()) as u32 }, record);
-            };
-            for (time, record) in order {
-                if let Kind::Send { id, to, .. } = record.kind
-                    && needs_departures
-                {
-                    add(&Record { time, location: to, kind: Kind::Departure { id } });
-                }
-                add(record);
+    /// Adds each record to a stream of each reader that needs it.
+    fn store(&self, records: &[Record], runs: &mut SortedRuns, streams: &mut Streams) -> Result<()> {
+        let Job { part_format, ordered, .. } = &self.job;
+        let needs_departures =
+            part_format.as_ref().map(|format| format.writer()).transpose()?.map(|writer| writer.needs_departures);
+        let topics = if part_format.is_some() { Topics::ALL } else { *ordered };
+        let whole_run = self.division.shards as u32;
+        runs.add(records.iter().filter(|record| topics.meet(Topics::of_one(record))), |source, record| {
+            if let Some(needs_departures) = needs_departures {
+                self.store_for_parts(source, record, needs_departures, streams);
             }
+            if part_format.is_none() || ordered.meet(Topics::of_one(record)) {
+                streams.add_record(Address { source, reader: whole_run }, record);
+            }
+        });
+        Ok(streams.check()?)
+    }
+
+    #[inline(never)]
+    fn store_for_parts(&self, source: u32, record: &Record, needs_departures: bool, streams: &mut Streams) {
+        if let Kind::Send { id, to, .. } = record.kind
+            && needs_departures
+        {
+            let departure = Record { time: record.time, location: to, kind: Kind::Departure { id } };
+            self.store_for_parts(source, &departure, false, streams);
         }
-        Ok(streams.finish()?)
+        let process = self.catalog.catalog[record.location].process_location;
+        streams.add_record(Address { source, reader: self.division.shard_of(process.index()) as u32 }, record);
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Stored<'a> {
         for shard in range {
             let retimings = &self.retimings[division.range(shard)];
             for stream in shards[shard].records.iter().filter(|stream| stream.address.reader == reader) {
-                own.push(Input { stream, ids: &ids[shard], retiming: &retimings[stream.address.process as usize] });
+                own.push(Input { stream, ids: &ids[shard], retiming: &retimings[stream.address.source as usize] });
             }
         }
         let retiming = &Retiming::between(Clock::default(), Clock::default());
@@ -70,6 +70,7 @@ impl<'a> Stored<'a> {
         interleave(
             Merged::new(&self.scanned.records, own.into_iter()),
             Merged::new(&self.matches.store, matched),
+            shard.is_some() || self.scanned.job.ordered.meet(Topics::RECEIVES),
             &mut |records| consumer.consume(&self.scanned.catalog.catalog, &[], records),
         )
     }

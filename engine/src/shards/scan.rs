@@ -67,7 +67,7 @@ impl Scanned<'_> {
     /// Whether the scan found all that it would have under these clocks, but for a shift of each process.
     pub fn holds_for(&self, run: &Run, clocks: &[Clock]) -> bool {
         let lives = self.catalog.lives.iter().map(|life| life.map(Option::unwrap_or_default));
-        self.clocks == clocks
+        Clock::all_agree(&self.clocks, clocks)
             || (!needs_final_clocks(run, self.division.shards)
                 && self.retimings(clocks).iter().zip(lives).all(|(retiming, life)| retiming.keeps_durations(life)))
     }
@@ -104,7 +104,7 @@ pub fn scan<'a>(
         milestones.append(&mut shard.milestones);
         tables.append(&mut shard.tables);
         for stream in std::mem::take(&mut shard.log) {
-            let Address { process, reader } = stream.address;
+            let Address { source: process, reader } = stream.address;
             logs[reader as usize].push((Location(division.range(index).start as u32 + process), stream));
         }
     }
@@ -161,7 +161,7 @@ impl Scanner<'_> {
         let [records, log] = self.stores;
         let sums = Sinks { analyses: self.job.new_sums(self.options), ..Sinks::default() };
         // The end of a receive tells the place of its message among the records of one time.
-        let has_messages = self.job.ordered.meet(Topics::MESSAGES);
+        let has_messages = self.job.ordered.meet(Topics::RECEIVES);
         let ordered = self.job.ordered.and(if has_messages { Topics::ENDED_RECEIVES } else { Topics::NONE });
         let mut keeper =
             Keeper { sums, ordered, has_part: self.job.part_format.is_some(), streams: Streams::new(records) };
@@ -203,7 +203,7 @@ impl Keeper<'_> {
     fn store(&mut self, catalog: &Catalog, records: &[Record], reader: u32, topics: Topics) {
         for record in records.iter().filter(|record| topics.meet(Topics::of_one(record))) {
             let process = catalog[record.location].process_location.0;
-            self.streams.add_record(Address { process, reader }, record);
+            self.streams.add_record(Address { source: process, reader }, record);
         }
     }
 }

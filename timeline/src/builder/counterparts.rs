@@ -31,7 +31,7 @@ impl EntrySink for Counterparts<'_> {
         match self {
             Self::Matcher(matcher) => match_now(matcher, context, process, entry),
             Self::Log(log) => {
-                log.add(context, process, &entry);
+                log.add(context, process, entry);
                 entry.release_holds(context);
             }
         }

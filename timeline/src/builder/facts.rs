@@ -46,7 +46,7 @@ impl<'a> Synchronisation<'a> {
 
     pub fn arrow_tip(&mut self, context: &mut Context, at: At, name: Name, key: u64, begins: bool) {
         if context.knows_name(name) {
-            let hold = context.wants.arrows.then(|| context.stream.holds.take(at.time));
+            let hold = context.wants.arrows.then(|| context.hold_for_match(at.time));
             let process = context.locations.process_of(at.location);
             self.counterparts.take(context, process, Entry::Arrow(Tip { at, name, key, begins, hold }));
         }
@@ -274,6 +274,7 @@ impl<'a> Synchronisation<'a> {
 
     /// Called before the stack of a location that ends is closed.
     pub fn note_unfinished(&mut self, context: &mut Context, at: At) {
+        self.messages.tell_post(context, &mut self.counterparts, context.locations.process_of(at.location));
         if let Some(SyncRole::Collective(kept)) = context.locations.top_mut(at.location).map(|top| top.role) {
             self.collectives.mark_unfinished(kept);
         }

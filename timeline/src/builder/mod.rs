@@ -66,6 +66,7 @@ impl<'a> Builder<'a> {
         let stream = Stream::new(Some(pass.consumer), members.len());
         let mut context = Context::new(members, settings, pass.clocks, pass.wants, stream, pass.stripe);
         context.topics = pass.topics;
+        context.matches_later = pass.log.is_some();
         lifetime::add_processes(&mut context);
         Self {
             context,

@@ -37,7 +37,7 @@ impl Holds {
     }
 
     /// Says whether there was such a hold.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, hold: impl Into<Option<Hold>>) -> bool {
         let Some(hold) = hold.into() else { return false };
         let held = self.slots.get_mut(hold.index()).and_then(Option::take).is_some();

@@ -156,11 +156,15 @@ impl<'a> Locations<'a> {
         self.member_of(location).first_of_group.saturating_add(rank)
     }
 
+    #[inline]
     pub fn process_numbered(&self, number: u32) -> Option<Location> {
-        self.by_number.get(&number).copied()
+        // With all ranks there, a number is a position.
+        let is_position = self.members.get(number as usize).is_some_and(|member| member.number == number);
+        if is_position { Some(Location(number)) } else { self.by_number.get(&number).copied() }
     }
 
     /// The process of this number, if it is in the run and may still have events.
+    #[inline]
     pub fn live_process(&self, number: u32) -> Option<Location> {
         self.process_numbered(number).filter(|&process| self[process].end.is_none())
     }

@@ -37,7 +37,8 @@ pub struct Stream<'a> {
     /// Those of the timeline itself.
     pub holds: Holds,
     consumer: Option<&'a mut dyn Consumer>,
-    keeps_records: bool,
+    /// With no consumer, it holds nothing back and only gathers them as they come.
+    pub keeps_records: bool,
     queue: Reorder<Record>,
     /// Records ahead of the current event, by time and emission.
     future: BTreeMap<(Nanos, u64), Record>,
@@ -82,12 +83,8 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// A stream that holds nothing back, and only gathers its records as they come.
-    pub fn unordered() -> Self {
-        Self { keeps_records: true, ..Self::new(None, 0) }
-    }
-
-    /// What an [unordered](Self::unordered) stream has gathered.
+    /// What a stream with no consumer has gathered.
+    #[inline]
     pub fn gathered(&mut self) -> &mut Vec<Record> {
         self.queue.appended()
     }
@@ -113,14 +110,12 @@ impl<'a> Stream<'a> {
         self.checkpoints
     }
 
-    /// The record is made in its place in the queue. Made elsewhere and copied, it would stall
-    /// the processor, which cannot read in one piece what it has just written in several.
     #[inline(always)]
     pub fn emit(&mut self, time: Nanos, location: Location, kind: impl FnOnce() -> Kind) {
         if !self.keeps_records {
             return;
         }
-        self.queue.append_with(|| Record { time, location, kind: kind() });
+        Record::append(self.queue.appended(), time, location)(kind());
         if time != self.now && self.is_ordered() {
             self.move_last();
         }

@@ -1,9 +1,10 @@
 //! What matching learns about the clocks.
 
 use super::clocks::{Constraint, Evidence};
+use super::instance::FEW_MEMBERS;
 use crate::context::Context;
 use crate::process::rendezvous::Part;
-use tracemill_sdk::At;
+use tracemill_sdk::{At, Location};
 
 /// The evidence of a matching, if it gathers any.
 pub struct Constraints<'a> {
@@ -19,6 +20,10 @@ impl<'a> Constraints<'a> {
 
     pub fn are_wanted(&self) -> bool {
         self.evidence.is_some()
+    }
+
+    pub fn are_broken(&self) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| evidence.refutes_this_pass)
     }
 
     /// For what is decided by the order of two processes' events, and tells nothing of that order.
@@ -38,11 +43,14 @@ impl<'a> Constraints<'a> {
     /// None of these few can leave before all have entered.
     pub fn observe_all(&mut self, context: &Context, parts: &[Part]) {
         let Some(evidence) = &mut self.evidence else { return };
-        for member in parts {
-            let later = member.exit().on(context.locations.process_of(member.location));
-            for other in parts {
-                let earlier = other.entry().on(context.locations.process_of(other.location));
-                evidence.observe(Constraint { earlier, later, one_of_many: false });
+        let mut entries = [At { location: Location(0), time: 0 }; FEW_MEMBERS];
+        for (entry, part) in entries.iter_mut().zip(parts) {
+            *entry = part.entry().on(context.locations.process_of(part.location));
+        }
+        let entries = &entries[..parts.len()];
+        for (member, part) in entries.iter().zip(parts) {
+            for &earlier in entries {
+                evidence.observe(Constraint { earlier, later: member.when(part.left), one_of_many: false });
             }
         }
     }

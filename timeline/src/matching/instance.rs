@@ -21,7 +21,7 @@ pub const LEFT_EARLY: Anomaly = Anomaly {
 };
 
 /// Up to this many members, every pair constrains the clocks, and a repair needs no checking.
-const FEW_MEMBERS: usize = 8;
+pub const FEW_MEMBERS: usize = 8;
 
 /// Up to this many members, each in a scan waits for all the lower ranks. Beyond, that would take the
 /// square of their number, and it waits for the last of them to enter.

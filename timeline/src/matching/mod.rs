@@ -76,6 +76,10 @@ impl<'a> Matcher<'a> {
         self.collectives.end_process(context, &mut self.constraints, process);
     }
 
+    pub fn refutes_clocks(&self) -> bool {
+        self.constraints.are_broken()
+    }
+
     /// Whether the end of a process could still settle anything.
     pub fn awaits_ends(&self) -> bool {
         self.messages.has_queued_receives() || self.collectives.has_open()
@@ -125,13 +129,13 @@ impl Matcher<'_> {
             Entry::Post { ordinal, posted, channel } => {
                 messages.post(context, constraints, key(ordinal), posted, channel)
             }
-            Entry::Complete { ordinal, at, channel, interval, hold } => messages.complete(
-                context,
-                constraints,
-                key(ordinal),
-                messages::Completion { at, interval, hold },
-                channel,
-            ),
+            Entry::Complete { ordinal, posted, at, channel, interval, hold } => {
+                let completion = messages::Completion { at, interval, hold };
+                match posted.zip(channel) {
+                    Some(post) => messages.receive(context, constraints, key(ordinal), post, completion),
+                    None => messages.complete(context, constraints, key(ordinal), completion, channel),
+                }
+            }
             Entry::CancelReceive { ordinal } => messages.cancel_receive(context, constraints, key(ordinal)),
             Entry::Abandon { ordinal } => messages.abandon(context, key(ordinal)),
             Entry::Found { ordinal, channel, interval } => messages.probes.found(context, channel, ordinal, interval),

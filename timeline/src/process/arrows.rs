@@ -5,11 +5,16 @@ use tracemill_model::Kind;
 use tracemill_sdk::{At, Name};
 
 /// Whether the filters leave both ends in. Later on, nobody sees both at once.
-#[inline]
+#[inline(always)]
 pub fn is_shown(context: &Context, from: At, to: At) -> bool {
     let filters = &context.settings.filters;
-    let shows = |at: At| filters.shows(context.locations.member_of(at.location).number, at.time);
-    (filters.ranks.is_empty() && filters.window().is_none()) || (shows(from) && shows(to))
+    (filters.ranks.is_empty() && filters.begin.is_none() && filters.end.is_none())
+        || passes_filters(context, [from, to])
+}
+
+#[inline(never)]
+fn passes_filters(context: &Context, ends: [At; 2]) -> bool {
+    ends.iter().all(|at| context.settings.filters.shows(context.locations.member_of(at.location).number, at.time))
 }
 
 /// Both times must be held, and the first no later than the second.

@@ -29,9 +29,10 @@ fn location_of(span: Span) -> Location {
 }
 
 /// The id of a span where each location has been given another.
-pub fn span_among(locations: &[Location], span: Span) -> Option<Span> {
+#[inline]
+pub fn span_among(ids: &Renumbering, span: Span) -> Span {
     let own = location_of(span);
-    Some(Span(span.0 - u64::from(own.0) + u64::from(locations.get(own.index())?.0)))
+    Span(span.0 - u64::from(own.0) + u64::from(ids[own].0))
 }
 
 impl Spans {

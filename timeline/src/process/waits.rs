@@ -220,7 +220,7 @@ pub fn follow(context: &mut Context, at: At, set: CulpritSet, link: Link) {
 }
 
 /// One dependency between two held times, unless it would run backwards.
-#[inline]
+#[inline(always)]
 pub fn depend(context: &mut Context, earlier: At, later: At, link: Link) {
     if context.wants.waits && earlier.time <= later.time {
         let set = context.ids.fresh_set();

@@ -30,25 +30,24 @@ fn sought_as(record: &Record) -> Option<Sought> {
     }
 }
 
-/// `take` gets each batch, and must leave an empty one.
+/// `take` gets each batch, and must leave an empty one. If `places_receives` is false, those come last at their time too.
 pub fn interleave(
-    mut own: Merged,
-    matched: Merged,
+    mut own: Merged<Kind>,
+    matched: Merged<Kind>,
+    places_receives: bool,
     take: &mut dyn FnMut(&mut Vec<Record>) -> Result<()>,
 ) -> Result<()> {
     let mut matched = Matches { merged: matched, ties: Vec::new(), taken: Vec::new(), later_ties: BTreeSet::new() };
     let mut batch = Vec::new();
     loop {
-        let (next_own, due) = (own.first(), matched.next_time());
-        match next_own.filter(|&(time, _)| due.is_none_or(|due| time <= due)) {
-            Some(first @ (time, _)) => {
-                own.take_record(first, &mut batch)?;
-                if due == Some(time) {
-                    matched.follow_last(&mut batch)?;
+        match (own.first(), matched.next_time()) {
+            (None, None) => return take(&mut batch),
+            (Some((next_own, _)), due) if due.is_none_or(|due| next_own <= due) => {
+                if own.take_records(due.unwrap_or(Nanos::MAX), RECORDS_IN_BATCH, &mut batch)? {
+                    matched.follow_last(places_receives, &mut batch)?;
                 }
             }
-            None if due.is_some() => matched.take_next(&mut batch)?,
-            None => return take(&mut batch),
+            (next_own, _) => matched.take_until(next_own.map_or(Nanos::MAX, |(time, _)| time - 1), &mut batch)?,
         }
         if batch.len() >= RECORDS_IN_BATCH {
             take(&mut batch)?;
@@ -57,7 +56,7 @@ pub fn interleave(
 }
 
 struct Matches<'a> {
-    merged: Merged<'a>,
+    merged: Merged<'a, Kind>,
     /// Some of one time, which were read ahead in search of a receive; and whether each has been taken out since.
     ties: Vec<Record>,
     taken: Vec<bool>,
@@ -70,32 +69,29 @@ impl Matches<'_> {
         self.ties.first().map(|tie| tie.time).or(self.merged.first().map(|(time, _)| time))
     }
 
-    /// Takes all the ties, or else one record.
+    /// Takes at least one record. The time is not before that of the ties.
     #[inline(always)]
-    fn take_next(&mut self, out: &mut Vec<Record>) -> io::Result<()> {
-        if self.ties.is_empty() {
-            return self.merged.first().map_or(Ok(()), |first| read(&mut self.merged, first, out));
+    fn take_until(&mut self, time: Nanos, out: &mut Vec<Record>) -> io::Result<()> {
+        if !self.ties.is_empty() {
+            out.extend(self.ties.drain(..).zip(self.taken.drain(..)).filter(|&(_, taken)| !taken).map(|(tie, _)| tie));
+            self.later_ties.clear();
         }
-        out.extend(self.ties.drain(..).zip(self.taken.drain(..)).filter(|&(_, taken)| !taken).map(|(tie, _)| tie));
-        self.later_ties.clear();
-        Ok(())
+        self.merged.take_records(time, RECORDS_IN_BATCH, out).map(drop)
     }
 
-    /// For a process's own record that has the time of the next matched one.
+    /// For the end of a location or of a receive, at the time of the next matched record.
     #[inline(always)]
-    fn follow_last(&mut self, out: &mut Vec<Record>) -> io::Result<()> {
+    fn follow_last(&mut self, places_receives: bool, out: &mut Vec<Record>) -> io::Result<()> {
         match out.last() {
-            Some(&Record { time, location, kind: Kind::RequestDone { send: false, .. } }) => {
-                self.take_receive(time, location, out)
-            }
             Some(&Record { time, kind: Kind::End, .. }) => {
                 let end = out.pop();
                 while self.next_time() == Some(time) {
-                    self.take_next(out)?;
+                    self.take_until(time, out)?;
                 }
                 out.extend(end);
                 Ok(())
             }
+            Some(&Record { time, location, .. }) if places_receives => self.take_receive(time, location, out),
             _ => Ok(()),
         }
     }
@@ -104,8 +100,11 @@ impl Matches<'_> {
         let sought = Sought::ReceiveOn(location);
         let mut found = self.find(sought);
         while found.is_none() && self.ties.len() < MOST_TIES {
-            let Some(first) = self.merged.first().filter(|&(next, _)| next == time) else { break };
-            read(&mut self.merged, first, out)?;
+            let before = out.len();
+            self.merged.take_records(time, before + 1, out)?;
+            if out.len() == before {
+                break;
+            }
             let own = out.last().and_then(sought_as);
             if own == Some(sought) && self.ties.is_empty() {
                 return Ok(());
@@ -132,10 +131,4 @@ impl Matches<'_> {
         let later = || self.later_ties.range((sought, 0)..=(sought, usize::MAX)).next().map(|&(_, position)| position);
         early.position(|(tie, taken)| !taken && sought_as(tie) == Some(sought)).or_else(later)
     }
-}
-
-/// One copy of the decoder serves all matched records.
-#[inline(never)]
-fn read(merged: &mut Merged, first: (Nanos, usize), out: &mut Vec<Record>) -> io::Result<()> {
-    merged.take_record(first, out)
 }

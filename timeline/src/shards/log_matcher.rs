@@ -5,12 +5,14 @@ use crate::context::{Context, Ids, Stream, Track};
 use crate::matching::clocks::Evidence;
 use crate::matching::{Absence, CONTRADICTIONS, Conclusion, Matcher};
 use crate::settings::{Member, Settings, Stripe};
-use crate::stored::{Merged, Retiming};
+use crate::stored::{Logged, Merged, Retiming};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tracemill_model::{Anomalies, Clock, Record, Wants};
+use tracemill_model::{Anomalies, Clock, Record, Topics, Wants};
 use tracemill_sdk::{Location, Nanos};
 
+/// They stay in the second cache.
+const RECORDS_IN_BATCH: usize = 1 << 12;
 /// Among more logs than this, each gives several collectives in one turn. All of those are then open at once.
 const LOGS_THAT_FIT_THE_CACHE: usize = 2048;
 const LONG_TURN: usize = 8;
@@ -20,7 +22,7 @@ pub struct LogMatcher<'a> {
     context: Context<'a>,
     /// The end of each process, earliest first.
     ends: Vec<(Nanos, Location)>,
-    records_in_batch: usize,
+    making: Making,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,6 +33,16 @@ pub struct Matched {
     pub depends_on_clocks: bool,
 }
 
+/// What a matching makes beside its evidence.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Making {
+    Nothing,
+    /// Records for sums, which can do without the right clocks.
+    Sums,
+    /// Records to be stored. If the evidence refutes the clocks they are useless, and some are left out.
+    Stored,
+}
+
 impl Matched {
     /// For when other clocks have been found that satisfy all its evidence.
     pub fn forget_contradictions(&mut self) {
@@ -39,18 +51,17 @@ impl Matched {
 }
 
 impl<'a> LogMatcher<'a> {
-    /// With no `wants`, it makes no records. Each retiming leads from the scan of a process to its clock here.
+    /// Each retiming leads from the scan of a process to its clock here.
     pub fn new(
         run: &RunCatalog,
         members: &'a [Member],
         settings: &'a Settings,
         clocks: &'a [Clock],
         retimings: &[Retiming],
-        wants: Option<Wants>,
-        records_in_batch: usize,
+        wants: Wants,
+        making: Making,
     ) -> Self {
-        let stream = if wants.is_some() { Stream::unordered() } else { Stream::new(None, 0) };
-        let mut context = Context::new(members, settings, clocks, wants.unwrap_or_default(), stream, Stripe::WHOLE);
+        let mut context = Context::new(members, settings, clocks, wants, Stream::new(None, 0), Stripe::WHOLE);
         context.declared.catalog.communicators = run.catalog.communicators.clone();
         context.diagnostics.files = run.files.clone();
         let mut ends = Vec::new();
@@ -64,19 +75,20 @@ impl<'a> LogMatcher<'a> {
             context.locations.add(track);
         }
         ends.sort_unstable();
-        Self { context, ends, records_in_batch }
+        Self { context, ends, making }
     }
 
     /// `processes` has the process of each log. `take` gets batches of records that are in no order.
     pub fn run(
         &mut self,
         stripe: Stripe,
-        mut logs: Merged,
+        mut logs: Merged<Logged>,
         processes: &[Location],
         mut evidence: Option<&mut Evidence>,
         take: &mut dyn FnMut(&mut Vec<Record>) -> Result<()>,
     ) -> Result<Matched> {
-        let (context, batch) = (&mut self.context, self.records_in_batch);
+        let (context, making) = (&mut self.context, self.making);
+        make_records(context, making != Making::Nothing);
         context.ids = Ids::new(stripe);
         let mut matcher = Matcher::new(evidence.as_deref_mut(), 2 * self.ends.len() / stripe.count);
         let mut pass_on = |context: &mut Context, least: usize| {
@@ -85,34 +97,38 @@ impl<'a> LogMatcher<'a> {
             // Matching makes no record that owns memory, so none needs to be dropped.
             if records.len() >= least { take(records).map(|()| std::mem::forget(records.drain(..))) } else { Ok(()) }
         };
-        let longest_turn = if processes.len() > LOGS_THAT_FIT_THE_CACHE { LONG_TURN } else { 1 };
+        let takes_long_turns = processes.len() > LOGS_THAT_FIT_THE_CACHE;
         let mut ends = &self.ends[..];
-        while let Some((now, log)) = logs.first() {
+        let mut left_of_turn = 0;
+        let mut out_of_order = None;
+        while let Some(turn @ (now, log)) = out_of_order.or(logs.first()) {
             let process = processes[log];
             while let [end @ (time, ended), later @ ..] = ends
                 && *time <= now
                 && *end < (now, process)
                 && *ended != process
+                && out_of_order.is_none()
             {
                 end_process(context, &mut matcher, *end);
                 ends = later;
             }
-            let mut turn = Some((now, log));
-            let mut taken = 0;
-            while let Some(own) = turn {
-                logs.take_entry(
-                    own,
-                    #[inline(always)]
-                    |position, entry| {
-                        context.diagnostics.go_to(position);
-                        matcher.take(context, process, entry);
-                    },
-                )?;
-                taken += 1;
-                turn = if taken < longest_turn { logs.turn_out_of_order(log)? } else { None };
+            logs.take_entry(
+                turn,
+                #[inline(always)]
+                |position, entry| {
+                    context.diagnostics.go_to(position);
+                    matcher.take(context, process, entry);
+                },
+            )?;
+            if takes_long_turns {
+                left_of_turn = if out_of_order.is_some() { left_of_turn } else { LONG_TURN } - 1;
+                out_of_order = if left_of_turn > 0 { logs.turn_out_of_order(log)? } else { None };
             }
-            if context.diagnostics.has_failed() || context.stream.gathered().len() >= batch {
-                pass_on(context, batch)?;
+            if context.diagnostics.has_failed() || context.stream.gathered().len() >= RECORDS_IN_BATCH {
+                pass_on(context, RECORDS_IN_BATCH)?;
+                if making == Making::Stored && matcher.refutes_clocks() {
+                    make_records(context, false);
+                }
             }
         }
         // Most shares have little to do with most processes, and going through all would cost more than their logs.
@@ -121,12 +137,12 @@ impl<'a> LogMatcher<'a> {
         {
             end_process(context, &mut matcher, *end);
             ends = later;
-            pass_on(context, batch)?;
+            pass_on(context, RECORDS_IN_BATCH)?;
         }
         let ended = &self.ends[..self.ends.len() - ends.len()];
         context.diagnostics.at_end();
         while matcher.give_up_next(context) {
-            pass_on(context, batch)?;
+            pass_on(context, RECORDS_IN_BATCH)?;
         }
         let Conclusion { absences, depends_on_clocks } = matcher.finish(context);
         evidence.into_iter().for_each(Evidence::end_runs);
@@ -140,4 +156,9 @@ fn end_process(context: &mut Context, matcher: &mut Matcher, (time, process): (N
     context.locations[process].end = Some(time);
     context.diagnostics.at_end();
     matcher.end_process(context, process);
+}
+
+fn make_records(context: &mut Context, makes: bool) {
+    context.stream.keeps_records = makes;
+    context.topics = if makes { Topics::ALL } else { Topics::NONE };
 }

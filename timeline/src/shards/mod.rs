@@ -3,9 +3,11 @@
 mod catalog;
 mod interleave;
 mod log_matcher;
+mod sorted_runs;
 
 pub use crate::matching::{Absence, unfinished_calls};
 pub use crate::process::communication::OpenCall;
 pub use catalog::{Declared, RunCatalog};
 pub use interleave::interleave;
-pub use log_matcher::{LogMatcher, Matched};
+pub use log_matcher::{LogMatcher, Making, Matched};
+pub use sorted_runs::SortedRuns;

@@ -1,166 +1,109 @@
-//! The fields of an item, to bytes and back. Ids become the run's and times are corrected as they are read.
+//! How each type of field is stored. It is either a part of its item's form, or a number that varies from item to item.
 
 use super::Retiming;
+use super::numbers::{self, folded, unfolded};
 use crate::context::SourcePosition;
-use crate::process::waits;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use crate::process::{span_among, waits};
 use tracemill_model::*;
 use tracemill_sdk::*;
-
-/// No item is longer than a byte can count, so no position in one needs a check. The rest is for reading a whole word.
-pub const WINDOW: usize = 256 + 8;
-
-const ZERO: u8 = 1;
 
 /// What the next item of a stream is written as a difference from.
 #[derive(Clone, Copy)]
 pub struct Latest {
     pub time: Nanos,
     id: u64,
+    set: u64,
     place: u64,
 }
 
 impl Latest {
     pub fn at(time: Nanos) -> Self {
-        Self { time, id: 0, place: 0 }
+        Self { time, id: 0, set: 0, place: 0 }
     }
 }
 
-/// Makes a small number of a small difference of either sign.
-#[inline(always)]
-fn folded(difference: u64) -> u64 {
-    difference << 1 ^ (difference as i64 >> 63) as u64
+/// All that makes up a form, side by side. No item has more than fits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct FormKey {
+    ids: [u64; 2],
+    choices: u64,
 }
 
-#[inline(always)]
-fn unfolded(number: u64) -> u64 {
-    number >> 1 ^ (number & 1).wrapping_neg()
+impl FormKey {
+    /// A byte that seldom is the same for two forms of one stream, or for one form of two.
+    #[inline(always)]
+    pub fn place(self, stream: usize) -> usize {
+        let mixed = self.ids[0] ^ self.ids[1].rotate_left(7) ^ self.choices.rotate_left(25) ^ (stream as u64) << 10;
+        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize
+    }
 }
 
 pub struct Writer<'a> {
-    pub bytes: &'a mut [u8; WINDOW],
-    pub length: u8,
-    pub latest: Latest,
+    pub numbers: numbers::Writer<'a>,
+    pub latest: &'a mut Latest,
+    pub key: FormKey,
+    /// The bits of all its ids together.
+    pub widest: u32,
 }
 
 impl Writer<'_> {
     #[inline(always)]
-    pub fn byte(&mut self, byte: u8) {
-        self.bytes[usize::from(self.length)] = byte;
-        self.length = self.length.wrapping_add(1);
+    fn id(&mut self, id: u32) {
+        let [low, high] = self.key.ids;
+        debug_assert!(high >> 48 == 0);
+        self.key.ids = [low << 16 | u64::from(id as u16), high << 16 | low >> 48];
+        self.widest |= id;
     }
 
+    /// It must follow whatever depends on it, so that a key can only be read in one way.
     #[inline(always)]
-    fn word(&mut self, word: u64, length: u32) {
-        self.bytes[usize::from(self.length)..][..8].copy_from_slice(&word.to_le_bytes());
-        self.length = self.length.wrapping_add(length as u8);
+    pub fn choice(&mut self, choice: u8, bits: u32) {
+        debug_assert!(u32::from(choice) >> bits == 0 && self.key.choices.leading_zeros() >= bits);
+        self.key.choices = self.key.choices << bits | u64::from(choice);
     }
 
-    /// Its lowest set bit tells how many bytes it takes, so no branch depends on that. Times vary too much to predict it.
+    /// Nothing, if the key does not tell the whole form.
     #[inline(always)]
-    pub fn number(&mut self, number: u64) {
-        if number >> 56 == 0 {
-            let more_bytes = ((number | 1).ilog2() * 37) >> 8;
-            self.word((number << 1 | 1) << more_bytes, more_bytes + 1);
-        } else {
-            self.byte(0);
-            self.word(number, 8);
-        }
-    }
-
-    /// For a number that is often 0. It is written as [`Self::number`] would, but sooner.
-    #[inline(always)]
-    fn often_zero(&mut self, number: u64) {
-        if number == 0 { self.byte(ZERO) } else { self.number(number) }
-    }
-
-    /// For a number that mostly fits a byte.
-    #[inline(always)]
-    fn small(&mut self, number: u64) {
-        if number < 0xff {
-            self.byte(number as u8);
-        } else {
-            self.byte(0xff);
-            self.number(number);
-        }
+    pub fn whole_key(&self) -> Option<FormKey> {
+        (self.widest >> 16 == 0).then_some(self.key)
     }
 }
 
 pub struct Reader<'a> {
-    pub bytes: &'a [u8; WINDOW],
-    pub position: u8,
-    pub latest: Latest,
+    pub numbers: numbers::Reader<'a>,
+    pub latest: &'a mut Latest,
     pub ids: &'a Renumbering,
     pub retiming: &'a Retiming,
     /// That of the item, as corrected.
     pub time: Nanos,
 }
 
-impl Reader<'_> {
-    #[inline(always)]
-    pub fn byte(&mut self) -> u8 {
-        let byte = self.bytes[usize::from(self.position)];
-        self.position = self.position.wrapping_add(1);
-        byte
-    }
-
-    #[inline(always)]
-    fn word(&self) -> u64 {
-        self.bytes[usize::from(self.position)..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word))
-    }
-
-    #[inline(always)]
-    pub fn number(&mut self) -> u64 {
-        let word = self.word();
-        let length = word.trailing_zeros() + 1;
-        if length <= 8 {
-            self.position = self.position.wrapping_add(length as u8);
-            return word << (64 - 8 * length) >> (64 - 7 * length);
-        }
-        self.byte();
-        let number = self.word();
-        self.position = self.position.wrapping_add(8);
-        number
-    }
-
-    #[inline(always)]
-    fn takes_zero(&mut self) -> bool {
-        let is_zero = self.bytes[usize::from(self.position)] == ZERO;
-        if is_zero {
-            self.byte();
-        }
-        is_zero
-    }
-
-    #[inline(always)]
-    fn small(&mut self) -> u64 {
-        match self.byte() {
-            0xff => self.number(),
-            small => small.into(),
-        }
-    }
-}
-
-/// One way to write a type. Reading gives `None` only if the bytes were damaged.
+/// One way to store a type.
 pub trait Coding<T> {
     fn put(value: &T, out: &mut Writer);
-    fn get(from: &mut Reader) -> Option<T>;
+    /// `form` is the same field of an earlier item of the same form.
+    fn get(form: &T, from: &mut Reader) -> T;
+    /// Gives a form the run's ids.
+    fn renumber(_form: &mut T, _ids: &Renumbering) {}
 }
 
-/// The one way of most types.
+/// The usual way of a type. Ids, flags and numbers of 32 bits are a part of the form, and wider numbers vary.
 pub struct Usual;
+/// For what is usually a part of the form, but here has too many values.
+pub struct Varying;
 /// A time on the timeline, as against a duration.
 pub struct Time;
-/// A number from [`Ids`](crate::context::Ids), which lies near the one before.
+/// A number that is given out in order, and so lies near the one before.
 pub struct Fresh;
-/// A small value with no id and no time in it.
-pub struct Verbatim;
 /// It only has a meaning in the pass that made it.
 pub struct Dropped;
 
 macro_rules! codings {
-    ($($how:ident for $type:ty: |$value:pat_param, $out:pat_param| $put:expr, |$from:pat_param| $get:expr;)*) => {$(
+    ($($how:ident for $type:ty:
+        |$value:pat_param, $out:pat_param| $put:expr,
+        |$form:pat_param, $from:pat_param| $get:expr
+        $(, |$own:pat_param, $ids:pat_param| $renumber:expr)?;
+    )*) => {$(
         impl Coding<$type> for $how {
             #[inline(always)]
             fn put($value: &$type, $out: &mut Writer) {
@@ -168,115 +111,96 @@ macro_rules! codings {
             }
 
             #[inline(always)]
-            fn get($from: &mut Reader) -> Option<$type> {
+            fn get($form: &$type, $from: &mut Reader) -> $type {
                 $get
             }
+
+            $(fn renumber($own: &mut $type, $ids: &Renumbering) {
+                $renumber
+            })?
         }
     )*};
 }
 
-macro_rules! renumbered {
-    ($($type:ty => $list:ident,)*) => {$(
-        codings! { Usual for $type: |id, out| out.small(id.0.into()), |from| from.ids.$list.get(from.small() as usize).copied(); }
+macro_rules! ids {
+    ($($type:ty),*) => {$(
+        codings! { Usual for $type: |id, out| out.id(id.0), |&id, _| id, |id, ids| *id = ids[*id]; }
     )*};
 }
 
-renumbered! {
-    Location => locations,
-    Name => names,
-    State => states,
-    Counter => counters,
-    Communicator => communicators,
-    LockId => locks,
-    PathId => paths,
+macro_rules! choices {
+    ($($type:ty: $bits:literal),*) => {$(
+        codings! { Usual for $type: |&choice, out| out.choice(choice as u8, $bits), |&choice, _| choice; }
+    )*};
 }
+
+ids!(Location, Name, State, Counter, Communicator, LockId, PathId);
+choices!(bool: 1, Operation: 6, WaitKind: 6, Link: 3, Purpose: 3, LaunchTime: 2);
 
 codings! {
-    Usual for bool: |&flag, out| out.byte(flag.into()), |from| Some(from.byte() != 0);
-    Usual for u32: |&number, out| out.small(number.into()), |from| Some(from.small() as u32);
-    Usual for i32: |&number, out| out.small((number as u32).into()), |from| Some(from.small() as i32);
-    Usual for u64: |&number, out| out.often_zero(number), |from| Some(if from.takes_zero() { 0 } else { from.number() });
-    Usual for Span: |span, out| out.number(span.0), |from| crate::process::span_among(&from.ids.locations, Span(from.number()));
-    Usual for CulpritSet:
-        |set, out| Fresh::put(&set.0, out),
-        |from| Some(waits::renumbered(CulpritSet(Fresh::get(from)?), from.ids));
-    Usual for Operation: |&operation, out| out.byte(operation as u8), |from| Operation::ALL.get(usize::from(from.byte())).copied();
-    // The arguments themselves follow their record, since they may have any length.
-    Usual for Args: |args, out| out.byte(args.is_some().into()), |from| Some((from.byte() != 0).then(Box::default));
-    Dropped for Nanos: |_, _| (), |_| Some(0);
-    Dropped for Hold: |_, _| (), |_| Some(Hold(0));
-    Dropped for Option<Hold>: |_, _| (), |_| Some(None);
+    Usual for u32: |&number, out| out.id(number), |&number, _| number;
+    Usual for u64: |&number, out| out.numbers.number(number), |_, from| from.numbers.number().unwrap_or(0);
+    Usual for f64: |value, out| out.numbers.number(value.to_bits().swap_bytes()),
+        |_, from| f64::from_bits(from.numbers.number().unwrap_or(0).swap_bytes());
+    Usual for Span: |span, out| out.numbers.number(span.0),
+        |_, from| span_among(from.ids, Span(from.numbers.number().unwrap_or(0)));
+    Usual for CulpritSet: |set, out| put_near(&mut out.latest.set, set.0, &mut out.numbers),
+        |_, from| waits::renumbered(CulpritSet(get_near(&mut from.latest.set, &mut from.numbers)), from.ids);
+    // An item with one of these two is a form of its own.
+    Usual for Box<Usage>: |_, out| out.widest = u32::MAX, |usage, _| copy_of(usage);
+    Usual for Args: |args, out| out.widest |= if args.is_some() { u32::MAX } else { 0 },
+        |args, _| args.as_ref().map(copy_of),
+        |args, ids| args.iter_mut().flat_map(|args| &mut **args).for_each(|(name, _)| *name = ids[*name]);
+    Varying for u32: |&number, out| out.numbers.number(number.into()), |_, from| from.numbers.number().unwrap_or(0) as u32;
+    Varying for i32: |&tag, out| out.numbers.small((tag as u32).into()), |_, from| from.numbers.small() as i32;
+    Varying for Location: |location, out| out.numbers.small(location.0.into()),
+        |_, from| from.ids[Location(from.numbers.small() as u32)];
+    Fresh for u64: |&id, out| put_near(&mut out.latest.id, id, &mut out.numbers),
+        |_, from| get_near(&mut from.latest.id, &mut from.numbers);
+    Fresh for u32: |&id, out| Self::put(&u64::from(id), out), |_, from| Self::get(&0u64, from) as u32;
+    Time for Nanos: |&time, out| out.numbers.number(folded(time.wrapping_sub(out.latest.time))),
+        |_, from| match from.numbers.number() {
+            Some(difference) => from.retiming.apply(from.latest.time.wrapping_add(unfolded(difference))),
+            None => from.time,
+        };
+    Dropped for Nanos: |_, _| (), |_, _| 0;
+    Dropped for Hold: |_, _| (), |_, _| Hold(0);
+    Dropped for Option<Hold>: |_, _| (), |_, _| None;
 }
 
-impl Coding<Nanos> for Time {
-    #[inline(always)]
-    fn put(&time: &Nanos, out: &mut Writer) {
-        if time == out.latest.time { out.byte(ZERO) } else { out.number(folded(time.wrapping_sub(out.latest.time))) }
-    }
-
-    #[inline(always)]
-    fn get(from: &mut Reader) -> Option<Nanos> {
-        if from.takes_zero() {
-            return Some(from.time);
-        }
-        Some(from.retiming.apply(from.latest.time.wrapping_add(unfolded(from.number()))))
-    }
+#[cold]
+fn copy_of<T: Clone>(value: &T) -> T {
+    value.clone()
 }
 
-impl Coding<u64> for Fresh {
-    #[inline(always)]
-    fn put(&id: &u64, out: &mut Writer) {
-        let before = std::mem::replace(&mut out.latest.id, id);
-        out.small(folded(id.wrapping_sub(before)));
-    }
+#[inline(always)]
+fn put_near(latest: &mut u64, number: u64, out: &mut numbers::Writer) {
+    out.small(folded(number.wrapping_sub(std::mem::replace(latest, number))));
+}
 
-    #[inline(always)]
-    fn get(from: &mut Reader) -> Option<u64> {
-        from.latest.id = from.latest.id.wrapping_add(unfolded(from.small()));
-        Some(from.latest.id)
-    }
+#[inline(always)]
+fn get_near(latest: &mut u64, from: &mut numbers::Reader) -> u64 {
+    *latest = latest.wrapping_add(unfolded(from.small()));
+    *latest
 }
 
 impl Coding<SourcePosition> for Usual {
     #[inline(always)]
     fn put(position: &SourcePosition, out: &mut Writer) {
-        let (kind, number) = match position.place {
-            Place::WholeFile => (0, out.latest.place),
-            Place::Byte(offset) => (1, offset),
-            Place::Line(line) => (2, line),
-            Place::End => (3, out.latest.place),
-        };
-        out.small((position.file as u64) << 2 | kind);
-        let before = std::mem::replace(&mut out.latest.place, number);
-        out.number(folded(number.wrapping_sub(before)));
+        let (kind, number) = position.place.parts();
+        out.id(position.file as u32);
+        out.choice(kind, 2);
+        out.numbers.number(number.wrapping_sub(std::mem::replace(&mut out.latest.place, number)));
     }
 
     #[inline(always)]
-    fn get(from: &mut Reader) -> Option<SourcePosition> {
-        let file_and_kind = from.small();
-        from.latest.place = from.latest.place.wrapping_add(unfolded(from.number()));
-        let place = match file_and_kind & 3 {
-            0 => Place::WholeFile,
-            1 => Place::Byte(from.latest.place),
-            2 => Place::Line(from.latest.place),
-            _ => Place::End,
-        };
-        Some(SourcePosition { file: from.ids.first_file + (file_and_kind >> 2) as usize, place })
-    }
-}
-
-impl<T: Serialize + DeserializeOwned> Coding<T> for Verbatim {
-    #[inline(always)]
-    fn put(value: &T, out: &mut Writer) {
-        let written = postcard::to_slice(value, &mut out.bytes[usize::from(out.length)..]);
-        out.length = out.length.wrapping_add(written.map_or(0, |bytes| bytes.len() as u8));
+    fn get(form: &SourcePosition, from: &mut Reader) -> SourcePosition {
+        from.latest.place = from.latest.place.wrapping_add(from.numbers.number().unwrap_or(0));
+        SourcePosition { file: form.file, place: form.place.moved_to(from.latest.place) }
     }
 
-    #[inline(always)]
-    fn get(from: &mut Reader) -> Option<T> {
-        let (value, rest) = postcard::take_from_bytes(&from.bytes[usize::from(from.position)..]).ok()?;
-        from.position = (WINDOW - rest.len()) as u8;
-        Some(value)
+    fn renumber(form: &mut SourcePosition, ids: &Renumbering) {
+        form.file += ids.first_file;
     }
 }
 
@@ -288,18 +212,22 @@ macro_rules! optional {
         {
             #[inline(always)]
             fn put(value: &Option<T>, out: &mut Writer) {
-                out.byte(value.is_some().into());
                 if let Some(value) = value {
                     Self::put(value, out);
                 }
+                out.choice(value.is_some().into(), 1);
             }
 
             #[inline(always)]
-            fn get(from: &mut Reader) -> Option<Option<T>> {
-                if from.byte() == 0 { Some(None) } else { Some(Some(<Self as Coding<T>>::get(from)?)) }
+            fn get(form: &Option<T>, from: &mut Reader) -> Option<T> {
+                Some(<Self as Coding<T>>::get(form.as_ref()?, from))
+            }
+
+            fn renumber(form: &mut Option<T>, ids: &Renumbering) {
+                form.iter_mut().for_each(|form| <Self as Coding<T>>::renumber(form, ids));
             }
         }
     )*};
 }
 
-optional!(Usual, Time);
+optional!(Usual, Varying, Time);

@@ -1,9 +1,11 @@
 //! How each field of a record and of an entry is stored. The compiler checks that none is left out.
 
-use super::coding::{Coding, Dropped, Fresh, Reader, Time, Usual, Verbatim, Writer};
+use super::coding::{Coding, Dropped, Fresh, Reader, Time, Usual, Varying, Writer};
+use crate::context::SourcePosition;
 use crate::process::communication::*;
 use crate::process::rendezvous::Part;
 use crate::process::waits::WaitInterval;
+use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
 
@@ -25,17 +27,23 @@ macro_rules! structs {
             }
 
             #[inline(always)]
-            fn get(from: &mut Reader) -> Option<$type> {
-                Some($type { $($field: <how!($($how)?)>::get(from)?),* })
+            fn get($type { $($field),* }: &$type, from: &mut Reader) -> $type {
+                $type { $($field: <how!($($how)?)>::get($field, from)),* }
+            }
+
+            fn renumber($type { $($field),* }: &mut $type, ids: &Renumbering) {
+                $(<how!($($how)?)>::renumber($field, ids);)*
             }
         }
     )*};
 }
 
-/// `$tags` becomes an enum of the first byte of each variant.
+/// `$tags` becomes an enum that numbers the variants.
 macro_rules! variants {
-    ($type:ident, $tags:ident: $($variant:ident $(($inner:ident))? $({ $($field:ident $(: $how:ident)?),* })?,)*) => {
-        pub enum $tags {
+    ($type:ident, $tags:ident:
+        $($variant:ident $(($inner:ident $(: $way:ident)?))? $({ $($field:ident $(: $how:ident)?),* })?,)*
+    ) => {
+        enum $tags {
             $($variant),*
         }
 
@@ -44,28 +52,36 @@ macro_rules! variants {
             fn put(value: &$type, out: &mut Writer) {
                 match value {
                     $($type::$variant $(($inner))? $({ $($field),* })? => {
-                        out.byte($tags::$variant as u8);
-                        $(Usual::put($inner, out);)?
+                        $(<how!($($way)?)>::put($inner, out);)?
                         $($(<how!($($how)?)>::put($field, out);)*)?
+                        out.choice($tags::$variant as u8, 6);
                     })*
                 }
             }
 
             #[inline(always)]
-            fn get(from: &mut Reader) -> Option<$type> {
-                $type::get_with(from, |value| value)
+            fn get(form: &$type, from: &mut Reader) -> $type {
+                form.get_with(from, |value| value)
+            }
+
+            fn renumber(form: &mut $type, ids: &Renumbering) {
+                match form {
+                    $($type::$variant $(($inner))? $({ $($field),* })? => {
+                        $(<how!($($way)?)>::renumber($inner, ids);)?
+                        $($(<how!($($how)?)>::renumber($field, ids);)*)?
+                    })*
+                }
             }
         }
 
         impl Variants for $type {
             #[inline(always)]
-            fn get_with<R>(from: &mut Reader, take: impl FnOnce(Self) -> R) -> Option<R> {
-                match from.byte() {
-                    $(tag if tag == $tags::$variant as u8 => {
-                        $(let $inner = Usual::get(from)?;)?
-                        Some(take($type::$variant $(($inner))? $({ $($field: <how!($($how)?)>::get(from)?),* })?))
-                    })*
-                    _ => None,
+            fn get_with<R>(&self, from: &mut Reader, take: impl FnOnce(Self) -> R) -> R {
+                match self {
+                    $($type::$variant $(($inner))? $({ $($field),* })? => take($type::$variant
+                        $((<how!($($way)?)>::get($inner, from)))?
+                        $({ $($field: <how!($($how)?)>::get($field, from)),* })?
+                    ),)*
                 }
             }
         }
@@ -73,8 +89,15 @@ macro_rules! variants {
 }
 
 pub trait Variants: Sized {
-    /// Each variant gets its own copy of `take`, which therefore need not ask again which it is.
-    fn get_with<R>(from: &mut Reader, take: impl FnOnce(Self) -> R) -> Option<R>;
+    /// As [`Coding::get`], but each variant gets its own copy of `take`, which therefore need not ask again which it is.
+    fn get_with<R>(&self, from: &mut Reader, take: impl FnOnce(Self) -> R) -> R;
+}
+
+/// An entry, and the place of the event at which it was made.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Logged {
+    pub(crate) position: SourcePosition,
+    pub(crate) entry: Entry,
 }
 
 variants! {
@@ -86,14 +109,14 @@ variants! {
     SpanBegin { id, state, args },
     SpanEnd { id, state, start: Time },
     Instant { name, args },
-    Sample { counter, value: Verbatim },
-    ArrowBegin { id: Fresh, name, to },
-    ArrowEnd { id: Fresh, name, from },
+    Sample { counter, value },
+    ArrowBegin { id: Fresh, name, to: Varying },
+    ArrowEnd { id: Fresh, name, from: Varying },
     CutArrow { name, start: Time, to, end: Time },
-    Send { id: Fresh, to, communicator, tag, bytes },
-    Receive { id: Fresh, from, communicator, tag, bytes },
+    Send { id: Fresh, to: Varying, communicator, tag: Varying, bytes },
+    Receive { id: Fresh, from: Varying, communicator, tag: Varying, bytes },
     Departure { id: Fresh },
-    UndrawnSend { to, bytes, matched },
+    UndrawnSend { to: Varying, bytes, matched },
     UndrawnReceive { bytes },
     RequestDone { send, total, waited },
     CollectiveBegin { communicator, operation, root, bytes },
@@ -111,25 +134,25 @@ variants! {
     Blocked { path, time },
     Usage(usage),
     Step { number, end: Time },
-    Part { part: Verbatim, rooted: Verbatim, end: Time },
+    Part { part, rooted, end: Time },
     Launch { number, set },
-    CommandBegin { path, purpose: Verbatim, launch: Verbatim, launched: Time, ready: Time, end: Time },
+    CommandBegin { path, purpose, launch, launched: Time, ready: Time, end: Time },
     CommandEnd { still_running },
     Queued { set },
     Arrival { is_last },
-    WaitBegin { id: Fresh, depth, kind: Verbatim, culprit },
+    WaitBegin { id: Fresh, depth, kind, culprit },
     WaitEnd { id: Fresh },
     StallBegin { path },
     StallEnd,
     JoinSet { set },
     LeaveSet { set },
     Precede { set, is_lasting },
-    Follow { set, link: Verbatim },
+    Follow { set, link },
 }
 
 variants! {
     Culprit, CulpritTag:
-    Location(location),
+    Location(location: Varying),
     Set(set),
     Unknown,
 }
@@ -140,12 +163,12 @@ variants! {
     SendEnds { ordinal: Fresh, to, interval },
     CancelSend { ordinal: Fresh, to },
     Post { ordinal: Fresh, posted, channel },
-    Complete { ordinal: Fresh, at, channel, interval, hold: Dropped },
+    Complete { ordinal: Fresh, posted, at, channel, interval, hold: Dropped },
     CancelReceive { ordinal: Fresh },
     Abandon { ordinal: Fresh },
     Found { ordinal: Fresh, channel, interval },
     Collective(contribution),
-    Neighbour { communicator, index, number },
+    Neighbour { communicator, index: Varying, number: Varying },
     Command(command),
     Arrow(tip),
     Wake(wake),
@@ -157,20 +180,29 @@ variants! {
     Awaiting, AwaitingTag:
     Send { ordinal, to },
     Receive { ordinal },
-    Collective { communicator, index },
+    Collective { communicator, index: Varying },
+}
+
+variants! {
+    Coupling, CouplingTag:
+    AllMembers,
+    Rooted(operation),
+    EndsOnly,
 }
 
 structs! {
+    Logged { position, entry }
+    CollectivePart { instance, members }
     At { location, time: Time }
-    SourceLine { function, file, number }
+    SourceLine { function, file, number: Varying }
     CommandRecord {
-        state, kind, queued: Time, submit: Time, end: Time, bytes, device_start, purpose: Verbatim, launch, part: Verbatim
+        state, kind, queued: Time, submit: Time, end: Time, bytes, device_start, purpose, launch, part
     }
-    Channel { to, communicator, from, tag }
+    Channel { to, communicator, from, tag: Varying }
     Sent { ordinal: Fresh, at, entered: Time, channel, bytes, stamped_late, is_open, hold: Dropped }
     Call { communicator, operation, root, bytes, is_finished }
-    Contribution { index, rank, call, part, arrow, hold: Dropped }
-    CommandPart { collective: Verbatim, coupling: Verbatim, is_kernel, part }
+    Contribution { index: Fresh, rank, call, part, arrow, hold: Dropped }
+    CommandPart { collective, coupling, is_kernel, part }
     Part { location, entered: Time, settled_at_entry: Dropped, left: Time, interval }
     WaitInterval { location, from: Time, until: Time, depth, hold: Dropped }
     Tip { at, name, key, begins, hold: Dropped }
@@ -179,32 +211,34 @@ structs! {
 }
 
 impl Coding<Box<CommandRecord>> for Usual {
+    #[inline(always)]
     fn put(command: &Box<CommandRecord>, out: &mut Writer) {
         Self::put(&**command, out);
     }
 
-    fn get(from: &mut Reader) -> Option<Box<CommandRecord>> {
-        Self::get(from).map(Box::<CommandRecord>::new)
-    }
-}
-
-impl Coding<Box<Usage>> for Usual {
-    fn put(usage: &Box<Usage>, out: &mut Writer) {
-        Verbatim::put(usage, out);
+    #[inline(always)]
+    fn get(form: &Box<CommandRecord>, from: &mut Reader) -> Box<CommandRecord> {
+        Box::new(Self::get(&**form, from))
     }
 
-    fn get(from: &mut Reader) -> Option<Box<Usage>> {
-        Verbatim::get(from)
+    fn renumber(form: &mut Box<CommandRecord>, ids: &Renumbering) {
+        Self::renumber(&mut **form, ids);
     }
 }
 
 impl Coding<(PathId, Purpose)> for Usual {
+    #[inline(always)]
     fn put((path, purpose): &(PathId, Purpose), out: &mut Writer) {
         Self::put(path, out);
-        Verbatim::put(purpose, out);
+        Self::put(purpose, out);
     }
 
-    fn get(from: &mut Reader) -> Option<(PathId, Purpose)> {
-        Some((Self::get(from)?, Verbatim::get(from)?))
+    #[inline(always)]
+    fn get(&form: &(PathId, Purpose), _: &mut Reader) -> (PathId, Purpose) {
+        form
+    }
+
+    fn renumber((path, _): &mut (PathId, Purpose), ids: &Renumbering) {
+        Self::renumber(path, ids);
     }
 }

@@ -1,52 +1,17 @@
 //! Reads many streams as one, by time, and the lower stream first on a tie.
 
-use super::coding::{Coding, Latest, Reader, Usual, WINDOW};
-use super::layouts::{EntryTag, Variants};
-use super::{Block, BlockStore, StoredStream};
+use super::coding::{Coding, Latest, Reader, Usual, Varying};
+use super::layouts::{Logged, Variants};
+use super::numbers::{self, WINDOW};
+use super::{Block, BlockStore, NEW_FORM, Retiming, StoredStream};
 use crate::context::SourcePosition;
 use crate::process::communication::Entry;
+use serde::de::DeserializeOwned;
 use std::io;
-use tracemill_model::{Clock, Kind, Record, Renumbering};
-use tracemill_sdk::Nanos;
+use tracemill_model::{Kind, Record, Renumbering};
+use tracemill_sdk::{Location, Nanos};
 use tracemill_spill::budget::STREAMS_READ_BYTES;
 use tracemill_spill::{MergeQueue, failure};
-
-/// From the times of a process on one timeline to those on another.
-#[derive(Clone, Copy)]
-pub struct Retiming {
-    /// So many times from `first` on are only shifted, to those from `first_shifted` on.
-    count: u64,
-    first: Nanos,
-    first_shifted: Nanos,
-    clocks: [Clock; 2],
-}
-
-impl Retiming {
-    pub fn between(old: Clock, new: Clock) -> Self {
-        let has_same_rate = old.drift == new.drift && (old.drift == 0.0 || old.pivot == new.pivot);
-        let shift = new.offset - old.offset;
-        let [first, first_shifted] = [-shift, shift].map(|time| time.clamp(0, Nanos::MAX.into()) as Nanos);
-        let count = if has_same_rate { Nanos::MAX - first.max(first_shifted) } else { 0 };
-        Self { count, first, first_shifted, clocks: [old, new] }
-    }
-
-    /// Whether it changes no duration between these two times.
-    pub fn keeps_durations(&self, span: [Nanos; 2]) -> bool {
-        span.iter().all(|time| time.wrapping_sub(self.first) < self.count)
-    }
-
-    #[inline(always)]
-    pub fn apply(&self, time: Nanos) -> Nanos {
-        let since_first = time.wrapping_sub(self.first);
-        if since_first < self.count { self.first_shifted + since_first } else { self.apply_in_general(time) }
-    }
-
-    #[cold]
-    fn apply_in_general(&self, time: Nanos) -> Nanos {
-        let [old, new] = self.clocks;
-        if old == new { time } else { new.apply(old.invert(time)) }
-    }
-}
 
 /// A stream, and what becomes of its ids and times.
 #[derive(Clone, Copy)]
@@ -56,12 +21,14 @@ pub struct Input<'a> {
     pub retiming: &'a Retiming,
 }
 
-/// It only has a buffer between its first item and its last, so many can wait their turn.
-struct Cursor<'a> {
+/// It only has a buffer and forms between its first item and its last, so many can wait their turn.
+struct Cursor<'a, F> {
     ids: &'a Renumbering,
     retiming: &'a Retiming,
     latest: Latest,
+    forms: Vec<F>,
     buffer: Vec<u8>,
+    /// It stands after the time of the next item.
     position: usize,
     /// Where the stream's bytes end in the buffer. After the last of them comes a window of zeros.
     end: usize,
@@ -70,7 +37,10 @@ struct Cursor<'a> {
     read: usize,
 }
 
-impl Cursor<'_> {
+impl<F: DeserializeOwned> Cursor<'_, F>
+where
+    Usual: Coding<F>,
+{
     /// Reads on until there are so many bytes and a window more, or the stream ends.
     #[cold]
     fn fill(&mut self, store: &dyn BlockStore, least: usize) -> io::Result<()> {
@@ -89,6 +59,34 @@ impl Cursor<'_> {
         }
         Ok(())
     }
+
+    /// Reads until a whole window lies ahead that begins with the number of a known form.
+    #[cold]
+    fn prepare(&mut self, store: &dyn BlockStore, buffer_size: usize) -> io::Result<()> {
+        if self.buffer.len() < self.position + WINDOW {
+            self.fill(store, buffer_size)?;
+        }
+        while self.buffer[self.position] == NEW_FORM {
+            match postcard::take_from_bytes(&self.buffer[self.position + 1..self.end.max(self.position + 1)]) {
+                Ok((mut form, rest)) => {
+                    Usual::renumber(&mut form, self.ids);
+                    if self.forms.len() == usize::from(NEW_FORM) {
+                        self.forms.clear();
+                    }
+                    // The form's last byte gives way to its number, and the item then reads as any other.
+                    self.position = self.end - rest.len() - 1;
+                    self.buffer[self.position] = self.forms.len() as u8;
+                    // Most logs of a wide run have one form.
+                    self.forms.reserve_exact(usize::from(self.forms.is_empty()));
+                    self.forms.push(form);
+                    return self.prepare(store, buffer_size);
+                }
+                Err(_) if !self.blocks.is_empty() => self.fill(store, 2 * self.buffer.len())?,
+                Err(_) => return Err(damaged()),
+            }
+        }
+        self.forms.get(usize::from(self.buffer[self.position])).map(drop).ok_or_else(damaged)
+    }
 }
 
 #[cold]
@@ -96,19 +94,30 @@ fn damaged() -> io::Error {
     failure(None, "it has changed since it was written")
 }
 
-pub struct Merged<'a> {
+/// `F` is the type of the forms.
+pub struct Merged<'a, F> {
     store: &'a dyn BlockStore,
-    cursors: Vec<Cursor<'a>>,
+    cursors: Vec<Cursor<'a, F>>,
     turns: MergeQueue,
     buffer_size: usize,
 }
 
-impl<'a> Merged<'a> {
+impl<'a, F: DeserializeOwned> Merged<'a, F>
+where
+    Usual: Coding<F>,
+{
     pub fn new(store: &'a dyn BlockStore, inputs: impl Iterator<Item = Input<'a>>) -> Self {
-        // The time before the first item is always 0, and takes one byte.
-        let cursor = |Input { stream, ids, retiming }| {
-            let (latest, blocks) = (Latest::at(stream.first_time), &stream.blocks);
-            Cursor { ids, retiming, latest, buffer: Vec::new(), position: 0, end: 0, blocks, read: 1 }
+        let cursor = |Input { stream, ids, retiming }| Cursor {
+            ids,
+            retiming,
+            latest: Latest::at(stream.first_time),
+            forms: Vec::new(),
+            buffer: Vec::new(),
+            position: 0,
+            end: 0,
+            blocks: &stream.blocks,
+            // The time before the first item is always 0, and takes one byte.
+            read: 1,
         };
         let cursors = Vec::from_iter(inputs.map(cursor));
         let mut turns = MergeQueue::new(cursors.len());
@@ -125,99 +134,99 @@ impl<'a> Merged<'a> {
         self.turns.first()
     }
 
-    /// Reads from where a stream stands. If `read` says that an item ends there, the stream takes its next turn.
+    /// Reads a stream's items of one time, for as long as `take` says to go on.
     #[inline(always)]
-    fn read(
+    fn take_turn(
         &mut self,
         (time, index): (Nanos, usize),
-        read: impl FnOnce(&mut Reader) -> Option<bool>,
+        mut take: impl FnMut(&F, &mut Reader) -> bool,
     ) -> io::Result<()> {
         let cursor = &mut self.cursors[index];
-        if cursor.buffer.len() < cursor.position + WINDOW {
-            cursor.fill(self.store, self.buffer_size)?;
-        }
-        let bytes = cursor.buffer.get(cursor.position..).and_then(<[u8]>::first_chunk).ok_or_else(damaged)?;
-        let Cursor { latest, ids, retiming, .. } = *cursor;
-        let mut from = Reader { bytes, position: 0, latest, ids, retiming, time };
-        // An item and the next time are shorter than a window, so the buffer only ends with an item where the stream does.
-        if read(&mut from).ok_or_else(damaged)? {
-            if cursor.position + usize::from(from.position) >= cursor.end {
-                cursor.buffer = Vec::new();
-                self.turns.set(index, None);
+        loop {
+            let window = cursor.buffer.get(cursor.position..).and_then(<[u8]>::first_chunk::<WINDOW>);
+            let Some((bytes, form)) = window.and_then(|bytes| Some((bytes, cursor.forms.get(usize::from(bytes[0]))?)))
+            else {
+                cursor.prepare(self.store, self.buffer_size)?;
+                continue;
+            };
+            let numbers = numbers::Reader { bytes, position: 1 };
+            let mut from =
+                Reader { numbers, latest: &mut cursor.latest, ids: cursor.ids, retiming: cursor.retiming, time };
+            let goes_on = take(form, &mut from);
+            // An item and the next time are shorter than a window, so the buffer only ends with an item where the stream does.
+            let step = from.numbers.number();
+            cursor.position += usize::from(from.numbers.position);
+            if cursor.position > cursor.end {
+                self.end_stream(index);
+                return Ok(());
+            } else if let Some(step) = step {
+                cursor.latest.time = cursor.latest.time.wrapping_add(step);
+                self.turns.set(index, Some(cursor.retiming.apply(cursor.latest.time)));
+                return Ok(());
+            } else if !goes_on {
                 return Ok(());
             }
-            from.latest.time = from.latest.time.wrapping_add(from.number());
-            self.turns.set(index, Some(retiming.apply(from.latest.time)));
         }
-        cursor.position += usize::from(from.position);
-        cursor.latest = from.latest;
-        Ok(())
     }
 
-    /// Adds the record that [`Self::first`] has told of to `out`.
-    #[inline(always)]
-    pub fn take_record(&mut self, first: (Nanos, usize), out: &mut Vec<Record>) -> io::Result<()> {
-        let mut has_arguments = false;
-        self.read(
-            first,
-            #[inline(always)]
-            |from| {
-                let (time, location) = (from.time, Usual::get(from)?);
-                Kind::get_with(
-                    from,
-                    #[inline(always)]
-                    |kind| {
-                        let record = Record { time, location, kind };
-                        has_arguments = record.arguments().is_some();
-                        out.push(record);
-                    },
-                )?;
-                Some(!has_arguments)
-            },
-        )?;
-        if has_arguments { self.take_arguments(first, out) } else { Ok(()) }
+    #[cold]
+    fn end_stream(&mut self, index: usize) {
+        (self.cursors[index].buffer, self.cursors[index].forms) = Default::default();
+        self.turns.set(index, None);
     }
+}
 
+impl Merged<'_, Kind> {
+    /// Adds records to `out` up to and including a time. It stops sooner once there are `most`, and after one of that time
+    /// which is an `End` or the end of a receive. Says whether it stopped at such a one.
     #[inline(never)]
-    fn take_arguments(&mut self, first @ (_, index): (Nanos, usize), out: &mut [Record]) -> io::Result<()> {
-        let mut length = [0; 8];
-        self.read(first, |from| {
-            length.fill_with(|| from.byte());
-            Some(false)
-        })?;
-        let length = u64::from_le_bytes(length).min(u32::MAX.into()) as usize;
-        let cursor = &mut self.cursors[index];
-        if cursor.buffer.len() < cursor.position + length + WINDOW {
-            cursor.fill(self.store, length.max(self.buffer_size))?;
+    pub fn take_records(&mut self, until: Nanos, most: usize, out: &mut Vec<Record>) -> io::Result<bool> {
+        let mut is_at_mark = false;
+        while let Some(first @ (time, _)) = self.first().filter(|&(time, _)| time <= until) {
+            self.take_turn(
+                first,
+                #[inline(always)]
+                |form, from| {
+                    let set_kind = Record::append(out, time, Varying::get(&Location(0), from));
+                    form.get_with(
+                        from,
+                        #[inline(always)]
+                        |kind| {
+                            is_at_mark =
+                                matches!(kind, Kind::End | Kind::RequestDone { send: false, .. }) && time == until;
+                            set_kind(kind);
+                        },
+                    );
+                    !is_at_mark && out.len() < most
+                },
+            )?;
+            if is_at_mark || out.len() >= most {
+                break;
+            }
         }
-        let bytes = cursor.buffer[cursor.position..].get(..length).ok_or_else(damaged)?;
-        let arguments = out.last_mut().and_then(Record::arguments_mut).ok_or_else(damaged)?;
-        *arguments = postcard::from_bytes(bytes).map_err(|_| damaged())?;
-        for (name, _) in arguments {
-            *name = cursor.ids[*name];
-        }
-        cursor.position += length;
-        self.read(first, |_| Some(true))
+        Ok(is_at_mark)
     }
+}
 
+impl Merged<'_, Logged> {
     /// Hands the next entry of a stream to `take`.
     #[inline(always)]
     pub(crate) fn take_entry(
         &mut self,
         turn: (Nanos, usize),
-        take: impl FnOnce(SourcePosition, Entry),
+        mut take: impl FnMut(SourcePosition, Entry),
     ) -> io::Result<()> {
-        self.read(
+        self.take_turn(
             turn,
             #[inline(always)]
-            |from| {
-                let position = Usual::get(from)?;
-                Entry::get_with(
+            |form, from| {
+                let position = Usual::get(&form.position, from);
+                form.entry.get_with(
                     from,
                     #[inline(always)]
                     |entry| take(position, entry),
-                )?;
-                Some(true)
+                );
+                false
             },
         )
     }
@@ -225,13 +234,9 @@ impl<'a> Merged<'a> {
     /// A stream's next turn, if that entry matches the same when it comes before earlier ones of other streams.
     pub(crate) fn turn_out_of_order(&mut self, index: usize) -> io::Result<Option<(Nanos, usize)>> {
         let Some(time) = self.turns.key_of(index) else { return Ok(None) };
-        let mut tag = 0;
-        self.read((time, index), |from| {
-            let mut ahead = Reader { ..*from };
-            let _: SourcePosition = Usual::get(&mut ahead)?;
-            tag = ahead.byte();
-            Some(false)
-        })?;
-        Ok([EntryTag::Collective as u8, EntryTag::Neighbour as u8].contains(&tag).then_some((time, index)))
+        let cursor = &mut self.cursors[index];
+        cursor.prepare(self.store, self.buffer_size)?;
+        let next = &cursor.forms[usize::from(cursor.buffer[cursor.position])].entry;
+        Ok(matches!(next, Entry::Collective(_) | Entry::Neighbour { .. }).then_some((time, index)))
     }
 }

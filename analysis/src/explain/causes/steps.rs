@@ -144,7 +144,7 @@ mod kind {
 }
 
 impl Step {
-    #[inline]
+    #[inline(always)]
     fn encode(self, location: Location) -> Entry {
         let (kind, fields, time) = match self {
             Self::Run { item, time, samples, visits } => (kind::RUN, [item, samples << 16 | visits], time),
@@ -232,7 +232,7 @@ impl Steps {
         self.owners.len() + 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, location: Location, step: Step) {
         self.journal.push(step.encode(location));
     }

@@ -104,20 +104,24 @@ impl Sweep {
         Self { now: window.start, window, devices, history, wait_map, ..Self::default() }
     }
 
-    #[inline]
-    pub fn add(&mut self, catalog: &Catalog, record: &Record) {
-        let time = record.time.clamp(self.window.start, self.window.end);
+    pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
+        if self.threads.is_empty() {
+            self.cores.learn_machine(catalog);
+            let has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
+            self.graph.direct = has_crews.then(WaitGraph::default);
+        }
+        self.process_of.extend(catalog.locations[self.threads.len()..].iter().map(|info| info.process_location));
+        self.threads.resize_with(catalog.locations.len(), Thread::default);
+        for record in records {
+            self.add_one(catalog, record);
+        }
+    }
+
+    #[inline(always)]
+    fn add_one(&mut self, catalog: &Catalog, record: &Record) {
+        let time = record.time.max(self.window.start).min(self.window.end);
         if time > self.now || self.unused_sets.len() > MOST_UNFREED_SETS {
             self.advance(time.max(self.now));
-        }
-        if self.threads.len() < catalog.locations.len() {
-            if self.threads.is_empty() {
-                self.cores.learn_machine(catalog);
-                let has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
-                self.graph.direct = has_crews.then(WaitGraph::default);
-            }
-            self.process_of.extend(catalog.locations[self.threads.len()..].iter().map(|info| info.process_location));
-            self.threads.resize_with(catalog.locations.len(), Thread::default);
         }
         let location = record.location;
         let is_in_window = time == record.time;

@@ -79,6 +79,15 @@ struct Receiving {
     abandoned: bool,
 }
 
+/// A receive that is complete, and whose send is known.
+struct Delivery {
+    id: Ordinal,
+    /// That of its post, unless it is the current one.
+    position: Option<SourcePosition>,
+    posted: At,
+    completion: Completion,
+}
+
 #[derive(Default)]
 struct PostedReceives {
     queue: VecDeque<u64>,
@@ -134,21 +143,29 @@ impl Messages {
             self.receives.remove(receive_id);
             self.give_up_send(context, send_id);
         } else if receive.completed.is_some() {
-            self.deliver(context, constraints, receive_id);
+            self.deliver_kept(context, constraints, receive_id);
         }
     }
 
-    #[inline]
-    fn deliver(&mut self, context: &mut Context, constraints: &mut Constraints, receive_id: Ordinal) {
-        let Some(Receiving { position, completed: Some(completion), send: Some(send_id), .. }) =
-            self.receives.remove(receive_id)
-        else {
-            return;
-        };
+    #[inline(never)]
+    fn deliver_kept(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal) {
+        if let Some(Receiving { position, posted, completed: Some(completion), send: Some(send), .. }) =
+            self.receives.remove(id)
+        {
+            self.deliver(context, constraints, send, Delivery { id, position: Some(position), posted, completion });
+        }
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, context: &mut Context, constraints: &mut Constraints, send_id: Ordinal, delivery: Delivery) {
+        let Delivery { id: receive_id, position, posted, completion } = delivery;
         let Some(Sending { sent, receiving, receiver, .. }) = self.sends.get(send_id) else { return };
+        *receiver = Some(Receiver { posted, ending_call: None });
         let Sent { at: from, entered, channel, stamped_late, bytes, .. } = *sent;
         let to = completion.at;
-        if !stamped_late && !self.guessed_at.contains(&(channel.to, channel.communicator)) {
+        if !stamped_late
+            && (self.guessed_at.is_empty() || !self.guessed_at.contains(&(channel.to, channel.communicator)))
+        {
             constraints.observe(context, from, to, false);
         }
         self.probes.resolve(context, channel, receive_id, Some(from.when(entered)));
@@ -175,7 +192,7 @@ impl Messages {
             None => waits::depend(context, from, to, Link::Only),
         }
         if to.time < from.time && !stamped_late {
-            context.diagnostics.count_at(BACKWARD_MESSAGE, &position);
+            context.diagnostics.count_at(BACKWARD_MESSAGE, &position.unwrap_or(context.diagnostics.position()));
         }
         draw(context, sent, to);
         self.settle_send(context, send_id);
@@ -214,6 +231,9 @@ impl Messages {
 
 #[inline(always)]
 fn draw(context: &mut Context, sent: &Sent, mut to: At) {
+    if !context.topics.meet(Topics::MESSAGES) && sent.at.time <= to.time {
+        return;
+    }
     let Sent { at: mut from, bytes, channel: Channel { to: receiver, communicator, tag, .. }, .. } = *sent;
     let drawable = from.time <= to.time || arrows::make_instantaneous(context, &mut from, &mut to);
     if drawable && arrows::is_shown(context, from, to) {

@@ -58,15 +58,23 @@ impl MatchQueues {
         Some(receive)
     }
 
-    /// The caller then withdraws that send.
+    /// `channel_of` is only asked in a run that has wildcards.
     #[inline(always)]
-    pub fn oldest_send_for(&mut self, receive: Channel) -> Option<QueuedSend> {
+    pub fn take_send_for(
+        &mut self,
+        receive: Channel,
+        channel_of: impl FnOnce(Ordinal) -> Option<Channel>,
+    ) -> Option<Ordinal> {
         let pattern = pattern(receive);
         let wildcards = pattern & (ANY_SOURCE | ANY_TAG);
         if wildcards != 0 && !self.used.contains(&wildcards) {
             self.file_sends_under(wildcards);
         }
-        self.sends.front(pattern)
+        let queued @ (_, send) = self.sends.pop_front(pattern)?;
+        if !self.used.is_empty() {
+            self.withdraw_send(channel_of(send)?, queued);
+        }
+        Some(send)
     }
 
     #[cold]
@@ -89,7 +97,6 @@ impl MatchQueues {
     }
 
     /// Says whether it was still waiting.
-    #[inline(always)]
     pub fn withdraw_send(&mut self, channel: Channel, send: QueuedSend) -> bool {
         for &wildcards in &self.used {
             self.sends.remove(with_wildcards(pattern(channel), wildcards), send);

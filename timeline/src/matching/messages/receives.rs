@@ -21,7 +21,7 @@ impl Messages {
         channel: Option<Channel>,
     ) {
         self.check_limit(context);
-        let queued = channel.is_none() || self.posted.contains_key(&id.process);
+        let queued = channel.is_none() || (self.has_queued_receives() && self.posted.contains_key(&id.process));
         let position = context.diagnostics.position();
         let receive = Receiving {
             position,
@@ -42,6 +42,41 @@ impl Messages {
         } else {
             self.seek_send(context, constraints, id);
         }
+    }
+
+    /// A post and its completion at once. Its send has mostly come, and it then need not be kept.
+    #[inline(always)]
+    pub fn receive(
+        &mut self,
+        context: &mut Context,
+        constraints: &mut Constraints,
+        id: Ordinal,
+        (posted, channel): (At, Channel),
+        completion: Completion,
+    ) {
+        let is_plain = channel.from.is_some() && !self.has_queued_receives();
+        match if is_plain { self.take_send_for(channel) } else { None } {
+            Some(send) => self.deliver(context, constraints, send, Delivery { id, position: None, posted, completion }),
+            None => self.keep_receive(context, constraints, id, (posted, channel), completion),
+        }
+    }
+
+    #[inline(never)]
+    fn keep_receive(
+        &mut self,
+        context: &mut Context,
+        constraints: &mut Constraints,
+        id: Ordinal,
+        (posted, channel): (At, Channel),
+        completion: Completion,
+    ) {
+        self.post(context, constraints, id, posted, Some(channel));
+        self.complete(context, constraints, id, completion, None);
+    }
+
+    #[inline(always)]
+    fn take_send_for(&mut self, channel: Channel) -> Option<Ordinal> {
+        self.queues.take_send_for(channel, |send| Some(self.sends.get(send)?.sent.channel))
     }
 
     /// Lets a process's receives into the queues in the order of their posts.
@@ -76,18 +111,14 @@ impl Messages {
     fn seek_send(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal) {
         let Some(receive) = self.receives.get(id) else { return };
         let Some(channel) = receive.channel else { return };
-        match self.queues.oldest_send_for(channel) {
-            Some(queued @ (_, send)) => {
-                if let Some(sending) = self.sends.get(send) {
-                    self.queues.withdraw_send(sending.sent.channel, queued);
-                }
-                self.pair(context, constraints, send, id);
-            }
+        let is_over = receive.completed.is_some() || receive.abandoned;
+        match self.take_send_for(channel) {
+            Some(send) => self.pair(context, constraints, send, id),
             None if channel.from.is_none_or(|from| context.locations.live_process(from).is_some()) => {
                 self.queues.file_receive(channel, id)
             }
-            None if receive.completed.is_some() || receive.abandoned => self.give_up_receive(context, id),
-            None => receive.unmatchable = true,
+            None if is_over => self.give_up_receive(context, id),
+            None => self.receives.get(id).into_iter().for_each(|receive| receive.unmatchable = true),
         }
     }
 
@@ -112,7 +143,7 @@ impl Messages {
         if receive.unmatchable || receive.channel.is_none() {
             self.give_up_receive(context, id);
         } else if receive.send.is_some() {
-            self.deliver(context, constraints, id);
+            self.deliver_kept(context, constraints, id);
         } else if lacked_envelope && receive.queued {
             self.posted.entry(id.process).or_default().known_in_queue += 1;
         } else if lacked_envelope {

@@ -61,7 +61,9 @@ impl Messages {
     /// Drops a send that has ended and whose fate is known.
     #[inline(always)]
     pub(super) fn forget_send(&mut self, context: &mut Context, id: Ordinal) {
-        if let Some(send) = self.sends.get(id).filter(|send| send.interval.is_some() || send.receiving.is_some()) {
+        if context.wants.waits
+            && let Some(send) = self.sends.get(id)
+        {
             Self::end_waits_of(context, send);
         }
         self.sends.remove(id);

@@ -48,7 +48,7 @@ impl OwnCollectives {
         let Participant { rank, entered: index } = *participant;
         participant.entered = index.wrapping_add(1);
         let part = Part::entering(context, at);
-        let hold = (context.wants.arrows || context.wants.waits).then(|| context.stream.holds.take(part.entered));
+        let hold = (context.wants.arrows || context.wants.waits).then(|| context.hold_for_match(part.entered));
         let arrow = context.wants.arrows.then(|| self.arrow_name(context, operation));
         let root = call.root.map(|root| context.locations.number_of_rank(at.location, root));
         call.root = root;

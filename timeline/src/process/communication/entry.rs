@@ -23,7 +23,7 @@ pub struct Channel {
     pub tag: Option<i32>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Entry {
     Send(Sent),
     /// Its call has returned, or its request is gone.
@@ -41,9 +41,10 @@ pub enum Entry {
         posted: At,
         channel: Option<Channel>,
     },
-    /// It has a channel if its post had none.
+    /// It has a channel if its post had none. One that says when it was `posted` has had no `Post`.
     Complete {
         ordinal: u64,
+        posted: Option<At>,
         at: At,
         channel: Option<Channel>,
         interval: Option<WaitInterval>,
@@ -105,7 +106,7 @@ pub struct Call {
 }
 
 /// A member's whole part in a collective.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Contribution {
     /// How many came before it on its communicator.
     pub index: u32,
@@ -118,7 +119,7 @@ pub struct Contribution {
 }
 
 /// The part of a command, or of a host's collective, in a collective that its source has numbered.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct CommandPart {
     pub collective: CollectivePart,
     pub coupling: Coupling,
@@ -128,7 +129,7 @@ pub struct CommandPart {
 }
 
 /// One end of an arrow that is matched by a key.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Tip {
     pub at: At,
     pub name: Name,
@@ -138,21 +139,21 @@ pub struct Tip {
 }
 
 /// These two are as the facts about shared signals.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Wake {
     pub at: At,
     pub object: u64,
     pub until: Nanos,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Woken {
     pub object: u64,
     pub by_latest: bool,
     pub interval: Option<WaitInterval>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Awaiting {
     Send { ordinal: u64, to: u32 },
     Receive { ordinal: u64 },
@@ -196,17 +197,14 @@ impl Entry {
     /// Lets the stream pass an entry that is matched elsewhere.
     #[inline(always)]
     pub fn release_holds(self, context: &mut Context) {
-        let (hold, interval) = match self {
-            Self::Send(sent) => (Some(sent.hold), None),
-            Self::SendEnds { interval, .. } | Self::Woken(Woken { interval, .. }) => (None, interval),
-            Self::Complete { interval, hold, .. } => (Some(hold), interval),
-            Self::Found { interval, .. } => (None, Some(interval)),
-            Self::Collective(contribution) => (contribution.hold, contribution.part.interval),
-            Self::Command(command) => (None, command.part.interval),
-            Self::Arrow(tip) => (tip.hold, None),
+        let interval = match self {
+            Self::SendEnds { interval, .. } | Self::Complete { interval, .. } | Self::Woken(Woken { interval, .. }) => {
+                interval
+            }
+            Self::Found { interval, .. } => Some(interval),
+            Self::Collective(Contribution { part, .. }) | Self::Command(CommandPart { part, .. }) => part.interval,
             _ => return,
         };
-        context.stream.holds.release(hold);
         waits::drop_interval(context, interval);
     }
 }

@@ -19,6 +19,8 @@ struct InProcess {
     last_ordinal: u64,
     /// The latest probe, until a receive is posted. Another on its channel finds the same message.
     probed: Option<Channel>,
+    /// The latest post, if it blocks and the matcher is yet to hear of it. Its completion mostly comes next, and then tells both.
+    untold: Option<(u64, At, Channel)>,
 }
 
 #[derive(Default)]
@@ -39,7 +41,7 @@ fn channel_into(context: &mut Context, location: Location, envelope: Envelope) -
     context.knows_communicator(communicator).then_some(Channel { to, communicator, from, tag })
 }
 
-#[inline]
+#[inline(always)]
 fn emit_done(context: &mut Context, at: At, send: bool, posted: Nanos) {
     if !context.topics.meet(if send { Topics::ENDED_SENDS } else { Topics::ENDED_RECEIVES }) {
         return;
@@ -103,7 +105,7 @@ impl OwnMessages {
             emit_done(context, at, true, at.time);
         }
         let is_open = context.wants.waits && (blocks || request.is_some());
-        let hold = context.stream.holds.take(at.time);
+        let hold = context.hold_for_match(at.time);
         let sent = Sent { ordinal, at, entered, channel, bytes, stamped_late, is_open, hold };
         out.take(context, process, Entry::Send(sent));
         blocks.then_some(SyncRole::BlockingSend { ordinal, to })
@@ -129,13 +131,30 @@ impl OwnMessages {
         envelope: &Option<Envelope>,
     ) {
         let process = context.locations.process_of(at.location);
+        self.tell_post(context, out, process);
         let ordinal = self.next_ordinal(process);
         self.processes.of(process).probed = None;
         let channel = envelope.and_then(|envelope| channel_into(context, at.location, envelope));
         let posted = at.when(context.locations.call_start(at));
         let new = Request::Receive { ordinal, posted: posted.time, has_channel: channel.is_some() };
         self.open_request(context, out, request_key(process, at.location, request), new);
-        out.take(context, process, Entry::Post { ordinal, posted, channel });
+        match channel.filter(|_| request.is_none()) {
+            Some(channel) => self.processes.of(process).untold = Some((ordinal, posted, channel)),
+            None => out.take(context, process, Entry::Post { ordinal, posted, channel }),
+        }
+    }
+
+    /// Precedes whatever depends on the posts so far.
+    #[inline(always)]
+    pub fn tell_post(&mut self, context: &mut Context, out: &mut impl EntrySink, process: Location) {
+        #[cold]
+        fn tell(context: &mut Context, out: &mut impl EntrySink, process: Location, post: (u64, At, Channel)) {
+            let (ordinal, posted, channel) = post;
+            out.take(context, process, Entry::Post { ordinal, posted, channel: Some(channel) });
+        }
+        if let Some(post) = self.processes.of(process).untold.take() {
+            tell(context, out, process, post);
+        }
     }
 
     #[inline(never)]
@@ -159,8 +178,11 @@ impl OwnMessages {
                 emit_done(context, at, false, posted);
                 let envelope = received.filter(|_| !has_channel);
                 let channel = envelope.and_then(|envelope| channel_into(context, at.location, envelope));
-                let hold = context.stream.holds.take(at.time);
-                out.take(context, process, Entry::Complete { ordinal, at, channel, interval, hold });
+                let hold = context.hold_for_match(at.time);
+                let untold = self.processes.of(process).untold.take_if(|&mut (own, ..)| own == ordinal);
+                let (posted, channel) =
+                    untold.map_or((None, channel), |(_, posted, channel)| (Some(posted), Some(channel)));
+                out.take(context, process, Entry::Complete { ordinal, posted, at, channel, interval, hold });
             }
             None => {
                 let interval = waits::interval(context, at);

@@ -1,0 +1,114 @@
+//! Numbers to bytes and back, within a window that holds any item's.
+
+/// An item's numbers take fewer bytes than one byte can count, so no position needs a check. The rest is for a last word.
+pub const WINDOW: usize = 256 + 8;
+/// How [`Writer::number`] writes 0.
+const ZERO: u8 = 1;
+const LARGE: u8 = u8::MAX;
+
+/// Makes a small number of a small difference of either sign.
+#[inline(always)]
+pub fn folded(difference: u64) -> u64 {
+    difference << 1 ^ (difference as i64 >> 63) as u64
+}
+
+#[inline(always)]
+pub fn unfolded(number: u64) -> u64 {
+    number >> 1 ^ (number & 1).wrapping_neg()
+}
+
+pub struct Writer<'a> {
+    pub bytes: &'a mut [u8; WINDOW],
+    pub length: u8,
+}
+
+impl Writer<'_> {
+    #[inline(always)]
+    pub fn byte(&mut self, byte: u8) {
+        self.bytes[usize::from(self.length)] = byte;
+        self.length = self.length.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    fn word(&mut self, word: u64, length: u32) {
+        self.bytes[usize::from(self.length)..][..8].copy_from_slice(&word.to_le_bytes());
+        self.length = self.length.wrapping_add(length as u8);
+    }
+
+    /// Its lowest set bit tells how many bytes it takes, so no branch depends on that. Times vary too much to predict it.
+    #[inline(always)]
+    pub fn number(&mut self, number: u64) {
+        if number == 0 {
+            self.byte(ZERO);
+        } else if number >> 56 == 0 {
+            let more_bytes = (number.ilog2() * 37) >> 8;
+            self.word((number << 1 | 1) << more_bytes, more_bytes + 1);
+        } else {
+            self.byte(0);
+            self.word(number, 8);
+        }
+    }
+
+    /// For a number that mostly fits a byte.
+    #[inline(always)]
+    pub fn small(&mut self, number: u64) {
+        if number < LARGE.into() {
+            self.byte(number as u8);
+        } else {
+            self.byte(LARGE);
+            self.number(number);
+        }
+    }
+}
+
+pub struct Reader<'a> {
+    pub bytes: &'a [u8; WINDOW],
+    pub position: u8,
+}
+
+impl Reader<'_> {
+    #[inline(always)]
+    pub fn byte(&mut self) -> u8 {
+        let byte = self.bytes[usize::from(self.position)];
+        self.position = self.position.wrapping_add(1);
+        byte
+    }
+
+    #[inline(always)]
+    fn word(&self) -> u64 {
+        self.bytes[usize::from(self.position)..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word))
+    }
+
+    /// `None` for 0, for which most callers have a shorter way.
+    #[inline(always)]
+    pub fn number(&mut self) -> Option<u64> {
+        /// By the number of bytes after the first.
+        const MASKS: [u64; 8] = [0xff, !0 >> 48, !0 >> 40, !0 >> 32, !0 >> 24, !0 >> 16, !0 >> 8, !0];
+        let word = self.word();
+        match word as u8 {
+            ZERO => {
+                self.byte();
+                None
+            }
+            0 => {
+                self.byte();
+                let number = self.word();
+                self.position = self.position.wrapping_add(8);
+                Some(number)
+            }
+            first => {
+                let more_bytes = first.trailing_zeros();
+                self.position = self.position.wrapping_add(more_bytes as u8 + 1);
+                Some((word & MASKS[more_bytes as usize]) >> 1 >> more_bytes)
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn small(&mut self) -> u64 {
+        match self.byte() {
+            LARGE => self.number().unwrap_or(0),
+            small => small.into(),
+        }
+    }
+}
