@@ -1,14 +1,24 @@
 //! PyTorch profiles: a real one beside Holistic Trace Analysis, and a large one.
 
-use crate::harness::Bench;
+use crate::harness::{Bench, SHARED};
 use crate::kineto::Job;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
+fn copy_nanogpt(bench: &Bench) {
+    bench.output(&format!("mkdir run && cp '{SHARED}'/corpus/chrome/public-nanogpt-8-ranks/*.gz run"));
+}
+
+pub fn cores(bench: &mut Bench) {
+    copy_nanogpt(bench);
+    let [one, two] = bench.in_turns(9, ["tracemill explain run -j 1", "tracemill explain run -j 2"]);
+    bench.at_most("time on 2 cores against 1", two.seconds / one.seconds, 0.6);
+}
+
 pub fn against_hta(bench: &mut Bench) {
-    bench.output(&format!("mkdir run && cp '{REPOSITORY}'/../shared/corpus/chrome/public-nanogpt-8-ranks/*.gz run"));
+    copy_nanogpt(bench);
     let peer = format!("python3 '{REPOSITORY}/benches/programs/run_hta.py' run");
     let [own, hta] = bench.in_turns(3, ["tracemill explain run", &peer]);
     println!("  CPU time: {:.2} s against {:.2} s", own.cpu_seconds, hta.cpu_seconds);

@@ -6,6 +6,7 @@ mod budget;
 #[path = "../../tests/cli/support/codes.rs"]
 mod codes;
 mod explain;
+mod floor;
 mod formats;
 #[path = "../../tests/cli/support/fxt.rs"]
 mod fxt;
@@ -51,11 +52,15 @@ type Case = (&'static str, fn(&mut Bench));
 const ONLY_BY_NAME: &str = "billion";
 
 const CASES: &[Case] = &[
-    ("openmp", openmp::speed),
+    ("floor-mpi", floor::mpi),
+    ("floor-openmp", floor::openmp),
+    ("chatty", floor::chatty),
+    ("openmp-formats", openmp::formats),
     ("long-trace", openmp::memory),
     ("modules", modules::speed),
     ("plugin-formats", modules::formats),
     ("mpi", mpi::length),
+    ("mpi-otf2", mpi::in_otf2),
     ("cores", mpi::cores),
     ("serial-share", mpi::serial_share),
     ("many-ranks", mpi::width),
@@ -73,6 +78,7 @@ const CASES: &[Case] = &[
     ("scoreboard-runtimes", runtimes::scoreboard),
     ("gate", gate::trials),
     ("gpu-hta", gpu::against_hta),
+    ("gpu-cores", gpu::cores),
     ("gpu-large", gpu::large_profile),
     ("html-long", html::length),
     ("html-wide", html::width),

@@ -59,6 +59,13 @@ pub fn length(bench: &mut Bench) {
     }
 }
 
+pub fn in_otf2(bench: &mut Bench) {
+    generate(bench, "run", 8, 5_000_000 / 8 / EVENTS_IN_STEP);
+    bench.output("tracemill convert run -o trace.otf2");
+    let [peer, stats] = bench.in_turns(5, ["otf2-print --silent trace.otf2", "tracemill convert trace.otf2 --stats"]);
+    bench.at_most("--stats against otf2-print --silent", stats.seconds / peer.seconds, 0.5);
+}
+
 pub fn width(bench: &mut Bench) {
     generate(bench, "run", 4096, 100);
     let cost = bench.once("ulimit -n 1024; tracemill convert run -o out.trace --stats");
@@ -67,13 +74,13 @@ pub fn width(bench: &mut Bench) {
 
 pub fn cores(bench: &mut Bench) {
     generate(bench, "run", 32, 10_000_000 / 32 / EVENTS_IN_STEP);
-    for job in ["--stats", "-o out.otf2", "-o out.pftrace", "-o out.trace"] {
+    for job in ["--stats", "-o out.otf2", "-o out.pftrace", "-o out.trace", "-o out.csv"] {
         let [one, two] = bench.in_turns(3, [1, 2].map(|cores| format!("tracemill convert run {job} -j {cores}")));
         bench.at_most(&format!("{job}, time on 2 cores against 1"), two.seconds / one.seconds, 1.0 / 1.7);
     }
 }
 
-/// tracemill samples itself on one core. All that it would share out among more is under `Team::map_with`.
+/// tracemill samples itself on one core. All that it would share out among more is under `on_threads`.
 pub fn serial_share(bench: &mut Bench) {
     /// By Amdahl's law, this allows 10 times the speed on 16 cores.
     const MOST: f64 = 0.04;
@@ -87,7 +94,7 @@ pub fn serial_share(bench: &mut Bench) {
             let named = rows.filter(|row| row["function"].as_str().unwrap().contains(name));
             named.map(|row| row["total_ns"].as_f64().unwrap()).fold(0.0, f64::max)
         };
-        let serial = 1.0 - time_under("Team::map_with") / time_under("main");
+        let serial = 1.0 - time_under("on_threads") / time_under("main");
         bench.at_most(&format!("{job}, serial share of the work"), serial, MOST);
     }
 }

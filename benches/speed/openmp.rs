@@ -42,26 +42,17 @@ pub fn generate(bench: &Bench, name: &str, events: u64) {
     trace.close();
 }
 
-pub fn speed(bench: &mut Bench) {
+pub fn formats(bench: &mut Bench) {
     generate(bench, "trace.bin", 5_000_000);
-    let [peer, paje, stats, perfetto, otf2, explain] = bench.in_turns(
+    let [peer, perfetto, otf2] = bench.in_turns(
         5,
         [
             "fxt_print -f trace.bin",
-            "tracemill convert trace.bin --strict -o out.trace",
-            "tracemill convert trace.bin --strict --stats",
             "tracemill convert trace.bin --strict -o out.pftrace",
             "tracemill convert trace.bin --strict -o out.otf2",
-            "tracemill explain trace.bin --strict",
         ],
     );
-    for (job, ours, target) in [
-        ("Paje", paje, 0.09),
-        ("--stats", stats, 0.05),
-        ("Perfetto", perfetto, 0.08),
-        ("OTF2", otf2, 0.07),
-        ("explain", explain, 0.2),
-    ] {
+    for (job, ours, target) in [("Perfetto", perfetto, 0.08), ("OTF2", otf2, 0.07)] {
         bench.at_most(&format!("{job} against fxt_print"), ours.seconds / peer.seconds, target);
         bench.at_most(&format!("{job}, MiB"), ours.mebibytes, 64.0);
     }

@@ -43,30 +43,7 @@ impl Team<'_> {
         work: impl Fn(&mut S, usize) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let own = Vec::from_iter((self.rank()..count).step_by(self.size()));
-        let next = AtomicUsize::new(0);
-        let work_through = || {
-            let mut state = None;
-            let mut done = Vec::new();
-            while let Some(&task) = own.get(next.fetch_add(1, Relaxed)) {
-                let outcome = work(state.get_or_insert_with(&new_state), task);
-                // All lower tasks have been taken, so the first failure is the same for any number of threads.
-                if outcome.is_err() {
-                    next.store(own.len(), Relaxed);
-                }
-                done.push((task, outcome));
-            }
-            done
-        };
-        let mut done = thread::scope(|scope| {
-            // A thread that the system refuses only makes the rest take longer.
-            let start = |_| thread::Builder::new().spawn_scoped(scope, work_through).ok();
-            let others = Vec::from_iter((1..self.threads.min(own.len())).map_while(start));
-            let mut done = work_through();
-            others.into_iter().for_each(|other| done.extend(joined(other)));
-            done
-        });
-        done.sort_by_key(|&(task, _)| task);
-        let results: Result<Vec<T>> = done.into_iter().map(|(_, outcome)| outcome).collect();
+        let results = on_threads(self.threads, &own, new_state, |state, &task| work(state, task));
         let Some(cluster) = self.cluster else { return results };
         let mut by_rank = Vec::from_iter(cluster.exchange(results)?.into_iter().map(Vec::into_iter));
         (0..count).map(|task| by_rank[task % self.size()].next().context("a rank left out some of its work")).collect()
@@ -90,6 +67,40 @@ impl Team<'_> {
     }
 }
 
-pub fn joined<T>(thread: thread::ScopedJoinHandle<T>) -> T {
+/// The result of each task, or else the failure of the first that fails. Each thread keeps one state for all its tasks.
+pub fn on_threads<S, Task: Sync, T: Send>(
+    threads: usize,
+    tasks: &[Task],
+    new_state: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, &Task) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let work_through = || {
+        let mut state = None;
+        let mut done = Vec::new();
+        loop {
+            let position = next.fetch_add(1, Relaxed);
+            let Some(task) = tasks.get(position) else { return done };
+            let outcome = work(state.get_or_insert_with(&new_state), task);
+            // All lower tasks have been taken, so the first failure is the same for any number of threads.
+            if outcome.is_err() {
+                next.store(tasks.len(), Relaxed);
+            }
+            done.push((position, outcome));
+        }
+    };
+    let mut done = thread::scope(|scope| {
+        // A thread that the system refuses only makes the rest take longer.
+        let start = |_| thread::Builder::new().spawn_scoped(scope, work_through).ok();
+        let others = Vec::from_iter((1..threads.min(tasks.len())).map_while(start));
+        let mut done = work_through();
+        others.into_iter().for_each(|other| done.extend(joined(other)));
+        done
+    });
+    done.sort_by_key(|&(position, _)| position);
+    done.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+fn joined<T>(thread: thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

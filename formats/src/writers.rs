@@ -61,14 +61,14 @@ pub const WRITERS: &[Writer] = &[
         extensions: &["json"],
         recognize_own: chrome::recognize_own,
         in_parts: None,
-        opener: Opener::Text(|out, _| Ok(chrome::writer(out))),
+        opener: Opener::Text(|out, options| Ok(chrome::writer(out, options.threads))),
     },
     Writer {
         name: "csv",
         extensions: &["csv"],
         recognize_own: csv::recognize_own,
         in_parts: None,
-        opener: Opener::Text(|out, _| csv::writer(out)),
+        opener: Opener::Text(|out, options| csv::writer(out, options.threads)),
     },
     Writer {
         name: "parquet",
@@ -129,6 +129,8 @@ pub struct OutputPart<'a> {
 pub struct WriteOptions {
     /// For the formats that have a compression of their own.
     pub compress: bool,
+    /// How many may encode.
+    pub threads: usize,
     pub cf4ocl: cf4ocl::Options,
 }
 

@@ -14,5 +14,5 @@ mod rocpd;
 mod roles;
 mod xplane;
 
-pub use profile::Profiles;
+pub use profile::{ProfileReader, Profiles, ReadProfile};
 pub use readers::{Archive, Content, READERS, ReadOptions, Reader};

@@ -1,6 +1,6 @@
 //! The table of readers. Detection, help and messages all come from it, so a new format is its folder and one row here.
 
-use crate::profile::Profiles;
+use crate::profile::ReadProfile;
 use crate::{cf4ocl, chrome, nsight, otf2, paje, paraver, perfetto, rocpd, xplane};
 use std::path::{Path, PathBuf};
 use tracemill_formats::shared::database;
@@ -159,8 +159,8 @@ pub enum Content {
     /// Events whose codes only a module can explain.
     Coded(Vec<Box<dyn CodedProcess>>),
     Described(Box<dyn Importer>),
-    /// Slices in no order. All such files of a run are read into one [`Profiles`], which aligns them.
-    Profile(fn(&InputFile, &mut Profiles) -> Result<(), ReadError>),
+    /// Slices in no order. All such files of a run are read into one [`Profiles`](crate::Profiles), which aligns them.
+    Profile(ReadProfile),
 }
 
 impl Reader {

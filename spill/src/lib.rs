@@ -29,5 +29,5 @@ pub use maps::{Numbered, SpillMap, SpillQueues};
 use merge::{Merge, Source};
 pub use merge_queue::MergeQueue;
 pub use reorder::Reorder;
-pub use sorter::{SortKey, Sortable, SortedItems, Sorter};
+pub use sorter::{SortKey, Sortable, SortedItems, SortedStream, Sorter};
 pub use value_file::ValueFile;

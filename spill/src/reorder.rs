@@ -168,7 +168,7 @@ impl<T: Timed> OnDisk<T> {
         // Items that wait long, but came in order, make one long run, so that memory does not follow their number.
         match self.runs.last_source() {
             Some(run) if follows_last_run => run.extend(extent),
-            _ => self.runs.add(first_time, self.file.run(extent)),
+            _ => self.runs.add(first_time, Run::at(self.file.shared(), extent)),
         }
         Ok(())
     }

@@ -6,6 +6,8 @@ use crate::merge_queue::MergeKey;
 use crate::value_file::Run;
 use crate::{BlockFile, Extent, Merge, ValueFile};
 use std::io;
+use std::marker::PhantomData;
+use std::sync::Arc;
 use tracemill_model::Stored;
 
 /// Items are sorted by the first number, and ties by the others in turn.
@@ -102,9 +104,34 @@ impl<T: Sortable> Sorter<T> {
 
     /// The items of a stream by their keys, and then in the order in which they came.
     pub fn read(&self, stream: usize) -> SortedItems<T> {
-        let runs = self.runs.get(stream).map_or(&[][..], Vec::as_slice);
-        Merge::new(runs.iter().map(|run| (run.first_key, self.file.run(run.extent))))
+        merge(self.file.shared(), self.runs.get(stream).map_or(&[], Vec::as_slice))
     }
+
+    /// Leaves a stream empty. Its items can still be read, even once the sorter is gone.
+    pub fn take(&mut self, stream: usize) -> SortedStream<T> {
+        let runs = self.runs.get_mut(stream).map(std::mem::take).unwrap_or_default();
+        SortedStream { file: self.file.shared().clone(), runs, items: PhantomData }
+    }
+
+    pub fn forget_streams(&mut self) {
+        self.runs.clear();
+    }
+}
+
+pub struct SortedStream<T> {
+    file: Arc<BlockFile>,
+    runs: Vec<StoredRun>,
+    items: PhantomData<T>,
+}
+
+impl<T: Sortable> SortedStream<T> {
+    pub fn read(&self) -> SortedItems<T> {
+        merge(&self.file, &self.runs)
+    }
+}
+
+fn merge<T: Sortable>(file: &Arc<BlockFile>, runs: &[StoredRun]) -> SortedItems<T> {
+    Merge::new(runs.iter().map(|run| (run.first_key, Run::at(file, run.extent))))
 }
 
 pub type SortedItems<T> = Merge<T, Run, SortKey>;

@@ -47,7 +47,7 @@ impl ValueFile {
         postcard::from_bytes(&bytes).map_err(|cause| failure(None, cause))
     }
 
-    /// Adds items that [`Self::run`] will give back in the same order.
+    /// Adds items that a [`Run`] will give back in the same order.
     pub(crate) fn append_run(&mut self, items: impl Iterator<Item: Serialize>) -> Extent {
         let offset = self.end();
         for item in items {
@@ -56,8 +56,8 @@ impl ValueFile {
         Extent { offset, length: self.end() - offset }
     }
 
-    pub(crate) fn run(&self, extent: Extent) -> Run {
-        Items::new(RunBytes { file: self.file.clone(), unread: extent }, RUN_BUFFER_BYTES)
+    pub(crate) fn shared(&self) -> &Arc<BlockFile> {
+        &self.file
     }
 
     #[inline]
@@ -79,6 +79,10 @@ impl ValueFile {
 pub type Run = Items<RunBytes>;
 
 impl Run {
+    pub(crate) fn at(file: &Arc<BlockFile>, extent: Extent) -> Self {
+        Items::new(RunBytes { file: file.clone(), unread: extent }, RUN_BUFFER_BYTES)
+    }
+
     /// Takes in the items that were appended right after its own.
     pub(crate) fn extend(&mut self, following: Extent) {
         self.encoded.unread.length += following.length;

@@ -54,7 +54,11 @@ impl OutputArguments {
         OutputOptions {
             path: self.output.clone().unwrap_or_else(|| "out".into()),
             format: self.format.clone(),
-            writing: WriteOptions { compress: self.compress, cf4ocl: self.export.with(commands) },
+            writing: WriteOptions {
+                compress: self.compress,
+                cf4ocl: self.export.with(commands),
+                ..WriteOptions::default()
+            },
             safeguard,
         }
     }

@@ -42,7 +42,7 @@ impl Bundle {
         head.get(TAR_MAGIC_OFFSET..)?.starts_with(b"ustar").then_some(Self::Tar)
     }
 
-    pub fn extract(self, bundle: Unpacked, spools: &mut Spools) -> Result<Extracted> {
+    pub fn extract(self, bundle: Unpacked, spools: &Spools) -> Result<Extracted> {
         let Unpacked { file, allowance, damage } = bundle;
         let name = &**file.name();
         let folder = Source { path: spools.new_path(name)?, name: name.into(), allowance: Some(allowance.clone()) };

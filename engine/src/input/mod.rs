@@ -9,6 +9,7 @@
 mod bundle;
 mod format;
 mod nsight_report;
+mod profiles;
 mod search;
 mod source;
 mod spool;
@@ -22,8 +23,8 @@ use search::{Search, Trace};
 use spool::Spools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracemill_import::{Content, Profiles, ReadOptions};
-use tracemill_model::{Anomalies, CodedProcess, FilePool, Importer, Note};
+use tracemill_import::{Content, ReadOptions, ReadProfile};
+use tracemill_model::{Anomalies, CodedProcess, FilePool, Importer, InputFile, Note};
 
 /// A folder of many other files gets one note for the rest of them.
 const MOST_NOTES: usize = 32;
@@ -38,7 +39,8 @@ pub struct Inputs {
     /// What was wrong with compressed files.
     pub damage: Anomalies,
     spools: Spools,
-    profiles: Profiles,
+    /// They are read once all have been found.
+    profiles: Vec<(ReadProfile, InputFile)>,
 }
 
 impl Inputs {
@@ -46,12 +48,13 @@ impl Inputs {
         paths: &[PathBuf],
         plugins: &[Arc<ReaderPlugin>],
         options: &ReadOptions,
+        threads: usize,
         observer: &dyn Observer,
     ) -> Result<Self> {
         let spools = Spools::new(plugins);
         let mut inputs = Self { pool: spools.pool.clone(), spools, ..Self::default() };
         for path in paths {
-            let mut search = Search::new(&mut inputs.spools, observer);
+            let mut search = Search::new(&inputs.spools, threads, observer);
             let traces = search.traces_at(path)?;
             let Search { damage, skipped, .. } = search;
             inputs.damage.absorb(damage);
@@ -62,7 +65,7 @@ impl Inputs {
             }
             note_skipped(skipped, observer);
         }
-        inputs.described.extend(std::mem::take(&mut inputs.profiles).into_importer()?);
+        inputs.described.extend(profiles::read_all(&std::mem::take(&mut inputs.profiles), threads)?);
         Ok(inputs)
     }
 
@@ -79,7 +82,7 @@ impl Inputs {
         match format.open(&file, options)? {
             Content::Coded(processes) => self.coded.extend(processes.into_iter().map(Arc::from)),
             Content::Described(importer) => self.described.push(importer),
-            Content::Profile(read) => read(&file, &mut self.profiles)?,
+            Content::Profile(read) => self.profiles.push((read, file)),
         }
         Ok(())
     }
@@ -103,7 +106,7 @@ pub fn format_within(path: &Path, plugins: &[Arc<ReaderPlugin>]) -> Option<Strin
     if nsight_report::is_report(&source::Source::given(path)) {
         return Some("Nsight Systems".into());
     }
-    let mut spools = Spools::new(plugins);
-    let traces = Search::new(&mut spools, &crate::observer::Silence).traces_at(path).ok()?;
+    let spools = Spools::new(plugins);
+    let traces = Search::new(&spools, 1, &crate::observer::Silence).traces_at(path).ok()?;
     Some(traces.first()?.format.title().into())
 }

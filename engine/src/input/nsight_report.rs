@@ -18,7 +18,7 @@ pub fn is_report(source: &Source) -> bool {
     source.has_extension("nsys-rep") || source.has_extension("qdrep")
 }
 
-pub fn export(report: &Source, spools: &mut Spools, observer: &dyn Observer) -> Result<InputFile> {
+pub fn export(report: &Source, spools: &Spools, observer: &dyn Observer) -> Result<InputFile> {
     let name = report.name.display().to_string();
     let database = spools.new_path(&name)?.with_extension("sqlite");
     let mut command = Command::new("nsys");

@@ -8,6 +8,7 @@ use super::nsight_report::{self, NoNsys};
 use super::source::Source;
 use super::spool::{CannotUnpack, Spools, Unpacked};
 use crate::observer::Observer;
+use crate::team::on_threads;
 use anyhow::{Context, Result, bail};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -30,7 +31,8 @@ pub struct Trace {
 }
 
 enum Kind {
-    Trace(Trace),
+    /// With what was wrong with its compression.
+    Trace(Trace, Anomalies),
     Container(Container),
     Report(Source),
     Empty,
@@ -43,7 +45,8 @@ enum Container {
 }
 
 pub struct Search<'a> {
-    spools: &'a mut Spools,
+    spools: &'a Spools,
+    threads: usize,
     observer: &'a dyn Observer,
     /// What was wrong with the compression of the traces.
     pub damage: Anomalies,
@@ -55,9 +58,11 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(spools: &'a mut Spools, observer: &'a dyn Observer) -> Self {
+    pub fn new(spools: &'a Spools, threads: usize, observer: &'a dyn Observer) -> Self {
         let (damage, skipped, visited) = Default::default();
-        Self { spools, observer, damage, skipped, visited, entries: 0 }
+        // A plugin need not expect to be asked by two threads.
+        let threads = if spools.plugins.is_empty() { threads } else { 1 };
+        Self { spools, threads, observer, damage, skipped, visited, entries: 0 }
     }
 
     /// Gives at least one.
@@ -65,8 +70,11 @@ impl<'a> Search<'a> {
         let source = Source::given(path);
         let name = source.name.display().to_string();
         let titles = Format::titles(&self.spools.plugins);
-        match self.kind_of(source)? {
-            Kind::Trace(trace) => Ok(vec![trace]),
+        match kind_of(source, self.spools)? {
+            Kind::Trace(trace, damage) => {
+                self.damage.absorb(damage);
+                Ok(vec![trace])
+            }
             Kind::Report(report) => Ok(vec![self.export(report)?]),
             Kind::Empty => bail!("{name}: the file is empty"),
             Kind::Other => bail!(NotATrace(name, titles)),
@@ -79,26 +87,6 @@ impl<'a> Search<'a> {
                 Ok(self.choose(found))
             }
         }
-    }
-
-    fn kind_of(&mut self, source: Source) -> Result<Kind> {
-        if source.path.is_dir() && !source.is_stdin() {
-            return Ok(Kind::Container(Container::Folder(source)));
-        }
-        let unpacked = self.spools.open(&source)?;
-        if let Some(bundle) = Bundle::recognize(&unpacked.file.bytes_at(0, Reader::HEAD_BYTES)?) {
-            return Ok(Kind::Container(Container::Bundle(bundle, unpacked)));
-        }
-        let Unpacked { file, damage, .. } = unpacked;
-        Ok(match Format::of(&file, &self.spools.plugins)? {
-            Some(format) => {
-                self.damage.absorb(damage);
-                Kind::Trace(Trace { distance: format.distance_from_recording(&file)?, source, file, format })
-            }
-            None if file.size() == 0 => Kind::Empty,
-            None if nsight_report::is_report(&source) => Kind::Report(source),
-            None => Kind::Other,
-        })
     }
 
     fn export(&mut self, source: Source) -> Result<Trace> {
@@ -121,15 +109,25 @@ impl<'a> Search<'a> {
         let mut found = Vec::new();
         let mut containers = Vec::new();
         let mut reports = Vec::new();
-        for entry in self.entries_of(&folder)? {
-            let name = entry.name.clone();
-            if name.to_string_lossy().ends_with(tracemill_codes::REPLACED_SUFFIX) {
-                self.skipped.push((name, "it is from an earlier run; name this file to read it"));
-                continue;
-            }
+        let entries = self.entries_of(&folder)?;
+        let spools = self.spools;
+        let identify = |(): &mut (), entry: &Source| {
             let is_readable = entry.path.is_file() || entry.path.is_dir();
-            match if is_readable { self.kind_of(entry) } else { Ok(Kind::Other) } {
-                Ok(Kind::Trace(trace)) => found.push(trace),
+            match if is_readable && !is_replaced(entry) { kind_of(entry.clone(), spools) } else { Ok(Kind::Other) } {
+                Err(error) if !error.is::<CannotUnpack>() => Err(error),
+                kind => Ok(kind),
+            }
+        };
+        for (kind, entry) in on_threads(self.threads, &entries, || (), identify)?.into_iter().zip(&entries) {
+            let name = entry.name.clone();
+            match kind {
+                _ if is_replaced(entry) => {
+                    self.skipped.push((name, "it is from an earlier run; name this file to read it"))
+                }
+                Ok(Kind::Trace(trace, damage)) => {
+                    self.damage.absorb(damage);
+                    found.push(trace);
+                }
                 Ok(Kind::Container(container)) => containers.push((name, container)),
                 Ok(Kind::Report(report)) => reports.push(report),
                 Ok(Kind::Empty | Kind::Other) => self.skipped.push((name, NOT_A_TRACE)),
@@ -231,4 +229,27 @@ impl<'a> Search<'a> {
             .retain(|(name, reason)| *reason != NOT_A_TRACE || stem(name).is_none_or(|own| !stems.contains(&own)));
         found
     }
+}
+
+fn kind_of(source: Source, spools: &Spools) -> Result<Kind> {
+    if source.path.is_dir() && !source.is_stdin() {
+        return Ok(Kind::Container(Container::Folder(source)));
+    }
+    let unpacked = spools.open(&source)?;
+    if let Some(bundle) = Bundle::recognize(&unpacked.file.bytes_at(0, Reader::HEAD_BYTES)?) {
+        return Ok(Kind::Container(Container::Bundle(bundle, unpacked)));
+    }
+    let Unpacked { file, damage, .. } = unpacked;
+    Ok(match Format::of(&file, &spools.plugins)? {
+        Some(format) => {
+            Kind::Trace(Trace { distance: format.distance_from_recording(&file)?, source, file, format }, damage)
+        }
+        None if file.size() == 0 => Kind::Empty,
+        None if nsight_report::is_report(&source) => Kind::Report(source),
+        None => Kind::Other,
+    })
+}
+
+fn is_replaced(entry: &Source) -> bool {
+    entry.name.to_string_lossy().ends_with(tracemill_codes::REPLACED_SUFFIX)
 }

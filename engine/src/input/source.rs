@@ -1,8 +1,8 @@
 //! A file or folder to read, which may have come out of a bundle.
 
-use std::cell::Cell;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Real traces shrink to between a third and a fiftieth.
 pub const MOST_GROWTH: u64 = 500;
@@ -38,21 +38,22 @@ impl Source {
 
 /// The bytes that may still be unpacked from one of the user's files. All that is packed inside it shares them.
 #[derive(Clone)]
-pub struct Allowance(Rc<Cell<u64>>);
+pub struct Allowance(Arc<AtomicU64>);
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self(Rc::new(Cell::new(ANY_FILE_MAY_GIVE)))
+        Self(Arc::new(AtomicU64::new(ANY_FILE_MAY_GIVE)))
     }
 }
 
 impl Allowance {
     pub fn earn(&self, packed_bytes: u64) {
-        self.0.set(self.0.get().saturating_add(packed_bytes.saturating_mul(MOST_GROWTH)));
+        let more = packed_bytes.saturating_mul(MOST_GROWTH);
+        _ = self.0.fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_add(more)));
     }
 
     /// Says whether there was enough.
     pub fn spend(&self, bytes: u64) -> bool {
-        self.0.get().checked_sub(bytes).map(|left| self.0.set(left)).is_some()
+        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).is_ok()
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use tracemill_formats::shared::compression::Packed;
 use tracemill_import::Reader;
 use tracemill_model::{Anomalies, Anomaly, FilePool, InputFile, Place};
@@ -32,8 +32,8 @@ pub struct TooLarge(pub String);
 pub struct Spools {
     pub pool: FilePool,
     pub plugins: Vec<Arc<ReaderPlugin>>,
-    folder: Option<Scratch>,
-    count: usize,
+    /// With the number of paths that have been given out in it.
+    folder: Mutex<Option<(Scratch, usize)>>,
 }
 
 /// A regular file with the content of a source.
@@ -128,7 +128,7 @@ impl Spools {
         Self { plugins: plugins.to_vec(), ..Self::default() }
     }
 
-    pub fn open(&mut self, source: &Source) -> Result<Unpacked> {
+    pub fn open(&self, source: &Source) -> Result<Unpacked> {
         let name = source.name.display().to_string();
         let allowance = source.allowance.clone().unwrap_or_default();
         let earning = source.allowance.is_none().then_some(&allowance);
@@ -168,12 +168,13 @@ impl Spools {
     }
 
     /// A path in the temporary folder, for what is made from the input of this name.
-    pub fn new_path(&mut self, name: &str) -> Result<PathBuf> {
-        let folder = match &mut self.folder {
-            Some(folder) => folder,
-            none => none.insert(Scratch::new_in(&std::env::temp_dir()).with_context(|| cannot_copy(name))?),
+    pub fn new_path(&self, name: &str) -> Result<PathBuf> {
+        let mut made = self.folder.lock().unwrap_or_else(PoisonError::into_inner);
+        let (folder, count) = match &mut *made {
+            Some(made) => made,
+            none => none.insert((Scratch::new_in(&std::env::temp_dir()).with_context(|| cannot_copy(name))?, 0)),
         };
-        self.count += 1;
-        Ok(folder.path().join(self.count.to_string()))
+        *count += 1;
+        Ok(folder.path().join(count.to_string()))
     }
 }

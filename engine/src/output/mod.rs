@@ -182,7 +182,8 @@ impl OutputOptions {
             }
             Opener::Text(open) | Opener::Binary(open) | Opener::SelfCompressing(open) => {
                 let (destination, out) = open_file()?;
-                let sink = open(out, self.writing).with_context(|| destination.cannot_write())?;
+                let sink = open(out, WriteOptions { threads: run.options.threads(), ..self.writing })
+                    .with_context(|| destination.cannot_write())?;
                 Ok((destination, Target::Timeline(sink)))
             }
             Opener::Plugin { .. } => {

@@ -31,7 +31,7 @@ impl<'a> Run<'a> {
     pub fn open(traces: &[PathBuf], options: RunOptions, observer: &'a dyn Observer) -> Result<Self> {
         options.timeline.filters.check()?;
         let modules = ModuleSet::load(&options.modules, observer)?;
-        let inputs = Inputs::open(traces, &modules.readers, &options.reading, observer)?;
+        let inputs = Inputs::open(traces, &modules.readers, &options.reading, options.threads(), observer)?;
         if let Some(narrowing) = &modules.narrowing
             && inputs.coded.iter().any(|process| process.container() == Container::Fxt)
         {

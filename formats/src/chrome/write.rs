@@ -2,19 +2,23 @@
 //!
 //! Ids of processes and threads are made up, from 1: Perfetto takes 0 for the idle task.
 
-use crate::shared::buffer::{Append, Short, arguments_json, drain_if_full, microseconds};
+use crate::shared::buffer::{Append, Short, arguments_json, microseconds};
 use crate::shared::damage::report_changes;
 use crate::shared::lanes::{Lanes, lane_name};
 use crate::shared::own_facts::{self, Arguments, Facts};
 use crate::shared::perfetto_limits::Limits;
+use crate::shared::slices::Slices;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 use std::io::{self, Write};
-use tracemill_model::{Anomaly, Args, Catalog, Kind, Record, Sink, Summary, Wants};
-use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, State, Value};
+use std::ops::Range;
+use tracemill_model::{Anomaly, Args, ArrowTip, Catalog, Kind, Record, Sink, Summary, Wants};
+use tracemill_sdk::{Location, LocationKind, Name, Nanos, PerLocation, State, Value};
 
 /// Above every pid, since a thread whose id is a pid counts as the main thread of that process.
 const FIRST_TID: u32 = 10_000_000;
+
+const MOST_WAITING_BYTES: usize = 1 << 20;
 
 /// An event opens the list, so that every later one can start with a comma.
 pub const OPENING: &[u8] = br#"{"displayTimeUnit":"ns","traceEvents":[
@@ -26,10 +30,11 @@ const NOT_FINITE: Anomaly = Anomaly {
 };
 
 /// A writer of Chrome JSON.
-pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
+pub fn writer(out: Box<dyn Write + Send>, threads: usize) -> Box<dyn Sink> {
     Box::new(Writer {
-        out,
+        lines: Slices::new(out, threads),
         text: OPENING.to_vec(),
+        placed: 0,
         limits: Default::default(),
         lanes: Default::default(),
         threads: Default::default(),
@@ -40,15 +45,45 @@ pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
     })
 }
 
+/// Events that another thread can encode, and the text that comes before them.
+struct Line {
+    before: Range<usize>,
+    time: Nanos,
+    /// The `pid` and `tid` members.
+    ids: Short<40>,
+    events: Events,
+}
+
+enum Events {
+    None,
+    Begin(State),
+    End,
+    Arrow { id: u64, begins: bool, name: Option<Name>, tag_and_bytes: Option<(i32, u64)> },
+}
+
+/// The `name` and `cat` members of each state, and of the arrows of each name.
+#[derive(Default)]
+struct Titles {
+    states: FxHashMap<State, String>,
+    arrows: FxHashMap<Name, String>,
+}
+
+impl Titles {
+    fn of_state(&mut self, catalog: &Catalog, state: State) -> &str {
+        self.states.entry(state).or_insert_with(|| title(&catalog[state].name, catalog[state].class.name()))
+    }
+}
+
 struct Writer {
-    out: Box<dyn Write + Send>,
+    lines: Slices<Line>,
+    /// All but the commonest events are encoded at once, here. So much of that has been given its place among the lines.
     text: Vec<u8>,
+    placed: usize,
     limits: Limits,
     lanes: Lanes,
     /// The `pid` and `tid` members of each lane.
     threads: PerLocation<Vec<Short<40>>>,
-    /// The `name` and `cat` members of each state.
-    titles: FxHashMap<State, String>,
+    titles: Titles,
     facts: Facts,
     last_tid: u32,
     not_finite: u64,
@@ -59,9 +94,38 @@ fn title(name: &str, category: &str) -> String {
     format!(r#","name":{},"cat":"{category}""#, Json::from(if name.is_empty() { " " } else { name }))
 }
 
-fn message_arguments(record: &Record, text: &mut Vec<u8>) {
-    if let Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } = record.kind {
-        text.text(",\"args\":{\"bytes\":").decimal(bytes).text(",\"tag\":").decimal(tag).push(b'}');
+/// Opens an event, and leaves it open for more members.
+#[inline(always)]
+fn open_event<'a>(phase: &str, time: Nanos, ids: &Short<40>, out: &'a mut Vec<u8>) -> &'a mut Vec<u8> {
+    microseconds(time, out.text(",\n{\"ph\":\"").text(phase).text("\",\"ts\":")).short(ids)
+}
+
+impl Line {
+    fn encode(&self, text: &[u8], titles: &Titles, out: &mut Vec<u8>) {
+        let Self { time, ref ids, .. } = *self;
+        out.text(&text[self.before.clone()]);
+        match self.events {
+            Events::None => {}
+            Events::Begin(state) => open_event("B", time, ids, out).text(&titles.states[&state]).push(b'}'),
+            Events::End => open_event("E", time, ids, out).push(b'}'),
+            // A flow takes its direction from the starts of the slices round its ends, so each gets one of its own.
+            Events::Arrow { id, begins, name, tag_and_bytes } => {
+                let describe = |of_message: &str, out: &mut Vec<u8>| {
+                    match name {
+                        Some(name) => out.text(&titles.arrows[&name]),
+                        None => out.text(",\"name\":\"").text(of_message).text("\",\"cat\":\"arrow\""),
+                    };
+                    if let Some((tag, bytes)) = tag_and_bytes {
+                        out.text(",\"args\":{\"bytes\":").decimal(bytes).text(",\"tag\":").decimal(tag).push(b'}');
+                    }
+                };
+                describe(if begins { "send" } else { "receive" }, open_event("B", time, ids, out));
+                out.push(b'}');
+                describe("message", open_event(if begins { "s" } else { "f" }, time, ids, out));
+                out.text(",\"id\":").decimal(id).text(if begins { "}" } else { ",\"bp\":\"e\"}" });
+                open_event("E", time, ids, out).push(b'}');
+            }
+        }
     }
 }
 
@@ -82,20 +146,37 @@ impl Writer {
         }
     }
 
-    /// Opens an event, and leaves it open for more members.
     #[inline]
-    fn event(
-        &mut self,
-        catalog: &Catalog,
-        phase: &str,
-        (location, lane): (Location, usize),
-        time: Nanos,
-    ) -> &mut Vec<u8> {
+    fn ids(&mut self, catalog: &Catalog, (location, lane): (Location, usize)) -> Short<40> {
         if self.threads.of(location).len() <= lane {
             self.add_lanes(catalog, location, lane);
         }
-        microseconds(time, self.text.text(",\n{\"ph\":\"").text(phase).text("\",\"ts\":"))
-            .short(&self.threads.of(location)[lane])
+        self.threads.of(location)[lane]
+    }
+
+    fn event(&mut self, catalog: &Catalog, phase: &str, place: (Location, usize), time: Nanos) -> &mut Vec<u8> {
+        open_event(phase, time, &self.ids(catalog, place), &mut self.text)
+    }
+
+    #[inline(always)]
+    fn line(&mut self, catalog: &Catalog, place: (Location, usize), time: Nanos, events: Events) {
+        let ids = self.ids(catalog, place);
+        let before = std::mem::replace(&mut self.placed, self.text.len())..self.text.len();
+        let text_bytes = match events {
+            Events::Begin(state) => catalog[state].name.len(),
+            Events::Arrow { name: Some(name), .. } => 2 * catalog[name].len(),
+            _ => 0,
+        };
+        self.lines.push(Line { before, time, ids, events }, text_bytes);
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        let Self { lines, text, titles, .. } = self;
+        let before = std::mem::take(&mut self.placed)..text.len();
+        lines.push(Line { before, time: 0, ids: Short::default(), events: Events::None }, 0);
+        lines.drain(|lines, out| lines.iter().for_each(|line| line.encode(text, titles, out)))?;
+        text.clear();
+        Ok(())
     }
 
     fn close_with(&mut self, catalog: &Catalog, args: &Args) {
@@ -132,9 +213,12 @@ impl Writer {
     }
 
     fn begin(&mut self, catalog: &Catalog, place: (Location, usize), time: Nanos, state: State, args: &Args) {
+        if args.is_none() {
+            self.titles.of_state(catalog, state);
+            return self.line(catalog, place, time, Events::Begin(state));
+        }
         self.event(catalog, "B", place, time);
-        self.text
-            .text(self.titles.entry(state).or_insert_with(|| title(&catalog[state].name, catalog[state].class.name())));
+        self.text.text(self.titles.of_state(catalog, state));
         self.close_with(catalog, args);
     }
 
@@ -155,7 +239,7 @@ impl Writer {
             }
             Kind::Leave { .. } => {
                 let lane = self.lanes.leave(record);
-                self.event(catalog, "E", (location, lane), time).push(b'}');
+                self.line(catalog, (location, lane), time, Events::End);
             }
             Kind::SpanEnd { id, .. } => {
                 let lane = self.lanes.leave(record);
@@ -188,21 +272,18 @@ impl Writer {
                     self.metadata(&format!(",\"pid\":{pid}"), "process_device", args);
                 }
             }
-            // A flow takes its direction from the starts of the slices round its ends, so each gets one of its own.
             _ => {
-                let Some(tip) = record.arrow() else { return self.fact(catalog, record, time) };
-                let name = tip.name.map(|name| &catalog[name]);
-                let text = self
-                    .event(catalog, "B", own, time)
-                    .text(title(name.unwrap_or(if tip.begins { "send" } else { "receive" }), "arrow"));
-                message_arguments(record, text);
-                text.push(b'}');
-                let flow = self
-                    .event(catalog, if tip.begins { "s" } else { "f" }, own, time)
-                    .text(title(name.unwrap_or("message"), "arrow"));
-                message_arguments(record, flow);
-                flow.text(",\"id\":").decimal(tip.id).text(if tip.begins { "}" } else { ",\"bp\":\"e\"}" });
-                self.event(catalog, "E", own, time).push(b'}');
+                let Some(ArrowTip { id, begins, name, .. }) = record.arrow() else {
+                    return self.fact(catalog, record, time);
+                };
+                if let Some(name) = name {
+                    self.titles.arrows.entry(name).or_insert_with(|| title(&catalog[name], "arrow"));
+                }
+                let tag_and_bytes = match record.kind {
+                    Kind::Send { tag, bytes, .. } | Kind::Receive { tag, bytes, .. } => Some((tag, bytes)),
+                    _ => None,
+                };
+                self.line(catalog, own, time, Events::Arrow { id, begins, name, tag_and_bytes });
             }
         }
     }
@@ -216,14 +297,15 @@ impl Sink for Writer {
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
         records.iter().try_for_each(|record| {
             self.limits.admit(record).inspect(|&time| self.record(catalog, record, time));
-            drain_if_full(&mut self.text, &mut self.out)
+            if self.lines.is_full() || self.text.len() >= MOST_WAITING_BYTES { self.drain() } else { Ok(()) }
         })
     }
 
     fn finish(mut self: Box<Self>, _catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
         self.limits.report(summary);
         report_changes(summary, &[(NOT_FINITE, self.not_finite)]);
-        self.out.write_all(self.text.text("\n]}\n"))?;
-        self.out.flush()
+        self.text.text("\n]}\n");
+        self.drain()?;
+        self.lines.finish()
     }
 }

@@ -1,9 +1,11 @@
 //! Rows as CSV.
 
+use crate::shared::buffer::Append;
+use crate::shared::slices::Slices;
 use crate::shared::spreadsheet;
-use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Rows};
+use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Row, Rows};
 use std::io::{self, Write};
-use tracemill_model::Sink;
+use tracemill_model::{Catalog, Sink};
 
 /// Whether it begins with our columns. Only the first few count, since releases add columns at the end.
 pub fn recognize_own(head: &[u8]) -> bool {
@@ -11,36 +13,49 @@ pub fn recognize_own(head: &[u8]) -> bool {
 }
 
 /// A writer of CSV.
-pub fn writer(out: Box<dyn Write + Send>) -> io::Result<Box<dyn Sink>> {
-    let mut out = csv::WriterBuilder::new().buffer_capacity(128 << 10).from_writer(out);
-    out.write_record(COLUMNS.map(|(name, _)| name))?;
-    Ok(Box::new(Rows::new(Csv { out, record: csv::ByteRecord::new() })))
+pub fn writer(mut out: Box<dyn Write + Send>, threads: usize) -> io::Result<Box<dyn Sink>> {
+    writeln!(out, "{}", COLUMNS.map(|(name, _)| name).join(","))?;
+    Ok(Box::new(Rows::new(Csv(Slices::new(out, threads)))))
 }
 
-struct Csv {
-    out: csv::Writer<Box<dyn Write + Send>>,
-    record: csv::ByteRecord,
-}
+struct Csv(Slices<Row>);
 
 impl Encoder for Csv {
-    fn row(&mut self, cells: &[Cell; COLUMNS.len()]) -> io::Result<()> {
-        self.record.clear();
-        for &cell in cells {
-            match cell {
-                Cell::Null => self.record.push_field(b""),
-                Cell::Text(text) => self.record.push_field(spreadsheet::guarded(text).as_bytes()),
-                Cell::Integer(number) => self.record.push_field(itoa::Buffer::new().format(number).as_bytes()),
-                Cell::Real(number) => self.record.push_field(format!("{number:?}").as_bytes()),
-            }
-        }
-        // The kind of a failure, such as a closed pipe, must stay visible.
-        self.out.write_byte_record(&self.record).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        })
+    fn row(&mut self, catalog: &Catalog, row: Row) -> io::Result<()> {
+        let text_bytes = row.text_bytes(catalog);
+        self.0.push(row, text_bytes);
+        if self.0.is_full() { self.0.drain(|rows, text| encode(catalog, rows, text)) } else { Ok(()) }
     }
 
-    fn finish(mut self) -> io::Result<()> {
-        self.out.flush()
+    fn finish(mut self, catalog: &Catalog) -> io::Result<()> {
+        self.0.drain(|rows, text| encode(catalog, rows, text))?;
+        self.0.finish()
+    }
+}
+
+fn encode(catalog: &Catalog, rows: &[Row], out: &mut Vec<u8>) {
+    for row in rows {
+        row.with_cells(catalog, |cells| {
+            for &cell in cells {
+                match cell {
+                    Cell::Null => {}
+                    Cell::Text(text) => quote(&spreadsheet::guarded(text), out),
+                    Cell::Integer(number) => _ = out.decimal(number),
+                    Cell::Real(number) => _ = out.text(format!("{number:?}")),
+                }
+                out.push(b',');
+            }
+        });
+        out.pop();
+        out.push(b'\n');
+    }
+}
+
+/// Most cells are numbers or empty, and a general writer of CSV would take most of the time by looking at those too.
+fn quote(text: &str, out: &mut Vec<u8>) {
+    if text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
+        out.text("\"").text(text.replace('"', "\"\"")).text("\"");
+    } else {
+        out.text(text);
     }
 }

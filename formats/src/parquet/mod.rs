@@ -1,7 +1,7 @@
 //! Rows as Parquet, a row group at a time.
 
 use crate::OutputPart;
-use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Rows, Type};
+use crate::shared::table_rows::{COLUMNS, Cell, Encoder, Row, Rows, Type};
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::{ColumnCloseResult, ColumnWriter};
 use parquet::data_type::ByteArray;
@@ -13,7 +13,7 @@ use parquet::schema::parser::parse_message_type;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use tracemill_model::Sink;
+use tracemill_model::{Catalog, Sink};
 
 const ROWS_IN_GROUP: usize = 1 << 17;
 const TEXT_IN_GROUP: usize = 32 << 20;
@@ -119,8 +119,8 @@ impl Parquet {
     }
 }
 
-impl Encoder for Parquet {
-    fn row(&mut self, cells: &[Cell; COLUMNS.len()]) -> io::Result<()> {
+impl Parquet {
+    fn add_cells(&mut self, cells: &[Cell; COLUMNS.len()]) -> io::Result<()> {
         for (column, &cell) in self.columns.iter_mut().zip(cells) {
             column.present.push(i16::from(!matches!(cell, Cell::Null)));
             match cell {
@@ -139,13 +139,19 @@ impl Encoder for Parquet {
         }
         Ok(())
     }
+}
+
+impl Encoder for Parquet {
+    fn row(&mut self, catalog: &Catalog, row: Row) -> io::Result<()> {
+        row.with_cells(catalog, |cells| self.add_cells(cells))
+    }
 
     fn add_part(&mut self, part: &Path) -> io::Result<()> {
         self.copy_groups(&File::open(part)?).map_err(io_error)?;
         std::fs::remove_file(part)
     }
 
-    fn finish(mut self) -> io::Result<()> {
+    fn finish(mut self, _: &Catalog) -> io::Result<()> {
         if !self.columns[0].present.is_empty() {
             self.write_group().map_err(io_error)?;
         }

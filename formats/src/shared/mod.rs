@@ -14,6 +14,7 @@ pub mod own_names;
 pub(crate) mod perfetto_limits;
 pub mod protobuf;
 pub mod recent;
+pub(crate) mod slices;
 pub mod spreadsheet;
 pub(crate) mod table_rows;
 pub mod terminal;

@@ -5,8 +5,8 @@ use crate::shared::damage::{TIME_TOO_LARGE, report_changes};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::path::Path;
-use tracemill_model::{Args, Catalog, Kind, Record, Sink, Summary, Topics, Wants};
-use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation, Span, State};
+use tracemill_model::{Args, Catalog, CounterInfo, Kind, Record, Sink, Summary, Topics, Wants};
+use tracemill_sdk::{Arg, Location, LocationKind, Nanos, PerLocation, Span, State, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Type {
@@ -51,15 +51,23 @@ pub enum Cell<'a> {
 }
 
 pub trait Encoder: Send {
-    fn row(&mut self, cells: &[Cell; COLUMNS.len()]) -> io::Result<()>;
+    fn row(&mut self, catalog: &Catalog, row: Row) -> io::Result<()>;
     fn add_part(&mut self, _part: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
-    fn finish(self) -> io::Result<()>;
+    fn finish(self, catalog: &Catalog) -> io::Result<()>;
+}
+
+/// A record that ends something, with what earlier ones said of it.
+pub struct Row {
+    record: Record,
+    /// That of a state, or the time at which a message was sent.
+    depth_or_start: u64,
+    args: Args,
 }
 
 #[derive(Default)]
-struct Row<'a> {
+struct Fields<'a> {
     kind: &'a str,
     name: &'a str,
     start: Nanos,
@@ -73,7 +81,6 @@ struct Row<'a> {
     to_thread: Option<u64>,
     bytes: Option<u64>,
     tag: Option<i32>,
-    args: Args,
 }
 
 pub struct Rows<E> {
@@ -107,72 +114,24 @@ impl<E: Encoder> Rows<E> {
         Self { is_part: true, ..Self::new(encoder) }
     }
 
-    fn row_of<'a>(&mut self, catalog: &'a Catalog, record: &Record) -> Option<(Location, Row<'a>)> {
-        let location = record.location;
-        let time = record.time;
-        let point = Row { start: time, end: Some(time), ..Row::default() };
-        let row = match record.kind {
-            Kind::Leave { state, start, inner, .. } => {
-                let stack = self.stacks.of(location);
+    fn row_of(&mut self, record: &Record) -> Option<Row> {
+        let (depth_or_start, args) = match &record.kind {
+            Kind::Leave { .. } => {
+                let stack = self.stacks.of(record.location);
                 let args = stack.pop().flatten();
-                let depth = Some(stack.len() as u64);
-                Row {
-                    kind: "state",
-                    name: &catalog[state].name,
-                    state: Some(state),
-                    start,
-                    inner: Some(inner),
-                    depth,
-                    args,
-                    ..point
-                }
+                (stack.len() as u64, args)
             }
-            Kind::SpanEnd { id, state, start } => Row {
-                kind: "span",
-                name: &catalog[state].name,
-                state: Some(state),
-                start,
-                args: self.spans.remove(&id).flatten(),
-                ..point
-            },
-            Kind::Instant { name, ref args } => {
-                Row { kind: "instant", name: &catalog[name], args: args.clone(), ..point }
-            }
-            Kind::Sample { counter, value } => Row {
-                kind: "counter",
-                name: &catalog[counter].name,
-                unit: &catalog[counter].unit,
-                value: Some(value),
-                ..point
-            },
-            Kind::Receive { id, from, communicator, tag, bytes } => {
-                let to_process = Some(catalog[location].process.into());
-                let to_thread = thread_number(catalog, location);
-                let name = &*catalog[communicator].name;
-                let start = self.sent.remove(&id).unwrap_or(time);
-                return Some((
-                    from,
-                    Row {
-                        kind: "message",
-                        name,
-                        start,
-                        to_process,
-                        to_thread,
-                        bytes: Some(bytes),
-                        tag: Some(tag),
-                        ..point
-                    },
-                ));
-            }
-            Kind::UndrawnSend { to, bytes, matched: false } => {
-                Row { kind: "unmatched_send", end: None, to_process: Some(to.into()), bytes: Some(bytes), ..point }
-            }
+            Kind::SpanEnd { id, .. } => (0, self.spans.remove(id).flatten()),
+            Kind::Instant { args, .. } => (0, args.clone()),
+            Kind::Receive { id, .. } => (self.sent.remove(id).unwrap_or(record.time), None),
+            Kind::Sample { .. } | Kind::UndrawnSend { matched: false, .. } => (0, None),
             _ => {
                 self.remember(record);
                 return None;
             }
         };
-        Some((location, row))
+        self.clamped += u64::from(record.time > i64::MAX as u64);
+        Some(Row { record: record.clone(), depth_or_start, args })
     }
 
     fn remember(&mut self, record: &Record) {
@@ -184,19 +143,70 @@ impl<E: Encoder> Rows<E> {
             _ => {}
         }
     }
+}
 
-    fn encode(&mut self, catalog: &Catalog, location: Location, row: Row) -> io::Result<()> {
+impl Row {
+    /// About how long its texts are.
+    #[inline]
+    pub fn text_bytes(&self, catalog: &Catalog) -> usize {
+        let (location, fields) = self.fields(catalog);
+        let argument =
+            |(name, value): &Arg| catalog[*name].len() + if let Value::Text(text) = value { text.len() } else { 0 };
+        let arguments: usize = self.args.iter().flat_map(|args| args.iter().map(argument)).sum();
+        let file = fields.state.map_or(0, |state| catalog[state].file.len());
+        fields.name.len() + fields.unit.len() + file + catalog[location].announced_name.len() + arguments
+    }
+
+    #[inline(always)]
+    fn fields<'a>(&self, catalog: &'a Catalog) -> (Location, Fields<'a>) {
+        let Record { time, location, ref kind } = self.record;
+        let point = Fields { start: time, end: Some(time), ..Fields::default() };
+        let fields = match *kind {
+            Kind::Leave { state, start, inner, .. } => {
+                let (inner, depth) = (Some(inner), Some(self.depth_or_start));
+                Fields { kind: "state", name: &catalog[state].name, state: Some(state), start, inner, depth, ..point }
+            }
+            Kind::SpanEnd { state, start, .. } => {
+                Fields { kind: "span", name: &catalog[state].name, state: Some(state), start, ..point }
+            }
+            Kind::Instant { name, .. } => Fields { kind: "instant", name: &catalog[name], ..point },
+            Kind::Sample { counter, value } => {
+                let CounterInfo { name, unit } = &catalog[counter];
+                Fields { kind: "counter", name, unit, value: Some(value), ..point }
+            }
+            Kind::Receive { from, communicator, tag, bytes, .. } => {
+                let message = Fields {
+                    kind: "message",
+                    name: &catalog[communicator].name,
+                    start: self.depth_or_start,
+                    to_process: Some(catalog[location].process.into()),
+                    to_thread: thread_number(catalog, location),
+                    bytes: Some(bytes),
+                    tag: Some(tag),
+                    ..point
+                };
+                return (from, message);
+            }
+            Kind::UndrawnSend { to, bytes, .. } => {
+                Fields { kind: "unmatched_send", end: None, to_process: Some(to.into()), bytes: Some(bytes), ..point }
+            }
+            _ => point,
+        };
+        (location, fields)
+    }
+
+    pub fn with_cells<R>(&self, catalog: &Catalog, take: impl FnOnce(&[Cell; COLUMNS.len()]) -> R) -> R {
         fn text(text: &str) -> Cell<'_> {
             if text.is_empty() { Cell::Null } else { Cell::Text(text) }
         }
         let integer =
             |number: Option<u64>| number.map_or(Cell::Null, |number| Cell::Integer(number.min(i64::MAX as u64) as i64));
-        self.clamped += u64::from(row.end.unwrap_or(row.start) > i64::MAX as u64);
+        let (location, row) = self.fields(catalog);
         let place = &catalog[location];
         let state = row.state.map(|state| &catalog[state]);
         let duration = row.end.map(|end| end.saturating_sub(row.start));
-        let args = row.args.map(|args| arguments_json(catalog, &args).to_string()).unwrap_or_default();
-        self.encoder.row(&[
+        let args = self.args.as_ref().map(|args| arguments_json(catalog, args).to_string()).unwrap_or_default();
+        take(&[
             text(row.kind),
             text(row.name),
             integer(Some(place.process.into())),
@@ -232,8 +242,8 @@ impl<E: Encoder> Sink for Rows<E> {
 
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {
         for record in records {
-            if let Some((location, row)) = self.row_of(catalog, record) {
-                self.encode(catalog, location, row)?;
+            if let Some(row) = self.row_of(record) {
+                self.encoder.row(catalog, row)?;
             }
         }
         Ok(())
@@ -243,8 +253,8 @@ impl<E: Encoder> Sink for Rows<E> {
         self.encoder.add_part(part)
     }
 
-    fn finish(self: Box<Self>, _catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
+    fn finish(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
         report_changes(summary, &[(TIME_TOO_LARGE, self.clamped)]);
-        self.encoder.finish()
+        self.encoder.finish(catalog)
     }
 }

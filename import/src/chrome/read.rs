@@ -32,12 +32,11 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
         let cause = "rocprofv3's own JSON is not Trace Event JSON; record with `--output-format rocpd`";
         return Err(file.error(Place::WholeFile, cause));
     }
-    let first_process = profiles.processes.len();
     let mut reader = Reader::new(file, profiles);
     let damage = document::walk(file, &mut reader)?;
     reader.profiles.anomalies.absorb(damage);
     // What follows the last document may have been none.
-    if reader.main > first_process && reader.tracks.is_empty() { Ok(()) } else { reader.finish() }
+    if reader.main > 0 && reader.tracks.is_empty() { Ok(()) } else { reader.finish() }
 }
 
 /// A `pid`, and the `tid` within it if there is one.

@@ -133,8 +133,8 @@ impl<'a> Export<'a> {
     }
 
     /// Describes the communicators that the calls have used. The ranks must be known by now.
-    pub fn communicators(&mut self, database: &Database, first_process: usize) -> Result<(), ReadError> {
-        let processes = &mut self.profiles.processes[first_process..];
+    pub fn communicators(&mut self, database: &Database) -> Result<(), ReadError> {
+        let processes = &mut self.profiles.processes;
         let by_rank = rustc_hash::FxHashMap::from_iter(
             processes.iter().enumerate().map(|(index, process)| (process.info.rank, index)),
         );

@@ -35,7 +35,6 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
         profiles.limit(bytes, limits::ALL_NAME_BYTES, "bytes in all names");
         profiles.check(file, Place::WholeFile)
     })?;
-    let first_process = profiles.processes.len();
     let mut export = Export {
         file,
         profiles,
@@ -52,9 +51,9 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
     export.mpi_calls(&database)?;
     export.system_calls(&database)?;
     export.labels(&database)?;
-    export.communicators(&database, first_process)?;
-    export.session(&database, first_process)?;
-    profiles.end_file(file, first_process)
+    export.communicators(&database)?;
+    export.session(&database)?;
+    profiles.end_file(file, 0)
 }
 
 pub(super) struct Export<'a> {
@@ -280,7 +279,7 @@ impl<'a> Export<'a> {
     }
 
     /// The host, and the wall clock's time when the session began.
-    fn session(&mut self, database: &Database, first_process: usize) -> Result<(), ReadError> {
+    fn session(&mut self, database: &Database) -> Result<(), ReadError> {
         let setting = |table: &str, wanted: &str| {
             let mut found = String::new();
             database.for_each_row(table, ["name", "value"], |[name, value]| {
@@ -298,7 +297,7 @@ impl<'a> Export<'a> {
             base = start.integer().filter(|start| !is_absolute && (0..=LATEST_TIME).contains(start)).unwrap_or(0);
             Ok(())
         })?;
-        for process in &mut self.profiles.processes[first_process..] {
+        for process in &mut self.profiles.processes {
             process.base = base;
             process.info.host.clone_from(&host);
         }

@@ -39,7 +39,6 @@ const END: i32 = 2;
 const COUNTER: i32 = 4;
 
 pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> {
-    let first_process = profiles.processes.len();
     let mut reader = Reader {
         file,
         profiles,
@@ -53,10 +52,10 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
     };
     reader.read_file()?;
     reader.tracks.apply_labels(reader.profiles);
-    for process in &mut profiles.processes[first_process..] {
+    for process in &mut profiles.processes {
         process.has_offsets = true;
     }
-    profiles.end_file(file, first_process)
+    profiles.end_file(file, 0)
 }
 
 struct Reader<'a> {

@@ -100,6 +100,13 @@ impl Profiles {
                 let base = &mut self.processes[part].base;
                 *base = (i128::from(*base) - shifts[number]).max(i64::MIN.into()) as i64;
             }
+            if parts.len() > 1 {
+                // The later cycles join its events in the run's own store.
+                let mut events = self.take_events(parts[0])?;
+                while let Some(event) = events.pop()? {
+                    self.store(event);
+                }
+            }
             for (&later, cycle) in parts[1..].iter().zip(1..) {
                 self.append(parts[0], later, cycle)?;
             }

@@ -8,6 +8,7 @@
 
 mod cycles;
 mod event;
+mod files;
 mod mpi;
 pub mod names;
 mod nesting;
@@ -19,11 +20,13 @@ mod play;
 mod ranks;
 
 pub use event::*;
+pub use files::{ProfileReader, ReadProfile};
 pub use mpi::{MpiCall, MpiCommunicator, MpiEnvelope, Transmission};
 pub use own::track_kind;
 pub use pairing::{Closes, Edge, FlowStep, key_of};
 pub use pairs::{Collective, Side, Stage, Transfer};
 
+use files::Events;
 use pairing::Half;
 use plausibility::{LONGEST_OVERLAP, Spread};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -32,7 +35,7 @@ use std::sync::Arc;
 use tracemill_formats::shared::numbering::Numbering;
 use tracemill_model::{Anomalies, Anomaly, Importer, InputFile, Place, ProcessInfo, ReadError, Workers, limits};
 use tracemill_sdk::{Operation, Purpose};
-use tracemill_spill::{SortKey, Sortable, SortedItems, Sorter};
+use tracemill_spill::{SortKey, Sortable, SortedStream, Sorter};
 
 const MOST_COLLECTIVES: usize = 1 << 23;
 const NO_EVENTS: Anomaly = Anomaly {
@@ -51,8 +54,9 @@ pub struct Process {
     /// Its file does not state a rank, so one that it has is a guess.
     pub is_rank_guessed: bool,
     tracks: Vec<TrackId>,
-    /// Which of the sorter's streams has its events.
+    /// Which of the sorter's streams has its events, unless they are still as its file left them.
     stream: usize,
+    as_read: Option<(SortedStream<Event>, Arc<files::Ids>)>,
     has_overlapping_commands: bool,
     has_python_frames: bool,
     crossing_frames: FxHashSet<SortKey>,
@@ -129,7 +133,7 @@ impl Contents {
     }
 }
 
-/// The files of a run that have been read so far.
+/// One file, or those of a run that have been added so far.
 #[derive(Default)]
 pub struct Profiles {
     pub processes: Vec<Process>,
@@ -298,17 +302,18 @@ impl Profiles {
         self.note_failure(outcome);
     }
 
-    fn read_events(&mut self, process: usize) -> io::Result<SortedItems<Event>> {
+    fn read_events(&mut self, process: usize) -> io::Result<Events> {
         self.events.finish()?;
-        Ok(self.events.read(self.processes[process].stream))
+        Ok(self.events_of(process))
     }
 
     /// Leaves a process with no events, so that they can be stored again with changes.
-    fn take_events(&mut self, index: usize) -> io::Result<SortedItems<Event>> {
+    fn take_events(&mut self, index: usize) -> io::Result<Events> {
         let events = self.read_events(index)?;
         let process = &mut self.processes[index];
         process.tracks.iter().for_each(|id| self.tracks[id.0 as usize].contents = Contents::default());
         process.extent = None;
+        process.as_read = None;
         process.stream = self.streams;
         self.streams += 1;
         Ok(events)
@@ -333,7 +338,7 @@ impl Profiles {
         }
     }
 
-    /// Call it at the end of a file, whose processes are those from `first_process` on.
+    /// Call it at the end of a document, whose processes are those from `first_process` on.
     pub(crate) fn end_file(&mut self, file: &InputFile, first_process: usize) -> Result<(), ReadError> {
         self.pair_halves(file, first_process)?;
         self.repair_times(file, first_process).map_err(|error| file.error(Place::WholeFile, error))?;

@@ -31,7 +31,6 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
     if database.has("rocpd_op") && database.has("rocpd_api") {
         return refuse("this is a .rpd file of the rocmProfileData tools, which is not read; record with rocprofv3");
     }
-    let first_process = profiles.processes.len();
     let mut requests = Vec::new();
     let suffixes = database.endings_of_tables(METADATA);
     profiles.limit(suffixes.len(), MOST_SETS, "sets of tables");
@@ -59,8 +58,8 @@ pub fn read(file: &InputFile, profiles: &mut Profiles) -> Result<(), ReadError> 
         tables.read_commands(has_calls)?;
         tables.count_unread()?;
     }
-    profiles.end_file(file, first_process)?;
-    name_collectives(profiles, first_process, requests);
+    profiles.end_file(file, 0)?;
+    name_collectives(profiles, requests);
     Ok(())
 }
 
@@ -73,9 +72,9 @@ struct Request {
 }
 
 /// RCCL's kernels have no telling names, so each takes the operation of the last call before its launch.
-fn name_collectives(profiles: &mut Profiles, first_process: usize, mut requests: Vec<Request>) {
+fn name_collectives(profiles: &mut Profiles, mut requests: Vec<Request>) {
     requests.sort_unstable();
-    for (index, process) in profiles.processes.iter_mut().enumerate().skip(first_process) {
+    for (index, process) in profiles.processes.iter_mut().enumerate() {
         for kernel in process.collectives.iter_mut().filter(|kernel| kernel.operation == Operation::Other) {
             let earlier = requests.partition_point(|call| (call.process, Some(call.time)) <= (index, kernel.launched));
             if let Some(call) = requests[..earlier].last().filter(|call| call.process == index) {

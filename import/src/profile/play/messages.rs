@@ -10,9 +10,10 @@ use tracemill_sdk::{At, Envelope, Fact, Nanos};
 impl Cursor<'_> {
     pub(super) fn post(&mut self, at: At, message: Message, timeline: &mut dyn ImportTimeline) {
         let Message { request, is_send, is_kernel, peer, tag, bytes, .. } = message;
-        let Some(&peer) = self.process_locations.get(&peer) else { return };
-        let mut ranks = [self.location, peer].map(|process| timeline.process_number(process));
-        let peer = Some(ranks[1]);
+        let played = self.process_locations.get(&peer).map(|&location| timeline.process_number(location));
+        let Some(peer) = played.or(self.sorted.profiles.processes[peer].info.rank) else { return };
+        let mut ranks = [timeline.process_number(self.location), peer];
+        let peer = Some(peer);
         // The profile does not say in which group the message travels, so each two ranks have one of their own.
         ranks.sort_unstable();
         let communicator = timeline.communicator(if is_kernel { "NCCL" } else { "Gloo" }, &ranks);

@@ -10,6 +10,7 @@ mod sorted;
 
 pub use sorted::importer;
 
+use super::files::Events;
 use super::pairs::Pairs;
 use super::{Argument, Event, MpiCall, Process, Role, Text, Track, TrackId, TrackKind, What, names};
 use hand_offs::{Autograd, Enqueued, Running};
@@ -21,7 +22,6 @@ use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::rc::Rc;
 use tracemill_model::*;
 use tracemill_sdk::*;
-use tracemill_spill::SortedItems;
 
 struct Declared {
     states: FxHashMap<(Text, Class), State>,
@@ -72,10 +72,10 @@ struct Cursor<'a> {
     process: &'a Process,
     index: usize,
     location: Location,
-    /// By their positions.
+    /// Of those that this pass plays, by their positions.
     process_locations: Rc<FxHashMap<usize, Location>>,
     pairs: &'a Pairs,
-    events: SortedItems<Event>,
+    events: Events,
     endings: BinaryHeap<Reverse<(i64, Ending)>>,
     /// Its tracks, until its first event.
     unopened: Vec<(TrackId, &'a Track)>,

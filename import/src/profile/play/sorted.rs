@@ -4,10 +4,10 @@ use super::{Cursor, Declared, Playback};
 use crate::profile::mpi::{self, Groups};
 use crate::profile::own::MISSING_FROM_OWN;
 use crate::profile::pairs::{self, Pairs};
-use crate::profile::{Process, Profiles, StackId, Text, TrackId, ranks};
+use crate::profile::{Process, Profiles, StackId, Text, ranks};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use tracemill_model::{Communication, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
+use tracemill_model::{Communication, Divisible, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
 use tracemill_sdk::{Class, Location, Nanos, Stack, StateSpec};
 
 pub struct Sorted {
@@ -75,22 +75,38 @@ impl Importer for Sorted {
         &self.infos
     }
 
+    /// A message names its peer by number, which only a rank tells without the others.
+    fn as_divisible(&self) -> Option<&dyn Divisible> {
+        let names_peers = self.infos.iter().all(|info| info.rank.is_some()) || self.pairs.iter().all(Pairs::is_empty);
+        names_peers.then_some(self)
+    }
+
     fn start(
         &self,
         locations: &[Location],
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Box<dyn Player + '_>, ReadError> {
-        timeline.anomalies().absorb(self.profiles.anomalies.clone());
-        let mut tracks = vec![Vec::new(); self.profiles.processes.len()];
-        for (track, id) in self.profiles.tracks.iter().zip(0..).filter(|(track, _)| track.contents.first.is_some()) {
-            tracks[track.process].push((TrackId(id), track));
+        self.start_some(&Vec::from_iter(locations.iter().copied().enumerate()), timeline)
+    }
+}
+
+impl Divisible for Sorted {
+    fn start_some(
+        &self,
+        processes: &[(usize, Location)],
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Box<dyn Player + '_>, ReadError> {
+        if let [(0, _), ..] = processes {
+            timeline.anomalies().absorb(self.profiles.anomalies.clone());
         }
-        let process_locations =
-            Rc::new(FxHashMap::from_iter(self.order.iter().copied().zip(locations.iter().copied())));
+        let processes = Vec::from_iter(processes.iter().map(|&(position, location)| (self.order[position], location)));
+        let process_locations = Rc::new(FxHashMap::from_iter(processes.iter().copied()));
         let mut cursors = Vec::new();
-        for (&index, &location) in self.order.iter().zip(locations) {
-            let mut unopened = std::mem::take(&mut tracks[index]);
-            unopened.sort_by_key(|(_, track)| track.contents.first);
+        for (index, location) in processes {
+            let tracks =
+                self.profiles.processes[index].tracks.iter().map(|&id| (id, &self.profiles.tracks[id.0 as usize]));
+            let mut unopened = Vec::from_iter(tracks.filter(|(_, track)| track.contents.first.is_some()));
+            unopened.sort_by_key(|(id, track)| (track.contents.first, id.0));
             cursors.push(Cursor {
                 sorted: self,
                 process: &self.profiles.processes[index],
@@ -98,7 +114,7 @@ impl Importer for Sorted {
                 location,
                 process_locations: process_locations.clone(),
                 pairs: &self.pairs[index],
-                events: self.profiles.events.read(self.profiles.processes[index].stream),
+                events: self.profiles.events_of(index),
                 endings: Default::default(),
                 unopened,
                 tracks: Default::default(),
