@@ -41,9 +41,10 @@ impl MergeKey for Nanos {
 }
 
 pub struct MergeQueue<K: MergeKey = Nanos> {
-    /// A tournament tree, whose second half has a leaf for each stream. Every other node holds the earlier of its children,
-    /// and the root is `first`.
+    /// A tournament tree, whose second half has a leaf for each stream. Every other node holds the earlier of its children.
+    /// With one stream, the root is its leaf.
     nodes: Vec<K::Turn>,
+    /// A copy of the root, which is read far more often than it changes.
     first: K::Turn,
 }
 
@@ -78,6 +79,7 @@ impl<K: MergeKey> MergeQueue<K> {
             turn = K::earlier(nodes[(node ^ 1) & mask], turn);
             node /= 2;
         }
+        nodes[node & mask] = turn;
         self.first = turn;
     }
 
@@ -104,5 +106,31 @@ impl<K: MergeKey> MergeQueue<K> {
 
     fn leaves(&self) -> &[K::Turn] {
         &self.nodes[self.nodes.len() / 2..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_is_the_least_while_the_queue_grows_from_nothing() {
+        for seed in 0..50 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut queue = MergeQueue::<Nanos>::default();
+            let mut keys = Vec::new();
+            for _ in 0..200 {
+                if keys.is_empty() || random.u8(..10) == 0 {
+                    keys.push(None);
+                    queue.grow_to(keys.len());
+                }
+                let stream = random.usize(..keys.len());
+                keys[stream] = [None, Some(Nanos::MAX), Some(random.u64(..5))][random.usize(..3)];
+                queue.set(stream, keys[stream]);
+                let least = keys.iter().enumerate().filter_map(|(stream, &key)| Some((key?, stream))).min();
+                assert_eq!(queue.first(), least, "seed {seed}");
+                assert!((0..keys.len()).all(|stream| queue.key_of(stream) == keys[stream]), "seed {seed}");
+            }
+        }
     }
 }

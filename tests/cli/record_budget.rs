@@ -173,7 +173,7 @@ fn a_recorded_wait_and_a_counted_one_may_overlap() {
 #[ignore = "writes a gigabyte"]
 fn a_recording_stops_at_a_gibibyte_and_says_how_to_raise_that() {
     let sandbox = built_with("cc -O1 -g -fopenmp");
-    let finished = record(&sandbox, "./program barriers 40000000");
+    let finished = record(&sandbox, "./program noise 1200000");
     assert!(finished.stderr.contains("1 GiB unless you raise it, as in --max-size"), "{}", finished.stderr);
     finished.ok();
     let size = std::fs::metadata(sandbox.path("trace.bin")).unwrap().len();

@@ -121,7 +121,7 @@ fn no_output_depends_on_the_cores_or_on_the_tables() {
     let mut ranks = random_run::sound(1, 3, 2000);
     random_run::damage(0, &mut ranks);
     save(&sandbox, &ranks);
-    for output in ["out.trace", "out.pftrace", "out.otf2", "out.parquet"] {
+    for output in ["out.trace", "out.pftrace", "out.otf2", "out.parquet", "out.csv", "out.json"] {
         let written = |options: &str| {
             sandbox.tracemill(&format!("convert run -o {output} {options}"), &[]).ok();
             contents(&sandbox, output)

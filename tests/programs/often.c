@@ -1,4 +1,5 @@
 /* Constructs that fire very often, a known number of times. Most cases then make one thread wait 300 ms for `slow`. */
+#include "tracemill.h"
 #include <dlfcn.h>
 #include <omp.h>
 #include <stdio.h>
@@ -124,6 +125,15 @@ static void calls(void) {
     slow();
 }
 
+/* Each event has a kibibyte that cannot be compressed. */
+UNRECORDED static void noise(void) {
+    uint64_t words[128], state = 1;
+    for (long i = 0; i < times; i++) {
+        for (int j = 0; j < 128; j++) state ^= state << 13, state ^= state >> 7, words[j] = state ^= state << 17;
+        tracemill_event(0x7000, words, sizeof words);
+    }
+}
+
 UNRECORDED int main(int count, char **arguments) {
     times = count > 2 ? atol(arguments[2]) : 0;
 #define CASE(name) if (!strcmp(arguments[1], #name)) name()
@@ -134,5 +144,6 @@ UNRECORDED int main(int count, char **arguments) {
     CASE(loops);
     CASE(barriers);
     CASE(calls);
+    CASE(noise);
     return printf("%ld\n", total) < 0;
 }

@@ -8,12 +8,15 @@ use tracemill_sdk::Location;
 
 pub enum Counterparts<'a> {
     Matcher(Box<Matcher<'a>>),
-    Log(Log<'a>),
+    Log(Box<Log<'a>>),
 }
 
 impl<'a> Counterparts<'a> {
     pub fn new(log: Option<Log<'a>>, processes: usize) -> Self {
-        log.map_or_else(|| Self::Matcher(Box::new(Matcher::new(None, processes))), Self::Log)
+        match log {
+            Some(log) => Self::Log(Box::new(log)),
+            None => Self::Matcher(Box::new(Matcher::new(None, processes))),
+        }
     }
 
     /// Fails the run if the log could not be stored.

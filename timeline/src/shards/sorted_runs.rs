@@ -50,3 +50,34 @@ fn by_time<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<(Nanos, &'a Rec
     }
     order
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tracemill_model::Kind;
+    use tracemill_sdk::Location;
+
+    #[test]
+    fn the_runs_merge_into_a_stable_sort() {
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let most_delay = 1 << random.u32(..10);
+            let records = Vec::from_iter((0..2000).map(|made: u32| Record {
+                time: u64::from(made / 3).saturating_sub(random.u64(..most_delay)),
+                location: Location(made),
+                kind: Kind::Begin,
+            }));
+            let mut runs = SortedRuns::default();
+            let mut given = Vec::new();
+            for batch in records.chunks(random.usize(1..400)) {
+                runs.add(batch.iter(), |run, record| given.push((run, record.clone())));
+            }
+            given.sort_by_key(|&(run, _)| run);
+            assert!(given.is_sorted_by_key(|(run, record)| (*run, record.time)), "seed {seed}");
+            given.sort_by_key(|(_, record)| record.time);
+            let mut sorted = records;
+            sorted.sort_by_key(|record| record.time);
+            assert!(given.into_iter().map(|(_, record)| record).eq(sorted), "seed {seed}");
+        }
+    }
+}

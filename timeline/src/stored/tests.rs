@@ -1,1 +1,118 @@
+//! Whatever is stored comes back, in the order of a stable sort.
 
+use super::*;
+use std::cell::RefCell;
+use tracemill_model::{Clock, Culprit, CulpritSet, Kind, PathId, Record, Renumbering, WaitKind};
+use tracemill_sdk::{Communicator, Counter, Location, Name, State, Value};
+
+/// More than fit in the key of a form.
+const IDS: u32 = 70_000;
+
+#[derive(Default)]
+struct InMemory(RefCell<Vec<u8>>);
+
+impl BlockStore for InMemory {
+    fn put(&self, pieces: &[&[u8]]) -> io::Result<Vec<Block>> {
+        let mut bytes = self.0.borrow_mut();
+        let mut blocks = Vec::new();
+        for piece in pieces {
+            let extent = Extent { offset: bytes.len() as u64, length: piece.len() as u64 };
+            blocks.push(Block::InFile { rank: 0, extent });
+            bytes.extend_from_slice(piece);
+        }
+        Ok(blocks)
+    }
+
+    fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
+        let Block::InFile { extent, .. } = block else { unreachable!() };
+        let length = (extent.length as usize - skip).min(most);
+        out.extend_from_slice(&self.0.borrow()[extent.offset as usize + skip..][..length]);
+        Ok(length)
+    }
+}
+
+/// Gives a record as its shard makes it, if `id` changes nothing and `shift` is 0, and else as the run should have it.
+fn random_record(seed: u64, time: Nanos, ids_in_use: u32, id: impl Fn(u32) -> u32, shift: Nanos) -> Record {
+    let random = RefCell::new(fastrand::Rng::with_seed(seed));
+    let id = || id(random.borrow_mut().u32(..ids_in_use));
+    let number = || {
+        let random = &mut random.borrow_mut();
+        random.u64(..) >> random.u32(..64)
+    };
+    let args = |count: u64| Some(Box::new(Vec::from_iter((0..count).map(|_| (Name(id()), Value::from(number()))))));
+    let kind = match number() % 9 {
+        0 => Kind::Enter { state: State(id()), path: PathId(id()), full_path: PathId(id()), args: None },
+        1 => Kind::Leave {
+            state: State(id()),
+            path: PathId(id()),
+            start: number() % (time + 1) + shift,
+            inner: number(),
+            recursive: number() % 2 == 0,
+            folded_from: PathId(id()),
+        },
+        2 => Kind::Send {
+            id: number(),
+            to: Location(id()),
+            communicator: Communicator(id()),
+            tag: number() as i32,
+            bytes: number(),
+        },
+        3 => Kind::Sample { counter: Counter(id()), value: number() as f64 / 3.0 },
+        4 => Kind::Instant { name: Name(id()), args: args(if number() % 100 == 7 { 700 } else { 2 }) },
+        5 => {
+            Kind::WaitBegin { id: number(), depth: 2, kind: WaitKind::Lock, culprit: Culprit::Location(Location(id())) }
+        }
+        6 => Kind::WaitEnd { id: number() },
+        7 => Kind::JoinSet { set: CulpritSet(number() % 1000) },
+        _ => Kind::Serves,
+    };
+    Record { time: time + shift, location: Location(id()), kind }
+}
+
+#[test]
+fn records_come_back_with_the_runs_ids_and_times() {
+    let reversed = |id: u32| IDS - 1 - id;
+    let ids = Renumbering {
+        locations: (0..IDS).map(reversed).map(Location).collect(),
+        names: (0..IDS).map(reversed).map(Name).collect(),
+        states: (0..IDS).map(reversed).map(State).collect(),
+        counters: (0..IDS).map(reversed).map(Counter).collect(),
+        communicators: (0..IDS).map(reversed).map(Communicator).collect(),
+        paths: (0..IDS).map(reversed).map(PathId).collect(),
+        ..Renumbering::default()
+    };
+    // The cases have few forms, more forms than have numbers, and ids too wide for a key; in one stream, or in many.
+    for (seed, (streams, ids_in_use)) in (0..).zip([(1, 2), (1, 40), (3, IDS), (5, 3), (700, 9)]) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let shifts = Vec::from_iter((0..streams).map(|_| random.u64(..50)));
+        let store = InMemory::default();
+        let mut writer = Streams::new(&store);
+        let mut expected = Vec::new();
+        let mut time = 0;
+        for _ in 0..30_000 {
+            time += if random.u8(..) == 0 { random.u64(..1 << 40) } else { random.u64(..3) };
+            let (source, seed) = (random.u32(..streams), random.u64(..));
+            writer.add_record(Address { source, reader: 0 }, &random_record(seed, time, ids_in_use, |id| id, 0));
+            expected.push((source, random_record(seed, time, ids_in_use, reversed, shifts[source as usize])));
+        }
+        expected.sort_by_key(|(source, record)| (record.time, *source));
+
+        let stored = writer.finish().unwrap();
+        let shifted = |&shift: &u64| Clock { offset: shift.into(), ..Clock::default() };
+        let retimings = Vec::from_iter(shifts.iter().map(|shift| Retiming::between(Clock::default(), shifted(shift))));
+        let inputs = stored.iter().map(|stream| Input {
+            stream,
+            ids: &ids,
+            retiming: &retimings[stream.address.source as usize],
+        });
+        let mut merged = Merged::<Kind>::new(&store, inputs);
+        let mut read = Vec::new();
+        while merged.first().is_some() {
+            merged.take_records(Nanos::MAX, read.len() + random.usize(1..500), &mut read).unwrap();
+        }
+        assert_eq!(read.len(), expected.len(), "seed {seed}");
+        for (record, (_, expected)) in read.iter().zip(&expected) {
+            assert_eq!(record, expected, "seed {seed}");
+        }
+    }
+}
