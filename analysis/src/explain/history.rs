@@ -26,7 +26,7 @@ pub struct History {
 }
 
 impl History {
-    #[inline]
+    #[inline(never)]
     pub fn record(&mut self, time: Nanos, change: Change) {
         let field = |id: Option<u32>| id.map_or(0, |id| id + 1);
         let (kind, location, fields) = match change {

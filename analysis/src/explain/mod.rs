@@ -14,6 +14,7 @@ mod history;
 mod idle_cores;
 mod items;
 mod journal;
+mod member_threads;
 mod result;
 mod roles;
 mod runtimes;
@@ -40,6 +41,7 @@ use tracemill_sdk::*;
 
 pub struct Explain {
     sweep: Sweep,
+    is_blame_read: bool,
     /// `None` if nobody reads that table.
     balance_floor: Option<f64>,
     what_if: Vec<WhatIf>,
@@ -144,8 +146,11 @@ impl Explain {
         let is_read = |table: &str| !options.unread.contains(&table);
         let history = (is_read("critical_path") || is_read("critical_segments")).then(history::History::default);
         let wait_map = options.for_page.then(|| wait_map::Collector::new(window.start));
+        // A page chooses its rows by blame, and a scenario may name a path that only had some.
+        let is_blame_read = is_read("blame") || options.for_page || !options.what_if.is_empty();
         Self {
-            sweep: Sweep::new(window, history, wait_map),
+            sweep: Sweep::new(window, is_blame_read, history, wait_map),
+            is_blame_read,
             what_if: options.what_if.clone(),
             balance_floor: is_read("balance").then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
         }
@@ -188,7 +193,7 @@ impl Explain {
             threads: efficiency::thread_times(catalog, &findings),
             workers,
             waits: blame::waits(catalog, &findings),
-            blame: blame::blame(catalog, &findings),
+            blame: if self.is_blame_read { blame::blame(catalog, &findings) } else { Vec::new() },
             critical_path: path.profile(catalog, &findings),
             wait_map,
             critical_segments: path.segments(catalog),

@@ -2,12 +2,13 @@
 //!
 //! A set keeps what one member has been charged since it was made. A member remembers that
 //! figure, and takes the growth only when its own context changes. So an event costs the same at a
-//! barrier of 4,096 as at one of 4. While nobody waits for a set its members are dormant, and cost
-//! nothing: a thread can hold any number of locks.
+//! barrier of 4,096 as at one of 4. While nobody waits for a set, or reads its blame, its members are
+//! dormant and cost nothing: a thread can hold any number of locks.
 
 use super::accounts::{AccountId, Accounts, FRACTION_BITS, Site};
 use super::items::{ItemId, Items};
-use indexmap::{IndexMap, IndexSet};
+use super::member_threads::MemberThreads;
+use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use std::ops::{Add, AddAssign, Mul, Sub};
 use tracemill_model::{Culprit, PathId, WaitKind};
@@ -84,9 +85,9 @@ pub struct Set {
     /// Those of them whose waits count.
     pub counted: Waiters,
     pub members: u32,
-    /// The threads among its members, each dormant one with the time at which it joined.
-    pub active: IndexSet<u32, FxBuildHasher>,
-    pub dormant: IndexMap<u32, Nanos, FxBuildHasher>,
+    pub threads: MemberThreads,
+    /// One of those has had no state of its own. All that is known of such a thread is how long others wait for it.
+    pub has_unseen_member: bool,
     /// Once for each of its members that stands for an unknown culprit.
     pub unknown: Vec<Membership>,
     /// When it last stopped being empty.
@@ -109,6 +110,24 @@ impl Set {
     /// How many threads each member holds up at a lock or a device, directly or not.
     pub fn held_up_by_each(&self) -> f64 {
         (self.counted.held_up + self.passed_on.held_up) / f64::from(self.members)
+    }
+
+    fn add_charges(&mut self, elapsed: Nanos) {
+        let owed = (u128::from(elapsed) * u128::from(self.counted.all as u32)) << FRACTION_BITS;
+        self.charges.direct += match (self.members, u64::try_from(owed)) {
+            (1, _) => owed,
+            (members, Ok(small)) => (small / u64::from(members)).into(),
+            (members, Err(_)) => owed / u128::from(members),
+        };
+        if self.passed_on.all > 0.0 {
+            self.charges.indirect += fixed_point(elapsed as f64 * self.passed_on.all / f64::from(self.members));
+        }
+        if self.passed_on_directly.all > 0.0 {
+            self.charges.passed_directly +=
+                fixed_point(elapsed as f64 * self.passed_on_directly.all / f64::from(self.members));
+        }
+        self.charges.held_up += elapsed as f64 * self.held_up_by_each();
+        self.most_waiters = self.most_waiters.max(self.counted.all + self.passed_on.all);
     }
 }
 
@@ -149,6 +168,7 @@ impl Sets {
         set.passed_on = Waiters::default();
         set.passed_on_directly = Waiters::default();
         set.site = None;
+        set.has_unseen_member = false;
         set.blocked = 0;
         set.since = now;
         set.charges = Charges::default();
@@ -173,21 +193,9 @@ impl Sets {
         let elapsed = now - std::mem::replace(&mut set.since, now);
         if elapsed > 0 && set.waiters > 0 && set.members > 0 {
             set.blocked += elapsed;
-            let owed = (u128::from(elapsed) * u128::from(set.counted.all as u32)) << FRACTION_BITS;
-            set.charges.direct += match (set.members, u64::try_from(owed)) {
-                (1, _) => owed,
-                (members, Ok(small)) => (small / u64::from(members)).into(),
-                (members, Err(_)) => owed / u128::from(members),
-            };
-            if set.passed_on.all > 0.0 {
-                set.charges.indirect += fixed_point(elapsed as f64 * set.passed_on.all / f64::from(set.members));
+            if set.members as usize > set.threads.dormant().len() {
+                set.add_charges(elapsed);
             }
-            if set.passed_on_directly.all > 0.0 {
-                set.charges.passed_directly +=
-                    fixed_point(elapsed as f64 * set.passed_on_directly.all / f64::from(set.members));
-            }
-            set.charges.held_up += elapsed as f64 * set.held_up_by_each();
-            set.most_waiters = set.most_waiters.max(set.counted.all + set.passed_on.all);
         }
         set
     }

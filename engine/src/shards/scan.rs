@@ -35,6 +35,9 @@ pub struct Shard {
     indivisible_for: Option<String>,
 }
 
+/// The log of each process in a share that has one.
+type LogsOfShare = Vec<(Location, StoredStream)>;
+
 pub struct Scanned<'a> {
     pub(super) division: Division<'a>,
     pub(super) team: Team<'a>,
@@ -49,8 +52,8 @@ pub struct Scanned<'a> {
     pub(super) shards: Vec<Shard>,
     pub(super) ids: Vec<Renumbering>,
     pub(super) records: Store,
-    /// Until the matching is done. For each share, the log of each process that has one.
-    pub(super) logs: Option<(Store, Vec<Vec<(Location, StoredStream)>>)>,
+    /// Until the matching is done.
+    pub(super) logs: Option<(Store, Vec<LogsOfShare>)>,
     /// The result of the last clocks that were tried.
     pub(super) matches: Option<Matches>,
     /// The modules' own.

@@ -132,14 +132,21 @@ impl Sweep {
     }
 
     /// Called after any change to a thread. Its steps must be written up to now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update_busy(&mut self, location: Location) {
-        let thread = &mut self.threads[location.index()];
+        let thread = &self.threads[location.index()];
         let is_up = thread.is_known && thread.time_class().is_some_and(|class| !matches!(class, TimeClass::Resting(_)));
         let is_busy = is_up && thread.may_be_busy && thread.waiting.is_none_or(|waiting| waiting.counts);
         let is_idle = |kind| matches!(kind, WaitKind::SerialIdleness | WaitKind::Unknown);
         let has_work = is_busy && thread.waiting.is_none_or(|waiting| !is_idle(waiting.kind));
-        if has_work != thread.has_work {
+        if has_work != thread.has_work || is_busy != thread.is_busy || thread.idle_core.is_some() {
+            self.set_busy(location, is_busy, has_work);
+        }
+    }
+
+    #[inline(never)]
+    fn set_busy(&mut self, location: Location, is_busy: bool, has_work: bool) {
+        if has_work != self.threads[location.index()].has_work {
             self.set_has_work(location, has_work);
         }
         let thread = &mut self.threads[location.index()];

@@ -4,6 +4,7 @@ use super::Sweep;
 use crate::explain::accounts::NOBODY;
 use crate::explain::history::Change;
 use crate::explain::items::UNATTRIBUTED;
+use crate::explain::member_threads::{Dormant, Standing};
 use crate::explain::sets::{ChargedTo, SetId};
 use smallvec::SmallVec;
 use std::collections::hash_map::Entry;
@@ -68,9 +69,11 @@ impl Sweep {
     /// Turns a small set whose members have all become dormant back into a list.
     fn shrink(&mut self, id: SetId) {
         let set = self.sets.get(id);
-        let is_small = set.members as usize == set.dormant.len() && set.dormant.len() <= FEW_MEMBERS;
+        let dormant = set.threads.dormant();
+        let is_small = set.members as usize == dormant.len() && dormant.len() <= FEW_MEMBERS;
         let Some(Culprit::Set(name)) = set.name.filter(|_| is_small) else { return };
-        let members = FewMembers::from_iter(set.dormant.iter().map(|(&member, &joined)| (member, joined)));
+        let since = |thread| dormant.iter().find(|member| member.thread == thread).map_or(0, |member| member.since);
+        let members = FewMembers::from_iter(set.threads.iter().map(|thread| (thread, since(thread))));
         members.iter().for_each(|member| self.remove_member(id, Location(member.0)));
         self.drop_if_unused(id);
         self.unawaited.insert(name, members);
@@ -98,9 +101,10 @@ impl Sweep {
 
     fn add_member_since(&mut self, id: SetId, location: Location, joined: Nanos) {
         let set = self.sets.at(id, self.now);
-        if set.active.contains(&location.0) || set.dormant.insert(location.0, joined).is_some() {
+        if !set.threads.add(location.0, joined) {
             return;
         }
+        set.has_unseen_member |= !self.threads[location.index()].is_seen;
         if set.waiters > 0 {
             self.activate_members(id);
         }
@@ -108,26 +112,36 @@ impl Sweep {
     }
 
     pub(super) fn remove_member(&mut self, id: SetId, location: Location) {
-        let set = self.sets.at(id, self.now);
-        if set.active.swap_remove(&location.0) {
+        let Some(standing) = self.sets.at(id, self.now).threads.remove(location.0) else { return };
+        if standing == Standing::Active {
             let thread = &mut self.threads[location.index()];
             if let Some(index) = thread.memberships.iter().rposition(|membership| membership.set == id) {
                 let mut membership = thread.memberships.swap_remove(index);
                 self.sets.charge(&mut membership, thread.charged_to(), self.now, &mut self.accounts, &mut self.items);
             }
             self.mark_stale(location.0);
-        } else if set.dormant.swap_remove(&location.0).is_none() {
-            return;
         }
         self.count_member(id, Some(location), false);
     }
 
+    #[cold]
+    pub(super) fn begin_blaming_all(&mut self) {
+        self.blames_all = true;
+        for id in 0..self.sets.all.len() as SetId {
+            if self.sets.at(id, self.now).waiters > 0 {
+                self.activate_members(id);
+            }
+        }
+    }
+
     /// The set must be up to now.
     pub(super) fn activate_members(&mut self, id: SetId) {
-        while let Some((member, joined)) = self.sets.all[id as usize].dormant.pop() {
-            self.sets.all[id as usize].active.insert(member);
+        if !self.blames_all && !self.sets.get(id).has_unseen_member {
+            return;
+        }
+        while let Some(Dormant { thread: member, since }) = self.sets.all[id as usize].threads.activate_one() {
             let thread = &mut self.threads[member as usize];
-            thread.memberships.push(self.sets.membership(id, joined.max(thread.blamed_at)));
+            thread.memberships.push(self.sets.membership(id, since.max(thread.blamed_at)));
             if thread.memberships.len() >= MANY_MEMBERSHIPS && thread.memberships.len().is_power_of_two() {
                 self.overdue.push(member);
             }
@@ -136,18 +150,25 @@ impl Sweep {
     }
 
     /// Charges a thread for each set that it is in, and makes it dormant in those that nobody waits for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge_blame(&mut self, member: u32) {
         let thread = &mut self.threads[member as usize];
         thread.blamed_at = self.now;
+        if !thread.memberships.is_empty() {
+            self.charge_memberships(member);
+        }
+    }
+
+    #[inline(never)]
+    fn charge_memberships(&mut self, member: u32) {
+        let thread = &mut self.threads[member as usize];
         let charged_to = thread.charged_to();
         let mut dormant_in = SmallVec::<[SetId; 4]>::new();
         thread.memberships.retain_mut(|membership| {
             self.sets.charge(membership, charged_to, self.now, &mut self.accounts, &mut self.items);
             let set = &mut self.sets.all[membership.set as usize];
             if set.waiters == 0 {
-                set.active.swap_remove(&member);
-                set.dormant.insert(member, self.now);
+                set.threads.make_dormant(member, self.now);
                 dormant_in.push(membership.set);
             }
             set.waiters > 0

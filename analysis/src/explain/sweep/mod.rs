@@ -84,6 +84,9 @@ pub struct Sweep {
     named: FxHashMap<Culprit, SetId>,
     /// Most sets are small and never waited for. Those are only a list of who joined, and when.
     unawaited: FxHashMap<CulpritSet, members::FewMembers>,
+    /// Whether the members of every set are charged. A verdict needs that only for locks and devices, so unless the blame
+    /// is read, it starts with the first of those.
+    blames_all: bool,
     graph: Flows,
     /// What the graph has yet to hear of: threads whose edges may have changed, and sets that are gone.
     stale: Vec<u32>,
@@ -99,15 +102,21 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    pub fn new(window: Range<Nanos>, history: Option<History>, wait_map: Option<wait_map::Collector>) -> Self {
+    pub fn new(
+        window: Range<Nanos>,
+        is_blame_read: bool,
+        history: Option<History>,
+        wait_map: Option<wait_map::Collector>,
+    ) -> Self {
         let devices = devices::Collector::new(window.clone());
-        Self { now: window.start, window, devices, history, wait_map, ..Self::default() }
+        Self { now: window.start, window, blames_all: is_blame_read, devices, history, wait_map, ..Self::default() }
     }
 
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         if self.threads.is_empty() {
             self.cores.learn_machine(catalog);
             let has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
+            self.blames_all |= has_crews;
             self.graph.direct = has_crews.then(WaitGraph::default);
         }
         self.process_of.extend(catalog.locations[self.threads.len()..].iter().map(|info| info.process_location));
@@ -329,9 +338,11 @@ impl Sweep {
         *account.item.get_or_insert_with(|| self.items.id(location, path))
     }
 
-    #[inline]
+    #[inline(always)]
     fn remember(&mut self, change: Change) {
-        if let Some(history) = self.history.as_mut().filter(|_| self.now > self.window.start) {
+        if let Some(history) = &mut self.history
+            && self.now > self.window.start
+        {
             history.record(self.now, change);
         }
     }
@@ -354,17 +365,21 @@ impl Sweep {
         self.update_busy(location);
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, location: Location, next: PathId) {
-        let thread = &self.threads[location.index()];
         // Of several changes at one instant, only what held before the first ever took time.
-        if thread.since < self.now {
-            let set = thread.waiting.map(|waiting| waiting.set);
-            self.remember(Change::Location { location: location.0, account: thread.account(), set });
-            self.trace(location, next, None);
-            self.charge_time(location);
-            self.charge_blame(location.0);
+        if self.threads[location.index()].since < self.now {
+            self.charge_elapsed(location, next);
         }
+    }
+
+    fn charge_elapsed(&mut self, location: Location, next: PathId) {
+        let thread = &self.threads[location.index()];
+        let set = thread.waiting.map(|waiting| waiting.set);
+        self.remember(Change::Location { location: location.0, account: thread.account(), set });
+        self.trace(location, next, None);
+        self.charge_time(location);
+        self.charge_blame(location.0);
     }
 
     #[inline]

@@ -122,18 +122,24 @@ impl Sweep {
 
     /// Writes a thread's steps up to now, and says whether it is alive. `next` is the frame that it
     /// enters, and `ending` the culprit whose wait ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn trace(&mut self, location: Location, next: PathId, ending: Option<Culprit>) -> bool {
         self.trace_within(location, next, ending, 0)
     }
 
+    #[inline(always)]
     fn trace_within(&mut self, location: Location, next: PathId, ending: Option<Culprit>, depth: u32) -> bool {
-        let thread = &mut self.threads[location.index()];
+        let thread = &self.threads[location.index()];
         let Some(&top) = thread.stack.last() else { return false };
-        let elapsed = self.now - std::mem::replace(&mut thread.traced_at, self.now);
-        if elapsed == 0 {
-            return true;
+        if thread.traced_at < self.now {
+            self.write_steps(location, top, next, ending, depth);
         }
+        true
+    }
+
+    fn write_steps(&mut self, location: Location, top: Frame, next: PathId, ending: Option<Culprit>, depth: u32) {
+        let thread = &mut self.threads[location.index()];
+        let elapsed = self.now - std::mem::replace(&mut thread.traced_at, self.now);
         let serial_time = self.groups.serial_time(Location(thread.group), self.now);
         let serial = serial_time - std::mem::replace(&mut thread.serial_by_then, serial_time);
         let waited = thread.waiting.as_mut().map_or(0, |waiting| {
@@ -155,9 +161,9 @@ impl Sweep {
                 }
             },
         }
-        true
     }
 
+    #[inline(never)]
     fn trace_wait(
         &mut self,
         location: Location,
@@ -199,17 +205,18 @@ impl Sweep {
     fn releaser(&mut self, waiter: Location, id: SetId, ending: Option<Culprit>, depth: u32) -> Option<Mark> {
         let set = self.sets.get(id);
         // A lock's next holder counts as holding it from the release on, and so may be all that it still waits for.
-        let was_empty =
-            set.members == 0 || set.filled_at == self.now || (set.members == 1 && set.active.contains(&waiter.0));
+        let is_only_member = set.members == 1 && set.threads.iter().next() == Some(waiter.0);
+        let was_empty = set.members == 0 || set.filled_at == self.now || is_only_member;
         let culprit = match (ending, set.name) {
             (Some(Culprit::Location(culprit)), _) => culprit,
             (Some(Culprit::Unknown), _) => return None,
             (_, Some(Culprit::Set(name))) if was_empty => return self.steps.find(name, Link::OneOfMany),
-            _ => Location(*set.active.iter().find(|&&member| member != waiter.0)?),
+            _ => Location(set.threads.iter().rfind(|&member| member != waiter.0)?),
         };
         self.snapshot(culprit, depth)
     }
 
+    #[inline(never)]
     pub(super) fn snapshot(&mut self, culprit: Location, depth: u32) -> Option<Mark> {
         let is_reachable = depth < LONGEST_UNFINISHED_CHAIN && !self.threads[culprit.index()].is_tracing;
         (is_reachable && self.trace_within(culprit, PathId::ROOT, None, depth + 1))

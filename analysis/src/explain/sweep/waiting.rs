@@ -2,7 +2,7 @@
 
 use super::Sweep;
 use super::threads::{MultipleCulprits, Wait, Waiting};
-use crate::explain::sets::Waiters;
+use crate::explain::sets::{Waiters, is_held_up};
 use rustc_hash::FxHashMap;
 use tracemill_model::{Culprit, WaitKind};
 use tracemill_sdk::Location;
@@ -62,6 +62,9 @@ impl Sweep {
 
     pub(super) fn begin_wait(&mut self, location: Location, wait: Wait) {
         self.threads[location.index()].is_known = true;
+        if !self.blames_all && is_held_up(wait.kind) {
+            self.begin_blaming_all();
+        }
         match wait.kind {
             WaitKind::Barrier | WaitKind::RegionEnd | WaitKind::SerialIdleness => self.make_member(location),
             WaitKind::Signal | WaitKind::ThreadJoin => self.activity.has_loose_waits = true,
