@@ -405,12 +405,12 @@ pub struct ArrowTip {
 }
 
 impl Record {
-    /// Adds a record, whose kind is then made in its place. Made elsewhere and copied, it would stall the processor, which cannot read in one piece
-    /// what it has just written in several.
+    /// Adds a record that is made in its place, once there is room. `push` would make it elsewhere and copy it, which stalls
+    /// the processor: it cannot read in one piece what it has just written in several.
     #[inline(always)]
     pub fn append(records: &mut Vec<Self>, time: Nanos, location: Location) -> impl FnOnce(Kind) {
         let place = records.len();
-        records.push(Self { time, location, kind: Kind::Begin });
+        records.extend(std::iter::once_with(|| Self { time, location, kind: Kind::Begin }));
         let place = &mut records[place].kind;
         #[inline(always)]
         move |kind| std::mem::forget(std::mem::replace(place, kind))

@@ -31,18 +31,11 @@ pub struct Matches {
 }
 
 impl Scanned<'_> {
-    /// Sums seldom depend on the clocks, and so are always made too. Clocks that `may_be_final` also get their records.
-    pub fn try_clocks(
-        &mut self,
-        settings: &Settings,
-        clocks: &[Clock],
-        may_be_final: bool,
-        evidence: &mut Evidence,
-    ) -> Result<()> {
+    /// It makes the results too, in case these clocks are final. Wrong ones are soon refuted, which ends their records.
+    pub fn try_clocks(&mut self, settings: &Settings, clocks: &[Clock], evidence: &mut Evidence) -> Result<()> {
         self.matches = None;
-        let has_results = may_be_final || !self.job.stores_matches();
-        let matches = self.match_all(settings, clocks, Some(evidence), has_results)?;
-        let is_whole = has_results && !(self.job.stores_matches() && evidence.refutes_this_pass);
+        let matches = self.match_all(settings, clocks, Some(evidence))?;
+        let is_whole = !(self.job.stores_matches() && evidence.refutes_this_pass);
         self.matches = is_whole.then_some(matches);
         Ok(())
     }
@@ -60,24 +53,18 @@ impl Scanned<'_> {
 
     pub(super) fn finish_matching(&mut self, settings: &Settings, clocks: &[Clock]) -> Result<Matches> {
         let tried = self.matches.take().filter(|tried| Clock::all_agree(&tried.clocks, clocks));
-        let matches = tried.map_or_else(|| self.match_all(settings, clocks, None, true), Ok)?;
+        let matches = tried.map_or_else(|| self.match_all(settings, clocks, None), Ok)?;
         self.logs = None;
         Ok(matches)
     }
 
-    fn match_all(
-        &self,
-        settings: &Settings,
-        clocks: &[Clock],
-        mut evidence: Option<&mut Evidence>,
-        has_results: bool,
-    ) -> Result<Matches> {
+    fn match_all(&self, settings: &Settings, clocks: &[Clock], mut evidence: Option<&mut Evidence>) -> Result<Matches> {
         let store = Store::new("matched", &self.folder, self.team);
         let retimings = &self.retimings(clocks);
         let making = match (self.job.stores_matches(), self.job.sums.is_empty()) {
-            (true, _) if has_results => Making::Stored,
+            (true, _) => Making::Stored,
             (false, false) => Making::Sums,
-            _ => Making::Nothing,
+            (false, true) => Making::Nothing,
         };
         let Self { catalog, division, job, .. } = self;
         let new_matcher = || LogMatcher::new(catalog, division.members, settings, clocks, retimings, job.wants, making);

@@ -111,6 +111,7 @@ impl Communicators {
     }
 
     /// Gives nothing for `MPI_PROC_NULL`, or for a communicator that is not known.
+    #[inline(always)]
     pub fn envelope(
         &mut self,
         timeline: &mut dyn Timeline,
