@@ -120,7 +120,7 @@ pub fn open(anchor_file: &InputFile) -> Result<Archive, ReadError> {
 
 impl Archive {
     pub fn events<'a>(&self, source: &'a Source) -> Events<'a> {
-        Events::new(source.file.clone(), self.event_chunk, &source.local)
+        Events::new(&source.file, self.event_chunk, &source.local)
     }
 
     /// `None` past what 64 bits hold.
@@ -235,7 +235,7 @@ impl Archive {
                 && self.comm_size(comm) == self.ranks.len()
         };
         let found =
-            self.events(source).ahead().take(EVENTS_BEFORE_SYNC).find(|&(id, [first, second, ..], _)| match id {
+            self.events(source).remaining().take(EVENTS_BEFORE_SYNC).find(|&(id, [first, second, ..], _)| match id {
                 event::LEAVE => *is_init.entry(first).or_insert_with_key(named_init),
                 event::COLLECTIVE_END => holds_all(first, second),
                 _ => false,
@@ -245,7 +245,7 @@ impl Archive {
 
     fn describe_processes(&mut self, anchor: &InputFile, by_rank: BTreeMap<u32, Vec<Source>>) {
         let first_ticks = |sources: &Vec<Source>| {
-            sources.iter().filter_map(|source| self.events(source).ahead().next()).map(|(.., ticks)| ticks).min()
+            sources.iter().filter_map(|source| self.events(source).remaining().next()).map(|(.., ticks)| ticks).min()
         };
         let firsts: Vec<_> = by_rank.values().map(first_ticks).collect();
         let origin = firsts.iter().flatten().min().copied().unwrap_or(0);

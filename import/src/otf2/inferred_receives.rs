@@ -36,7 +36,7 @@ pub struct Pairing {
 impl Pairing {
     /// The communicator and the tag of each message, in order.
     pub fn messages<'a>(&'a self, archive: &'a Archive) -> impl Iterator<Item = (u64, u64)> {
-        let events = archive.events(&archive.sources[self.process][self.source]).ahead();
+        let events = archive.events(&archive.sources[self.process][self.source]).remaining();
         events.filter_map(|(id, [receiver, comm, tag, ..], _)| {
             (matches!(id, SEND | ISEND) && self.envelopes.contains(&[receiver, comm, tag])).then_some((comm, tag))
         })
@@ -143,7 +143,7 @@ impl Survey<'_> {
 
     fn read(&mut self, rank: u32, (process, index): (usize, usize), source: &Source) -> Requests {
         let mut requests = Requests::default();
-        for (id, [first, second, third, ..], _) in self.archive.events(source).ahead() {
+        for (id, [first, second, third, ..], _) in self.archive.events(source).remaining() {
             let envelope = [first, second, third];
             match id {
                 SEND | ISEND => {

@@ -99,14 +99,19 @@ impl<'a> Thread<'a> {
     fn timed_ahead(&self) -> impl Iterator<Item = (u8, [u64; 6], u64)> {
         let later = std::iter::once_with(|| self.events.ahead()).flatten();
         let all = std::iter::once((self.next.id, self.next.fields, self.next.ticks)).chain(later);
-        all.filter_map(|(id, fields, ticks)| match id {
+        all.filter_map(|event| self.as_seen_ahead(event))
+    }
+
+    #[inline(always)]
+    fn as_seen_ahead(&self, (id, fields, ticks): (u8, [u64; 6], u64)) -> Option<(u8, [u64; 6], u64)> {
+        match id {
             0 | BUFFER_FLUSH | REQUEST_TEST | METRIC | PARAMETER_STRING..=PARAMETER_UINT | CONTEXT_SAMPLE => None,
             CONTEXT_ENTER | CONTEXT_LEAVE => {
                 let region = self.archive.definitions.contexts.get(&fields[0])?.region;
                 Some((if id == CONTEXT_ENTER { ENTER } else { LEAVE }, [region; 6], ticks))
             }
             _ => Some((id, fields, ticks)),
-        })
+        }
     }
 
     fn ahead(&self) -> impl Iterator<Item = (u8, [u64; 6])> {
@@ -114,7 +119,16 @@ impl<'a> Thread<'a> {
     }
 
     /// The id is 0 if there is none.
+    #[inline(always)]
     fn next_record(&self) -> (u8, [u64; 6]) {
+        match self.as_seen_ahead((self.next.id, self.next.fields, self.next.ticks)) {
+            Some((id, fields, _)) => (id, fields),
+            None => self.first_record_ahead(),
+        }
+    }
+
+    #[inline(never)]
+    fn first_record_ahead(&self) -> (u8, [u64; 6]) {
         self.ahead().next().unwrap_or_default()
     }
 }

@@ -1,27 +1,28 @@
 //! Messages and collectives.
 
 use super::archive::Recorder;
-use super::{Step, UNDEFINED_REFERENCE};
+use super::{Step, Thread, UNDEFINED_REFERENCE};
 use crate::roles::Role;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::rc::Rc;
 use tracemill_formats::otf2::codes::{GROUP_SELF, OPERATIONS, UNDEFINED, event::*};
 use tracemill_sdk::{Communicator, Envelope, Fact, Operation};
 
 /// How the root marks itself on an inter-communicator.
 const ROOT_IS_SELF: u32 = u32::MAX - 1;
 
-#[derive(Clone)]
 struct Comm {
     communicator: Communicator,
     /// The rank in the run of each rank that its events name.
-    peers: Rc<[u32]>,
+    peers: Vec<u32>,
 }
 
 #[derive(Default)]
 pub struct Comms {
-    /// With the process, for those that each sees differently.
-    known: FxHashMap<(u64, Option<u32>), Option<Comm>>,
+    all: Vec<Comm>,
+    /// Positions in `all`. The key has the process too, for those that each sees differently.
+    known: FxHashMap<(u64, Option<u32>), Option<usize>>,
+    /// The id and the process of the latest look-up, and what it found.
+    latest: Option<((u64, u32), Option<usize>)>,
     /// The lowest id of each name. Names need not be unique, but the timeline knows a communicator by its name.
     first_named: FxHashMap<String, u64>,
     /// Where the collectives that have no records meet, once that has been looked for.
@@ -36,28 +37,66 @@ pub struct Requests {
     probed: FxHashMap<u64, Envelope>,
 }
 
+impl Thread<'_> {
+    /// The fields of the next end of a collective, unless more than `skip` begin before it.
+    fn end_of_collective(&self, mut skip: usize) -> Option<[u64; 6]> {
+        match self.next.id {
+            COLLECTIVE_END => return Some(self.next.fields),
+            COLLECTIVE_BEGIN => skip = skip.checked_sub(1)?,
+            _ => {}
+        }
+        for (id, fields, _) in self.events.ahead() {
+            match id {
+                COLLECTIVE_END => return Some(fields),
+                COLLECTIVE_BEGIN => skip = skip.checked_sub(1)?,
+                _ => {}
+            }
+        }
+        None
+    }
+}
+
 impl Step<'_, '_> {
     pub fn communicator(&mut self, id: u64) -> Option<Communicator> {
         Some(self.comm(id)?.communicator)
     }
 
-    fn comm(&mut self, id: u64) -> Option<Comm> {
-        let known = &self.declared.comms.known;
-        let comm = match known.get(&(id, None)).or_else(|| known.get(&(id, Some(self.process.rank)))) {
-            Some(comm) => comm.clone(),
-            None => {
-                let definitions = &self.archive.definitions;
-                let groups = definitions.comms.get(&id).map_or(&[][..], |comm| &comm.groups);
-                let personal = !matches!(groups, [group] if !definitions.groups.contains_key(&(*group, GROUP_SELF)));
-                let comm = self.declare_comm(id);
-                self.declared.comms.known.insert((id, personal.then_some(self.process.rank)), comm.clone());
-                comm
-            }
-        };
-        if comm.is_none() {
+    fn comm(&mut self, id: u64) -> Option<&Comm> {
+        let position = self.position_of_comm(id);
+        if position.is_none() {
             self.count(UNDEFINED_REFERENCE);
         }
-        comm
+        Some(&self.declared.comms.all[position?])
+    }
+
+    #[inline(always)]
+    fn position_of_comm(&mut self, id: u64) -> Option<usize> {
+        let key = (id, self.process.rank);
+        match self.declared.comms.latest {
+            Some((latest, position)) if latest == key => position,
+            _ => {
+                let position = self.look_up_comm(id);
+                self.declared.comms.latest = Some((key, position));
+                position
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn look_up_comm(&mut self, id: u64) -> Option<usize> {
+        let known = &self.declared.comms.known;
+        if let Some(&position) = known.get(&(id, None)).or_else(|| known.get(&(id, Some(self.process.rank)))) {
+            return position;
+        }
+        let definitions = &self.archive.definitions;
+        let groups = definitions.comms.get(&id).map_or(&[][..], |comm| &comm.groups);
+        let personal = !matches!(groups, [group] if !definitions.groups.contains_key(&(*group, GROUP_SELF)));
+        let comm = self.declare_comm(id);
+        let Comms { all, known, .. } = &mut self.declared.comms;
+        let position = comm.is_some().then_some(all.len());
+        all.extend(comm);
+        known.insert((id, personal.then_some(self.process.rank)), position);
+        position
     }
 
     #[cold]
@@ -89,18 +128,31 @@ impl Step<'_, '_> {
         if definitions.groups.contains_key(&(comm.groups[0], GROUP_SELF)) {
             name = format!("{name} of rank {rank}");
         }
-        Some(Comm { communicator: self.timeline.communicator(&name, &members), peers: peers.into() })
+        Some(Comm { communicator: self.timeline.communicator(&name, &members), peers })
     }
 
-    /// From the first three fields of the event.
+    /// From the first three fields of a send or a receive.
+    #[inline(always)]
+    fn envelope_in(&mut self, [peer, comm, tag, ..]: [u64; 6]) -> Option<Envelope> {
+        let position = self.position_of_comm(comm)?;
+        let comm = &self.declared.comms.all[position];
+        let &peer = comm.peers.get(usize::try_from(peer).ok()?)?;
+        Some(Envelope { communicator: comm.communicator, peer: Some(peer), tag: Some(tag as i32) })
+    }
+
+    #[inline(always)]
     fn envelope(&mut self) -> Option<Envelope> {
-        let [peer, comm, tag, ..] = self.event.fields;
-        let Comm { communicator, peers } = self.comm(comm)?;
-        let peer = usize::try_from(peer).ok().and_then(|peer| peers.get(peer)).copied();
-        if peer.is_none() {
+        let envelope = self.envelope_in(self.event.fields);
+        if envelope.is_none() {
             self.count(UNDEFINED_REFERENCE);
         }
-        Some(Envelope { communicator, peer: Some(peer?), tag: Some(tag as i32) })
+        envelope
+    }
+
+    /// A blocking receive is posted as its call begins. Its record, which has these fields, only comes at the end.
+    pub fn post_blocking_receive(&mut self, fields: [u64; 6]) {
+        let envelope = self.envelope_in(fields);
+        self.fact(Fact::Post { request: None, envelope });
     }
 
     fn own_key(&self, request: u64) -> u64 {
@@ -172,16 +224,16 @@ impl Step<'_, '_> {
 
     /// Only the end of a collective says what it is. `skip` passes its begin, if that is still to come.
     pub fn begin_collective(&mut self, skip: usize) {
-        let end = self.thread.ahead().skip(skip).find(|&(id, _)| matches!(id, COLLECTIVE_BEGIN | COLLECTIVE_END));
-        let Some((COLLECTIVE_END, [operation, comm, root, bytes, ..])) = end else { return };
-        let Some(Comm { communicator, peers }) = self.comm(comm) else { return };
+        let Some([operation, comm, root, bytes, ..]) = self.thread.end_of_collective(skip) else { return };
         // Its record names an operation in which everybody waits for everybody, which is not so.
         let among_neighbors =
             self.thread.open.regions.last().is_some_and(|(region, _)| region.role == Role::NeighborCollective);
         let operation =
             OPERATIONS.get(operation as usize).copied().filter(|_| !among_neighbors).unwrap_or(Operation::Other);
+        let rank = self.process.rank;
+        let Some(&Comm { communicator, ref peers }) = self.comm(comm) else { return };
         let root = match root as u32 {
-            ROOT_IS_SELF => Some(self.process.rank),
+            ROOT_IS_SELF => Some(rank),
             root => peers.get(root as usize).copied(),
         };
         self.fact(Fact::Collective { communicator, operation, root, bytes });

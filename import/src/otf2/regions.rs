@@ -163,12 +163,9 @@ impl Step<'_, '_> {
             return self.enter_on_queue(id, region);
         }
         // A metric comes just before an enter or a leave.
-        let first_record = match self.thread.next.id {
-            next @ (event::ENTER | event::LEAVE | event::METRIC) if region.role == Role::Plain => next,
-            _ => {
-                let (next, _) = self.thread.next_record();
-                next
-            }
+        let (first_record, first_fields) = match self.thread.next.id {
+            next @ (event::ENTER | event::LEAVE | event::METRIC) if region.role == Role::Plain => (next, [0; 6]),
+            _ => self.thread.next_record(),
         };
         if region.may_wait && self.is_blocking_call(id, first_record) {
             region.state = self.waiting_state(id);
@@ -194,7 +191,7 @@ impl Step<'_, '_> {
         }
         // These records come later than the start of the call that they describe.
         match first_record {
-            event::RECV => self.fact(Fact::Post { request: None, envelope: None }),
+            event::RECV => self.post_blocking_receive(first_fields),
             event::COLLECTIVE_BEGIN => {
                 self.begin_collective(1);
                 self.thread.open.collective_reported = true;

@@ -107,7 +107,7 @@ fn define<T>(map: &mut ById<T>, id: u64, value: T) {
 impl Definitions {
     pub fn read(file: InputFile, chunk_size: u64, anomalies: &mut Anomalies) -> Result<Self, ReadError> {
         let mut definitions = Self::default();
-        Records::new(file, chunk_size).definitions(anomalies, |id, fields| definitions.add(id, fields))?;
+        Records::new(&file, chunk_size).definitions(anomalies, |id, fields| definitions.add(id, fields))?;
         Ok(definitions)
     }
 

@@ -76,13 +76,13 @@ impl Event {
 }
 
 pub struct Events<'a> {
-    records: Records,
+    records: Records<'a>,
     local: &'a Local,
     ticks: u64,
 }
 
 impl<'a> Events<'a> {
-    pub fn new(file: InputFile, chunk_size: u64, local: &'a Local) -> Self {
+    pub fn new(file: &'a InputFile, chunk_size: u64, local: &'a Local) -> Self {
         Self { records: Records::new(file, chunk_size), local, ticks: 0 }
     }
 
@@ -131,12 +131,18 @@ impl<'a> Events<'a> {
         Ok(())
     }
 
-    /// The id and the fields of each event to come, up to the end or to any damage.
-    pub fn ahead(&self) -> impl Iterator<Item = (u8, [u64; 6], u64)> + use<'a> {
-        let mut events = Self { records: self.records.fork(), ..*self };
+    /// Looks at the events to come, and leaves them to be read again.
+    #[inline]
+    pub fn ahead(&self) -> impl Iterator<Item = (u8, [u64; 6], u64)> {
+        Events { records: self.records.fork(), ..*self }.remaining()
+    }
+
+    /// The id, the fields and the ticks of each event to come, up to the end or to any damage.
+    #[inline]
+    pub fn remaining(mut self) -> impl Iterator<Item = (u8, [u64; 6], u64)> {
         let mut event = Event::default();
         std::iter::from_fn(move || {
-            (events.next(&mut event).is_ok() && event.id != 0).then_some((event.id, event.fields, event.ticks))
+            (self.next(&mut event).is_ok() && event.id != 0).then_some((event.id, event.fields, event.ticks))
         })
     }
 }
@@ -159,6 +165,7 @@ fn read_fields(id: u8, mut fields: Fields, local: &Local, event: &mut Event) -> 
         *field = match kind {
             b'b' => fields.byte()?.into(),
             b'n' => fields.number()?,
+            b'C' => local.global_id(COMM_IDS, fields.number()?),
             _ => local.global_id(b"S....MCP..X.FH".iter().position(|table| table == kind)? as u8, fields.number()?),
         };
     }

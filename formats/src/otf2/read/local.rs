@@ -22,7 +22,7 @@ pub struct Local {
 impl Local {
     pub fn read(file: InputFile, chunk_size: u64, anomalies: &mut Anomalies) -> Result<Self, ReadError> {
         let mut local = Self::default();
-        Records::new(file, chunk_size).definitions(anomalies, |id, fields| local.add(id, fields))?;
+        Records::new(&file, chunk_size).definitions(anomalies, |id, fields| local.add(id, fields))?;
         Ok(local)
     }
 

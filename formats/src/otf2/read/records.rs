@@ -8,9 +8,10 @@
 use super::fields::Fields;
 use crate::otf2::codes::*;
 use crate::shared::damage::CUT;
+use std::borrow::Cow;
 use tracemill_model::{Anomalies, Anomaly, InputFile, Place, ReadError};
 
-/// What a look ahead copies, and then reads at a time.
+/// A look ahead that passes the end of the buffer is mostly short too.
 const FIRST_READ: usize = 192;
 
 const INVALID: Anomaly = Anomaly {
@@ -43,43 +44,38 @@ pub struct Record<'a> {
     pub fields: Fields<'a>,
 }
 
-pub struct Records {
-    pub file: InputFile,
+pub struct Records<'a> {
+    file: &'a InputFile,
     chunk_size: u64,
     chunk_end: u64,
     big_endian: bool,
     position: u64,
-    buffer: Vec<u8>,
+    /// A look ahead starts out with that of the reader which it comes from.
+    buffer: Cow<'a, [u8]>,
     /// Where `position` is in the buffer.
     used: usize,
     /// Doubles with each read, so that a short look at a file stays cheap.
     read_size: usize,
 }
 
-impl Records {
-    pub fn new(file: InputFile, chunk_size: u64) -> Self {
+impl<'a> Records<'a> {
+    pub fn new(file: &'a InputFile, chunk_size: u64) -> Self {
         Self {
             file,
             chunk_size,
             chunk_end: 0,
             big_endian: false,
             position: 0,
-            buffer: Vec::new(),
+            buffer: Cow::default(),
             used: 0,
             read_size: FIRST_READ,
         }
     }
 
     /// Another reader at the same place.
-    pub fn fork(&self) -> Self {
-        let rest = &self.buffer[self.used..];
-        Self {
-            file: self.file.clone(),
-            buffer: rest[..rest.len().min(FIRST_READ)].to_vec(),
-            used: 0,
-            read_size: FIRST_READ,
-            ..*self
-        }
+    #[inline]
+    pub fn fork(&self) -> Records<'_> {
+        Records { buffer: Cow::Borrowed(&self.buffer), read_size: FIRST_READ, ..*self }
     }
 
     /// At least `length` bytes, unless the file ends first.
@@ -96,9 +92,13 @@ impl Records {
         let left = self.file.size().saturating_sub(self.position);
         if left > (self.buffer.len() - self.used) as u64 {
             self.read_size = (2 * self.read_size).min(self.file.pool().buffer_size());
-            self.buffer.resize(left.min(self.read_size.max(length) as u64) as usize, 0);
+            if matches!(self.buffer, Cow::Borrowed(_)) {
+                self.buffer = Cow::default();
+            }
+            let buffer = self.buffer.to_mut();
+            buffer.resize(left.min(self.read_size.max(length) as u64) as usize, 0);
             self.used = 0;
-            self.file.read_at(self.position, &mut self.buffer).map_err(|error| Stop::Unreadable(error.into()))?;
+            self.file.read_at(self.position, buffer).map_err(|error| Stop::Unreadable(error.into()))?;
         }
         Ok(())
     }
