@@ -11,7 +11,7 @@ use crate::explain::Findings;
 use crate::explain::items::UNATTRIBUTED;
 use std::io;
 use tracemill_model::Catalog;
-use tracemill_sdk::{Class, Location, PerLocation};
+use tracemill_sdk::{Class, Location, Nanos, PerLocation};
 
 const LANES: usize = 8;
 
@@ -27,9 +27,14 @@ struct Thread {
     needed_until: Lanes,
 }
 
-#[inline]
-fn catch_up(clock: &mut Lanes, other: &Lanes) {
-    clock.iter_mut().zip(other).for_each(|(own, &other)| *own = if *own > other { *own } else { other });
+#[inline(always)]
+fn later(one: Lanes, other: Lanes) -> Lanes {
+    std::array::from_fn(|lane| if one[lane] > other[lane] { one[lane] } else { other[lane] })
+}
+
+#[inline(always)]
+fn advanced(clock: Lanes, time: Nanos, factors: &Lanes) -> Lanes {
+    std::array::from_fn(|lane| clock[lane] + time as f64 * factors[lane])
 }
 
 /// How much shorter each scenario makes the window, in nanoseconds.
@@ -75,37 +80,27 @@ fn replay(
     let mut slots = vec![Lanes::default(); steps.slot_count()];
     steps.journal.read_forwards(|entry| {
         let thread = threads.of(Location(entry.location));
-        let mut advance = |time: u64, factors: &Lanes| {
-            thread.clock.iter_mut().zip(factors).for_each(|(clock, factor)| *clock += time as f64 * factor);
-        };
-        let is_needed = match Step::decode(entry) {
+        let (clock, is_needed) = match Step::decode(entry) {
             Step::Run { item, time, .. } => {
                 let (factors, is_needed) = &by_item[item as usize];
-                advance(time, factors);
-                *is_needed
+                (advanced(thread.clock, time, factors), *is_needed)
             }
             Step::RunPooled { group, time } => {
-                advance(time, &by_group[group as usize]);
-                pools.item_without_samples(group).is_none()
+                (advanced(thread.clock, time, &by_group[group as usize]), pools.item_without_samples(group).is_none())
             }
             Step::Mark { slot, fresh: true } => return slots[slot as usize] = thread.clock,
-            Step::Mark { slot, .. } => return catch_up(&mut slots[slot as usize], &thread.clock),
-            Step::Depend { slot } | Step::Resume { slot, .. } => {
-                catch_up(&mut thread.clock, &slots[slot as usize]);
-                true
-            }
-            Step::Restart { slot } => {
-                thread.clock = slots[slot as usize];
-                true
-            }
+            Step::Mark { slot, .. } => return slots[slot as usize] = later(slots[slot as usize], thread.clock),
+            Step::Depend { slot } | Step::Resume { slot, .. } => (later(thread.clock, slots[slot as usize]), true),
+            Step::Restart { slot } => (slots[slot as usize], true),
             Step::Sample { .. }
             | Step::Ready { .. }
             | Step::Charge { .. }
             | Step::Stops { .. }
-            | Step::Starts { .. } => false,
+            | Step::Starts { .. } => return,
         };
+        thread.clock = clock;
         if is_needed {
-            thread.needed_until = thread.clock;
+            thread.needed_until = clock;
         }
     })?;
     let mut end = Lanes::default();
@@ -115,7 +110,7 @@ fn replay(
         for (index, track) in process.iter().enumerate() {
             let thread = threads.of(track.location);
             let is_cut_off = !track.role.is_measured() || (index > 0 && track.life.end == first_ends);
-            catch_up(&mut end, if is_cut_off { &thread.needed_until } else { &thread.clock });
+            end = later(end, if is_cut_off { thread.needed_until } else { thread.clock });
         }
     }
     Ok(end)
