@@ -90,7 +90,8 @@ impl Survey {
             let clocks = run.shifted_to_origin(&tried);
             evidence.begin_pass(&clocks);
             let uses_recorded_clocks = round == 0 && !self.trusts_wall_clock;
-            scanned.try_clocks(&run.options.timeline, &clocks, &mut evidence)?;
+            let may_be_final = Clock::all_agree(&tried, &self.corrections);
+            scanned.try_clocks(&run.options.timeline, &clocks, may_be_final, &mut evidence)?;
             let is_refuted =
                 if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
             let by_process = evidence.estimates(members);

@@ -31,11 +31,18 @@ pub struct Matches {
 }
 
 impl Scanned<'_> {
-    /// It makes the results too, in case these clocks are final. Wrong ones are soon refuted, which ends their records.
-    pub fn try_clocks(&mut self, settings: &Settings, clocks: &[Clock], evidence: &mut Evidence) -> Result<()> {
+    /// Sums seldom depend on the clocks, and so are always made too. Clocks that `may_be_final` also get their records.
+    pub fn try_clocks(
+        &mut self,
+        settings: &Settings,
+        clocks: &[Clock],
+        may_be_final: bool,
+        evidence: &mut Evidence,
+    ) -> Result<()> {
         self.matches = None;
-        let matches = self.match_all(settings, clocks, Some(evidence))?;
-        let is_whole = !(self.job.stores_matches() && evidence.refutes_this_pass);
+        let has_results = may_be_final || !self.job.stores_matches();
+        let matches = self.match_all(settings, clocks, Some(evidence), has_results)?;
+        let is_whole = has_results && !(self.job.stores_matches() && evidence.refutes_this_pass);
         self.matches = is_whole.then_some(matches);
         Ok(())
     }
@@ -53,18 +60,24 @@ impl Scanned<'_> {
 
     pub(super) fn finish_matching(&mut self, settings: &Settings, clocks: &[Clock]) -> Result<Matches> {
         let tried = self.matches.take().filter(|tried| Clock::all_agree(&tried.clocks, clocks));
-        let matches = tried.map_or_else(|| self.match_all(settings, clocks, None), Ok)?;
+        let matches = tried.map_or_else(|| self.match_all(settings, clocks, None, true), Ok)?;
         self.logs = None;
         Ok(matches)
     }
 
-    fn match_all(&self, settings: &Settings, clocks: &[Clock], mut evidence: Option<&mut Evidence>) -> Result<Matches> {
+    fn match_all(
+        &self,
+        settings: &Settings,
+        clocks: &[Clock],
+        mut evidence: Option<&mut Evidence>,
+        has_results: bool,
+    ) -> Result<Matches> {
         let store = Store::new("matched", &self.folder, self.team);
         let retimings = &self.retimings(clocks);
         let making = match (self.job.stores_matches(), self.job.sums.is_empty()) {
-            (true, _) => Making::Stored,
+            (true, _) if has_results => Making::Stored,
             (false, false) => Making::Sums,
-            (false, true) => Making::Nothing,
+            _ => Making::Nothing,
         };
         let Self { catalog, division, job, .. } = self;
         let new_matcher = || LogMatcher::new(catalog, division.members, settings, clocks, retimings, job.wants, making);

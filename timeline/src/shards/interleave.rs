@@ -73,7 +73,9 @@ impl Matches<'_> {
     #[inline(always)]
     fn take_until(&mut self, time: Nanos, out: &mut Vec<Record>) -> io::Result<()> {
         if !self.ties.is_empty() {
-            out.extend(self.ties.drain(..).zip(self.taken.drain(..)).filter(|&(_, taken)| !taken).map(|(tie, _)| tie));
+            let mut taken = self.taken.drain(..);
+            self.ties.retain(|_| taken.next() == Some(false));
+            out.append(&mut self.ties);
             self.later_ties.clear();
         }
         self.merged.take_records(time, RECORDS_IN_BATCH, out).map(drop)
@@ -100,19 +102,15 @@ impl Matches<'_> {
         let sought = Sought::ReceiveOn(location);
         let mut found = self.find(sought);
         while found.is_none() && self.ties.len() < MOST_TIES {
-            let before = out.len();
-            self.merged.take_records(time, before + 1, out)?;
-            if out.len() == before {
-                break;
-            }
-            let own = out.last().and_then(sought_as);
-            if own == Some(sought) && self.ties.is_empty() {
+            let position = self.ties.len();
+            self.merged.take_records(time, position + 1, &mut self.ties)?;
+            let Some(own) = self.ties.get(position).map(sought_as) else { break };
+            if own == Some(sought) && position == 0 {
+                out.append(&mut self.ties);
                 return Ok(());
             }
-            let position = self.ties.len();
             found = Some(position).filter(|_| own == Some(sought));
             self.later_ties.extend(own.filter(|_| position >= FEW_TIES).map(|own| (own, position)));
-            self.ties.extend(out.pop());
             self.taken.push(false);
         }
         let Some(receive) = found else { return Ok(()) };
