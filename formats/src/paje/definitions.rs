@@ -49,7 +49,7 @@ const DEFINE_LINK_TYPE: &str = "14";
 const DEFINE_VALUE: &str = "15";
 
 /// With the blank before it.
-pub type Alias = Short<16>;
+pub type Alias = Short<15>;
 
 /// A state, and whether it is drawn as a span.
 pub type Drawn = (State, bool);

@@ -88,20 +88,14 @@ impl Writer {
         self.containers.of(location)[last]
     }
 
-    /// Pushes a state, or with `None` pops one.
     #[inline(always)]
-    fn change_stack(&mut self, catalog: &Catalog, record: &Record, lane: usize, pushed: Option<(Drawn, &Args)>) {
+    fn push(&mut self, catalog: &Catalog, record: &Record, lane: usize, state: Drawn, args: &Args) {
         let container = match self.containers.of(record.location).get(lane) {
             Some(container) => container,
             None => &self.create(catalog, record.location, lane, record.time),
         };
-        let (event, value, args) = match pushed {
-            None => (POP, Alias::default(), None),
-            Some((state, args)) => {
-                let value = self.file.state_value(catalog, container.of_type, state);
-                (if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH }, value, args.as_ref())
-            }
-        };
+        let value = self.file.state_value(catalog, container.of_type, state);
+        let event = if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH };
         with_reserved::<80>(
             &mut self.file.text,
             #[inline(always)]
@@ -114,6 +108,22 @@ impl Writer {
             self.file.quote(&arguments_text(catalog, args));
             self.file.text.push(b'\n');
         }
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, catalog: &Catalog, record: &Record, lane: usize) {
+        let container = match self.containers.of(record.location).get(lane) {
+            Some(container) => container,
+            None => &self.create(catalog, record.location, lane, record.time),
+        };
+        with_reserved::<64>(
+            &mut self.file.text,
+            #[inline(always)]
+            |line| {
+                self.clock.append(record.time, line.put(POP));
+                line.short(&container.stack).put(b"\n");
+            },
+        );
     }
 
     fn link(&mut self, catalog: &Catalog, record: &Record, tip: ArrowTip) {
@@ -145,15 +155,15 @@ impl Writer {
         match &record.kind {
             Kind::Enter { state, args, .. } => {
                 let lane = self.lanes.of_stack(location);
-                self.change_stack(catalog, record, lane, Some(((*state, false), args)));
+                self.push(catalog, record, lane, (*state, false), args);
             }
             Kind::Leave { .. } | Kind::SpanEnd { .. } => {
                 let lane = self.lanes.leave(record);
-                self.change_stack(catalog, record, lane, None);
+                self.pop(catalog, record, lane);
             }
             Kind::SpanBegin { id, state, args } => {
                 let lane = self.lanes.begin(catalog, location, *id);
-                self.change_stack(catalog, record, lane, Some(((*state, true), args)));
+                self.push(catalog, record, lane, (*state, true), args);
             }
 
             Kind::Instant { name, args } => {
