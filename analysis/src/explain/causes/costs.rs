@@ -31,10 +31,7 @@ pub struct Costs {
 }
 
 pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: &Excesses) -> Costs {
-    let mut by_site = BTreeMap::<PathId, BTreeMap<Option<PathId>, Excess>>::new();
-    for (&(site, path), &excess) in &excesses.by_site {
-        by_site.entry(site).or_default().insert(path, excess);
-    }
+    let mut by_site = excesses.by_site();
     let mut unattributed = steps.unattributed;
     let mut twins = BTreeMap::new();
     let mut surpluses = surplus::by_site(catalog, items, excesses);

@@ -14,7 +14,9 @@
 use super::Pools;
 use super::steps::{Brevity, Release, Step, Steps};
 use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
+use crate::tally::slot;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 use std::io;
 use tracemill_model::PathId;
 use tracemill_sdk::{Location, Nanos, PerLocation};
@@ -109,8 +111,8 @@ struct Core {
 
 #[derive(Default)]
 pub struct Excesses {
-    /// By site and call path; `None` is what is unattributed.
-    pub by_site: FxHashMap<(PathId, Option<PathId>), Excess>,
+    /// By call path plus one, and at 0 for what is unattributed. Each list is sorted by site.
+    by_path: Vec<Vec<(PathId, Excess)>>,
     /// By site. However long a stretch is, it cannot account for more than the waits that it came before.
     pub most_unattributed: FxHashMap<PathId, f64>,
     /// By site and item, at the sites where devices or whole processes waited.
@@ -197,6 +199,17 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
 }
 
 impl Excesses {
+    /// By site and call path; `None` is what is unattributed.
+    pub fn by_site(&self) -> BTreeMap<PathId, BTreeMap<Option<PathId>, Excess>> {
+        let mut by_site = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (at_sites, position) in self.by_path.iter().zip(0u32..) {
+            for &(site, excess) in at_sites {
+                by_site.entry(site).or_default().insert(position.checked_sub(1).map(PathId), excess);
+            }
+        }
+        by_site
+    }
+
     fn add_wait(&mut self, site: PathId, waited: Nanos) {
         let sum = self.waited_at.entry(site).or_default();
         *sum = sum.saturating_add(waited);
@@ -208,13 +221,18 @@ impl Excesses {
         runs.time += time;
         runs.samples += u64::from(samples);
         let is_new_stretch = std::mem::replace(&mut runs.last_stretch, thread.stretch) != thread.stretch;
-        let path = (item != UNATTRIBUTED).then(|| items.all[item as usize].path);
+        let position = if item == UNATTRIBUTED { 0 } else { items.all[item as usize].path.index() + 1 };
+        let at_sites = slot(&mut self.by_path, position);
         for &Count { site, waits, waited } in thread.counts.0.iter().filter(|count| count.waits != 0) {
             let count = waits as f64;
             if item == UNATTRIBUTED && waits > 0 {
                 *self.most_unattributed.entry(site).or_default() += (count * time).min(waited.unsigned_abs() as f64);
             }
-            let excess = self.by_site.entry((site, path)).or_default();
+            let index = at_sites.binary_search_by_key(&site, |&(site, _)| site).unwrap_or_else(|index| {
+                at_sites.insert(index, (site, Excess::default()));
+                index
+            });
+            let (_, excess) = &mut at_sites[index];
             excess.time += count * time;
             if !self.sites_of_crews.is_empty() && self.sites_of_crews.contains(&site) {
                 *self.of_crews.entry((site, item)).or_default() += count * time;

@@ -257,7 +257,12 @@ impl Steps {
     pub fn work(&mut self, items: &mut Items, frame: ItemId, next: PathId, time: Nanos, serial: Nanos) {
         let location = items.get(frame).location;
         let frame_path = items.get(frame).path;
-        let serial_share = serial as f64 / time as f64;
+        // Most stretches are all one or the other, and a division is slow.
+        let serial_share = match serial {
+            0 => 0.0,
+            _ if serial == time => 1.0,
+            _ => serial as f64 / time as f64,
+        };
         let mut group = 0;
         self.stretches.close(location, frame_path, next, time, |piece| {
             let step = match piece {

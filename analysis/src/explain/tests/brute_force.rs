@@ -361,3 +361,18 @@ fn costs_and_predictions_are_those_of_the_definitions() {
     }
     assert_eq!(kinds.len(), 13, "all kinds of MPI, threads and devices but joins and unknown waits, among {kinds:?}");
 }
+
+#[test]
+fn leaving_out_the_blame_changes_no_other_table() {
+    let other_tables = |explanation: &Explanation| {
+        let tables = explanation.tables().into_iter().filter(|table| table.name != "blame");
+        Vec::from_iter(tables.map(|table| (table.name, table.rows)))
+    };
+    for seed in 0..300 {
+        let run = Simulation::random(seed).script;
+        let whole = explain_as(&run, &Options::default());
+        let lean = explain_as(&run, &Options { unread: vec!["blame"], ..Options::default() });
+        assert!(lean.blame.is_empty());
+        assert_eq!(other_tables(&lean), other_tables(&whole), "seed {seed}");
+    }
+}

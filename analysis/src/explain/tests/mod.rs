@@ -16,8 +16,12 @@ fn explain(run: &Script) -> Explanation {
 
 fn explain_with(run: &Script, what_if: &[&str]) -> Explanation {
     let what_if = what_if.iter().map(|scenario| scenario.parse().unwrap()).collect();
+    explain_as(run, &Options { what_if, for_page: true, ..Options::default() })
+}
+
+fn explain_as(run: &Script, options: &Options) -> Explanation {
     let Played { catalog, records, mut summary } = run.play(Explain::WANTS);
-    let mut explain = Explain::new(&Options { what_if, for_page: true, ..Options::default() });
+    let mut explain = Explain::new(options);
     explain.add(&catalog, &records);
     let duration = summary.end;
     explain.finish(&catalog, &mut summary, duration).unwrap()

@@ -31,9 +31,13 @@ impl Flows {
         self.for_both(|graph| graph.remove_set(set));
     }
 
+    /// Through a closure the waiters would go by way of memory, which stalls the processor at every wait.
     #[inline]
     pub fn add_waiters(&mut self, set: SetId, waiters: Waiters) {
-        self.for_both(|graph| graph.add_waiters(set, waiters));
+        self.root_cause.add_waiters(set, waiters);
+        if let Some(direct) = &mut self.direct {
+            direct.add_waiters(set, waiters);
+        }
     }
 
     #[inline]
