@@ -61,7 +61,7 @@ impl<T: Keyed<K>, S: Source<T>, K: MergeKey> Merge<T, S, K> {
 
     /// The key of the next item, provided that each source came with the key of its first.
     #[inline]
-    pub(crate) fn next_key(&self) -> Option<K> {
+    pub fn next_key(&self) -> Option<K> {
         self.queue.first().map(|(key, _)| key)
     }
 

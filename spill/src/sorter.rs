@@ -47,18 +47,14 @@ impl MergeKey for SortKey {
 }
 
 pub struct Sorter<T> {
-    unsorted: Vec<Unsorted<T>>,
+    /// By stream.
+    unsorted: Vec<Vec<T>>,
     /// The memory that those take. When it reaches the budget, they become a run for each stream.
     unsorted_bytes: usize,
     budget: usize,
     file: ValueFile,
     /// By stream, and then from the oldest to the newest.
     runs: Vec<Vec<StoredRun>>,
-}
-
-struct Unsorted<T> {
-    stream: u32,
-    item: T,
 }
 
 struct StoredRun {
@@ -75,8 +71,11 @@ impl<T> Default for Sorter<T> {
 
 impl<T: Sortable> Sorter<T> {
     pub fn push(&mut self, stream: usize, item: T) -> io::Result<()> {
-        self.unsorted_bytes += size_of::<Unsorted<T>>() + item.heap_bytes();
-        self.unsorted.push(Unsorted { stream: stream as u32, item });
+        self.unsorted_bytes += size_of::<T>() + item.heap_bytes();
+        if self.unsorted.len() <= stream {
+            self.unsorted.resize_with(stream + 1, Vec::new);
+        }
+        self.unsorted[stream].push(item);
         if self.unsorted_bytes < self.budget { Ok(()) } else { self.write_runs() }
     }
 
@@ -88,16 +87,18 @@ impl<T: Sortable> Sorter<T> {
     }
 
     fn write_runs(&mut self) -> io::Result<()> {
-        self.unsorted.sort_by_cached_key(|entry| (entry.stream, entry.item.key()));
-        for run in self.unsorted.chunk_by(|one, next| one.stream == next.stream) {
-            let stream = run[0].stream as usize;
-            if self.runs.len() <= stream {
-                self.runs.resize_with(stream + 1, Vec::new);
+        self.runs.resize_with(self.runs.len().max(self.unsorted.len()), Vec::new);
+        for (items, runs) in self.unsorted.iter_mut().zip(&mut self.runs) {
+            if !items.is_sorted_by_key(T::key) {
+                items.sort_by_cached_key(T::key);
             }
-            let extent = self.file.append_run(run.iter().map(|entry| &entry.item));
-            self.runs[stream].push(StoredRun { first_key: run[0].item.key(), extent });
+            if let Some(first) = items.first() {
+                runs.push(StoredRun { first_key: first.key(), extent: self.file.append_run(items.iter()) });
+            }
+            // The next run of a stream is mostly about as long, and fresh memory costs page faults.
+            items.shrink_to(items.len() + items.len() / 8);
+            items.clear();
         }
-        self.unsorted.clear();
         self.unsorted_bytes = 0;
         self.file.flush()
     }

@@ -208,3 +208,15 @@ fn a_clock_that_drifts_makes_no_waiting() {
     let turning = with_drift(|time| time.min(10_000 * MS) / 20_000);
     assert_eq!(turning.anomalies(), [("clock_repair", 1), ("unsteady_clock", 1)]);
 }
+
+#[test]
+fn no_result_depends_on_the_number_of_cores() {
+    let job = programs(8, 6, |gpu| vec![Kernel("gemm", (10 + gpu as u64) * MS), Collective("AllReduce", COMPUTE)]);
+    let sandbox = simulate(&job, 1).save();
+    assert!(sandbox.tracemill("convert run --stats=run -v", &[]).stderr.contains("scanned 8 shards"));
+    let [one, several] = [1, 5].map(|cores| {
+        let tables = sandbox.tables(&format!("convert run --stats=all -o out.pftrace -j {cores}"), &[]);
+        (tables, std::fs::read(sandbox.path("out.pftrace")).unwrap())
+    });
+    assert!(one == several);
+}

@@ -190,3 +190,36 @@ fn a_run_is_classed_alike_from_fxt_and_from_its_own_tools_paje() {
     }
     assert!(compared > 80, "{compared}");
 }
+
+/// Nine hosts below one zone, each with a thread that works from its number on.
+fn zone_of_hosts() -> String {
+    let mut text = header() + "0 Z 0 Zone\n0 H Z Host\n0 T H Thread\n1 S T State\n3 0 z Z 0 zone\n";
+    for host in 0..9 {
+        text += &format!("3 0 h{host} H z host{host}\n3 0 t{host} T h{host} main\n4 {host} t{host} S work\n");
+    }
+    text
+}
+
+#[test]
+fn a_container_above_the_processes_ends_them_all() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", zone_of_hosts() + "7 10 z Z\n4 12 t8 S late\n");
+    assert!(sandbox.tracemill("convert in --stats=run -v", &[]).stderr.contains("scanned 9 shards"));
+    let tables = sandbox.tables("convert in --stats=states,anomalies", &[]);
+    tables.row("states", json!({"state": "work", "count": 9, "total_ns": (2..=10).sum::<u64>() * 1_000_000}));
+    assert_eq!(tables.anomalies(), [("unknown_container", 1)]);
+}
+
+#[test]
+fn the_processes_follow_from_the_whole_file() {
+    let sandbox = Sandbox::new();
+    let processes = |text: String| {
+        sandbox.write("in", text);
+        let tables = sandbox.tables("convert in --strict --stats=run,states", &[]);
+        tables.row("states", json!({"state": "work", "count": 9}));
+        tables.rows("run")[0]["processes"].as_u64()
+    };
+    assert_eq!(processes(zone_of_hosts() + "7 10 z Z\n"), Some(9));
+    // With a second zone, the first no longer only groups the others.
+    assert_eq!(processes(zone_of_hosts() + "3 9 y Z 0 other\n7 10 z Z\n"), Some(2));
+}

@@ -182,3 +182,15 @@ fn a_plugin_may_say_that_it_is_divisible() {
     let tables = sandbox.tables("convert run -m libpasses.so --stats", &[]);
     tables.row("states", json!({"class": "wait", "count": 3, "total_ns": 4 + 5 + 6}));
 }
+
+#[test]
+fn a_paje_file_gives_the_same_in_shards_as_whole() {
+    let sandbox = with_plugin();
+    for seed in 0..4 {
+        save(&sandbox, &random_run::sound(seed, 5, 30));
+        sandbox.tracemill("convert run -o run.paje", &[]).ok();
+        let paje = Path::new("run.paje");
+        assert!(sandbox.tracemill("convert --stats=run -v", &[paje]).stderr.contains("scanned 5 shards"));
+        assert_eq!(all_differences(&sandbox, paje), [""; 0], "seed {seed}");
+    }
+}

@@ -26,7 +26,7 @@ pub struct MemberThreads {
 }
 
 impl MemberThreads {
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = u32> {
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
         self.all.keys().copied()
     }
 

@@ -123,12 +123,15 @@ impl Shape {
 pub struct Line<'a> {
     pub verb: Verb,
     pub number: u64,
+    /// The header defines a link with a receiver, as we write for a message.
+    pub file_has_messages: bool,
     shape: &'a Shape,
     text: &'a str,
     tokens: &'a [Range<usize>],
 }
 
 impl<'a> Line<'a> {
+    #[inline]
     pub fn get(&self, field: Field) -> Option<&'a str> {
         Some(&self.text[self.tokens[self.shape.positions[field as usize]?].clone()])
     }
@@ -168,6 +171,7 @@ pub struct Lines {
     shapes: FxHashMap<String, Shape>,
     /// The id of the definition being read.
     defining: Option<String>,
+    has_messages: bool,
 }
 
 impl Lines {
@@ -178,6 +182,7 @@ impl Lines {
             tokens: Vec::new(),
             shapes: FxHashMap::default(),
             defining: None,
+            has_messages: false,
         }
     }
 
@@ -202,6 +207,7 @@ impl Lines {
                     Some(Line {
                         verb: shape.verb?,
                         number: self.input.number,
+                        file_has_messages: self.has_messages,
                         shape,
                         text: &self.text,
                         tokens: &self.tokens,
@@ -224,6 +230,7 @@ impl Lines {
             [name, of_type, ..] => {
                 if let Some(shape) = self.defining.as_ref().and_then(|id| self.shapes.get_mut(id)) {
                     shape.add(name, of_type);
+                    self.has_messages |= shape.verb == Some(Verb::StartLink) && name == "Receiver";
                 }
             }
             _ => {}

@@ -30,31 +30,40 @@ impl FromStr for TimeUnit {
     }
 }
 
+fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
 impl TimeUnit {
     pub const SECONDS: Self = Self { power: 9 };
 
     /// A decimal number of this unit, to the nearest nanosecond.
     pub fn nanos(self, text: &str) -> Option<i64> {
-        let (mantissa, exponent) = text
-            .split_once(['e', 'E'])
-            .map_or(Some((text, 0)), |(mantissa, exponent)| Some((mantissa, exponent.parse::<i16>().ok()?)))?;
-        let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
-        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-        let digits = || whole.bytes().chain(fraction.bytes());
-        if digits().next().is_none() || !digits().all(|digit| digit.is_ascii_digit()) {
-            return None;
-        }
+        let (is_negative, unsigned) = match text.as_bytes() {
+            [b'-', rest @ ..] => (true, rest),
+            [b'+', rest @ ..] | rest => (false, rest),
+        };
+        let (whole, rest) = leading_digits(unsigned);
+        let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), leading_digits);
+        let exponent: i16 = match rest {
+            _ if whole.is_empty() && fraction.is_empty() => return None,
+            [] => 0,
+            [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
+            _ => return None,
+        };
         // How many digits stand before the point, once the number counts nanoseconds.
         let point = whole.len() as i64 + i64::from(exponent) + i64::from(self.power);
         let Ok(point) = usize::try_from(point) else { return Some(0) };
-        let mut nanos = digits()
-            .take(point)
-            .try_fold(0i64, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))?;
+        let mut digits = whole.iter().chain(fraction);
+        let mut nanos = 0i64;
+        for digit in digits.by_ref().take(point) {
+            nanos = nanos.checked_mul(10)?.checked_add((digit - b'0').into())?;
+        }
         if nanos > 0 {
             nanos = nanos.checked_mul(10i64.checked_pow(point.saturating_sub(whole.len() + fraction.len()) as u32)?)?;
         }
-        nanos = nanos.checked_add(digits().nth(point).is_some_and(|digit| digit >= b'5').into())?;
-        Some(if mantissa.starts_with('-') { -nanos } else { nanos })
+        nanos = nanos.checked_add(digits.next().is_some_and(|&digit| digit >= b'5').into())?;
+        Some(if is_negative { -nanos } else { nanos })
     }
 }
 

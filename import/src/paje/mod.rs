@@ -1,103 +1,98 @@
-//! Opens a file: a first reading finds its containers, its processes, and how far it is from sorted.
+//! What the lines of a Paje file mean.
+//!
+//! ```text
+//! lines ─► `scan` ─► the model, and steps sorted on disk for each process ─► `play` ─► timeline
+//! ```
 
+mod containers;
 mod dialects;
 mod model;
 mod play;
+mod scan;
+mod step;
 
 use model::Model;
 use play::Pass;
+use scan::Content;
+use step::Step;
 use tracemill_formats::paje::recognize_own;
-use tracemill_formats::paje::syntax::{BAD_LINE, Field, Lines, Verb};
 use tracemill_formats::paje::time::TimeUnit;
-use tracemill_formats::shared::buffer::shortened;
 use tracemill_formats::shared::own_names;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos};
+use tracemill_spill::{SortKey, Sorter};
 
 const MISSING_FROM_OWN: &str = "collectives, which time was untraced, the launches of commands, steps, samples, the callers of a call, or who ended the waits of threads";
 
-const SPLIT_TRACE: Anomaly = Anomaly {
-    kind: "split_trace",
-    advice: "A container has its events in another file, which was not read. Append those files to this one.",
-};
-
-pub struct Trace {
-    pub file: InputFile,
-    pub unit: TimeUnit,
-    pub model: Model,
-    /// The container of each process.
-    pub process_containers: Vec<usize>,
+struct Trace {
+    file: InputFile,
+    model: Model,
+    steps: Sorter<Step>,
+    /// By process.
+    families: Vec<Family>,
+    /// By container.
+    seats: Vec<Seat>,
     /// We wrote it, so names hold ranks and labels, and values hold classes.
-    pub ours: bool,
-    /// The most that a line is older than one before it.
-    pub lateness: Nanos,
-    pub end: Nanos,
+    ours: bool,
+    /// The latest time of any line, and that of the last step.
+    end: Nanos,
+    last_step: Nanos,
     /// The earliest time if that is negative, and else 0.
     origin: i64,
     processes: Vec<ProcessInfo>,
     damage: Anomalies,
 }
 
+/// The containers that one process plays.
+struct Family {
+    of_process: usize,
+    /// In order of creation. The others lie below the first.
+    containers: Vec<usize>,
+    /// The key of the first step that destroys a container above the process.
+    destroyed_from_above: Option<SortKey>,
+}
+
+#[derive(Clone, Copy)]
+struct Seat {
+    process: usize,
+    /// Among the containers of its family.
+    position: usize,
+}
+
+fn families(content: &Content) -> (Vec<Family>, Vec<Seat>) {
+    let model = &content.model;
+    let mut families = Vec::new();
+    let mut destroyed_from_above: Vec<Option<SortKey>> = Vec::new();
+    for (index, container) in model.containers.iter().enumerate() {
+        let above =
+            container.parent.map(|parent| [destroyed_from_above[parent], content.destroyed.get(&parent).copied()]);
+        let first = above.into_iter().flatten().flatten().min();
+        destroyed_from_above.push(first);
+        if model.process_of(index) == Some(index) {
+            families.push(Family { of_process: index, containers: Vec::new(), destroyed_from_above: first });
+        }
+    }
+    let mut seats = Vec::new();
+    for index in 0..model.containers.len() {
+        let process = families.partition_point(|family| family.of_process < model.played_in(index));
+        seats.push(Seat { process, position: families[process].containers.len() });
+        families[process].containers.push(index);
+    }
+    (families, seats)
+}
+
 /// Opens a Paje file whose times are in this unit, or else in that of its writer.
 pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer>, ReadError> {
     let unit = unit.unwrap_or(dialects::time_unit(&file.bytes_at(0, crate::Reader::LONG_HEAD_BYTES)?));
     file.pool().add_streams(1);
-    let mut lines = Lines::new(file);
-    let mut model = Model::new();
-    let mut damage = Anomalies::default();
-    let mut first = i64::MAX;
-    let mut last = i64::MIN;
-    let mut lateness = 0;
-    let mut bad_time = None;
-    while let Some(line) = lines.next_line()? {
-        // The pass counts the faults of events; only those of definitions are counted here.
-        let Some(line) = line else { continue };
-        let time = line.get(Field::Time).and_then(|text| unit.nanos(text));
-        if time.is_none() && bad_time.is_none() {
-            bad_time = line.get(Field::Time).map(|text| (line.number, shortened(text, 40).to_owned()));
-        }
-        if let Some(time) = time {
-            first = first.min(time);
-            last = last.max(time);
-            lateness = if line.verb == Verb::Create { lateness } else { lateness.max(last.abs_diff(time)) };
-        }
-        if is_definition(line.verb) {
-            if model.define(&line, time.unwrap_or(i64::MAX)).is_none() {
-                damage.record(BAD_LINE, 1, file.name(), Place::Line(line.number));
-            }
-            let names_a_file =
-                |(field, text, _): (&str, &str, bool)| field.eq_ignore_ascii_case("FileName") && !text.is_empty();
-            if line.verb == Verb::Create && line.extras().any(names_a_file) {
-                damage.record(SPLIT_TRACE, 1, file.name(), Place::Line(line.number));
-            }
-            let (most, what) = if line.verb == Verb::Create {
-                (limits::LOCATIONS, "containers")
-            } else {
-                (limits::NAMES, "definitions")
-            };
-            if model.containers.len() > limits::LOCATIONS || model.types.len() + model.values.len() > limits::NAMES {
-                return Err(file.error(Place::Line(line.number), format!("more than {most} {what}")));
-            }
-        } else if matches!(line.verb, Verb::SetState | Verb::PushState)
-            && let Some(container) = model.subject(&line)
-        {
-            model.containers[container].used = true;
-        }
-    }
-    if first > last {
-        return Err(match bad_time {
-            Some((line, text)) => {
-                file.error(Place::Line(line), format!("no time can be read; write {text} as a number like 1.5"))
-            }
-            None => file.error(Place::End, "this Paje file has no events"),
-        });
-    }
+    let content = scan::read(file, unit)?;
+    let (families, seats) = families(&content);
+    let Content { model, steps, first, last, last_step, damage, .. } = content;
     let origin = first.min(0);
-    let process_containers = process_containers(&model);
-    let ours = process_containers.iter().all(|&process| own_names::is_process(&model.containers[process].name));
+    let ours = families.iter().all(|family| own_names::is_process(&model.containers[family.of_process].name));
     let is_converted = recognize_own(&file.bytes_at(0, crate::Reader::HEAD_BYTES)?);
-    let describe = |(position, &container): (usize, &usize)| {
-        let container = &model.containers[container];
+    let describe = |(position, family): (usize, &Family)| {
+        let container = &model.containers[family.of_process];
         let stated = if ours {
             container.name.starts_with("rank ").then(|| own_names::rank(&container.name)).flatten()
         } else {
@@ -113,33 +108,27 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
             ..ProcessInfo::default()
         }
     };
-    let mut processes: Vec<_> = process_containers.iter().enumerate().map(describe).collect();
+    let mut processes: Vec<_> = families.iter().enumerate().map(describe).collect();
     let ranks: std::collections::HashSet<_> = processes.iter().filter_map(|process| process.rank).collect();
     if ranks.len() < processes.len() {
         for process in &mut processes {
             process.rank = None;
         }
     }
-    let end = last.abs_diff(origin);
+    let [end, last_step] = [last, last_step.max(first)].map(|time| time.abs_diff(origin));
     Ok(Box::new(Trace {
         file: file.clone(),
-        unit,
         model,
-        process_containers,
+        steps,
+        families,
+        seats,
         ours,
-        lateness,
         end,
+        last_step,
         origin,
         processes,
         damage,
     }))
-}
-
-pub fn is_definition(verb: Verb) -> bool {
-    matches!(
-        verb,
-        Verb::DefineContainerType | Verb::DefineStateType | Verb::DefineOtherType | Verb::DefineValue | Verb::Create
-    )
 }
 
 /// As EZTrace and SimGrid name their ranks.
@@ -147,36 +136,13 @@ fn rank_in(name: &str) -> Option<u32> {
     name.strip_prefix("P#").or(name.strip_prefix("rank-"))?.parse().ok()
 }
 
-/// Those whose type is called "process", or else the topmost ones, apart from a lone one that
-/// only groups others.
-fn process_containers(model: &Model) -> Vec<usize> {
-    let all = 0..model.containers.len();
-    let parent = |container: usize| model.containers[container].parent;
-    let named: Vec<_> =
-        all.clone().filter(|&container| model.type_name(container).eq_ignore_ascii_case("process")).collect();
-    let children = |of: usize| all.clone().filter(|&container| parent(container) == Some(of)).collect::<Vec<_>>();
-    let has_grandchildren = |of: usize| all.clone().any(|container| parent(container).and_then(parent) == Some(of));
-    match children(0)[..] {
-        _ if !named.is_empty() => named,
-        [] => vec![0],
-        [lone] if !model.containers[lone].used && has_grandchildren(lone) => children(lone),
-        ref top => top.to_vec(),
-    }
-}
-
-impl Trace {
-    pub fn time(&self, text: &str) -> Option<Nanos> {
-        Some(self.unit.nanos(text)?.abs_diff(self.origin))
-    }
-}
-
 impl Importer for Trace {
     fn processes(&self) -> &[ProcessInfo] {
         &self.processes
     }
 
-    fn single_stream(&self) -> bool {
-        true
+    fn as_divisible(&self) -> Option<&dyn Divisible> {
+        Some(self)
     }
 
     fn start(
@@ -184,7 +150,19 @@ impl Importer for Trace {
         locations: &[Location],
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Box<dyn Player + '_>, ReadError> {
-        timeline.anomalies().absorb(self.damage.clone());
-        Ok(Box::new(Pass::new(self, locations, timeline)))
+        self.start_some(&Vec::from_iter(locations.iter().copied().enumerate()), timeline)
+    }
+}
+
+impl Divisible for Trace {
+    fn start_some(
+        &self,
+        processes: &[(usize, Location)],
+        timeline: &mut dyn ImportTimeline,
+    ) -> Result<Box<dyn Player + '_>, ReadError> {
+        if processes.iter().any(|&(process, _)| process == 0) {
+            timeline.anomalies().absorb(self.damage.clone());
+        }
+        Ok(Box::new(Pass::new(self, processes, timeline)))
     }
 }

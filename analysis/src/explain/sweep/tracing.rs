@@ -10,6 +10,8 @@ use tracemill_sdk::{Location, Nanos};
 
 /// A wait seldom ends while its culprit still waits. Past this many in a chain, it is unattributed.
 const LONGEST_UNFINISHED_CHAIN: u32 = 64;
+/// A wait that ends before its set is empty looks at so many members for one to stand for the rest.
+const COMPARED_MEMBERS: usize = 64;
 /// A creation may be reported this long after the thread began. An older thread was only put to a new use.
 const LATE_REPORT: Nanos = 1_000_000;
 
@@ -211,7 +213,13 @@ impl Sweep {
             (Some(Culprit::Location(culprit)), _) => culprit,
             (Some(Culprit::Unknown), _) => return None,
             (_, Some(Culprit::Set(name))) if was_empty => return self.steps.find(name, Link::OneOfMany),
-            _ => Location(set.threads.iter().rfind(|&member| member != waiter.0)?),
+            // Members that joined at one instant come in no fixed order, so the lowest is taken.
+            _ => {
+                let members = set.threads.iter().take(COMPARED_MEMBERS).map(Location);
+                members
+                    .filter(|&member| member != waiter)
+                    .min_by_key(|member| (self.process_of[member.index()], *member))?
+            }
         };
         self.snapshot(culprit, depth)
     }
