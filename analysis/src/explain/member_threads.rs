@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 use tracemill_sdk::Nanos;
 
 #[derive(Clone, Copy)]
@@ -22,7 +23,8 @@ pub struct MemberThreads {
     /// Each with its position in `dormant`, if it has one. Their order depends only on who joined and left, so that a
     /// wait has the same releaser whether or not blame is worked out.
     all: IndexMap<u32, Option<u32>, FxBuildHasher>,
-    dormant: Vec<Dormant>,
+    /// Most sets have one member.
+    dormant: SmallVec<[Dormant; 1]>,
 }
 
 impl MemberThreads {

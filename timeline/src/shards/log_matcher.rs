@@ -15,7 +15,7 @@ use tracemill_sdk::{Location, Nanos};
 const RECORDS_IN_BATCH: usize = 1 << 12;
 /// Among more logs than this, each gives several collectives in one turn. All of those are then open at once.
 const LOGS_THAT_FIT_THE_CACHE: usize = 2048;
-const LONG_TURN: usize = 8;
+const LONG_TURN: usize = 4;
 
 /// It knows every location of the run, so a thread keeps one for all its shares.
 pub struct LogMatcher<'a> {

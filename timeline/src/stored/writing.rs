@@ -196,6 +196,8 @@ impl<'a> Streams<'a> {
         let blocks = if self.error.is_none() { self.store.put(&pieces) } else { Ok(Vec::new()) };
         let mut blocks = blocks.map_err(|error| self.error = Some(error)).into_iter().flatten();
         for stream in &mut filled {
+            // A wide run has a great many streams, and most of them have one block.
+            stream.stored.blocks.reserve_exact(usize::from(stream.stored.blocks.is_empty()));
             stream.stored.blocks.extend(blocks.next());
             stream.length = 0;
         }
