@@ -48,7 +48,14 @@ fn play(importer: &dyn Importer) -> Result<(), ReadError> {
     let locations = Vec::from_iter(members.iter().map(|member| tracemill_sdk::Location(member.number)));
     let Some(&first) = locations.first() else { return Ok(()) };
     let clocks = &vec![Clock::default(); members.len()];
-    let pass = Pass { wants: Wants::NOTHING, topics: Topics::NONE, consumer: &mut Nobody, log: None, clocks, stripe: Stripe::WHOLE };
+    let pass = Pass {
+        wants: Wants::NOTHING,
+        topics: Topics::NONE,
+        consumer: &mut Nobody,
+        log: None,
+        clocks,
+        stripe: Stripe::WHOLE,
+    };
     let settings = Settings::default();
     let mut timeline = Builder::new(&members, &settings, pass);
     timeline.play(first);
