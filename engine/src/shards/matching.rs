@@ -5,7 +5,7 @@ use super::{Job, Scanned};
 use crate::pass::Sinks;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tracemill_model::{Clock, Kind, Record, Topics};
+use tracemill_model::{Clock, Kind, Record, Topics, Wants};
 use tracemill_timeline::Settings;
 use tracemill_timeline::clocks::Evidence;
 use tracemill_timeline::shards::{LogMatcher, Making, Matched, SortedRuns};
@@ -80,7 +80,9 @@ impl Scanned<'_> {
             _ => Making::Nothing,
         };
         let Self { catalog, division, job, .. } = self;
-        let new_matcher = || LogMatcher::new(catalog, division.members, settings, clocks, retimings, job.wants, making);
+        // The evidence on clocks needs no arrows and no waits.
+        let wants = if has_results { job.wants } else { Wants::NOTHING };
+        let new_matcher = || LogMatcher::new(catalog, division.members, settings, clocks, retimings, wants, making);
         let count = self.division.shards;
         let together = match evidence {
             Some(_) => self.team.most_threads()?.max(PROCESSES_IN_UNMERGED_EVIDENCE / clocks.len()),

@@ -122,10 +122,10 @@ pub fn whole(number: f64) -> Option<i64> {
     Some(number as i64).filter(|&whole| whole as f64 == number && whole != i64::MAX)
 }
 
-/// Passes the bytes on once there are enough for a write.
+/// Passes the bytes on once there are enough for a write. The kernel takes a large one into its cache at less cost a byte.
 #[inline]
 pub fn drain_if_full(bytes: &mut Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
-    if bytes.len() >= 128 << 10 {
+    if bytes.len() >= 512 << 10 {
         out.write_all(bytes)?;
         bytes.clear();
     }
