@@ -59,7 +59,7 @@ fn play(importer: &dyn Importer) -> Result<(), ReadError> {
     let settings = Settings::default();
     let mut timeline = Builder::new(&members, &settings, pass);
     timeline.play(first);
-    let mut player = importer.start(&locations, &mut timeline)?;
+    let mut player = importer.start(&Vec::from_iter(locations.iter().copied().enumerate()), &mut timeline)?;
     for &location in &locations[..if importer.single_stream() { 1 } else { locations.len() }] {
         timeline.play(location);
         if !importer.single_stream() {

@@ -54,12 +54,16 @@ impl Importer for CommandTable {
         &self.process
     }
 
-    fn start(&self, locations: &[Location], _: &mut dyn ImportTimeline) -> Result<Box<dyn Player + '_>, ReadError> {
+    fn start(
+        &self,
+        processes: &[(usize, Location)],
+        _: &mut dyn ImportTimeline,
+    ) -> Result<Box<dyn Player + '_>, ReadError> {
         let mut rows = Rows::new(self.file.reader(), self.dialect);
         let has_row = advance(&mut rows, &self.file)?;
         Ok(Box::new(Playback {
             table: self,
-            process: locations[0],
+            process: processes[0].1,
             rows,
             has_row,
             queues: Default::default(),

@@ -56,23 +56,15 @@ pub trait Importer {
         false
     }
 
-    /// Without this, a run that has this input is converted as one shard.
-    fn as_divisible(&self) -> Option<&dyn Divisible> {
+    /// For an input of which any processes can be played without the others, on several threads at once. A run that has
+    /// any other input is converted as one shard.
+    fn as_divisible(&self) -> Option<&(dyn Importer + Sync)> {
         None
     }
 
-    /// Starts a pass. `locations` has the location of each of [`Self::processes`].
+    /// Starts a pass over the processes at these positions of [`Self::processes`], which are all of them unless it is
+    /// divisible. Its player knows each by its place in this list.
     fn start(
-        &self,
-        locations: &[Location],
-        timeline: &mut dyn ImportTimeline,
-    ) -> Result<Box<dyn Player + '_>, ReadError>;
-}
-
-/// An input of which any processes can be played without the others, on several threads at once.
-pub trait Divisible: Sync {
-    /// Starts a pass over the processes at these positions. Its player knows each by its place in this list.
-    fn start_some(
         &self,
         processes: &[(usize, Location)],
         timeline: &mut dyn ImportTimeline,

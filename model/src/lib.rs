@@ -26,7 +26,7 @@ pub use command_filter::CommandFilter;
 pub use ending::{CUT_SHORT, RunEnding};
 pub use files::{FilePool, InputFile, ReadError};
 pub use filters::{Filters, Ranks};
-pub use import::{Awaited, Communication, Coupling, Divisible, ImportTimeline, Importer, Player, ProcessInfo};
+pub use import::{Awaited, Communication, Coupling, ImportTimeline, Importer, Player, ProcessInfo};
 pub use note::{Note, OptionError};
 pub use record::*;
 pub use renumbering::Renumbering;

@@ -4,7 +4,7 @@ use super::dispatch::{Cursor, Dispatched, Dispatcher};
 use crate::modules::ModuleSet;
 use crate::run::{Run, Source};
 use anyhow::Result;
-use tracemill_model::{Divisible, Importer, Player, ReadError};
+use tracemill_model::Importer;
 use tracemill_sdk::{Location, Nanos};
 use tracemill_spill::MergeQueue;
 use tracemill_timeline::{Builder, Member, Outcome, Pass, Settings};
@@ -39,32 +39,14 @@ impl<'a> Processes<'a> {
 #[derive(Clone, Copy)]
 pub enum Importers<'a> {
     Whole(&'a [Box<dyn Importer>]),
-    Divided(&'a [&'a dyn Divisible]),
+    Divided(&'a [&'a (dyn Importer + Sync)]),
 }
 
 impl<'a> Importers<'a> {
-    fn count(self) -> usize {
+    fn all(self) -> Vec<&'a dyn Importer> {
         match self {
-            Self::Whole(importers) => importers.len(),
-            Self::Divided(importers) => importers.len(),
-        }
-    }
-
-    fn is_single_stream(self, importer: usize) -> bool {
-        matches!(self, Self::Whole(importers) if importers[importer].single_stream())
-    }
-
-    fn start(
-        self,
-        importer: usize,
-        processes: &[(usize, Location)],
-        timeline: &mut Builder,
-    ) -> Result<Box<dyn Player + 'a>, ReadError> {
-        match self {
-            Self::Whole(importers) => {
-                importers[importer].start(&Vec::from_iter(processes.iter().map(|&(_, location)| location)), timeline)
-            }
-            Self::Divided(importers) => importers[importer].start_some(processes, timeline),
+            Self::Whole(importers) => importers.iter().map(|importer| &**importer).collect(),
+            Self::Divided(importers) => importers.iter().map(|&importer| importer as &dyn Importer).collect(),
         }
     }
 }
@@ -83,11 +65,12 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
     let clocks = pass.clocks;
     // The processes of a run that can be divided have nothing to do with each other until they are matched.
     let is_one_by_one = matches!(importers, Importers::Divided(_));
+    let importers = importers.all();
     let mut timeline = Builder::new(members, settings, pass);
     timeline.play(Location(0));
     let mut dispatcher = Dispatcher::new(modules, prefetches, &mut timeline);
 
-    let mut described = vec![Vec::new(); importers.count()];
+    let mut described = vec![Vec::new(); importers.len()];
     for (source, index) in sources.iter().zip(0..) {
         if let Source::Described { importer, process } = *source {
             described[importer].push((process, Location(index)));
@@ -102,7 +85,7 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
         turns.push(match *source {
             Source::Coded { ref process, ref dialects } => Turn::Coded(Cursor::new(process, dialects, member, index)),
             Source::Described { importer, process } => {
-                if importers.is_single_stream(importer) {
+                if importers[importer].single_stream() {
                     let firsts = described[importer].iter().map(|(_, other)| members[other.index()].info.first_time);
                     first = (process == 0).then(|| firsts.min()).flatten();
                 }
@@ -119,7 +102,7 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
     timeline.hear_module(false);
     for (importer, processes) in described.iter().enumerate() {
         timeline.play(processes.first().map_or(Location(0), |&(_, location)| location));
-        players.push(importers.start(importer, processes, &mut timeline)?);
+        players.push(importers[importer].start(processes, &mut timeline)?);
     }
 
     let mut previous = None;
@@ -139,7 +122,7 @@ pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Di
             Turn::Coded(cursor) => dispatcher.play(cursor, until, &mut timeline)?,
             &mut Turn::Described { importer, process } => {
                 timeline.hear_module(false);
-                if importers.is_single_stream(importer) {
+                if importers[importer].single_stream() {
                     ends_with = &described[importer];
                 } else {
                     timeline.begin_process(location);

@@ -22,7 +22,7 @@ use tracemill_formats::otf2::codes::event::*;
 use tracemill_formats::otf2::read::{Event, Events};
 use tracemill_formats::shared::damage::{TIME_GOES_BACK, TIME_TOO_LARGE};
 use tracemill_formats::shared::recent::RecentCache;
-use tracemill_model::{Anomaly, Divisible, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
+use tracemill_model::{Anomaly, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, Stack, State};
 use tracemill_spill::MergeQueue;
 
@@ -186,21 +186,11 @@ impl Importer for Archive {
         &self.processes
     }
 
-    fn as_divisible(&self) -> Option<&dyn Divisible> {
+    fn as_divisible(&self) -> Option<&(dyn Importer + Sync)> {
         Some(self)
     }
 
     fn start(
-        &self,
-        locations: &[Location],
-        timeline: &mut dyn ImportTimeline,
-    ) -> Result<Box<dyn Player + '_>, ReadError> {
-        self.start_some(&Vec::from_iter(locations.iter().copied().enumerate()), timeline)
-    }
-}
-
-impl Divisible for Archive {
-    fn start_some(
         &self,
         processes: &[(usize, Location)],
         timeline: &mut dyn ImportTimeline,

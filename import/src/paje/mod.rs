@@ -141,21 +141,11 @@ impl Importer for Trace {
         &self.processes
     }
 
-    fn as_divisible(&self) -> Option<&dyn Divisible> {
+    fn as_divisible(&self) -> Option<&(dyn Importer + Sync)> {
         Some(self)
     }
 
     fn start(
-        &self,
-        locations: &[Location],
-        timeline: &mut dyn ImportTimeline,
-    ) -> Result<Box<dyn Player + '_>, ReadError> {
-        self.start_some(&Vec::from_iter(locations.iter().copied().enumerate()), timeline)
-    }
-}
-
-impl Divisible for Trace {
-    fn start_some(
         &self,
         processes: &[(usize, Location)],
         timeline: &mut dyn ImportTimeline,

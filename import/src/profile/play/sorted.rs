@@ -7,7 +7,7 @@ use crate::profile::pairs::{self, Pairs};
 use crate::profile::{Process, Profiles, StackId, Text, ranks};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use tracemill_model::{Communication, Divisible, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
+use tracemill_model::{Communication, ImportTimeline, Importer, Place, Player, ProcessInfo, ReadError};
 use tracemill_sdk::{Class, Location, Nanos, Stack, StateSpec};
 
 pub struct Sorted {
@@ -76,22 +76,12 @@ impl Importer for Sorted {
     }
 
     /// A message names its peer by number, which only a rank tells without the others.
-    fn as_divisible(&self) -> Option<&dyn Divisible> {
+    fn as_divisible(&self) -> Option<&(dyn Importer + Sync)> {
         let names_peers = self.infos.iter().all(|info| info.rank.is_some()) || self.pairs.iter().all(Pairs::is_empty);
         names_peers.then_some(self)
     }
 
     fn start(
-        &self,
-        locations: &[Location],
-        timeline: &mut dyn ImportTimeline,
-    ) -> Result<Box<dyn Player + '_>, ReadError> {
-        self.start_some(&Vec::from_iter(locations.iter().copied().enumerate()), timeline)
-    }
-}
-
-impl Divisible for Sorted {
-    fn start_some(
         &self,
         processes: &[(usize, Location)],
         timeline: &mut dyn ImportTimeline,

@@ -45,7 +45,7 @@ impl Importer for Described {
 
     fn start(
         &self,
-        locations: &[Location],
+        processes: &[(usize, Location)],
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Box<dyn Player + '_>, ReadError> {
         let mut playing = Playing {
@@ -53,7 +53,7 @@ impl Importer for Described {
             items: Items::open(&self.plugin, &self.file)?,
             pending: None,
             played: 0,
-            processes: locations.to_vec(),
+            processes: processes.iter().map(|&(_, location)| location).collect(),
             threads: vec![None; self.threads.len()],
             functions: HostFunctions::new(),
             states: States::default(),
