@@ -64,6 +64,14 @@ pub struct AnomalyCount {
     pub advice: String,
 }
 
+impl AnomalyCount {
+    /// The file and the line, if its first place is one.
+    fn first_line(&self) -> Option<(&str, u64)> {
+        let (file, line) = self.first.rsplit_once(", line ")?;
+        Some((file, line.parse().ok()?))
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Anomalies(BTreeMap<String, AnomalyCount>);
 
@@ -82,7 +90,16 @@ impl Anomalies {
     pub fn absorb(&mut self, other: Self) {
         for (kind, more) in other.0 {
             match self.0.get_mut(&kind) {
-                Some(known) => known.count = known.count.saturating_add(more.count),
+                Some(known) => {
+                    known.count = known.count.saturating_add(more.count);
+                    // Several shards play the lines of one text file.
+                    if let Some(((file, line), (other_file, other_line))) = known.first_line().zip(more.first_line())
+                        && file == other_file
+                        && other_line < line
+                    {
+                        known.first = more.first;
+                    }
+                }
                 None => drop(self.0.insert(kind, more)),
             }
         }

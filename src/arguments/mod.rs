@@ -159,7 +159,7 @@ fn traces_help() -> String {
 
 #[derive(Args)]
 pub struct Dump {
-    /// FxT or LiTL files, or the folder that holds them
+    /// Recordings, FxT or LiTL files, or the folder that holds them
     #[arg(value_name = "TRACE", required = true)]
     pub traces: Vec<PathBuf>,
     #[command(flatten)]

@@ -16,6 +16,9 @@ pub fn header() -> String {
         "PopState Time Container Type",
         "DestroyContainer Time Name Type",
         "DefineEntityValue Alias Type Name Class",
+        "DefineLinkType Alias ContainerType SourceContainerType DestContainerType Name",
+        "StartLink Time Type Container SourceContainer Value Key",
+        "EndLink Time Type Container DestContainer Value Key",
     ];
     let define = |(id, event): (usize, &str)| {
         let (name, fields) = event.split_once(' ').unwrap();
@@ -222,4 +225,57 @@ fn the_processes_follow_from_the_whole_file() {
     assert_eq!(processes(zone_of_hosts() + "7 10 z Z\n"), Some(9));
     // With a second zone, the first no longer only groups the others.
     assert_eq!(processes(zone_of_hosts() + "3 9 y Z 0 other\n7 10 z Z\n"), Some(2));
+}
+
+#[test]
+fn an_event_before_the_creation_of_its_process_keeps_its_time() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", zone_of_hosts() + "5 -5 t7 U early\n6 -1 t7 U\n7 10 z Z\n" + "1 U T Other\n");
+    let tables = sandbox.tables("convert in --strict --stats=states", &[]);
+    tables.row("states", json!({"state": "early", "total_ns": 4_000_000}));
+}
+
+#[test]
+fn a_warning_names_the_first_line_of_any_process() {
+    let sandbox = Sandbox::new();
+    let sound = zone_of_hosts() + "1 U T Other\n";
+    let first_fault = sound.lines().count() + 1;
+    sandbox.write("in", sound + "6 8 t7 U\n6 9 t0 U\n7 10 z Z\n");
+    let tables = sandbox.tables("convert in --stats=anomalies", &[]);
+    tables.row(
+        "anomalies",
+        json!({"kind": "exit_without_entry", "count": 2, "first": format!("in, line {first_fault}")}),
+    );
+}
+
+#[test]
+fn links_that_share_a_key_at_one_instant_pair_in_the_order_of_their_lines() {
+    let sandbox = Sandbox::new();
+    let links = "10 1 L 0 t7 m k\n11 9 L 0 t5 m k\n10 9 L 0 t1 m k\n11 9 L 0 t0 m k\n";
+    sandbox.write("in", zone_of_hosts() + "9 L 0 T T Link\n" + links + "7 10 z Z\n");
+    let written = sandbox.tracemill("convert in --strict -t chrome -o -", &[]).ok();
+    let written: serde_json::Value = serde_json::from_str(&written).unwrap();
+    let mut ends_by_id = BTreeMap::<_, Vec<_>>::new();
+    for event in written["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "arrow") {
+        if event["ph"] == "s" || event["ph"] == "f" {
+            // Chrome's processes count from 1.
+            ends_by_id.entry(event["id"].as_u64()).or_default().push(event["pid"].as_u64().unwrap() - 1);
+        }
+    }
+    let mut arrows = Vec::from_iter(ends_by_id.into_values());
+    arrows.sort();
+    assert_eq!(arrows, [[1, 0], [7, 5]]);
+}
+
+#[test]
+fn our_own_file_keeps_its_messages_beside_a_process_that_is_no_rank() {
+    let sandbox = Sandbox::new();
+    script::save_run(&sandbox, &random_run::sound(1, 3, 20));
+    let recorded = sandbox.tables("convert run -o run.paje --stats=messages", &[]);
+    let written = std::fs::read_to_string(sandbox.path("run.paje")).unwrap();
+    let first_rank = written.lines().find(|line| line.ends_with(" \"rank 0\"")).unwrap();
+    let [event, time, _, of_type, ..] = Vec::from_iter(first_rank.split(' '))[..] else { panic!("{first_rank}") };
+    sandbox.write("in", format!("{written}{event} {time} launcher {of_type} 0 \"process 3 (mpirun)\"\n"));
+    assert!(!recorded.rows("messages").is_empty());
+    assert_eq!(sandbox.tables("convert in --stats=messages", &[]).rows("messages"), recorded.rows("messages"));
 }

@@ -6,6 +6,7 @@
 
 mod containers;
 mod dialects;
+mod links;
 mod model;
 mod play;
 mod scan;
@@ -37,6 +38,8 @@ struct Trace {
     /// The latest time of any line, and that of the last step.
     end: Nanos,
     last_step: Nanos,
+    /// As in [`Content`].
+    links_are_numbered: bool,
     /// The earliest time if that is negative, and else 0.
     origin: i64,
     processes: Vec<ProcessInfo>,
@@ -87,12 +90,13 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
     file.pool().add_streams(1);
     let content = scan::read(file, unit)?;
     let (families, seats) = families(&content);
-    let Content { model, steps, first, last, last_step, damage, .. } = content;
+    let Content { model, steps, first, last, last_step, links_are_numbered, damage, .. } = content;
     let origin = first.min(0);
     let ours = families.iter().all(|family| own_names::is_process(&model.containers[family.of_process].name));
     let is_converted = recognize_own(&file.bytes_at(0, crate::Reader::HEAD_BYTES)?);
     let describe = |(position, family): (usize, &Family)| {
         let container = &model.containers[family.of_process];
+        let begin = steps.read(family.of_process).next_time().unwrap_or(i64::MAX).min(container.created);
         let stated = if ours {
             container.name.starts_with("rank ").then(|| own_names::rank(&container.name)).flatten()
         } else {
@@ -103,14 +107,15 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
             label: if ours { own_names::label(&container.name) } else { &container.name }.into(),
             rank: stated,
             // A file may begin before its first process does.
-            first_time: if position == 0 { first } else { container.created.clamp(first, last) }.abs_diff(origin),
+            first_time: if position == 0 { first } else { begin.clamp(first, last) }.abs_diff(origin),
             lacks: if is_converted { MISSING_FROM_OWN.into() } else { String::new() },
             ..ProcessInfo::default()
         }
     };
     let mut processes: Vec<_> = families.iter().enumerate().map(describe).collect();
-    let ranks: std::collections::HashSet<_> = processes.iter().filter_map(|process| process.rank).collect();
-    if ranks.len() < processes.len() {
+    let ranks = Vec::from_iter(processes.iter().filter_map(|process| process.rank));
+    // A run that we recorded may hold its launcher too. In another tool's file, only some such names prove nothing.
+    if std::collections::HashSet::<&u32>::from_iter(&ranks).len() < if ours { ranks.len() } else { processes.len() } {
         for process in &mut processes {
             process.rank = None;
         }
@@ -125,6 +130,7 @@ pub fn open(file: &InputFile, unit: Option<TimeUnit>) -> Result<Box<dyn Importer
         ours,
         end,
         last_step,
+        links_are_numbered,
         origin,
         processes,
         damage,

@@ -2,7 +2,7 @@
 
 use super::containers::{Containers, Frame, Stack};
 use super::scan::UNKNOWN;
-use super::step::{Action, Extras, Message, Named, Step};
+use super::step::{Action, Extras, Link, Message, Named, Step};
 use super::{Trace, dialects};
 use crate::roles::{self, Role};
 use rustc_hash::FxHashMap;
@@ -32,7 +32,7 @@ struct Declared {
     sending: Option<State>,
     /// The states that are `MPI_Init` or `MPI_Finalize`.
     milestones: Vec<(State, Role)>,
-    /// Only if we wrote the file, and all its processes are ranks.
+    /// Only if we wrote the file, and it has ranks.
     all_ranks: Option<Communicator>,
 }
 
@@ -55,8 +55,8 @@ impl<'a> Pass<'a> {
                 destroyed_from_above: family.destroyed_from_above,
             });
         }
-        let ranks: Option<Vec<u32>> = trace.processes.iter().map(|process| process.rank).collect();
-        let all_ranks = ranks.filter(|_| trace.ours).map(|ranks| timeline.communicator("all ranks", &ranks));
+        let ranks = Vec::from_iter(trace.processes.iter().filter_map(|process| process.rank));
+        let all_ranks = (trace.ours && !ranks.is_empty()).then(|| timeline.communicator("all ranks", &ranks));
         Self { trace, processes, declared: Declared { all_ranks, ..Declared::default() } }
     }
 }
@@ -124,7 +124,7 @@ impl<'a> Turn<'_, 'a> {
                 let counter = self.timeline.counter(self.type_name(), "");
                 self.timeline.add(at, counter, amount)
             }
-            Action::Link { value, key, starts, message } => self.link(&value, key, starts, message),
+            Action::Link(link) => self.link(link),
         }
     }
 
@@ -234,7 +234,8 @@ impl<'a> Turn<'_, 'a> {
         self.timeline.instant(at, name, &args);
     }
 
-    fn link(&mut self, value: &Named, key: u64, starts: bool, message: Option<Message>) {
+    fn link(&mut self, Link { value, key, number, starts, message }: Link) {
+        let key = if self.trace.links_are_numbered { number } else { key };
         let at = At { location: self.containers.drawn_on(self.container, self.timeline), time: self.time };
         match message.zip(self.declared.all_ranks) {
             Some((Message::Sent { to_rank, tag, bytes }, communicator)) => {
@@ -247,7 +248,7 @@ impl<'a> Turn<'_, 'a> {
                 self.timeline.fact(at, Fact::Complete { request: None, received });
             }
             None => {
-                let name = self.name_of_link(value);
+                let name = self.name_of_link(&value);
                 if starts { self.timeline.arrow_begin(at, name, key) } else { self.timeline.arrow_end(at, name, key) }
             }
         }

@@ -1,7 +1,8 @@
 //! Reads a file: its definitions into the model, and its events into the steps of each process.
 
+use super::links::Links;
 use super::model::Model;
-use super::step::{Action, Extras, Message, Named, Step};
+use super::step::{Action, Extras, Link, Message, Named, Step};
 use rustc_hash::FxHashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use tracemill_formats::paje::syntax::{BAD_LINE, Field, Line, Lines, Verb};
@@ -20,9 +21,6 @@ const SPLIT_TRACE: Anomaly = Anomaly {
     advice: "A container has its events in another file, which was not read. Append those files to this one.",
 };
 
-/// We write the start of a link first, so only a file that was put in another order has any.
-const MOST_EARLY_ENDS: usize = 1 << 16;
-
 /// All that a file holds.
 pub struct Content {
     pub model: Model,
@@ -34,6 +32,8 @@ pub struct Content {
     pub first: i64,
     pub last: i64,
     pub last_step: i64,
+    /// The numbers of the links can be trusted. Their keys alone leave it open which ends of one instant belong together.
+    pub links_are_numbered: bool,
     pub damage: Anomalies,
 }
 
@@ -57,9 +57,7 @@ struct Scan<'a> {
     first_bad_time: Option<(u64, String)>,
     /// By container, the stream that its steps went to.
     streams: Vec<Option<usize>>,
-    /// By their keys, the links of which one end has been read. Only the start of a message says what it is.
-    started: FxHashMap<u64, Option<Message>>,
-    early_ends: FxHashMap<u64, Step>,
+    links: Links,
 }
 
 fn is_definition(verb: Verb) -> bool {
@@ -96,6 +94,7 @@ impl<'a> Scan<'a> {
             first: i64::MAX,
             last: i64::MIN,
             last_step: i64::MIN,
+            links_are_numbered: false,
             damage,
         };
         Self {
@@ -105,8 +104,7 @@ impl<'a> Scan<'a> {
             skipped_events: Anomalies::default(),
             first_bad_time: None,
             streams: Vec::new(),
-            started: FxHashMap::default(),
-            early_ends: FxHashMap::default(),
+            links: Links::default(),
         }
     }
 
@@ -120,7 +118,10 @@ impl<'a> Scan<'a> {
             let time = self.time_of(&line);
             if !is_definition(line.verb) {
                 match self.step(&line, time) {
-                    Ok(step) if line.file_has_messages => self.pair_links(step)?,
+                    Ok(step) if matches!(step.action, Action::Link(_)) => {
+                        let complete = self.links.pair(step, line.file_has_messages);
+                        complete.into_iter().flatten().try_for_each(|step| self.store(step))?
+                    }
                     Ok(step) => self.store(step)?,
                     Err(anomaly) => self.skipped_events.record(anomaly, 1, self.file.name(), Place::Line(line.number)),
                 }
@@ -128,9 +129,8 @@ impl<'a> Scan<'a> {
                 self.define(&line, time)?;
             }
         }
-        let mut unpaired = Vec::from_iter(std::mem::take(&mut self.early_ends).into_values());
-        unpaired.sort_by_key(|step| step.line);
-        unpaired.into_iter().try_for_each(|step| self.store(step))
+        self.content.links_are_numbered = !self.links.has_lost_count;
+        self.links.take_unpaired().into_iter().try_for_each(|step| self.store(step))
     }
 
     fn time_of(&mut self, line: &Line) -> Option<i64> {
@@ -185,9 +185,22 @@ impl<'a> Scan<'a> {
             Verb::ResetState => Action::Reset,
             Verb::NewEvent => Action::Event { value: value(model)?, extras: extras(line) },
             Verb::StartLink | Verb::EndLink => {
-                let pairing = (of_type, model.container(line, Field::Container), field(Field::Key)?);
+                let within = model.container(line, Field::Container);
+                let value = value(model)?;
+                let name = match &value {
+                    Named::Defined(value) => &model.values[*value as usize].name[..],
+                    Named::Text(text) => text,
+                };
+                // Free text may differ between the two ends.
+                let pairing = (of_type, within, field(Field::Key)?, Some(name).filter(|name| !name.contains('=')));
                 let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(pairing);
-                Action::Link { value: value(model)?, key, starts: line.verb == Verb::StartLink, message: message(line) }
+                Action::Link(Link {
+                    value,
+                    key,
+                    number: 0,
+                    starts: line.verb == Verb::StartLink,
+                    message: message(line),
+                })
             }
             Verb::SetVariable => Action::Set(amount()?),
             Verb::AddVariable => Action::Add(amount()?),
@@ -195,32 +208,6 @@ impl<'a> Scan<'a> {
             _ => Action::Destroy,
         };
         Ok(Step { time, line: line.number, container: container as u32, of_type: of_type as u32, action })
-    }
-
-    /// Tells the end of a message what its start says, since another process plays that.
-    fn pair_links(&mut self, mut step: Step) -> Result<(), ReadError> {
-        let Action::Link { key, starts, ref mut message, .. } = step.action else { return self.store(step) };
-        if starts {
-            let received = match *message {
-                Some(Message::Sent { tag, .. }) => Some(Message::Received { from_container: step.container, tag }),
-                _ => None,
-            };
-            if let Some(mut end) = self.early_ends.remove(&key) {
-                if let Action::Link { message, .. } = &mut end.action {
-                    *message = received;
-                }
-                self.store(end)?;
-            } else if self.started.len() < limits::OPEN_THINGS {
-                self.started.insert(key, received);
-            } else {
-                *message = None;
-            }
-        } else if let Some(received) = self.started.remove(&key) {
-            *message = received;
-        } else if self.early_ends.len() < MOST_EARLY_ENDS {
-            return self.early_ends.insert(key, step).map_or(Ok(()), |replaced| self.store(replaced));
-        }
-        self.store(step)
     }
 
     fn store(&mut self, step: Step) -> Result<(), ReadError> {

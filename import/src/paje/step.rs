@@ -23,6 +23,18 @@ pub enum Message {
     Received { from_container: u32, tag: i32 },
 }
 
+/// One end of a link.
+#[derive(Serialize, Deserialize)]
+pub struct Link {
+    pub value: Named,
+    /// A hash of all that the two ends have in common. Other links may have it too.
+    pub key: u64,
+    /// It is the same for the two ends alone.
+    pub number: u64,
+    pub starts: bool,
+    pub message: Option<Message>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Action {
     Destroy,
@@ -40,12 +52,7 @@ pub enum Action {
     },
     Set(f64),
     Add(f64),
-    Link {
-        value: Named,
-        key: u64,
-        starts: bool,
-        message: Option<Message>,
-    },
+    Link(Link),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,7 +73,7 @@ impl Sortable for Step {
     fn heap_bytes(&self) -> usize {
         let (value, extras) = match &self.action {
             Action::Push { value, extras, .. } | Action::Event { value, extras } => (value, &extras[..]),
-            Action::Link { value, .. } => (value, &[][..]),
+            Action::Link(Link { value, .. }) => (value, &[][..]),
             _ => return 0,
         };
         let mut bytes = size_of_val(extras) + if let Named::Text(text) = value { text.len() } else { 0 };

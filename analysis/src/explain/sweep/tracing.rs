@@ -206,22 +206,29 @@ impl Sweep {
     /// Where the thread that ended a wait was at that moment.
     fn releaser(&mut self, waiter: Location, id: SetId, ending: Option<Culprit>, depth: u32) -> Option<Mark> {
         let set = self.sets.get(id);
-        // A lock's next holder counts as holding it from the release on, and so may be all that it still waits for.
-        let is_only_member = set.members == 1 && set.threads.iter().next() == Some(waiter.0);
-        let was_empty = set.members == 0 || set.filled_at == self.now || is_only_member;
-        let culprit = match (ending, set.name) {
-            (Some(Culprit::Location(culprit)), _) => culprit,
-            (Some(Culprit::Unknown), _) => return None,
-            (_, Some(Culprit::Set(name))) if was_empty => return self.steps.find(name, Link::OneOfMany),
-            // Members that joined at one instant come in no fixed order, so the lowest is taken.
-            _ => {
-                let members = set.threads.iter().take(COMPARED_MEMBERS).map(Location);
-                members
-                    .filter(|&member| member != waiter)
-                    .min_by_key(|member| (self.process_of[member.index()], *member))?
-            }
+        let culprit = match ending {
+            Some(Culprit::Location(culprit)) => culprit,
+            Some(Culprit::Unknown) => return None,
+            _ => match (self.remaining_member(waiter, id), set.name) {
+                (Some(member), Some(Culprit::Set(_))) if set.filled_at < self.now => member,
+                (_, Some(Culprit::Set(name))) => return self.steps.find(name, Link::OneOfMany),
+                (member, _) => member?,
+            },
         };
         self.snapshot(culprit, depth)
+    }
+
+    /// One that stands for all whom a wait is still for. The next holders of a lock count as holding it from the release on,
+    /// so those that wait for the set themselves are left out. One whose steps are being written has no mark to give.
+    /// Members that joined at one instant come in no fixed order, so the lowest is taken.
+    fn remaining_member(&self, waiter: Location, id: SetId) -> Option<Location> {
+        let is_culprit = |member: &Location| {
+            *member != waiter && self.threads[member.index()].waiting.is_none_or(|waiting| waiting.set != id)
+        };
+        let members = self.sets.get(id).threads.iter().take(COMPARED_MEMBERS).map(Location);
+        members
+            .filter(is_culprit)
+            .min_by_key(|member| (self.threads[member.index()].is_tracing, self.process_of[member.index()], *member))
     }
 
     #[inline(never)]
