@@ -168,3 +168,26 @@ fn common_work_cancels_though_the_main_thread_reaches_it_through_main() {
     run.work("step", 30..70).wait("barrier", 70..71, barrier, None).leave(71);
     assert_eq!(causes(&run), ["work > load > step 30 30"]);
 }
+
+/// The thread that sleeps is taken to poll for the one at the barrier, whose wait is therefore looked at midway.
+#[test]
+fn a_wait_for_a_sleeper_and_a_worker_is_attributed() {
+    let barrier = Some(Fact::Barrier { object: 1 });
+    let mut run = Script::default();
+    run.rank(0).work("prepare", 0..10).wait("barrier", 10..104, barrier, None);
+    run.thread(1).work("prepare", 0..20);
+    for sleep in [20..40, 41..70] {
+        run.at(sleep.start, |timeline, at| {
+            let spec = StateSpec::new("usleep", Class::Work).background().nature(tracemill_sdk::Nature::Sleeps);
+            let state = timeline.state(&spec);
+            timeline.push(at, state);
+        });
+        run.at(sleep.end, |timeline, at| {
+            let state = timeline.top(at.location).unwrap();
+            timeline.leave(at, state);
+        });
+    }
+    run.wait("barrier", 75..104, barrier, None);
+    run.thread(2).work("solve", 0..100).wait("barrier", 100..104, barrier, None);
+    assert_eq!(explain(&run).causes.unwrap().unattributed, 0);
+}
