@@ -49,7 +49,7 @@ fn check_failures(mpi: Mpi) {
     let convert = "$TRACEMILL convert run -o out.pftrace --distributed";
     let with_rank_1 =
         |shell: &str| job(mpi, &sandbox, &format!("$MPIRUN -n 1 {convert} : -n 1 sh -c '{shell}' : -n 1 {convert}"));
-    with_rank_1(&format!("cd /; {convert}")).fails(1, &["run", "rank 1 of this job"]);
+    with_rank_1(&format!("cd run; {convert}")).fails(1, &["run", "rank 1 of this job"]);
     with_rank_1(&format!("{convert} -m missing.xml")).fails(1, &["missing.xml", "rank 1 of this job"]);
     // Without MPI the rank cannot tell the others. The launcher ends them, and chooses the status.
     let killed = with_rank_1(&format!("TRACEMILL_LIBMPI=/nowhere/libmpi.so {convert}"));

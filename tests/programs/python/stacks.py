@@ -6,9 +6,10 @@ import json
 import os
 import sys
 import threading
-import time
 
 STACKS = []
+# time.sleep gives a deadline, which on a busy machine may pass before the call. It is then no wait.
+sleep_microseconds = ctypes.CDLL(None).usleep
 
 
 def wait_here():
@@ -19,7 +20,7 @@ def wait_here():
         frames.append([getattr(code, "co_qualname", code.co_name), code.co_filename, code.co_firstlineno])
         frame = frame.f_back
     STACKS.append(frames[::-1])
-    time.sleep(0.001)
+    sleep_microseconds(1000)
 
 
 class Grid:
