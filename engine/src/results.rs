@@ -159,16 +159,16 @@ fn window_to_explain(run: &Run, survey: &Survey, filters: &Filters) -> Range<Nan
 /// Gives one warning for each kind of repair, and fails if none is allowed.
 pub fn check_repairs(anomalies: &Anomalies, strict: bool, observer: &dyn Observer) -> Result<()> {
     for (kind, found) in anomalies.iter() {
-        observer.note(Note::Warning(format!("{kind} ({}, first at {}): {}", found.count, found.first, found.advice)));
+        observer.note(Note::Warning(format!("{kind} ({}, first at {}): {}", found.count, found.first(), found.advice)));
     }
     match anomalies.iter().next() {
-        Some((kind, found)) if strict => bail!("{}: --strict allows no repair, and met {kind}", found.first),
+        Some((kind, found)) if strict => bail!("{}: --strict allows no repair, and met {kind}", found.first()),
         _ => Ok(()),
     }
 }
 
 fn anomalies_table(anomalies: &Anomalies) -> Table {
     let mut table = Table::new("anomalies", "Anomalies", &["kind", "count", "first", "advice"]).largest_first("count");
-    table.rows = anomalies.iter().map(|(kind, found)| row![kind, found.count, &*found.first, &*found.advice]).collect();
+    table.rows = anomalies.iter().map(|(kind, found)| row![kind, found.count, found.first(), &*found.advice]).collect();
     table
 }

@@ -59,16 +59,16 @@ impl Place {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AnomalyCount {
     pub count: u64,
-    /// The file and the place of the first one.
-    pub first: String,
+    /// Those of the first one.
+    file: String,
+    place: Place,
     pub advice: String,
 }
 
 impl AnomalyCount {
-    /// The file and the line, if its first place is one.
-    fn first_line(&self) -> Option<(&str, u64)> {
-        let (file, line) = self.first.rsplit_once(", line ")?;
-        Some((file, line.parse().ok()?))
+    /// `trace.bin, byte 120`.
+    pub fn first(&self) -> String {
+        self.place.within(&self.file).to_string()
     }
 }
 
@@ -81,8 +81,8 @@ impl Anomalies {
         if let Some(known) = self.0.get_mut(anomaly.kind) {
             known.count = known.count.saturating_add(count);
         } else if count > 0 {
-            let first = place.within(file).to_string();
-            self.0.insert(anomaly.kind.into(), AnomalyCount { count, first, advice: anomaly.advice.into() });
+            let new = AnomalyCount { count, file: file.into(), place, advice: anomaly.advice.into() };
+            self.0.insert(anomaly.kind.into(), new);
         }
     }
 
@@ -93,11 +93,10 @@ impl Anomalies {
                 Some(known) => {
                     known.count = known.count.saturating_add(more.count);
                     // Several shards play the lines of one text file.
-                    if let Some(((file, line), (other_file, other_line))) = known.first_line().zip(more.first_line())
-                        && file == other_file
-                        && other_line < line
+                    if let (Place::Line(line), Place::Line(other_line)) = (known.place, more.place)
+                        && known.file == more.file
                     {
-                        known.first = more.first;
+                        known.place = Place::Line(line.min(other_line));
                     }
                 }
                 None => drop(self.0.insert(kind, more)),

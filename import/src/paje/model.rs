@@ -46,6 +46,14 @@ struct Meanings {
     was_taken_for_name: bool,
 }
 
+impl Meanings {
+    /// An alias comes before a name.
+    #[inline]
+    fn at(&self, line: u64) -> Option<usize> {
+        meaning_at(&self.as_alias, line).or_else(|| meaning_at(&self.as_name, line))
+    }
+}
+
 /// The latest meaning before the line, or else the first after it.
 fn meaning_at(meanings: &[(u64, usize)], line: u64) -> Option<usize> {
     let earlier = meanings.partition_point(|&(number, _)| number < line);
@@ -69,8 +77,7 @@ impl Index {
     }
 
     fn find(&self, word: &str, line: u64) -> Option<usize> {
-        let meanings = self.words.get(word)?;
-        meaning_at(&meanings.as_alias, line).or_else(|| meaning_at(&meanings.as_name, line))
+        self.words.get(word)?.at(line)
     }
 
     /// As `find`, and it notes what a later definition could overturn.
@@ -81,7 +88,7 @@ impl Index {
             return None;
         };
         meanings.was_taken_for_name |= meanings.as_alias.is_empty();
-        meaning_at(&meanings.as_alias, line.number).or_else(|| meaning_at(&meanings.as_name, line.number))
+        meanings.at(line.number)
     }
 }
 
