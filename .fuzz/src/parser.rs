@@ -4,7 +4,8 @@ use std::hint::black_box;
 use std::path::Path;
 use tracemill_import::{Content, Profiles, READERS, ReadOptions, Reader};
 use tracemill_model::*;
-use tracemill_timeline::{Builder, Consumer, Member, Pass, Settings, Stripe};
+use tracemill_timeline::script::InMemory;
+use tracemill_timeline::{Builder, Consumer, Division, Log, Member, Pass, Settings, Stripe};
 
 /// `title` is that of the format's rows in the table of readers.
 pub fn parse(title: &str, path: &Path) -> Result<(), ReadError> {
@@ -48,11 +49,12 @@ fn play(importer: &dyn Importer) -> Result<(), ReadError> {
     let locations = Vec::from_iter(members.iter().map(|member| tracemill_sdk::Location(member.number)));
     let Some(&first) = locations.first() else { return Ok(()) };
     let clocks = &vec![Clock::default(); members.len()];
+    let store = InMemory::default();
     let pass = Pass {
         wants: Wants::NOTHING,
         topics: Topics::NONE,
         consumer: &mut Nobody,
-        log: None,
+        log: Log::new(Division { members: &members, shards: 1 }, 0, &store),
         clocks,
         stripe: Stripe::WHOLE,
     };

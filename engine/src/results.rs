@@ -3,7 +3,7 @@
 use crate::filter::Filter;
 use crate::observer::Observer;
 use crate::output::NamedWriter;
-use crate::pass::{self, Sinks};
+use crate::pass::Sinks;
 use crate::preparation::{Prepared, prepare};
 use crate::run::{Run, processes};
 use crate::scratch::Scratch;
@@ -16,7 +16,7 @@ use tracemill_analysis::explain::{self, Explain, Explanation};
 use tracemill_analysis::{ANALYSES, Options, Selection};
 use tracemill_model::{Anomalies, Catalog, Clock, Filters, Note, RunEnding, Workers};
 use tracemill_sdk::{Nanos, Table, row};
-use tracemill_timeline::{Milestones, Outcome};
+use tracemill_timeline::Milestones;
 
 pub struct Results {
     /// Those that were asked for.
@@ -32,6 +32,7 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     let may_have_samples = run.members.iter().any(|member| member.info.may_have_samples);
     let needed = ANALYSES.iter().enumerate().filter(|(_, analysis)| selection.needs(analysis, may_have_samples));
     let explains = needed.clone().any(|(_, analysis)| analysis.tables == explain::TABLES);
+    let for_sums = options;
     let offered = needed.clone().flat_map(|(_, analysis)| analysis.tables).copied();
     let mut options = Options { unread: offered.filter(|table| !selection.keeps(table)).collect(), ..options.clone() };
     let (positions, analyses): (Vec<_>, _) =
@@ -40,16 +41,19 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
 
     let mut job = Job::for_sinks(&mut sinks, &positions, explains);
     let _shared_folder = share_a_folder(run, &mut job)?;
-    let Prepared { scanned, survey, clocks } = prepare(run, Some(job), explains, &options)?;
-    options.window = Some(window_to_explain(run, &survey, filters));
-    sinks.explain = explains.then(|| Explain::new(&options));
-    let Conversion { catalog, mut summary, tables: mut of_modules, _parts } = match scanned {
-        Some(scanned) => shards::merge(run, scanned, &clocks, &mut sinks)?,
-        None => {
-            let Outcome { catalog, summary, tables, .. } = pass::play_into(run, &mut sinks, &clocks)?;
-            Conversion { catalog, summary, tables, _parts: None }
-        }
+    let mut new_explain = |survey: &Survey| {
+        options.window = Some(window_to_explain(run, survey, filters));
+        explains.then(|| Explain::new(&options))
     };
+    sinks.explain = new_explain(&Survey::new(run));
+    let Prepared { scanned, survey, clocks } =
+        prepare(run, Some((job, &mut sinks)), for_sums)?.context("rank 0 has no work")?;
+    // The sinks of a run that had to be examined have no record yet, so its milestones can still narrow the window.
+    if !survey.milestones.is_empty() {
+        sinks.explain = new_explain(&survey);
+    }
+    let Conversion { catalog, mut summary, tables: mut of_modules, _parts } =
+        shards::merge(run, scanned, &clocks, &mut sinks)?;
     let found_later = std::mem::replace(&mut summary.anomalies, run.inputs.damage.clone());
     summary.anomalies.absorb(found_later);
     let processes = || run.members.iter().map(|member| &member.info);
@@ -101,8 +105,8 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
 
 /// What the other ranks of an MPI job do while rank 0 is in [`analyze`].
 pub fn assist(run: &Run, options: &Options) -> Result<()> {
-    let Prepared { scanned, clocks, .. } = prepare(run, None, false, options)?;
-    scanned.map_or(Ok(()), |scanned| shards::write_parts(run, scanned, &clocks))
+    let Some(Prepared { scanned, clocks, .. }) = prepare(run, None, options)? else { return Ok(()) };
+    shards::write_parts(run, scanned, &clocks)
 }
 
 /// The ranks of an MPI job share the folder beside the output or, with no output, one in the current folder.

@@ -20,6 +20,8 @@ pub struct Catalog {
     pub paths: Vec<PathInfo>,
     /// Whether any record so far [owns memory](crate::Record::owns_memory).
     pub has_boxes: bool,
+    /// Whether a message or the like has begun, so that matching may yet put records among those from here on.
+    pub awaits_matches: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! What the processes of a shard have to tell a matcher, in a stream for each process and each share of the matching.
 
 use crate::context::Context;
-use crate::process::communication::{Entry, Route};
+use crate::process::communication::{Entry, EntrySink, Route};
 use crate::settings::Division;
 use crate::stored::{Address, BlockStore, Logged, StoredStream, Streams};
 use std::io;
@@ -16,16 +16,6 @@ pub struct Log<'a> {
 impl<'a> Log<'a> {
     pub fn new(division: Division<'a>, shard: usize, store: &'a dyn BlockStore) -> Self {
         Self { division, shard, streams: Streams::new(store) }
-    }
-
-    #[inline(always)]
-    pub(crate) fn add(&mut self, context: &Context, process: Location, entry: Entry) {
-        let address = Address { source: process.0, reader: self.share_of(entry.route(context)) as u32 };
-        self.streams.add_entry(
-            address,
-            context.stream.now(),
-            Logged { position: context.diagnostics.position(), entry },
-        );
     }
 
     pub(crate) fn check(&mut self) -> io::Result<()> {
@@ -50,5 +40,17 @@ impl<'a> Log<'a> {
                 process.map_or(self.shard, |process| self.division.shard_of(process))
             }
         }
+    }
+}
+
+impl EntrySink for Log<'_> {
+    /// Each caller makes one kind of entry, and so keeps only the code for that kind.
+    #[inline(always)]
+    fn take(&mut self, context: &mut Context, process: Location, entry: Entry) {
+        context.declared.catalog.awaits_matches = true;
+        let address = Address { source: process.0, reader: self.share_of(entry.route(context)) as u32 };
+        let logged = Logged { position: context.diagnostics.position(), entry };
+        self.streams.add_entry(address, context.stream.now(), logged);
+        entry.release_holds(context);
     }
 }

@@ -1,13 +1,18 @@
 //! Small runs for unit tests, written call by call.
 
-use crate::{Builder, Consumer, Member, Pass, Settings, Stripe};
+use crate::shards::{Declared, Interleaved, LogMatcher, Making, RunCatalog, unfinished_calls};
+use crate::stored::{Address, Block, BlockStore, Input, Merged, Retiming, Streams};
+use crate::{Builder, Consumer, Division, Log, Member, Outcome, Pass, Settings};
 use anyhow::Result;
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
+use std::sync::Mutex;
 use tracemill_model::{Catalog, Clock, ImportTimeline, Place, ProcessInfo, Record, Summary, Topics, Wants};
 use tracemill_sdk::{
     At, Class, Communicator, Envelope, Fact, Location, Nanos, Operation, ProcessIdentity, Stack, StateSpec, Timeline,
 };
+use tracemill_spill::Extent;
 
 /// All the ranks of a script.
 pub const WORLD: Communicator = Communicator(0);
@@ -135,12 +140,14 @@ impl Script {
         let last_steps = BTreeMap::from_iter(steps.iter().enumerate().map(|(index, step)| (step.rank, index)));
         let mut collected = Collected::default();
         let settings = Settings::default();
+        let store = InMemory::default();
+        let division = Division { members: &members, shards: 1 };
         let pass = Pass {
             wants,
             topics: Topics::ALL,
             consumer: &mut collected,
-            log: None,
-            stripe: Stripe::WHOLE,
+            log: Log::new(division, 0, &store),
+            stripe: division.stripe_of_shard(0),
             clocks: &vec![Clock::default(); members.len()],
         };
         let mut builder = Builder::new(&members, &settings, pass);
@@ -158,8 +165,53 @@ impl Script {
             }
         }
         let outcome = builder.finish().expect("a script makes no mistake that fails a run");
-        Played { catalog: outcome.catalog, records: collected.0, summary: outcome.summary }
+        match_and_merge(division, &store, wants, outcome, &collected.0).expect("nothing fails in memory")
     }
+}
+
+/// The steps that follow the scan of a run's only shard.
+fn match_and_merge(
+    division: Division,
+    store: &InMemory,
+    wants: Wants,
+    outcome: Outcome,
+    own: &[Record],
+) -> Result<Played> {
+    let Outcome { catalog, mut summary, log, milestones, lives, files, open_calls, .. } = outcome;
+    let (run, ids) = RunCatalog::of(vec![Declared { catalog, lives, files }])?;
+    let members = division.members;
+    let clocks = vec![Clock::default(); members.len()];
+    let retimings = vec![Retiming::between(Clock::default(), Clock::default()); members.len()];
+    let input = |stream| Input { stream, ids: &ids[0], retiming: &retimings[0] };
+
+    let settings = Settings::default();
+    let mut matcher = LogMatcher::new(&run, members, &settings, &clocks, &retimings, wants, Making::Stored);
+    let processes = Vec::from_iter(log.iter().map(|stream| Location(stream.address.source)));
+    let logs = Merged::new(store, log.iter().map(input));
+    let mut matched = Collected::default();
+    let mut collect = |records: &mut Vec<Record>| matched.consume(&run.catalog, &[], records);
+    let found = matcher.run(division.stripe_of_share(0), logs, &processes, None, &mut collect)?;
+    summary.anomalies.absorb(found.anomalies);
+    summary.unfinished_calls = unfinished_calls(open_calls, found.absences, members, &milestones);
+
+    matched.0.sort_by_key(|record| record.time);
+    let stored = |records: &[Record]| {
+        let mut streams = Streams::new(store);
+        records.iter().for_each(|record| streams.add_record(Address { source: 0, reader: 0 }, record));
+        streams.finish()
+    };
+    let [own, matched] = [&stored(own)?, &stored(&matched.0)?];
+    let mut all = Interleaved::new(
+        Merged::new(store, own.iter().map(input)),
+        Merged::new(store, matched.iter().map(input)),
+        true,
+    );
+    let mut records = Vec::new();
+    let mut batch = Vec::new();
+    while all.fill(&mut batch)? {
+        records.append(&mut batch);
+    }
+    Ok(Played { catalog: run.catalog, records, summary })
 }
 
 fn stack(timeline: &mut dyn Timeline, functions: &[&str]) -> Stack {
@@ -187,5 +239,28 @@ impl Consumer for Collected {
     fn consume(&mut self, _: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
         self.0.append(records);
         Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct InMemory(Mutex<Vec<u8>>);
+
+impl BlockStore for InMemory {
+    fn put(&self, pieces: &[&[u8]]) -> io::Result<Vec<Block>> {
+        let mut bytes = self.0.lock().expect("no test has panicked");
+        let mut blocks = Vec::new();
+        for piece in pieces {
+            let extent = Extent { offset: bytes.len() as u64, length: piece.len() as u64 };
+            blocks.push(Block::InFile { rank: 0, extent });
+            bytes.extend_from_slice(piece);
+        }
+        Ok(blocks)
+    }
+
+    fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
+        let Block::InFile { extent, .. } = block else { unreachable!() };
+        let length = (extent.length as usize - skip).min(most);
+        out.extend_from_slice(&self.0.lock().expect("no test has panicked")[extent.offset as usize + skip..][..length]);
+        Ok(length)
     }
 }

@@ -47,6 +47,12 @@ impl Job {
         Self { part_format: None, ordered, ..self }
     }
 
+    /// Tells the sinks which of them get the shards' results instead of records.
+    pub fn tell(&self, sinks: &mut Sinks) {
+        sinks.takes_sums = !self.sums.is_empty();
+        sinks.takes_parts = self.part_format.is_some();
+    }
+
     pub fn new_sums(&self, options: &Options) -> Vec<Box<dyn Analysis>> {
         self.sums.iter().filter_map(|&position| ANALYSES.get(position)?.create).map(|create| create(options)).collect()
     }

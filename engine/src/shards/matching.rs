@@ -123,8 +123,13 @@ impl Scanned<'_> {
         sums.analyses.retain(|analysis| analysis.topics().meet(Topics::MESSAGES));
         let mut streams = Streams::new(store);
         let mut runs = SortedRuns::default();
+        let passed_on = self.shards[share].passed_on;
         let mut take = |records: &mut Vec<Record>| {
             sums.analyses.iter_mut().for_each(|analysis| analysis.add(&self.catalog.catalog, records));
+            // A call that is only said to be a collective long after its start may have begun before what the sinks have.
+            if passed_on > 0 {
+                records.iter_mut().for_each(|record| record.time = record.time.max(passed_on));
+            }
             if self.job.stores_matches() { self.store(records, &mut runs, &mut streams) } else { Ok(()) }
         };
         let stripe = self.division.stripe_of_share(share);

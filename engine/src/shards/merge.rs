@@ -1,8 +1,8 @@
 //! Puts together what the shards and the shares have made.
 
 use super::Scanned;
+use super::keeper::{OWN_PART, WHOLE_RUN};
 use super::matching::Matches;
-use super::scan::{OWN_PART, WHOLE_RUN};
 use super::store::Folder;
 use crate::output::NamedWriter;
 use crate::pass::{self, Sinks, Unclaimed};
@@ -14,7 +14,7 @@ use tracemill_formats::OutputPart;
 use tracemill_model::*;
 use tracemill_sdk::Table;
 use tracemill_timeline::Consumer;
-use tracemill_timeline::shards::{OpenCall, RunCatalog, interleave, unfinished_calls};
+use tracemill_timeline::shards::{Interleaved, OpenCall, RunCatalog, unfinished_calls};
 use tracemill_timeline::stored::{Input, Merged, Retiming, StoredStream};
 
 /// What a conversion leaves.
@@ -67,12 +67,16 @@ impl<'a> Stored<'a> {
         let retiming = &Retiming::between(Clock::default(), Clock::default());
         let matched = self.matched[shard.unwrap_or(shards.len())].iter();
         let matched = matched.map(|stream| Input { stream, ids: &self.unchanged, retiming });
-        interleave(
+        let mut records = Interleaved::new(
             Merged::new(&self.scanned.records, own.into_iter()),
             Merged::new(&self.matches.store, matched),
             shard.is_some() || self.scanned.job.ordered.meet(Topics::RECEIVES),
-            &mut |records| consumer.consume(&self.scanned.catalog.catalog, &[], records),
-        )
+        );
+        let mut batch = Vec::new();
+        while records.fill(&mut batch)? {
+            consumer.consume(&self.scanned.catalog.catalog, &[], &mut batch)?;
+        }
+        Ok(())
     }
 
     /// Returns what each part's writer had to change.
@@ -109,11 +113,10 @@ pub fn merge(run: &Run, mut scanned: Scanned, clocks: &[Clock], sinks: &mut Sink
     let stored = Stored::new(&scanned, &matches, clocks);
     let parts = Folder::new(scanned.job.folder.clone());
     let of_parts = stored.write_parts(run, &parts)?;
-    sinks.takes_sums = !scanned.job.sums.is_empty();
-    sinks.takes_parts = scanned.job.part_format.is_some();
+    scanned.job.tell(sinks);
     if scanned.job.ordered != Topics::NONE {
-        let threads = if scanned.job.ordered.meet(Topics::STATES) { run.options.threads() } else { 1 };
-        let play = || pass::feed(sinks, threads, |consumer| stored.play(None, consumer));
+        let has_spare_thread = scanned.job.ordered.meet(Topics::STATES) && run.options.threads() > 1;
+        let play = || pass::feed(sinks, has_spare_thread, |consumer| stored.play(None, consumer));
         run.with_progress("converting", scanned.records.pool(), play)?;
     }
     let Stored { retimings, unchanged, .. } = stored;

@@ -13,6 +13,7 @@
 //! A share of the matching has the receives of one shard, the sends to them, and some of the collectives.
 
 mod job;
+mod keeper;
 mod matching;
 mod merge;
 mod scan;

@@ -1,6 +1,7 @@
 //! The one reading of each shard: what it declares, its sums, what it communicates, and the records that are needed later.
 
 use super::Job;
+use super::keeper::Keeper;
 use super::matching::Matches;
 use super::store::{Folder, Store};
 use crate::pass::{self, Importers, Processes, Sinks, Unclaimed};
@@ -11,14 +12,10 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use tracemill_analysis::Options;
 use tracemill_model::*;
-use tracemill_sdk::{Location, Table};
+use tracemill_sdk::{Location, Nanos, Table};
 use tracemill_timeline::shards::{Declared, OpenCall, RunCatalog};
 use tracemill_timeline::stored::{Address, Retiming, StoredStream, Streams};
 use tracemill_timeline::{Consumer, Division, Log, Milestones, Pass};
-
-/// The readers of a process's records.
-pub const WHOLE_RUN: u32 = 0;
-pub const OWN_PART: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Shard {
@@ -29,6 +26,8 @@ pub struct Shard {
     /// The saved result of each of the job's sums.
     pub sums: Vec<Vec<u8>>,
     pub records: Vec<StoredStream>,
+    /// The time of the last record that went to the sinks instead.
+    pub passed_on: Nanos,
     log: Vec<StoredStream>,
     milestones: Vec<Milestones>,
     tables: Vec<Table>,
@@ -81,7 +80,7 @@ pub fn needs_final_clocks(run: &Run, shards: usize) -> bool {
     shards == 1 || run.options.timeline.filters.window().is_some()
 }
 
-/// Else says why the run turns out to be one shard.
+/// Else says why the run turns out to be one shard. `sinks` is as in [`Keeper`].
 pub fn scan<'a>(
     run: &'a Run,
     shards: usize,
@@ -89,12 +88,14 @@ pub fn scan<'a>(
     options: &Options,
     clocks: Vec<Clock>,
     folder: &Arc<Folder>,
+    sinks: Option<&mut Sinks>,
 ) -> Result<Result<Scanned<'a>, String>> {
     let division = Division { members: &run.members, shards };
     let team = if shards == 1 { Team::ALONE } else { run.options.team() };
     let stores = [Store::new("records", folder, team), Store::new("log", folder, team)];
     let scanner = Scanner { division, job: &job, options, clocks: &clocks, stores: &stores };
-    let scans = run.with_progress("reading", &run.inputs.pool, || scanner.scan_all(run, team))?;
+    let activity = if sinks.is_some() { "converting" } else { "reading" };
+    let scans = run.with_progress(activity, &run.inputs.pool, || scanner.scan_all(run, team, sinks))?;
     let (declared, mut scans): (Vec<_>, Vec<_>) = scans.into_iter().unzip();
 
     let mut milestones = Vec::new();
@@ -142,10 +143,10 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    fn scan_all(&self, run: &Run, team: Team) -> Result<Vec<(Declared, Shard)>> {
+    fn scan_all(&self, run: &Run, team: Team, sinks: Option<&mut Sinks>) -> Result<Vec<(Declared, Shard)>> {
         if self.division.shards == 1 {
             run.inputs.pool.expect_open_together(1.0);
-            return Ok(vec![self.scan_one(0, Processes::of_whole(run))?]);
+            return Ok(vec![self.scan_one(0, Processes::of_whole(run), run.options.threads() > 1, sinks)?]);
         }
         let Run { members, sources, modules, inputs, options, .. } = run;
         inputs.pool.expect_open_together(team.threads as f64 / members.len() as f64);
@@ -156,27 +157,44 @@ impl Scanner<'_> {
             let range = self.division.range(shard);
             let (members, sources, importers) =
                 (&members[range.clone()], &sources[range], Importers::Divided(&importers));
-            self.scan_one(shard, Processes { members, sources, importers, modules, settings, prefetches })
+            self.scan_one(shard, Processes { members, sources, importers, modules, settings, prefetches }, false, None)
         })
     }
 
-    fn scan_one(&self, shard: usize, processes: Processes) -> Result<(Declared, Shard)> {
+    fn scan_one(
+        &self,
+        shard: usize,
+        processes: Processes,
+        has_spare_thread: bool,
+        sinks: Option<&mut Sinks>,
+    ) -> Result<(Declared, Shard)> {
         let [records, log] = self.stores;
-        let sums = Sinks { analyses: self.job.new_sums(self.options), ..Sinks::default() };
         // The end of a receive tells the place of its message among the records of one time.
         let has_messages = self.job.ordered.meet(Topics::RECEIVES);
-        let ordered = self.job.ordered.and(if has_messages { Topics::ENDED_RECEIVES } else { Topics::NONE });
-        let mut keeper =
-            Keeper { sums, ordered, has_part: self.job.part_format.is_some(), streams: Streams::new(records) };
-        let pass = Pass {
-            wants: self.job.wants,
-            topics: if keeper.has_part { Topics::ALL } else { ordered.and(keeper.sums.topics(false)) },
-            consumer: &mut keeper,
-            log: Some(Log::new(self.division, shard, log)),
-            clocks: &self.clocks[self.division.range(shard)],
-            stripe: self.division.stripe_of_shard(shard),
+        let mut keeper = Keeper {
+            sums: Sinks { analyses: self.job.new_sums(self.options), ..Sinks::default() },
+            ordered: self.job.ordered.and(if has_messages { Topics::ENDED_RECEIVES } else { Topics::NONE }),
+            has_part: self.job.part_format.is_some(),
+            keeps_processes_apart: self.division.shards > 1,
+            streams: Streams::new(records),
+            sinks,
+            passed_on: 0,
         };
-        let (outcome, dispatched) = pass::play(processes, pass)?;
+        let topics = if keeper.has_part { Topics::ALL } else { keeper.ordered.and(keeper.sums.topics(false)) };
+        let play = |consumer: &mut dyn Consumer| {
+            let log = Log::new(self.division, shard, log);
+            let clocks = &self.clocks[self.division.range(shard)];
+            let stripe = self.division.stripe_of_shard(shard);
+            pass::play(processes, Pass { wants: self.job.wants, topics, consumer, log, clocks, stripe })
+        };
+        let (mut outcome, dispatched) = pass::feed(&mut keeper, has_spare_thread, play)?;
+        if keeper.sinks.is_none() {
+            // No writer has seen a location yet, so each can be announced under its last name.
+            for info in &mut outcome.catalog.locations {
+                info.announced_name = info.name.clone();
+                info.announced_label = info.label.clone();
+            }
+        }
         let shard = Shard {
             events: outcome.summary.events,
             anomalies: outcome.summary.anomalies,
@@ -184,47 +202,12 @@ impl Scanner<'_> {
             open_calls: outcome.open_calls,
             sums: keeper.sums.save(&outcome.catalog)?,
             records: keeper.streams.finish()?,
+            passed_on: keeper.passed_on,
             log: outcome.log,
             milestones: outcome.milestones,
             tables: outcome.tables,
             indivisible_for: dispatched.indivisible_for,
         };
         Ok((Declared { catalog: outcome.catalog, lives: outcome.lives, files: outcome.files }, shard))
-    }
-}
-
-/// Sums a shard's records, and stores those that other sinks need.
-struct Keeper<'a> {
-    sums: Sinks<'static>,
-    ordered: Topics,
-    has_part: bool,
-    streams: Streams<'a>,
-}
-
-impl Keeper<'_> {
-    #[inline(never)]
-    fn store(&mut self, catalog: &Catalog, records: &[Record], reader: u32, topics: Topics) {
-        for record in records.iter().filter(|record| topics.meet(Topics::of_one(record))) {
-            let process = catalog[record.location].process_location.0;
-            self.streams.add_record(Address { source: process, reader }, record);
-        }
-    }
-}
-
-impl Consumer for Keeper<'_> {
-    fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
-        let present = if self.ordered.meet(Topics::STATES) && self.sums.analyses.is_empty() {
-            Topics::ALL
-        } else {
-            Topics::of(records)
-        };
-        if self.ordered.meet(present) {
-            self.store(catalog, records, WHOLE_RUN, self.ordered);
-        }
-        if self.has_part {
-            self.store(catalog, records, OWN_PART, Topics::ALL);
-        }
-        self.streams.check()?;
-        self.sums.take(catalog, records, Some(present)).map(|()| pass::clear(catalog, records))
     }
 }

@@ -90,10 +90,7 @@ impl Writer {
 
     #[inline(always)]
     fn push(&mut self, catalog: &Catalog, record: &Record, lane: usize, state: Drawn, args: &Args) {
-        let container = match self.containers.of(record.location).get(lane) {
-            Some(container) => container,
-            None => &self.create(catalog, record.location, lane, record.time),
-        };
+        let container = self.container(catalog, record, lane);
         let value = self.file.state_value(catalog, container.of_type, state);
         let event = if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH };
         with_reserved::<80>(
@@ -112,10 +109,7 @@ impl Writer {
 
     #[inline(always)]
     fn pop(&mut self, catalog: &Catalog, record: &Record, lane: usize) {
-        let container = match self.containers.of(record.location).get(lane) {
-            Some(container) => container,
-            None => &self.create(catalog, record.location, lane, record.time),
-        };
+        let container = self.container(catalog, record, lane);
         with_reserved::<64>(
             &mut self.file.text,
             #[inline(always)]

@@ -2,8 +2,8 @@
 //!
 //! Times in here are the timeline's.
 
-use super::counterparts::Counterparts;
 use crate::context::{Context, SyncRole};
+use crate::log::Log;
 use crate::process::communication::{
     self, Call, CommandPart, Entry, EntrySink, OpenCall, Outgoing, OwnCollectives, OwnMessages, Tip, Wake, Woken,
 };
@@ -24,11 +24,11 @@ pub struct Synchronisation<'a> {
     finalize: Finalize,
     pub queues: Queues,
     pub open_calls: Vec<OpenCall>,
-    pub counterparts: Counterparts<'a>,
+    pub log: Log<'a>,
 }
 
 impl<'a> Synchronisation<'a> {
-    pub fn new(counterparts: Counterparts<'a>) -> Self {
+    pub fn new(log: Log<'a>) -> Self {
         Self {
             messages: OwnMessages::default(),
             collectives: OwnCollectives::default(),
@@ -40,15 +40,14 @@ impl<'a> Synchronisation<'a> {
             finalize: Finalize::default(),
             queues: Queues::default(),
             open_calls: Vec::new(),
-            counterparts,
+            log,
         }
     }
 
     pub fn arrow_tip(&mut self, context: &mut Context, at: At, name: Name, key: u64, begins: bool) {
         if context.knows_name(name) {
-            let hold = context.wants.arrows.then(|| context.hold_for_match(at.time));
             let process = context.locations.process_of(at.location);
-            self.counterparts.take(context, process, Entry::Arrow(Tip { at, name, key, begins, hold }));
+            self.log.take(context, process, Entry::Arrow(Tip { at, name, key, begins }));
         }
     }
 
@@ -75,7 +74,7 @@ impl<'a> Synchronisation<'a> {
         let is_kernel = context.declared.catalog[at.location].kind != LocationKind::Thread;
         let part = Part::lasting_until(context, at, end);
         let process = context.locations.process_of(at.location);
-        self.counterparts.take(context, process, Entry::Command(CommandPart { collective, coupling, is_kernel, part }));
+        self.log.take(context, process, Entry::Command(CommandPart { collective, coupling, is_kernel, part }));
     }
 
     /// A wait from `since` until `at` that no waiting state marks.
@@ -89,9 +88,7 @@ impl<'a> Synchronisation<'a> {
         match awaited {
             Awaited::Thread(thread) => wait_for(WaitKind::HandOff, Culprit::Location(thread)),
             Awaited::UnpairedMessage => wait_for(WaitKind::LateSender, Culprit::Unknown),
-            Awaited::Request(request) => {
-                self.messages.complete(context, &mut self.counterparts, at, Some(request), &None)
-            }
+            Awaited::Request(request) => self.messages.complete(context, &mut self.log, at, Some(request), &None),
         }
         context.locations[at.location].waiting_since = None;
     }
@@ -107,13 +104,11 @@ impl<'a> Synchronisation<'a> {
             Fact::LockRelease { lock, kind } => self.locks.release(context, at, lock, kind),
             Fact::Idle { primary } if !context.wants.waits && primary.index() < context.locations.count() => {}
             Fact::Send { .. } => self.send(context, at, fact),
-            Fact::Post { request, ref envelope } => {
-                self.messages.post(context, &mut self.counterparts, at, request, envelope)
-            }
+            Fact::Post { request, ref envelope } => self.messages.post(context, &mut self.log, at, request, envelope),
             Fact::Complete { request: Some(request), .. }
-                if self.collectives.complete(context, &mut self.counterparts, at, request) => {}
+                if self.collectives.complete(context, &mut self.log, at, request) => {}
             Fact::Complete { request, ref received } => {
-                self.messages.complete(context, &mut self.counterparts, at, request, received)
+                self.messages.complete(context, &mut self.log, at, request, received)
             }
             Fact::Collective { .. } => self.enter_collective(context, at, fact),
             Fact::CalledFrom { stack } => samples::called_from(context, at, stack),
@@ -125,7 +120,7 @@ impl<'a> Synchronisation<'a> {
     fn send(&mut self, context: &mut Context, at: At, fact: &Fact) {
         let Fact::Send { request, envelope, bytes, stamped_late } = *fact else { return };
         let send = Outgoing { request, envelope, bytes, stamped_late };
-        if let Some(role) = self.messages.send(context, &mut self.counterparts, at, send) {
+        if let Some(role) = self.messages.send(context, &mut self.log, at, send) {
             self.set_role(context, at, role);
         }
     }
@@ -162,11 +157,11 @@ impl<'a> Synchronisation<'a> {
             Fact::Blocked { stack, time } => samples::blocked(context, at, stack, time),
             Fact::Usage(usage) => samples::usage(context, at, usage),
             Fact::Stopwatch { running } => context.stream.emit(at.time, at.location, || Kind::Stopwatch { running }),
-            Fact::Cancel { request } if self.collectives.complete(context, &mut self.counterparts, at, request) => {}
-            Fact::Cancel { request } => self.messages.cancel(context, &mut self.counterparts, at, request),
+            Fact::Cancel { request } if self.collectives.complete(context, &mut self.log, at, request) => {}
+            Fact::Cancel { request } => self.messages.cancel(context, &mut self.log, at, request),
             Fact::CollectiveStart { request, communicator, operation, root, bytes } => {
                 let call = Call { communicator, operation, root, bytes, is_finished: true };
-                self.collectives.start(context, &mut self.counterparts, at, request, call);
+                self.collectives.start(context, &mut self.log, at, request, call);
             }
             Fact::ThreadCreate { thread } => self.signals.create_thread(context, at, thread),
             Fact::ThreadBegin { thread } => self.signals.begin_thread(context, at, thread),
@@ -205,7 +200,7 @@ impl<'a> Synchronisation<'a> {
                 self.set_role(context, at, role);
             }
             Fact::Dependency { launch, after } => self.queues.depend(context, at, launch, after, true),
-            Fact::Found { envelope } => self.messages.found(context, &mut self.counterparts, at, envelope),
+            Fact::Found { envelope } => self.messages.found(context, &mut self.log, at, envelope),
             Fact::ThreadJoin { thread } => self.signals.join_thread(context, at, thread),
             Fact::Signal { object, broadcast } => self.signals.signal(context, at, object, broadcast),
             Fact::Woken { object } => self.signals.wake(context, at, object),
@@ -213,15 +208,15 @@ impl<'a> Synchronisation<'a> {
                 waits::precede(context, at, waits::set_of_shared(object));
                 let until = context.locations.time_on(at.location, until).max(at.time);
                 let process = context.locations.process_of(at.location);
-                self.counterparts.take(context, process, Entry::Wake(Wake { at, object, until }));
+                self.log.take(context, process, Entry::Wake(Wake { at, object, until }));
             }
             Fact::SharedWoken { object, by_latest } => {
                 let interval = waits::interval(context, at);
                 let process = context.locations.process_of(at.location);
-                self.counterparts.take(context, process, Entry::Woken(Woken { object, by_latest, interval }));
+                self.log.take(context, process, Entry::Woken(Woken { object, by_latest, interval }));
             }
             Fact::Neighbour { communicator, rank } => {
-                self.collectives.name_neighbour(context, &mut self.counterparts, at, communicator, rank)
+                self.collectives.name_neighbour(context, &mut self.log, at, communicator, rank)
             }
             Fact::ProcessCreate { parent } => waits::precede(context, at, waits::set_of_births(parent)),
             Fact::ProcessBegin { parent } => waits::follow(context, at, waits::set_of_births(parent), Link::Creation),
@@ -255,9 +250,9 @@ impl<'a> Synchronisation<'a> {
             SyncRole::Lock(lock) => _ = self.locks.stop_waiting(context, at.location, lock),
             SyncRole::BlockingSend { ordinal, to } => {
                 let posted = context.locations.call_start(at);
-                OwnMessages::end_send(context, &mut self.counterparts, at, (ordinal, to), posted);
+                OwnMessages::end_send(context, &mut self.log, at, (ordinal, to), posted);
             }
-            SyncRole::Collective(kept) => self.collectives.leave(context, &mut self.counterparts, at, kept),
+            SyncRole::Collective(kept) => self.collectives.leave(context, &mut self.log, at, kept),
             SyncRole::Barrier { id, part } => self.barriers.leave(context, at, id, part),
             SyncRole::Launch(launch) => self.queues.launch_returns(context, at, launch),
             // From the fork on, the worker is waking up and no longer waits.
@@ -274,13 +269,13 @@ impl<'a> Synchronisation<'a> {
 
     /// Called before the stack of a location that ends is closed.
     pub fn note_unfinished(&mut self, context: &mut Context, at: At) {
-        self.messages.tell_post(context, &mut self.counterparts, context.locations.process_of(at.location));
+        self.messages.tell_post(context, &mut self.log, context.locations.process_of(at.location));
         if let Some(SyncRole::Collective(kept)) = context.locations.top_mut(at.location).map(|top| top.role) {
             self.collectives.mark_unfinished(kept);
         }
         if context.wants.waits {
-            let Self { messages, collectives, counterparts, .. } = self;
-            self.open_calls.extend(communication::open_call(context, counterparts, at, messages, collectives));
+            let Self { messages, collectives, log, .. } = self;
+            self.open_calls.extend(communication::open_call(context, log, at, messages, collectives));
         }
     }
 
@@ -297,11 +292,8 @@ impl<'a> Synchronisation<'a> {
     }
 
     pub fn end_process(&mut self, context: &mut Context, process: Location) {
-        self.collectives.end_process(context, &mut self.counterparts, process);
+        self.collectives.end_process(context, &mut self.log, process);
         self.queues.end_process(context, process);
-        if let Counterparts::Matcher(matcher) = &mut self.counterparts {
-            matcher.end_process(context, process);
-        }
     }
 }
 

@@ -1,18 +1,15 @@
 //! One pass over a run, as the engine drives it.
 
 mod api;
-mod counterparts;
 mod facts;
 
 use crate::context::{Consumer, Context, Milestones, Stream};
 use crate::log::Log;
-use crate::matching::unfinished_calls;
 use crate::process::communication::OpenCall;
 use crate::process::{Spans, lifetime, stacks, timing};
 use crate::settings::{Member, Settings, Stripe};
 use crate::stored::StoredStream;
 use anyhow::Result;
-use counterparts::Counterparts;
 use facts::Synchronisation;
 use std::sync::Arc;
 use tracemill_model::{Catalog, Clock, CodedProcess, Summary, Topics, Wants};
@@ -23,8 +20,8 @@ pub struct Pass<'a> {
     pub wants: Wants,
     pub topics: Topics,
     pub consumer: &'a mut dyn Consumer,
-    /// Takes what there is to match. Without one, the pass must have all the processes of the run, and matches it itself.
-    pub log: Option<Log<'a>>,
+    /// Takes what there is to match.
+    pub log: Log<'a>,
     /// One per process, from its own clock to the timeline's.
     pub clocks: &'a [Clock],
     pub stripe: Stripe,
@@ -42,7 +39,7 @@ pub struct Outcome {
     pub lives: Vec<[Option<Nanos>; 2]>,
     /// The files that positions refer to.
     pub files: Vec<Arc<str>>,
-    /// The summary's unfinished calls, if the pass did no matching.
+    /// The calls in which threads were waiting when their traces ended.
     pub open_calls: Vec<OpenCall>,
 }
 
@@ -66,11 +63,10 @@ impl<'a> Builder<'a> {
         let stream = Stream::new(Some(pass.consumer), members.len());
         let mut context = Context::new(members, settings, pass.clocks, pass.wants, stream, pass.stripe);
         context.topics = pass.topics;
-        context.matches_later = pass.log.is_some();
         lifetime::add_processes(&mut context);
         Self {
             context,
-            sync: Synchronisation::new(Counterparts::new(pass.log, members.len())),
+            sync: Synchronisation::new(pass.log),
             spans: Spans::default(),
             settings,
             tables: Vec::new(),
@@ -154,17 +150,8 @@ impl<'a> Builder<'a> {
         sync.queues.finish(&mut context);
         context.diagnostics.at_end();
         let milestones = context.locations.recorded_milestones();
-        let mut open_calls = sync.open_calls;
         let mut summary = Summary { events, ..Summary::default() };
-        let mut log = Vec::new();
-        match sync.counterparts {
-            Counterparts::Matcher(matcher) => {
-                let absences = matcher.finish(&mut context).absences;
-                let calls = std::mem::take(&mut open_calls);
-                summary.unfinished_calls = unfinished_calls(calls, absences, context.locations.members, &milestones);
-            }
-            Counterparts::Log(own) => log = own.finish()?,
-        }
+        let log = sync.log.finish()?;
         context.diagnostics.check()?;
         summary.end = context.stream.finish(&mut context.declared)?;
         summary.anomalies = context.diagnostics.anomalies;
@@ -176,7 +163,7 @@ impl<'a> Builder<'a> {
             milestones,
             lives: context.locations.lives(),
             files: context.diagnostics.files,
-            open_calls,
+            open_calls: sync.open_calls,
         })
     }
 

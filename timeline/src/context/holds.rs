@@ -7,20 +7,11 @@ use tracemill_sdk::{Hold, Nanos};
 pub struct Holds {
     slots: Vec<Option<Nanos>>,
     free: Vec<Hold>,
-    ignored: bool,
 }
 
 impl Holds {
-    /// For a pass with no records to hold back.
-    pub fn ignored() -> Self {
-        Self { ignored: true, ..Self::default() }
-    }
-
     #[inline]
     pub fn take(&mut self, time: Nanos) -> Hold {
-        if self.ignored {
-            return Hold(0);
-        }
         let hold = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             Hold(self.slots.len() as u32 - 1)

@@ -18,14 +18,13 @@ pub use stream::{Consumer, Stream};
 
 use crate::settings::{Member, Settings, Stripe};
 use tracemill_model::{Clock, Topics, Wants};
-use tracemill_sdk::{Communicator, Counter, Hold, Location, Name, Nanos, Stack, State};
+use tracemill_sdk::{Communicator, Counter, Location, Name, Stack, State};
 
 pub struct Context<'a> {
     pub settings: &'a Settings,
     pub wants: Wants,
     /// Records of any other topic need not be made.
     pub topics: Topics,
-    pub matches_later: bool,
     pub locations: Locations<'a>,
     pub declared: Declarations<'a>,
     pub stream: Stream<'a>,
@@ -46,25 +45,11 @@ impl<'a> Context<'a> {
             settings,
             wants,
             topics: Topics::ALL,
-            matches_later: false,
             locations: Locations::new(members, clocks),
             declared: Declarations::new(settings),
             stream,
             diagnostics: Diagnostics::new(members.iter().map(|member| member.info.file.clone()).collect()),
             ids: Ids::new(stripe),
-        }
-    }
-
-    /// Keeps a time open for the records of a match, unless those are made in a later step.
-    #[inline(always)]
-    pub fn hold_for_match(&mut self, time: Nanos) -> Hold {
-        if self.matches_later { Hold(u32::MAX) } else { self.stream.holds.take(time) }
-    }
-
-    /// For a step that may emit any number of records between two events.
-    pub fn bound_memory(&mut self) {
-        if let Err(error) = self.stream.trim() {
-            self.diagnostics.fail_with(error);
         }
     }
 }

@@ -8,7 +8,7 @@
 //! Every few thousand events comes a checkpoint, which *settles* the time of a slightly earlier
 //! event, or of a module's earliest hold. What a module dates before that is moved forward, and a
 //! location that began by then has been announced under the name that it had. Checkpoints count
-//! events and not records, so no result depends on which other records are wanted. The matchers'
+//! events and not records, so no result depends on which other records are wanted. The timeline's
 //! own holds, which do depend on that, only delay the release.
 
 use super::declarations::Declarations;
@@ -61,7 +61,7 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub fn new(consumer: Option<&'a mut dyn Consumer>, processes: usize) -> Self {
         Self {
-            holds: if consumer.is_some() { Holds::default() } else { Holds::ignored() },
+            holds: Holds::default(),
             keeps_records: consumer.is_some(),
             consumer,
             queue: Reorder::default(),
@@ -90,11 +90,6 @@ impl<'a> Stream<'a> {
     }
 
     #[inline]
-    pub fn is_ordered(&self) -> bool {
-        self.consumer.is_some()
-    }
-
-    #[inline]
     pub fn now(&self) -> Nanos {
         self.now
     }
@@ -116,7 +111,7 @@ impl<'a> Stream<'a> {
             return;
         }
         Record::append(self.queue.appended(), time, location)(kind());
-        if time != self.now && self.is_ordered() {
+        if time != self.now && self.consumer.is_some() {
             self.move_last();
         }
     }
@@ -181,15 +176,10 @@ impl<'a> Stream<'a> {
         self.events_until_due = EVENTS_IN_BATCH.max(self.open_events).max(self.module_holds.search_cost());
         if self.queue.buffered() >= self.release_at {
             self.hand_on(self.holds.earliest(self.settled).max(self.released), declared)?;
-            self.trim()?;
+            self.queue.trim()?;
             self.release_at = self.queue.buffered() + self.holds.search_cost();
         }
         Ok(())
-    }
-
-    /// Moves the records that wait to a temporary file, if there are too many.
-    pub fn trim(&mut self) -> Result<()> {
-        if self.is_ordered() { Ok(self.queue.trim()?) } else { Ok(()) }
     }
 
     /// Hands on all that is left, and returns the time of the last record.

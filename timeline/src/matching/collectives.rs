@@ -4,7 +4,7 @@ use super::instance::{Instance, Neighbours};
 use super::{Absence, Constraints};
 use crate::context::Context;
 use crate::process::communication::{Call, Contribution};
-use crate::process::rendezvous::{self, Part};
+use crate::process::rendezvous::Part;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
@@ -63,7 +63,7 @@ impl Collectives {
 
     #[inline(always)]
     pub fn add(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location, new: Contribution) {
-        let Contribution { index, rank, call, part, arrow, hold } = new;
+        let Contribution { index, rank, call, part, arrow } = new;
         let id = InstanceId { communicator: call.communicator, index };
         context.diagnostics.within_limit(self.open.count(), limits::OPEN_THINGS, "open collectives");
         let group = match self.groups.get_mut(&call.communicator) {
@@ -75,14 +75,10 @@ impl Collectives {
         group.begun = group.begun.max(*reached);
         let expected = group.live.max(1);
         let instance = match self.open.get(id) {
-            Some(instance) => {
-                instance.hold.into_iter().for_each(|first| context.stream.holds.extend_to(first, part.entered));
-                context.stream.holds.release(hold);
-                instance
-            }
+            Some(instance) => instance,
             None => {
                 let (parts, calls) = std::mem::take(&mut self.spare);
-                self.open.insert(id, Instance { parts, calls, expected, arrow, hold })
+                self.open.insert(id, Instance { parts, calls, expected, arrow })
             }
         };
         instance.parts.push(part);
@@ -124,7 +120,6 @@ impl Collectives {
             group.live -= 1;
             for index in group.reached[rank as usize]..group.begun {
                 self.expect_one_less(context, constraints, InstanceId { communicator, index });
-                context.bound_memory();
             }
         }
         context.diagnostics.check_spill(self.open.take_error());
@@ -157,8 +152,6 @@ impl Collectives {
             }
             None => instance.resolve(context, constraints),
         }
-        rendezvous::release(context, &instance.parts);
-        context.stream.holds.release(instance.hold);
         if let Some(threads) = (!self.stuck.is_empty()).then(|| self.stuck.remove(&id)).flatten() {
             let processes = absent(context, id.communicator, &instance);
             self.absences.push(Absence { threads, processes, any_source: false });

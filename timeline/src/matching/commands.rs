@@ -7,7 +7,7 @@ use super::Constraints;
 use super::instance::{NARROW_SCAN, for_telling_pairs};
 use crate::context::Context;
 use crate::process::communication::CommandPart;
-use crate::process::rendezvous::{self, Part, Rendezvous};
+use crate::process::rendezvous::{Part, Rendezvous};
 use tracemill_model::*;
 use tracemill_sdk::*;
 use tracemill_spill::{SpillMap, budget};
@@ -50,15 +50,13 @@ impl CommandCollectives {
                 wait_for_all(context, &parts);
             }
         }
-        rendezvous::release(context, &parts);
     }
 
     pub fn finish(&mut self, context: &mut Context) {
-        while let Some((parts, has_waits)) = self.open.first_from(0).and_then(|instance| self.open.remove(instance)) {
+        while let Some((_, has_waits)) = self.open.first_from(0).and_then(|instance| self.open.remove(instance)) {
             if has_waits {
                 context.diagnostics.count(UNCOUNTED);
             }
-            rendezvous::release(context, &parts);
         }
         context.diagnostics.check_spill(self.open.take_error());
     }

@@ -38,7 +38,6 @@ pub struct Instance {
     /// The members whose parts may still come.
     pub expected: usize,
     pub arrow: Option<Name>,
-    pub hold: Option<Hold>,
 }
 
 fn recorded_entry(context: &Context, part: &Part) -> Nanos {
@@ -203,10 +202,9 @@ impl Instance {
     fn draw(&self, context: &mut Context, member: usize, on: usize) {
         let entry = self.parts[on].entry();
         let exit = self.parts[member].exit();
-        let drawn_entry = self.parts[on].held_entry();
         match self.arrow {
             _ if entry.time > exit.time && self.surely_depends(member, on) => context.diagnostics.count(LEFT_EARLY),
-            Some(name) if drawn_entry.time <= exit.time => arrows::draw(context, name, drawn_entry, exit),
+            Some(name) if entry.time <= exit.time => arrows::draw(context, name, entry, exit),
             _ => {}
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use tracemill_model::{Anomaly, limits};
-use tracemill_sdk::{At, Hold, Name};
+use tracemill_sdk::{At, Name};
 
 const UNMATCHED_ARROW: Anomaly =
     Anomaly { kind: "unmatched_arrow", advice: "An arrow has only one end in this run, and is not drawn." };
@@ -18,7 +18,6 @@ const BACKWARD_ARROW: Anomaly = Anomaly {
 
 struct Half {
     at: At,
-    hold: Option<Hold>,
     position: SourcePosition,
     /// It orders the halves that find no other.
     number: u64,
@@ -39,8 +38,8 @@ pub struct KeyedArrows {
 
 impl KeyedArrows {
     /// Gives the oldest half that fits, or else keeps this one.
-    fn meet(&mut self, context: &mut Context, Tip { at, name, key, begins, hold }: Tip) -> Option<Half> {
-        let mut half = || Half { at, hold, position: context.diagnostics.position(), number: context.ids.fresh() };
+    fn meet(&mut self, context: &mut Context, Tip { at, name, key, begins }: Tip) -> Option<Half> {
+        let mut half = || Half { at, position: context.diagnostics.position(), number: context.ids.fresh() };
         match self.waiting.entry((name, key)) {
             Entry::Vacant(vacant) => _ = vacant.insert(Waiting { begins, oldest: half(), others: VecDeque::new() }),
             Entry::Occupied(mut same) if same.get().begins == begins => same.get_mut().others.push_back(half()),
@@ -61,7 +60,7 @@ impl KeyedArrows {
             return;
         }
         let Some(other) = self.meet(context, tip) else { return };
-        let Tip { at, name, begins, hold, .. } = tip;
+        let Tip { at, name, begins, .. } = tip;
         let (mut from, mut to) = if begins { (at, other.at) } else { (other.at, at) };
         if to.time < from.time {
             context.diagnostics.count(BACKWARD_ARROW);
@@ -70,8 +69,6 @@ impl KeyedArrows {
         if context.wants.arrows && from.time <= to.time {
             arrows::draw(context, name, from, to);
         }
-        context.stream.holds.release(hold);
-        context.stream.holds.release(other.hold);
     }
 
     pub fn finish(&mut self, context: &mut Context) {

@@ -10,8 +10,7 @@
 //!         └── wait ──┘                         Send, Receive, and a wait for rank 0 until it entered
 //! ```
 //!
-//! Until then a hold keeps the stream from passing the earlier end. A match also says that one
-//! clock's reading came before another's, which is all that [`clocks`] needs.
+//! A match also says that one clock's reading came before another's, which is all that [`clocks`] needs.
 
 pub mod clocks;
 mod collectives;
@@ -129,8 +128,8 @@ impl Matcher<'_> {
             Entry::Post { ordinal, posted, channel } => {
                 messages.post(context, constraints, key(ordinal), posted, channel)
             }
-            Entry::Complete { ordinal, posted, at, channel, interval, hold } => {
-                let completion = messages::Completion { at, interval, hold };
+            Entry::Complete { ordinal, posted, at, channel, interval } => {
+                let completion = messages::Completion { at, interval };
                 match posted.zip(channel) {
                     Some(post) => messages.receive(context, constraints, key(ordinal), post, completion),
                     None => messages.complete(context, constraints, key(ordinal), completion, channel),

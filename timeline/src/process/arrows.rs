@@ -17,7 +17,7 @@ fn passes_filters(context: &Context, ends: [At; 2]) -> bool {
     ends.iter().all(|at| context.settings.filters.shows(context.locations.member_of(at.location).number, at.time))
 }
 
-/// Both times must be held, and the first no later than the second.
+/// Both times must still be open, and the first no later than the second.
 #[inline]
 pub fn draw(context: &mut Context, name: Name, from: At, to: At) {
     if !is_shown(context, from, to) {

@@ -51,7 +51,13 @@ fn intern<K: Hash + Eq, I: Copy, T>(
 
 impl RunCatalog {
     /// Also returns how each shard's ids become the run's.
-    pub fn of(shards: Vec<Declared>) -> Result<(Self, Vec<Renumbering>)> {
+    pub fn of(mut shards: Vec<Declared>) -> Result<(Self, Vec<Renumbering>)> {
+        // The sinks may already have some records of a run's only shard, which therefore keeps its ids.
+        let count = shards.len();
+        if let Some(Declared { catalog, lives, files }) = shards.pop_if(|_| count == 1) {
+            let ids = Renumbering::unchanged(&catalog);
+            return Ok((Self { catalog, lives, files, ..Self::default() }, vec![ids]));
+        }
         let mut run = Self::default();
         let mut renumberings = Vec::new();
         for shard in &shards {
@@ -91,9 +97,6 @@ impl RunCatalog {
                 process_location: ids[info.process_location],
                 parent: info.parent.map(|parent| ids[parent]),
                 creator: info.creator.filter(|_| info.parent.is_some()).map(|creator| ids[creator]),
-                // No writer has seen it yet.
-                announced_name: info.name.clone(),
-                announced_label: info.label.clone(),
                 ..info.clone()
             });
         }

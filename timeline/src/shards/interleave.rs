@@ -4,7 +4,6 @@
 //! follows its `RequestDone`, and so lies inside the call that completed it.
 
 use crate::stored::Merged;
-use anyhow::Result;
 use std::collections::BTreeSet;
 use std::io;
 use tracemill_model::{Kind, Record};
@@ -30,28 +29,35 @@ fn sought_as(record: &Record) -> Option<Sought> {
     }
 }
 
-/// `take` gets each batch, and must leave an empty one. If `places_receives` is false, those come last at their time too.
-pub fn interleave(
-    mut own: Merged<Kind>,
-    matched: Merged<Kind>,
+/// The records of both kinds, in one order.
+pub struct Interleaved<'a> {
+    own: Merged<'a, Kind>,
+    matched: Matches<'a>,
     places_receives: bool,
-    take: &mut dyn FnMut(&mut Vec<Record>) -> Result<()>,
-) -> Result<()> {
-    let mut matched = Matches { merged: matched, ties: Vec::new(), taken: Vec::new(), later_ties: BTreeSet::new() };
-    let mut batch = Vec::new();
-    loop {
-        match (own.first(), matched.next_time()) {
-            (None, None) => return take(&mut batch),
-            (Some((next_own, _)), due) if due.is_none_or(|due| next_own <= due) => {
-                if own.take_records(due.unwrap_or(Nanos::MAX), RECORDS_IN_BATCH, &mut batch)? {
-                    matched.follow_last(places_receives, &mut batch)?;
+}
+
+impl<'a> Interleaved<'a> {
+    /// If `places_receives` is false, receives come last at their time too.
+    pub fn new(own: Merged<'a, Kind>, matched: Merged<'a, Kind>, places_receives: bool) -> Self {
+        let matched = Matches { merged: matched, ties: Vec::new(), taken: Vec::new(), later_ties: BTreeSet::new() };
+        Self { own, matched, places_receives }
+    }
+
+    /// Puts the next records into an empty batch, and says whether there were any.
+    pub fn fill(&mut self, batch: &mut Vec<Record>) -> io::Result<bool> {
+        let Self { own, matched, places_receives } = self;
+        while batch.len() < RECORDS_IN_BATCH {
+            match (own.first(), matched.next_time()) {
+                (None, None) => break,
+                (Some((next_own, _)), due) if due.is_none_or(|due| next_own <= due) => {
+                    if own.take_records(due.unwrap_or(Nanos::MAX), RECORDS_IN_BATCH, batch)? {
+                        matched.follow_last(*places_receives, batch)?;
+                    }
                 }
+                (next_own, _) => matched.take_until(next_own.map_or(Nanos::MAX, |(time, _)| time - 1), batch)?,
             }
-            (next_own, _) => matched.take_until(next_own.map_or(Nanos::MAX, |(time, _)| time - 1), &mut batch)?,
         }
-        if batch.len() >= RECORDS_IN_BATCH {
-            take(&mut batch)?;
-        }
+        Ok(!batch.is_empty())
     }
 }
 

@@ -8,6 +8,6 @@ mod sorted_runs;
 pub use crate::matching::{Absence, unfinished_calls};
 pub use crate::process::communication::OpenCall;
 pub use catalog::{Declared, RunCatalog};
-pub use interleave::interleave;
+pub use interleave::Interleaved;
 pub use log_matcher::{LogMatcher, Making, Matched};
 pub use sorted_runs::SortedRuns;

@@ -165,7 +165,6 @@ codings! {
         };
     Dropped for Nanos: |_, _| (), |_, _| 0;
     Dropped for Hold: |_, _| (), |_, _| Hold(0);
-    Dropped for Option<Hold>: |_, _| (), |_, _| None;
 }
 
 #[cold]

@@ -163,7 +163,7 @@ variants! {
     SendEnds { ordinal: Fresh, to, interval },
     CancelSend { ordinal: Fresh, to },
     Post { ordinal: Fresh, posted, channel },
-    Complete { ordinal: Fresh, posted, at, channel, interval, hold: Dropped },
+    Complete { ordinal: Fresh, posted, at, channel, interval },
     CancelReceive { ordinal: Fresh },
     Abandon { ordinal: Fresh },
     Found { ordinal: Fresh, channel, interval },
@@ -199,13 +199,13 @@ structs! {
         state, kind, queued: Time, submit: Time, end: Time, bytes, device_start, purpose, launch, part
     }
     Channel { to, communicator, from, tag: Varying }
-    Sent { ordinal: Fresh, at, entered: Time, channel, bytes, stamped_late, is_open, hold: Dropped }
+    Sent { ordinal: Fresh, at, entered: Time, channel, bytes, stamped_late, is_open }
     Call { communicator, operation, root, bytes, is_finished }
-    Contribution { index: Fresh, rank, call, part, arrow, hold: Dropped }
+    Contribution { index: Fresh, rank, call, part, arrow }
     CommandPart { collective, coupling, is_kernel, part }
     Part { location, entered: Time, settled_at_entry: Dropped, left: Time, interval }
     WaitInterval { location, from: Time, until: Time, depth, hold: Dropped }
-    Tip { at, name, key, begins, hold: Dropped }
+    Tip { at, name, key, begins }
     Wake { at, object, until: Time }
     Woken { object, by_latest, interval }
 }

@@ -40,7 +40,7 @@ pub enum Block {
     InFile { rank: u32, extent: Extent },
 }
 
-pub trait BlockStore {
+pub trait BlockStore: Sync {
     /// Gives a block for each piece.
     fn put(&self, pieces: &[&[u8]]) -> io::Result<Vec<Block>>;
 

@@ -1,35 +1,13 @@
 //! Whatever is stored comes back, in the order of a stable sort.
 
 use super::*;
+use crate::script::InMemory;
 use std::cell::RefCell;
 use tracemill_model::{Clock, Culprit, CulpritSet, Kind, PathId, Record, Renumbering, WaitKind};
 use tracemill_sdk::{Communicator, Counter, Location, Name, State, Value};
 
 /// More than fit in the key of a form.
 const IDS: u32 = 70_000;
-
-#[derive(Default)]
-struct InMemory(RefCell<Vec<u8>>);
-
-impl BlockStore for InMemory {
-    fn put(&self, pieces: &[&[u8]]) -> io::Result<Vec<Block>> {
-        let mut bytes = self.0.borrow_mut();
-        let mut blocks = Vec::new();
-        for piece in pieces {
-            let extent = Extent { offset: bytes.len() as u64, length: piece.len() as u64 };
-            blocks.push(Block::InFile { rank: 0, extent });
-            bytes.extend_from_slice(piece);
-        }
-        Ok(blocks)
-    }
-
-    fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> io::Result<usize> {
-        let Block::InFile { extent, .. } = block else { unreachable!() };
-        let length = (extent.length as usize - skip).min(most);
-        out.extend_from_slice(&self.0.borrow()[extent.offset as usize + skip..][..length]);
-        Ok(length)
-    }
-}
 
 /// Gives a record as its shard makes it, if `id` changes nothing and `shift` is 0, and else as the run should have it.
 fn random_record(seed: u64, time: Nanos, ids_in_use: u32, id: impl Fn(u32) -> u32, shift: Nanos) -> Record {

@@ -1,6 +1,6 @@
 //! Point-to-point messages, from their posts to their delivery.
 //!
-//! Both halves are kept, under a hold, until the receive is complete. Only then are the records
+//! Both halves are kept until the receive is complete. Only then are the records
 //! emitted, so sinks never see half a message.
 
 mod ordinal;
@@ -62,7 +62,6 @@ struct Receiver {
 pub struct Completion {
     pub at: At,
     pub interval: Option<WaitInterval>,
-    pub hold: Hold,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -115,15 +114,6 @@ impl Messages {
             receives: SpillMap::new(budget),
             posted: FxHashMap::default(),
             guessed_at: FxHashSet::default(),
-        }
-    }
-
-    /// Of a half, only its hold must stay in memory.
-    #[inline]
-    fn check_limit(&self, context: &mut Context) {
-        if context.stream.is_ordered() {
-            let held = self.sends.count().max(self.receives.count());
-            context.diagnostics.within_limit(held, limits::OPEN_THINGS, "pending messages");
         }
     }
 
@@ -196,7 +186,6 @@ impl Messages {
         }
         draw(context, sent, to);
         self.settle_send(context, send_id);
-        context.stream.holds.release(completion.hold);
     }
 
     pub fn end_process(&mut self, context: &mut Context, constraints: &mut Constraints, process: Location) {
@@ -219,11 +208,9 @@ impl Messages {
         !context.diagnostics.has_failed()
     }
 
+    /// Follows the last [`Self::give_up_next`].
     pub fn finish(mut self, context: &mut Context) {
         self.probes.finish(context);
-        while self.give_up_next(context) {
-            context.bound_memory();
-        }
         let error = self.sends.take_error().or(self.receives.take_error()).or(self.queues.take_error());
         context.diagnostics.check_spill(error);
     }

@@ -20,7 +20,6 @@ impl Messages {
         posted: At,
         channel: Option<Channel>,
     ) {
-        self.check_limit(context);
         let queued = channel.is_none() || (self.has_queued_receives() && self.posted.contains_key(&id.process));
         let position = context.diagnostics.position();
         let receive = Receiving {
@@ -132,11 +131,7 @@ impl Messages {
         completion: Completion,
         channel: Option<Channel>,
     ) {
-        let Some(receive) = self.receives.get(id) else {
-            waits::drop_interval(context, completion.interval);
-            context.stream.holds.release(completion.hold);
-            return;
-        };
+        let Some(receive) = self.receives.get(id) else { return };
         receive.completed = Some(completion);
         let lacked_envelope = receive.channel.is_none();
         receive.channel = receive.channel.or(channel);
@@ -187,11 +182,10 @@ impl Messages {
         if let Some(channel) = receive.channel {
             self.probes.resolve(context, channel, id, None);
         }
-        let Some(Completion { interval, hold, .. }) = receive.completed else { return };
+        let Some(Completion { interval, .. }) = receive.completed else { return };
         context.diagnostics.count_at(UNMATCHED_RECEIVE, &receive.position);
         if let Some(interval) = interval {
             waits::close_interval(context, interval, Nanos::MAX, WaitKind::LateSender, Culprit::Unknown);
         }
-        context.stream.holds.release(hold);
     }
 }

@@ -10,7 +10,6 @@ const UNMATCHED_SEND: Anomaly = Anomaly {
 impl Messages {
     #[inline(always)]
     pub fn send(&mut self, context: &mut Context, constraints: &mut Constraints, id: Ordinal, sent: Sent) {
-        self.check_limit(context);
         let channel = sent.channel;
         let age = context.ids.fresh();
         let position = context.diagnostics.position();
@@ -38,7 +37,7 @@ impl Messages {
     /// The call that ends a send waited for its receiver, if that posted meanwhile.
     #[inline(always)]
     pub fn end_send(&mut self, context: &mut Context, id: Ordinal, interval: Option<WaitInterval>) {
-        let Some(send) = self.sends.get(id) else { return waits::drop_interval(context, interval) };
+        let Some(send) = self.sends.get(id) else { return };
         send.sent.is_open = false;
         send.interval = interval;
         if send.settled {
@@ -83,14 +82,16 @@ impl Messages {
         }
         let Some(interval) = interval else { return };
         let receiver = receiver.map(|other| stalls::awaited(sent.bytes, other.posted, other.ending_call, &interval));
-        wait_for_receiver(context, interval, receiver);
+        if let Some(post) = receiver.filter(|post| post.time <= interval.until) {
+            let culprit = Culprit::Location(post.location);
+            waits::close_interval(context, interval, post.time, WaitKind::LateReceiver, culprit);
+        }
     }
 
     #[inline(always)]
     pub(super) fn settle_send(&mut self, context: &mut Context, id: Ordinal) {
         let Some(send) = self.sends.get(id).filter(|send| !send.settled) else { return };
         send.settled = true;
-        context.stream.holds.release(send.sent.hold);
         if !send.sent.is_open {
             self.forget_send(context, id);
         }
@@ -103,20 +104,5 @@ impl Messages {
             context.stream.emit(at.time, at.location, || Kind::UndrawnSend { to, bytes, matched: false });
             self.settle_send(context, id);
         }
-    }
-}
-
-fn wait_for_receiver(context: &mut Context, interval: WaitInterval, post: Option<At>) {
-    match post.filter(|post| post.time <= interval.until) {
-        Some(post) => {
-            waits::close_interval(
-                context,
-                interval,
-                post.time,
-                WaitKind::LateReceiver,
-                Culprit::Location(post.location),
-            );
-        }
-        None => waits::drop_interval(context, Some(interval)),
     }
 }

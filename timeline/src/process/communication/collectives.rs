@@ -48,7 +48,8 @@ impl OwnCollectives {
         let Participant { rank, entered: index } = *participant;
         participant.entered = index.wrapping_add(1);
         let part = Part::entering(context, at);
-        let hold = (context.wants.arrows || context.wants.waits).then(|| context.hold_for_match(part.entered));
+        // Its part is only logged when it ends, but an arrow may begin here.
+        context.declared.catalog.awaits_matches = true;
         let arrow = context.wants.arrows.then(|| self.arrow_name(context, operation));
         let root = call.root.map(|root| context.locations.number_of_rank(at.location, root));
         call.root = root;
@@ -60,7 +61,7 @@ impl OwnCollectives {
                 bytes,
             });
         }
-        Some(self.open.insert(Contribution { index, rank, call, part, arrow, hold }))
+        Some(self.open.insert(Contribution { index, rank, call, part, arrow }))
     }
 
     pub fn name_neighbour(

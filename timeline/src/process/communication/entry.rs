@@ -48,7 +48,6 @@ pub enum Entry {
         at: At,
         channel: Option<Channel>,
         interval: Option<WaitInterval>,
-        hold: Hold,
     },
     CancelReceive {
         ordinal: u64,
@@ -92,7 +91,6 @@ pub struct Sent {
     pub stamped_late: bool,
     /// A `SendEnds` or a `CancelSend` may follow.
     pub is_open: bool,
-    pub hold: Hold,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -115,7 +113,6 @@ pub struct Contribution {
     pub part: Part,
     /// What its arrows are called, if they are wanted.
     pub arrow: Option<Name>,
-    pub hold: Option<Hold>,
 }
 
 /// The part of a command, or of a host's collective, in a collective that its source has numbered.
@@ -135,7 +132,6 @@ pub struct Tip {
     pub name: Name,
     pub key: u64,
     pub begins: bool,
-    pub hold: Option<Hold>,
 }
 
 /// These two are as the facts about shared signals.
@@ -194,7 +190,7 @@ impl Entry {
         }
     }
 
-    /// Lets the stream pass an entry that is matched elsewhere.
+    /// Lets the stream pass an entry that has been logged.
     #[inline(always)]
     pub fn release_holds(self, context: &mut Context) {
         let interval = match self {

@@ -105,8 +105,7 @@ impl OwnMessages {
             emit_done(context, at, true, at.time);
         }
         let is_open = context.wants.waits && (blocks || request.is_some());
-        let hold = context.hold_for_match(at.time);
-        let sent = Sent { ordinal, at, entered, channel, bytes, stamped_late, is_open, hold };
+        let sent = Sent { ordinal, at, entered, channel, bytes, stamped_late, is_open };
         out.take(context, process, Entry::Send(sent));
         blocks.then_some(SyncRole::BlockingSend { ordinal, to })
     }
@@ -178,11 +177,10 @@ impl OwnMessages {
                 emit_done(context, at, false, posted);
                 let envelope = received.filter(|_| !has_channel);
                 let channel = envelope.and_then(|envelope| channel_into(context, at.location, envelope));
-                let hold = context.hold_for_match(at.time);
                 let untold = self.processes.of(process).untold.take_if(|&mut (own, ..)| own == ordinal);
                 let (posted, channel) =
                     untold.map_or((None, channel), |(_, posted, channel)| (Some(posted), Some(channel)));
-                out.take(context, process, Entry::Complete { ordinal, posted, at, channel, interval, hold });
+                out.take(context, process, Entry::Complete { ordinal, posted, at, channel, interval });
             }
             None => {
                 let interval = waits::interval(context, at);

@@ -1,7 +1,7 @@
 //! A process's own side of its messages, collectives and keyed arrows.
 //!
 //! All that needs no other process is done here: requests, the calls that facts belong to, and the records that
-//! say so. What is left goes out as an [`Entry`], to a matcher or to a log that one reads later.
+//! say so. What is left goes out as an [`Entry`], to a log that a matcher reads later.
 
 mod collectives;
 mod entry;
