@@ -19,6 +19,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
+pub use cpu::add_roles;
 pub use selection::Selection;
 
 use std::ops::Range;
@@ -36,6 +37,8 @@ pub struct Options {
     pub what_if: Vec<explain::WhatIf>,
     /// Also find what only the page shows: the map of waiting, and each cause's worst occurrence.
     pub for_page: bool,
+    /// Also find what each function's time went on, for a comparison with runs of other sizes.
+    pub for_scaling: bool,
     /// Tables that are read only if they are part of the summary. An analysis may leave the others out, or empty.
     pub unread: Vec<&'static str>,
 }
@@ -78,7 +81,7 @@ pub const ANALYSES: &[Registration] = &[
         create: Some(states::States::create),
     },
     Registration {
-        tables: &["functions", "profile", "lines"],
+        tables: &["functions", "profile", "lines", "call_sites"],
         tier: Tier::Sampled,
         create: Some(fresh::<profile::Profile>),
     },

@@ -1,21 +1,36 @@
-//! In which lines of the source the samples fell.
+//! In which lines of the source the samples fell, and the recorded calls were made.
 
+use crate::tally::share;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::function_names::without_parameters;
-use tracemill_model::{Catalog, PathId, Renumbering, SourceLine};
+use tracemill_model::{Catalog, PathId, Renumbering, SourceLine, StateInfo};
 use tracemill_sdk::{Nanos, Table, row};
 
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Visits {
+    count: u64,
+    /// 1 for a sample, and its time for a call.
+    weight: u64,
+}
+
+impl Visits {
+    fn add(&mut self, more: Self) {
+        self.count += more.count;
+        self.weight = self.weight.saturating_add(more.weight);
+    }
+}
+
+/// By call path and line. A sample with no line is kept too, so that the others do not seem to be all there is.
 #[derive(Default, Serialize, Deserialize)]
-pub struct LineSamples(FxHashMap<PathId, FxHashMap<SourceLine, u64>>);
+pub struct Lines(FxHashMap<PathId, FxHashMap<Option<SourceLine>, Visits>>);
 
 /// The line with the most of some amount, such as the cost of a cause.
 #[derive(Clone)]
 pub struct HottestLine {
     /// `file:line`.
     pub source: String,
-    /// Of the part that has lines.
     pub share: f64,
 }
 
@@ -23,55 +38,91 @@ fn source(catalog: &Catalog, line: SourceLine) -> String {
     format!("{}:{}", &catalog[line.file], line.number)
 }
 
-impl LineSamples {
-    pub fn add(&mut self, path: PathId, line: Option<SourceLine>) {
-        if let Some(line) = line {
-            *self.0.entry(path).or_default().entry(line).or_default() += 1;
-        }
+/// The function that the line of a path lies in: the innermost of the program's own, or failing that of a library.
+fn function_with_line(catalog: &Catalog, path: PathId) -> String {
+    let states = catalog.path_states(path);
+    let outwards = || states.iter().rev().map(|&state| &catalog[state]);
+    let has_file = |state: &&StateInfo| !state.file.is_empty();
+    let own = outwards().filter(has_file).find(|state| !state.role.is_library);
+    let function = own.or_else(|| outwards().find(has_file)).or_else(|| outwards().next());
+    function.map(|function| without_parameters(&function.name)).unwrap_or_default()
+}
+
+impl Lines {
+    pub fn add_sample(&mut self, path: PathId, line: Option<SourceLine>) {
+        self.0.entry(path).or_default().entry(line).or_default().add(Visits { count: 1, weight: 1 });
+    }
+
+    /// The path ends with the call.
+    pub fn add_call(&mut self, path: PathId, line: SourceLine, time: Nanos) {
+        self.0.entry(path).or_default().entry(Some(line)).or_default().add(Visits { count: 1, weight: time });
     }
 
     pub fn merge(&mut self, other: Self, ids: &Renumbering) {
         for (path, lines) in other.0 {
             let own = self.0.entry(ids[path]).or_default();
-            for (line, samples) in lines {
-                *own.entry(SourceLine { function: ids[line.function], file: ids[line.file], ..line }).or_default() +=
-                    samples;
+            for (line, visits) in lines {
+                own.entry(line.map(|line| SourceLine { file: ids[line.file], ..line })).or_default().add(visits);
             }
         }
     }
 
-    /// A path's amount is shared among its lines as its samples are.
+    /// Shares a path's amount among its lines, as its samples or its calls' time are.
+    fn shared_out(&self, path: PathId, amount: Nanos) -> impl Iterator<Item = (SourceLine, Nanos, u64)> {
+        let lines = self.0.get(&path).into_iter().flatten();
+        let whole = lines.clone().map(|(_, visits)| u128::from(visits.weight)).sum::<u128>().max(1);
+        lines.filter_map(move |(&line, visits)| {
+            Some((line?, (u128::from(amount) * u128::from(visits.weight) / whole) as Nanos, visits.count))
+        })
+    }
+
     pub fn hottest(&self, catalog: &Catalog, amounts: &BTreeMap<PathId, Nanos>) -> Option<HottestLine> {
-        let mut by_line = BTreeMap::<(&str, u32), (u128, SourceLine)>::new();
-        for (lines, &amount) in amounts.iter().filter_map(|(path, amount)| Some((self.0.get(path)?, amount))) {
-            let all: u64 = lines.values().sum();
-            for (&line, &samples) in lines {
-                let own = u128::from(amount) * u128::from(samples) / u128::from(all);
-                by_line.entry((&catalog[line.file], line.number)).or_insert((0, line)).0 += own;
+        let mut by_source = BTreeMap::<String, Nanos>::new();
+        let mut whole: Nanos = 0;
+        for (&path, &amount) in amounts {
+            whole = whole.saturating_add(amount);
+            for (line, own, _) in self.shared_out(path, amount) {
+                let sum = by_source.entry(source(catalog, line)).or_default();
+                *sum = sum.saturating_add(own);
             }
         }
-        let all: u128 = by_line.values().map(|&(amount, _)| amount).sum();
-        let (amount, line) = by_line.into_values().max_by_key(|&(amount, _)| amount).filter(|_| all > 0)?;
-        Some(HottestLine { source: source(catalog, line), share: amount as f64 / all as f64 })
+        let (source, amount) = by_source.into_iter().max_by_key(|&(_, amount)| amount)?;
+        (amount > 0).then(|| HottestLine { source, share: share(amount, whole) })
     }
 
-    /// A sample weighs as much as any other of its path. `of_path` gives a path's own time and its samples.
-    pub fn table(&self, catalog: &Catalog, whole: Nanos, of_path: impl Fn(PathId) -> (Nanos, u64)) -> Table {
-        let mut sums = BTreeMap::<(&str, u32, String), (Nanos, u64, SourceLine)>::new();
-        let all =
-            self.0.iter().flat_map(|(&path, lines)| lines.iter().map(move |(&line, &samples)| (path, line, samples)));
-        for (path, line, samples) in all {
-            let (path_time, path_samples) = of_path(path);
-            let function = without_parameters(&catalog[line.function].name);
-            let (time, count, _) = sums.entry((&catalog[line.file], line.number, function)).or_insert((0, 0, line));
-            let own = u128::from(path_time) * u128::from(samples) / u128::from(path_samples.max(samples));
-            *time = time.saturating_add(own as Nanos);
-            *count += samples;
+    /// Of samples. `own_time` is that of a path.
+    pub fn table_of_lines(&self, catalog: &Catalog, whole: Nanos, own_time: impl Fn(PathId) -> Nanos) -> Table {
+        let mut sums = BTreeMap::<(String, String), Visits>::new();
+        for &path in self.0.keys() {
+            let function = function_with_line(catalog, path);
+            for (line, time, count) in self.shared_out(path, own_time(path)) {
+                sums.entry((source(catalog, line), function.clone())).or_default().add(Visits { count, weight: time });
+            }
         }
         let columns = ["source", "function", "self_ns", "samples", "share"];
         let mut table = Table::new("lines", "Lines", &columns).largest_first("self_ns").bar("share");
-        for ((_, _, function), (time, samples, line)) in sums {
-            table.rows.push(row![source(catalog, line), function, time, samples, crate::tally::share(time, whole)]);
+        for ((source, function), Visits { count, weight: time }) in sums {
+            table.rows.push(row![source, function, time, count, share(time, whole)]);
+        }
+        table.if_empty = Some("none; lines come from the samples of a program that was built with -g".into());
+        table
+    }
+
+    /// Of calls.
+    pub fn table_of_call_sites(&self, catalog: &Catalog, whole: Nanos) -> Table {
+        let mut sums = BTreeMap::<(String, String, String), Visits>::new();
+        for (&path, lines) in &self.0 {
+            let Some(call) = catalog[path].state else { continue };
+            let caller = function_with_line(catalog, catalog[path].parent);
+            for (line, &visits) in lines.iter().filter_map(|(&line, visits)| Some((line?, visits))) {
+                let key = (source(catalog, line), without_parameters(&catalog[call].name), caller.clone());
+                sums.entry(key).or_default().add(visits);
+            }
+        }
+        let columns = ["source", "call", "function", "count", "total_ns", "share"];
+        let mut table = Table::new("call_sites", "Call sites", &columns).largest_first("total_ns").bar("share");
+        for ((source, call, caller), Visits { count, weight: time }) in sums {
+            table.rows.push(row![source, call, caller, count, time, share(time, whole)]);
         }
         table
     }

@@ -1,7 +1,7 @@
 //! Time in each function and call path, whether its frames were recorded or sampled.
 
 use crate::calls::depth_first;
-use crate::lines::LineSamples;
+use crate::lines::Lines;
 use crate::stretches::{Piece, PoolId, Stretches};
 use crate::tally::{share, slot};
 use rustc_hash::FxHashMap;
@@ -16,18 +16,37 @@ struct Node {
     own: Nanos,
     total: Nanos,
     samples: u64,
+    in_kernel: Nanos,
+    page_faults: u64,
+}
+
+impl Node {
+    /// Leaves the total alone.
+    fn add_own(&mut self, more: &Self) {
+        self.own = self.own.saturating_add(more.own);
+        self.samples += more.samples;
+        self.in_kernel = self.in_kernel.saturating_add(more.in_kernel);
+        self.page_faults = self.page_faults.saturating_add(more.page_faults);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Frame {
+    full_path: PathId,
+    is_work: bool,
+    /// That of the call.
+    line: Option<SourceLine>,
 }
 
 #[derive(Default)]
 struct Thread {
-    /// The full path of each frame, and whether it is work.
-    stack: Vec<(PathId, bool)>,
+    stack: Vec<Frame>,
     since: Nanos,
 }
 
 impl Thread {
-    fn top(&self) -> (PathId, bool) {
-        self.stack.last().copied().unwrap_or((PathId::ROOT, true))
+    fn top(&self) -> Frame {
+        self.stack.last().copied().unwrap_or(Frame { full_path: PathId::ROOT, is_work: true, line: None })
     }
 }
 
@@ -41,14 +60,15 @@ pub struct Profile {
     nodes: Vec<Node>,
     #[serde(skip)]
     pool_samples: FxHashMap<(PoolId, PathId), u64>,
-    lines: LineSamples,
+    lines: Lines,
+    call_sites: Lines,
 }
 
 impl Profile {
     fn close_stretch(&mut self, record: &Record, next: PathId) {
         let thread = self.threads.of(record.location);
         let time = record.time.saturating_sub(std::mem::replace(&mut thread.since, record.time));
-        let (frame, is_work) = thread.top();
+        let Frame { full_path: frame, is_work, .. } = thread.top();
         let mut add = |piece| match piece {
             Piece::Timed { path, time, samples, .. } => {
                 let node = slot(&mut self.nodes, path.index());
@@ -97,10 +117,9 @@ impl Merge for Profile {
 
     fn merge(&mut self, other: Self, ids: &Renumbering) {
         self.lines.merge(other.lines, ids);
-        for (more, path) in other.nodes.into_iter().zip(&ids.paths) {
-            let node = slot(&mut self.nodes, path.index());
-            node.own = node.own.saturating_add(more.own);
-            node.samples += more.samples;
+        self.call_sites.merge(other.call_sites, ids);
+        for (more, path) in other.nodes.iter().zip(&ids.paths) {
+            slot(&mut self.nodes, path.index()).add_own(more);
         }
     }
 }
@@ -126,19 +145,31 @@ impl Analysis for Profile {
                     self.threads.of(location).since = record.time;
                     false
                 }
-                Kind::Enter { state, full_path, .. } => {
+                Kind::Enter { state, full_path, line, .. } => {
                     self.close_stretch(record, full_path);
-                    self.threads.of(location).stack.push((full_path, catalog[state].class == Class::Work));
+                    let is_work = catalog[state].class == Class::Work;
+                    self.threads.of(location).stack.push(Frame { full_path, is_work, line });
                     false
                 }
-                Kind::Leave { .. } | Kind::End => {
+                Kind::Leave { start, .. } => {
                     self.close_stretch(record, PathId::ROOT);
-                    self.threads.of(location).stack.pop();
+                    if let Some(Frame { full_path, line: Some(line), .. }) = self.threads.of(location).stack.pop() {
+                        self.call_sites.add_call(full_path, line, record.time.saturating_sub(start));
+                    }
                     false
                 }
-                Kind::StackSample { .. } | Kind::Blocked { .. } if !self.threads.of(location).top().1 => false,
+                Kind::End => true,
+                Kind::InKernel { path, time, page_faults } => {
+                    slot(&mut self.nodes, path.index()).add_own(&Node {
+                        in_kernel: time,
+                        page_faults,
+                        ..Node::default()
+                    });
+                    false
+                }
+                Kind::StackSample { .. } | Kind::Blocked { .. } if !self.threads.of(location).top().is_work => false,
                 Kind::StackSample { path, line } => {
-                    self.lines.add(path, line);
+                    self.lines.add_sample(path, line);
                     self.stretches.add_sample(location, path)
                 }
                 Kind::Blocked { path, time } => self.stretches.add_blocked(location, path, time),
@@ -152,10 +183,15 @@ impl Analysis for Profile {
 
     fn tables(mut self: Box<Self>, catalog: &Catalog, _: &mut Summary) -> Vec<Table> {
         let lines = std::mem::take(&mut self.lines);
+        let call_sites = std::mem::take(&mut self.call_sites);
         let nodes = self.into_nodes(catalog);
         let paths = depth_first(catalog, |path| nodes[path.index()].total > 0 || nodes[path.index()].samples > 0);
-        let lines = lines.table(catalog, nodes[0].total, |path| (nodes[path.index()].own, nodes[path.index()].samples));
-        vec![functions(catalog, &nodes, &paths), profile(catalog, &nodes, &paths), lines]
+        vec![
+            functions(catalog, &nodes, &paths),
+            profile(catalog, &nodes, &paths),
+            lines.table_of_lines(catalog, nodes[0].total, |path| nodes[path.index()].own),
+            call_sites.table_of_call_sites(catalog, nodes[0].total),
+        ]
     }
 }
 
@@ -164,7 +200,7 @@ fn profile(catalog: &Catalog, nodes: &[Node], paths: &[PathId]) -> Table {
     let mut table = Table::new("profile", "Profile", &columns).largest_first("total_ns").tree("depth").bar("share");
     for &path in paths {
         let Some(state) = catalog[path].state else { continue };
-        let Node { own, total, samples } = nodes[path.index()];
+        let Node { own, total, samples, .. } = nodes[path.index()];
         let depth = catalog[path].names.depth() as u64 - 1;
         let source = catalog[state].source();
         table.rows.push(row![
@@ -202,18 +238,21 @@ fn functions(catalog: &Catalog, nodes: &[Node], paths: &[PathId]) -> Table {
         });
         let node = nodes[path.index()];
         let Function { sum, open_frames, .. } = &mut functions[index];
-        sum.own = sum.own.saturating_add(node.own);
+        sum.add_own(&node);
         sum.total = sum.total.saturating_add(if *open_frames == 0 { node.total } else { 0 });
-        sum.samples += node.samples;
         *open_frames += 1;
         callers.push(index);
     }
-    let columns = ["function", "self_ns", "total_ns", "samples", "source", "share"];
+    let columns = ["function", "self_ns", "total_ns", "samples", "system_ns", "page_faults", "source", "share"];
     let mut table = Table::new("functions", "Functions", &columns).largest_first("self_ns").bar("share");
     table.in_summary = nodes.iter().any(|node| node.samples > 0);
+    let knows_kernel = nodes.iter().any(|node| node.in_kernel > 0 || node.page_faults > 0);
     for (name, index) in by_name {
         let Function { sum, source, .. } = &functions[index];
-        table.rows.push(row![name, sum.own, sum.total, sum.samples, source.as_deref(), share(sum.own, nodes[0].total)]);
+        // Ticks count the one and samples the other, so with few of them the part may come out larger than the whole.
+        let [system, faults] = [sum.in_kernel.min(sum.own), sum.page_faults].map(|own| knows_kernel.then_some(own));
+        let share = share(sum.own, nodes[0].total);
+        table.rows.push(row![name, sum.own, sum.total, sum.samples, system, faults, source.as_deref(), share]);
     }
     table
 }

@@ -37,7 +37,9 @@ impl Selection {
             Self::Standard => analysis.tier <= Tier::Standard,
             Self::All(_) => analysis.tier < Tier::ByName,
         };
-        by_tier || analysis.tables.iter().any(|table| self.asks_by_name(table))
+        // Only `explain` can tell the threads' roles.
+        let gives_roles = may_have_samples && analysis.create.is_none() && self.asks_by_name("cpu");
+        by_tier || gives_roles || analysis.tables.iter().any(|table| self.asks_by_name(table))
     }
 
     /// Whether a table that is no part of the summary is kept, once its analysis has run.

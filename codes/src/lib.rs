@@ -7,6 +7,7 @@
 #![no_std]
 
 pub mod channels;
+pub mod libraries;
 pub mod mpi;
 pub mod mpi_abi;
 pub mod sampling;
@@ -55,6 +56,11 @@ pub const COST: u32 = 0x544d_000b;
 /// Definition: the parent's process id, how many cores the run may use, and bits from [`process`]; text: the command's
 /// name, and that of its first file if it works far longer than others of that command do.
 pub const PROCESS: u32 = 0x544d_000c;
+/// Definition: how many cores the machine has; and in bytes, the most memory that the process had, what it read from files
+/// and what it wrote to them. Each of those three may be [`UNKNOWN`].
+pub const RESOURCES: u32 = 0x544d_000d;
+/// In the place of an amount that was not measured.
+pub const UNKNOWN: u64 = u64::MAX;
 /// In the place of the first word of a construct's start: it was counted after all, and has no end. A sample fell
 /// into it, which stands for the time of all those that were counted around it.
 pub const VOID: u64 = u64::MAX;

@@ -27,6 +27,25 @@ pub const SPIN: u32 = 0x544d_0508;
 /// Definition, packed in 32-bit numbers: a frame, and for each of its functions a site in the file where it is, and the line.
 pub const LINES: u32 = 0x544d_0509;
 
+/// What the thread has used since its last sample: nanoseconds in the kernel, page faults, and a [`kernel_entry`].
+pub const IN_KERNEL: u32 = 0x544d_050a;
+/// The thread may run on other CPUs than before, packed: a bit for each CPU.
+pub const ALLOWED_CPUS: u32 = 0x544d_050b;
+/// The most memory that the process has had is noticeably more than before: bytes.
+pub const PEAK_MEMORY: u32 = 0x544d_050c;
+
+/// How the thread was in the kernel at the sample that an [`IN_KERNEL`] follows.
+pub mod kernel_entry {
+    /// It was not.
+    pub const NONE: u64 = 0;
+    /// By a system call.
+    pub const SYSTEM_CALL: u64 = 1;
+    /// By a page fault, or another trap.
+    pub const TRAP: u64 = 2;
+    /// The event follows no sample. It tells of the blocking call that is open.
+    pub const BLOCKING_CALL: u64 = 3;
+}
+
 /// The frame of code that lies in no file, where its address is not known.
 pub const GENERATED_CODE: u32 = 0;
 /// The frame of CPython itself, in a thread that is in no Python function.

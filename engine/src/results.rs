@@ -60,6 +60,9 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     summary.ending = RunEnding::of(processes(), &summary.anomalies);
     summary.lacks = processes().map(|process| &process.lacks).max().cloned().unwrap_or_default();
     summary.unseen = processes().map(|process| process.unseen).sum();
+    summary.read_bytes = processes().filter_map(|process| process.identity.read_bytes).fold(0, u64::saturating_add);
+    summary.written_bytes =
+        processes().filter_map(|process| process.identity.written_bytes).fold(0, u64::saturating_add);
     sinks.drain(&catalog)?;
     let duration = summary.end;
     warn_of_unused_class_rules(run, &catalog);
@@ -79,6 +82,7 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     let mut explanation = sinks.explain.map(|explain| explain.finish(&catalog, &mut summary, duration)).transpose()?;
     if let Some(explanation) = &mut explanation {
         explanation.apply(filters);
+        tracemill_analysis::add_roles(&mut tables, &explanation.threads);
         let mut own = explanation.tables();
         let by_process =
             own.iter_mut().filter(|table| tracemill_analysis::explain::devices::TABLES.contains(&&*table.name));

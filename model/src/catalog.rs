@@ -52,6 +52,9 @@ pub struct LocationInfo {
     pub is_recording: bool,
     /// How many cores it could use, or 0 if that is not known.
     pub cores: u32,
+    /// How many its machine has, likewise; and a number for that machine.
+    pub cores_of_machine: u32,
+    pub host: u64,
     /// The trace shows only some of what its threads do, so their time outside any state is not known to be work.
     pub has_untraced_time: bool,
 }
@@ -96,6 +99,10 @@ pub struct StateRole {
     pub is_runtime: bool,
     /// It is known only by its place in a stripped object, as `libz.so.1+0x4970` is.
     pub is_nameless: bool,
+    /// It is a construct of OpenMP, such as a region or a task, and no function that the user wrote.
+    pub is_construct: bool,
+    /// It is a library's function that takes a lock, or gives it back.
+    pub takes_lock: bool,
     pub is_task: bool,
     /// It is a loop whose iterations may be shared out while it runs.
     pub is_dynamic_loop: bool,

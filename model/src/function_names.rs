@@ -31,6 +31,29 @@ fn bracketed_length(text: &str) -> Option<usize> {
     Some(close? + 1)
 }
 
+/// What a user may well call a function: `void mesh::Grid::fill<double>(int)` without its result's type, its outer scopes, its
+/// parameters, and its template arguments.
+pub fn short_spellings(name: &str) -> Vec<String> {
+    let name = without_parameters(name);
+    let mut starts = vec![0];
+    let mut depth = 0usize;
+    for (index, character) in name.char_indices() {
+        match character {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            ' ' if depth == 0 => starts.push(index + 1),
+            ':' if depth == 0 && name[..index].ends_with(':') => starts.push(index + 1),
+            _ => {}
+        }
+    }
+    let mut spellings = Vec::new();
+    for ending in starts.into_iter().map(|start| &name[start..]) {
+        spellings.push(ending.to_owned());
+        spellings.extend(ending.split_once('<').filter(|_| ending.ends_with('>')).map(|(bare, _)| bare.to_owned()));
+    }
+    spellings
+}
+
 /// Whether a function is known only by its place in a stripped object, as `libz.so.1+0x4970` is.
 pub fn is_address(name: &str) -> bool {
     name.rsplit_once("+0x").is_some_and(|(_, offset)| offset.bytes().all(|digit| digit.is_ascii_hexdigit()))
@@ -38,6 +61,15 @@ pub fn is_address(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_function_is_known_by_the_end_of_its_name() {
+        let spellings = super::short_spellings("void mesh::fill<a::B, int>(int)");
+        for spelling in ["mesh::fill<a::B, int>", "mesh::fill", "fill<a::B, int>", "fill"] {
+            assert!(spellings.iter().any(|own| own == spelling), "{spelling} in {spellings:?}");
+        }
+        assert!(!spellings.iter().any(|own| own.starts_with(['B', 'i'])), "{spellings:?}");
+    }
+
     #[test]
     fn only_parameter_lists_go() {
         for (name, bare) in [

@@ -5,6 +5,7 @@
 //! arrow has its end, later in the stream.
 
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroU32;
 use tracemill_sdk::*;
 
 macro_rules! ids {
@@ -53,10 +54,12 @@ pub enum Kind {
     Begin,
     End,
     /// `path` holds recorded states only. `full_path` has the functions that led to them too, where those are known.
+    /// `line` is that of the call, likewise.
     Enter {
         state: State,
         path: PathId,
         full_path: PathId,
+        line: Option<SourceLine>,
         args: Args,
     },
     /// `inner` is the time spent in deeper frames; `recursive` says that an outer frame has the
@@ -188,7 +191,7 @@ pub enum Kind {
     Stopwatch {
         running: bool,
     },
-    /// These three are as the facts of the sdk, and only for sinks that want samples.
+    /// These six are as the facts of the sdk, and only for sinks that want samples.
     StackSample {
         path: PathId,
         line: Option<SourceLine>,
@@ -198,6 +201,17 @@ pub enum Kind {
         time: Nanos,
     },
     Usage(Box<Usage>),
+    InKernel {
+        path: PathId,
+        time: Nanos,
+        page_faults: u64,
+    },
+    AllowedCpus {
+        list: Name,
+    },
+    PeakMemory {
+        bytes: u64,
+    },
     /// The thread begins a step of training.
     Step {
         number: u64,
@@ -450,12 +464,11 @@ impl Record {
     }
 }
 
-/// Where a sample found the innermost function of the program's own, or failing that of a library.
+/// Where a sample or a call was in the innermost function of the program's own, or failing that of a library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SourceLine {
-    pub function: State,
     pub file: Name,
-    pub number: u32,
+    pub number: NonZeroU32,
 }
 
 impl crate::Timed for Record {

@@ -127,6 +127,9 @@ pub struct Summary {
     pub ending: crate::RunEnding,
     /// Of all processes together.
     pub unseen: tracemill_sdk::UnseenTime,
+    /// What they read from files, and wrote to them, as far as that is known.
+    pub read_bytes: u64,
+    pub written_bytes: u64,
     /// As [`crate::ProcessInfo::lacks`].
     pub lacks: String,
     /// Only if waits are wanted.

@@ -5,6 +5,7 @@ pub mod compare;
 pub mod data;
 pub mod ending;
 pub mod html;
+pub mod scale;
 pub mod sort;
 pub mod text;
 pub mod verdict;

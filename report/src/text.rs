@@ -147,7 +147,7 @@ pub fn top_rows(table: &Table, count: usize, weight: Option<usize>) -> Vec<usize
 pub fn one_table(out: &mut dyn Write, table: &Table, count: usize, brief: bool) -> io::Result<()> {
     writeln!(out, "{}", printable(&table.title))?;
     if table.rows.is_empty() {
-        return writeln!(out, "  none");
+        return writeln!(out, "  {}", printable(table.if_empty.as_deref().unwrap_or("none")));
     }
     let [bar, tree, order] = [&table.bar, &table.tree, &table.order].map(|name| table.column(name.as_ref()?));
     let rows = top_rows(table, count.min(table.rows.len()), order.or(bar));

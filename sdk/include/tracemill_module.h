@@ -246,8 +246,11 @@ enum {
     /* In its next collective on `communicator`, the process waits only for each `peer` that is named
      * so before it. */
     TRACEMILL_NEIGHBOUR,
-    /* In the next SAMPLE, the state `target` is at line `id` of the file with the name `detail`. Innermost first. */
-    TRACEMILL_AT_LINE
+    /* The next SAMPLE, or the call that is the next state, is at line `id` of the file with the name `target`. */
+    TRACEMILL_AT_LINE,
+    TRACEMILL_IN_KERNEL,    /* target = a stack, and what was used in it: system, page_faults */
+    TRACEMILL_ALLOWED_CPUS, /* from now on: target = a name that lists them, as in "0-3,8" */
+    TRACEMILL_PEAK_MEMORY   /* the most that the process has had so far: bytes */
 };
 
 enum {

@@ -118,8 +118,14 @@ pub enum Fact {
     ProcessBegin { parent: u64 },
     /// In its next collective on the communicator, the process waits only for the ranks that are named so before it.
     Neighbour { communicator: Communicator, rank: u32 },
-    /// In the thread's next [`Fact::Sample`], this function is at that line of a file. Report a stack's from the innermost.
-    AtLine { function: State, file: Name, line: u32 },
+    /// The thread's next [`Fact::Sample`], or the call that is its next state, is at this line of the program's source.
+    AtLine { file: Name, line: u32 },
+    /// In these functions, the thread has spent this long in the kernel, and has taken so many page faults.
+    InKernel { stack: Stack, time: Nanos, page_faults: u64 },
+    /// From now on the thread may run on these CPUs, listed as in `0-3,8`.
+    AllowedCpus { list: Name },
+    /// The most memory that the process has had so far.
+    PeakMemory { bytes: u64 },
 }
 
 /// A thread's use of the machine. Start from `Usage::default()`.

@@ -166,6 +166,12 @@ pub struct ProcessIdentity {
     pub parent_id: u64,
     /// How many cores it could use.
     pub cores: u32,
+    /// How many its machine has.
+    pub cores_of_machine: u32,
+    /// The most memory that it had, and what it read from files and wrote to them.
+    pub peak_bytes: Option<u64>,
+    pub read_bytes: Option<u64>,
+    pub written_bytes: Option<u64>,
 }
 
 /// Time of a process's threads that has no events, and so reads as whatever surrounds it. 0 is not known.

@@ -86,6 +86,9 @@ pub struct Table {
     /// Columns that text leaves out, to fit a screen.
     #[doc(hidden)]
     pub details: Vec<String>,
+    /// What text says if there are no rows, where "none" would mislead.
+    #[doc(hidden)]
+    pub if_empty: Option<String>,
     #[cfg_attr(feature = "internal", serde(skip))]
     later_rows: LaterRows,
 }

@@ -7,6 +7,7 @@ mod force;
 mod output;
 mod record;
 mod run;
+mod scale;
 mod tables;
 mod view;
 
@@ -14,6 +15,7 @@ pub use compare::Compare;
 pub use force::Force;
 pub use record::{Record, RecorderArguments};
 pub use run::{ModuleArguments, RunArguments};
+pub use scale::Scale;
 pub use view::View;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -65,6 +67,11 @@ pub enum Command {
   tracemill compare old-*.bin --to new-*.bin --fail-above 10%
   tracemill compare baseline/*.json --to run-*/ --fail-above 5% --gate 'solve*' --floor 10ms")]
     Compare(Box<Compare>),
+    /// Show how a program scales, and what it loses on more workers
+    #[command(after_help = "Examples:
+  tracemill scale 1.bin 2.bin 4.bin 8.bin
+  tracemill scale ranks-*/ --weak -o scaling.html")]
+    Scale(Box<Scale>),
     /// Trace an unmodified program: samples, MPI, threads, OpenMP, OpenCL and annotations
     #[command(after_help = "Example:\n  tracemill record -o trace.bin -- clpeak --kernel-latency")]
     Record(Record),
@@ -113,6 +120,9 @@ pub struct Convert {
     pub distributed: bool,
     #[command(flatten)]
     pub output: OutputArguments,
+    /// Put the program's source around its sampled lines into the page
+    #[arg(long)]
+    pub source: bool,
     #[command(flatten)]
     pub force: Force,
     /// Print statistics: a summary, `all`, or the tables named
@@ -137,6 +147,9 @@ pub struct Explain {
     /// Also write the report for a browser; with a program, a name that ends in .bin is the recording's instead
     #[arg(short, long, value_name = "REPORT.html")]
     pub output: Option<PathBuf>,
+    /// Put the program's source around its sampled lines into the page
+    #[arg(long, requires = "output")]
+    pub source: bool,
     #[command(flatten)]
     pub force: Force,
     /// Predict the run's length if the functions that match took FACTOR times as long: `'regrid*=0.5'` (repeatable)

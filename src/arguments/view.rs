@@ -14,6 +14,9 @@ pub struct View {
     /// Only print the address
     #[arg(long)]
     pub no_browser: bool,
+    /// Put the program's source around its sampled lines into the page
+    #[arg(long)]
+    pub source: bool,
     #[command(flatten)]
     pub run: RunArguments,
 }

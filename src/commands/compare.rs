@@ -1,15 +1,15 @@
 //! `tracemill compare`.
 
+use super::named_files::refuse_repeats;
 use crate::arguments::Compare;
 use crate::terminal::{self, Terminal, to_stdout};
 use anyhow::{Context, Result, anyhow};
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracemill_analysis::Selection;
 use tracemill_engine::{NotATrace, Run, analyze};
 use tracemill_formats::shared::units::percent;
-use tracemill_model::{OptionError, RunEnding};
+use tracemill_model::RunEnding;
 use tracemill_report::compare::{self, Comparison, Judgement, KINDS, Profile};
 use tracemill_report::ending;
 use tracemill_sdk::Ending;
@@ -18,7 +18,7 @@ const GATE_FAILS: u8 = 3;
 
 pub fn run(arguments: &Compare) -> Result<ExitCode> {
     let sides = arguments.sides()?;
-    sides.into_iter().try_for_each(refuse_repeats)?;
+    sides.into_iter().try_for_each(|side| refuse_repeats(side, " on one side"))?;
     let paths = sides.concat();
     let runs: Vec<_> = paths.iter().map(|path| read(path, arguments)).collect::<Result<_>>()?;
     tell_of_missing_tables(&paths, &runs);
@@ -53,15 +53,6 @@ pub fn run(arguments: &Compare) -> Result<ExitCode> {
     }
     // A closed pipe must not hide a slowdown.
     if is_slower || refuses_run { Ok(GATE_FAILS.into()) } else { printed.map(|()| ExitCode::SUCCESS) }
-}
-
-/// A run that is counted twice would make the noise seem smaller than it is.
-fn refuse_repeats(side: &[PathBuf]) -> Result<(), OptionError> {
-    let mut seen = BTreeSet::new();
-    match side.iter().find(|path| path.canonicalize().is_ok_and(|real| !seen.insert(real))) {
-        Some(path) => Err(OptionError(format!("{} is named twice on one side", path.display()))),
-        None => Ok(()),
-    }
 }
 
 /// Says whether a run may have done less than the others.

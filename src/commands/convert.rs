@@ -11,7 +11,7 @@ use tracemill_engine::Results;
 use tracemill_model::OptionError;
 
 pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
-    let Convert { traces, distributed, output, force, stats, tables: table_options, run: options } = arguments;
+    let Convert { traces, distributed, output, source, force, stats, tables: table_options, run: options } = arguments;
     if stats.is_some() && output.is_stdout() {
         bail!(OptionError("-o - and --stats would both write to stdout; give -o a file".into()));
     } else if stats.is_none() && table_options.is_given() {
@@ -28,7 +28,7 @@ pub fn run(arguments: &Convert, command_line: &[OsString]) -> Result<()> {
     }
     with_run(traces, options, *distributed, analysis, |run| {
         let (Results { mut tables, .. }, written) =
-            analyze_and_write(run, output, &selection, analysis, || origin(traces, options, command_line))?;
+            analyze_and_write(run, output, &selection, analysis, || origin(traces, options, *source, command_line))?;
         table_options.commands.warn_if_unmatched();
         table_options.arrange(&mut tables)?;
         written.commit(run)?;

@@ -4,16 +4,15 @@ use super::distributed::with_run;
 use super::named_files::named_files;
 use super::origin::origin;
 use super::recording::Recording;
-use super::written::analyze_and_write;
+use super::written::{analyze_and_write, page_options};
 use crate::arguments::Explain;
 use crate::terminal::{self, to_stdout};
 use anyhow::{Result, bail};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tracemill_analysis::{Options, Selection, explain};
-use tracemill_engine::{OutputOptions, Results, Run, Safeguard};
-use tracemill_formats::{WriteOptions, Writer};
+use tracemill_engine::{OutputOptions, Results, Run};
 use tracemill_model::OptionError;
 use tracemill_report::html::Origin;
 use tracemill_report::text;
@@ -64,14 +63,6 @@ fn names_recording(output: &Path) -> bool {
     output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"))
 }
 
-fn page_options(path: &Path, safeguard: Safeguard) -> Result<OutputOptions> {
-    let writer = path.extension().and_then(OsStr::to_str).and_then(Writer::of_extension);
-    if writer.is_some_and(|writer| writer.name != "html") || path == Path::new("-") {
-        bail!(OptionError(format!("-o {}: explain writes a file for a browser, such as report.html", path.display())));
-    }
-    Ok(OutputOptions { path: path.into(), format: Some("html".into()), writing: WriteOptions::default(), safeguard })
-}
-
 fn selection(Explain { stats, tables, what_if, .. }: &Explain) -> Result<Selection> {
     let named = |names: &[&str]| Selection::Named(names.iter().map(|&name| name.into()).collect());
     Ok(match stats {
@@ -95,7 +86,9 @@ fn explain(
 ) -> Result<()> {
     let options = &Options { what_if: arguments.what_if.clone(), ..arguments.tables.analysis() };
     with_run(traces, &arguments.run, arguments.distributed, options, |run| {
-        explain_run(run, page, arguments, selection, options, || origin(traces, &arguments.run, command_line))
+        explain_run(run, page, arguments, selection, options, || {
+            origin(traces, &arguments.run, arguments.source, command_line)
+        })
     })
 }
 

@@ -11,6 +11,7 @@ mod named_files;
 mod origin;
 mod record;
 mod recording;
+mod scale;
 mod view;
 mod written;
 
@@ -23,6 +24,7 @@ pub fn run(command: Command, command_line: &[OsString]) -> Result<ExitCode> {
     match command {
         Command::Convert(arguments) => convert::run(&arguments, command_line)?,
         Command::Compare(arguments) => return compare::run(&arguments),
+        Command::Scale(arguments) => scale::run(&arguments)?,
         Command::Record(arguments) => return record::run(&arguments),
         Command::Header => record::header()?,
         Command::Dump(arguments) => dump::run(&arguments)?,

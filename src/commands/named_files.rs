@@ -2,8 +2,10 @@
 //!
 //! Only the program knows its syntax, so this guesses widely. A wrong guess names no file, and does no harm.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use tracemill_model::OptionError;
 
 /// These stand beside a name in `--input=FILE`, `@FILE`, `FILE,FILE` and a shell's `wc<FILE|sort`.
 const SEPARATORS: [char; 12] = ['=', '@', ',', ':', ';', '<', '>', '|', '&', '(', ')', '`'];
@@ -25,4 +27,13 @@ pub fn named_files(command: &[OsString]) -> Vec<PathBuf> {
     names.sort();
     names.dedup();
     names
+}
+
+/// A run that is counted twice would make the noise seem smaller than it is.
+pub fn refuse_repeats(runs: &[PathBuf], place: &str) -> Result<(), OptionError> {
+    let mut seen = BTreeSet::new();
+    match runs.iter().find(|path| path.canonicalize().is_ok_and(|real| !seen.insert(real))) {
+        Some(path) => Err(OptionError(format!("{} is named twice{place}", path.display()))),
+        None => Ok(()),
+    }
 }

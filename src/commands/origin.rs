@@ -11,7 +11,7 @@ const MOST_FILES: usize = 16;
 /// The page sets the first two itself, and the others do not change what is drawn.
 const NOT_REPEATED: [&str; 5] = ["begin", "distributed", "end", "jobs", "verbose"];
 
-pub fn origin(traces: &[PathBuf], options: &RunArguments, command_line: &[OsString]) -> Origin {
+pub fn origin(traces: &[PathBuf], options: &RunArguments, shows_source: bool, command_line: &[OsString]) -> Origin {
     let mut files: Vec<_> = traces.iter().map(|path| path.display().to_string()).collect();
     files.sort();
     let first = files.first().cloned().unwrap_or_default();
@@ -22,7 +22,7 @@ pub fn origin(traces: &[PathBuf], options: &RunArguments, command_line: &[OsStri
     let words = files.into_iter().chain(reading_options(command_line));
     let quoted: Vec<_> = words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned()).collect();
     let files = traces.iter().chain(options.module_files()).map(|path| path.display().to_string()).collect();
-    Origin { title, arguments: quoted.join(" "), files }
+    Origin { title, arguments: quoted.join(" "), files, shows_source }
 }
 
 fn reading_options(command_line: &[OsString]) -> Vec<String> {

@@ -1,9 +1,12 @@
 //! Reads a run into a timeline or a page, which appears only if all goes well.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use std::ffi::OsStr;
+use std::path::Path;
 use tracemill_analysis::{Options, Selection};
-use tracemill_engine::{Destination, NamedWriter, OutputOptions, Results, Run, Target, analyze};
-use tracemill_model::Note;
+use tracemill_engine::{Destination, NamedWriter, OutputOptions, Results, Run, Safeguard, Target, analyze};
+use tracemill_formats::{WriteOptions, Writer};
+use tracemill_model::{Note, OptionError};
 use tracemill_report::html::{Contents, Origin, Page};
 use tracemill_report::sort;
 
@@ -19,6 +22,17 @@ impl Written {
         run.observer.note(Note::Detail(wrote));
         Ok(())
     }
+}
+
+pub fn page_options(path: &Path, safeguard: Safeguard) -> Result<OutputOptions> {
+    let writer = path.extension().and_then(OsStr::to_str).and_then(Writer::of_extension);
+    if writer.is_some_and(|writer| writer.name != "html") || path == Path::new("-") {
+        bail!(OptionError(format!(
+            "-o {}: this command writes a file for a browser, such as report.html",
+            path.display()
+        )));
+    }
+    Ok(OutputOptions { path: path.into(), format: Some("html".into()), writing: WriteOptions::default(), safeguard })
 }
 
 pub fn analyze_and_write(

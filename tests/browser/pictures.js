@@ -56,6 +56,14 @@ export const pictures = {
     assert.ok((await box("refine_mesh").boundingBox()).width > 3 * culprit.width);
   },
 
+  /** In tests/programs/lines.c. */
+  async lines(visit, { hottest, second }) {
+    const row = (place) => visit.page.locator("#lines tr", { hasText: place }).textContent();
+    assert.match(await row(hottest), /100\.0%.*sink \+ 1;/);
+    await visit.page.locator('#flame [aria-label="solve"]').click();
+    assert.match(await row(second), /%.*sink \+ 2;/);
+  },
+
   async waiting(visit, { ranks, late }) {
     const map = visit.page.locator("#waiting canvas");
     await map.scrollIntoViewIfNeeded();

@@ -52,6 +52,8 @@ mod record_budget;
 #[cfg(target_os = "linux")]
 mod record_endings;
 #[cfg(target_os = "linux")]
+mod record_lines;
+#[cfg(target_os = "linux")]
 mod record_mpi;
 #[cfg(target_os = "linux")]
 mod record_opencl;
@@ -61,6 +63,8 @@ mod record_openmp;
 mod record_places;
 #[cfg(target_os = "linux")]
 mod record_real;
+#[cfg(target_os = "linux")]
+mod record_resources;
 #[cfg(target_os = "linux")]
 mod record_runtimes;
 #[cfg(target_os = "linux")]
@@ -79,6 +83,7 @@ mod release;
 mod replacing;
 mod rocpd;
 mod round_trips;
+mod scale;
 mod shards;
 mod starpu;
 #[cfg(target_os = "linux")]

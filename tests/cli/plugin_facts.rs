@@ -124,6 +124,9 @@ fn every_synchronisation() -> Run {
     run.fact(PEER, 980, "BLOCKED", 4)
         .fact(PEER, 981, "AT_LINE", 12)
         .fact(PEER, 981, "SAMPLE", 0)
+        .fact(PEER, 981, "IN_KERNEL", 2)
+        .fact(PEER, 982, "ALLOWED_CPUS", 0)
+        .fact(PEER, 982, "PEAK_MEMORY", 4096)
         .fact(PEER, 982, "USAGE", 23);
     run.fact(PEER, 990, "CALLED_FROM", 0).enter(PEER, 990).fact(PEER, 990, "BARRIER", 7).leave(PEER, 995);
 
@@ -199,7 +202,9 @@ fn assert_every_effect(tables: &Tables) {
         assert_eq!(waited(kind) + uncounted, nanos, "{kind}");
     }
     tables.row("profile", json!({"path": ["caller"], "samples": 1}));
-    tables.row("lines", json!({"source": "caller.c:12", "function": "region", "samples": 1}));
+    tables.row("lines", json!({"source": "caller.c:12", "function": "caller", "samples": 1}));
+    tables.row("functions", json!({"function": "caller", "system_ns": 2, "page_faults": 4}));
+    tables.row("cpu", json!({"process": 1, "allowed_cpus": "2-3"}));
     tables.row("profile", json!({"path": ["caller", "(blocked)"], "self_ns": 4}));
     tables.row("profile", json!({"path": ["caller", "waiting"], "self_ns": 5}));
     tables.row(

@@ -54,12 +54,19 @@ static void report(const tracemill_host *host, const tracemill_event *event, con
     case TRACEMILL_SAMPLE:
     case TRACEMILL_CALLED_FROM:
     case TRACEMILL_BLOCKED:
+    case TRACEMILL_IN_KERNEL:
         fact.target = host->stack(host, 0, state(host, "caller", TRACEMILL_WORK));
-        fact.blocked = fact.id;
+        fact.blocked = fact.system = fact.id;
+        fact.page_faults = 4;
         break;
     case TRACEMILL_AT_LINE:
-        fact.target = state(host, "region", TRACEMILL_WORK);
-        fact.detail = host->name(host, "caller.c");
+        fact.target = host->name(host, "caller.c");
+        break;
+    case TRACEMILL_ALLOWED_CPUS:
+        fact.target = host->name(host, "2-3");
+        break;
+    case TRACEMILL_PEAK_MEMORY:
+        fact.bytes = fact.id;
         break;
     case TRACEMILL_USAGE:
         fact.cpu = fact.id;

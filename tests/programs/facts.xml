@@ -62,7 +62,10 @@
     <if param="kind" equals="46"><process-create parent="id"/></if>
     <if param="kind" equals="47"><process-begin parent="id"/></if>
     <if param="kind" equals="48"><neighbour peer="peer"/></if>
-    <if param="kind" equals="49"><at-line state="region" file="caller.c" line="id"/></if>
+    <if param="kind" equals="49"><at-line file="caller.c" line="id"/></if>
+    <if param="kind" equals="50"><in-kernel stack="caller" time="id" page-faults="4"/></if>
+    <if param="kind" equals="51"><allowed-cpus list="2-3"/></if>
+    <if param="kind" equals="52"><peak-memory bytes="id"/></if>
   </event>
   <event code="0x703" params="rank:u64"><rank rank="rank" size="2"/></event>
 </module>

@@ -4,18 +4,13 @@
 //! these are read once, here, when the state is declared.
 
 use std::hash::BuildHasher;
+use tracemill_codes::libraries::{is_in_library, package_of};
 use tracemill_codes::sampling::runtime;
 use tracemill_model::{Language, StateRole, function_names};
 use tracemill_sdk::{Class, Nature, StateSpec};
 
-const LIBRARIES: &str =
-    "libc libm libmvec libstdc++ libc++ libgcc_s libgfortran libpthread ld linux libjvm libjava libjli libnode";
-const PACKAGE_FOLDERS: [&str; 2] = ["/site-packages/", "/dist-packages/"];
-/// What some of Python's libraries give as the file of code that they hold or generate.
-const MADE_UP_FILES: [&str; 4] = ["<frozen ", "<__array_function__", "<attrs generated", "<decorator-gen"];
 const WRAPPERS: &str =
     "wrapper wrapped inner public_api decorate_context _wrapfunc _wrapped_call_impl _call_impl __call__";
-const JAVA_LIBRARIES: [&str; 4] = ["java.", "javax.", "jdk.", "sun."];
 /// How the names of the JVM's and of V8's own threads start.
 const SERVICE_THREADS: [&str; 11] = [
     "C1 Compiler",
@@ -30,7 +25,18 @@ const SERVICE_THREADS: [&str; 11] = [
     "Sweeper thread",
     "V8Worker",
 ];
-const LIBRARY_FOLDERS: [&str; 4] = ["/usr/include/", "/usr/lib/gcc/", "/include/c++/", "/rustc/"];
+/// How the names of the functions start that take a lock or give it back.
+const LOCKING_CALLS: [&str; 9] = [
+    "pthread_mutex_",
+    "pthread_spin_",
+    "pthread_rwlock_",
+    "lll_lock_",
+    "gomp_mutex_",
+    "GOMP_critical_",
+    "GOMP_atomic_",
+    "omp_set_lock",
+    "omp_unset_lock",
+];
 const OPENMP_RUNTIMES: [&str; 4] = ["/libgomp", "/libomp", "/libiomp", "/libnvomp"];
 const BLOCKING_CALLS: &str = "read pread readv preadv write pwrite writev pwritev open openat creat close fsync fdatasync \
     sync syncfs msync sendfile copy_file_range flock fopen fclose fread fwrite fflush fgets fputs getline getdelim fprintf \
@@ -47,7 +53,7 @@ pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
         _ => Language::Other,
     };
     let is_unmapped = name == "(generated code)";
-    let is_library = class == Class::Work && !is_unmapped && is_in_library(spec, language);
+    let is_library = class == Class::Work && is_in_library(name, spec.file, spec.object);
     let has_wrappers_name = || WRAPPERS.split(' ').any(|wrapper| name.rsplit('.').next() == Some(wrapper));
     StateRole {
         is_mpi_call: is_mpi_call(name),
@@ -56,6 +62,10 @@ pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
         is_wrapper: is_library && language == Language::Python && has_wrappers_name(),
         is_runtime: !is_construct && OPENMP_RUNTIMES.iter().any(|runtime| spec.object.contains(runtime)),
         is_nameless: function_names::is_address(name),
+        is_construct: is_construct || name.starts_with("!$omp"),
+        takes_lock: LOCKING_CALLS
+            .iter()
+            .any(|call| name.trim_start_matches("__GI_").trim_start_matches('_').starts_with(call)),
         is_task: name.starts_with("OpenMP task") || name.starts_with("!$omp task"),
         is_dynamic_loop: is_construct && ["dynamic", "guided", "OpenMP loop"].iter().any(|word| name.contains(word)),
         is_step: false,
@@ -69,11 +79,6 @@ pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
 
 pub fn is_service_thread(label: &str) -> bool {
     SERVICE_THREADS.iter().any(|start| label.trim_start_matches("node-").starts_with(start))
-}
-
-fn package_of(file: &str) -> Option<&str> {
-    let (_, inside) = PACKAGE_FOLDERS.iter().find_map(|folder| file.rsplit_once(folder))?;
-    inside.split('/').next()
 }
 
 fn number_for(package: &str) -> u32 {
@@ -91,29 +96,4 @@ fn is_mpi_call(name: &str) -> bool {
 fn blocks(name: &str) -> bool {
     let call = name.trim_start_matches('_').trim_start_matches("libc_").trim_end_matches("64");
     name.starts_with("MPI_File_") || BLOCKING_CALLS.split(' ').any(|known| known == call)
-}
-
-fn is_in_library(spec: &StateSpec, language: Language) -> bool {
-    let is_installed =
-        |file: &str| package_of(file).is_some() || file.contains("/lib/python3") || file.contains("/lib64/python3");
-    match language {
-        Language::Python => {
-            // An installer writes such a script for each command of a package.
-            let is_launcher = spec.file.rsplit('/').nth(1) == Some("bin") && !spec.file.ends_with(".py");
-            is_installed(spec.file)
-                || MADE_UP_FILES.iter().any(|start| spec.file.starts_with(start))
-                || (is_launcher && spec.name.starts_with("<module>"))
-        }
-        // The stubs of the JVM and of V8 have no class, and no file.
-        Language::Java => !spec.name.contains('.') || JAVA_LIBRARIES.iter().any(|start| spec.name.starts_with(start)),
-        Language::Node => spec.file.is_empty() || spec.file.starts_with("node:"),
-        Language::Other => {
-            let file_name = spec.object.rsplit('/').next().unwrap_or_default();
-            let stem = file_name.split_once(".so").and_then(|(stem, _)| stem.split('-').next());
-            LIBRARIES.split(' ').any(|library| stem == Some(library))
-                || file_name == "node"
-                || is_installed(spec.object)
-                || LIBRARY_FOLDERS.iter().any(|folder| spec.file.contains(folder))
-        }
-    }
 }

@@ -1,9 +1,10 @@
 //! How often a run synchronises, and what it uses of the machine.
 
-use crate::cpu::add_usage;
+use super::memory::Peaks;
+use crate::cpu::ThreadUsage;
 use crate::tally::slot;
 use tracemill_model::{Culprit, Kind, Link, WaitKind};
-use tracemill_sdk::{Location, Nanos, PerLocation, Usage};
+use tracemill_sdk::{Nanos, PerLocation};
 
 /// Within the window.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,8 +33,9 @@ pub struct Activity {
     pub polling_samples: u64,
     /// By lock.
     pub lock_waits: Vec<Nanos>,
-    pub usage: PerLocation<Usage>,
-    pub lines: crate::lines::LineSamples,
+    pub usage: PerLocation<ThreadUsage>,
+    pub peaks: Peaks,
+    pub lines: crate::lines::Lines,
     /// Of the threads that count.
     pub samples: u64,
 }
@@ -49,12 +51,6 @@ impl Activity {
     pub fn note_dependency(&mut self, link: Link, is_in_window: bool) {
         self.knows_waits |= link != Link::Creation;
         self.counts.tasks += u64::from(is_in_window && link == Link::Task);
-    }
-
-    pub fn note_usage(&mut self, location: Location, usage: &Usage, is_in_window: bool) {
-        if is_in_window {
-            add_usage(self.usage.of(location), usage);
-        }
     }
 
     #[inline]

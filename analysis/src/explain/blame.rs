@@ -19,15 +19,19 @@ pub fn apportion(shares: impl Iterator<Item = u128>, whole: u128) -> Vec<Nanos> 
     rounded.into_iter().map(|time| time.try_into().unwrap_or(Nanos::MAX)).collect()
 }
 
-/// That of the innermost frame of the program's own that has a source file.
+/// That of the innermost function of the program's own, which for a library's call is its caller. Where that function has no
+/// source, its caller's would mislead.
 pub fn source_of(catalog: &Catalog, path: PathId) -> Option<String> {
-    catalog
-        .path_states(path)
-        .into_iter()
-        .rev()
-        .map(|state| &catalog[state])
-        .find(|state| !state.file.is_empty() && !state.role.is_library)?
-        .source()
+    let outwards = catalog.path_states(path).into_iter().rev().map(|state| &catalog[state]);
+    let is_sampled_function = |state: &StateInfo| state.class == Class::Work && !state.object.is_empty();
+    let mut own =
+        outwards.filter(|state| !state.role.is_library && (!state.file.is_empty() || is_sampled_function(state)));
+    own.next().filter(|function| !function.file.is_empty())?.source()
+}
+
+/// For where it stands beside the name of the path's innermost function, as if it were that one's.
+pub fn own_source(catalog: &Catalog, path: PathId) -> Option<String> {
+    source_of(catalog, path).filter(|_| catalog[path].state.is_some_and(|state| !catalog[state].role.is_library))
 }
 
 /// A queue has no code of its own, so its empty path is the time between its commands.

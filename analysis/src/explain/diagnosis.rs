@@ -2,18 +2,22 @@
 
 use super::Findings;
 use super::blame::source_of;
-use super::causes::{fold, is_placeholder};
+use super::causes::{Folding, Found, is_placeholder};
+use super::hotspots::Hotspots;
 use super::items::Item;
-use super::result::{ContendedLock, Diagnosis, Hotspot, Serial, SlowFunction, SlowestProcess, Unfinished, Who};
+use super::result::{
+    ContendedLock, Diagnosis, Hotspot, KernelTime, Serial, SlowFunction, SlowestProcess, Unfinished, Who,
+};
 use crate::cpu::add_usage;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use tracemill_model::{Catalog, PathId, Summary};
 use tracemill_sdk::{Location, Nanos, PerLocation, Usage};
 
-const MOST_HOTSPOTS: usize = 3;
-
-/// `times` is by item, and empty if it is not known.
-pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &Summary) -> Diagnosis {
+pub fn of_run(folding: &Folding, findings: &Findings, found: &Found, summary: &Summary) -> Diagnosis {
+    let catalog = folding.catalog;
+    let times = &found.times;
+    let hotspots = Hotspots::new(folding, findings);
     let activity = &findings.activity;
     let mut threads_in = BTreeMap::<Location, usize>::new();
     let mut group_of = PerLocation::<Option<Location>>::default();
@@ -23,7 +27,7 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
     }
     let mut usage = Usage::default();
     let used = activity.usage.iter().filter(|thread| group_of.of(thread.0).is_some());
-    used.for_each(|thread| add_usage(&mut usage, thread.1));
+    used.for_each(|thread| add_usage(&mut usage, &thread.1.total));
     let items = findings.items.all.iter().zip(times).skip(1);
     // The sleeps of a thread that is alone are what it does. Those of a helper among others are nothing.
     let is_alone = findings.tracks.len() == 1;
@@ -75,13 +79,19 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
         serial: Serial {
             time: serial.iter().map(|path| path.1).sum::<f64>() as Nanos,
             processes: threads_in.keys().filter(|&&group| is_threaded(group)).count() as u64,
-            mostly: hotspots(catalog, &serial).into_iter().next(),
+            mostly: hotspots.among(&serial).into_iter().next(),
         },
-        hotspots: hotspots(catalog, &by_path),
-        hotspots_of_busiest: hotspots(catalog, &of_busiest),
+        hotspots: hotspots.among(&by_path),
+        hotspots_of_busiest: hotspots.among(&of_busiest),
         unlikeness: unlikeness(catalog, &of_busiest, &by_path),
-        blocking: blocking_calls(catalog, &by_path),
-        slowest_process: slowest_process(catalog, by_process.collect()),
+        blocking: blocking_calls(catalog, &hotspots, &by_path),
+        kernel: kernel_time(findings, &hotspots, &work, found.gain_without_kernel),
+        crowded_cpus: super::binding::crowded_cpus(catalog, findings),
+        growing_memory: super::memory::steady_growth(catalog, findings),
+        stripped: most_stripped(catalog, &by_path),
+        read_bytes: summary.read_bytes,
+        written_bytes: summary.written_bytes,
+        slowest_process: slowest_process(folding, by_process.collect()),
         runtimes: super::runtimes::of_run(catalog, findings, times),
         lock: lock.map(|(&waited, info)| ContendedLock {
             name: info
@@ -104,31 +114,32 @@ pub fn of_run(catalog: &Catalog, findings: &Findings, times: &[f64], summary: &S
     }
 }
 
-fn hotspot(catalog: &Catalog, path: PathId, time: f64) -> Hotspot {
-    let is_start = catalog[path].state.is_some_and(|state| catalog[state].role.is_start);
-    Hotspot { is_start, path: catalog[path].names.clone(), source: source_of(catalog, path), time: time as Nanos }
+/// `work` has the items that are work, each with its time.
+fn kernel_time(findings: &Findings, hotspots: &Hotspots, work: &[(&Item, &f64)], gain: f64) -> Option<KernelTime> {
+    let times = Vec::from_iter(work.iter().map(|&(item, time)| (item.path, time.min(item.in_kernel as f64))));
+    let faults = Vec::from_iter(work.iter().map(|(item, _)| (item.path, item.page_faults as f64)));
+    let [time, page_faults] = [&times, &faults].map(|amounts| amounts.iter().map(|&(_, own)| own).sum::<f64>() as u64);
+    (time > 0).then(|| KernelTime {
+        gain: gain.round() as Nanos,
+        functions: hotspots.among(&times),
+        faulting: hotspots.among(&faults),
+        time,
+        page_faults,
+        peak_bytes: findings.activity.peaks.together(),
+    })
 }
 
-/// The functions with the most time, folded as causes are. Each has the call path under which it took the most.
-fn hotspots(catalog: &Catalog, times: &[(PathId, f64)]) -> Vec<Hotspot> {
-    let cause_of = fold(catalog, times.iter().copied(), times.iter().map(|path| path.1).sum());
-    let mut by_path = BTreeMap::<PathId, f64>::new();
+fn most_stripped(catalog: &Catalog, times: &[(PathId, f64)]) -> Option<(Arc<str>, Nanos)> {
+    let mut by_object = BTreeMap::<&Arc<str>, f64>::new();
     for &(path, time) in times {
-        let named = cause_of[path.index()].filter(|cause| !is_placeholder(catalog, cause.index()));
-        named.into_iter().for_each(|cause| *by_path.entry(cause).or_default() += time);
+        let function = catalog[path].state.map(|state| &catalog[state]);
+        if let Some(function) = function.filter(|function| function.role.is_nameless && !function.role.is_library) {
+            *by_object.entry(&function.object).or_default() += time;
+        }
     }
-    let mut by_function = BTreeMap::<_, (PathId, f64)>::new();
-    for (path, time) in longest_first(by_path) {
-        by_function.entry(catalog[path].state).or_insert((path, 0.0)).1 += time;
-    }
-    let longest = longest_first(by_function.into_values()).into_iter().take(MOST_HOTSPOTS);
-    longest.map(|(path, time)| hotspot(catalog, path, time)).collect()
-}
-
-fn longest_first(times: impl IntoIterator<Item = (PathId, f64)>) -> Vec<(PathId, f64)> {
-    let mut times = Vec::from_iter(times);
-    times.sort_by(|a, b| b.1.total_cmp(&a.1));
-    times
+    let (object, time) =
+        by_object.into_iter().filter(|(object, _)| !object.is_empty()).max_by(|a, b| a.1.total_cmp(&b.1))?;
+    Some((object.clone(), time as Nanos))
 }
 
 /// The share of one thread's time that would have to go to other functions to give it the profile of all the rest.
@@ -143,15 +154,16 @@ fn unlikeness(catalog: &Catalog, of_one: &[(PathId, f64)], of_all: &[(PathId, f6
 }
 
 /// The time in calls that block on files or sleep, and the path with the most.
-fn blocking_calls(catalog: &Catalog, times: &[(PathId, f64)]) -> Option<(Nanos, Hotspot)> {
+fn blocking_calls(catalog: &Catalog, hotspots: &Hotspots, times: &[(PathId, f64)]) -> Option<(Nanos, Hotspot)> {
     let blocks = |path: PathId| catalog[path].state.is_some_and(|state| catalog[state].role.blocks);
     let mut sums = BTreeMap::<PathId, f64>::new();
     times.iter().filter(|path| blocks(path.0)).for_each(|&(path, time)| *sums.entry(path).or_default() += time);
     let (&path, &time) = sums.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
-    Some((sums.values().sum::<f64>() as Nanos, hotspot(catalog, path, time)))
+    Some((sums.values().sum::<f64>() as Nanos, hotspots.at(path, time, &BTreeMap::from([(path, time as Nanos)]))))
 }
 
-fn slowest_process(catalog: &Catalog, times: Vec<(u32, PathId, f64)>) -> Option<SlowestProcess> {
+fn slowest_process(folding: &Folding, times: Vec<(u32, PathId, f64)>) -> Option<SlowestProcess> {
+    let catalog = folding.catalog;
     let mut totals = BTreeMap::<u32, f64>::new();
     for &(process, _, time) in &times {
         *totals.entry(process).or_default() += time;
@@ -162,7 +174,7 @@ fn slowest_process(catalog: &Catalog, times: Vec<(u32, PathId, f64)>) -> Option<
     let others = (processes - 1) as f64;
 
     let of_slowest = times.iter().filter(|&&(process, ..)| process == slowest).map(|&(_, path, time)| (path, time));
-    let cause_of = fold(catalog, of_slowest, total);
+    let cause_of = folding.causes(of_slowest, total, &[]);
     let mut by_function = BTreeMap::<PathId, (f64, f64)>::new();
     for &(process, path, time) in &times {
         if let Some(function) = cause_of[path.index()].filter(|cause| !is_placeholder(catalog, cause.index())) {

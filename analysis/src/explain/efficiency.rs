@@ -1,5 +1,6 @@
 //! Each worker's useful time, overhead and wait, and the POP efficiencies that follow.
 
+use super::causes::Found;
 use super::idle_cores::Occupancy;
 use super::result::{Efficiency, IdleCores, ThreadTime, Times, Who};
 use super::{Findings, Role, Track};
@@ -119,7 +120,7 @@ pub fn of_run(
     catalog: &Catalog,
     findings: &Findings,
     workers: &[ThreadTime],
-    gain_without_overhead: Option<f64>,
+    found: &Found,
     duration: Nanos,
 ) -> Efficiency {
     let window = window_of(catalog, findings, workers);
@@ -133,7 +134,7 @@ pub fn of_run(
     };
     let ratio = |part: f64, whole: Nanos| (count > 0 && whole > 0).then(|| (part / whole as f64).min(1.0));
     let Shares { total, mean_useful, most_useful, unstarted, ended } = shares;
-    let ideal_length = gain_without_overhead.map(|gain| length.saturating_add_signed(-gain.round() as i64));
+    let ideal_length = found.gain_without_overhead.map(|gain| length.saturating_add_signed(-gain.round() as i64));
     Efficiency {
         load_balance: ratio(mean_useful, most_useful),
         communication: ratio(most_useful as f64, length),
@@ -148,9 +149,23 @@ pub fn of_run(
         threads: findings.threads(catalog).count() as u64,
         left_out: findings.left_out,
         total: Times { uncounted, ..total },
+        balanced: balanced_length(findings, found, total, count).map(|balanced| balanced.min(length)),
         overhead_in: costliest_overhead(catalog, findings),
         window,
     }
+}
+
+/// Each worker then has its part of the work, and of the waiting that no sharing ends. The overhead that held up the run stays too.
+fn balanced_length(findings: &Findings, found: &Found, total: Times, workers: u64) -> Option<Nanos> {
+    let on_critical_path = found.gain_without_overhead.filter(|_| workers > 0)?;
+    // A replay without overhead says little of a device, whose communication runs beside its work.
+    let overhead = if findings.crews.is_empty() { on_critical_path } else { total.overhead as f64 / workers as f64 };
+    let not_shared =
+        found.causes.ranked.iter().filter(|cause| cause.even_gain.is_none() && (cause.is_work || cause.is_idle));
+    let lasting_waits = not_shared.map(|cause| cause.cost as f64).sum::<f64>() + found.causes.unattributed as f64;
+    let not_hidden = 1.0 - total.hidden as f64 / total.wait.max(1) as f64;
+    let of_all = total.useful as f64 + total.untraced as f64 + lasting_waits * not_hidden;
+    Some((of_all / workers as f64 + overhead).round() as Nanos)
 }
 
 fn costliest_overhead(catalog: &Catalog, findings: &Findings) -> Option<CallPath> {

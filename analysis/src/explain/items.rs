@@ -23,6 +23,11 @@ pub struct Item {
     pub is_sleep: bool,
     /// It is a sleep in a call that has also waited for a signal there, as the time-out of an event loop is.
     pub is_time_out: bool,
+    /// It is a call that waits for a lock.
+    pub is_lock_wait: bool,
+    /// As far as samples tell.
+    pub in_kernel: Nanos,
+    pub page_faults: u64,
 }
 
 impl Item {
@@ -36,6 +41,9 @@ impl Item {
             rested_since: None,
             is_sleep: false,
             is_time_out: false,
+            is_lock_wait: false,
+            in_kernel: 0,
+            page_faults: 0,
         }
     }
 

@@ -4,6 +4,7 @@
 mod accounts;
 mod activity;
 mod balance;
+mod binding;
 mod blame;
 mod causes;
 mod critical_path;
@@ -11,14 +12,17 @@ pub mod devices;
 mod diagnosis;
 mod efficiency;
 mod history;
+mod hotspots;
 mod idle_cores;
 mod items;
 mod journal;
 mod member_threads;
+mod memory;
 mod result;
 mod roles;
 mod runtimes;
 mod sets;
+mod spending;
 mod sweep;
 mod tables;
 #[cfg(test)]
@@ -45,6 +49,7 @@ pub struct Explain {
     /// `None` if nobody reads that table.
     balance_floor: Option<f64>,
     what_if: Vec<WhatIf>,
+    for_scaling: bool,
 }
 
 /// What the sweep found.
@@ -152,6 +157,7 @@ impl Explain {
             sweep: Sweep::new(window, is_blame_read, history, wait_map),
             is_blame_read,
             what_if: options.what_if.clone(),
+            for_scaling: options.for_scaling,
             balance_floor: is_read("balance").then(|| options.balance_floor.unwrap_or(balance::DEFAULT_FLOOR)),
         }
     }
@@ -173,7 +179,8 @@ impl Explain {
         };
         let follow = |history| critical_path::follow(catalog, &findings, history).map_err(&mut left_out).ok();
         let path = history.and_then(follow).unwrap_or_default();
-        let found = causes::find(catalog, &mut findings, steps, &self.what_if, duration, wait_map.is_some())?
+        let folding = &causes::Folding::new(catalog);
+        let found = causes::find(folding, &mut findings, steps, &self.what_if, duration, wait_map.is_some())?
             .map_err(left_out)
             .ok();
         let has_causes = found.is_some();
@@ -185,9 +192,13 @@ impl Explain {
         let wait_map = wait_map.and_then(|map| {
             wait_map::of_training(catalog, &findings.devices).or_else(|| map.finish(catalog, &findings))
         });
+        let efficiency = efficiency::of_run(catalog, &findings, &workers, &found, duration);
+        let diagnosis = diagnosis::of_run(folding, &findings, &found, summary);
+        let spending = self.for_scaling.then(|| spending::of_run(folding, &findings, &found, &efficiency, &diagnosis));
         Ok(Explanation {
-            efficiency: efficiency::of_run(catalog, &findings, &workers, found.gain_without_overhead, duration),
-            diagnosis: diagnosis::of_run(catalog, &findings, &found.times, summary),
+            efficiency,
+            diagnosis,
+            spending: spending.unwrap_or_default(),
             causes: has_causes.then_some(found.causes),
             prediction: found.prediction,
             threads: efficiency::thread_times(catalog, &findings),

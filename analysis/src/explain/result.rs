@@ -32,6 +32,8 @@ pub struct Explanation {
     pub balance: Option<Vec<BalanceNode>>,
     /// For the page, if anyone waited.
     pub wait_map: Option<WaitMap>,
+    /// For a comparison with runs of other sizes.
+    pub spending: Vec<Spending>,
 }
 
 impl Explanation {
@@ -117,6 +119,8 @@ pub struct Efficiency {
     pub ended: Nanos,
     /// The length of the whole run.
     pub duration: Nanos,
+    /// The window's length if all work were shared evenly among the workers.
+    pub balanced: Option<Nanos>,
     /// The call path with the most overhead.
     pub overhead_in: Option<CallPath>,
 }
@@ -281,6 +285,8 @@ pub struct Cause {
     /// How much shorter the run would be if it took no time. Where it delays some ranks, it is the gain
     /// of removing that delay.
     pub gain: Option<Nanos>,
+    /// How much shorter it would be if the workers shared its work evenly. `None` for what cannot be shared.
+    pub even_gain: Option<Nanos>,
     /// The most that it could gain if a pool then shared out its work anew. Only where the workers are cores.
     pub gain_if_shared_anew: Option<Nanos>,
     /// Most of its cost is the time of idle cores.
@@ -305,10 +311,15 @@ pub struct Cause {
     /// It mostly costs by holding a lock, or as a device's command.
     pub holds_others_up: bool,
     pub while_holding: Nanos,
-    /// Where the others mostly waited for it otherwise.
+    /// The part of its cost for which the waiters did not run it at all.
+    pub while_alone: Nanos,
+    /// Where the others mostly waited for it otherwise, and the line of that call.
     pub waited_in: Option<CallPath>,
-    /// With its part of the cost. A function that has no name is not given.
-    pub largest_callee: Option<(CallPath, Nanos)>,
+    pub waited_at: Option<super::HottestLine>,
+    /// The dearest first, each with its part of the cost.
+    pub largest_callees: Vec<(CallPath, Nanos)>,
+    /// Only for the dearest causes, in a run that has steps.
+    pub course: Option<Course>,
     pub samples: u64,
     /// It stands out from the noise of sampling.
     pub is_certain: bool,
@@ -316,6 +327,31 @@ pub struct Cause {
     pub excess_in_samples: Option<(Nanos, f64)>,
     /// For the page, if one stretch can be told.
     pub worst: Option<Occurrence>,
+}
+
+/// How a cause is spread over the steps of the program. They count from 0.
+pub struct Course {
+    /// The call that ends each.
+    pub counted_by: CallPath,
+    pub steps: u64,
+    pub rise: Option<Rise>,
+    /// It comes once in so many steps.
+    pub period: Option<u64>,
+    /// If the late worker changes, whether those are processes or threads.
+    pub moves_between_processes: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rise {
+    pub from_step: u64,
+    /// It goes on growing, and does not just jump to a higher level.
+    pub is_gradual: bool,
+}
+
+impl Rise {
+    pub(super) fn times(self, stride: u64) -> Self {
+        Self { from_step: self.from_step * stride, ..self }
+    }
 }
 
 /// A stretch in which a cause made one location late, and another waited for it.
@@ -367,13 +403,22 @@ pub struct Diagnosis {
     pub unlikeness: f64,
     /// All the time in calls that sleep or block on files, and the largest of them.
     pub blocking: Option<(Nanos, Hotspot)>,
+    /// If samples tell where the work was in the kernel.
+    pub kernel: Option<KernelTime>,
+    /// The worst first, in both.
+    pub crowded_cpus: Vec<Crowding>,
+    pub growing_memory: Vec<MemoryGrowth>,
+    /// The object with the most work in functions that have no name, and that work.
+    pub stripped: Option<(Arc<str>, Nanos)>,
     pub slowest_process: Option<SlowestProcess>,
     pub runtimes: super::Runtimes,
     /// The one with the most waiting, the GIL aside.
     pub lock: Option<ContendedLock>,
     /// The MPI calls in which the trace ends.
     pub unfinished: Vec<Unfinished>,
-    /// These two are of the whole run.
+    /// The rest is of the whole run.
+    pub read_bytes: u64,
+    pub written_bytes: u64,
     pub ending: tracemill_model::RunEnding,
     pub unseen: tracemill_sdk::UnseenTime,
     /// As [`tracemill_model::ProcessInfo::lacks`].
@@ -398,7 +443,62 @@ pub struct Hotspot {
     pub is_start: bool,
     pub path: CallPath,
     pub source: Option<String>,
+    pub hottest_line: Option<super::HottestLine>,
     pub time: Nanos,
+}
+
+/// The time that the work spent in the kernel.
+pub struct KernelTime {
+    /// How much shorter the run would be without it.
+    pub gain: Nanos,
+    /// The functions with the most of it, and those with the most page faults. The `time` of those is their faults.
+    pub functions: Vec<Hotspot>,
+    pub faulting: Vec<Hotspot>,
+    pub time: Nanos,
+    pub page_faults: u64,
+    /// The most memory that the processes had, together.
+    pub peak_bytes: u64,
+}
+
+/// Threads that are bound to the same CPUs, and are more than those.
+pub struct Crowding {
+    pub threads: Vec<Who>,
+    pub cpus: Arc<str>,
+    pub cpu_count: u64,
+    pub cores_of_machine: u32,
+    pub cpu_time: Nanos,
+    pub preempted: Nanos,
+}
+
+/// A process whose memory grew all through its life in the window. All sizes are in bytes.
+pub struct MemoryGrowth {
+    pub process: u32,
+    pub lifetime: Nanos,
+    pub from: u64,
+    pub to: u64,
+    /// After the first quarter of that life.
+    pub late_growth: u64,
+}
+
+/// What some of the workers' time went on. All of a run's add up to the window's length times the number of workers.
+pub struct Spending {
+    /// Of a function or a call, or a description in brackets.
+    pub name: String,
+    pub reason: Reason,
+    pub time: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    /// Others waited while a worker ran code that they do not run.
+    Serial,
+    /// They waited for one that had more of the same work.
+    Imbalance,
+    /// They waited for a lock, or for a core.
+    Contention,
+    /// They were in a runtime, or communicated.
+    Overhead,
+    Work,
 }
 
 /// The process with the most work. A ratio is its time over the others' mean.

@@ -46,8 +46,10 @@ impl Explanation {
     fn causes_table(&self) -> Table {
         let mut columns =
             vec!["path", "cost_ns", "share", "gain_ns", "culprits", "process", "thread", "source", "samples"];
+        columns.extend(["even_gain_ns", "hottest_line"]);
         columns.extend((self.diagnosis.crews > 0).then_some("harm"));
         let mut table = Table::new("causes", "Causes", &columns).bar("share");
+        table.details.push("hottest_line".into());
         let whole = self.efficiency.total.wait;
         for cause in self.causes.iter().flat_map(|causes| &causes.ranked) {
             let worst = &cause.culprits[0].0;
@@ -61,6 +63,8 @@ impl Explanation {
                 worst.thread,
                 cause.source.as_deref(),
                 cause.samples,
+                cause.even_gain,
+                cause.hottest_line.as_ref().map(|line| &*line.source),
                 cause.harm.map(Harm::name),
             ];
             row.truncate(columns.len());
@@ -207,6 +211,7 @@ fn efficiency(run: &Efficiency) -> Table {
         ("hidden_ns", run.total.hidden.into()),
         ("untraced_ns", run.total.untraced.into()),
         ("uncounted_ns", run.total.uncounted.into()),
+        ("balanced_ns", run.balanced.into()),
     ];
     let (columns, row): (Vec<_>, _) = cells.into_iter().unzip();
     let mut table = Table::new("efficiency", "Efficiency", &columns);

@@ -1,7 +1,7 @@
 //! The table of a run's processes.
 
 use std::collections::HashMap;
-use tracemill_sdk::{Table, row};
+use tracemill_sdk::{ProcessIdentity, Table, row};
 use tracemill_timeline::Member;
 
 pub const NAME: &str = "processes";
@@ -17,10 +17,12 @@ pub fn table(members: &[Member]) -> Table {
         let parent = latest_with_id.get(&(&info.host, identity.parent_id)).copied().filter(|_| identity.parent_id != 0);
         latest_with_id.insert((&info.host, identity.id), *number);
         let command = [&identity.command, &info.label].into_iter().find(|name| !name.is_empty());
-        rows.push((*number, command.map(String::as_str), parent));
+        let ProcessIdentity { peak_bytes, read_bytes, written_bytes, .. } = *identity;
+        rows.push((*number, row![*number, command.map(String::as_str), parent, peak_bytes, read_bytes, written_bytes]));
     }
-    rows.sort_unstable();
-    let mut table = Table::new(NAME, "Processes", &["process", "command", "parent"]);
-    table.rows = rows.into_iter().map(|(number, command, parent)| row![number, command, parent]).collect();
+    rows.sort_unstable_by_key(|&(number, _)| number);
+    let columns = ["process", "command", "parent", "peak_bytes", "read_bytes", "written_bytes"];
+    let mut table = Table::new(NAME, "Processes", &columns);
+    table.rows = rows.into_iter().map(|(_, row)| row).collect();
     table
 }

@@ -99,6 +99,7 @@ impl Module for Memory {
         let mut table = Table::new("memory", "Memory", &columns).largest_first("allocated_bytes").in_summary();
         let heaps = self.heaps.iter().map(|(&process, &heap)| (timeline.process_number(process), heap));
         table.rows = rows(heaps.collect());
+        table.if_empty = Some("not recorded; for a recording, --stats=processes has the peak of memory".into());
         timeline.table(table);
     }
 }

@@ -80,6 +80,7 @@ impl Module for Stdio {
     fn finish(&mut self, timeline: &mut dyn Timeline) {
         let columns = ["call", "process", "count", "bytes", "total_ns"];
         let mut table = Table::new("io", "I/O calls", &columns).largest_first("total_ns").bar("total_ns").in_summary();
+        table.if_empty = Some("not recorded; for a recording, --stats=processes has the bytes of file I/O".into());
         for (&(process, call), totals) in &self.totals {
             table.rows.push(row![
                 CALLS[call].1,

@@ -19,6 +19,18 @@ pub struct Function {
     pub wait_use: Option<WaitUse>,
     /// The file and the line that its frame is at.
     pub line: Option<(Name, u32)>,
+    pub is_library: bool,
+    pub is_python: bool,
+}
+
+impl Function {
+    pub fn new(state: State, role: Role) -> Self {
+        Self { state, role, wait_use: None, line: None, is_library: false, is_python: false }
+    }
+
+    fn is_programs_own(&self) -> bool {
+        !self.is_library && matches!(self.role, Role::Program | Role::Outlined)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -121,14 +133,24 @@ impl CallPath {
         self.holds && self.functions.last().is_some_and(|innermost| innermost.wait_use == Some(WaitUse::PythonLock))
     }
 
-    /// Precedes a sample.
-    pub fn report_lines(&self, timeline: &mut dyn Timeline, at: At) {
-        /// A line is only wanted of the innermost function that is the program's own.
+    /// Precedes a sample or a call.
+    #[inline]
+    pub fn report_line(&self, timeline: &mut dyn Timeline, at: At) {
+        if let Some((file, line)) = self.line() {
+            timeline.fact(at, Fact::AtLine { file, line });
+        }
+    }
+
+    /// That of the innermost function of the program's own, or failing that of a library. Where that function has none, its
+    /// caller's would mislead. But native code that Python calls is known by the line of Python.
+    fn line(&self) -> Option<(Name, u32)> {
         const NEAREST: usize = 64;
-        for function in self.functions.iter().rev().take(NEAREST) {
-            if let Some((file, line)) = function.line {
-                timeline.fact(at, Fact::AtLine { function: function.state, file, line });
-            }
+        let nearest = &self.functions[self.functions.len().saturating_sub(NEAREST)..];
+        let mut own = nearest.iter().rev().filter(|function| function.is_programs_own());
+        match own.next() {
+            Some(Function { line: None, .. }) => own.find(|caller| caller.is_python)?.line,
+            Some(innermost) => innermost.line,
+            None => nearest.iter().rev().find_map(|function| function.line),
         }
     }
 
@@ -180,6 +202,7 @@ impl CallPath {
     #[inline]
     pub fn announce(&mut self, timeline: &mut dyn Timeline, at: At) {
         if let Some(stack) = self.current(timeline) {
+            self.report_line(timeline, at);
             timeline.fact(at, Fact::CalledFrom { stack });
         }
     }
@@ -203,7 +226,11 @@ impl CallPath {
                 let main = after_entry.iter().position(|function| function.role != Role::CLibrary);
                 functions = main.map_or(after_entry, |main| &after_entry[main..]);
             }
-            root::THREAD => {}
+            // The frames by which a language's library starts a thread say nothing.
+            root::THREAD => {
+                let first_own = functions.iter().position(|function| !function.is_library || function.is_python);
+                functions = &functions[first_own.unwrap_or(0)..];
+            }
             root::OPENMP if scope.is_some() => {}
             _ => {
                 let state = timeline.state(&StateSpec::new("(unknown callers)", Class::Work).background());

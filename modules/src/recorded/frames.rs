@@ -1,6 +1,7 @@
 //! A thread's open frames, with what opened each.
 
 use super::call_path::CallPath;
+use super::page_faults::PageFaults;
 use tracemill_sdk::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +31,9 @@ pub struct Frames {
     pub heard_at: Option<Nanos>,
     /// What ends its wait for a channel or a child.
     pub awaited: Option<Fact>,
+    /// The stack of its latest sample, unless that found it idle.
+    pub sampled: Option<Stack>,
+    pub page_faults: PageFaults,
 }
 
 impl Frames {
@@ -45,6 +49,13 @@ impl Frames {
     /// Notes a frame whose state, if any, the caller has pushed.
     pub fn note(&mut self, frame: Frame, state: Option<State>) {
         self.open.push((frame, state));
+    }
+
+    /// The path of the call that the thread is in.
+    pub fn stack_of_call(&mut self, timeline: &mut dyn Timeline) -> Option<Stack> {
+        let &(_, call) = self.open.last()?;
+        let caller = self.path.current(timeline)?;
+        Some(timeline.stack(caller, call?))
     }
 
     /// Whether the thread is in no call that could explain its silence.

@@ -8,6 +8,7 @@ mod frames;
 mod mpi;
 mod opencl;
 mod openmp;
+mod page_faults;
 mod processes;
 mod program;
 mod python;

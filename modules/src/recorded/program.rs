@@ -44,13 +44,13 @@ impl Module for Recording {
         let claim =
             |description: Description, (first, last)| description.claim(Containers::Litl, code_range(first, last));
         let claims = [
-            (codes::VERSION, codes::PROCESS),
+            (codes::VERSION, codes::RESOURCES),
             (codes::FUNCTION_ENTER, codes::FUNCTION_EXIT),
             (openmp::FORK, openmp::TASK_APPEARS),
             (mpi::FUNCTION, mpi::NEIGHBOURS),
             (threads::CREATE, threads::NAME),
             (channels::WRITE, channels::BIRTH),
-            (sampling::FRAME, sampling::LINES),
+            (sampling::FRAME, sampling::PEAK_MEMORY),
             (timers::TIMER, timers::COUNTER),
             (timers::START, timers::TITLE),
         ];
@@ -68,7 +68,17 @@ impl Module for Recording {
         } else if event.code == codes::PROCESS.into()
             && let Some(Definition { parent, cores, command, .. }) = Definition::read(event.params())
         {
-            probe.identity = ProcessIdentity { command, parent_id: parent, cores: cores as u32, id: probe.identity.id };
+            probe.identity.command = command;
+            probe.identity.parent_id = parent;
+            probe.identity.cores = cores as u32;
+        } else if event.code == codes::RESOURCES.into()
+            && let Some([cores, peak, read, written]) = event.words()
+        {
+            let known = |bytes| (bytes != codes::UNKNOWN).then_some(bytes);
+            probe.identity.cores_of_machine = cores as u32;
+            probe.identity.peak_bytes = known(peak);
+            probe.identity.read_bytes = known(read);
+            probe.identity.written_bytes = known(written);
         } else if event.code == codes::RUN.into()
             && let Some([run, host, world, _, own_start, wall_start, own_end, wall_end]) = event.words()
         {
@@ -202,7 +212,7 @@ impl Recording {
                 process.lineage.begin(event.at, timeline);
             }
             channels::WRITE..=channels::BIRTH => process.lineage.event(event, frames, timeline)?,
-            codes::PROCESS_GONE | codes::ENDING | codes::COST => {}
+            codes::PROCESS_GONE | codes::ENDING | codes::COST | codes::RESOURCES => {}
             codes::EXITS => self.threads.expect_good_order(event.process),
             code @ threads::CREATE..=threads::NAME => {
                 self.threads.event(event, frames, &process.sites, &process.lineage, timeline)?;
@@ -223,7 +233,9 @@ impl Recording {
             }
             codes::FUNCTION_EXIT => frames.leave(timeline, event.at, Frame::Function),
             openmp::FORK..=openmp::TASK_APPEARS => self.openmp.event(event, frames, &mut process.sites, timeline)?,
-            sampling::FRAME..=sampling::LINES => self.sampling.event(event, frames, &mut process.sites, timeline)?,
+            sampling::FRAME..=sampling::PEAK_MEMORY => {
+                self.sampling.event(event, frames, &mut process.sites, timeline)?
+            }
             _ => self.timers.event(event, timeline)?,
         }
         Some(())
@@ -232,6 +244,7 @@ impl Recording {
     /// `exit` and `pthread_exit` leave functions open, which is no damage. A crash does it too, and is.
     fn end_thread(&mut self, process: Location, at: At, in_good_order: bool, timeline: &mut dyn Timeline) {
         let mut frames = std::mem::take(self.frames.of(at.location));
+        frames.page_faults.finish(timeline, at);
         self.threads.end_thread(process, at, in_good_order.then_some(&mut frames), timeline);
         if in_good_order {
             frames.leave_functions(timeline, at);

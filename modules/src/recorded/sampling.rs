@@ -3,6 +3,7 @@
 use super::call_path::{CallPath, Function, Role};
 use super::damage::undefined;
 use super::frames::{Frame, Frames};
+use super::page_faults::Sample;
 use super::sites::Sites;
 use super::spin_loops::SpinLoops;
 use rustc_hash::FxHashMap;
@@ -59,16 +60,27 @@ impl Sampling {
                     }
                     frames.path.add_frame(frame, functions);
                 }
-                let fact = match code {
-                    SAMPLE => {
-                        self.sample(event.process, &mut frames.path, timeline).map(|stack| Fact::Sample { stack })
+                if code == SAMPLE {
+                    frames.sampled = self.sample(event.process, &mut frames.path, timeline);
+                    if let Some(stack) = frames.sampled {
+                        frames.path.report_line(timeline, at);
+                        timeline.fact(at, Fact::Sample { stack });
                     }
-                    _ => Some(Fact::CalledFrom { stack: frames.path.of_call(timeline) }).filter(|_| code == CALLER),
-                };
-                if matches!(fact, Some(Fact::Sample { .. })) {
-                    frames.path.report_lines(timeline, at);
+                } else {
+                    let stack = frames.path.of_call(timeline);
+                    if code == CALLER {
+                        frames.path.report_line(timeline, at);
+                        timeline.fact(at, Fact::CalledFrom { stack });
+                    }
                 }
-                fact.into_iter().for_each(|fact| timeline.fact(at, fact));
+            }
+            IN_KERNEL => in_kernel(at, event.words()?, frames, timeline),
+            ALLOWED_CPUS => {
+                let list = timeline.name(&list_of_cpus(std::iter::from_fn(|| params.unsigned(1))));
+                timeline.fact(at, Fact::AllowedCpus { list });
+            }
+            PEAK_MEMORY => {
+                timeline.fact(at, Fact::PeakMemory { bytes: params.word()? });
             }
             BLOCKED => timeline.fact(at, Fact::Blocked { stack: frames.path.shared(), time: params.word()? }),
             USAGE => {
@@ -118,7 +130,7 @@ impl Sampling {
                 }
             };
             let state = timeline.state(&spec);
-            Functions::Declared(vec![Function { state, role: Role::Program, wait_use: None, line: None }])
+            Functions::Declared(vec![Function::new(state, Role::Program)])
         });
         if let Functions::Sites(ids, lines) = functions {
             let mut declared = Vec::from_iter(ids.iter().map(|&id| sites.in_stack(id.into(), timeline)));
@@ -137,5 +149,39 @@ impl Sampling {
     pub fn end_process(&mut self, process: Location) {
         *self.frames.of(process) = FxHashMap::default();
         *self.spin_loops.of(process) = SpinLoops::default();
+    }
+}
+
+fn in_kernel(at: At, [time, page_faults, entry]: [u64; 3], frames: &mut Frames, timeline: &mut dyn Timeline) {
+    if entry == kernel_entry::BLOCKING_CALL {
+        if let Some(stack) = frames.stack_of_call(timeline) {
+            timeline.fact(at, Fact::InKernel { stack, time, page_faults });
+        }
+    } else if let Some(stack) = frames.sampled {
+        if time > 0 {
+            timeline.fact(at, Fact::InKernel { stack, time, page_faults: 0 });
+        }
+        let sample = Sample { time: at.time, stack };
+        frames.page_faults.add(timeline, at, sample, page_faults, entry == kernel_entry::TRAP);
+    }
+}
+
+/// As the kernel prints it: `0-3,8`.
+fn list_of_cpus(mask: impl Iterator<Item = u64>) -> String {
+    const MOST_BYTES: usize = 1024;
+    let bits = mask.take(MOST_BYTES).flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
+    let cpus = Vec::from_iter(bits.enumerate().filter(|&(_, is_allowed)| is_allowed).map(|(cpu, _)| cpu));
+    let ranges = cpus.chunk_by(|cpu, next| cpu + 1 == *next).map(|range| match range {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => range[0].to_string(),
+    });
+    Vec::from_iter(ranges).join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn cpus_are_listed_as_the_kernel_does() {
+        assert_eq!(super::list_of_cpus([0b1000_1111, 0b0000_0101, 0, 0b10].into_iter()), "0-3,7-8,10,25");
     }
 }

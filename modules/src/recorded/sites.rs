@@ -3,6 +3,7 @@
 use super::call_path::{Function, Role, WaitUse};
 use super::python;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tracemill_codes::libraries::is_in_library;
 use tracemill_codes::sampling::runtime;
 use tracemill_sdk::*;
 
@@ -58,25 +59,30 @@ impl Sites {
             "RawRwLock::lock_shared_slow",
             "Mutex::Block",
         ];
+        // By these, C++ calls a function that it was given.
+        const INVOKERS: [&str; 3] = ["__invoke", "_M_invoke", "__thread_proxy"];
         const CONDITIONS: [&str; 2] = ["Mutex::Await", "Mutex::LockWhen"];
         if let Some(site) = self.by_id.get(&id).filter(|site| site.object == runtime::PYTHON) {
             let (role, wait_use) = (python::role(&site.file, &site.name), python::wait_use(&site.file, &site.name));
+            let is_library = is_in_library(&site.name, &site.file, &site.object);
             let state = match role {
                 Role::OneOfMany => timeline.state(&StateSpec::new("import", Class::Work).object(runtime::PYTHON)),
                 _ => self.function(id, timeline),
             };
-            return Function { state, role, wait_use: Some(wait_use), line: None };
+            return Function { wait_use: Some(wait_use), is_library, is_python: true, ..Function::new(state, role) };
         }
         let state = self.function(id, timeline);
         let site = self.by_id.entry(id).or_default();
         let object = site.object.rsplit('/').next().unwrap_or_default();
         let is_in = |libraries: &[&str]| libraries.iter().any(|start| object.starts_with(start));
+        let is_library = is_in_library(&site.name, &site.file, &site.object);
         let role = match () {
             // The interpreter finds its thread's state by this, at every turn.
             () if self.has_python && site.name == "__tls_get_addr" => Role::Plumbing,
             () if site.name == "(generated code)" || (object == runtime::JAVA && site.name == "Interpreter") => {
                 Role::OneOfMany
             }
+            () if is_library && INVOKERS.iter().any(|mark| site.name.contains(mark)) => Role::Plumbing,
             () if is_in(&C_LIBRARY) => Role::CLibrary,
             () if is_in(&OPENMP_RUNTIMES) => Role::OpenMpRuntime,
             () if is_in(&MPI) => Role::Mpi,
@@ -91,7 +97,7 @@ impl Sites {
         let is_named = |marks: &[&str]| marks.iter().any(|mark| site.name.contains(mark));
         let wait_use =
             is_named(&LOCK_PATHS).then_some(WaitUse::Lock).or(is_named(&CONDITIONS).then_some(WaitUse::Condition));
-        Function { state, role, wait_use, line: None }
+        Function { wait_use, is_library, ..Function::new(state, role) }
     }
 
     pub fn file(&self, id: u64) -> Option<&str> {

@@ -9,6 +9,7 @@ use super::exports::{export, hook};
 use super::{channels, threads};
 use crate::shared::part::kind;
 use crate::stacks::{self, LONG_CALL};
+use crate::stream::resources::{FileUse, count_file_bytes};
 use crate::stream::{self, Stream, objects, process};
 use crate::system::per_thread::per_thread;
 use crate::system::signals;
@@ -127,12 +128,13 @@ impl Call {
                 return stream.words(ended, AWAIT_END, []);
             }
             // A wait inside a call of stdio has taken the time up to its end.
-            let began = began.max(stream.latest());
-            if is_inner || ended.saturating_sub(began) < LONG_CALL || !process::records(kind::BLOCKING) {
+            let resumed = began.max(stream.latest());
+            if is_inner || ended.saturating_sub(resumed) < LONG_CALL || !process::records(kind::BLOCKING) {
                 return None;
             }
-            stacks::path(stream, began);
-            stream.words(began, BLOCKING_BEGIN, [self.function]);
+            stacks::path(stream, resumed);
+            stream.words(resumed, BLOCKING_BEGIN, [self.function]);
+            stacks::report_kernel_in_call(stream, began..ended);
             stream.words(ended, BLOCKING_END, [])
         });
         sys::set_errno(saved_errno);
@@ -264,16 +266,37 @@ hook!("flock", |real, descriptor, operation| {
     call_of!("flock").watch(kind::BLOCKING, || call!(real, descriptor, operation), |_| Some(Awaited::UNKNOWN))
 });
 
+/// Each row: what the functions do, the state's name, and the functions. Only a file can be used at an offset.
+macro_rules! transfers_at_offsets {
+    ($($file_use:ident $state:literal $($name:literal)|+;)*) => {$($(
+        hook!($name, |real, a, b, c, d, e| {
+            let result = call_of!($state).time(|| call!(real, a, b, c, d, e));
+            count_file_bytes(FileUse::$file_use, result);
+            result
+        });
+    )+)*};
+}
+
+transfers_at_offsets! {
+    Read "pread" "pread" | "pread64" | "__pread_chk" | "__pread64_chk";
+    Read "preadv" "preadv" | "preadv64";
+    Write "pwrite" "pwrite" | "pwrite64";
+    Write "pwritev" "pwritev" | "pwritev64";
+}
+
+hook!("copy_file_range", |real, a, b, c, d, e, f| {
+    let result = call!(real, a, b, c, d, e, f);
+    count_file_bytes(FileUse::Read, result);
+    count_file_bytes(FileUse::Write, result);
+    result
+});
+
 hooks! {
     "sleep" sleep: (a);
     "usleep" usleep: (a);
     "nanosleep" nanosleep: (a b);
     "clock_nanosleep" clock_nanosleep: (a b c d);
 
-    "pread" pread | pread64 | __pread_chk | __pread64_chk: (a b c d e);
-    "preadv" preadv | preadv64: (a b c d);
-    "pwrite" pwrite | pwrite64: (a b c d);
-    "pwritev" pwritev | pwritev64: (a b c d);
     "open" open | open64 | __open_2 | __open64_2: (a b c);
     "openat" openat | openat64 | __openat_2 | __openat64_2: (a b c d);
     "fsync" fsync: (a);

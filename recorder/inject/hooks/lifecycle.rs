@@ -8,7 +8,7 @@ use super::exports::{self, hook};
 use super::{binding, blocking, calls, channels, children, command, exec, mpi, opencl, openmp, threads};
 use crate::shared::part::kind;
 use crate::stacks::life;
-use crate::stream::{self, Stream, objects, process, storage};
+use crate::stream::{self, Stream, objects, process, resources, storage};
 use crate::system::environment::Strings;
 use crate::system::sys::{self, call};
 use crate::system::{loader, memory, per_thread, signals};
@@ -46,6 +46,7 @@ extern "C" fn on_load(_: i32, arguments: Strings) {
             }
             // SAFETY: these are the process's own.
             unsafe { command::note(arguments) };
+            resources::begin_process();
             life::begin_process();
             // Another library's constructor may have made an event already.
             storage::existing_head().inspect(|head| process::describe(head));
@@ -69,6 +70,7 @@ extern "C" fn on_exit() {
         head.final_time.store(process::cpu_time(), Relaxed);
         threads::before_end();
         life::before_exit();
+        resources::before_exit(head);
         channels::before_exit();
         stream::emit(codes::PROCESS_END, []);
     }

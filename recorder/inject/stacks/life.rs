@@ -6,8 +6,9 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use tracemill_codes::sampling::{PATH, root};
 
+use super::kernel::KernelUse;
 use super::pool::{self, Slot};
-use super::{Anchor, handlers, machine, sample_signal, sampler, signal_stack, state, timer};
+use super::{Anchor, handlers, machine, sample_signal, sampler, signal_stack, state, timer, usage};
 use crate::shared::part::{kind, notice};
 use crate::stream::{self, process, storage};
 use crate::system::{limits, loader, memory, per_thread, signals, sys};
@@ -109,6 +110,7 @@ fn start(slot: &Slot, delay: u64) {
     let sampler = unsafe { &mut *slot.sampler() };
     sampler.forget_written();
     sampler.usage.begin();
+    sampler.kernel = KernelUse::new(sampler.usage.page_faults(), sys::thread_id() as u64 == process::pid());
     if !slot.may_have_timer() || !(signal_stack::ours().is_some() || signal_stack::install(slot.stack())) {
         return note_gap(notice::THREAD_NOT_SAMPLED);
     }
@@ -123,6 +125,7 @@ fn start(slot: &Slot, delay: u64) {
 pub fn begin_again() {
     let slot = state().slot.get();
     pool::forget_parent(slot);
+    usage::forget_parent();
     if let Some(slot) = slot.filter(|_| process::records(kind::SAMPLES)) {
         start(slot, timer::AFTER_FORK);
     }

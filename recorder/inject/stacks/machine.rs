@@ -23,6 +23,12 @@ impl Registers {
         Self { pc, sp, fp, third, context }
     }
 
+    /// Whether a signal came as a system call returned. That leaves its return address in `rcx`; aarch64 has no such sign.
+    pub fn follows_system_call(&self) -> bool {
+        const RCX: u8 = 2;
+        cfg!(target_arch = "x86_64") && self.get(RCX) == Some(self.pc)
+    }
+
     #[inline]
     pub fn get(&self, number: u8) -> Option<usize> {
         match number {

@@ -4,6 +4,7 @@
 //! ```text
 //! timer ─► sample_signal ─► sample ─┬─► walk ─► rules     the stack, by the objects' unwind tables
 //!                                   │     └─► python    and the interpreter's frames
+//!                                   ├─► kernel            its time in the kernel, and its page faults
 //! hooks ─► path ────────────────────┴─► usage             time on a core and off it
 //! pool ─► signal_stack ◄─ handlers ─► frame               where samples run, and where the program's handlers do
 //! ```
@@ -12,6 +13,7 @@
 
 mod frame;
 pub mod handlers;
+mod kernel;
 pub mod life;
 mod machine;
 pub mod pool;
@@ -24,6 +26,7 @@ mod usage;
 mod walk;
 
 use core::cell::Cell;
+use core::ops::Range;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::compiler_fence;
 
@@ -33,6 +36,7 @@ use crate::shared::part::{kind, notice};
 use crate::stream::{self, Stream, process};
 use crate::system::per_thread::per_thread;
 use crate::system::{loader, signals};
+use kernel::KernelUse;
 use machine::Registers;
 use pool::Slot;
 use usage::Usage;
@@ -83,6 +87,7 @@ struct Substitution {
 pub struct Sampler {
     walker: Walker,
     usage: Usage,
+    kernel: KernelUse,
     /// The stack that was last written, innermost first, at the end of the array.
     written: [u32; DEEPEST],
     written_depth: usize,
@@ -198,6 +203,14 @@ pub fn caller(stream: &Stream, time: u64) {
     record_path(stream, time, CALLER);
 }
 
+/// Inside the state of a call that was too long to have samples.
+pub fn report_kernel_in_call(stream: &Stream, call: Range<u64>) {
+    // SAFETY: we hold the stream.
+    if let Some(sampler) = unsafe { sampler() } {
+        sampler.kernel.report_call(stream, call);
+    }
+}
+
 /// Records an event that [`path`] precedes.
 #[inline]
 pub fn emit_with_path<const N: usize>(code: u32, words: [u64; N]) {
@@ -271,11 +284,16 @@ fn sample(registers: Registers) {
         }
         let blocked = sampler.usage.measure_until(stream, time);
         sampler.usage.note_signal();
+        let tick = sampler.kernel.measure(sampler.usage.page_faults());
         let call_began = thread.call_began.get();
         let is_in_long_call = call_began != 0 && time.saturating_sub(call_began) >= LONG_CALL;
         let is_ours = || loader::ours().is_some_and(|ours| ours.object.contains(registers.pc));
         // In our own code, the anchor may not be that of the last event.
         if is_in_long_call || time <= thread.in_library_until.get() || is_ours() {
+            match is_in_long_call && call_began != IN_WAIT {
+                true => sampler.kernel.add_to_call(call_began, tick),
+                false => sampler.kernel.pass_over(),
+            }
             sampler.usage.amend(stream);
             return None;
         }
@@ -284,7 +302,10 @@ fn sample(registers: Registers) {
         let root = sampler.walker.walk(stream, registers, thread.anchor.get(), thread.substitution.get());
         // A stack that could not be read is no sample, but the time that the thread was blocked must not be lost with it.
         match root {
-            Some(root) => sampler.write_stack(stream, time, SAMPLE, root, blocked),
+            Some(root) => {
+                sampler.write_stack(stream, time, SAMPLE, root, blocked);
+                sampler.kernel.report(stream, time, tick, registers);
+            }
             None if blocked > 0 => _ = stream.words(time, BLOCKED, [blocked]),
             None => {}
         }

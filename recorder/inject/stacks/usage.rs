@@ -4,14 +4,17 @@
 //! happened, the kernel's own count of the former decides. An event covers a tenth of a second, and is
 //! updated in place, so that a thread which never ends loses nothing.
 
-use tracemill_codes::sampling::USAGE;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use tracemill_codes::sampling::{ALLOWED_CPUS, PEAK_MEMORY, USAGE};
 
 use super::timer::THREAD_CLOCK;
-use crate::shared::clock;
-use crate::stream::{Stream, process};
+use crate::shared::{clock, identity};
+use crate::stream::{Stream, process, resources};
 use crate::system::descriptors::{self, with_descriptors};
 use crate::system::files::{self, File};
-use crate::system::sys;
+use crate::system::{signals, sys};
 
 const EVENT_SPAN: u64 = 100_000_000;
 /// Less than this, off a core, is not worth an event.
@@ -20,6 +23,13 @@ const NOTABLE: u64 = 500_000;
 const TIME_SLICE: u64 = 4_000_000;
 /// After this much time on a core, a signal is overdue.
 const LONGEST_WITHOUT_SIGNAL: u64 = 30_000_000;
+
+/// The peak of memory gets a new event once it has risen by this part of itself.
+const NOTABLE_RISE: u64 = 64;
+const MOST_CPUS: usize = 4096;
+
+/// The peak of memory in the process's latest such event.
+static REPORTED_PEAK: AtomicU64 = AtomicU64::new(0);
 
 const CPU: usize = 0;
 const SYSTEM: usize = 1;
@@ -39,16 +49,23 @@ struct Reading {
     faults: u64,
     voluntary_switches: u64,
     preemptions: u64,
+    /// Of the whole process, if it is known.
+    peak_bytes: Option<u64>,
 }
 
 impl Reading {
     fn now() -> Self {
-        let [_, _, seconds, micros, _, _, _, _, minor, major, .., voluntary_switches, preemptions] =
+        let [_, _, seconds, micros, peak, _, _, _, minor, major, .., voluntary_switches, preemptions] =
             sys::thread_usage();
         let system = seconds * 1_000_000_000 + micros * 1000;
         let cpu = clock::read(THREAD_CLOCK);
-        Self { time: process::now(), cpu, system, faults: minor + major, voluntary_switches, preemptions }
+        let peak_bytes = resources::note_peak(peak);
+        Self { time: process::now(), cpu, system, faults: minor + major, voluntary_switches, preemptions, peak_bytes }
     }
+}
+
+pub fn forget_parent() {
+    REPORTED_PEAK.store(0, Relaxed);
 }
 
 pub struct Usage {
@@ -63,6 +80,8 @@ pub struct Usage {
     position: u64,
     reported_at: u64,
     reported: Amounts,
+    /// A hash of the CPUs in its latest event for those.
+    allowed_cpus: u64,
 }
 
 impl Usage {
@@ -82,11 +101,16 @@ impl Usage {
             position: 0,
             reported_at: 0,
             reported: [0; 5],
+            allowed_cpus: 0,
         };
     }
 
     pub fn measured_at(&self) -> u64 {
         self.last.time
+    }
+
+    pub fn page_faults(&self) -> u64 {
+        self.last.faults
     }
 
     pub fn note_signal(&mut self) {
@@ -138,6 +162,7 @@ impl Usage {
     }
 
     pub fn report(&mut self, stream: &Stream, time: u64) {
+        self.report_peak(stream, time);
         if time.saturating_sub(self.reported_at) >= EVENT_SPAN {
             self.settle_doubt(stream);
         } else if self.amend(stream) {
@@ -147,11 +172,34 @@ impl Usage {
     }
 
     pub fn report_last(&mut self, stream: &Stream, time: u64) {
+        self.report_peak(stream, time);
         self.settle_doubt(stream);
         self.add_event(stream, time);
     }
 
+    fn report_peak(&self, stream: &Stream, time: u64) {
+        let reported = REPORTED_PEAK.load(Relaxed);
+        if let Some(peak) = self.last.peak_bytes.filter(|&peak| peak > reported + reported / NOTABLE_RISE) {
+            REPORTED_PEAK.store(peak, Relaxed);
+            stream.words(time, PEAK_MEMORY, [peak]);
+        }
+    }
+
+    #[inline(never)]
+    fn report_allowed_cpus(&mut self, stream: &Stream, time: u64) {
+        let mut mask = [0; MOST_CPUS / 8];
+        if !signals::announced(|| sys::allowed_cpus(&mut mask)) {
+            return;
+        }
+        let mask = &mask[..mask.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+        let hash = identity::hash(&[mask]);
+        if core::mem::replace(&mut self.allowed_cpus, hash) != hash {
+            stream.packed(time, ALLOWED_CPUS, mask.len(), |payload| payload.copy_from_slice(mask));
+        }
+    }
+
     fn add_event(&mut self, stream: &Stream, time: u64) {
+        self.report_allowed_cpus(stream, time);
         self.reported = core::mem::take(&mut self.unreported);
         self.reported_at = time;
         self.position = stream.words(time, USAGE, self.reported).unwrap_or(0);

@@ -11,6 +11,7 @@ mod chunks;
 pub mod interpreter;
 pub mod objects;
 pub mod process;
+pub mod resources;
 pub mod sites;
 pub mod storage;
 mod tally;
@@ -57,6 +58,7 @@ per_thread!(pub fn current() -> Stream = "stream");
 /// In the child of a `fork`: the parent goes on writing to all that the child has inherited.
 pub fn forget_parent() {
     storage::forget_parent();
+    resources::forget_parent();
     chunks::forget_parent();
     objects::forget_all();
     budget::forget_parent();

@@ -107,6 +107,7 @@ pub fn describe(head: &Head) {
     head.is_sampled.store(IS_SAMPLED.load(Relaxed).into(), Relaxed);
     head.command.set(&COMMAND.get());
     head.first_file.set(&FIRST_FILE.get());
+    super::resources::describe(head);
     head.pid.store(pid(), Relaxed);
 }
 

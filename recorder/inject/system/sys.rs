@@ -67,6 +67,7 @@ pub mod number {
     pub const GETPEERNAME: usize = here(52, 332, 205);
     pub const GETSOCKOPT: usize = here(55, 340, 209);
     pub const SCHED_YIELD: usize = here(24, 158, 124);
+    pub const SCHED_GETAFFINITY: usize = here(204, 223, 123);
     pub const PROCESS_VM_READV: usize = here(310, 351, 270);
     pub const CLOSE_RANGE: usize = 436;
     pub const FUTEX_WAITV: usize = 449;
@@ -169,6 +170,12 @@ pub fn thread_usage() -> [u64; 18] {
     let mut usage = [0; 18];
     getrusage(RUSAGE_THREAD, &mut usage);
     usage
+}
+
+/// Sets a bit for each CPU on which this thread may run, and says whether it could.
+pub fn allowed_cpus(mask: &mut [u8]) -> bool {
+    // SAFETY: the kernel writes no more than the mask's size.
+    unsafe { syscall(number::SCHED_GETAFFINITY, [0, mask.len(), address_of(mask.as_mut_ptr())]) }.is_ok()
 }
 
 pub fn sched_yield() {

@@ -99,6 +99,8 @@ fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Repo
     let memberships = worlds::assign(&parts, plan.job, warnings);
     let dismissed = ending::dismissed_workers(&parts)?;
     let commands = lineage::Commands::of(&parts, at_end[0]);
+    // SAFETY: the call only reads.
+    let cores_of_machine = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(0) as u64;
     for (index, part) in parts.iter().enumerate() {
         let mut opening = Opening::at(part.started);
         let worlds::Membership { rank, world, world_size } = memberships[index];
@@ -112,6 +114,8 @@ fn write_trace(plan: &Plan, status: ExitStatus, cpu_time: u64, report: &mut Repo
         let short_waits = counts.remove(&(crate::part::TIME_IN_SHORT_WAITS, 0)).unwrap_or(0);
         opening.words(codes::ENDING, &program_ending);
         opening.words(codes::COST, &[cost::of_process(part, &counts), short_waits, std::mem::take(&mut unrecorded)]);
+        let [read, written] = part.file_bytes.unwrap_or([codes::UNKNOWN; 2]);
+        opening.words(codes::RESOURCES, &[cores_of_machine, part.peak_bytes.unwrap_or(codes::UNKNOWN), read, written]);
         if part.exited || dismissed.contains(&part.pid) {
             opening.words(codes::EXITS, &[]);
         }

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::names::{Address, Answer, Exchange, Name, Names, ObjectFile, Questions};
+use super::names::{Address, Answer, Exchange, Function, Name, Names, ObjectFile, Questions};
 use super::opening::Opening;
 use super::parts::{self, Event, Part, word_at};
 use super::{perf_map, python};
@@ -24,7 +24,7 @@ pub struct Named(BTreeMap<ObjectFile, Option<NamedObject>>);
 
 #[derive(Default)]
 struct NamedObject {
-    names: HashMap<Address, Vec<Name>>,
+    names: HashMap<Address, Vec<Function>>,
     /// The parts that frames have in spin loops.
     spins: HashMap<Address, Vec<SpinPart>>,
 }
@@ -38,8 +38,8 @@ struct SpinPart {
 impl NamedObject {
     fn new(asked: Vec<Address>, answers: Vec<Answer>, loops: &mut u64) -> Self {
         let mut object = Self::default();
-        for (address, Answer { names, spin }) in asked.into_iter().zip(answers) {
-            object.names.insert(address, names);
+        for (address, Answer { functions, spin }) in asked.into_iter().zip(answers) {
+            object.names.insert(address, functions);
             if spin.is_empty() {
                 continue;
             }
@@ -80,9 +80,9 @@ impl Named {
         Ok(Self(objects))
     }
 
-    fn of(&self, file: &ObjectFile, address: Address) -> Vec<Name> {
+    fn of(&self, file: &ObjectFile, address: Address) -> Vec<Function> {
         let names = self.0.get(file).and_then(|object| object.as_ref()?.names.get(&address));
-        names.cloned().unwrap_or_else(|| vec![Name::unknown(file, address)])
+        names.cloned().unwrap_or_else(|| vec![Name::unknown(file, address).into()])
     }
 
     fn spins(&self, file: &ObjectFile, address: Address) -> &[SpinPart] {
@@ -146,18 +146,27 @@ struct FrameWriter<'a> {
 }
 
 impl<'a> FrameWriter<'a> {
-    /// Its functions are outermost first, each with the line that it is at, or 0.
-    fn add(&mut self, frame: u64, object: &'a OsStr, functions: impl IntoIterator<Item = (Name, u32)>) {
+    fn site(&mut self, name: Name, object: &'a OsStr) -> u32 {
+        let next = FIRST_FUNCTION + self.functions.len() as u32;
+        *self.functions.entry((name, object)).or_insert_with_key(|(name, _)| {
+            add_site(self.opening, next.into(), name, object);
+            next
+        })
+    }
+
+    /// Its functions are outermost first.
+    fn add(&mut self, frame: u64, object: &'a OsStr, functions: impl IntoIterator<Item = Function>) {
         let (mut sites, mut lines) = (vec![frame as u32], vec![frame as u32]);
         let mut has_lines = false;
-        for (name, line) in functions {
-            let next = FIRST_FUNCTION + self.functions.len() as u32;
-            let site = *self.functions.entry((name, object)).or_insert_with_key(|(name, _)| {
-                add_site(self.opening, next.into(), name, object);
-                next
-            });
+        for Function { name, at } in functions {
+            let (file, line) = at.unwrap_or_default();
+            // Some of a function's code may come from a file that it includes.
+            let is_elsewhere = line != 0 && file != name.file;
+            let site = self.site(name, object);
+            let site_of_file =
+                if is_elsewhere { self.site(Name { file, ..Name::bare(String::new()) }, object) } else { site };
             sites.push(site);
-            lines.extend([site, line]);
+            lines.extend([site_of_file, line]);
             has_lines |= line != 0;
         }
         for (code, numbers) in [(FRAME, sites)].into_iter().chain(has_lines.then_some((LINES, lines))) {
@@ -184,20 +193,24 @@ pub fn add(opening: &mut Opening, part: &Part, named: &Named, run_began: Duratio
     for definition in &definitions {
         match (objects.unnamed(definition), definition.code) {
             (Some((site, file, address @ Address::Site(_))), _) => {
-                named.of(file, address).iter().for_each(|name| add_site(frames.opening, site, name, &file.path));
+                for function in named.of(file, address) {
+                    add_site(frames.opening, site, &function.name, &file.path);
+                }
             }
             (Some((frame, file, address)), _) => {
                 let from_map = generated_address(definition).and_then(|address| generated.get(&address));
-                let names = from_map.cloned().unwrap_or_else(|| named.of(file, address));
+                let from_map = from_map.map(|names| names.iter().cloned().map(Function::from).collect());
                 let object = if file.path.is_empty() { generator } else { &file.path };
-                frames.add(frame, object, names.into_iter().map(|name| (name, 0)));
+                frames.add(frame, object, from_map.unwrap_or_else(|| named.of(file, address)));
                 for spin in named.spins(file, address) {
                     frames.opening.words(SPIN, &[frame, spin.part, spin.number]);
                 }
             }
             (None, part::PYTHON_FRAME) => {
                 let [frame, code, offset] = [0, 8, 16].map(|offset| word_at(definition.body, offset));
-                let place = python_codes.place(code, offset).map(|(function, line)| (function.clone(), line));
+                let place = python_codes
+                    .place(code, offset)
+                    .map(|(name, line)| Function { name: name.clone(), at: Some((name.file.clone(), line)) });
                 frames.add(frame, OsStr::new(runtime::PYTHON), place);
             }
             (None, part::OBJECT | part::KILLED | part::WORKER_DISMISSED | part::PYTHON_CODE) => {}

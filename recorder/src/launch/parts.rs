@@ -7,11 +7,12 @@ use std::mem::offset_of;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use crate::part::{self, ChunkHead, Head, Session, ShortText, TallyEntry};
 use tracemill_codes::channels::{AWAIT, BIRTH, CLOSE, WRITE};
-use tracemill_codes::sampling::{BLOCKING_END, FRAME, SAMPLE};
+use tracemill_codes::sampling::{FRAME, PEAK_MEMORY, SAMPLE};
 use tracemill_codes::{PROCESS_START, THREAD_END};
 
 pub use tracemill_formats::recording::Event;
@@ -67,6 +68,9 @@ pub struct Part {
     /// The CPU time that it had used when it started to record, and since then if it exited.
     pub earlier_time: u64,
     pub cpu_time: u64,
+    /// As in [`tracemill_codes::RESOURCES`].
+    pub peak_bytes: Option<u64>,
+    pub file_bytes: Option<[u64; 2]>,
     /// The chunks of each thread that has events.
     pub threads: BTreeMap<u64, Vec<Chunk>>,
     pub definitions: Vec<Chunk>,
@@ -163,6 +167,8 @@ impl Part {
             is_sampled: head.is_sampled.into_inner() != 0,
             earlier_time,
             cpu_time: head.final_time.into_inner().saturating_sub(earlier_time),
+            peak_bytes: Some(head.peak_bytes.into_inner()).filter(|&bytes| bytes > 0),
+            file_bytes: (head.counts_file_bytes.into_inner() != 0).then(|| head.file_bytes.map(AtomicU64::into_inner)),
             definitions: threads.remove(&part::DEFINITIONS).unwrap_or_default(),
             tallies: threads.remove(&part::TALLIES).unwrap_or_default(),
             threads,
@@ -193,7 +199,7 @@ impl Part {
         }
         let codes = Vec::from_iter(events(&self.read_chunks(&chunks)?).map(|event| event.code));
         let is_incidental =
-            |code: &u32| matches!(*code, THREAD_END..=PROCESS_START | FRAME..=BLOCKING_END | WRITE..=BIRTH);
+            |code: &u32| matches!(*code, THREAD_END..=PROCESS_START | FRAME..=PEAK_MEMORY | WRITE..=BIRTH);
         self.is_bystander =
             codes.iter().all(is_incidental) && codes.iter().filter(|&&code| code == SAMPLE).count() < FEWEST_SAMPLES;
         self.did_anything = codes.iter().any(|code| !matches!(*code, THREAD_END..=PROCESS_START | WRITE..=CLOSE));

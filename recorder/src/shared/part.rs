@@ -222,6 +222,11 @@ pub struct Head {
     pub is_forked: AtomicU64,
     /// 1 if all its threads are sampled.
     pub is_sampled: AtomicU64,
+    /// The most memory that it has been seen to have, or 0.
+    pub peak_bytes: AtomicU64,
+    /// 1 if its reads and writes of files are seen; and the bytes of each.
+    pub counts_file_bytes: AtomicU64,
+    pub file_bytes: [AtomicU64; 2],
     pub command: ShortText,
     pub first_file: ShortText,
 }

@@ -54,6 +54,8 @@ fn test(old: &Estimate, new: &Estimate) -> Finding {
     let (variance, freedom) = match (old, new) {
         // A lone run is taken to vary as those of the other side do.
         (lone, many) | (many, lone) if lone.runs == 1.0 => (many.variance * (many.runs + 1.0), many.runs - 1.0),
+        // If nothing has changed, both sides vary alike. With as many runs a side, the test holds even if they do not.
+        _ if old.runs == new.runs => (old.variance + new.variance, old.runs + new.runs - 2.0),
         _ => {
             let variance = old.variance + new.variance;
             let weights = [old, new].map(|side| (side.variance / variance).powi(2) / (side.runs - 1.0));
@@ -69,7 +71,7 @@ fn test(old: &Estimate, new: &Estimate) -> Finding {
     Finding { old: old.mean, new: new.mean, chance }
 }
 
-/// Welch's test, and with enough runs Yuen's too, which one disturbed run cannot blind. Each chance
+/// A t-test, and with enough runs Yuen's too, which one disturbed run cannot blind. Each chance
 /// allows for there being two. With one run a side there is no test.
 pub fn findings(old: &Series, new: &Series) -> Vec<Finding> {
     let sizes = [old.0.len(), new.0.len()];
@@ -92,11 +94,19 @@ mod tests {
         findings(&Series(old.into()), &Series(new.into())).iter().map(|finding| finding.chance).collect()
     }
 
-    /// The values are those of SciPy's `ttest_ind(equal_var=False)`, plain and with `trim=0.2`, on two tails.
+    /// The values are those of SciPy's `ttest_ind`: plain and with `trim=0.2`, on two tails; then on one, with `equal_var=False`.
     #[test]
-    fn the_chances_are_those_of_welch_and_yuen() {
-        let found = chances(&[100.0, 103.0, 98.0, 101.0, 170.0], &[121.0, 119.0, 124.0, 118.0, 122.0]);
-        assert!((found[0] - 0.670_259_407).abs() < 1e-6 && (found[1] - 0.000_382_709).abs() < 1e-8, "{found:?}");
+    fn the_chances_are_those_of_student_yuen_and_welch() {
+        let [old, new] = [[100.0, 103.0, 98.0, 101.0, 170.0], [121.0, 119.0, 124.0, 118.0, 122.0]];
+        let found = chances(&old, &new);
+        assert!((found[0] - 0.658_920_313).abs() < 1e-6 && (found[1] - 0.000_382_709).abs() < 1e-8, "{found:?}");
+        assert!((chances(&old, &new[..4])[0] - 0.342_428_993).abs() < 1e-6);
+    }
+
+    /// SciPy gives this chance, on one tail.
+    #[test]
+    fn a_time_that_all_but_vanishes_stands_out_in_three_runs() {
+        assert!((chances(&[186.0, 216.0, 246.0], &[0.0, 3.0, 6.0])[0] - 0.000_128_055).abs() < 1e-8);
     }
 
     #[test]

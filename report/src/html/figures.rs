@@ -1,6 +1,6 @@
 //! The verdict, the pictures and the tables as the page reads them: `Report` in `page/data.js`.
 
-use super::{Contents, Origin, flame, matrices, shortened, shortened_to, tables};
+use super::{Contents, Origin, flame, lines, matrices, shortened, shortened_to, tables};
 use crate::verdict::Verdict;
 use serde_json::{Value as Json, json};
 use std::cmp::Reverse;
@@ -40,6 +40,7 @@ pub fn report(contents: &Contents, catalog: &Catalog, origin: &Origin, limits: &
         "devices": device_time(explanation, limits.thread_bars),
         "threads": thread_time(explanation, limits.thread_bars),
         "flame": filled("profile").map(|profile| flame::flame(profile, explanation, catalog)),
+        "lines": filled("lines").map(lines::lines),
         "messages": filled("messages").map(matrices::messages),
         "overlaps": filled("overlaps").map(matrices::overlaps),
         "tables": Vec::from_iter(listed.iter().map(|table| tables::table(table, limits.table_rows, table_room))),
@@ -49,7 +50,15 @@ pub fn report(contents: &Contents, catalog: &Catalog, origin: &Origin, limits: &
     Report { json, rows: rows.map(|who| who.location).collect() }
 }
 
-fn sentences(Verdict { overview, causes, remarks, trust }: &Verdict) -> Json {
+/// They are added to the report last, since nothing in them is to be taken for a path of this machine.
+pub fn sources(contents: &Contents, origin: &Origin) -> Json {
+    let table = contents.tables.iter().find(|table| table.name == "lines");
+    table.filter(|_| origin.shows_source).map(lines::sources).into()
+}
+
+fn sentences(verdict: &Verdict) -> Json {
+    let Verdict { overview, causes, remarks, trust, .. } = verdict;
+    let other_causes = verdict.where_other_causes_are(causes.len());
     let cut = |sentence: &String| shortened_to(sentence, SENTENCE_LENGTH);
     let causes = causes.iter().map(|cause| {
         let worst = cause.worst.as_ref().map(|worst| {
@@ -59,7 +68,7 @@ fn sentences(Verdict { overview, causes, remarks, trust }: &Verdict) -> Json {
         json!({"heading": cut(&cause.heading), "details": cut(&cause.details), "worst": worst})
     });
     let overview = Vec::from_iter(overview.iter().map(cut));
-    let remarks = Vec::from_iter(remarks.iter().map(cut));
+    let remarks = Vec::from_iter(remarks.iter().chain(&other_causes).map(cut));
     json!({"overview": overview, "causes": Vec::from_iter(causes), "remarks": remarks, "trust": trust})
 }
 

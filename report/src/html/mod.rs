@@ -13,6 +13,7 @@ mod functions;
 mod index;
 mod labels;
 mod lanes;
+mod lines;
 mod matrices;
 mod overview;
 mod pieces;
@@ -61,6 +62,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/address.js"),
     include_str!("page/figure.js"),
     include_str!("page/bars.js"),
+    include_str!("page/lines.js"),
     include_str!("page/flame.js"),
     include_str!("page/matrix.js"),
     include_str!("page/waiting.js"),
@@ -75,6 +77,8 @@ pub struct Origin {
     pub arguments: String,
     /// The traces and the modules, as the command line names them.
     pub files: Vec<String>,
+    /// The user has asked for the program's source to be shown.
+    pub shows_source: bool,
 }
 
 /// What a page shows beside the timeline.
@@ -139,6 +143,7 @@ impl Page {
         let figures::Report { mut json, rows } = figures::report(contents, &gathered.catalog, origin, &LIMITS);
         let paths = PrivatePaths::new(&gathered.catalog, &origin.files);
         paths.hide_in(&mut json);
+        json["sources"] = figures::sources(contents, origin);
         let report = embedded(&json);
         let room = MOST_BYTES.saturating_sub(report.len());
         let timeline = timeline::within(room, gathered, contents.explanation, &rows, &paths);

@@ -63,7 +63,8 @@ impl Indexing {
         timeline["begin"] = window.start.into();
         timeline["end"] = window.end.into();
         timeline["isServed"] = true.into();
-        let report = figures::report(contents, &catalog, origin, &LIMITS).json;
+        let mut report = figures::report(contents, &catalog, origin, &LIMITS).json;
+        report["sources"] = figures::sources(contents, origin);
         let mut page = Vec::new();
         write_page(&mut page, &embedded(&report), &embedded(&timeline), "'self'")?;
 

@@ -170,7 +170,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause, harm: Harm) -> NamedCause 
     if !cause.is_named {
         sentences.push("To name it, profile with with_stack=True, or mark it with record_function, NVTX, ROCTx or TraceAnnotation.".into());
     }
-    NamedCause { heading, details: sentences.join(" "), worst: cause.worst.clone() }
+    NamedCause { heading, details: sentences.join(" "), in_brief: sentences.swap_remove(0), worst: cause.worst.clone() }
 }
 
 pub fn remarks(judgement: &Judgement) -> Vec<String> {

@@ -6,6 +6,7 @@ mod causes;
 mod devices;
 mod hang;
 mod judgement;
+mod machine;
 mod overview;
 mod recording;
 mod remarks;
@@ -30,6 +31,8 @@ pub struct Verdict {
     pub causes: Vec<NamedCause>,
     /// The most important first.
     pub remarks: Vec<String>,
+    /// How many causes matter, of which the dearest are named.
+    pub cause_count: usize,
     pub trust: String,
 }
 
@@ -37,6 +40,8 @@ pub struct NamedCause {
     /// The function, and where it is called from.
     pub heading: String,
     pub details: String,
+    /// What stands for the details where room is short.
+    pub in_brief: String,
     pub worst: Option<Occurrence>,
 }
 
@@ -51,11 +56,14 @@ impl Verdict {
             overview.push(
                 "No thread has a state or a synchronisation in this window, so there is nothing to explain.".into(),
             );
-            return Self { overview, causes: Vec::new(), remarks: Vec::new(), trust };
+            return Self { overview, causes: Vec::new(), remarks: Vec::new(), cause_count: 0, trust };
         }
         overview.extend(hang::sentences(&judgement));
+        overview.extend(machine::crowded_cpus(&judgement));
         overview.extend(overview::sentences(&judgement));
         let mut remarks = Vec::new();
+        let place_of_kernel = if judgement.kernel_matters_most() { &mut overview } else { &mut remarks };
+        place_of_kernel.extend(machine::kernel(&judgement));
         if judgement.has_crews() {
             overview.extend(devices::overview(&judgement));
             remarks.extend(devices::remarks(&judgement));
@@ -73,6 +81,12 @@ impl Verdict {
             named.sort_by_key(|&(time, _)| Reverse(time));
         }
         let causes = named.into_iter().take(MOST_CAUSES).map(|(_, cause)| cause).collect();
-        Self { overview, causes, remarks, trust }
+        Self { overview, causes, remarks, cause_count: judgement.cause_count, trust }
+    }
+
+    /// If more causes matter than so many.
+    pub fn where_other_causes_are(&self, shown: usize) -> Option<String> {
+        let count = self.cause_count.max(self.causes.len());
+        (count > shown).then(|| format!("There are {count} causes that matter; --stats=causes lists them all."))
     }
 }

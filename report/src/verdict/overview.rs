@@ -50,12 +50,21 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
              below may be far off."
                 .into(),
         ],
+        // Time without a core counts as work, so the score would be better than that of a run that is bound well.
+        Finding::Balanced | Finding::Uneven if judgement.crowded_cpus().next().is_some() => Vec::new(),
         Finding::Balanced if judgement.never_meet() => {
             vec![format!("The run is balanced: its threads ran all the time, and ended together. {MAY_SPIN}"), efficiency]
         }
         Finding::Balanced => vec!["The run is balanced: nobody made the others wait for long.".into(), efficiency],
         Finding::MostlyUnattributed | Finding::Uneven | Finding::OnlyCrews => vec![efficiency],
     };
+    sentences.extend(judgement.gain_of_balance().map(|gain| {
+        let [balanced, duration] = [run.duration - gain, run.duration].map(time);
+        format!(
+            "With all work shared evenly, it would take {balanced} instead of {duration}: {} shorter.",
+            share(gain, run.duration)
+        )
+    }));
     sentences.push(accounts(judgement));
     if run.idle_cores.is_some() && run.workers > 1 && run.threads > run.workers {
         sentences

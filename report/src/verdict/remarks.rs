@@ -1,8 +1,8 @@
 //! The usual reasons for a slow run, each with its figure where it matters.
 
 use super::judgement::{Doubt, Finding, Judgement};
-use super::runtimes;
 use super::words::{self, share, time};
+use super::{machine, runtimes};
 use tracemill_analysis::explain::Hotspot;
 use tracemill_formats::shared::units::{self, counted, percent};
 
@@ -12,7 +12,7 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         runtimes::unmapped_code,
         runtimes::long_start,
         short_waits,
-        many_causes,
+        machine::growing_memory,
         fine_grain,
         serial_code,
         coordinators,
@@ -20,11 +20,11 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         doubts,
         slow_process,
         contended_lock,
-        kernel,
-        blocking,
+        machine::blocking,
         overhead,
         busiest,
         hotspots,
+        stripped,
         limits_of_gains,
     ];
     let mut sentences = Vec::from_iter(remarks.into_iter().filter_map(|remark| remark(judgement)));
@@ -41,11 +41,6 @@ fn short_waits(judgement: &Judgement) -> Option<String> {
         time(judgement.explanation.diagnosis.unseen.short_waits),
         percent(share)
     ))
-}
-
-fn many_causes(judgement: &Judgement) -> Option<String> {
-    (judgement.cause_count > judgement.claimed.len())
-        .then(|| format!("There are {} causes that matter; --stats=causes lists them all.", judgement.cause_count))
 }
 
 fn fine_grain(judgement: &Judgement) -> Option<String> {
@@ -86,7 +81,8 @@ fn coordinators(judgement: &Judgement) -> Option<String> {
 
 fn lost_cores(judgement: &Judgement) -> Option<String> {
     let explains_waiting = judgement.blames_preemption();
-    (judgement.lost_many_cores() || explains_waiting).then(|| {
+    let is_told = judgement.crowded_cpus().next().is_some();
+    (!is_told && (judgement.lost_many_cores() || explains_waiting)).then(|| {
         format!(
             "There were more threads than cores, or the machine was busy: the threads had no core for {} of the time that they could have run.{}",
             percent(judgement.preempted_share()),
@@ -165,31 +161,6 @@ fn contended_lock(judgement: &Judgement) -> Option<String> {
     ))
 }
 
-fn kernel(judgement: &Judgement) -> Option<String> {
-    let usage = &judgement.explanation.diagnosis.usage;
-    judgement.is_much_in_kernel().then(|| {
-        let faults = counted(usage.page_faults, "page fault", "page faults");
-        format!("{} of the CPU time was in the kernel, with {faults}.", share(usage.system, usage.cpu))
-    })
-}
-
-fn blocking(judgement: &Judgement) -> Option<String> {
-    let (blocked, largest) = judgement.explanation.diagnosis.blocking.as_ref()?;
-    let work = judgement.explanation.diagnosis.work;
-    judgement.is_noticeable_work(*blocked).then(|| {
-        // Only a thread's use of the machine tells a gap between its samples from the loss of its core.
-        let is_certain = judgement.explanation.diagnosis.usage.cpu > 0 || words::function(&largest.path) != "(blocked)";
-        let how = if is_certain { "blocked on files or asleep" } else { "off a core (blocked, asleep or preempted)" };
-        format!(
-            "{} of the work ({}) was {how}, mostly in {}{}.",
-            share(*blocked, work),
-            time(*blocked),
-            words::function(&largest.path),
-            words::called_from(&largest.path)
-        )
-    })
-}
-
 fn overhead(judgement: &Judgement) -> Option<String> {
     let path = judgement.overhead_in().filter(|_| judgement.finding != Finding::OnlyCrews)?;
     Some(format!("The largest part of the overhead is in {}.", words::path(path)))
@@ -216,6 +187,16 @@ fn hotspots(judgement: &Judgement) -> Option<String> {
         && judgement.serial_parts().next().is_none()
         && !named.is_empty();
     is_wanted.then(|| format!("The work is {}.", words::list(named)))
+}
+
+fn stripped(judgement: &Judgement) -> Option<String> {
+    let diagnosis = &judgement.explanation.diagnosis;
+    let (object, work) = diagnosis.stripped.as_ref().filter(|(_, work)| judgement.is_noticeable_work(*work))?;
+    Some(format!(
+        "{} of the work is in {}, which is stripped. To get names, install its debug package, or debuginfod-find with DEBUGINFOD_URLS set, and record again.",
+        share(*work, diagnosis.work),
+        words::source(object)
+    ))
 }
 
 fn limits_of_gains(judgement: &Judgement) -> Option<String> {

@@ -22,7 +22,9 @@ pub fn share(part: Nanos, whole: Nanos) -> String {
 }
 
 pub fn name(name: &str) -> String {
-    shortened(without_parameters(name), NAME_WIDTH)
+    // What OpenMP adds to a function's name must not take that one's room.
+    let added = if name.starts_with("OpenMP ") { "OpenMP region ._omp_fn.0".len() } else { 0 };
+    shortened(without_parameters(name), NAME_WIDTH + added)
 }
 
 /// `solver.c:12`.
@@ -60,8 +62,17 @@ pub fn hotspot(hotspot: &Hotspot) -> String {
     function_at(&hotspot.path, hotspot.source.as_deref())
 }
 
-/// A state with no source file is placed by its caller instead: `load_batch > aten::stack`.
+/// `solve (solver.c:31)`, with the line that has the most.
+pub fn at_hottest_line(hotspot: &Hotspot) -> String {
+    let line = hotspot.hottest_line.as_ref().map(|line| &*line.source);
+    function_at(&hotspot.path, line.or(hotspot.source.as_deref()))
+}
+
+/// `solve (hottest at solver.c:31)`. A state with no source file is placed by its caller instead: `load_batch > aten::stack`.
 pub fn placed_hotspot(hotspot: &Hotspot) -> String {
+    if let Some(line) = &hotspot.hottest_line {
+        return format!("{} (hottest at {})", function(&hotspot.path), source(&line.source));
+    }
     let caller =
         frames(&hotspot.path).into_iter().nth(1).filter(|caller| hotspot.source.is_none() && !is_address(caller));
     caller.map_or(String::new(), |caller| caller + " > ") + &self::hotspot(hotspot)

@@ -52,6 +52,9 @@ const PROCESS_CREATE: u32 = 46;
 const PROCESS_BEGIN: u32 = 47;
 const NEIGHBOUR: u32 = 48;
 const AT_LINE: u32 = 49;
+const IN_KERNEL: u32 = 50;
+const ALLOWED_CPUS: u32 = 51;
+const PEAK_MEMORY: u32 = 52;
 
 const HAS_REQUEST: u32 = 1 << 0;
 const HAS_ENVELOPE: u32 = 1 << 1;
@@ -156,9 +159,12 @@ impl RawFact {
                 raw(COLLECTIVE_START, request).collective(communicator, operation, root, bytes)
             }
             Fact::Sample { stack } => Self { target: stack.0, ..raw(SAMPLE, 0) },
-            Fact::AtLine { function, file, line } => {
-                Self { target: function.0, detail: file.0, ..raw(AT_LINE, line.into()) }
+            Fact::AtLine { file, line } => Self { target: file.0, ..raw(AT_LINE, line.into()) },
+            Fact::InKernel { stack, time, page_faults } => {
+                Self { target: stack.0, system: time, page_faults, ..raw(IN_KERNEL, 0) }
             }
+            Fact::AllowedCpus { list } => Self { target: list.0, ..raw(ALLOWED_CPUS, 0) },
+            Fact::PeakMemory { bytes } => Self { bytes, ..raw(PEAK_MEMORY, 0) },
             Fact::CalledFrom { stack } => Self { target: stack.0, ..raw(CALLED_FROM, 0) },
             Fact::Blocked { stack, time } => Self { target: stack.0, blocked: time, ..raw(BLOCKED, 0) },
             Fact::Usage(Usage { cpu, system, preempted, blocked, page_faults }) => {
@@ -231,7 +237,10 @@ impl RawFact {
             COLLECTIVE => Fact::Collective { communicator, operation: operation?, root, bytes },
             COLLECTIVE_START => Fact::CollectiveStart { request: id, communicator, operation: operation?, root, bytes },
             SAMPLE => Fact::Sample { stack: Stack(target) },
-            AT_LINE => Fact::AtLine { function: State(target), file: Name(detail), line: id.try_into().ok()? },
+            AT_LINE => Fact::AtLine { file: Name(target), line: id.try_into().ok()? },
+            IN_KERNEL => Fact::InKernel { stack: Stack(target), time: self.system, page_faults: self.page_faults },
+            ALLOWED_CPUS => Fact::AllowedCpus { list: Name(target) },
+            PEAK_MEMORY => Fact::PeakMemory { bytes },
             CALLED_FROM => Fact::CalledFrom { stack: Stack(target) },
             BLOCKED => Fact::Blocked { stack: Stack(target), time: self.blocked },
             USAGE => {

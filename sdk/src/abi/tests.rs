@@ -80,8 +80,11 @@ fn fact_after(fact: &Fact) -> Option<Fact> {
         Fact::SharedWoken { .. } => Fact::ProcessCreate { parent: 66 },
         Fact::ProcessCreate { .. } => Fact::ProcessBegin { parent: 66 },
         Fact::ProcessBegin { .. } => Fact::Neighbour { communicator: Communicator(67), rank: 68 },
-        Fact::Neighbour { .. } => Fact::AtLine { function: State(69), file: Name(70), line: 71 },
-        Fact::AtLine { .. } => return None,
+        Fact::Neighbour { .. } => Fact::AtLine { file: Name(70), line: 71 },
+        Fact::AtLine { .. } => Fact::InKernel { stack: Stack(72), time: 73, page_faults: 74 },
+        Fact::InKernel { .. } => Fact::AllowedCpus { list: Name(75) },
+        Fact::AllowedCpus { .. } => Fact::PeakMemory { bytes: 76 },
+        Fact::PeakMemory { .. } => return None,
     })
 }
 

@@ -42,7 +42,7 @@ fn index(arguments: &View, command_line: &[OsString]) -> Result<ServedRun> {
     let writer = NamedWriter { sink, name: "the index".into(), folder: None, parts: None };
     let results = analyze_for_page(&run, writer, &Selection::Nothing, &Options::default())?;
     indexing
-        .finish(&contents(&results)?, &origin(&arguments.traces, &arguments.run, command_line))
+        .finish(&contents(&results)?, &origin(&arguments.traces, &arguments.run, arguments.source, command_line))
         .context(cannot_write)
 }
 

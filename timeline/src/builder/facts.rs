@@ -10,7 +10,7 @@ use crate::process::communication::{
 use crate::process::rendezvous::Part;
 use crate::process::stacks::FrameListener;
 use crate::process::{Barriers, Finalize, Locks, Queues, Signals, Tasks, Teams, samples, waits};
-use tracemill_model::{Awaited, CommandRecord, Coupling, Culprit, Kind, Link, SourceLine, WaitKind};
+use tracemill_model::{Awaited, CommandRecord, Coupling, Culprit, Kind, Link, WaitKind};
 use tracemill_sdk::{At, CollectivePart, Fact, Location, LocationKind, Name, Nanos};
 
 pub struct Synchronisation<'a> {
@@ -112,6 +112,7 @@ impl<'a> Synchronisation<'a> {
             }
             Fact::Collective { .. } => self.enter_collective(context, at, fact),
             Fact::CalledFrom { stack } => samples::called_from(context, at, stack),
+            Fact::AtLine { file, line } => samples::at_line(context, at, file, line),
             _ => self.report_rarer(context, at, fact),
         }
     }
@@ -151,9 +152,9 @@ impl<'a> Synchronisation<'a> {
             Fact::Initialized => self.finalize.initialized(context, at),
             Fact::Finalizing => self.finalize.finalizing(context, at),
             Fact::Sample { stack } => samples::sample(context, at, stack),
-            Fact::AtLine { function, file, line } => {
-                samples::at_line(context, at, SourceLine { function, file, number: line })
-            }
+            Fact::InKernel { stack, time, page_faults } => samples::in_kernel(context, at, stack, time, page_faults),
+            Fact::AllowedCpus { list } => samples::allowed_cpus(context, at, list),
+            Fact::PeakMemory { bytes } => samples::peak_memory(context, at, bytes),
             Fact::Blocked { stack, time } => samples::blocked(context, at, stack, time),
             Fact::Usage(usage) => samples::usage(context, at, usage),
             Fact::Stopwatch { running } => context.stream.emit(at.time, at.location, || Kind::Stopwatch { running }),

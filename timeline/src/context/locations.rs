@@ -26,7 +26,7 @@ pub struct Track {
     pub teams: Vec<Membership>,
     /// What reaches the next state or fork.
     pub called_from: Option<PathId>,
-    /// That of its next sample.
+    /// That of its next sample or state.
     pub line: Option<SourceLine>,
     /// Keeps open a stretch that its importer may yet find to be a wait.
     pub possible_wait: Option<Hold>,

@@ -17,6 +17,8 @@ pub fn add_processes(context: &mut Context) {
         info.is_rank = member.info.rank.is_some();
         info.is_recording = member.info.origin.run != 0 || member.info.identity.id != 0;
         info.cores = member.info.identity.cores;
+        info.cores_of_machine = member.info.identity.cores_of_machine;
+        info.host = member.info.origin.host;
         info.has_untraced_time = member.info.has_untraced_time;
         naming::set_label(context, process, &member.info.label);
     }
@@ -56,6 +58,8 @@ fn add(context: &mut Context, track: Track, parent: Option<Location>, kind: Loca
         is_rank: false,
         is_recording: false,
         cores: 0,
+        cores_of_machine: 0,
+        host: 0,
         has_untraced_time: false,
     });
     context.locations.add(track)

@@ -1,8 +1,9 @@
 //! What a sampler adds to the recorded states.
 
 use crate::context::{Context, Quiet};
+use std::num::NonZeroU32;
 use tracemill_model::{Kind, PathId, SourceLine};
-use tracemill_sdk::{At, Class, Location, Nanos, Nature, Stack, State, StateSpec, Usage};
+use tracemill_sdk::{At, Class, Location, Name, Nanos, Nature, Stack, State, StateSpec, Usage};
 
 /// A stack is a call path, so that recorded and sampled frames share one tree.
 pub fn stack(context: &mut Context, caller: Stack, function: State) -> Stack {
@@ -33,13 +34,10 @@ fn under_annotations(context: &mut Context, location: Location, sampled: PathId)
     states.into_iter().fold(PathId::ROOT, |caller, state| declared.path(caller, state, diagnostics))
 }
 
-/// Lines come innermost first, and the first that is no library's holds.
-pub fn at_line(context: &mut Context, at: At, line: SourceLine) {
-    if context.knows_state(line.function) && context.knows_name(line.file) {
-        let is_library = |line: SourceLine| context.declared.catalog[line.function].role.is_library;
-        if context.locations[at.location].line.is_none_or(|inner| is_library(inner) && !is_library(line)) {
-            context.locations[at.location].line = Some(line);
-        }
+#[inline]
+pub fn at_line(context: &mut Context, at: At, file: Name, number: u32) {
+    if context.knows_name(file) && context.wants.samples {
+        context.locations[at.location].line = NonZeroU32::new(number).map(|number| SourceLine { file, number });
     }
 }
 
@@ -93,5 +91,23 @@ pub fn usage(context: &mut Context, at: At, usage: Usage) {
     if context.wants.samples {
         let usage = context.declared.boxed(usage);
         context.stream.emit(at.time, at.location, || Kind::Usage(usage));
+    }
+}
+
+pub fn in_kernel(context: &mut Context, at: At, stack: Stack, time: Nanos, page_faults: u64) {
+    if let Some(path) = wanted_path(context, at.location, stack) {
+        context.stream.emit(at.time, at.location, || Kind::InKernel { path, time, page_faults });
+    }
+}
+
+pub fn allowed_cpus(context: &mut Context, at: At, list: Name) {
+    if context.knows_name(list) && context.wants.samples {
+        context.stream.emit(at.time, at.location, || Kind::AllowedCpus { list });
+    }
+}
+
+pub fn peak_memory(context: &mut Context, at: At, bytes: u64) {
+    if context.wants.samples {
+        context.stream.emit(at.time, at.location, || Kind::PeakMemory { bytes });
     }
 }

@@ -37,7 +37,7 @@ pub fn enter(context: &mut Context, at: At, state: State, args: Args) {
     stack.push(Frame::new(state, traits, at.time, recursive));
     if context.wants.entries {
         let path = PathId::ROOT;
-        context.stream.emit(at.time, at.location, || Kind::Enter { state, path, full_path: path, args });
+        context.stream.emit(at.time, at.location, || Kind::Enter { state, path, full_path: path, line: None, args });
     }
 }
 
@@ -55,7 +55,8 @@ fn enter_in_general(context: &mut Context, at: At, state: State, args: Args) {
     }
     let [path, full_path] = if context.wants.paths { find_paths(context, at) } else { [PathId::ROOT; 2] };
     if context.wants.entries {
-        context.stream.emit(at.time, at.location, || Kind::Enter { state, path, full_path, args });
+        let line = context.locations[at.location].line.take();
+        context.stream.emit(at.time, at.location, || Kind::Enter { state, path, full_path, line, args });
     }
 }
 

@@ -4,6 +4,7 @@ use super::Retiming;
 use super::numbers::{self, folded, unfolded};
 use crate::context::SourcePosition;
 use crate::process::{span_among, waits};
+use std::num::NonZeroU32;
 use tracemill_model::*;
 use tracemill_sdk::*;
 
@@ -152,6 +153,8 @@ codings! {
         |args, _| args.as_ref().map(copy_of),
         |args, ids| args.iter_mut().flat_map(|args| &mut **args).for_each(|(name, _)| *name = ids[*name]);
     Varying for u32: |&number, out| out.numbers.number(number.into()), |_, from| from.numbers.number().unwrap_or(0) as u32;
+    Varying for NonZeroU32: |number, out| out.numbers.number(number.get().into()),
+        |&form, from| NonZeroU32::new(from.numbers.number().unwrap_or(0) as u32).unwrap_or(form);
     Varying for i32: |&tag, out| out.numbers.small((tag as u32).into()), |_, from| from.numbers.small() as i32;
     Varying for Location: |location, out| out.numbers.small(location.0.into()),
         |_, from| from.ids[Location(from.numbers.small() as u32)];

@@ -104,7 +104,7 @@ variants! {
     Kind, KindTag:
     Begin,
     End,
-    Enter { state, path, full_path, args },
+    Enter { state, path, full_path, line, args },
     Leave { state, path, start: Time, inner, recursive, folded_from },
     SpanBegin { id, state, args },
     SpanEnd { id, state, start: Time },
@@ -133,6 +133,9 @@ variants! {
     StackSample { path, line },
     Blocked { path, time },
     Usage(usage),
+    InKernel { path, time, page_faults },
+    AllowedCpus { list },
+    PeakMemory { bytes },
     Step { number, end: Time },
     Part { part, rooted, end: Time },
     Launch { number, set },
@@ -194,7 +197,7 @@ structs! {
     Logged { position, entry }
     CollectivePart { instance, members }
     At { location, time: Time }
-    SourceLine { function, file, number: Varying }
+    SourceLine { file, number: Varying }
     CommandRecord {
         state, kind, queued: Time, submit: Time, end: Time, bytes, device_start, purpose, launch, part
     }

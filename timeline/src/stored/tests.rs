@@ -19,7 +19,7 @@ fn random_record(seed: u64, time: Nanos, ids_in_use: u32, id: impl Fn(u32) -> u3
     };
     let args = |count: u64| Some(Box::new(Vec::from_iter((0..count).map(|_| (Name(id()), Value::from(number()))))));
     let kind = match number() % 9 {
-        0 => Kind::Enter { state: State(id()), path: PathId(id()), full_path: PathId(id()), args: None },
+        0 => Kind::Enter { state: State(id()), path: PathId(id()), full_path: PathId(id()), line: None, args: None },
         1 => Kind::Leave {
             state: State(id()),
             path: PathId(id()),

@@ -10,6 +10,8 @@ use tracemill_model::{Catalog, PathId};
 /// An excess stands by itself once it is this many times its sampling error.
 pub const SIGNIFICANT: f64 = 2.0;
 
+pub const NEARLY_ALL: f64 = 0.9;
+
 /// What is known of the cost of one call path.
 #[derive(Clone, Copy, Default)]
 pub struct Evidence {
@@ -17,6 +19,8 @@ pub struct Evidence {
     pub excess: Excess,
     /// The site where it costs the most, and how much.
     pub site: Option<(f64, PathId)>,
+    /// The part of its cost that arose where the waiters did not run it at all.
+    pub while_alone: f64,
 }
 
 pub struct Costs {
@@ -65,7 +69,9 @@ pub fn share_out(catalog: &Catalog, items: &mut Items, steps: &Steps, excesses: 
             *by_path.entry(path).or_default() += cost;
             *idle_by_path.entry(path).or_default() += idle_share * cost;
             let evidence = evidence.entry(path).or_default();
-            evidence.excess.add(&known[&path]);
+            let excess = &known[&path];
+            evidence.excess.add(excess);
+            evidence.while_alone += if excess.time >= NEARLY_ALL * excess.gross { cost } else { 0.0 };
             evidence.site = evidence.site.filter(|site| site.0 >= cost).or(Some((cost, site)));
         }
     }

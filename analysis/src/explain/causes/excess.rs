@@ -64,6 +64,8 @@ impl Counts {
 #[derive(Clone, Copy, Default)]
 pub struct Excess {
     pub time: f64,
+    /// Its time on the releasers' side alone. That is no more than the excess if the waiters never ran it.
+    pub gross: f64,
     /// From sampling. It is 0 for recorded states.
     pub variance: f64,
     /// The same excess in samples, which count time on a core.
@@ -73,6 +75,7 @@ pub struct Excess {
 impl Excess {
     pub fn add(&mut self, other: &Self) {
         self.time += other.time;
+        self.gross += other.gross;
         self.variance += other.variance;
         self.samples += other.samples;
     }
@@ -146,7 +149,7 @@ pub fn sum(steps: &mut Steps, items: &Items, pools: &Pools) -> io::Result<Excess
                 thread.stretch += u64::from(slots[slot as usize].0.iter().any(|count| count.waits != 0));
                 thread.counts.take_from(&mut slots[slot as usize]);
             }
-            Step::Depend { .. } => {}
+            Step::Depend { .. } | Step::Count { .. } => {}
             Step::Ready { slot } => slots[slot as usize].take_from(&mut thread.queued),
             Step::Restart { slot } => slots[slot as usize].take_from(&mut thread.counts),
             Step::Starts { core, idle, brevity } => {
@@ -243,6 +246,7 @@ impl Excesses {
                 excess.samples += count * f64::from(samples);
             }
             if count > 0.0 {
+                excess.gross += count * time;
                 runs.as_releaser += count * time;
                 runs.releases += if is_new_stretch { count } else { 0.0 };
             } else {

@@ -7,10 +7,13 @@
 //! ```
 
 mod authors;
+mod callees;
 mod costs;
+mod course;
 mod excess;
 mod folding;
 mod occurrences;
+mod patterns;
 mod pools;
 mod replay;
 mod rows;
@@ -18,13 +21,14 @@ mod steps;
 mod surplus;
 mod twins;
 mod what_if;
+mod whole_excess;
 
-pub use folding::{fold, is_placeholder};
-pub use steps::{Brevity, Mark, Release, Steps};
+pub use folding::{Folding, is_placeholder};
+pub use steps::{Brevity, Counter, CounterId, Mark, Release, Steps};
 pub use what_if::WhatIf;
 
 use super::Findings;
-use super::result::{Causes, Prediction};
+use super::result::{Causes, Harm, Prediction};
 use super::runtimes::Gil;
 use pools::Pools;
 use std::io;
@@ -37,6 +41,8 @@ pub struct Found {
     pub prediction: Option<Prediction>,
     /// How much shorter the window would be if there were no overhead, in nanoseconds.
     pub gain_without_overhead: Option<f64>,
+    /// Likewise, if the work spent no time in the kernel.
+    pub gain_without_kernel: f64,
     /// By item, its time in nanoseconds.
     pub times: Vec<f64>,
     /// By item, the time of idle cores that it cost.
@@ -77,13 +83,14 @@ fn work_left(catalog: &Catalog, findings: &Findings, times: &[f64], removal: &wh
 
 /// The outer error is the user's, and the inner one the temporary file's.
 pub fn find(
-    catalog: &Catalog,
+    folding: &Folding,
     findings: &mut Findings,
     mut steps: Steps,
     what_if: &[WhatIf],
     duration: Nanos,
     for_page: bool,
 ) -> Result<io::Result<Found>, OptionError> {
+    let catalog = folding.catalog;
     let pools = Pools::new(catalog, &steps, &mut findings.items);
     let excesses = match excess::sum(&mut steps, &findings.items, &pools) {
         Ok(excesses) => excesses,
@@ -92,8 +99,13 @@ pub fn find(
     let costs = costs::share_out(catalog, &mut findings.items, &steps, &excesses);
     let times = Vec::from_iter(excesses.runs.iter().map(|runs| runs.time));
     let gil = Gil::new(catalog, findings, &times);
-    let (mut causes, removals) = rows::gather(catalog, findings, &costs, &excesses.runs, &gil);
+    let (mut causes, removals) = rows::gather(folding, findings, &costs, &excesses.runs, &gil);
     causes.lost_dependencies = steps.lost_dependencies;
+    if let Err(error) =
+        course::find(catalog, findings, &mut steps, &pools, (&mut causes.ranked, &removals), causes.workers)
+    {
+        return Ok(Err(error));
+    }
     if for_page
         && let Err(error) = occurrences::find(catalog, findings, &mut steps, &pools, &mut causes.ranked, &removals)
     {
@@ -119,15 +131,20 @@ pub fn find(
         ];
         if after > 0.0 { gain.min(length.max(before) - after) } else { gain }
     };
-    let scenarios = [what_if::without_overhead(catalog, items), asked_for.clone()].into_iter();
+    let without_kernel = what_if::without_kernel(catalog, items, &times);
+    let scenarios = [what_if::without_overhead(catalog, items), asked_for.clone(), without_kernel].into_iter();
     let scenarios = scenarios.chain(removals.iter().map(|cause| what_if::without(catalog, items, cause)));
     Ok(replay::gains(catalog, findings, &mut steps, &pools, scenarios).map(|gains| {
         let shortened = |length: Nanos, gain: f64| length.saturating_add_signed(-gain.round() as i64);
-        for ((cause, removal), &gain) in causes.ranked.iter_mut().zip(&removals).zip(&gains[2..]) {
+        for ((cause, removal), &gain) in causes.ranked.iter_mut().zip(&removals).zip(&gains[3..]) {
             let gain = removal.delay.as_ref().map_or(gain, |delay| gain.min(delay.time));
             let left = work_left(catalog, findings, &times, removal);
             let factors = what_if::without(catalog, items, removal);
             cause.gain = Some(within_gil(gain.min(left.most_gain), &factors).round() as Nanos);
+            // Shared evenly, it would make nobody wait, and each worker would get its part of that time back.
+            let can_be_shared =
+                cause.is_work && !cause.is_idle && !cause.needs_gil && cause.harm != Some(Harm::IdleDevice);
+            cause.even_gain = cause.gain.min(Some(cause.cost / causes.workers.max(1))).filter(|_| can_be_shared);
             cause.gain_if_shared_anew =
                 left.gain_if_shared_anew.map(|gain| within_gil(gain, &factors).round() as Nanos);
         }
@@ -137,6 +154,7 @@ pub fn find(
             causes,
             prediction: (!what_if.is_empty()).then_some(Prediction { scenario, duration, predicted }),
             gain_without_overhead: Some(gains[0]),
+            gain_without_kernel: gains[2],
             times: times.clone(),
             of_idle_cores: costs.of_idle_cores.iter().map(|cost| cost.round() as Nanos).collect(),
         }

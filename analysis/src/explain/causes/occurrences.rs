@@ -7,7 +7,6 @@
 //!
 //! An occurrence counts for its own length or for that of the wait, whichever is less.
 
-use super::folding::is_placeholder;
 use super::pools::Pools;
 use super::steps::{Release, Step, Steps};
 use super::what_if::Removal;
@@ -57,7 +56,7 @@ struct Search<'a> {
     worst: Vec<Nanos>,
 }
 
-/// `removals` has the path of each cause.
+/// `removals` has the paths of each cause.
 pub fn find(
     catalog: &Catalog,
     findings: &Findings,
@@ -120,6 +119,7 @@ pub fn find(
                 thread.now = thread.now.saturating_sub(waited);
             }
             Step::Depend { .. }
+            | Step::Count { .. }
             | Step::Ready { .. }
             | Step::Charge { .. }
             | Step::Starts { .. }
@@ -143,13 +143,8 @@ fn causes_of_items(
     let mut of_path = vec![None; catalog.paths.len()];
     let mut culprits = FxHashSet::default();
     for (index, cause) in causes.iter().enumerate().filter(|(_, cause)| cause.harm.is_none_or(|own| own == harm)) {
-        of_path[removals[index].path.index()] = Some(index);
+        removals[index].paths.iter().for_each(|path| of_path[path.index()] = Some(index));
         culprits.extend(cause.culprits.iter().map(|(who, _)| (index, who.location)));
-    }
-    for (index, path) in catalog.paths.iter().enumerate().skip(1) {
-        let inherited =
-            of_path[path.parent.index()].filter(|&cause| !is_placeholder(catalog, removals[cause].path.index()));
-        of_path[index] = of_path[index].or(inherited);
     }
     let items = findings.items.all.iter();
     items.map(|item| of_path[item.path.index()].filter(|&cause| culprits.contains(&(cause, item.location)))).collect()

@@ -93,6 +93,7 @@ fn replay(
             Step::Depend { slot } | Step::Resume { slot, .. } => (later(thread.clock, slots[slot as usize]), true),
             Step::Restart { slot } => (slots[slot as usize], true),
             Step::Sample { .. }
+            | Step::Count { .. }
             | Step::Ready { .. }
             | Step::Charge { .. }
             | Step::Stops { .. }

@@ -2,11 +2,12 @@
 
 use super::costs::{Costs, SIGNIFICANT};
 use super::excess::{Excess, Runs};
-use super::folding::{fold, is_placeholder};
+use super::folding::{Folding, is_placeholder};
 use super::steps::Brevity;
 use super::surplus::peer_of;
 use super::what_if::{RankDelay, Removal};
-use crate::explain::blame::{apportion, names_on, source_of};
+use super::{callees, whole_excess};
+use crate::explain::blame::{apportion, names_on, own_source};
 use crate::explain::items::{Item, UNATTRIBUTED};
 use crate::explain::result::{Cause, Causes, Delay, Harm, Who};
 use crate::explain::runtimes::{Gil, Starts};
@@ -14,7 +15,7 @@ use crate::explain::sets::fixed_point;
 use crate::explain::{Findings, Role, roles};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use tracemill_model::{Catalog, Language, PathId, StateInfo, Workers};
+use tracemill_model::{Catalog, PathId, StateInfo, Workers};
 use tracemill_sdk::{CallPath, Class, Location, Nanos, PerLocation};
 
 /// A thread is among a cause's culprits if it has this share of the worst one's cost.
@@ -57,7 +58,9 @@ struct Sums {
     cost_by_thread: BTreeMap<Location, Nanos>,
     /// By thread or, where crews are compared, by device or process.
     spent: BTreeMap<Location, Spent>,
-    cost_by_callee: BTreeMap<PathId, Nanos>,
+    while_alone: f64,
+    /// All that count for it, with a cost or without.
+    paths: BTreeSet<PathId>,
 }
 
 /// The cost of each item for one kind of harm. `None` marks an item that cannot do that harm.
@@ -68,12 +71,13 @@ struct Harmful {
 
 /// The causes come with what has to be removed to find their gains, and with no gains yet.
 pub fn gather(
-    catalog: &Catalog,
+    folding: &Folding,
     findings: &Findings,
     costs: &Costs,
     runs: &[Runs],
     gil: &Gil,
 ) -> (Causes, Vec<Removal>) {
+    let catalog = folding.catalog;
     let items = &findings.items.all;
     let whole_costs = in_whole_nanoseconds(costs, findings.accounts.waiting());
     let workers = findings.worker_count(|role| role == Role::Worker);
@@ -91,9 +95,9 @@ pub fn gather(
     let mut ranked = Vec::new();
     let mut starts = Starts::default();
     for harmful in by_harm(catalog, items, &whole_costs, &costs.of_holding) {
-        for (path, mut sums) in sum_by_cause(catalog, findings, costs, runs, &harmful, unattributed, gil) {
+        for (path, mut sums) in sum_by_cause(folding, findings, costs, runs, &harmful, unattributed, gil) {
             sums.is_start = starts.of(catalog, path).is_some();
-            ranked.extend(cause(catalog, findings, causes.workers, harmful.harm, path, sums));
+            ranked.extend(cause(folding, findings, causes.workers, harmful.harm, path, sums));
         }
     }
     ranked.sort_by_cached_key(|(cause, _)| (Reverse(cause.cost), cause.path.clone()));
@@ -137,7 +141,7 @@ fn by_harm(catalog: &Catalog, items: &[Item], whole_costs: &[Nanos], of_holding:
 }
 
 fn sum_by_cause(
-    catalog: &Catalog,
+    folding: &Folding,
     findings: &Findings,
     costs: &Costs,
     runs: &[Runs],
@@ -145,11 +149,18 @@ fn sum_by_cause(
     unattributed: Nanos,
     gil: &Gil,
 ) -> BTreeMap<PathId, Sums> {
+    let catalog = folding.catalog;
+    // Ranks that feed devices are compared by their surplus, which is of single paths.
+    let is_whole = if harmful.harm.is_none() {
+        whole_excess::paths(folding, &findings.items.all, runs, costs)
+    } else {
+        Vec::new()
+    };
     let items = findings.items.all.iter().zip(&harmful.costs).enumerate();
     let items = items.filter_map(|(index, (item, &cost))| Some((index, item, cost?)));
     let amounts = items.clone().map(|(_, item, cost)| (item.path, cost as f64));
     let whole = amounts.clone().map(|(_, cost)| cost).sum::<f64>() + unattributed as f64;
-    let cause_of = fold(catalog, amounts, whole);
+    let cause_of = folding.causes(amounts, whole, &is_whole);
     let mut is_compared = findings.having(|role| findings.does_the_work(role) || harmful.harm.is_some());
     let mut has_real_part = PerLocation::default();
     for track in &findings.tracks {
@@ -170,6 +181,7 @@ fn sum_by_cause(
         }
         let Some(cause) = cause_of[item.path.index()] else { continue };
         let sums = all.entry(cause).or_default();
+        sums.paths.insert(item.path);
         let add_cost = |sum: &mut Nanos| *sum = sum.saturating_add(cost);
         add_cost(&mut sums.cost);
         if harmful.harm != Some(Harm::LateToCollective) {
@@ -198,14 +210,12 @@ fn sum_by_cause(
         if cost > 0 {
             add_cost(sums.cost_by_thread.entry(item.location).or_default());
             add_cost(sums.cost_by_path.entry(item.path).or_default());
-            if let Some(callee) = callee_towards(catalog, cause, item.path) {
-                add_cost(sums.cost_by_callee.entry(callee).or_default());
-            }
         }
     }
     for (path, evidence) in &costs.evidence {
         if let Some(sums) = cause_of[path.index()].and_then(|cause| all.get_mut(&cause)) {
             sums.excess.add(&evidence.excess);
+            sums.while_alone += evidence.while_alone;
             if let Some((cost, site)) = evidence.site.filter(|&(_, site)| !Brevity::is_site(site)) {
                 *sums.cost_by_site.entry(site).or_default() += cost;
             }
@@ -216,16 +226,6 @@ fn sum_by_cause(
 
 fn compared_as(catalog: &Catalog, harm: Option<Harm>, location: Location) -> Location {
     if harm.is_some() { peer_of(catalog, location) } else { location }
-}
-
-/// The callee of a cause through which a path at or below it runs. A wrapper is known by the function that it leads to.
-fn callee_towards(catalog: &Catalog, cause: PathId, path: PathId) -> Option<PathId> {
-    let outwards = std::iter::successors(Some(path), |&path| Some(catalog[path].parent));
-    let mut callees = Vec::from_iter(outwards.take_while(|&path| path != cause));
-    let role = |path: PathId| catalog[path].state.map(|state| catalog[state].role).unwrap_or_default();
-    let first = callees.pop()?;
-    let is_wrapped = |&path: &PathId| role(path).language == Language::Python && !role(path).is_wrapper;
-    Some(callees.into_iter().rfind(is_wrapped).filter(|_| role(first).is_wrapper).unwrap_or(first))
 }
 
 /// The worst first. Where ranks are compared, each is there once, as its worst thread or queue.
@@ -246,13 +246,14 @@ fn culprits_of(catalog: &Catalog, harm: Option<Harm>, sums: &Sums) -> Vec<(Who, 
 }
 
 fn cause(
-    catalog: &Catalog,
+    folding: &Folding,
     findings: &Findings,
     workers: u64,
     harm: Option<Harm>,
     path: PathId,
     sums: Sums,
 ) -> Option<(Cause, Removal)> {
+    let catalog = folding.catalog;
     let culprits = culprits_of(catalog, harm, &sums);
     let spent_by = |who: &Who| sums.spent[&compared_as(catalog, harm, who.location)];
     let (worst, _) = culprits.first()?;
@@ -275,11 +276,11 @@ fn cause(
     });
     let late = if delayed.is_empty() { culprits.iter().map(|(who, _)| who).collect() } else { delayed };
 
-    let is_nameless = |callee: PathId| catalog[callee].state.is_some_and(|state| catalog[state].role.is_nameless);
-    let callee = sums.cost_by_callee.iter().max_by_key(|&(_, cost)| cost).filter(|&(&callee, _)| !is_nameless(callee));
-    let Excess { time, variance, samples } = sums.excess;
+    let Excess { time, variance, samples, .. } = sums.excess;
     let is_held = sums.while_holding >= sums.cost as f64 / 2.0;
     let main_site = sums.cost_by_site.iter().find(|&(_, &cost)| cost >= sums.cost as f64 / 2.0);
+    let main_site = main_site.map(|(&site, _)| site).filter(|_| !is_held);
+    let lines = &findings.activity.lines;
     let is_own_work = |state: &StateInfo| state.class == Class::Work && !state.role.is_runtime;
     let mut times_of_runners = Vec::from_iter(sums.spent.values().map(|spent| spent.time as Nanos));
     times_of_runners.sort_unstable_by_key(|&time| Reverse(time));
@@ -289,8 +290,8 @@ fn cause(
             Some(_) if path == PathId::ROOT => CallPath::from_iter([OTHER_HOST_CODE]),
             _ => catalog[path].names.clone(),
         },
-        source: source_of(catalog, path),
-        hottest_line: findings.activity.lines.hottest(catalog, &sums.cost_by_path),
+        source: own_source(catalog, path),
+        hottest_line: lines.hottest(catalog, &sums.cost_by_path),
         needs_gil: sums.under_gil > sums.cost / 2,
         is_start: sums.is_start,
         is_communication: sums.while_communicating > sums.cost / 2,
@@ -298,6 +299,7 @@ fn cause(
         is_named: !is_placeholder(catalog, path.index()),
         cost: sums.cost,
         gain: None,
+        even_gain: None,
         gain_if_shared_anew: None,
         leaves_cores_idle: sums.of_idle_cores >= sums.cost as f64 / 2.0,
         is_idle: sums.of_sleeps > sums.cost / 2,
@@ -309,8 +311,11 @@ fn cause(
         extra_samples: of_worst.samples - mean_of_others(|spent| spent.samples),
         holds_others_up: is_held,
         while_holding: (sums.while_holding.round() as Nanos).min(sums.cost),
-        waited_in: main_site.filter(|_| !is_held).map(|(&site, _)| catalog[site].names.clone()),
-        largest_callee: callee.map(|(&callee, &cost)| (catalog[callee].names.clone(), cost)),
+        while_alone: (sums.while_alone.round() as Nanos).min(sums.cost),
+        waited_in: main_site.map(|site| catalog[site].names.clone()),
+        waited_at: main_site.and_then(|site| lines.hottest(catalog, &BTreeMap::from([(site, sums.cost)]))),
+        largest_callees: callees::largest(folding, path, &sums.cost_by_path),
+        course: None,
         samples: sums.samples,
         is_certain: is_held || time >= SIGNIFICANT * variance.sqrt(),
         excess_in_samples: (!is_held && sums.while_blocked < sums.cost / 2).then_some((time as Nanos, samples)),
@@ -319,7 +324,7 @@ fn cause(
         is_delay: delay.is_some(),
         culprits,
     };
-    Some((cause, Removal { path, delay }))
+    Some((cause, Removal { paths: sums.paths, delay }))
 }
 
 fn ranks_in(findings: &Findings) -> u64 {

@@ -22,6 +22,17 @@ pub type Slot = u32;
 /// The short stretches of one pool that are about equally long, and so are likely to be the same code.
 pub type GroupId = u32;
 
+/// The calls of one thread at one place.
+pub type CounterId = u32;
+
+/// The calls by which the steps of the program are counted.
+#[derive(Clone, Copy)]
+pub struct Counter {
+    pub id: CounterId,
+    pub path: PathId,
+    pub steps: u64,
+}
+
 /// The latest mark of a slot.
 #[derive(Clone, Copy)]
 pub struct Mark {
@@ -124,6 +135,10 @@ pub enum Step {
         idle: Nanos,
         brevity: Brevity,
     },
+    /// A call ends that may turn out to end each step of the program.
+    Count {
+        counter: CounterId,
+    },
 }
 
 mod kind {
@@ -141,6 +156,7 @@ mod kind {
     pub const RESUME_QUEUED: u32 = 11;
     pub const RESUME_UNCOUNTED: u32 = 12;
     pub const READY: u32 = 13;
+    pub const COUNT: u32 = 14;
 }
 
 impl Step {
@@ -153,6 +169,7 @@ impl Step {
             Self::Mark { slot, fresh } => (kind::MARK, [slot, fresh.into()], 0),
             Self::Depend { slot } => (kind::DEPEND, [slot, 0], 0),
             Self::Ready { slot } => (kind::READY, [slot, 0], 0),
+            Self::Count { counter } => (kind::COUNT, [counter, 0], 0),
             Self::Restart { slot } => (kind::RESTART, [slot, 0], 0),
             Self::Charge { slot, waited } => (kind::CHARGE, [slot, 0], waited),
             Self::Stops { core, resumes_spell } => (kind::STOPS, [core, resumes_spell.into()], 0),
@@ -177,6 +194,7 @@ impl Step {
             kind::MARK => Self::Mark { slot: first, fresh: second != 0 },
             kind::DEPEND => Self::Depend { slot: first },
             kind::READY => Self::Ready { slot: first },
+            kind::COUNT => Self::Count { counter: first },
             kind::RESTART => Self::Restart { slot: first },
             kind::CHARGE => Self::Charge { slot: first, waited: time },
             kind::RESUME_PEER => resume(Release::Peer(PathId(second))),
@@ -215,6 +233,7 @@ pub struct Steps {
     pub sites_of_crews: FxHashSet<PathId>,
     /// How many cores are the workers, or 0 if threads are. The idleness of those counts, and else the `Charge` steps do.
     pub cores: usize,
+    pub counter: Option<Counter>,
     marks: FxHashMap<CulpritSet, Mark>,
     /// By slot less one.
     owners: Vec<Owner>,
@@ -371,6 +390,11 @@ impl Steps {
     #[inline]
     pub fn resume(&mut self, location: Location, mark: Mark, release: Release, waited: Nanos) {
         self.push(location, Step::Resume { slot: mark.slot, release, waited });
+    }
+
+    #[inline]
+    pub fn count(&mut self, location: Location, counter: CounterId) {
+        self.push(location, Step::Count { counter });
     }
 
     pub fn was_ready(&mut self, location: Location, mark: Mark) {

@@ -1,15 +1,13 @@
 //! The scenarios that are replayed.
 
-use super::folding::is_placeholder;
 use super::replay::Scenario;
 use super::surplus::peer_of;
 use crate::explain::items::{Item, Items};
-use crate::explain::runtimes::Starts;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
-use tracemill_model::function_names::without_parameters;
-use tracemill_model::{Catalog, OptionError, PathId};
+use tracemill_model::function_names::{short_spellings, without_parameters};
+use tracemill_model::{Catalog, OptionError, PathId, StateInfo};
 use tracemill_sdk::{Class, Location, State};
 use wildmatch::WildMatch;
 
@@ -39,7 +37,8 @@ impl fmt::Display for WhatIf {
 
 /// What is taken out of the run to find the gain of a cause.
 pub struct Removal {
-    pub path: PathId,
+    /// All that count for it. The other causes beneath it are not among them.
+    pub paths: BTreeSet<PathId>,
     /// Without one, it is taken out everywhere.
     pub delay: Option<RankDelay>,
 }
@@ -56,13 +55,16 @@ pub struct RankDelay {
 pub fn asked_for(catalog: &Catalog, items: &Items, all: &[WhatIf], ran: &[bool]) -> Result<Scenario, OptionError> {
     let mut scenario = vec![1.0; items.all.len()];
     for what_if in all {
-        let fits = |name: &str| what_if.glob.matches(name) || what_if.glob.matches(&without_parameters(name));
-        let states = Vec::from_iter(catalog.states.iter().map(|state| fits(&state.name)));
-        let matched = with_callees(catalog, |path| catalog[path].state.is_some_and(|state| states[state.index()]));
-        if !matched.iter().zip(ran).any(|(&matches, &ran)| matches && ran) {
-            let cause = "no function or state of that name ran in the window; --stats=functions lists them";
-            return Err(OptionError(format!("--what-if {what_if} matches nothing: {cause}")));
-        }
+        let matching = |spellings: fn(&str) -> Vec<String>| {
+            let fits = |state: &StateInfo| spellings(&state.name).iter().any(|name| what_if.glob.matches(name));
+            let states = Vec::from_iter(catalog.states.iter().map(fits));
+            let matched = with_callees(catalog, |path| catalog[path].state.is_some_and(|state| states[state.index()]));
+            matched.iter().zip(ran).any(|(&matches, &ran)| matches && ran).then_some(matched)
+        };
+        // A short spelling only counts where no name fits in full, so that `solve` need not mean `Mesh::solve` too.
+        let Some(matched) = matching(full_spellings).or_else(|| matching(short_spellings)) else {
+            return Err(matches_nothing(catalog, what_if, ran));
+        };
         for (factor, item) in scenario.iter_mut().zip(&items.all) {
             *factor *= if matched[item.path.index()] { what_if.factor } else { 1.0 };
         }
@@ -70,24 +72,50 @@ pub fn asked_for(catalog: &Catalog, items: &Items, all: &[WhatIf], ran: &[bool])
     Ok(scenario)
 }
 
-/// A cause takes no time, and neither does anything that it calls.
-pub fn without(catalog: &Catalog, items: &Items, cause: &Removal) -> Scenario {
-    let removed = match is_placeholder(catalog, cause.path.index()) {
-        true => (0..catalog.paths.len()).map(|index| index == cause.path.index()).collect(),
-        false => with_callees(catalog, |path| path == cause.path),
+fn full_spellings(name: &str) -> Vec<String> {
+    vec![name.into(), without_parameters(name)]
+}
+
+fn matches_nothing(catalog: &Catalog, what_if: &WhatIf, ran: &[bool]) -> OptionError {
+    /// Of Jaro's similarity, from 0 to 1.
+    const ALIKE: f64 = 0.8;
+    let mut has_run = ran.to_vec();
+    for (index, path) in catalog.paths.iter().enumerate().rev() {
+        has_run[path.parent.index()] |= has_run[index];
+    }
+    let states = catalog.paths.iter().zip(has_run).filter_map(|(path, has_run)| path.state.filter(|_| has_run));
+    let wanted = what_if.glob.to_string().replace(['*', '?'], "").to_lowercase();
+    let likeness = |name: &str| {
+        let spellings = short_spellings(name).into_iter();
+        spellings.map(|spelling| strsim::jaro(&wanted, &spelling.to_lowercase())).fold(0.0, f64::max)
     };
-    // The imports that a function makes are a cause of their own.
-    let mut starts = Starts::default();
-    let is_start = starts.of(catalog, cause.path).is_some();
-    let mut is_removed = |item: &Item| {
-        if !is_start && starts.of(catalog, item.path).is_some() {
-            return false;
-        }
+    let names = BTreeSet::from_iter(states.map(|state| without_parameters(&catalog[state].name)));
+    let nearest = names.iter().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let hint = match nearest {
+        Some((likeness, name)) if likeness >= ALIKE => format!("the nearest is {name}, and "),
+        _ => String::new(),
+    };
+    let cause = "no function or state of that name ran in the window";
+    OptionError(format!("--what-if {what_if} matches nothing: {cause}; {hint}--stats=functions lists them"))
+}
+
+/// A cause takes no time.
+pub fn without(catalog: &Catalog, items: &Items, cause: &Removal) -> Scenario {
+    let is_removed = |item: &Item| {
         let is_on_rank =
             cause.delay.as_ref().is_none_or(|delay| delay.peers.contains(&peer_of(catalog, item.location)));
-        removed[item.path.index()] && is_on_rank && !item.is_queue_overhead
+        cause.paths.contains(&item.path) && is_on_rank && !item.is_queue_overhead
     };
     items.all.iter().map(|item| if is_removed(item) { 0.0 } else { 1.0 }).collect()
+}
+
+/// The work spends no time in the kernel. `times` is by item.
+pub fn without_kernel(catalog: &Catalog, items: &Items, times: &[f64]) -> Scenario {
+    let factor = |(item, &time): (&Item, &f64)| match item.is_work(catalog) && time > 0.0 {
+        true => (1.0 - item.in_kernel as f64 / time).max(0.0) as f32,
+        false => 1.0,
+    };
+    items.all.iter().zip(times.iter().chain(std::iter::repeat(&0.0))).map(factor).collect()
 }
 
 /// POP's ideal network: nothing but work and waiting takes time.

@@ -104,6 +104,7 @@ impl Sweep {
             tracks.push(Track { location, role, group: Location(thread.group), life, needed_until, times });
         }
         tracks.sort_by_key(|track| rank_of(catalog, track.location));
+        self.steps.counter = self.counted_calls.of_steps(catalog, self.now - self.window.start);
         let crews = self.crew_times(catalog, &tracks);
         let findings = Findings {
             devices: self.devices.finish(catalog, &self.accounts, duration),

@@ -21,6 +21,7 @@
 //!
 //! Times are clamped to the window, so what lies outside it takes no time.
 
+mod calls;
 mod commands;
 mod conclusion;
 mod cores;
@@ -72,6 +73,7 @@ pub struct Sweep {
     groups: serial::Groups,
     cores: cores::Cores,
     rests: rests::Rests,
+    counted_calls: calls::CountedCalls,
     starts: super::runtimes::Starts,
     late_starts: Vec<pools::LateStart>,
     crews: Vec<Crew>,
@@ -140,7 +142,7 @@ impl Sweep {
         match record.kind {
             Kind::Begin => self.begin_track(catalog, location),
             Kind::End => self.end_track(location),
-            Kind::Enter { state, path, full_path, .. } => {
+            Kind::Enter { state, path, full_path, line, .. } => {
                 self.enlist(catalog, location);
                 self.change(location, full_path, |sweep| {
                     let info = &catalog[state];
@@ -160,6 +162,7 @@ impl Sweep {
                         _ => TimeClass::Overhead,
                     };
                     sweep.begin_stretch(location, [path, full_path], class);
+                    sweep.begin_call(location, full_path, line, is_in_window && info.class == Class::Wait);
                 });
             }
             Kind::Leave { .. } => {
@@ -167,6 +170,7 @@ impl Sweep {
                     let thread = &mut sweep.threads[location.index()];
                     thread.stretch = Stretch { frame: thread.stack.pop().map_or(0, |left| left.item), has_left: true };
                 });
+                self.end_call(location);
             }
             Kind::WaitBegin { id, depth, kind, culprit } => {
                 self.enlist(catalog, location);
@@ -175,6 +179,10 @@ impl Sweep {
                 }
                 let frame = self.threads[location.index()].stack.get(depth as usize);
                 let wait = Wait { id, depth, path: frame.map_or(PathId::ROOT, |frame| frame.path), kind, culprit };
+                if let Some(frame) = frame.filter(|_| kind == WaitKind::Lock) {
+                    self.items.get(frame.item).is_lock_wait = true;
+                }
+                self.note_meeting(location, kind);
                 self.change(location, PathId::ROOT, |sweep| sweep.begin_wait(location, wait));
                 self.trace_wait_begin(location, culprit);
             }
@@ -206,7 +214,7 @@ impl Sweep {
                 }
             }
             Kind::StackSample { path, line } if is_in_window => {
-                self.activity.lines.add(path, line);
+                self.activity.lines.add_sample(path, line);
                 self.add_sample(catalog, location, path);
             }
             Kind::Serves => self.change(location, PathId::ROOT, |sweep| {
@@ -216,7 +224,18 @@ impl Sweep {
             Kind::StallBegin { path } => self.begin_stall(location, path, WaitKind::Blocked),
             Kind::StackSample { .. } | Kind::Blocked { .. } | Kind::StallEnd | Kind::CutArrow { .. } => {}
             Kind::Instant { .. } | Kind::Sample { .. } | Kind::ArrowBegin { .. } | Kind::ArrowEnd { .. } => {}
-            Kind::Usage(ref usage) => self.activity.note_usage(location, usage, is_in_window),
+            Kind::Usage(ref usage) if is_in_window => self.activity.usage.of(location).add(usage),
+            Kind::InKernel { path, time, page_faults } if is_in_window => {
+                let item = self.items.id(location, path);
+                let item = self.items.get(item);
+                item.in_kernel = item.in_kernel.saturating_add(time);
+                item.page_faults = item.page_faults.saturating_add(page_faults);
+            }
+            Kind::Usage(_) | Kind::InKernel { .. } => {}
+            Kind::AllowedCpus { list } => self.activity.usage.of(location).allow(catalog, list),
+            Kind::PeakMemory { bytes } => {
+                self.activity.peaks.add(self.process_of[location.index()], record.time, bytes)
+            }
             ref kind => {
                 if catalog[location].kind == LocationKind::Thread {
                     self.count_in(location);

@@ -1,5 +1,6 @@
 //! What the sweep knows of one location.
 
+use super::calls::OpenCall;
 use super::crews::Place;
 use super::rests::{Stop, Stretch};
 use crate::explain::accounts::{AccountId, NOBODY};
@@ -136,6 +137,7 @@ pub struct Thread {
     pub is_stalled: bool,
     pub has_spun: bool,
     pub stretch: Stretch,
+    pub call: Option<OpenCall>,
 }
 
 impl Thread {

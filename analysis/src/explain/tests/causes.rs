@@ -166,7 +166,7 @@ fn common_work_cancels_though_the_main_thread_reaches_it_through_main() {
     run.wait("barrier", 40..71, barrier, None).leave(71).leave(71);
     run.thread(1).enter(0, "work", Class::Work).enter(0, "load", Class::Work).work("step", 0..30).leave(30);
     run.work("step", 30..70).wait("barrier", 70..71, barrier, None).leave(71);
-    assert_eq!(causes(&run), ["work > load > step 30 30"]);
+    assert_eq!(causes(&run), ["work > load 30 30"]);
 }
 
 /// The thread that sleeps is taken to poll for the one at the barrier, whose wait is therefore looked at midway.

@@ -330,17 +330,23 @@ pub const FORMS: &[FactForm] = &[
         Some(Fact::Stopwatch { running: values.flag("running")? })
     }),
     form("sample", STACK, |values| Some(Fact::Sample { stack: given!(values, "stack", Stack)? })),
+    form("at-line", &[needs("file", Takes::Name), needs("line", Takes::Number)], |values| {
+        Some(Fact::AtLine { file: given!(values, "file", Name)?, line: values.number("line").try_into().ok()? })
+    }),
     form(
-        "at-line",
-        &[needs("state", Takes::State), needs("file", Takes::Name), needs("line", Takes::Number)],
+        "in-kernel",
+        &[needs("stack", Takes::Stack), may("time", Takes::Number), may("page-faults", Takes::Number)],
         |values| {
-            Some(Fact::AtLine {
-                function: given!(values, "state", State)?,
-                file: given!(values, "file", Name)?,
-                line: values.number("line").try_into().ok()?,
-            })
+            let stack = given!(values, "stack", Stack)?;
+            Some(Fact::InKernel { stack, time: values.number("time"), page_faults: values.number("page-faults") })
         },
     ),
+    form("allowed-cpus", &[needs("list", Takes::Name)], |values| {
+        Some(Fact::AllowedCpus { list: given!(values, "list", Name)? })
+    }),
+    form("peak-memory", &[needs("bytes", Takes::Number)], |values| {
+        Some(Fact::PeakMemory { bytes: values.number("bytes") })
+    }),
     form("called-from", STACK, |values| Some(Fact::CalledFrom { stack: given!(values, "stack", Stack)? })),
     form("blocked", &[needs("stack", Takes::Stack), needs("time", Takes::Number)], |values| {
         Some(Fact::Blocked { stack: given!(values, "stack", Stack)?, time: values.number("time") })

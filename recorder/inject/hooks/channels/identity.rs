@@ -71,6 +71,12 @@ pub fn may_be_channel(descriptor: i32, now: u64) -> bool {
     hint(descriptor).is_none_or(|hint| !(1..=HINT_LIFE).contains(&hint.load(Relaxed).wrapping_sub(in_units(now))))
 }
 
+/// Whether it was a plain file when the kernel was last asked, and has not been seen to be closed since.
+#[inline]
+pub fn was_file(descriptor: i32) -> bool {
+    hint(descriptor).is_some_and(|hint| (1..EVENTFD).contains(&hint.load(Relaxed)))
+}
+
 pub fn forget(descriptor: i32) {
     forget_pipe(descriptor);
     // A loop that closes every descriptor must not touch all the table's pages.
@@ -181,7 +187,7 @@ pub fn of(descriptor: i32, now: u64) -> Identity {
         })
     });
     match (identity, hint(descriptor)) {
-        (Some(Identity::Channels(_)), _) if !may_be_channel(descriptor, now) => forget(descriptor),
+        (Some(Identity::Channels(_) | Identity::Other), _) if was_file(descriptor) => forget(descriptor),
         (Some(Identity::File), Some(hint)) => hint.store((in_units(now) + HINT_LIFE) & !EVENTFD, Relaxed),
         _ => {}
     }

@@ -17,6 +17,7 @@ use super::exports::hook;
 use super::threads;
 use crate::shared::part::kind;
 use crate::stacks;
+use crate::stream::resources::{FileUse, count_file_bytes};
 use crate::stream::{self, Stream, process, storage};
 use crate::system::per_thread::per_thread;
 use crate::system::sys::{self, call};
@@ -126,6 +127,9 @@ impl Transfer {
         if wake.is_some() || ended.saturating_sub(began) >= Call::SHORTEST_WAIT {
             call.conclude([began, ended], |stream| self.conclude(stream, wake, [began, ended], result as isize));
         }
+        if identity::was_file(self.descriptor) {
+            count_file_bytes(if self.direction == Direction::In { FileUse::Read } else { FileUse::Write }, result);
+        }
         result
     }
 }
@@ -221,6 +225,10 @@ pub fn before_closing(descriptor: i32) {
         stream::with(|stream| write_closing(stream, descriptor));
     }
     identity::forget(descriptor);
+    // The next call on that number must look at it afresh, however soon it comes.
+    for latest in latest_calls().iter().filter(|latest| latest.get().key >> 1 == descriptor as u64) {
+        latest.set(Latest { began: 0, ..latest.get() });
+    }
 }
 
 /// The kernel is about to close all that is open.

@@ -1,17 +1,19 @@
 //! What DWARF says of an address: its line, and the functions that are inlined there.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use addr2line::{Context, Frame};
-use gimli::{AttributeValue, Dwarf, EndianSlice, LittleEndian, SectionId, Unit, UnitOffset};
+use addr2line::{Context, Frame, Location, LookupContinuation, LookupResult, SplitDwarfLoad};
+use gimli::{AttributeValue, Dwarf, DwarfPackage, EndianSlice, LittleEndian, SectionId, Unit, UnitOffset};
 use object::{Object, ObjectSection};
 
-use super::files::Elf;
-use super::{Name, spelling};
+use super::files::{self, Elf};
+use super::{Function, Name, Place, spelling};
 
 type Bytes = EndianSlice<'static, LittleEndian>;
-type Place = (String, u32);
 
 /// From an inlined copy to its definition, and on to its declaration.
 const MOST_REFERENCES: usize = 4;
@@ -25,10 +27,16 @@ const FORTRAN: [gimli::DwLang; 5] = [
     gimli::DW_LANG_Fortran08,
 ];
 
-pub struct DebugInfo(Context<Bytes>);
+pub struct DebugInfo {
+    context: Context<Bytes>,
+    /// For `-gsplit-dwarf`: the object's folder, and its `.dwp` if the units have been gathered in one.
+    folder: PathBuf,
+    package: Option<DwarfPackage<Bytes>>,
+}
 
-fn section(file: &Elf, id: SectionId) -> Result<Bytes, gimli::Error> {
-    let bytes = match file.section_by_name(id.name()).and_then(|section| section.uncompressed_data().ok()) {
+fn section(file: &Elf, name: Option<&str>) -> Result<Bytes, gimli::Error> {
+    let section = name.and_then(|name| file.section_by_name(name));
+    let bytes = match section.and_then(|section| section.uncompressed_data().ok()) {
         Some(Cow::Borrowed(bytes)) => bytes,
         Some(Cow::Owned(bytes)) => bytes.leak(),
         None => &[],
@@ -37,43 +45,88 @@ fn section(file: &Elf, id: SectionId) -> Result<Bytes, gimli::Error> {
 }
 
 impl DebugInfo {
-    pub fn load(file: &Elf, supplement: Option<&Elf>) -> Option<Self> {
+    /// `object` is the path of the code that `file` describes.
+    pub fn load(file: &Elf, supplement: Option<&Elf>, object: &Path) -> Option<Self> {
         // Where variables live is of no use here, and a third of what there is to decompress.
         let is_needed = |id| !matches!(id, SectionId::DebugLoc | SectionId::DebugLocLists | SectionId::DebugMacro);
-        let mut dwarf = Dwarf::load(|id| if is_needed(id) { section(file, id) } else { Ok(Bytes::default()) }).ok()?;
+        let mut dwarf = Dwarf::load(|id| section(file, is_needed(id).then(|| id.name()))).ok()?;
         if let Some(supplement) = supplement {
-            dwarf.load_sup(|id| section(supplement, id)).ok()?;
+            dwarf.load_sup(|id| section(supplement, Some(id.name()))).ok()?;
         }
-        Context::from_dwarf(dwarf).ok().map(Self)
+        let mut package_path = object.as_os_str().to_owned();
+        package_path.push(".dwp");
+        let package = files::open(package_path.as_ref())
+            .and_then(|file| DwarfPackage::load(|id| section(&file, id.dwo_name()), Bytes::default()).ok());
+        Some(Self { context: Context::from_dwarf(dwarf).ok()?, folder: object.parent()?.into(), package })
     }
 
     pub fn place(&self, address: u64) -> Option<Place> {
-        let location = self.0.find_location(address).ok()??;
-        Some((location.file?.into(), location.line.unwrap_or(0)))
+        place_of(&self.context.find_location(address).ok()??)
     }
 
     /// Outermost first, each with the place of its definition.
-    pub fn functions(&self, address: u64) -> Vec<Name> {
+    pub fn functions(&self, address: u64) -> Vec<Function> {
         let mut functions = Vec::new();
-        let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else { return functions };
-        let unit = self.0.find_dwarf_and_unit(address).skip_all_loads();
+        let Ok(mut frames) = self.with_split_units(self.context.find_frames(address)) else { return functions };
+        let unit = self.with_split_units(self.context.find_dwarf_and_unit(address));
         while let Ok(Some(Frame { function: Some(function), dw_die_offset, location })) = frames.next() {
+            let at = location.as_ref().and_then(place_of);
             let defined = unit.zip(dw_die_offset).and_then(|(unit, entry)| definition(unit.dwarf, unit.unit, entry, 0));
-            let file_alone = || (location.and_then(|location| location.file).unwrap_or_default().into(), 0);
-            let (file, line) = defined.unwrap_or_else(file_alone);
+            let Definition { file, line } = defined.unwrap_or_default();
+            // A split unit has no table of files.
+            let file = file.or_else(|| Some(at.as_ref()?.0.clone())).unwrap_or_default();
             let mut name = spelling::function(&function.name.to_string_lossy());
             if function.language.is_some_and(|language| FORTRAN.contains(&language)) && name.ends_with('_') {
                 name.pop();
             }
-            functions.push(Name { name, file, line });
+            functions.push(Function { name: Name { name, file, line: line.unwrap_or(0) }, at });
         }
         functions.reverse();
         functions
     }
+
+    fn with_split_units<L: LookupContinuation<Buf = Bytes>>(&self, mut lookup: LookupResult<L>) -> L::Output {
+        loop {
+            lookup = match lookup {
+                LookupResult::Output(found) => return found,
+                LookupResult::Load { load, continuation } => continuation.resume(self.split_unit(&load).map(Arc::new)),
+            };
+        }
+    }
+
+    /// It is in the package, where the compiler left it, or beside the object.
+    fn split_unit(&self, wanted: &SplitDwarfLoad<Bytes>) -> Option<Dwarf<Bytes>> {
+        if let Some(Ok(Some(unit))) =
+            self.package.as_ref().map(|package| package.find_cu(wanted.dwo_id, &wanted.parent))
+        {
+            return Some(unit);
+        }
+        let as_path = |text: Bytes| Path::new(OsStr::from_bytes(text.slice()));
+        let as_built = wanted.comp_dir.map_or(Path::new(""), as_path).join(as_path(wanted.path?));
+        let beside = self.folder.join(as_built.file_name()?);
+        [as_built, beside].iter().find_map(|path| {
+            let file = files::open(path)?;
+            let mut dwarf = Dwarf::load(|id| section(&file, id.dwo_name())).ok()?;
+            dwarf.make_dwo(&wanted.parent);
+            // The source may have been compiled again since the object was linked.
+            let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+            (unit.dwo_id == Some(wanted.dwo_id)).then_some(dwarf)
+        })
+    }
+}
+
+fn place_of(location: &Location) -> Option<Place> {
+    Some((location.file?.into(), location.line.unwrap_or(0)))
+}
+
+#[derive(Default)]
+struct Definition {
+    file: Option<String>,
+    line: Option<u32>,
 }
 
 /// A definition gives only those of its file and line that differ from its declaration's.
-fn definition(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: UnitOffset, references: usize) -> Option<Place> {
+fn definition(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: UnitOffset, references: usize) -> Option<Definition> {
     let entry = unit.entry(entry).ok().filter(|_| references < MOST_REFERENCES)?;
     let attribute = |name| entry.attr_value(name).ok().flatten();
     let file = match attribute(gimli::DW_AT_decl_file) {
@@ -81,23 +134,21 @@ fn definition(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: UnitOffset, refer
         _ => None,
     };
     let line = attribute(gimli::DW_AT_decl_line).and_then(|line| line.udata_value()).map(|line| line as u32);
-    if let (Some(file), Some(line)) = (&file, line) {
-        return Some((file.clone(), line));
-    }
     let in_other_unit = |dwarf: &Dwarf<Bytes>, offset: gimli::DebugInfoOffset| {
         let mut headers = dwarf.units();
         let mut headers = std::iter::from_fn(|| headers.next().ok().flatten());
         let (entry, header) = headers.find_map(|header| Some((offset.to_unit_offset(&header)?, header)))?;
         definition(dwarf, &dwarf.unit(header).ok()?, entry, references + 1)
     };
-    let (other_file, other_line) =
-        match attribute(gimli::DW_AT_abstract_origin).or_else(|| attribute(gimli::DW_AT_specification))? {
-            AttributeValue::UnitRef(other) => definition(dwarf, unit, other, references + 1),
-            AttributeValue::DebugInfoRef(offset) => in_other_unit(dwarf, offset),
-            AttributeValue::DebugInfoRefSup(offset) => in_other_unit(dwarf.sup()?, offset),
-            _ => None,
-        }?;
-    Some((file.unwrap_or(other_file), line.unwrap_or(other_line)))
+    let other = match attribute(gimli::DW_AT_abstract_origin).or_else(|| attribute(gimli::DW_AT_specification)) {
+        _ if file.is_some() && line.is_some() => None,
+        Some(AttributeValue::UnitRef(other)) => definition(dwarf, unit, other, references + 1),
+        Some(AttributeValue::DebugInfoRef(offset)) => in_other_unit(dwarf, offset),
+        Some(AttributeValue::DebugInfoRefSup(offset)) => dwarf.sup().and_then(|shared| in_other_unit(shared, offset)),
+        _ => None,
+    };
+    let other = other.unwrap_or_default();
+    Some(Definition { file: file.or(other.file), line: line.or(other.line) })
 }
 
 fn file_name(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, index: u64) -> Option<String> {

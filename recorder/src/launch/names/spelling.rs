@@ -7,19 +7,18 @@ const COPY_MARKS: [&str; 9] =
     [".cold", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".localalias", ".llvm.", ".specialized.", ".__uniq."];
 
 pub fn demangled(symbol: &str) -> String {
-    let (function, suffix) = symbol.split_at(symbol.find(OUTLINED).unwrap_or(symbol.len()));
     // The demangler would read a C function called `f` as the type `float`.
-    let mangled = function.starts_with("_Z") || function.starts_with("_R");
-    let name = if mangled { addr2line::demangle_auto(function.into(), None) } else { function.into() };
-    format!("{name}{suffix}")
+    let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
+    if is_mangled { addr2line::demangle_auto(symbol.into(), None).into() } else { symbol.into() }
 }
 
 /// One name for all copies of a function.
 pub fn function(symbol: &str) -> String {
     let symbol = &symbol[..COPY_MARKS.iter().filter_map(|mark| symbol.find(mark)).min().unwrap_or(symbol.len())];
+    let (symbol, outlined) = symbol.split_at(symbol.find(OUTLINED).unwrap_or(symbol.len()));
     match symbol.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_")) {
-        Some((fortran_module, procedure)) => format!("{fortran_module}::{procedure}"),
-        None => demangled(symbol),
+        Some((fortran_module, procedure)) => format!("{fortran_module}::{procedure}{outlined}"),
+        None => demangled(symbol) + outlined,
     }
 }
 
@@ -41,6 +40,7 @@ mod tests {
             ("solve._omp_fn.2.cold", "solve._omp_fn.2"),
             ("_ZN4Mesh6refineEi.part.0", "Mesh::refine(int)"),
             ("__grid_MOD_relax", "grid::relax"),
+            ("__grid_MOD_relax._omp_fn.0", "grid::relax._omp_fn.0"),
             ("_ZN4demo4step17h0123456789abcdefE.llvm.42", "demo::step"),
         ] {
             assert_eq!(super::function(symbol), name);

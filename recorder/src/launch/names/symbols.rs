@@ -28,8 +28,9 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    pub fn load(loaded: &Elf, debug_file: &Elf) -> Self {
-        let all = debug_file.symbols().chain(loaded.dynamic_symbols()).filter(|symbol| symbol.is_definition());
+    /// `files` are those that may have its full table of symbols.
+    pub fn load<'a>(loaded: &'a Elf, files: impl Iterator<Item = &'a Elf>) -> Self {
+        let all = files.flat_map(Elf::symbols).chain(loaded.dynamic_symbols()).filter(|symbol| symbol.is_definition());
         let mut ranked = Vec::from_iter(all.filter_map(|symbol| {
             let name = symbol.name().ok()?.split('@').next()?;
             let is_code = symbol.kind() == SymbolKind::Text;
@@ -54,6 +55,10 @@ impl Symbols {
     pub fn covering(&self, address: u64) -> Option<&Symbol> {
         let after = self.table.partition_point(|symbol| symbol.start <= address);
         self.table.get(after.checked_sub(1)?).filter(|symbol| address - symbol.start < symbol.size.max(1))
+    }
+
+    pub fn start_of(&self, name: &str) -> Option<u64> {
+        self.table.iter().find(|symbol| symbol.name == name).map(|symbol| symbol.start)
     }
 
     /// Whether the code only jumps to a library's function.

@@ -47,6 +47,8 @@
  * @property {Bars | null} threads
  * @property {Bars | null} devices
  * @property {{count: number, frames: PackedFrame[]} | null} flame
+ * @property {Lines | null} lines
+ * @property {Source[][] | null} sources For each function of `lines`, if the user asked for them.
  * @property {Matrix | null} messages
  * @property {Matrix | null} overlaps
  * @property {Table[]} tables
@@ -58,6 +60,10 @@
  * @typedef {{count: number, bars: {name: string, times: number[]}[]}} Bars
  * @typedef {[name: string, color: number | null, depth: number, total: number, self: number, samples: number,
  *   source: string | null, cost: number]} PackedFrame
+ * @typedef {{count: number, functions: SampledFunction[]}} Lines
+ * @typedef {{name: string, time: number, count: number, lines: SampledLine[]}} SampledFunction
+ * @typedef {[file: string, number: number, time: number, samples: number]} SampledLine
+ * @typedef {[first: number, text: string[]]} Source
  * @typedef {[row: number, column: number, weight: number, value: string, detail: string]} MatrixCell
  * @typedef {{names: string[], unit: string, cells: MatrixCell[], note: string | null}} Matrix
  * @typedef {string | number | null} Cell

@@ -3,6 +3,7 @@
 import { apartFrom, cssColor, inkOn } from "./colors.js";
 import { make, styled, withTip } from "./dom.js";
 import { addFigure, blend, colorScale } from "./figure.js";
+import { showLinesOf } from "./lines.js";
 import { counted, duration, percent, plain } from "./units.js";
 
 /** @import { PackedFrame } from "./data.js" */
@@ -94,6 +95,7 @@ export function addFlame({ count, frames: packed }) {
     box.setAttribute("aria-label", frame.name);
     box.addEventListener("click", () => {
       root = frame === root ? whole : frame;
+      showLinesOf(frame.name);
       draw();
       activate(frame)?.focus();
     });

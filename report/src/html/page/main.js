@@ -7,6 +7,7 @@ import { isCut, report, timeline } from "./data.js";
 import { byId, inputById } from "./dom.js";
 import { addFlame } from "./flame.js";
 import { drawn, fill, graphs, layOut, rows, rowsNamed } from "./layout.js";
+import { addLines } from "./lines.js";
 import { addMatrix } from "./matrix.js";
 import { measure, paint } from "./paint.js";
 import { connectSearch } from "./search.js";
@@ -81,11 +82,12 @@ function addTimeline() {
 }
 
 function addPictures() {
-  const { waiting, devices, threads, flame, messages, overlaps } = report;
+  const { waiting, devices, threads, flame, lines, sources, messages, overlaps } = report;
   if (devices) addDeviceTime(devices);
   if (waiting) addWaitMap(waiting);
   if (threads) addThreadTime(threads);
   if (flame) addFlame(flame);
+  if (lines?.functions.length) addLines(lines, sources);
   if (messages) {
     const about = { id: "messages", title: "Messages", text: "Bytes from each row’s rank to each column’s." };
     addMatrix(about, messages, (from, to) => `From rank ${from} to rank ${to}`);

@@ -2,6 +2,7 @@
 
 mod devices;
 mod doubts;
+mod machine;
 mod remarks;
 mod thresholds;
 

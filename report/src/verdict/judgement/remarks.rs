@@ -70,14 +70,6 @@ impl<'a> Judgement<'a> {
         self.explanation.diagnosis.runtimes.start.as_ref().filter(is_long)
     }
 
-    pub fn is_much_in_kernel(&self) -> bool {
-        let usage = &self.explanation.diagnosis.usage;
-        // A thread that yields again and again is mostly in the kernel.
-        let system =
-            usage.system.saturating_sub(self.time_in(WaitKind::Polling).saturating_add(self.polling().unwrap_or(0)));
-        self.is_part_of_the_work(system) && system as f64 >= MUCH_OVERHEAD * usage.cpu as f64
-    }
-
     pub fn is_noticeable_work(&self, time: Nanos) -> bool {
         time > 0 && time as f64 >= NOTICEABLE * self.explanation.diagnosis.work as f64
     }
@@ -134,7 +126,7 @@ impl<'a> Judgement<'a> {
     }
 
     /// The time in waits of a kind that left no core idle.
-    fn time_in(&self, kind: WaitKind) -> Nanos {
+    pub(super) fn time_in(&self, kind: WaitKind) -> Nanos {
         let waits = self.explanation.waits.iter().filter(|wait| wait.kind == kind);
         waits.fold(0, |sum, wait| wait.uncounted.saturating_add(sum))
     }
@@ -174,13 +166,32 @@ impl<'a> Judgement<'a> {
         (cause.while_holding as f64) < NEARLY_ALL * cause.cost as f64
     }
 
-    pub fn noticeable_callee<'c>(&self, cause: &'c Cause) -> Option<&'c (CallPath, Nanos)> {
-        cause.largest_callee.as_ref().filter(|&&(_, cost)| cost as f64 >= NOTICEABLE_CALLEE * cause.cost as f64)
+    pub fn noticeable_callees<'c>(&self, cause: &'c Cause) -> impl Iterator<Item = &'c (CallPath, Nanos)> {
+        cause.largest_callees.iter().filter(|&&(_, cost)| cost as f64 >= NOTICEABLE_CALLEE * cause.cost as f64)
     }
 
-    /// Its callees that are causes themselves are left out of its time, but not of its gain.
-    pub fn gains_by_callees(&self, cause: &Cause) -> bool {
-        cause.gain.is_some_and(|gain| gain as f64 > EQUAL * cause.time as f64)
+    pub fn is_common_work(&self, cause: &Cause) -> bool {
+        !cause.holds_others_up && cause.mean_time_of_others as f64 >= COMMON_WORK * cause.time_of_worst as f64
+    }
+
+    /// Where a master waits, or threads take turns at the GIL, there is nothing that they could share.
+    fn can_share_work(&self) -> bool {
+        self.workers() > 1 && self.coordinators().is_empty() && self.fight_for_gil().is_none()
+    }
+
+    pub fn gain_of_sharing(&self, cause: &Cause) -> Option<Nanos> {
+        let is_of_device = cause.culprits[0].0.thread.is_none();
+        cause
+            .even_gain
+            .filter(|_| self.can_share_work() && !is_of_device && !(cause.holds_others_up && self.holds_gil(cause)))
+    }
+
+    /// How much shorter the run would be with all its work shared evenly, if that is worth a sentence.
+    pub fn gain_of_balance(&self) -> Option<Nanos> {
+        let run = &self.explanation.efficiency;
+        let gain = (run.length() - run.balanced?).min(run.duration);
+        let is_clear = self.finding == Finding::Uneven && !self.has_crews() && self.crowded_cpus().next().is_none();
+        (is_clear && self.can_share_work() && gain as f64 >= SMALLEST_GAIN * run.length() as f64).then_some(gain)
     }
 
     pub fn is_nearly_whole_run(&self, gain: Nanos) -> bool {

@@ -32,11 +32,23 @@ pub const ON_A_CORE: f64 = 0.3;
 pub const RUN_ALONE: f64 = 0.5;
 /// The other threads count as running a function if they spend this share of the worst one's time in it.
 pub const ALSO_RUN: f64 = 0.02;
+/// With this share, it is work that they all have to do.
+pub const COMMON_WORK: f64 = 0.1;
 /// A gain of nearly the whole window only says that the cause is nearly the whole program.
 pub const WHOLE_RUN: f64 = 0.98;
 /// These two are of a cause's cost.
 pub const NEARLY_ALL: f64 = 0.9;
 pub const NOTICEABLE_CALLEE: f64 = 0.1;
+
+/// Time in the kernel is given a place and a gain if it rests on so many samples, and so many functions are named.
+pub const FEWEST_SAMPLES: f64 = 10.0;
+pub const MOST_PARTS: usize = 2;
+/// In bytes, and in nanoseconds. Where faults would have to be slower to explain the time in the kernel, they do not.
+pub const SMALLEST_PAGE: f64 = 4096.0;
+pub const SLOWEST_PAGE_FAULT: f64 = 20_000.0;
+/// In bytes: less growth of memory, and less file I/O, are not worth a word.
+pub const LEAST_GROWTH: u64 = 32 << 20;
+pub const LEAST_FILE_BYTES: u64 = 1 << 20;
 
 /// This many synchronisations, with this few nanoseconds of work for each, cost about as much as they do.
 pub const MANY: u64 = 1000;

@@ -1,5 +1,6 @@
 //! Small runs, beside what is said of them.
 
+mod inquiry;
 mod machine;
 mod simulated;
 
@@ -74,7 +75,9 @@ fn a_cause_comes_with_its_culprit_its_cost_and_its_gain() {
     run.rank(1).enter(0, "step", Class::Work).work("regrid", 0..70 * MS).leave(70 * MS);
     run.work("common", 70 * MS..100 * MS).barrier(100 * MS..100 * MS);
     let expected = "1. regrid, called from step Rank 1 alone spent 70.0 ms in it. That cost 70.0 ms of waiting (100.0% of \
-                    all), mostly in barrier. Without it the run would be 70.0 ms (70.0%) shorter.";
+                    all), mostly in barrier. With it shared evenly, the run would be about 35.0 ms (35.0%) shorter; \
+                    without it, 70.0 ms (70.0%).";
+    says(&run, &["With all work shared evenly, it would take 65.0 ms instead of 100 ms: 35.0% shorter."], &[]);
     says(&run, &[expected, "130 ms (65.0%) working, 70.0 ms (35.0%) waiting"], &["2. ", "balanced"]);
 }
 
@@ -120,7 +123,7 @@ fn serial_code_counts_before_the_workers_exist() {
         "1.10 s (55.0%) working, 0 ns (0.0%) waiting, 0 ns (0.0%) in overhead and 900 ms (45.0%) not yet started";
     says(&run, &["90.0% of the run is serial, mostly in set_up", "1.2 times", parts], &["balanced"]);
     (0..200).for_each(|sample| _ = run.thread(0).sample(sample * 4 * MS, &["main", "read_mesh"]));
-    says(&run, &["1. read_mesh, called from main", "900 ms (90.0%) shorter", "90.0% of the run is serial"], &[]);
+    says(&run, &["1. read_mesh, called from main", "without it, 900 ms (90.0%)", "90.0% of the run is serial"], &[]);
 }
 
 #[test]
@@ -223,7 +226,11 @@ fn joined_workers(times: &[u64]) -> Script {
 
 #[test]
 fn a_thread_that_only_joins_is_not_counted_among_the_workers() {
-    says(&joined_workers(&[100, 200]), &["and the others 100 ms each", "about 50.0 ms shorter"], &["next to no work"]);
+    says(
+        &joined_workers(&[100, 200]),
+        &["and the others 100 ms each", "about 50.0 ms (25.0%) shorter"],
+        &["next to no work"],
+    );
     says(&joined_workers(&[100, 100, 100, 109]), &["small differences in solve"], &["1. ", "is balanced"]);
 }
 
@@ -271,7 +278,7 @@ fn equal_causes_in_different_calls_are_counted_and_have_no_main_site() {
         run.rank(1).work(name, time.start..time.end - 30 * MS).work("log", time.end - 30 * MS..time.end);
         run.barrier(time.end..time.end);
     }
-    says(&run, &["1. log", "(30.0% of all). Without it", "There are 6 causes that matter"], &[]);
+    says(&run, &["1. log", "(30.0% of all). With it", "There are 6 causes that matter"], &[]);
 }
 
 #[test]
@@ -291,7 +298,7 @@ fn overhead_is_never_work_to_remove() {
         .enter(0, "MPI_Pack", Class::Runtime)
         .leave(100 * MS)
         .barrier(100 * MS..100 * MS);
-    says(&run, &["inside MPI_Pack: overhead"], &["1. ", "Without it"]);
+    says(&run, &["inside MPI_Pack: overhead"], &["1. ", "ithout it"]);
 }
 
 #[test]

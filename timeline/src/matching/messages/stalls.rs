@@ -10,8 +10,9 @@
 use crate::process::waits::WaitInterval;
 use tracemill_sdk::{At, Nanos};
 
-/// Every library sends a smaller message at once.
-const SMALLEST_MESSAGE: u64 = 4096;
+/// Every library sends a smaller message at once. From here on, a send of Open MPI's within one machine only ends once the
+/// receiver has made a call.
+const SMALLEST_MESSAGE: u64 = 257;
 const SHORTEST_STALL: Nanos = 100_000;
 /// The rest of the wait is at most this part of the stall, and no longer than a slow network would need.
 const PART_OF_STALL: u64 = 4;
