@@ -1,4 +1,4 @@
-/* The slow program of docs/guide.md. Each particle is compared with those before it, so later ones take longer. */
+/* The slow program of docs/guides/slow-program.md. Each particle is compared with those before it, so later ones take longer. */
 #include <stdio.h>
 
 enum { COUNT = 8000, STEPS = 12 };

@@ -90,8 +90,9 @@ impl Lines {
         (amount > 0).then(|| HottestLine { source, share: share(amount, whole) })
     }
 
-    /// Of samples. `own_time` is that of a path.
-    pub fn table_of_lines(&self, catalog: &Catalog, whole: Nanos, own_time: impl Fn(PathId) -> Nanos) -> Table {
+    /// Of samples. `own_time` is that of a path. Shares are of the sampled work, as a profiler's are, so waiting does not dilute them.
+    pub fn table_of_lines(&self, catalog: &Catalog, own_time: impl Fn(PathId) -> Nanos) -> Table {
+        let whole = self.0.keys().map(|&path| own_time(path)).fold(0, Nanos::saturating_add);
         let mut sums = BTreeMap::<(String, String), Visits>::new();
         for &path in self.0.keys() {
             let function = function_with_line(catalog, path);

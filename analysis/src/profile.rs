@@ -189,7 +189,7 @@ impl Analysis for Profile {
         vec![
             functions(catalog, &nodes, &paths),
             profile(catalog, &nodes, &paths),
-            lines.table_of_lines(catalog, nodes[0].total, |path| nodes[path.index()].own),
+            lines.table_of_lines(catalog, |path| nodes[path.index()].own),
             call_sites.table_of_call_sites(catalog, nodes[0].total),
         ]
     }

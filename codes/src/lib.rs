@@ -1,4 +1,4 @@
-//! The events of a recording. `docs/recording-format.md` describes the file around them.
+//! The events of a recording. `docs/contributing/recording-format.md` describes the file around them.
 //!
 //! An event is a list of 64-bit words, given here in order. One that has *text* is a packed event:
 //! its words, then its strings, each closed by a NUL. *Definitions* stand at the start of their

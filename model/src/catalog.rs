@@ -103,6 +103,8 @@ pub struct StateRole {
     pub is_construct: bool,
     /// It is a library's function that takes a lock, or gives it back.
     pub takes_lock: bool,
+    /// It is a library's function that gives memory back.
+    pub frees_memory: bool,
     pub is_task: bool,
     /// It is a loop whose iterations may be shared out while it runs.
     pub is_dynamic_loop: bool,

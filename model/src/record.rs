@@ -102,9 +102,15 @@ pub enum Kind {
         name: Name,
         from: Location,
     },
-    /// An arrow, or with no name a message, that crosses an edge of the window. Only for sinks that want those.
+    /// An arrow that crosses an edge of the window, and such a message. Only for sinks that want those.
     CutArrow {
-        name: Option<Name>,
+        name: Name,
+        start: Nanos,
+        to: Location,
+        end: Nanos,
+    },
+    CutMessage {
+        bytes: u64,
         start: Nanos,
         to: Location,
         end: Nanos,

@@ -1,6 +1,6 @@
 //! The library that `tracemill record` puts into a program, through `LD_PRELOAD` and `OPENCL_LAYERS`.
 //!
-//! The program must behave as it would have. `docs/recording-safety.md` has the rules that every
+//! The program must behave as it would have. `docs/contributing/recording-safety.md` has the rules that every
 //! hook follows to that end. The code is in four layers, and each uses only those below it:
 //!
 //! ```text

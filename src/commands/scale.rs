@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use tracemill_analysis::{Options, Selection};
 use tracemill_engine::{Run, Target, analyze};
 use tracemill_model::OptionError;
+use tracemill_report::data;
 use tracemill_report::scale::{self, Measured, Scaling};
-use tracemill_report::{data, ending};
 
 pub fn run(arguments: &Scale) -> Result<()> {
     let Scale { runs, weak, output, force, json, top, run: options } = arguments;
@@ -33,6 +33,9 @@ pub fn run(arguments: &Scale) -> Result<()> {
     let last_run = open(last)?;
     measured.push(measure(&last_run, last.display().to_string())?);
     let scaling = Scaling::new(measured, *weak)?;
+    for mishap in &scaling.mishaps {
+        terminal::warn(format_args!("{mishap}, so it may have done less work than the others"));
+    }
 
     if let Some((destination, Target::Report(mut out))) = page.map(|page| page.open(&last_run)).transpose()? {
         scale::write_page(&mut out, &scaling).with_context(|| destination.cannot_write())?;
@@ -46,8 +49,5 @@ fn measure(run: &Run, name: String) -> Result<Measured> {
     let selection = Selection::Named(vec!["efficiency".into()]);
     let results = analyze(run, None, &selection, &Options { for_scaling: true, ..Options::default() })?;
     let explanation = results.explanation.with_context(|| format!("{name} could not be explained"))?;
-    if let Some(mishap) = ending::mishap(&explanation.diagnosis.ending) {
-        terminal::warn(format_args!("{name}: {mishap}, so it may have done less work than the others"));
-    }
     Measured::new(name, explanation)
 }

@@ -50,7 +50,7 @@ pub fn analyze_and_write(
         Target::Report(out) => {
             let (page, sink) = Page::new(out);
             let mut results = analyze_for_page(run, named(sink), selection, options)?;
-            page.write(&contents(&results)?, &origin()).with_context(|| destination.cannot_write())?;
+            page.write(contents(&mut results)?, &origin()).with_context(|| destination.cannot_write())?;
             selection.narrow(&mut results.tables);
             results
         }
@@ -66,7 +66,8 @@ pub fn analyze_for_page(run: &Run, writer: NamedWriter, selection: &Selection, o
     Ok(results)
 }
 
-pub fn contents(results: &Results) -> Result<Contents<'_>> {
-    let explanation = results.explanation.as_ref().context("the page needs the run to be explained")?;
-    Ok(Contents { tables: &results.tables, explanation, anomalies: &results.anomalies })
+pub fn contents(results: &mut Results) -> Result<Contents<'_>> {
+    let explanation = results.explanation.as_mut().context("the page needs the run to be explained")?;
+    let trail = explanation.trail.take().unwrap_or_default();
+    Ok(Contents { tables: &results.tables, explanation, anomalies: &results.anomalies, trail })
 }

@@ -50,6 +50,7 @@ export const jobs = {
     assert.ok((await visit.pixels()) !== withArrows, "the messages that cross the edge are drawn");
     await visit.page.fill("#search", "message");
     assert.match(await visit.text("#found"), new RegExp(`^${messages} matches`));
+    assert.match(await visit.page.textContent("#timeline-data"), /"4\.00 KiB"/, "a cut message keeps its size");
   },
 
   async keyboard(visit) {
@@ -65,7 +66,7 @@ export const jobs = {
     const zoomed = await visit.window();
     await tabTo("#waiting canvas");
     await page.keyboard.press("ArrowRight");
-    assert.match(await visit.text("#tip"), /in step 2/);
+    assert.match(await visit.text("#tip"), /in step 1/);
     await tabTo("#flame .frames");
     const first = await visit.text("#tip");
     await page.keyboard.press("ArrowDown");

@@ -70,9 +70,9 @@ export const pictures = {
     const { width, height } = await map.boundingBox();
     const cell = (rank, step) => ({ position: { x: ((step - 0.5) * width) / 5, y: ((rank + 0.5) * height) / ranks } });
     await map.hover(cell(late, 4));
-    assert.match(await visit.text("#tip"), new RegExp(`rank ${late}\\s+waited 0 ns\\s+in step 4`));
+    assert.match(await visit.text("#tip"), new RegExp(`rank ${late}\\s+waited 0 ns\\s+in step 3`));
     await map.hover(cell(3, 4));
-    assert.match(await visit.text("#tip"), /rank 3\s+waited 9\.00 ms\s+in step 4/);
+    assert.match(await visit.text("#tip"), /rank 3\s+waited 9\.00 ms\s+in step 3/);
     await map.click(cell(50, 2));
     const { begin, end, length } = await visit.window();
     assert.ok(begin < 5e6 && end > 7e6 && length < 7e6 && (await visit.isInSight("rank 50 thread 0")));
@@ -97,7 +97,8 @@ export const pictures = {
   },
 
   async overlaps(visit, { kernels }) {
-    const sides = await visit.page.$$eval("#overlaps .side", (all) =>
+    await visit.page.setViewportSize({ width: 390, height: 730 });
+    const sides = await visit.page.$$eval("#overlaps li", (all) =>
       all.filter((side) => side.scrollWidth <= side.clientWidth).map((side) => side.textContent),
     );
     assert.equal(sides.filter((text) => /advec_cell_kernel_x\d$/.test(text)).length, kernels);

@@ -64,10 +64,15 @@ fn a_small_run_has_all_that_the_csv_output_has() {
         let rows = timeline["rows"].as_array().unwrap();
 
         let expected = of_kind(&["state", "span", "instant"]).into_iter();
-        let mut expected = Vec::from_iter(expected.map(|line| (line[4], (line[1], line[7].parse().unwrap_or(0), 1))));
+        let mut expected =
+            Vec::from_iter(expected.map(|line| (line[4].to_owned(), (line[1], line[7].parse().unwrap_or(0), 1))));
         let mut found = Vec::new();
-        for row in rows {
-            found.extend(marks(&timeline, row).into_iter().map(|mark| (row["name"].as_str().unwrap(), mark)));
+        for (row, names) in rows.iter().zip(timeline["names"].as_array().unwrap()) {
+            // The page has the label of a thread's process in its name too.
+            let [name, process] = ["name", "process"].map(|part| names[part].as_str().unwrap());
+            let own = name.strip_prefix(process).filter(|own| !own.is_empty());
+            let name = own.map_or(name.into(), |own| format!("{}{own}", process.split(" (").next().unwrap()));
+            found.extend(marks(&timeline, row).into_iter().map(|mark| (name.clone(), mark)));
         }
         expected.sort();
         found.sort();

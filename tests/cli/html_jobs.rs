@@ -1,11 +1,12 @@
 //! Everyday jobs in the HTML report. Each scenario is in `tests/browser/jobs.js` or `pictures.js`.
 
-use crate::support::browser::{browse, browse_in_both};
+use crate::support::browser::{browse, browse_in_both, browse_page};
 use crate::support::codes::MPI_BARRIER_BEGIN;
 use crate::support::otf2::*;
 use crate::support::recording::{compile, record};
 use crate::support::script::{Script, save_run};
 use crate::support::*;
+use crate::view::Server;
 use serde_json::json;
 
 const MS: u64 = 1_000_000;
@@ -224,4 +225,96 @@ fn a_training_run_shows_its_late_rank_and_why_its_gpu_was_idle() {
     let expected = report_of("chrome/public-hta-alexnet");
     let device = &expected["files"].as_object().unwrap().values().next().unwrap()["device"];
     browse(&sandbox, "devices", json!({"idle": device["idle_ns"], "span": device["span_ns"]}));
+}
+
+/// Runs a scenario on the file in both browsers, and on the served page.
+fn browse_file_and_served(sandbox: &Sandbox, arguments: &str, scenario: &str, facts: serde_json::Value) {
+    report(sandbox, arguments);
+    browse_in_both(sandbox, scenario, facts.clone());
+    let server = Server::of(sandbox, arguments);
+    browse_page(sandbox, "chromium", &server.address, scenario, &facts);
+}
+
+#[test]
+#[ignore = "needs the browsers and npm ci"]
+fn a_click_on_a_wait_goes_to_what_ended_it_and_back() {
+    let facts = json!({"wait": [12 * MS, 19 * MS], "waiter": "rank 0 thread 0", "late": "rank 37 thread 0"});
+    browse_file_and_served(&late_rank(60), "run --clocks keep", "release", facts);
+}
+
+#[test]
+#[ignore = "needs the browsers, npm ci and ../shared"]
+fn a_click_on_a_kernel_goes_to_its_launch_and_back() {
+    let run = corpus("chrome/public-nanogpt-8-ranks/rank1.json.gz");
+    let facts = json!({"kernel": "FlashAttnBwdSm90", "call": "cudaLaunchKernel", "caller": "flash_attn_3::bwd"});
+    browse_file_and_served(&Sandbox::new(), run.to_str().unwrap(), "launch", facts);
+}
+
+#[test]
+#[ignore = "needs the browsers and npm ci"]
+fn a_search_goes_on_from_the_view_and_stops_at_each_of_several_at_one_instant() {
+    let facts = json!({"name": "MPI_Barrier", "here": 9 * MS, "next": 10 * MS + 2000});
+    browse_file_and_served(&late_rank(4), "run --clocks keep", "searchFromHere", facts);
+
+    let sandbox = Sandbox::new();
+    let event =
+        |name, phase, time| json!({"ph": phase, "pid": 1, "tid": 1, "name": name, "ts": time, "dur": 1000, "s": "t"});
+    let ticks =
+        [("tick", 200), ("tick", 200), ("tick2", 200), ("tick", 700)].map(|(name, time)| event(name, "i", time));
+    sandbox.write("ties.json", json!([&[event("outer", "X", 0)], &ticks[..]].concat()).to_string());
+    browse_file_and_served(&sandbox, "ties.json", "ties", json!({"name": "tick", "count": 4}));
+}
+
+#[test]
+#[ignore = "needs the browsers and npm ci"]
+fn back_undoes_a_zoom_the_link_is_copied_and_typing_changes_no_switch() {
+    browse_in_both(&late_rank(4), "manners", json!({}));
+}
+
+#[test]
+#[ignore = "needs the browsers and npm ci"]
+fn the_late_one_of_600_ranks_is_named_and_reached_on_a_narrow_screen() {
+    let sandbox = Sandbox::new();
+    let scripts = (0..600).map(|rank| {
+        let mut script = Script::rank(rank, 600, 0);
+        for start in (0..5).map(|step| step * 10 * MS) {
+            let arrival = start + if rank == LATE_RANK { 9 * MS } else { 5 * MS };
+            script.collective((arrival, start + 9 * MS + 1000), MPI_BARRIER_BEGIN, 0);
+        }
+        script
+    });
+    save_run(&sandbox, &Vec::from_iter(scripts));
+    report(&sandbox, "run --clocks keep");
+    browse_in_both(&sandbox, "wideMap", json!({"late": LATE_RANK}));
+}
+
+#[test]
+#[ignore = "needs the browsers and npm ci"]
+fn short_lived_processes_share_a_row() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("naps.sh", "for nap in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do sleep 0.05; done; exit 0");
+    record(&sandbox, "sh naps.sh").ok();
+    browse_file_and_served(&sandbox, "trace.bin", "folded", json!({"command": "sleep", "count": 20}));
+}
+
+#[test]
+#[ignore = "needs the browsers and npm ci"]
+fn a_served_critical_path_is_exact_and_a_stalled_server_is_told_of() {
+    const STEPS: u64 = 30_000;
+    let sandbox = Sandbox::new();
+    // The ranks are late in turn, so the path changes rank in every step.
+    let scripts = [0, 1].map(|rank| {
+        let mut script = Script::rank(rank, 2, 0);
+        for step in 0..STEPS {
+            let arrival = step * 1000 + if step % 2 == rank { 900 } else { 100 };
+            script.collective((arrival, step * 1000 + 950), MPI_BARRIER_BEGIN, 0);
+        }
+        script
+    });
+    save_run(&sandbox, &scripts);
+    let server = Server::of(&sandbox, "run --clocks keep");
+    let moments = [20_001, 20_002, 20_003, 20_004].map(|step| [step * 1000 + 500, step % 2]);
+    browse_page(&sandbox, "chromium", &server.address, "exactPath", &json!({"moments": moments}));
+    browse_page(&sandbox, "chromium", &server.address, "stalled", &json!({}));
 }

@@ -26,9 +26,12 @@ mod gpu_simulated;
 mod hostile;
 mod html;
 mod html_jobs;
+#[cfg(target_os = "linux")]
+mod html_laws;
 mod layers;
 #[cfg(target_os = "linux")]
 mod leftovers;
+mod manual;
 mod misread;
 mod mpi;
 mod nsight_input;

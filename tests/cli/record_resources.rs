@@ -37,7 +37,7 @@ fn page_faults_go_to_the_one_of_several_short_functions_that_takes_them() {
 #[test]
 fn the_bytes_of_files_are_counted_however_they_are_moved() {
     let (sandbox, tables, _) = recorded("files");
-    tables.row("processes", json!({"read_bytes": 5 * MEBIBYTE, "written_bytes": 6 * MEBIBYTE}));
+    tables.row("processes", json!({"read_bytes": 6 * MEBIBYTE, "written_bytes": 6 * MEBIBYTE}));
     let text = sandbox.tracemill("convert trace.bin --stats=io,memory", &[]).ok();
     assert_eq!(text.matches("not recorded").count(), 2, "{text}");
 

@@ -1,4 +1,4 @@
-//! The rules of `docs/recording-safety.md`: stacks, handlers, `fork`, descriptors, the disk and signals.
+//! The rules of `docs/contributing/recording-safety.md`: stacks, handlers, `fork`, descriptors, the disk and signals.
 
 use crate::support::recording::*;
 use crate::support::*;

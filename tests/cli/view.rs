@@ -10,9 +10,9 @@ use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
-struct Server {
+pub struct Server {
     process: Child,
-    address: String,
+    pub address: String,
     host: String,
     /// Of the page.
     path: String,
@@ -33,8 +33,8 @@ impl Server {
         Self { process, host: host.into(), path: format!("/{path}"), address }
     }
 
-    fn of(sandbox: &Sandbox, trace: &str) -> Self {
-        Self::start(&mut sandbox.tracemill_command("view --no-browser", &[trace.as_ref()]))
+    pub fn of(sandbox: &Sandbox, arguments: &str) -> Self {
+        Self::start(&mut sandbox.tracemill_command(&format!("view --no-browser {arguments}"), &[]))
     }
 
     /// The status, and the rest of the response.

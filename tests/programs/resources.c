@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,7 +45,7 @@ static void faults(void) {
     }
 }
 
-/* Writes 6 MiB of files and reads 5, in three ways each. What goes through the pipe is no file I/O. */
+/* Writes 6 MiB of files and reads 6, in several ways. What goes to a pipe or to /dev/null is no file I/O. */
 static void files(void) {
     static char block[MEBIBYTE];
     int file = open("data", O_RDWR | O_CREAT | O_TRUNC, 0600), ends[2];
@@ -53,6 +54,9 @@ static void files(void) {
     moved += pwrite(file, block, MEBIBYTE, 0) + pread(file, block, MEBIBYTE, 0);
     lseek(file, 0, SEEK_SET);
     for (int i = 0; i < 2; i++) moved += read(file, block, MEBIBYTE);
+    int void_file = open("/dev/null", O_WRONLY);
+    moved += sendfile(void_file, file, NULL, MEBIBYTE);
+    close(void_file);
     close(file);
     if (pipe(ends) != 0) exit(1);
     for (int i = 0; i < 1000; i++) {
@@ -64,7 +68,7 @@ static void files(void) {
     rewind(stream);
     while (fgets(block, 100, stream)) moved += strlen(block);
     fclose(stream);
-    if (moved != 11 * MEBIBYTE) exit(1);
+    if (moved != 12 * MEBIBYTE) exit(1);
 }
 
 static void work_for(long milliseconds) {

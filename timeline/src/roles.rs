@@ -37,6 +37,7 @@ const LOCKING_CALLS: [&str; 9] = [
     "omp_set_lock",
     "omp_unset_lock",
 ];
+const FREEING_CALLS: [&str; 6] = ["free", "cfree", "realloc", "munmap", "madvise", "operator delete"];
 const OPENMP_RUNTIMES: [&str; 4] = ["/libgomp", "/libomp", "/libiomp", "/libnvomp"];
 const BLOCKING_CALLS: &str = "read pread readv preadv write pwrite writev pwritev open openat creat close fsync fdatasync \
     sync syncfs msync sendfile copy_file_range flock fopen fclose fread fwrite fflush fgets fputs getline getdelim fprintf \
@@ -54,6 +55,7 @@ pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
     };
     let is_unmapped = name == "(generated code)";
     let is_library = class == Class::Work && is_in_library(name, spec.file, spec.object);
+    let in_c_library = name.trim_start_matches("__GI_").trim_start_matches('_').trim_start_matches("libc_");
     let has_wrappers_name = || WRAPPERS.split(' ').any(|wrapper| name.rsplit('.').next() == Some(wrapper));
     StateRole {
         is_mpi_call: is_mpi_call(name),
@@ -63,9 +65,8 @@ pub fn usual_role(spec: &StateSpec, class: Class) -> StateRole {
         is_runtime: !is_construct && OPENMP_RUNTIMES.iter().any(|runtime| spec.object.contains(runtime)),
         is_nameless: function_names::is_address(name),
         is_construct: is_construct || name.starts_with("!$omp"),
-        takes_lock: LOCKING_CALLS
-            .iter()
-            .any(|call| name.trim_start_matches("__GI_").trim_start_matches('_').starts_with(call)),
+        takes_lock: LOCKING_CALLS.iter().any(|call| in_c_library.starts_with(call)),
+        frees_memory: is_library && FREEING_CALLS.iter().any(|call| in_c_library.starts_with(call)),
         is_task: name.starts_with("OpenMP task") || name.starts_with("!$omp task"),
         is_dynamic_loop: is_construct && ["dynamic", "guided", "OpenMP loop"].iter().any(|word| name.contains(word)),
         is_step: false,

@@ -1,4 +1,4 @@
-//! How long commands of each pair of names ran together.
+//! How long commands of each pair of names ran together on one device.
 //!
 //! With k(a) commands of name a running, the overlap of a and b is the integral of k(a)·k(b), and
 //! that of a with itself the integral of k(a)·(k(a) − 1)/2. A name's products are settled whenever
@@ -6,6 +6,7 @@
 
 use super::Groups;
 use crate::Options;
+use crate::explain::devices::device_of;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use tracemill_model::*;
@@ -28,8 +29,9 @@ struct Running {
 pub struct Overlaps {
     filter: CommandFilter,
     groups: Groups,
-    running: Vec<Running>,
-    ends: BinaryHeap<Reverse<(Nanos, u32)>>,
+    /// By device.
+    running: PerLocation<Vec<Running>>,
+    ends: BinaryHeap<Reverse<(Nanos, Location, u32)>>,
     /// Pairs repeat until the list is merged. That takes a third of a hash table's memory.
     pieces: Vec<([u32; 2], Nanos)>,
     merge_at: usize,
@@ -44,14 +46,15 @@ impl Overlaps {
         Self { filter, groups, running, ends, pieces, merge_at: 1 << 16, gave_up: false }
     }
 
-    fn change(&mut self, group: u32, time: Nanos, by: i64) {
-        let Some(index) = self.running.iter().position(|running| running.group == group) else {
-            self.running.push(Running { group, count: 1, since: time });
-            self.gave_up |= self.running.len() > NAMES_AT_ONCE;
+    fn change(&mut self, device: Location, group: u32, time: Nanos, by: i64) {
+        let all = self.running.of(device);
+        let Some(index) = all.iter().position(|running| running.group == group) else {
+            all.push(Running { group, count: 1, since: time });
+            self.gave_up |= all.len() > NAMES_AT_ONCE;
             return;
         };
-        let own = self.running[index];
-        for other in &self.running {
+        let own = all[index];
+        for other in &*all {
             let pairs = if other.group == group { own.count * (own.count - 1) / 2 } else { own.count * other.count };
             let overlap = pairs.saturating_mul(time - own.since.max(other.since));
             if overlap > 0 {
@@ -59,8 +62,8 @@ impl Overlaps {
             }
         }
         match own.count.saturating_add_signed(by) {
-            0 => drop(self.running.swap_remove(index)),
-            count => self.running[index] = Running { group, count, since: time },
+            0 => drop(all.swap_remove(index)),
+            count => all[index] = Running { group, count, since: time },
         }
         if self.pieces.len() >= self.merge_at {
             self.merge();
@@ -78,9 +81,11 @@ impl Overlaps {
     }
 
     fn end_until(&mut self, time: Nanos) {
-        while let Some(&Reverse((end, group))) = self.ends.peek().filter(|next| next.0.0 <= time && !self.gave_up) {
+        while let Some(&Reverse((end, device, group))) =
+            self.ends.peek().filter(|next| next.0.0 <= time && !self.gave_up)
+        {
             self.ends.pop();
-            self.change(group, end, -1);
+            self.change(device, group, end, -1);
         }
     }
 }
@@ -97,8 +102,9 @@ impl Analysis for Overlaps {
             {
                 let group = self.groups.of(catalog, command);
                 self.end_until(record.time);
-                self.change(group, record.time, 1);
-                self.ends.push(Reverse((command.end, group)));
+                let device = device_of(catalog, record.location);
+                self.change(device, group, record.time, 1);
+                self.ends.push(Reverse((command.end, device, group)));
             }
         }
     }

@@ -5,7 +5,7 @@ use super::blame::{is_between_commands, names_on};
 use super::history::{Change, History};
 use super::result::{CriticalTime, Segment, Who};
 use super::sets::SetId;
-use super::{Findings, Role, rank_of};
+use super::{Findings, Role, Trail, rank_of};
 use crate::tally::{share, slot};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -122,7 +122,12 @@ impl RunState<'_> {
     }
 }
 
-pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::Result<CriticalPath> {
+pub fn follow(
+    catalog: &Catalog,
+    findings: &Findings,
+    history: History,
+    mut trail: Option<&mut Trail>,
+) -> io::Result<CriticalPath> {
     let zeros = vec![0; findings.accounts.all.len()];
     let mut path = CriticalPath { times: zeros.clone(), stuck: zeros, ..CriticalPath::default() };
     let Some(last) = findings.essential(catalog).min_by_key(|track| Reverse(track.needed_until)) else {
@@ -141,11 +146,19 @@ pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::R
         current: Some(last.location),
     };
     let mut later = last.needed_until;
+    // The earliest stretch so far, which may still grow. A trail gets each whole, however many there are.
+    let mut open: Option<(Location, Range<Nanos>)> = None;
     let mut go_back = |state: &mut RunState, time: Nanos| {
         if time < later {
             if let Some((account, waits)) = state.step() {
                 path.stuck[account as usize] += if waits { later - time } else { 0 };
                 path.add(findings, account, time..later);
+                if let Some((trail, (location, _))) = trail.as_mut().zip(findings.accounts.all[account as usize].owner)
+                {
+                    let ended = open.take_if(|(owner, stretch)| *owner != location || stretch.start != later);
+                    ended.into_iter().for_each(|stretch| trail.critical_path.push(stretch));
+                    open.get_or_insert((location, time..later)).1.start = time;
+                }
             }
             later = time;
         }
@@ -161,6 +174,9 @@ pub fn follow(catalog: &Catalog, findings: &Findings, history: History) -> io::R
         }
     })?;
     go_back(&mut state, findings.window.start);
+    if let Some((trail, first)) = trail.zip(open) {
+        trail.critical_path.push(first);
+    }
     Ok(path)
 }
 

@@ -85,7 +85,7 @@ pub fn of_run(folding: &Folding, findings: &Findings, found: &Found, summary: &S
         hotspots_of_busiest: hotspots.among(&of_busiest),
         unlikeness: unlikeness(catalog, &of_busiest, &by_path),
         blocking: blocking_calls(catalog, &hotspots, &by_path),
-        kernel: kernel_time(findings, &hotspots, &work, found.gain_without_kernel),
+        kernel: kernel_time(catalog, findings, &hotspots, &work, found),
         crowded_cpus: super::binding::crowded_cpus(catalog, findings),
         growing_memory: super::memory::steady_growth(catalog, findings),
         stripped: most_stripped(catalog, &by_path),
@@ -115,12 +115,20 @@ pub fn of_run(folding: &Folding, findings: &Findings, found: &Found, summary: &S
 }
 
 /// `work` has the items that are work, each with its time.
-fn kernel_time(findings: &Findings, hotspots: &Hotspots, work: &[(&Item, &f64)], gain: f64) -> Option<KernelTime> {
+fn kernel_time(
+    catalog: &Catalog,
+    findings: &Findings,
+    hotspots: &Hotspots,
+    work: &[(&Item, &f64)],
+    found: &Found,
+) -> Option<KernelTime> {
     let times = Vec::from_iter(work.iter().map(|&(item, time)| (item.path, time.min(item.in_kernel as f64))));
     let faults = Vec::from_iter(work.iter().map(|(item, _)| (item.path, item.page_faults as f64)));
     let [time, page_faults] = [&times, &faults].map(|amounts| amounts.iter().map(|&(_, own)| own).sum::<f64>() as u64);
     (time > 0).then(|| KernelTime {
-        gain: gain.round() as Nanos,
+        gain: found.gain_without_kernel.round() as Nanos,
+        gain_without_faults: found.gain_without_faults.round() as Nanos,
+        frees_memory: work.iter().any(|(item, _)| item.frees_memory(catalog)),
         functions: hotspots.among(&times),
         faulting: hotspots.among(&faults),
         time,

@@ -5,8 +5,10 @@ use super::result::Times;
 use tracemill_model::WaitKind;
 use tracemill_sdk::Nanos;
 
-/// A run uses as many cores as it has busy threads for this share of its window.
+/// A run uses as many cores as it has busy threads for this share of its window. One that is set against other sizes has its
+/// cores even if it is nearly all serial.
 const IN_USE: f64 = 0.05;
+const IN_USE_FOR_SCALING: f64 = 0.01;
 
 /// The part of one thread's wait in which it left one of those cores idle.
 pub struct Idleness {
@@ -32,9 +34,9 @@ fn narrowed(time: u128) -> Nanos {
 
 impl Occupancy {
     /// `start` is the time that an interpreter took to get going, which says nothing of the program.
-    pub fn cores_in_use(time_with: &[Nanos], start: f64) -> usize {
+    pub fn cores_in_use(time_with: &[Nanos], start: f64, for_scaling: bool) -> usize {
         let window = time_with.iter().sum::<Nanos>() as f64;
-        let least = IN_USE * (window - start).max(IN_USE * window);
+        let least = if for_scaling { IN_USE_FOR_SCALING } else { IN_USE } * (window - start).max(IN_USE * window);
         let mut time = 0;
         let is_enough = |&own: &Nanos| {
             time += own;

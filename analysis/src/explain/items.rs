@@ -47,6 +47,17 @@ impl Item {
         }
     }
 
+    pub fn frees_memory(&self, catalog: &Catalog) -> bool {
+        self.in_kernel > 0 && catalog.path_states(self.path).iter().any(|&state| catalog[state].role.frees_memory)
+    }
+
+    /// Whether its time in the kernel goes on taking page faults, or on giving memory back.
+    pub fn is_in_kernel_for_memory(&self, catalog: &Catalog) -> bool {
+        /// In nanoseconds. Where faults would have to be slower to explain the time, they do not.
+        const SLOWEST_PAGE_FAULT: u64 = 20_000;
+        self.page_faults.saturating_mul(SLOWEST_PAGE_FAULT) >= self.in_kernel || self.frees_memory(catalog)
+    }
+
     pub fn is_work(&self, catalog: &Catalog) -> bool {
         self.rested_since.is_none() && catalog[self.path].state.is_none_or(|state| catalog[state].class == Class::Work)
     }

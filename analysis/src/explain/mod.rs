@@ -27,6 +27,7 @@ mod sweep;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod wait_graph;
 mod wait_map;
 
@@ -36,6 +37,7 @@ pub use result::*;
 pub use roles::Role;
 pub use runtimes::{Runtimes, Start};
 pub use tables::TABLES;
+pub use trail::{Jump, JumpKind, Trail};
 
 use crate::Options;
 use std::ops::Range;
@@ -150,11 +152,10 @@ impl Explain {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);
         let is_read = |table: &str| !options.unread.contains(&table);
         let history = (is_read("critical_path") || is_read("critical_segments")).then(history::History::default);
-        let wait_map = options.for_page.then(|| wait_map::Collector::new(window.start));
         // A page chooses its rows by blame, and a scenario may name a path that only had some.
         let is_blame_read = is_read("blame") || options.for_page || !options.what_if.is_empty();
         Self {
-            sweep: Sweep::new(window, is_blame_read, history, wait_map),
+            sweep: Sweep::new(window, is_blame_read, history, options),
             is_blame_read,
             what_if: options.what_if.clone(),
             for_scaling: options.for_scaling,
@@ -171,13 +172,14 @@ impl Explain {
 
     /// `duration` is the length of the whole run. It fails if a `--what-if` matches nothing.
     pub fn finish(self, catalog: &Catalog, summary: &mut Summary, duration: Nanos) -> Result<Explanation, OptionError> {
-        let Swept { mut findings, history, steps, wait_map } = self.sweep.finish(catalog, duration);
+        let Swept { mut findings, history, steps, wait_map, mut trail } = self.sweep.finish(catalog, duration);
         let mut left_out = |error: std::io::Error| {
             let advice = format!("The critical path or the causes are left out: {error}.");
             let anomaly = Anomaly { kind: "no_critical_path", advice: &advice };
             summary.anomalies.record(anomaly, 1, "the run", Place::WholeFile);
         };
-        let follow = |history| critical_path::follow(catalog, &findings, history).map_err(&mut left_out).ok();
+        let follow =
+            |history| critical_path::follow(catalog, &findings, history, trail.as_mut()).map_err(&mut left_out).ok();
         let path = history.and_then(follow).unwrap_or_default();
         let folding = &causes::Folding::new(catalog);
         let found = causes::find(folding, &mut findings, steps, &self.what_if, duration, wait_map.is_some())?
@@ -189,9 +191,7 @@ impl Explain {
         let clocks_disagree =
             summary.anomalies.count("receive_before_send") + summary.anomalies.count("collective_left_early") > 0;
         let workers = efficiency::workers(catalog, &findings);
-        let wait_map = wait_map.and_then(|map| {
-            wait_map::of_training(catalog, &findings.devices).or_else(|| map.finish(catalog, &findings))
-        });
+        let (wait_map, idle_cores) = wait_map.map(|map| map.finish(catalog, &findings)).unwrap_or_default();
         let efficiency = efficiency::of_run(catalog, &findings, &workers, &found, duration);
         let diagnosis = diagnosis::of_run(folding, &findings, &found, summary);
         let spending = self.for_scaling.then(|| spending::of_run(folding, &findings, &found, &efficiency, &diagnosis));
@@ -207,6 +207,8 @@ impl Explain {
             blame: if self.is_blame_read { blame::blame(catalog, &findings) } else { Vec::new() },
             critical_path: path.profile(catalog, &findings),
             wait_map,
+            idle_cores,
+            trail,
             critical_segments: path.segments(catalog),
             balance: self.balance_floor.map(|floor| balance::nodes(catalog, &findings, floor, clocks_disagree)),
             devices: findings.devices,

@@ -32,6 +32,9 @@ pub struct Explanation {
     pub balance: Option<Vec<BalanceNode>>,
     /// For the page, if anyone waited.
     pub wait_map: Option<WaitMap>,
+    /// For the page too, if the workers are cores: their idle time in equal stretches of the window.
+    pub idle_cores: Option<Vec<(Range<Nanos>, Nanos)>>,
+    pub trail: Option<super::Trail>,
     /// For a comparison with runs of other sizes.
     pub spending: Vec<Spending>,
 }
@@ -150,10 +153,10 @@ pub struct ThreadTime {
 
 pub struct WaitMap {
     pub columns: Vec<WaitColumn>,
-    /// Each rank, or each thread of a lone process, with its waiting in each column.
-    pub rows: Vec<(Who, Vec<Nanos>)>,
-    /// Where the workers are cores, their idle time in each column.
-    pub idle_cores: Option<Vec<Nanos>>,
+    /// Each rank, or each thread of a lone process, with its waiting in each column where that is known.
+    pub rows: Vec<(Who, Vec<Option<Nanos>>)>,
+    /// The waiting that it leaves out, since it shows how ranks wait for each other.
+    pub within_ranks: Nanos,
 }
 
 pub struct WaitColumn {
@@ -239,6 +242,8 @@ pub struct Causes {
     pub unattributed: Nanos,
     /// The same costs by thread and call path, the dearest first.
     pub delays: Vec<Delay>,
+    /// The threads' work on the empty call path, which may have a cost like any other.
+    pub time_outside_calls: Nanos,
     /// How many share the work. A coordinator is not among them.
     pub workers: u64,
     /// Some dependencies were too far apart to be replayed, so gains may be too high.
@@ -357,6 +362,8 @@ impl Rise {
 /// A stretch in which a cause made one location late, and another waited for it.
 #[derive(Clone)]
 pub struct Occurrence {
+    /// That of the cause, if it is a function.
+    pub path: Option<CallPath>,
     pub late: Who,
     /// `None` if the others had yet to start.
     pub waiter: Option<Who>,
@@ -451,6 +458,9 @@ pub struct Hotspot {
 pub struct KernelTime {
     /// How much shorter the run would be without it.
     pub gain: Nanos,
+    /// Likewise, without the part that is for page faults and for freeing memory; and whether any is for the latter.
+    pub gain_without_faults: Nanos,
+    pub frees_memory: bool,
     /// The functions with the most of it, and those with the most page faults. The `time` of those is their faults.
     pub functions: Vec<Hotspot>,
     pub faulting: Vec<Hotspot>,
@@ -484,6 +494,8 @@ pub struct MemoryGrowth {
 pub struct Spending {
     /// Of a function or a call, or a description in brackets.
     pub name: String,
+    /// The name of the function's source, without its folder.
+    pub file: Option<String>,
     pub reason: Reason,
     pub time: f64,
 }

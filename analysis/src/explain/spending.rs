@@ -13,6 +13,9 @@ use tracemill_model::{Catalog, PathId, Workers};
 use tracemill_sdk::{CallPath, LocationKind};
 
 const NO_FUNCTION: &str = "(outside any traced call)";
+/// A lock puts threads out of step, so that the last then runs alone. If this share of a function's cost is from holding one,
+/// the rest follows from that.
+const HELD: f64 = 0.2;
 
 #[derive(Default)]
 struct Ledger(BTreeMap<(String, Reason), f64>);
@@ -82,6 +85,8 @@ fn waiting(found: &Found) -> Ledger {
         let alone = (cause.while_alone as f64).min(cost - holding);
         if cause.harm == Some(Harm::IdleDevice) || !cause.is_work {
             ledger.add(name, Reason::Overhead, cost);
+        } else if holding >= HELD * cost {
+            ledger.add(name, Reason::Contention, cost);
         } else {
             ledger.add(&name, Reason::Contention, holding);
             ledger.add(&name, Reason::Serial, alone);
@@ -118,5 +123,8 @@ pub fn of_run(
     all.add("(untraced)", Reason::Work, run.total.untraced as f64);
     all.add("(before the workers start)", Reason::Serial, run.unstarted as f64);
     all.add("(after workers have finished)", Reason::Serial, run.ended as f64);
-    all.0.into_iter().map(|((name, reason), time)| Spending { name, reason, time }).collect()
+    let with_files = folding.catalog.states.iter().filter(|state| !state.file.is_empty());
+    let files = BTreeMap::from_iter(with_files.map(|state| (without_parameters(&state.name), &state.file)));
+    let file_of = |name: &str| files.get(name).and_then(|file| file.rsplit('/').next()).map(String::from);
+    all.0.into_iter().map(|((name, reason), time)| Spending { file: file_of(&name), name, reason, time }).collect()
 }

@@ -1,11 +1,13 @@
 //! How long each rank, or each thread of a lone process, waited in each step of the run.
 //!
-//! A step ends with a collective of all ranks, or in a lone process with a barrier or the end of a region.
-//! A run with hardly any of those is cut into equal stretches of time.
+//! A step ends with a collective of all ranks, or in a lone process with a barrier or the end of a region. Steps count from 0, as
+//! the verdict's do. A run with hardly any of those is cut into equal stretches of time.
+//!
+//! Where ranks wait for each other, only that is shown. A late rank's idle threads would make it look like one that waits.
 
-use super::Findings;
 use super::devices::DeviceFindings;
 use super::result::{WaitColumn, WaitMap, Who};
+use super::{Findings, Role};
 use crate::tally::slot;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -13,36 +15,32 @@ use tracemill_model::{Catalog, Culprit, CulpritSet, Kind, Record, WaitKind};
 use tracemill_sdk::{Location, Nanos, PerLocation};
 
 const COLUMNS: u64 = 128;
-const FEWEST_STEPS: usize = 3;
+const FEWEST_STEPS: u64 = 3;
+
+type IdleStretches = Vec<(Range<Nanos>, Nanos)>;
 
 /// Sums by row and column. A column holds 2 to the power `shift` positions, which doubles when they run out.
 #[derive(Default)]
 struct Grid {
     shift: u32,
     rows: BTreeMap<Location, Vec<Nanos>>,
-    /// By column, when its last wait ends.
-    ends: Vec<Nanos>,
 }
 
 impl Grid {
     fn column_of(&mut self, position: u64) -> usize {
         while position >> self.shift >= COLUMNS {
             self.shift += 1;
-            let halve = |cells: &mut Vec<Nanos>, join: fn(Nanos, Nanos) -> Nanos| {
-                *cells = cells.chunks(2).map(|pair| pair.iter().copied().fold(0, join)).collect();
-            };
-            self.rows.values_mut().for_each(|cells| halve(cells, Nanos::saturating_add));
-            halve(&mut self.ends, Nanos::max);
+            for cells in self.rows.values_mut() {
+                *cells = cells.chunks(2).map(|pair| pair.iter().copied().fold(0, Nanos::saturating_add)).collect();
+            }
         }
         (position >> self.shift) as usize
     }
 
-    fn add(&mut self, row: Location, position: u64, waited: Nanos, end: Nanos) {
+    fn add(&mut self, row: Location, position: u64, waited: Nanos) {
         let column = self.column_of(position);
         let cell = slot(self.rows.entry(row).or_default(), column);
         *cell = cell.saturating_add(waited);
-        let last = slot(&mut self.ends, column);
-        *last = end.max(*last);
     }
 
     /// For a grid whose positions are the times since `origin`.
@@ -52,26 +50,59 @@ impl Grid {
         self.column_of(end.saturating_sub(1));
         while start < end {
             let cut = (start | ((1 << self.shift) - 1)).saturating_add(1).min(end);
-            self.add(row, start, cut - start, origin + cut);
+            self.add(row, start, cut - start);
             start = cut;
         }
     }
+
+    /// Whether anyone waited in the column of this position, or in a later one.
+    fn has(&self, position: u64) -> bool {
+        self.rows.values().any(|cells| cells.len() as u64 > position >> self.shift)
+    }
+
+    /// The times of the columns of such a grid.
+    fn stretches(&mut self, window: &Range<Nanos>) -> Vec<Range<Nanos>> {
+        let count = self.column_of((window.end - window.start).saturating_sub(1)) as u64 + 1;
+        let edge = |column: u64| window.start.saturating_add(column.saturating_mul(1 << self.shift)).min(window.end);
+        (0..count).map(|column| edge(column)..edge(column + 1)).collect()
+    }
+}
+
+/// The same waits, divided in both ways.
+#[derive(Default)]
+struct Waits {
+    by_step: Grid,
+    by_time: Grid,
+    total: Nanos,
+}
+
+#[derive(Clone, Default)]
+struct Thread {
+    row: Option<Location>,
+    /// The step in which its latest wait began.
+    waits_in: u64,
+    /// Its latest collective, which has no end yet while it is in it.
+    collective: Range<Nanos>,
 }
 
 #[derive(Default)]
 pub struct Collector {
     start: Nanos,
     processes: usize,
-    by_step: Grid,
-    by_time: Grid,
+    /// A launcher is a process too, and takes part in no collective.
+    ranks: usize,
+    between_ranks: Waits,
+    others: Waits,
     idle_cores: Grid,
+    threads: PerLocation<Thread>,
     /// By rank its collectives so far, and by thread the barriers that it has reached.
     passed: PerLocation<u64>,
-    /// The step in which each thread's latest wait began.
-    waits_in: PerLocation<u64>,
-    rows: PerLocation<Option<Location>>,
     barriers: u64,
     latest_barrier: Option<CulpritSet>,
+    /// From the first wait at each step's meeting to its end. A place holds 2 to the power `step_shift` steps, as a column does.
+    meetings: Vec<Option<Range<Nanos>>>,
+    step_shift: u32,
+    steps: u64,
 }
 
 impl Collector {
@@ -82,42 +113,65 @@ impl Collector {
     /// Follows the steps. The sweep must have had the record first.
     pub fn note(&mut self, catalog: &Catalog, record: &Record) {
         let location = record.location;
+        let process = catalog[location].process_location;
         match record.kind {
             Kind::Begin => {
                 self.processes = catalog.locations.partition_point(|info| info.parent.is_none());
-                let row = if self.processes > 1 { catalog[location].process_location } else { location };
-                *self.rows.of(location) = Some(row);
+                if self.ranks == 0 {
+                    self.ranks = catalog.locations[..self.processes].iter().filter(|info| info.is_rank).count().max(1);
+                }
+                self.threads.of(location).row = Some(if self.processes > 1 { process } else { location });
             }
-            _ if record.time < self.start => {}
-            Kind::CollectiveEnd { communicator, .. } if catalog[communicator].processes.len() >= self.processes => {
-                *self.passed.of(catalog[location].process_location) += 1;
+            Kind::CollectiveBegin { .. } => self.threads.of(location).collective = record.time..Nanos::MAX,
+            Kind::CollectiveEnd { communicator, start, .. } => {
+                self.threads.of(location).collective.end = record.time;
+                if catalog[communicator].processes.len() >= self.ranks && record.time >= self.start {
+                    let step = *self.passed.of(process);
+                    *self.passed.of(process) += 1;
+                    self.extend_meeting(step, start..record.time);
+                }
             }
+            Kind::WaitBegin { .. } if record.time < self.start => {}
             Kind::WaitBegin { .. } if self.processes > 1 => {
-                *self.waits_in.of(location) = *self.passed.of(catalog[location].process_location);
+                self.threads.of(location).waits_in = *self.passed.of(process)
             }
             Kind::WaitBegin { kind: WaitKind::Barrier | WaitKind::RegionEnd, culprit: Culprit::Set(set), .. } => {
                 self.barriers += u64::from(self.latest_barrier.replace(set) != Some(set));
                 *self.passed.of(location) = self.barriers;
-                *self.waits_in.of(location) = self.barriers - 1;
+                self.threads.of(location).waits_in = self.barriers - 1;
+                self.extend_meeting(self.barriers - 1, record.time..record.time);
             }
             Kind::WaitBegin { .. } => {
-                *self.waits_in.of(location) = self.barriers.saturating_sub(1).max(*self.passed.of(location));
+                self.threads.of(location).waits_in = self.barriers.saturating_sub(1).max(*self.passed.of(location));
             }
             _ => {}
         }
     }
 
-    pub fn add(&mut self, location: Location, wait: Range<Nanos>) {
-        let step = *self.waits_in.of(location);
-        if let Some(row) = *self.rows.of(location) {
-            self.add_to_row(row, step, wait);
+    fn extend_meeting(&mut self, step: u64, time: Range<Nanos>) {
+        let span = |one: Range<Nanos>, other: Range<Nanos>| one.start.min(other.start)..one.end.max(other.end);
+        while step >> self.step_shift >= COLUMNS {
+            self.step_shift += 1;
+            self.meetings = self.meetings.chunks(2).map(|pair| pair.iter().flatten().cloned().reduce(span)).collect();
         }
+        let meeting = slot(&mut self.meetings, (step >> self.step_shift) as usize);
+        *meeting = meeting.take().into_iter().chain([time]).reduce(span);
+        self.steps = self.steps.max(step + 1);
+    }
+
+    pub fn add(&mut self, location: Location, kind: WaitKind, wait: Range<Nanos>) {
+        let Thread { waits_in, collective, .. } = self.threads.of(location).clone();
+        if self.processes <= 1 && matches!(kind, WaitKind::Barrier | WaitKind::RegionEnd) && !wait.is_empty() {
+            self.extend_meeting(waits_in, wait.clone());
+        }
+        // The threads of one rank have barriers too.
+        let is_between_ranks =
+            kind.is_communication() && (kind != WaitKind::Barrier || collective.contains(&wait.start));
+        self.add_to_step(location, waits_in, wait, is_between_ranks && self.processes > 1);
     }
 
     pub fn add_to_first_step(&mut self, location: Location, wait: Range<Nanos>) {
-        if let Some(row) = *self.rows.of(location) {
-            self.add_to_row(row, 0, wait);
-        }
+        self.add_to_step(location, 0, wait, false);
     }
 
     /// Which cores count is only known at the end, so each has a row until then.
@@ -125,69 +179,103 @@ impl Collector {
         self.idle_cores.add_over_time(Location(core as u32), self.start, idle);
     }
 
-    fn add_to_row(&mut self, row: Location, step: u64, wait: Range<Nanos>) {
-        if !wait.is_empty() {
-            self.by_step.add(row, step, wait.end - wait.start, wait.end);
-            self.by_time.add_over_time(row, self.start, wait);
-        }
+    fn add_to_step(&mut self, location: Location, step: u64, wait: Range<Nanos>, is_between_ranks: bool) {
+        let Some(row) = self.threads.of(location).row.filter(|_| !wait.is_empty()) else { return };
+        let waits = if is_between_ranks { &mut self.between_ranks } else { &mut self.others };
+        waits.total = waits.total.saturating_add(wait.end - wait.start);
+        waits.by_step.add(row, step, wait.end - wait.start);
+        waits.by_time.add_over_time(row, self.start, wait);
     }
 
-    /// `None` if nobody waited.
-    pub fn finish(mut self, catalog: &Catalog, findings: &Findings) -> Option<WaitMap> {
-        let end = findings.window.end;
-        let cores =
-            findings.occupancy.as_ref().filter(|occupancy| occupancy.idle() > 0).map(|occupancy| occupancy.cores);
-        let has_steps = self.by_step.ends.len() >= FEWEST_STEPS && cores.is_none();
-        let mut grid = if has_steps { self.by_step } else { self.by_time };
-        if grid.ends.is_empty() && cores.is_none() {
+    /// The map if anyone waited, and the idle time of the cores if those are the workers.
+    pub fn finish(mut self, catalog: &Catalog, findings: &Findings) -> (Option<WaitMap>, Option<IdleStretches>) {
+        let occupancy = findings.occupancy.as_ref().filter(|occupancy| occupancy.idle() > 0);
+        let idle_cores = occupancy.map(|occupancy| self.idleness(occupancy.cores, &findings.window));
+        (of_training(catalog, &findings.devices).or_else(|| self.into_map(catalog, findings)), idle_cores)
+    }
+
+    fn idleness(&mut self, cores: usize, window: &Range<Nanos>) -> IdleStretches {
+        let mut stretches = Vec::from_iter(self.idle_cores.stretches(window).into_iter().map(|time| (time, 0)));
+        for (_, cells) in self.idle_cores.rows.range(..Location(cores as u32)) {
+            for ((_, idle), &cell) in stretches.iter_mut().zip(cells) {
+                *idle = cell.saturating_add(*idle);
+            }
+        }
+        stretches
+    }
+
+    /// What follows the last meeting is one more step, if anyone waits in it.
+    fn columns_of_steps(&mut self, grid: &mut Grid, window: &Range<Nanos>) -> Vec<WaitColumn> {
+        let mut last_step = self.steps - 1;
+        let last_column = grid.column_of(last_step);
+        if grid.rows.values().any(|cells| cells.len() > last_column + 1) {
+            last_step += 1;
+            self.extend_meeting(last_step, window.end..window.end);
+        }
+        let mut latest = window.start..window.start;
+        let mut columns = Vec::new();
+        for (column, meeting) in (0..).zip(&self.meetings) {
+            let steps = column << self.step_shift..=last_step.min(((column + 1) << self.step_shift) - 1);
+            // Nested teams meet side by side, so a step may begin before the last has ended, or lie within that.
+            let meeting = meeting.clone().unwrap_or(latest.clone());
+            let time = latest.end.min(meeting.start).max(window.start)..meeting.end.min(window.end);
+            if !time.is_empty() {
+                latest = time;
+            } else if !grid.has(*steps.start()) {
+                break;
+            }
+            columns.push(WaitColumn { steps: Some(steps), time: latest.clone() });
+        }
+        columns
+    }
+
+    fn into_map(mut self, catalog: &Catalog, findings: &Findings) -> Option<WaitMap> {
+        let (waits, within_ranks) = match self.between_ranks.total {
+            0 => (std::mem::take(&mut self.others), 0),
+            _ => (std::mem::take(&mut self.between_ranks), self.others.total),
+        };
+        let has_steps = self.steps >= FEWEST_STEPS;
+        let mut grid = if has_steps { waits.by_step } else { waits.by_time };
+        if waits.total == 0 {
             return None;
         }
-        if !has_steps {
-            let count = grid.column_of(end - 1 - self.start) as u64 + 1;
-            let end_of = |column: u64| self.start.saturating_add(column.saturating_mul(1 << grid.shift)).min(end);
-            grid.ends = (1..=count).map(end_of).collect();
-        }
-        let mut start = self.start;
-        let columns = Vec::from_iter(grid.ends.iter().zip(0..).map(|(&end, column): (_, u64)| {
-            let steps = has_steps.then(|| (column << grid.shift) + 1..=(column + 1) << grid.shift);
-            let end = end.max(start);
-            WaitColumn { steps, time: std::mem::replace(&mut start, end)..end }
-        }));
-        if cores.is_none() {
-            for row in findings.threads(catalog).filter_map(|thread| *self.rows.of(thread.location)) {
-                grid.rows.entry(row).or_default();
+        let columns = match has_steps {
+            true => self.columns_of_steps(&mut grid, &findings.window),
+            false => {
+                grid.stretches(&findings.window).into_iter().map(|time| WaitColumn { steps: None, time }).collect()
+            }
+        };
+        // The one that is always late has never waited, but neither has one that only starts the others. Where threads come and
+        // go, only steps tell who is of the party.
+        for thread in findings.threads(catalog) {
+            let is_launcher = self.ranks > 1 && !catalog[catalog[thread.location].process_location].is_rank;
+            let works = thread.role.is_measured() || thread.role == Role::Host;
+            if works && !is_launcher && (has_steps || findings.occupancy.is_none()) {
+                self.threads.of(thread.location).row.map(|row| grid.rows.entry(row).or_default());
             }
         }
         let mut rows = Vec::from_iter(grid.rows.into_iter().map(|(location, mut cells)| {
             cells.resize(columns.len(), 0);
-            (Who::new(catalog, location), cells)
+            (Who::new(catalog, location), cells.into_iter().map(Some).collect())
         }));
-        rows.sort_by_key(|row| row.0.order());
-        let idle_cores = cores.map(|cores| {
-            self.idle_cores.column_of(end - 1 - self.start);
-            let mut sums = vec![0; columns.len()];
-            for cells in self.idle_cores.rows.range(..Location(cores as u32)).map(|(_, cells)| cells) {
-                sums.iter_mut().zip(cells).for_each(|(sum, cell): (&mut Nanos, _)| *sum = sum.saturating_add(*cell));
-            }
-            sums
-        });
-        Some(WaitMap { columns, rows, idle_cores })
+        rows.sort_by_key(|(who, _)| who.order());
+        Some(WaitMap { columns, rows, within_ranks })
     }
 }
 
 /// The map of a training run: the waiting in collectives, in the profiler's own steps.
-pub fn of_training(catalog: &Catalog, devices: &DeviceFindings) -> Option<WaitMap> {
+fn of_training(catalog: &Catalog, devices: &DeviceFindings) -> Option<WaitMap> {
     let steps = Vec::from_iter(devices.steps.iter().filter(|step| step.wait.is_some()));
     let numbers = Vec::from_iter(BTreeSet::from_iter(steps.iter().map(|step| step.number)));
     let width = numbers.len().div_ceil(COLUMNS as usize).max(1);
     let mut columns = Vec::from_iter(
         numbers.chunks(width).map(|group| WaitColumn { steps: Some(group[0]..=group[group.len() - 1]), time: 0..0 }),
     );
-    let mut rows = BTreeMap::<u32, Vec<Nanos>>::new();
+    let mut rows = BTreeMap::<u32, Vec<Option<Nanos>>>::new();
     for step in steps {
         let column = numbers.partition_point(|&number| number < step.number) / width;
-        let cell = &mut rows.entry(step.process).or_insert_with(|| vec![0; columns.len()])[column];
-        *cell = cell.saturating_add(step.wait.unwrap_or(0));
+        let cell = &mut rows.entry(step.process).or_insert_with(|| vec![None; columns.len()])[column];
+        *cell = step.wait.map(|wait| wait.saturating_add(cell.unwrap_or(0)));
         let time = &mut columns[column].time;
         *time = if time.end == 0 {
             step.time.clone()
@@ -198,5 +286,5 @@ pub fn of_training(catalog: &Catalog, devices: &DeviceFindings) -> Option<WaitMa
     let processes = (0..).map(Location).zip(&catalog.locations).take_while(|(_, info)| info.parent.is_none());
     let rows =
         processes.filter_map(|(location, info)| Some((Who::new(catalog, location), rows.remove(&info.process)?)));
-    (!columns.is_empty()).then(|| WaitMap { columns, rows: rows.collect(), idle_cores: None })
+    (!columns.is_empty()).then(|| WaitMap { columns, rows: rows.collect(), within_ranks: 0 })
 }

@@ -4,7 +4,7 @@
 //! | signature | header, block | header, block | … | last header |
 //! ```
 //!
-//! A block is some consecutive events of one thread, and needs nothing else to be read. `docs/recording-format.md` has the bytes.
+//! A block is some consecutive events of one thread, and needs nothing else to be read. `docs/contributing/recording-format.md` has the bytes.
 
 mod block;
 mod reader;

@@ -1,4 +1,4 @@
-//! The top layer: the functions that stand in for the program's. `docs/recording-safety.md` says which of them may
+//! The top layer: the functions that stand in for the program's. `docs/contributing/recording-safety.md` says which of them may
 //! run in a signal handler, and so must keep to the rules of the lower layers.
 //!
 //! ```text

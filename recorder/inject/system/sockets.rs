@@ -4,6 +4,8 @@ use super::sys::{address_of, number, syscall};
 
 pub enum DescriptorKind {
     File,
+    /// `/dev/null` and its like, which never wait and store nothing.
+    Void,
     Pipe,
     Socket,
     /// Such as a terminal.
@@ -33,8 +35,9 @@ pub fn describe(descriptor: i32) -> Option<Description> {
     let kind = match (words[3] >> 32) as u16 >> 12 {
         0 => DescriptorKind::Anonymous,
         0o1 => DescriptorKind::Pipe,
-        // The first major number is that of `/dev/null` and its like, which never wait.
-        0o2 if words[16] as u32 != 1 => DescriptorKind::Device,
+        // `/dev/null` has the first major number.
+        0o2 if words[16] as u32 == 1 => DescriptorKind::Void,
+        0o2 => DescriptorKind::Device,
         0o14 => DescriptorKind::Socket,
         _ => DescriptorKind::File,
     };

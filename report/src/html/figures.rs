@@ -1,12 +1,14 @@
 //! The verdict, the pictures and the tables as the page reads them: `Report` in `page/data.js`.
 
+use super::rows::name_of;
+use super::tables::cells;
 use super::{Contents, Origin, flame, lines, matrices, shortened, shortened_to, tables};
 use crate::verdict::Verdict;
 use serde_json::{Value as Json, json};
 use std::cmp::Reverse;
 use tracemill_analysis::explain::{Explanation, Role, ThreadTime, Times};
 use tracemill_model::Catalog;
-use tracemill_sdk::Location;
+use tracemill_sdk::{Location, Table, Value};
 
 const SENTENCE_LENGTH: usize = 2000;
 
@@ -30,23 +32,25 @@ pub fn report(contents: &Contents, catalog: &Catalog, origin: &Origin, limits: &
     let table_room = limits.table_bytes / listed.len().max(1);
     let verdict = Verdict::new(explanation, contents.anomalies);
     let window = &explanation.efficiency.window;
+    let occurrences = Vec::from_iter(verdict.causes.iter().filter_map(|cause| cause.worst.as_ref()));
+    let late = Vec::from_iter(occurrences.iter().map(|worst| worst.late.location));
     let json = json!({
         "title": shortened(&origin.title),
         "arguments": origin.arguments,
         "duration": explanation.efficiency.duration,
         "window": [window.start, window.end],
-        "verdict": sentences(&verdict),
-        "waiting": explanation.wait_map.as_ref().map(matrices::waiting),
-        "devices": device_time(explanation, limits.thread_bars),
-        "threads": thread_time(explanation, limits.thread_bars),
+        "verdict": sentences(&verdict, catalog),
+        "waiting": explanation.wait_map.as_ref().map(|map| matrices::waiting(map, catalog, &late)),
+        "idleCores": idle_cores(explanation),
+        "devices": filled("device_balance").and_then(|table| device_time(explanation, table, limits.thread_bars)),
+        "threads": thread_time(explanation, catalog, limits.thread_bars),
         "flame": filled("profile").map(|profile| flame::flame(profile, explanation, catalog)),
         "lines": filled("lines").map(lines::lines),
         "messages": filled("messages").map(matrices::messages),
         "overlaps": filled("overlaps").map(matrices::overlaps),
         "tables": Vec::from_iter(listed.iter().map(|table| tables::table(table, limits.table_rows, table_room))),
     });
-    let occurrences = verdict.causes.iter().filter_map(|cause| cause.worst.as_ref());
-    let rows = occurrences.flat_map(|worst| [Some(&worst.late), worst.waiter.as_ref()]).flatten();
+    let rows = occurrences.iter().flat_map(|worst| [Some(&worst.late), worst.waiter.as_ref()]).flatten();
     Report { json, rows: rows.map(|who| who.location).collect() }
 }
 
@@ -56,14 +60,19 @@ pub fn sources(contents: &Contents, origin: &Origin) -> Json {
     table.filter(|_| origin.shows_source).map(lines::sources).into()
 }
 
-fn sentences(verdict: &Verdict) -> Json {
+fn sentences(verdict: &Verdict, catalog: &Catalog) -> Json {
     let Verdict { overview, causes, remarks, trust, .. } = verdict;
     let other_causes = verdict.where_other_causes_are(causes.len());
     let cut = |sentence: &String| shortened_to(sentence, SENTENCE_LENGTH);
     let causes = causes.iter().map(|cause| {
         let worst = cause.worst.as_ref().map(|worst| {
-            let waiter = worst.waiter.as_ref().map(|who| shortened(&who.name));
-            json!({"late": shortened(&worst.late.name), "waiter": waiter, "begin": worst.time.start, "end": worst.time.end})
+            json!({
+                "late": name_of(catalog, worst.late.location),
+                "waiter": worst.waiter.as_ref().map(|who| name_of(catalog, who.location)),
+                "name": worst.path.as_ref().and_then(|path| path.outwards().next()).map(shortened),
+                "depth": worst.path.as_ref().map_or(1, |path| path.depth()),
+                "begin": worst.time.start, "end": worst.time.end,
+            })
         });
         json!({"heading": cut(&cause.heading), "details": cut(&cause.details), "worst": worst})
     });
@@ -72,7 +81,12 @@ fn sentences(verdict: &Verdict) -> Json {
     json!({"overview": overview, "causes": Vec::from_iter(causes), "remarks": remarks, "trust": trust})
 }
 
-fn thread_time(explanation: &Explanation, most: usize) -> Option<Json> {
+fn idle_cores(explanation: &Explanation) -> Option<Json> {
+    let stretches = explanation.idle_cores.as_ref()?.iter().map(|(time, idle)| json!([time.start, time.end, idle]));
+    Some(json!({"cores": explanation.efficiency.workers, "stretches": Json::from_iter(stretches)}))
+}
+
+fn thread_time(explanation: &Explanation, catalog: &Catalog, most: usize) -> Option<Json> {
     let mut threads = Vec::from_iter(explanation.threads.iter().filter(|thread| thread.role != Role::Queue));
     let count = threads.len();
     if threads.len() > most {
@@ -86,14 +100,17 @@ fn thread_time(explanation: &Explanation, most: usize) -> Option<Json> {
         // A host begins before its device does, and may end after it.
         let [unstarted, ended] = [life.start.saturating_sub(window.start), window.end.saturating_sub(life.end)];
         let times = [unstarted, useful, overhead, wait, uncounted, untraced, ended];
-        json!({"name": shortened(&who.name), "times": times})
+        json!({"name": name_of(catalog, who.location), "times": times})
     }));
     (!bars.is_empty()).then(|| json!({"count": count, "bars": bars}))
 }
 
-fn device_time(explanation: &Explanation, most: usize) -> Option<Json> {
+/// Of the processes that the table has, which a filter may have narrowed.
+fn device_time(explanation: &Explanation, table: &Table, most: usize) -> Option<Json> {
+    let is_listed = |process: u32| cells(table, ["process"]).any(|[listed]| *listed == Value::Uint(process.into()));
     let findings = &explanation.devices;
-    let mut devices = Vec::from_iter(findings.devices.iter().filter(|device| device.span > 0));
+    let mut devices =
+        Vec::from_iter(findings.devices.iter().filter(|device| device.span > 0 && is_listed(device.process)));
     let count = devices.len();
     if count > most {
         devices.sort_by_key(|device| Reverse(device.compute));

@@ -23,13 +23,27 @@ pub fn flame(profile: &Table, explanation: &Explanation, catalog: &Catalog) -> J
         let [_, total, own, samples, source] = rows[row].map(cell);
         let name = paths[row]?.outwards().next()?;
         let depth = paths[row]?.depth() - 1;
-        Some(json!([shortened(name), colors.get(name), depth, total, own, samples, source, costs[row] as f64]))
+        Some(json!([shortened(name), colors.get(name), depth, total, own, samples, source, costs[row]]))
     };
     let weight = profile.column("total_ns");
-    let frames = largest_within(MOST_FRAMES.min(rows.len()), ROOM, |count| {
+    let mut frames = largest_within(MOST_FRAMES.min(rows.len()), ROOM, |count| {
         top_rows(profile, count, weight).into_iter().filter_map(frame).collect()
     });
-    json!({"count": rows.len(), "frames": frames})
+    let Some(causes) = &explanation.causes else {
+        return json!({"count": rows.len(), "frames": frames, "elsewhere": 0});
+    };
+    // The profile has no row for the empty path, but a cause may lie there.
+    let sum = |costs: &mut dyn Iterator<Item = Nanos>| costs.fold(0, Nanos::saturating_add);
+    let outside = sum(&mut causes.delays.iter().filter(|delay| delay.path.depth() == 0).map(|delay| delay.cost));
+    if let Some(frames) = frames.as_array_mut().filter(|_| outside > 0 && causes.time_outside_calls > 0) {
+        let time = causes.time_outside_calls;
+        frames.push(json!(["(outside any traced call)", null, 0, time, time, 0, null, outside]));
+    }
+    let outermost = frames.as_array().into_iter().flatten().filter(|frame| frame[2] == 0);
+    let drawn = sum(&mut outermost.filter_map(|frame| frame[7].as_u64()));
+    let elsewhere =
+        sum(&mut causes.delays.iter().map(|delay| delay.cost).chain([causes.unattributed])).saturating_sub(drawn);
+    json!({"count": rows.len(), "frames": frames, "elsewhere": elsewhere})
 }
 
 /// By row, the waiting that it and its callees caused.

@@ -6,6 +6,8 @@ use super::pieces::{Arrow, Level, Mark};
 use super::shortened;
 use super::slices::Key;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
+use tracemill_analysis::explain::Jump;
 use tracemill_model::{Args, Catalog, Kind, Record};
 use tracemill_sdk::{Location, Nanos, PerLocation, Span};
 
@@ -23,6 +25,9 @@ pub trait Store: Send + 'static {
     fn mark(&mut self, key: Key, mark: Mark, counts: &[u64]);
     fn level(&mut self, key: Key, level: Level);
     fn arrow(&mut self, arrow: Arrow);
+    fn jump(&mut self, from: Location, jump: Jump);
+    /// A stretch of the critical path.
+    fn critical(&mut self, location: Location, mark: Mark);
     /// A number for the text of some arguments, or 0 if it is not kept.
     fn detail(&mut self, text: impl FnOnce() -> String) -> u64;
 }
@@ -39,6 +44,7 @@ struct Open {
 pub struct Lanes<S> {
     pub store: S,
     pub totals: Totals,
+    pub lives: PerLocation<Range<Nanos>>,
     own_functions: OwnFunctions,
     open: PerLocation<Open>,
     /// The lane and the detail of each.
@@ -48,8 +54,8 @@ pub struct Lanes<S> {
 
 impl<S: Store> Lanes<S> {
     pub fn new(store: S) -> Self {
-        let (own_functions, open, open_spans, open_arrows) = Default::default();
-        Self { store, totals: Totals::new(), own_functions, open, open_spans, open_arrows }
+        let (lives, own_functions, open, open_spans, open_arrows) = Default::default();
+        Self { store, totals: Totals::new(), lives, own_functions, open, open_spans, open_arrows }
     }
 
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
@@ -80,6 +86,8 @@ impl<S: Store> Lanes<S> {
 
     fn add_recorded(&mut self, catalog: &Catalog, &Record { time, location, ref kind }: &Record) {
         match *kind {
+            Kind::Begin => *self.lives.of(location) = time..Nanos::MAX,
+            Kind::End => self.lives.of(location).end = time,
             Kind::Enter { ref args, .. } => {
                 let detail = self.detail(catalog, args);
                 self.open.of(location).stack.push(detail);
@@ -118,8 +126,19 @@ impl<S: Store> Lanes<S> {
                 self.end_arrow(id, [from, location], time, Label::MESSAGE, Some((tag, bytes)));
             }
             Kind::CutArrow { name, start, to, end } => {
-                let label = Label::of(name.map_or(Meaning::Message, Meaning::Arrow));
-                self.arrow(Arrow { start, end, from: location, to, label, contents: None });
+                let label = Label::of(Meaning::Arrow(name));
+                self.arrow(Arrow { start, end, from: location, to, label, bytes: None, tag: None });
+            }
+            Kind::CutMessage { bytes, start, to, end } => {
+                self.arrow(Arrow {
+                    start,
+                    end,
+                    from: location,
+                    to,
+                    label: Label::MESSAGE,
+                    bytes: Some(bytes),
+                    tag: None,
+                });
             }
             _ => {}
         }
@@ -139,7 +158,8 @@ impl<S: Store> Lanes<S> {
         contents: Option<(i32, u64)>,
     ) {
         if let Some(start) = self.open_arrows.remove(&id) {
-            self.arrow(Arrow { start, end, from, to, label, contents });
+            let (tag, bytes) = contents.unzip();
+            self.arrow(Arrow { start, end, from, to, label, bytes, tag });
         }
     }
 

@@ -1,13 +1,14 @@
 //! The pictures that are grids: messages, overlaps, and the map of waiting.
 
-use super::shortened;
+use super::rows::name_of;
 use super::tables::{cell, cells};
 use crate::sort::number;
 use serde_json::{Value as Json, json};
 use std::collections::{BTreeMap, BTreeSet};
-use tracemill_analysis::explain::WaitMap;
+use tracemill_analysis::explain::{WaitMap, Who};
 use tracemill_formats::shared::units;
-use tracemill_sdk::{Table, Value};
+use tracemill_model::Catalog;
+use tracemill_sdk::{Location, Nanos, Table, Value};
 
 const MATRIX_RANKS: usize = 64;
 const MATRIX_COMMANDS: usize = 24;
@@ -67,20 +68,26 @@ pub fn overlaps(table: &Table) -> Json {
     json!({"names": Vec::from_iter(names.into_iter().map(cell)), "unit": "_ns", "cells": shown, "note": note})
 }
 
-/// With many ranks, neighbours share a row. It shows the one that differs most from all ranks' mean.
-pub fn waiting(map: &WaitMap) -> Json {
-    let means = (0..map.columns.len()).map(|column| map.rows.iter().map(|row| row.1[column] as f64).sum::<f64>());
-    let means = Vec::from_iter(means.map(|sum| sum / map.rows.len() as f64));
-    let distance =
-        |cells: &[u64]| cells.iter().zip(&means).map(|(&cell, mean)| (cell as f64 - mean).abs()).sum::<f64>();
+/// With many ranks, neighbours share a row. It shows the one with a `late` thread, or else the one that differs most from the mean.
+pub fn waiting(map: &WaitMap, catalog: &Catalog, late: &[Location]) -> Json {
+    let known = |cell: Option<Nanos>| cell.unwrap_or(0) as f64;
+    let sums = (0..map.columns.len()).map(|column| map.rows.iter().map(|(_, cells)| known(cells[column])).sum::<f64>());
+    let means = Vec::from_iter(sums.map(|sum| sum / map.rows.len() as f64));
+    let is_late =
+        |who: &Who| late.iter().any(|&thread| [thread, catalog[thread].process_location].contains(&who.location));
+    let interest = |(who, cells): &&(Who, Vec<Option<Nanos>>)| {
+        (is_late(who), cells.iter().zip(&means).map(|(&cell, mean)| (known(cell) - mean).abs()).sum::<f64>() as u128)
+    };
     let groups = map.rows.chunks(map.rows.len().div_ceil(MAP_ROWS).max(1));
-    let rows = groups.filter_map(|group| group.iter().max_by(|a, b| distance(&a.1).total_cmp(&distance(&b.1))));
-    let rows = rows.map(|(who, cells)| json!({"name": shortened(&who.name), "waits": cells}));
-    let rows = rows.chain(map.idle_cores.iter().map(|cells| json!({"name": "idle cores", "waits": cells})));
-    let count = map.rows.len() + usize::from(map.idle_cores.is_some());
+    let rows = groups.filter_map(|group| group.iter().max_by_key(interest));
+    let rows = rows
+        .map(|(who, cells)| json!({"name": name_of(catalog, who.location), "waits": cells, "isLate": is_late(who)}));
     let columns = map.columns.iter().map(|column| {
         let steps = column.steps.as_ref().map(|steps| [*steps.start(), *steps.end()]);
         json!({"steps": steps, "begin": column.time.start, "end": column.time.end})
     });
-    json!({"count": count, "rows": Vec::from_iter(rows), "columns": Vec::from_iter(columns)})
+    json!({
+        "count": map.rows.len(), "rows": Vec::from_iter(rows), "columns": Vec::from_iter(columns),
+        "withinRanks": map.within_ranks,
+    })
 }

@@ -27,16 +27,17 @@ mod timeline;
 pub use served::{Indexing, ServedRun};
 
 use figures::Limits;
-use labels::Totals;
+use labels::{Label, Totals};
 use lanes::{Lanes, Store};
 use overview::Overview;
+use pieces::Mark;
 use private_paths::PrivatePaths;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use tracemill_analysis::explain::Explanation;
+use tracemill_analysis::explain::{Explanation, Trail};
 use tracemill_model::{Anomalies, Catalog, Record, Sink, Summary, Wants};
-use tracemill_sdk::{Nanos, Table};
+use tracemill_sdk::{Nanos, PerLocation, Table};
 
 const MOST_BYTES: usize = 9_500_000;
 const LIMITS: Limits = Limits { table_rows: 1000, table_bytes: 1_500_000, thread_bars: 64 };
@@ -55,6 +56,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/server.js"),
     include_str!("page/marks.js"),
     include_str!("page/paint.js"),
+    include_str!("page/jumps.js"),
     include_str!("page/hover.js"),
     include_str!("page/controls.js"),
     include_str!("page/search.js"),
@@ -66,6 +68,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/flame.js"),
     include_str!("page/matrix.js"),
     include_str!("page/waiting.js"),
+    include_str!("page/idle.js"),
     include_str!("page/tables.js"),
     include_str!("page/main.js"),
 ];
@@ -87,6 +90,8 @@ pub struct Contents<'a> {
     pub tables: &'a [Table],
     pub explanation: &'a Explanation,
     pub anomalies: &'a Anomalies,
+    /// That of the explanation, which can only be read once.
+    pub trail: Trail,
 }
 
 struct Gathered<S> {
@@ -94,6 +99,16 @@ struct Gathered<S> {
     totals: Totals,
     catalog: Catalog,
     window: Range<Nanos>,
+    lives: PerLocation<Range<Nanos>>,
+}
+
+impl<S: Store> Gathered<S> {
+    fn add_trail(&mut self, trail: Trail) -> io::Result<()> {
+        trail.jumps.read(|(from, jump)| self.store.jump(from, jump))?;
+        trail.critical_path.read(|(location, time)| {
+            self.store.critical(location, Mark::new(time.start, time.end, Label::OTHERS, 0));
+        })
+    }
 }
 
 struct Gatherer<S> {
@@ -119,8 +134,8 @@ impl<S: Store> Sink for Gatherer<S> {
     }
 
     fn finish(self: Box<Self>, catalog: &Catalog, summary: &mut Summary) -> io::Result<()> {
-        let Lanes { store, totals, .. } = self.lanes;
-        let gathered = Gathered { store, totals, catalog: catalog.clone(), window: summary.begin..summary.end };
+        let Lanes { store, totals, lives, .. } = self.lanes;
+        let gathered = Gathered { store, totals, catalog: catalog.clone(), window: summary.begin..summary.end, lives };
         self.page.send(gathered).map_err(|_| io::Error::other("the page is gone"))
     }
 }
@@ -138,12 +153,13 @@ impl Page {
         (Self { gathered, out }, sink)
     }
 
-    pub fn write(mut self, contents: &Contents, origin: &Origin) -> io::Result<()> {
-        let gathered = self.gathered.try_recv().map_err(io::Error::other)?;
-        let figures::Report { mut json, rows } = figures::report(contents, &gathered.catalog, origin, &LIMITS);
+    pub fn write(mut self, contents: Contents, origin: &Origin) -> io::Result<()> {
+        let mut gathered = self.gathered.try_recv().map_err(io::Error::other)?;
+        let figures::Report { mut json, rows } = figures::report(&contents, &gathered.catalog, origin, &LIMITS);
         let paths = PrivatePaths::new(&gathered.catalog, &origin.files);
         paths.hide_in(&mut json);
-        json["sources"] = figures::sources(contents, origin);
+        json["sources"] = figures::sources(&contents, origin);
+        gathered.add_trail(contents.trail)?;
         let report = embedded(&json);
         let room = MOST_BYTES.saturating_sub(report.len());
         let timeline = timeline::within(room, gathered, contents.explanation, &rows, &paths);

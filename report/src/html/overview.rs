@@ -4,6 +4,8 @@ use super::lanes::Store;
 use super::pieces::{Arrow, Level, Mark};
 use super::slices::{Key, Slices};
 use rustc_hash::FxHashMap;
+use tracemill_analysis::explain::Jump;
+use tracemill_sdk::Location;
 
 const DETAIL_BYTES: usize = 1 << 20;
 /// What occurs no more often than this is not merged, as far as the budget for that goes.
@@ -15,6 +17,8 @@ pub struct Overview {
     pub levels: Slices<Level>,
     /// By the location that they leave.
     pub arrows: Slices<Arrow>,
+    pub jumps: Slices<Jump>,
+    pub critical_path: Slices<Mark>,
     /// The texts of arguments, by number.
     pub details: FxHashMap<u64, String>,
     pub lacks_details: bool,
@@ -29,6 +33,8 @@ impl Overview {
             marks: Slices::new(260_000),
             levels: Slices::new(50_000),
             arrows: Slices::new(50_000),
+            jumps: Slices::new(130_000),
+            critical_path: Slices::new(50_000),
             details: FxHashMap::default(),
             lacks_details: false,
             detail_numbers: FxHashMap::default(),
@@ -54,6 +60,14 @@ impl Store for Overview {
 
     fn arrow(&mut self, arrow: Arrow) {
         self.arrows.push((arrow.from, 0), arrow, &[]);
+    }
+
+    fn jump(&mut self, from: Location, jump: Jump) {
+        self.jumps.push((from, 0), jump, &[]);
+    }
+
+    fn critical(&mut self, location: Location, mark: Mark) {
+        self.critical_path.push((location, 0), mark, &[]);
     }
 
     fn detail(&mut self, text: impl FnOnce() -> String) -> u64 {

@@ -4,6 +4,7 @@ use super::labels::Label;
 use super::slices::Piece;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
+use tracemill_analysis::explain::Jump;
 use tracemill_sdk::{Location, Nanos};
 
 const LARGEST_IN_SLICE: usize = 5;
@@ -107,8 +108,9 @@ pub struct Arrow {
     pub from: Location,
     pub to: Location,
     pub label: Label,
-    /// Of a message, its tag and its bytes.
-    pub contents: Option<(i32, u64)>,
+    /// These two are of a message.
+    pub bytes: Option<u64>,
+    pub tag: Option<i32>,
 }
 
 impl Piece for Arrow {
@@ -127,6 +129,32 @@ impl Piece for Arrow {
     fn move_by(&mut self, time: Nanos) {
         self.start = self.start.wrapping_add(time);
         self.end = self.end.wrapping_add(time);
+    }
+
+    fn absorb(&mut self, later: &Self) {
+        if later.end - later.start > self.end - self.start {
+            *self = *later;
+        }
+    }
+}
+
+/// Of the short ones of each kind in a slice, the longest is kept.
+impl Piece for Jump {
+    fn start(&self) -> Nanos {
+        self.start
+    }
+
+    fn end(&self) -> Nanos {
+        self.end
+    }
+
+    fn move_by(&mut self, time: Nanos) {
+        self.start = self.start.wrapping_add(time);
+        self.end = self.end.wrapping_add(time);
+    }
+
+    fn kind(&self, slice: Nanos) -> Option<u32> {
+        (self.end - self.start < slice).then_some(self.kind as u32)
     }
 
     fn absorb(&mut self, later: &Self) {

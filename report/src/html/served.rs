@@ -2,9 +2,10 @@
 
 use super::encoder::{self, Encoder, Numbered};
 use super::figures::{self, Limits};
-use super::index::{Index, LabelBits, Search, Searched, View};
+use super::index::{Index, LabelBits, Layers, Search, Searched, View};
 use super::labels::{Label, Totals};
-use super::{Contents, Gathered, Gatherer, Origin, embedded, rows, write_page};
+use super::rows::{self, Row};
+use super::{Contents, Gathered, Gatherer, Origin, embedded, write_page};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -27,7 +28,7 @@ pub struct ServedRun {
     catalog: Catalog,
     totals: Totals,
     labels: Numbered<Label>,
-    rows: Vec<Location>,
+    rows: Vec<Row>,
     places: FxHashMap<Location, usize>,
     /// In the order in which a search goes through what starts at one time, each with its row and its lane there.
     searched: Vec<(Searched, [usize; 2])>,
@@ -37,9 +38,25 @@ pub struct ServedRun {
 #[serde(rename_all = "lowercase")]
 enum Question {
     /// For the `Drawing` of some rows, in slices no shorter than `grain`.
-    View { begin: Nanos, end: Nanos, grain: f64, rows: Vec<usize>, arrows: bool },
-    /// For the `Hit` with one of these labels that follows a start, a row and a lane, or that precedes them.
-    Find { labels: Vec<usize>, from: Option<(Nanos, [usize; 2])>, backwards: bool },
+    View {
+        begin: Nanos,
+        end: Nanos,
+        grain: f64,
+        rows: Vec<usize>,
+        #[serde(flatten)]
+        layers: Layers,
+    },
+    /// For the `Hit` with one of these labels that follows a place, or that precedes it.
+    Find { labels: Vec<usize>, from: Option<Place>, backwards: bool },
+}
+
+/// Where a search stands. Of the matches that start together in one lane, it is at number `tie`.
+#[derive(Clone, Copy, Deserialize)]
+struct Place {
+    start: Nanos,
+    row: usize,
+    lane: usize,
+    tie: u64,
 }
 
 impl Indexing {
@@ -49,32 +66,39 @@ impl Indexing {
         Ok((Self(gathered), sink))
     }
 
-    pub fn finish(self, contents: &Contents, origin: &Origin) -> io::Result<ServedRun> {
-        let Gathered { store: mut index, totals, catalog, window } = self.0.try_recv().map_err(io::Error::other)?;
+    pub fn finish(self, contents: Contents, origin: &Origin) -> io::Result<ServedRun> {
+        let mut gathered = self.0.try_recv().map_err(io::Error::other)?;
+        let figures::Report { json: mut report, rows: wanted } =
+            figures::report(&contents, &gathered.catalog, origin, &LIMITS);
+        report["sources"] = figures::sources(&contents, origin);
+        gathered.add_trail(contents.trail)?;
+        let Gathered { store: mut index, totals, catalog, window, mut lives } = gathered;
         let outline = index.finish(&totals.counts)?;
-        let rows = rows::all(&outline, &catalog);
-        let places: FxHashMap<Location, usize> = rows.iter().copied().zip(0..).collect();
+        let rows = rows::all(&outline, &catalog, &mut lives, &window, &wanted);
+        let places = rows::places(&rows);
         let mut labels = Numbered::starting_with(Label::OTHERS);
         totals.labels().for_each(|label| _ = labels.number(label));
 
-        let mut timeline = Encoder::new(&outline, &catalog, &mut labels).drawing(&rows, &places);
+        let mut timeline = Encoder::new(&outline, &catalog, &mut labels).drawing(&Vec::from_iter(&rows), &places);
+        timeline["names"] = rows.iter().map(|row| row.names(&catalog)).collect();
         timeline["labels"] = labels.items.iter().map(|&label| encoder::label(label, &catalog, &totals)).collect();
-        timeline["path"] = encoder::critical_path(contents.explanation, &places).into();
         timeline["begin"] = window.start.into();
         timeline["end"] = window.end.into();
         timeline["isServed"] = true.into();
-        let mut report = figures::report(contents, &catalog, origin, &LIMITS).json;
-        report["sources"] = figures::sources(contents, origin);
         let mut page = Vec::new();
         write_page(&mut page, &embedded(&report), &embedded(&timeline), "'self'")?;
 
         let mut lanes = Vec::from_iter(outline.marks.lists.into_keys());
         lanes.sort_unstable();
-        let searched = rows.iter().enumerate().flat_map(|(row, &location)| {
-            let lanes = encoder::keys_of(&lanes, location).iter().map(|key| Some(key.1)).chain([None]);
-            lanes.enumerate().map(move |(place, lane)| ((location, lane), [row, place]))
-        });
-        let searched = searched.collect();
+        let mut searched = Vec::new();
+        for (place, row) in rows.iter().enumerate() {
+            for (lane_place, lane) in encoder::lanes_of(&lanes, row).into_iter().map(Some).chain([None]).enumerate() {
+                let members = row.members.iter().map(|member| member.location);
+                let has_lane =
+                    |&member: &Location| lane.is_none_or(|lane| lanes.binary_search(&(member, lane)).is_ok());
+                searched.extend(members.filter(has_lane).map(|member| ((member, lane), [place, lane_place])));
+            }
+        }
         Ok(ServedRun { page, index, catalog, totals, labels, rows, places, searched })
     }
 }
@@ -93,7 +117,7 @@ impl ServedRun {
 
     fn answer_to(&mut self, question: &Question) -> io::Result<Value> {
         match *question {
-            Question::View { begin, end, grain, ref rows, arrows } => {
+            Question::View { begin, end, grain, ref rows, layers } => {
                 if end < begin || rows.len() > MOST_ROWS {
                     return Err(io::ErrorKind::InvalidInput.into());
                 }
@@ -102,42 +126,63 @@ impl ServedRun {
                 let low_bits = (1 << shift.unwrap_or(0)) - 1;
                 let view = View { time: begin & !low_bits..=end | low_bits, shift };
                 let rows = picked(&self.rows, rows)?;
-                let overview = self.index.view(&view, &rows, arrows, &self.totals.counts)?;
+                let locations = rows.iter().flat_map(|row| &row.members).map(|member| member.location).collect();
+                let overview = self.index.view(&view, locations, layers, &self.totals.counts)?;
                 Ok(Encoder::new(&overview, &self.catalog, &mut self.labels).drawing(&rows, &self.places))
             }
             Question::Find { ref labels, from, backwards } => {
-                let mut labels = picked(&self.labels.items, labels)?;
+                let mut labels = Vec::from_iter(picked(&self.labels.items, labels)?.into_iter().copied());
                 labels.sort_unstable();
                 self.find(&labels, from, backwards)
             }
         }
     }
 
-    fn find(&self, labels: &[Label], from: Option<(Nanos, [usize; 2])>, is_backwards: bool) -> io::Result<Value> {
+    /// The match at one place, if there are that many ties. A `tie` beyond them all stands for the last, if `is_clamped`.
+    fn hit_at(&self, labels: &[Label], place: Place, is_clamped: bool) -> io::Result<Option<Value>> {
+        let Place { start, row, lane, tie } = place;
+        for &(list, _) in self.searched.iter().filter(|(_, at)| *at == [row, lane]) {
+            let (count, end) = self.index.ties(list, start, labels, tie)?;
+            if count > tie || (count > 0 && is_clamped) {
+                return Ok(Some(
+                    json!({"row": row, "lane": lane, "start": start, "end": end, "tie": tie.min(count - 1)}),
+                ));
+            }
+        }
+        Ok(None)
+    }
+
+    fn find(&self, labels: &[Label], from: Option<Place>, is_backwards: bool) -> io::Result<Value> {
+        if let Some(from) = from
+            && let Some(tie) = from.tie.checked_add_signed(if is_backwards { -1 } else { 1 })
+            && let Some(hit) = self.hit_at(labels, Place { tie, ..from }, false)?
+        {
+            return Ok(hit);
+        }
         let mut bits = LabelBits::default();
         labels.iter().for_each(|&label| bits.add(label));
         let mut lists = Vec::from_iter(&self.searched);
         if is_backwards {
             lists.reverse();
         }
-        let mut best = Value::Null;
+        let mut best = None;
         let mut better = 0..Nanos::MAX;
-        for &(list, place) in lists {
-            let starts = match from {
+        for &(list, place @ [row, lane]) in lists {
+            let starts = match from.map(|from| (from.start, [from.row, from.lane])) {
                 None => better.clone(),
                 Some((time, from)) if is_backwards => better.start..time.saturating_add((place < from).into()),
                 Some((time, from)) => time.saturating_add((place <= from).into())..better.end,
             };
             let mut search = Search { starts, is_backwards, bits, labels };
-            if let Some(found) = self.index.find(list, &mut search)? {
+            if let Some(start) = self.index.find(list, &mut search)? {
                 better = search.starts;
-                best = json!({"row": place[0], "lane": place[1], "start": found.start, "end": found.end});
+                best = Some(Place { start, row, lane, tie: if is_backwards { u64::MAX } else { 0 } });
             }
         }
-        Ok(best)
+        best.map_or(Ok(None), |place| self.hit_at(labels, place, true)).map(Value::from)
     }
 }
 
-fn picked<T: Copy>(items: &[T], numbers: &[usize]) -> io::Result<Vec<T>> {
-    numbers.iter().map(|&number| items.get(number).copied().ok_or(io::ErrorKind::InvalidInput.into())).collect()
+fn picked<'a, T>(items: &'a [T], numbers: &[usize]) -> io::Result<Vec<&'a T>> {
+    numbers.iter().map(|&number| items.get(number).ok_or(io::ErrorKind::InvalidInput.into())).collect()
 }

@@ -4,7 +4,7 @@ use super::encoder::{self, Encoder, Numbered};
 use super::labels::{Label, Totals};
 use super::overview::{Overview, RARE};
 use super::private_paths::PrivatePaths;
-use super::{Gathered, embedded, rows, shortened};
+use super::{Gathered, embedded, rows};
 use rustc_hash::FxHashMap;
 use tracemill_analysis::explain::Explanation;
 use tracemill_sdk::Location;
@@ -25,27 +25,28 @@ pub fn within(
     wanted: &[Location],
     paths: &PrivatePaths,
 ) -> String {
-    let Gathered { store: mut overview, totals, catalog, window } = gathered;
-    let all = rows::all(&overview, &catalog);
+    let Gathered { store: mut overview, totals, catalog, window, mut lives } = gathered;
+    let all = rows::all(&overview, &catalog, &mut lives, &window, wanted);
     let counter_count = overview.levels.lists.len();
-    let mut shown = all.clone();
+    let mut shown = Vec::from_iter(&all);
     let mut most_rows = MOST_ROWS;
     let mut most_marks = MOST_MARKS;
     loop {
         shown = rows::choose(&shown, most_rows, &overview, &totals, explanation, wanted);
-        let places: FxHashMap<Location, usize> = shown.iter().copied().zip(0..).collect();
+        let places = rows::places(shown.iter().copied());
         keep_only(&mut overview, &totals, &places, most_marks);
         let mut labels = Numbered::starting_with(Label::OTHERS);
         let mut timeline = Encoder::new(&overview, &catalog, &mut labels).drawing(&shown, &places);
         let most_absent = most_marks / MARKS_FOR_ABSENT_NAME;
         let most_labels = labels.items.len() + most_absent;
         let lacks_labels = totals.labels().any(|label| labels.number(label) >= most_labels);
-        let absent_rows = all.iter().filter(|row| !places.contains_key(row)).take(most_absent);
-        timeline["absentRows"] = absent_rows.map(|&row| shortened(&catalog[row].name)).collect();
+        let absent_rows = all.iter().filter(|row| !places.contains_key(&row.members[0].location)).take(most_absent);
+        timeline["absentRows"] = absent_rows.map(|row| row.name.clone()).collect();
+        timeline["names"] = shown.iter().map(|row| row.names(&catalog)).collect();
         timeline["labels"] = labels.items.iter().map(|&label| encoder::label(label, &catalog, &totals)).collect();
         timeline["lacksLabels"] = lacks_labels.into();
         timeline["lacksDetails"] = overview.lacks_details.into();
-        timeline["path"] = encoder::critical_path(explanation, &places).into();
+        timeline["lacksJumps"] = (overview.jumps.slice() > 0).into();
         timeline["begin"] = window.start.into();
         timeline["end"] = window.end.into();
         timeline["rowCount"] = all.len().into();
@@ -79,6 +80,10 @@ fn keep_only(overview: &mut Overview, totals: &Totals, rows: &FxHashMap<Location
         arrows.retain(|arrow| rows.contains_key(&arrow.to));
         rows.contains_key(&key.0)
     });
+    overview.jumps.retain(|key, _| rows.contains_key(&key.0));
+    overview.critical_path.retain(|key, _| rows.contains_key(&key.0));
+    overview.jumps.shrink_to(most_marks / 2, &[]);
+    overview.critical_path.shrink_to(most_marks / 8, &[]);
     overview.marks.shrink_to(most_marks, &totals.counts);
     overview.levels.shrink_to(most_marks / 8, &[]);
     overview.arrows.shrink_to(most_marks / 10, &[]);

@@ -22,7 +22,7 @@ use tracemill_analysis::explain::{Explanation, Reason};
 use tracemill_model::OptionError;
 use tracemill_sdk::{Nanos, Table, row};
 
-/// Two runs are of one program if each has this share of its work in functions that the other ran too.
+/// Two runs are of one program if they have this share of their work in functions that the other ran too.
 const SHARED_WORK: f64 = 0.5;
 
 /// The workers' time, by function and reason.
@@ -37,7 +37,11 @@ pub struct Measured {
     /// It leaves out some of the run, as it does MPI's start and end.
     has_window: bool,
     spent: Spent,
+    /// By function, its source file.
+    files: BTreeMap<String, String>,
     commands: BTreeSet<String>,
+    /// What went wrong with it, if anything.
+    mishap: Option<String>,
 }
 
 impl Measured {
@@ -48,6 +52,8 @@ impl Measured {
         }
         let commands = explanation.workers.iter().map(|worker| worker.who.process_label.to_string());
         Ok(Self {
+            mishap: crate::ending::mishap(&explanation.diagnosis.ending).map(|mishap| format!("{name}: {mishap}")),
+            files: explanation.spending.iter().filter_map(|own| Some((own.name.clone(), own.file.clone()?))).collect(),
             name,
             workers: run.workers,
             length: run.length(),
@@ -64,26 +70,36 @@ impl Measured {
     }
 
     /// The share of its work that is in functions which another run has too, if it has any that are known.
-    fn work_shared_with(&self, other: &Self) -> Option<f64> {
+    fn work_shared_with(&self, other: &Self, is_same: impl Fn(&str) -> bool) -> Option<f64> {
         let theirs = BTreeSet::from_iter(other.spent.keys().map(|(name, _)| name.as_str()));
         let all: f64 = self.work_by_function().map(|(_, time)| time).sum();
-        let shared: f64 = self.work_by_function().filter(|(name, _)| theirs.contains(name)).map(|(_, time)| time).sum();
-        (all > 0.0).then(|| shared / all)
+        let shared = self.work_by_function().filter(|(name, _)| theirs.contains(name) && is_same(name));
+        (all > 0.0).then(|| shared.map(|(_, time)| time).sum::<f64>() / all)
     }
 
+    /// Under one command, more workers may bring new work, such as packing halos. Under two, as for two builds, both must run
+    /// mostly the same functions of the same files. Every program has a `main`.
     fn require_same_program(&self, other: &Self) -> Result<(), OptionError> {
+        let commands = [self, other].map(|run| run.commands.first());
+        let have_two_commands = commands.iter().all(Option::is_some) && self.commands.is_disjoint(&other.commands);
+        let is_same = |name: &str| match (self.files.get(name), other.files.get(name)) {
+            _ if !have_two_commands => true,
+            (Some(one), Some(another)) => one == another,
+            _ => !name.contains("main"),
+        };
         let main_function = |run: &Self| {
             run.work_by_function().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(String::new(), |(name, _)| name.into())
         };
-        let why = match self.work_shared_with(other).zip(other.work_shared_with(self)) {
-            Some((one, another)) if one.min(another) >= SHARED_WORK => return Ok(()),
-            Some(_) => {
+        let shares = self.work_shared_with(other, is_same).zip(other.work_shared_with(self, is_same));
+        let why = match (shares, commands) {
+            (Some((one, another)), _) if one.min(another) >= SHARED_WORK => return Ok(()),
+            (_, [Some(one), Some(another)]) if have_two_commands => {
+                format!("they ran {one} and {another}, with other code")
+            }
+            (Some((one, another)), _) if one.max(another) < SHARED_WORK => {
                 format!("the first works mostly in {}, and the second in {}", main_function(self), main_function(other))
             }
-            // With no functions to go by, the commands must tell.
-            None if self.commands.is_empty() || other.commands.is_empty() => return Ok(()),
-            None if !self.commands.is_disjoint(&other.commands) => return Ok(()),
-            None => "they ran different commands".into(),
+            _ => return Ok(()),
         };
         Err(OptionError(format!("{} and {} are not runs of one program: {why}", self.name, other.name)))
     }
@@ -115,6 +131,10 @@ pub struct Scaling {
     /// Each worker has as much work at every size. Otherwise they share the same work.
     is_weak: bool,
     has_window: bool,
+    /// Of each run that crashed, failed or was cut short.
+    pub mishaps: Vec<String>,
+    /// Two of them, if the runs are not all of one command.
+    commands: Option<[String; 2]>,
 }
 
 fn reason_name(reason: Reason) -> &'static str {
@@ -187,7 +207,11 @@ impl Scaling {
             )));
         }
         let sizes = by_size.iter().map(|runs| Size::new(runs, by_size[0], is_weak)).collect();
-        Ok(Self { sizes, is_weak, has_window: runs.iter().any(|run| run.has_window) })
+        let mishaps = runs.iter().filter_map(|run| run.mishap.clone()).collect();
+        let other = runs.iter().find(|run| run.commands.is_disjoint(&runs[0].commands));
+        let commands =
+            other.and_then(|other| Some([runs[0].commands.first()?.clone(), other.commands.first()?.clone()]));
+        Ok(Self { commands, sizes, is_weak, has_window: runs.iter().any(|run| run.has_window), mishaps })
     }
 
     /// `scaling` and `scaling_losses`.

@@ -66,6 +66,7 @@ fn bars(out: &mut dyn Write, sizes: &[Size]) -> io::Result<()> {
         writeln!(out, r#"<span class="key"><i style="background:{color}"></i>{name}</span>"#)?;
     }
     writeln!(out, "</p>")?;
+    let longest = sizes.iter().map(|size| size.length).max().unwrap_or(1) as f64;
     for size in sizes {
         let mut parts = Vec::new();
         for (reason, color) in REASONS {
@@ -78,7 +79,7 @@ fn bars(out: &mut dyn Write, sizes: &[Size]) -> io::Result<()> {
         for (name, color, time) in [("ideal", IDEAL, ideal.max(0.0))].into_iter().chain(parts) {
             let share = time / size.length as f64;
             let title = format!("{name}: {} ({})", units::time(time), percent(share));
-            write!(out, r#"<i style="width:{:.2}%;background:{color}" title="{title}"></i>"#, 100.0 * share)?;
+            write!(out, r#"<i style="width:{:.2}%;background:{color}" title="{title}"></i>"#, 100.0 * time / longest)?;
         }
         writeln!(out, "</div></div>")?;
     }

@@ -87,6 +87,23 @@ fn runs_of_one_size_or_of_two_programs_are_refused() {
 }
 
 #[test]
+fn work_that_only_more_ranks_have_is_a_loss() {
+    let runs = vec![ranks(1, &[("solve", &|_| 100)]), ranks(2, &[("solve", &|_| 50), ("pack", &|_| 70)])];
+    assert_eq!(losses(runs, false), [("pack".into(), Reason::Work, 70)]);
+}
+
+#[test]
+fn two_commands_are_one_program_only_if_their_sources_are_the_same() {
+    let run = |count, command: &str, file: &str| Measured {
+        commands: [command.into()].into(),
+        files: [("solve".into(), file.into())].into(),
+        ..ranks(count, &[("solve", &|_| 10)])
+    };
+    assert!(Scaling::new(vec![run(1, "serial", "a.c"), run(2, "parallel", "a.c")], false).is_ok());
+    assert!(Scaling::new(vec![run(1, "one", "a.c"), run(2, "other", "b.c")], false).is_err());
+}
+
+#[test]
 fn a_name_stays_text() {
     let name = "<img src=x>\u{1b}[2J";
     let scaling = Scaling::new(vec![ranks(1, &[(name, &|_| 100)]), ranks(2, &[(name, &|_| 90)])], false).unwrap();

@@ -39,7 +39,7 @@ fn explanation(loss: &Loss) -> String {
     let name = name_of(loss);
     match loss.reason {
         _ if name == "(no free core)" => {
-            "the workers having no core: there are too many, or the machine is busy".into()
+            "the workers having no core: they are too many, are bound to the same cores, or the machine is busy".into()
         }
         _ if name.starts_with('(') => format!("{}, in no one function: {name}", reason_words(loss.reason)),
         Reason::Serial => format!("serial code: the others wait while one worker runs {name}"),
@@ -47,7 +47,7 @@ fn explanation(loss: &Loss) -> String {
         Reason::Contention => format!("contention: the workers wait for a lock in {name}"),
         Reason::Overhead => format!("overhead in {name}"),
         Reason::Work => format!(
-            "{name}, which takes more CPU time for the same work as workers are added, as from false sharing or memory bandwidth"
+            "{name}, which takes more CPU time for the same work as workers are added, as from false sharing, memory bandwidth or work that each of them repeats"
         ),
     }
 }
@@ -56,6 +56,12 @@ impl Scaling {
     /// Of the largest size.
     pub(super) fn sentences(&self) -> Vec<String> {
         let [smallest, .., largest] = &self.sizes[..] else { return Vec::new() };
+        if let Some(mishap) = self.mishaps.first() {
+            return vec![format!(
+                "tracemill cannot tell how this scales, since a run may have done less work. {}.",
+                printable(mishap)
+            )];
+        }
         let workers = counted(largest.workers, "worker", "workers");
         let efficiency = percent(largest.efficiency);
         let mut sentences = vec![match self.is_weak {
@@ -81,6 +87,12 @@ impl Scaling {
             }
             _ => "It scales well.".into(),
         });
+        if let Some([one, other]) = &self.commands {
+            let [one, other] = [one, other].map(|command| shortened(printable(command), NAME_WIDTH));
+            sentences.push(format!(
+                "{one} and {other} are taken for one program, since they work in functions of the same names."
+            ));
+        }
         if self.has_window {
             sentences
                 .push("The lengths are of explain's window, which by default leaves out MPI's start and end.".into());

@@ -19,8 +19,9 @@ pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
         advice(explanation, cause),
     ];
     let of_all = share(cause.cost, explanation.efficiency.total.wait);
-    let line = cause.hottest_line.as_ref().map(|line| format!(", most of all at {}", words::source(&line.source)));
-    let in_brief = format!("It cost {} of waiting ({of_all} of all){}.", time(cause.cost), line.unwrap_or_default());
+    let worst = words::threads(explanation, &[&cause.culprits[0].0]);
+    let cost = format!("It cost {} of waiting ({of_all} of all), most of it by {worst}.", time(cause.cost));
+    let in_brief = [Some(cost), hottest_line(cause.hottest_line.as_ref()), course(explanation, cause)];
     NamedCause {
         heading: match cause.is_named {
             true => name + &words::called_from(&cause.path),
@@ -28,7 +29,7 @@ pub fn describe(judgement: &Judgement, cause: &Cause) -> NamedCause {
             false => name,
         },
         details: Vec::from_iter(sentences.into_iter().flatten()).join(" "),
-        in_brief: Vec::from_iter([in_brief].into_iter().chain(course(explanation, cause))).join(" "),
+        in_brief: Vec::from_iter(in_brief.into_iter().flatten()).join(" "),
         worst: cause.worst.clone(),
     }
 }

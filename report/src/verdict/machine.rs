@@ -26,17 +26,20 @@ pub fn kernel(judgement: &Judgement) -> Option<String> {
         return judgement.is_much_in_kernel().then(|| amount + ".");
     };
     let KernelTime { gain, functions, faulting, page_faults, peak_bytes, .. } = kernel;
-    let gain = format!("{} ({}) shorter", time(*gain), share(*gain, judgement.explanation.efficiency.duration));
-    Some(if judgement.reallocates(kernel) {
-        let places = parts(judgement, faulting, *page_faults).map_or(String::new(), |parts| format!(": {parts}"));
-        format!(
-            "{amount}{places}. Those are far more than {} of memory need, so the program frees memory and allocates it again. If it kept that, the run would be about {gain}.",
-            bytes(*peak_bytes)
-        )
-    } else {
-        let places = parts(judgement, functions, kernel.time).map(|parts| format!(" That time is {parts}."));
-        format!("{amount}.{} Without it the run would be about {gain}.", places.unwrap_or_default())
-    })
+    let shorter = |gain| format!("{} ({}) shorter", time(gain), share(gain, judgement.explanation.efficiency.duration));
+    let places = parts(judgement, functions, kernel.time).unwrap_or_default();
+    let Some(gain_of_keeping) = judgement.gain_of_keeping_memory(kernel) else {
+        let places = if places.is_empty() { places } else { format!(" That time is {places}.") };
+        return Some(format!("{amount}.{places} Without it the run would be about {}.", shorter(*gain)));
+    };
+    let faulting = parts(judgement, faulting, *page_faults).map_or(String::new(), |parts| format!(": {parts}"));
+    let others = judgement.has_other_kernel_time(kernel) && !places.is_empty();
+    Some(format!(
+        "{amount}{faulting}. Those are far more than {} of memory need, so the program frees memory and allocates it again. If it kept that, the run would be about {}.{}",
+        bytes(*peak_bytes),
+        shorter(gain_of_keeping),
+        if others { format!(" In all, the time in the kernel is {places}.") } else { String::new() }
+    ))
 }
 
 pub fn crowded_cpus(judgement: &Judgement) -> Option<String> {
@@ -72,9 +75,10 @@ pub fn growing_memory(judgement: &Judgement) -> Option<String> {
         _ => format!(" of {}", words::numbered(words::process_noun(judgement.explanation), processes, growing.len())),
     };
     Some(format!(
-        "The memory{whose} keeps growing, as with a leak: by {}{}, to {}.",
-        if growing.len() > 1 { "up to " } else { "" },
-        bytes(most.to - most.from),
+        "The memory{whose} keeps growing, by {} {} to {}: a leak, unless it fills its arrays or maps files as it goes.",
+        if growing.len() > 1 { "up to" } else { "about" },
+        // What it took at its start is no part of a steady growth.
+        bytes((most.to - most.from).min(most.late_growth / 3 * 4)),
         bytes(most.to)
     ))
 }
@@ -85,7 +89,11 @@ pub fn blocking(judgement: &Judgement) -> Option<String> {
         diagnosis.blocking.as_ref().filter(|(blocked, _)| judgement.is_noticeable_work(*blocked))?;
     // Only a thread's use of the machine tells a gap between its samples from the loss of its core.
     let is_certain = diagnosis.usage.cpu > 0 || words::function(&largest.path) != "(blocked)";
-    let how = if is_certain { "blocked on files or asleep" } else { "off a core (blocked, asleep or preempted)" };
+    let how = match is_certain {
+        true if judgement.is_busy_in_calls(*blocked) => "in calls for file I/O",
+        true => "blocked on files or asleep",
+        false => "off a core (blocked, asleep or preempted)",
+    };
     let files = judgement.uses_files().then(|| {
         format!(" The run read {} of files, and wrote {}.", bytes(diagnosis.read_bytes), bytes(diagnosis.written_bytes))
     });

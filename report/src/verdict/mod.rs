@@ -76,7 +76,7 @@ impl Verdict {
             None => causes::describe(&judgement, cause),
         };
         let mut named = Vec::from_iter(judgement.claimed.iter().map(|cause| (cause.cost, describe(cause))));
-        if judgement.finding == Finding::Serial {
+        if judgement.finding == Finding::Serial && judgement.crowded_cpus().next().is_none() {
             named.extend(judgement.serial_parts().map(|part| (part.time, causes::describe_serial(&judgement, part))));
             named.sort_by_key(|&(time, _)| Reverse(time));
         }

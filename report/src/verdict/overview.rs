@@ -17,6 +17,7 @@ pub fn sentences(judgement: &Judgement) -> Vec<String> {
         format!("The run was {parallel} efficient: load balance {balance}, communication {communication}.");
     let mut sentences = match judgement.finding {
         Finding::Alone => vec!["The run has one thread, which waits for no other.".into()],
+        Finding::Serial if judgement.crowded_cpus().next().is_some() => Vec::new(),
         Finding::Serial => vec![format!(
             "The run is serial: it has {} threads, but one works at a time, while the others {}.",
             run.threads,

@@ -40,9 +40,9 @@ fn index(arguments: &View, command_line: &[OsString]) -> Result<ServedRun> {
     let cannot_write = "cannot write the index";
     let (indexing, sink) = Indexing::new().context(cannot_write)?;
     let writer = NamedWriter { sink, name: "the index".into(), folder: None, parts: None };
-    let results = analyze_for_page(&run, writer, &Selection::Nothing, &Options::default())?;
+    let mut results = analyze_for_page(&run, writer, &Selection::Nothing, &Options::default())?;
     indexing
-        .finish(&contents(&results)?, &origin(&arguments.traces, &arguments.run, arguments.source, command_line))
+        .finish(contents(&mut results)?, &origin(&arguments.traces, &arguments.run, arguments.source, command_line))
         .context(cannot_write)
 }
 

@@ -21,7 +21,7 @@ fn passes_filters(context: &Context, ends: [At; 2]) -> bool {
 #[inline]
 pub fn draw(context: &mut Context, name: Name, from: At, to: At) {
     if !is_shown(context, from, to) {
-        return draw_cut(context, Some(name), from, to);
+        return draw_cut(context, from, to, Kind::CutArrow { name, start: from.time, to: to.location, end: to.time });
     }
     let id = context.ids.fresh_arrow();
     context.stream.emit(from.time, from.location, || Kind::ArrowBegin { id, name, to: to.location });
@@ -29,12 +29,11 @@ pub fn draw(context: &mut Context, name: Name, from: At, to: At) {
 }
 
 /// For an arrow that is not shown: tells of it if only an edge of the window is in the way.
-pub fn draw_cut(context: &mut Context, name: Option<Name>, from: At, to: At) {
+pub fn draw_cut(context: &mut Context, from: At, to: At, cut: Kind) {
     let filters = &context.settings.filters;
     let Some(window) = filters.window().filter(|_| context.wants.cut_arrows) else { return };
     let shows = |at: At| filters.shows_process(context.locations.member_of(at.location).number);
     if shows(from) && shows(to) && from.time <= to.time && from.time < window.end && to.time >= window.start {
-        let cut = Kind::CutArrow { name, start: from.time, to: to.location, end: to.time };
         context.stream.emit(from.time.max(window.start), from.location, || cut);
     }
 }

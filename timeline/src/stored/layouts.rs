@@ -113,6 +113,7 @@ variants! {
     ArrowBegin { id: Fresh, name, to: Varying },
     ArrowEnd { id: Fresh, name, from: Varying },
     CutArrow { name, start: Time, to, end: Time },
+    CutMessage { bytes, start: Time, to, end: Time },
     Send { id: Fresh, to: Varying, communicator, tag: Varying, bytes },
     Receive { id: Fresh, from: Varying, communicator, tag: Varying, bytes },
     Departure { id: Fresh },

@@ -16,6 +16,8 @@ use tracemill_sdk::{Location, PerLocation};
 /// Only the dearest causes are followed, and only if they cost this share of the workers' time.
 const FOLLOWED: usize = 4;
 const LEAST_COST: f64 = 0.005;
+/// A cause with this share of all the waiting has each step's whole imbalance, which is exact.
+const DOMINANT: f64 = 0.85;
 /// Beyond this many steps, several count as one.
 const MOST_POINTS: u64 = 1 << 16;
 
@@ -40,20 +42,28 @@ impl OpenStep {
         spent
     }
 
-    fn close(&mut self, workers: f64, mut worker_of: impl FnMut(Location) -> Location, delays: &mut [Vec<Delay>]) {
+    /// `is_first_dominant` is of the first cause.
+    fn close(
+        &mut self,
+        workers: f64,
+        is_first_dominant: bool,
+        mut worker_of: impl FnMut(Location) -> Location,
+        delays: &mut [Vec<Delay>],
+    ) {
         let all = Vec::from_iter(self.threads.drain(..).map(|thread| (thread, std::mem::take(self.spent.of(thread)))));
         let mean_work = all.iter().map(|(_, spent)| spent.work).sum::<f64>() / workers;
         for (cause, delays) in delays.iter_mut().enumerate() {
-            let Some(&(late, worst)) = all.iter().max_by(|a, b| a.1.in_cause[cause].total_cmp(&b.1.in_cause[cause]))
-            else {
+            let time_in =
+                |spent: &Spent| if cause == 0 && is_first_dominant { spent.work } else { spent.in_cause[cause] };
+            let Some(&(late, worst)) = all.iter().max_by(|a, b| time_in(&a.1).total_cmp(&time_in(&b.1))) else {
                 delays.push(Delay::default());
                 continue;
             };
             let late = worker_of(late);
-            let mean = all.iter().map(|(_, spent)| spent.in_cause[cause]).sum::<f64>() / workers;
+            let mean = all.iter().map(|(_, spent)| time_in(spent)).sum::<f64>() / workers;
             let others = all.iter().filter(|&&(thread, _)| worker_of(thread) != late);
             let next_work = others.map(|(_, spent)| spent.work).fold(0.0, f64::max);
-            let time = (worst.in_cause[cause] - mean).min(worst.work - mean_work).max(0.0);
+            let time = (time_in(&worst) - mean).min(worst.work - mean_work).max(0.0);
             let lead = time.min(worst.work - next_work).max(0.0);
             delays.push(Delay { time, lead, late: late.0, work: mean_work });
         }
@@ -98,6 +108,7 @@ pub fn find(
         .any(|track| track.role.is_measured() && Some(catalog[track.location].process_location) != first_process);
     let worker_of = |thread: Location| if is_of_ranks { catalog[thread].process_location } else { thread };
 
+    let is_first_dominant = causes[followed[0]].cost as f64 >= DOMINANT * findings.accounts.waiting() as f64;
     let stride = count.div_ceil(MOST_POINTS);
     let mut ended_steps = 0;
     let mut open = OpenStep::default();
@@ -110,7 +121,7 @@ pub fn find(
             Step::Count { counter } if counter == id => {
                 ended_steps += 1;
                 if ended_steps % stride == 0 {
-                    open.close(workers as f64, worker_of, &mut delays);
+                    open.close(workers as f64, is_first_dominant, worker_of, &mut delays);
                 }
                 return;
             }

@@ -43,6 +43,8 @@ pub struct Found {
     pub gain_without_overhead: Option<f64>,
     /// Likewise, if the work spent no time in the kernel.
     pub gain_without_kernel: f64,
+    /// The part of that which is for page faults and for freeing memory.
+    pub gain_without_faults: f64,
     /// By item, its time in nanoseconds.
     pub times: Vec<f64>,
     /// By item, the time of idle cores that it cost.
@@ -131,12 +133,14 @@ pub fn find(
         ];
         if after > 0.0 { gain.min(length.max(before) - after) } else { gain }
     };
-    let without_kernel = what_if::without_kernel(catalog, items, &times);
-    let scenarios = [what_if::without_overhead(catalog, items), asked_for.clone(), without_kernel].into_iter();
+    let without_kernel = what_if::without_kernel(catalog, items, &times, |_| true);
+    let without_faults = what_if::without_kernel(catalog, items, &times, |item| item.is_in_kernel_for_memory(catalog));
+    let scenarios =
+        [what_if::without_overhead(catalog, items), asked_for.clone(), without_kernel, without_faults].into_iter();
     let scenarios = scenarios.chain(removals.iter().map(|cause| what_if::without(catalog, items, cause)));
     Ok(replay::gains(catalog, findings, &mut steps, &pools, scenarios).map(|gains| {
         let shortened = |length: Nanos, gain: f64| length.saturating_add_signed(-gain.round() as i64);
-        for ((cause, removal), &gain) in causes.ranked.iter_mut().zip(&removals).zip(&gains[3..]) {
+        for ((cause, removal), &gain) in causes.ranked.iter_mut().zip(&removals).zip(&gains[4..]) {
             let gain = removal.delay.as_ref().map_or(gain, |delay| gain.min(delay.time));
             let left = work_left(catalog, findings, &times, removal);
             let factors = what_if::without(catalog, items, removal);
@@ -155,6 +159,7 @@ pub fn find(
             prediction: (!what_if.is_empty()).then_some(Prediction { scenario, duration, predicted }),
             gain_without_overhead: Some(gains[0]),
             gain_without_kernel: gains[2],
+            gain_without_faults: gains[3],
             times: times.clone(),
             of_idle_cores: costs.of_idle_cores.iter().map(|cost| cost.round() as Nanos).collect(),
         }

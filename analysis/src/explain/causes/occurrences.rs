@@ -6,6 +6,9 @@
 //! ```
 //!
 //! An occurrence counts for its own length or for that of the wait, whichever is less.
+//!
+//! A host that makes its GPU late to a collective ends no wait of another rank itself. For such a cause, the longest stretch that
+//! the worst culprit spent in it stands in.
 
 use super::pools::Pools;
 use super::steps::{Release, Step, Steps};
@@ -44,6 +47,8 @@ struct Thread {
     /// The next wait that it ends, and when.
     releases: Option<(Wait, Nanos)>,
     candidates: Vec<Candidate>,
+    /// The cause of the step that was read last, and when its unbroken stretch ends.
+    stretch: Option<(usize, Nanos)>,
 }
 
 struct Search<'a> {
@@ -54,6 +59,8 @@ struct Search<'a> {
     causes: &'a mut [Cause],
     /// By cause, what its worst occurrence so far counts for.
     worst: Vec<Nanos>,
+    /// By cause, its longest stretch on one thread with no other cause in between.
+    longest: Vec<Option<(Location, Range<Nanos>)>>,
 }
 
 /// `removals` has the paths of each cause.
@@ -67,7 +74,8 @@ pub fn find(
 ) -> io::Result<()> {
     let [holding, lateness] = [Harm::IdleDevice, Harm::LateToCollective]
         .map(|harm| causes_of_items(catalog, findings, causes, removals, harm));
-    let mut search = Search { catalog, holding, lateness, worst: vec![0; causes.len()], causes };
+    let mut search =
+        Search { catalog, holding, lateness, worst: vec![0; causes.len()], longest: vec![None; causes.len()], causes };
     let mut threads = PerLocation::<Thread>::default();
     for track in &findings.tracks {
         threads.of(track.location).now = track.life.end;
@@ -84,11 +92,13 @@ pub fn find(
         match Step::decode(entry) {
             Step::Run { item, time, samples, .. } => {
                 search.add(thread, item, time, samples > 0);
+                search.extend_stretch(location, thread, item, time);
                 thread.now = thread.now.saturating_sub(time);
             }
             Step::RunPooled { group, time } => {
                 if let Some(item) = pools.item_without_samples(group) {
                     search.add(thread, item, time, false);
+                    search.extend_stretch(location, thread, item, time);
                 }
                 thread.now = thread.now.saturating_sub(time);
             }
@@ -128,6 +138,11 @@ pub fn find(
     })?;
     for track in &findings.tracks {
         search.close(track.location, threads.of(track.location));
+    }
+    for cause in 0..search.causes.len() {
+        if let Some((late, time)) = search.longest[cause].take().filter(|_| search.worst[cause] == 0) {
+            search.offer(cause, 1, late, None, time);
+        }
     }
     Ok(())
 }
@@ -172,6 +187,19 @@ impl Search<'_> {
         }
     }
 
+    /// Takes a step that ends at the thread's `now` too.
+    fn extend_stretch(&mut self, location: Location, thread: &mut Thread, item: ItemId, time: Nanos) {
+        let earlier = thread.stretch.take();
+        let is_worst = |&cause: &usize| self.causes[cause].culprits[0].0.process == self.catalog[location].process;
+        let Some(cause) = self.lateness[item as usize].filter(is_worst) else { return };
+        let end = earlier.filter(|&(other, _)| other == cause).map_or(thread.now, |(_, end)| end);
+        thread.stretch = Some((cause, end));
+        let start = thread.now.saturating_sub(time);
+        if self.longest[cause].as_ref().is_none_or(|(_, longest)| longest.end - longest.start < end - start) {
+            self.longest[cause] = Some((location, start..end));
+        }
+    }
+
     /// The thread ends a wait at its `now`.
     fn release(&mut self, location: Location, thread: &mut Thread, wait: Wait) {
         let outlasts = |(later, end): (Wait, Nanos)| later.length > wait.length + (end - thread.now);
@@ -201,7 +229,8 @@ impl Search<'_> {
         if weight > 0 && weight >= self.worst[cause] {
             self.worst[cause] = weight;
             let who = |location| Who::new(self.catalog, location);
-            self.causes[cause].worst = Some(Occurrence { late: who(late), waiter: waiter.map(who), time });
+            let path = Some(self.causes[cause].path.clone()).filter(|_| self.causes[cause].is_named);
+            self.causes[cause].worst = Some(Occurrence { path, late: who(late), waiter: waiter.map(who), time });
         }
     }
 }

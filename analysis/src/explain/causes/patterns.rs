@@ -16,8 +16,10 @@ pub struct Delay {
 
 /// A pattern must hold this share of all the delay.
 const MOST: f64 = 0.75;
-/// A rise is sought among so many means of successive steps.
-const MOST_MEANS: usize = 512;
+/// A rise is sought among so many means of successive steps, and then among fewer: short steps seldom hold a sample.
+const MOST_MEANS: [usize; 3] = [512, 100, 40];
+/// A ramp from the first step is the simpler story, and is told if it is nearly as certain as the best.
+const NEARLY_AS_CERTAIN: f64 = 0.85;
 /// It lasts for so many of those, makes the delay this many times as large, and is this many times its standard error.
 const SHORTEST_RISE: usize = 9;
 const HIGHER: f64 = 2.5;
@@ -49,9 +51,12 @@ fn certainty_of_slope(values: &[f64], shape: &[f64]) -> f64 {
     of_both / (of_shape * unexplained / (values.len() - 2) as f64).sqrt()
 }
 
-/// Fits a flat stretch that is followed by a ramp, or by a jump, at each point in turn.
 pub fn rise(delays: &[Delay]) -> Option<Rise> {
-    let width = delays.len().div_ceil(MOST_MEANS).max(1);
+    MOST_MEANS.into_iter().find_map(|most| rise_of_means(delays, delays.len().div_ceil(most).max(1)))
+}
+
+/// Fits a flat stretch that is followed by a ramp, or by a jump, at each point in turn. A point is the mean of `width` steps.
+fn rise_of_means(delays: &[Delay], width: usize) -> Option<Rise> {
     let means = delays.chunks_exact(width).map(|steps| steps.iter().map(|step| step.time).sum::<f64>() / width as f64);
     let means = Vec::from_iter(means);
     let mut best = None;
@@ -67,7 +72,11 @@ pub fn rise(delays: &[Delay]) -> Option<Rise> {
             }
         }
     }
-    let (start, is_gradual) = best?;
+    let (mut start, is_gradual) = best?;
+    let throughout = Vec::from_iter((0..means.len()).map(|point| point as f64));
+    if is_gradual && certainty_of_slope(&means, &throughout) >= NEARLY_AS_CERTAIN * highest {
+        start = 0;
+    }
     // A ramp starts low, so it is judged by its later two thirds. One spike at the end must not pass for either kind.
     let (before, after) = means.split_at(start + 1);
     let thirds = Vec::from_iter(after.chunks(after.len().div_ceil(3)).map(mean));
@@ -158,6 +167,12 @@ mod tests {
             let throughout = rise(&noisy(seed, 100, |step| step as f64)).unwrap();
             assert!(throughout.is_gradual && throughout.from_step <= 1, "{throughout:?}");
         }
+    }
+
+    #[test]
+    fn a_rise_is_found_though_only_some_steps_have_a_sample() {
+        let sparse = noisy(1, 400, |step| if step % 4 == 0 { step.saturating_sub(160) as f64 } else { 0.0 });
+        assert!(rise(&sparse).is_some_and(|rise| rise.is_gradual && rise.from_step.abs_diff(160) <= 10));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use crate::explain::{Findings, Role, roles};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use tracemill_model::{Catalog, PathId, StateInfo, Workers};
-use tracemill_sdk::{CallPath, Class, Location, Nanos, PerLocation};
+use tracemill_sdk::{CallPath, Class, Location, LocationKind, Nanos, PerLocation};
 
 /// A thread is among a cause's culprits if it has this share of the worst one's cost.
 const CULPRITS_SHARE: f64 = 0.05;
@@ -90,6 +90,14 @@ pub fn gather(
             cost,
         });
     }
+    let is_outside = |item: &Item| {
+        let info = &catalog[item.location];
+        item.path == PathId::ROOT
+            && info.kind == LocationKind::Thread
+            && !catalog[info.process_location].has_untraced_time
+    };
+    let outside = items.iter().zip(runs).skip(1).filter(|(item, _)| is_outside(item));
+    causes.time_outside_calls = outside.map(|(_, runs)| runs.time).sum::<f64>() as Nanos;
     causes.delays.sort_by_cached_key(|delay| (Reverse(delay.cost), delay.who.order(), delay.path.clone()));
 
     let mut ranked = Vec::new();

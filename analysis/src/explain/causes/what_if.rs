@@ -109,9 +109,9 @@ pub fn without(catalog: &Catalog, items: &Items, cause: &Removal) -> Scenario {
     items.all.iter().map(|item| if is_removed(item) { 0.0 } else { 1.0 }).collect()
 }
 
-/// The work spends no time in the kernel. `times` is by item.
-pub fn without_kernel(catalog: &Catalog, items: &Items, times: &[f64]) -> Scenario {
-    let factor = |(item, &time): (&Item, &f64)| match item.is_work(catalog) && time > 0.0 {
+/// The work spends no time in the kernel, in the items that `counts` picks. `times` is by item.
+pub fn without_kernel(catalog: &Catalog, items: &Items, times: &[f64], counts: impl Fn(&Item) -> bool) -> Scenario {
+    let factor = |(item, &time): (&Item, &f64)| match item.is_work(catalog) && time > 0.0 && counts(item) {
         true => (1.0 - item.in_kernel as f64 / time).max(0.0) as f32,
         false => 1.0,
     };

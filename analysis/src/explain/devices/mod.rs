@@ -8,7 +8,7 @@ pub use result::*;
 
 use super::accounts::{Accounts, FRACTION_BITS};
 use balance::{Balance, Command};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use tracemill_model::*;
@@ -24,6 +24,8 @@ struct ProcessSums {
     waits: CollectiveWaits,
     /// In order of their starts.
     steps: Vec<Step>,
+    /// The numbers of those that have a collective in the window. A GPU runs a step well after its host has.
+    communicating_steps: FxHashSet<u64>,
 }
 
 impl ProcessSums {
@@ -61,6 +63,10 @@ impl Collector {
             Kind::CommandBegin { path, purpose, launch, launched, ready, end } => {
                 let is_known = launch == LaunchTime::Known;
                 self.launched.insert(location, is_known.then_some(launched));
+                if purpose == Purpose::Communication && self.window.contains(&time) {
+                    let number = process.step_at(if is_known { launched } else { time }).map(|step| step.number);
+                    process.communicating_steps.extend(number);
+                }
                 if path == PathId::ROOT {
                     return;
                 }
@@ -112,7 +118,8 @@ impl Collector {
             let communicates = some_communicate && catalog[location].workers != Workers::Threads;
             let half = 1 << (FRACTION_BITS - 1);
             sums.waits.direct = ((blame.get(&location).copied().unwrap_or(0) + half) >> FRACTION_BITS) as Nanos;
-            report(catalog, location, sums, communicates, &self.window, &mut findings);
+            report(catalog, location, sums, communicates, &mut findings);
+            findings.steps.extend(steps_of(catalog[location].process, sums, communicates, &self.window, duration));
         }
         findings
     }
@@ -128,7 +135,6 @@ fn report(
     location: Location,
     sums: &ProcessSums,
     communicates: bool,
-    window: &Range<Nanos>,
     findings: &mut DeviceFindings,
 ) {
     let process = catalog[location].process;
@@ -147,12 +153,21 @@ fn report(
     if communicates {
         findings.waits.push(CollectiveWaits { process, ..sums.waits.clone() });
     }
-    for step in sums.steps.iter().filter(|step| step.time.start < window.end && step.time.end >= window.start) {
-        findings.steps.push(Step {
-            process,
-            compute: step.compute.or(sums.knows_launch_times.then_some(0)),
-            wait: step.wait.or(communicates.then_some(0)),
-            ..step.clone()
-        });
+}
+
+/// Those of which the window has a part, on the host or on its device. One whose collectives lie outside has no known waiting.
+fn steps_of(process: u32, sums: &ProcessSums, communicates: bool, window: &Range<Nanos>, duration: Nanos) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for step in &sums.steps {
+        let has_collective = sums.communicating_steps.contains(&step.number);
+        let is_on_host = step.time.start < window.end && step.time.end >= window.start;
+        if is_on_host || has_collective || step.compute.is_some() || step.wait.is_some_and(|wait| wait > 0) {
+            let is_whole = step.time.start >= window.start && window.end >= duration;
+            let wait =
+                step.wait.filter(|&wait| wait > 0).or((communicates && (has_collective || is_whole)).then_some(0));
+            let compute = step.compute.or(sums.knows_launch_times.then_some(0));
+            steps.push(Step { process, compute, wait, ..step.clone() });
+        }
     }
+    steps
 }

@@ -2,6 +2,7 @@
 
 use super::Sweep;
 use super::threads::{Frame, TimeClass};
+use crate::explain::trail::Launch;
 use tracemill_model::{Catalog, Kind, PathId, Record};
 use tracemill_sdk::{Class, Location, LocationKind, Purpose};
 
@@ -34,6 +35,25 @@ impl Sweep {
             _ => {}
         }
         self.devices.note(catalog, record);
+    }
+
+    /// Pairs each command with its launch, for the trail.
+    pub(super) fn follow_launches(&mut self, &Record { time, location, ref kind }: &Record) {
+        let Some(trail) = &mut self.trail else { return };
+        let process = self.process_of[location.index()];
+        match *kind {
+            Kind::Launch { number, .. } => {
+                let frame = self.threads[location.index()].stack.last();
+                let path = frame.map_or(PathId::ROOT, |frame| self.items.all[frame.item as usize].path);
+                trail.add_launch(process, number, Launch { thread: location, time, path });
+            }
+            Kind::Command(ref command) if time < self.window.end && command.end >= self.window.start => {
+                if let Some(number) = command.launch {
+                    trail.add_command(process, number, location, time..command.end);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// A queue's command takes the place of its outermost frame. A thread has frames of its own for what it runs.

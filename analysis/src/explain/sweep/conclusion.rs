@@ -6,7 +6,7 @@ use crate::explain::causes::Steps;
 use crate::explain::history::History;
 use crate::explain::result::{ThreadTime, Times, Who};
 use crate::explain::roles::{self, Conduct, Role, Structure};
-use crate::explain::{Findings, Track, rank_of, wait_map};
+use crate::explain::{Findings, Track, Trail, rank_of, wait_map};
 use tracemill_model::{Catalog, WaitKind};
 use tracemill_sdk::{Location, LocationKind, Nanos};
 
@@ -15,6 +15,7 @@ pub struct Swept {
     pub history: Option<History>,
     pub steps: Steps,
     pub wait_map: Option<wait_map::Collector>,
+    pub trail: Option<Trail>,
 }
 
 /// A location's own time, and its direct blame.
@@ -118,7 +119,7 @@ impl Sweep {
             left_out,
             window: self.window.start..self.now,
         };
-        Swept { findings, history: self.history, steps: self.steps, wait_map: self.wait_map }
+        Swept { findings, history: self.history, steps: self.steps, wait_map: self.wait_map, trail: self.trail }
     }
 
     fn crew_times(&self, catalog: &Catalog, tracks: &[Track]) -> Vec<ThreadTime> {

@@ -290,7 +290,9 @@ impl Sweep {
             busy_time as f64 * thread.samples_in_start as f64 / thread.samples.max(1) as f64
         };
         let start = self.threads.iter().map(in_start).fold(0.0, f64::max);
-        let cores = Occupancy::cores_in_use(&self.cores.time_with_workers, start).max(fewest).min(self.cores.limit());
+        let cores = Occupancy::cores_in_use(&self.cores.time_with_workers, start, self.for_scaling)
+            .max(fewest)
+            .min(self.cores.limit());
         let last_to_end = self.cores.last_to_end.map(|(_, Reverse(thread))| thread);
         let busy = || self.cores.busy.iter().map(|&(_, thread)| thread);
         let last = busy().find(|&thread| Some(thread) == last_to_end).or(busy().next()).or(last_to_end);

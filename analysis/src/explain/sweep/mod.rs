@@ -43,7 +43,8 @@ use super::history::{Change, History};
 use super::items::{ItemId, Items, UNATTRIBUTED};
 use super::sets::{SetId, Sets, fixed_point};
 use super::wait_graph::{Flows, WaitGraph};
-use super::{devices, wait_map};
+use super::{Trail, devices, wait_map};
+use crate::Options;
 use crews::Crew;
 use rests::Stretch;
 use rustc_hash::FxHashMap;
@@ -89,6 +90,7 @@ pub struct Sweep {
     /// Whether the members of every set are charged. A verdict needs that only for locks and devices, so unless the blame
     /// is read, it starts with the first of those.
     blames_all: bool,
+    for_scaling: bool,
     graph: Flows,
     /// What the graph has yet to hear of: threads whose edges may have changed, and sets that are gone.
     stale: Vec<u32>,
@@ -100,18 +102,24 @@ pub struct Sweep {
     steps: Steps,
     activity: Activity,
     devices: devices::Collector,
+    /// These two are only for a page.
     wait_map: Option<wait_map::Collector>,
+    trail: Option<Trail>,
 }
 
 impl Sweep {
-    pub fn new(
-        window: Range<Nanos>,
-        is_blame_read: bool,
-        history: Option<History>,
-        wait_map: Option<wait_map::Collector>,
-    ) -> Self {
-        let devices = devices::Collector::new(window.clone());
-        Self { now: window.start, window, blames_all: is_blame_read, devices, history, wait_map, ..Self::default() }
+    pub fn new(window: Range<Nanos>, is_blame_read: bool, history: Option<History>, options: &Options) -> Self {
+        Self {
+            now: window.start,
+            blames_all: is_blame_read,
+            for_scaling: options.for_scaling,
+            devices: devices::Collector::new(window.clone()),
+            history,
+            wait_map: options.for_page.then(|| wait_map::Collector::new(window.start)),
+            trail: options.for_page.then(Trail::default),
+            window,
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
@@ -222,7 +230,11 @@ impl Sweep {
                 (thread.serves, thread.may_be_busy) = (true, false);
             }),
             Kind::StallBegin { path } => self.begin_stall(location, path, WaitKind::Blocked),
-            Kind::StackSample { .. } | Kind::Blocked { .. } | Kind::StallEnd | Kind::CutArrow { .. } => {}
+            Kind::StackSample { .. }
+            | Kind::Blocked { .. }
+            | Kind::StallEnd
+            | Kind::CutArrow { .. }
+            | Kind::CutMessage { .. } => {}
             Kind::Instant { .. } | Kind::Sample { .. } | Kind::ArrowBegin { .. } | Kind::ArrowEnd { .. } => {}
             Kind::Usage(ref usage) if is_in_window => self.activity.usage.of(location).add(usage),
             Kind::InKernel { path, time, page_faults } if is_in_window => {
@@ -256,6 +268,7 @@ impl Sweep {
         }
         if let Some(map) = &mut self.wait_map {
             map.note(catalog, record);
+            self.follow_launches(record);
         }
     }
 
@@ -413,7 +426,7 @@ impl Sweep {
             let start = self.now - elapsed;
             account.add_wait(waiting.kind, waited, waiting.counts);
             if let Some(map) = self.wait_map.as_mut().filter(|_| waiting.counts) {
-                map.add(location, start..start + waited);
+                map.add(location, waiting.kind, start..start + waited);
             }
             if thread.place.is_some() && waiting.counts && waiting.kind.is_communication() {
                 self.devices.add_wait(self.process_of[location.index()], location, waiting.kind, start..start + waited);

@@ -176,6 +176,9 @@ impl Sweep {
         depth: u32,
     ) {
         let mark = self.releaser(location, waiting.set, ending, depth);
+        if let Some((trail, mark)) = self.trail.as_mut().zip(mark) {
+            trail.add_wait(location, self.now - waited - overhead..self.now, mark.location, mark.time);
+        }
         let since_release = mark.map_or(0, |mark| self.now - mark.time).min(overhead);
         self.steps.run(location, top.item, overhead - since_release);
         let site = self.items.get(top.item).path;

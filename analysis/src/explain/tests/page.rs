@@ -38,8 +38,8 @@ fn the_waiter_is_one_that_waited_for_the_late_thread_itself() {
 #[test]
 fn the_map_has_each_ranks_waiting_in_each_step() {
     let map = explain(&three_steps()).wait_map.unwrap();
-    assert_eq!(Vec::from_iter(map.rows.iter().map(|row| &row.1[..])), [[10, 90, 50], [0, 0, 0]]);
-    assert_eq!(map.columns[1].steps, Some(2..=2));
+    assert_eq!(Vec::from_iter(map.rows.iter().map(|row| &row.1[..])), [[10, 90, 50].map(Some), [Some(0); 3]]);
+    assert_eq!((&map.columns[1].steps, &map.columns[1].time), (&Some(1..=1), &(21..122)));
 }
 
 #[test]
@@ -53,6 +53,25 @@ fn the_map_holds_all_the_waiting_however_it_is_cut() {
         let explanation = explain(&run);
         let map = explanation.wait_map.unwrap();
         assert!(map.columns.len() <= 128 && map.columns[0].steps.is_some() == has_steps);
-        assert_eq!(map.rows.iter().flat_map(|row| &row.1).sum::<u64>(), explanation.efficiency.total.wait);
+        assert_eq!(map.rows.iter().flat_map(|row| &row.1).flatten().sum::<u64>(), explanation.efficiency.total.wait);
     }
+}
+
+#[test]
+fn the_trail_leads_from_each_wait_to_its_end_and_has_the_whole_critical_path() {
+    const STEPS: u64 = 10_000;
+    let mut run = Script::default();
+    for step in 0..STEPS {
+        let [start, late] = [step * 100, step % 2];
+        run.rank(late as u32).work("solve", start..start + 90).barrier(start + 90..start + 100);
+        run.rank(1 - late as u32).work("solve", start..start + 10).barrier(start + 10..start + 100);
+    }
+    let trail = explain(&run).trail.unwrap();
+    let mut ends = Vec::new();
+    trail.jumps.read(|(waiter, jump)| ends.push((jump.start, jump.to_time, jump.to != waiter))).unwrap();
+    assert_eq!(ends, Vec::from_iter((0..STEPS).map(|step| (step * 100 + 10, step * 100 + 90, true))));
+    let mut stretches = Vec::new();
+    trail.critical_path.read(|(_, time)| stretches.push(time)).unwrap();
+    // It changes rank in every step, which is more often than the table of segments has room for.
+    assert!(stretches.len() as u64 >= STEPS && stretches.windows(2).all(|pair| pair[1].end == pair[0].start));
 }

@@ -43,6 +43,9 @@ const EVENTFD: u32 = 1 << 31;
 
 static HINTS: [AtomicU32; 1 << 16] = [const { AtomicU32::new(0) }; 1 << 16];
 
+/// A bit for each of those descriptors that was `/dev/null` or its like when the kernel was last asked.
+static VOIDS: [AtomicU64; 1 << 10] = [const { AtomicU64::new(0) }; 1 << 10];
+
 /// For the lowest descriptors: a pipe's channel, with the unit of time in which that holds in place of its lowest bits.
 static PIPES: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
 const UNIT_BITS: u64 = 0xffff;
@@ -73,8 +76,19 @@ pub fn may_be_channel(descriptor: i32, now: u64) -> bool {
 
 /// Whether it was a plain file when the kernel was last asked, and has not been seen to be closed since.
 #[inline]
-pub fn was_file(descriptor: i32) -> bool {
+fn was_file(descriptor: i32) -> bool {
     hint(descriptor).is_some_and(|hint| (1..EVENTFD).contains(&hint.load(Relaxed)))
+}
+
+#[inline]
+pub fn stores_bytes(descriptor: i32) -> bool {
+    was_file(descriptor) && VOIDS[descriptor as usize / 64].load(Relaxed) >> (descriptor % 64) & 1 == 0
+}
+
+fn note_void(descriptor: i32, is_void: bool) {
+    let Some(word) = VOIDS.get(descriptor as usize / 64) else { return };
+    let bit = 1 << (descriptor % 64);
+    _ = if is_void { word.fetch_or(bit, Relaxed) } else { word.fetch_and(!bit, Relaxed) };
 }
 
 pub fn forget(descriptor: i32) {
@@ -174,8 +188,9 @@ pub fn of(descriptor: i32, now: u64) -> Identity {
     let hinted = hint(descriptor).map_or(0, |hint| hint.load(Relaxed));
     let identity = signals::announced(|| {
         let status = sockets::describe(descriptor)?;
+        note_void(descriptor, matches!(status.kind, DescriptorKind::Void));
         Some(match status.kind {
-            DescriptorKind::File => Identity::File,
+            DescriptorKind::File | DescriptorKind::Void => Identity::File,
             DescriptorKind::Pipe => {
                 let channel = of_words([status.device, status.inode]) & !UNIT_BITS;
                 known_pipe(descriptor).inspect(|pipe| pipe.store(channel | unit, Relaxed));

@@ -127,7 +127,7 @@ impl Transfer {
         if wake.is_some() || ended.saturating_sub(began) >= Call::SHORTEST_WAIT {
             call.conclude([began, ended], |stream| self.conclude(stream, wake, [began, ended], result as isize));
         }
-        if identity::was_file(self.descriptor) {
+        if identity::stores_bytes(self.descriptor) {
             count_file_bytes(if self.direction == Direction::In { FileUse::Read } else { FileUse::Write }, result);
         }
         result
@@ -159,8 +159,18 @@ transfers! {
     Out "write" "write": (descriptor a b);
     Out "writev" "writev": (descriptor a b);
     Out "send" "send" | "sendto" | "sendmsg": (descriptor a b c d e);
-    Out "sendfile" "sendfile" | "sendfile64": (descriptor a b c);
 }
+
+/// What it sends comes from a file.
+#[inline]
+fn send_file(descriptor: usize, real: impl FnOnce() -> usize) -> usize {
+    let result = Transfer { descriptor: descriptor as i32, direction: Direction::Out }.run(call_of!("sendfile"), real);
+    count_file_bytes(FileUse::Read, result);
+    result
+}
+
+hook!("sendfile", |real, descriptor, a, b, c| send_file(descriptor, || call!(real, descriptor, a, b, c)));
+hook!("sendfile64", |real, descriptor, a, b, c| send_file(descriptor, || call!(real, descriptor, a, b, c)));
 
 /// These two give 0 for the eight bytes that they move, and else -1.
 #[inline]

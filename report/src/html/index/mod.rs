@@ -4,16 +4,18 @@ mod tree;
 
 pub use tree::{LabelBits, Search, View};
 
+use super::labels::Label;
 use super::lanes::{FIRST_SPAN_LANE, FUNCTION_LANE, INSTANT_LANE, Store};
 use super::overview::Overview;
 use super::pieces::{Arrow, Level, Mark};
 use super::slices::{Key, Piece, Slices};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
 use std::collections::hash_map::Entry;
 use std::io;
-use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Builder};
+use tracemill_analysis::explain::Jump;
 use tracemill_sdk::{Location, Nanos};
 use tracemill_spill::{BlockFile, Extent, ValueFile, budget};
 use tree::Tree;
@@ -34,7 +36,18 @@ pub struct Index {
     marks: FxHashMap<Key, Tree<Mark>>,
     levels: FxHashMap<Key, Tree<Level>>,
     arrows: FxHashMap<Key, Tree<Arrow>>,
+    jumps: FxHashMap<Key, Tree<Jump>>,
+    critical_path: FxHashMap<Key, Tree<Mark>>,
     recent_details: FxHashMap<String, u64>,
+}
+
+/// What a view has beside its lanes and counters.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Layers {
+    arrows: bool,
+    path: bool,
+    jumps: bool,
 }
 
 /// A list that can be searched: a lane, or without one the arrows that leave a location.
@@ -42,9 +55,9 @@ pub type Searched = (Location, Option<u32>);
 
 impl Index {
     pub fn new() -> io::Result<Self> {
-        let (marks, levels, arrows, recent_details) = Default::default();
+        let (marks, levels, arrows, jumps, critical_path, recent_details) = Default::default();
         let file = ValueFile::new(BlockFile::create()?, budget::INDEX_BUFFER_BYTES);
-        Ok(Self { file, marks, levels, arrows, recent_details })
+        Ok(Self { file, marks, levels, arrows, jumps, critical_path, recent_details })
     }
 
     /// Must follow the last piece. Gives the sums of each list, which tell what rows and lanes there are.
@@ -62,11 +75,12 @@ impl Index {
             tree.finish(&mut self.file, counts);
             outline.arrows.lists.insert(key, Vec::new());
         }
+        self.jumps.values_mut().for_each(|tree| tree.finish(&mut self.file, counts));
+        self.critical_path.values_mut().for_each(|tree| tree.finish(&mut self.file, counts));
         self.file.flush().map(|()| outline)
     }
 
-    pub fn view(&self, view: &View, rows: &[Location], with_arrows: bool, counts: &[u64]) -> io::Result<Overview> {
-        let rows = FxHashSet::from_iter(rows.iter().copied());
+    pub fn view(&self, view: &View, rows: FxHashSet<Location>, layers: Layers, counts: &[u64]) -> io::Result<Overview> {
         let file = &self.file;
         let mut overview = Overview::new();
         overview.marks = Slices::of(read(&self.marks, &rows, view, file, counts)?, view.shift);
@@ -77,7 +91,13 @@ impl Index {
                 text.insert(file.read(extent)?);
             }
         }
-        if with_arrows {
+        if layers.jumps {
+            overview.jumps = Slices::of(read(&self.jumps, &rows, view, file, counts)?, view.shift);
+        }
+        if layers.path {
+            overview.critical_path = Slices::of(read(&self.critical_path, &rows, view, file, counts)?, view.shift);
+        }
+        if layers.arrows {
             let mut lists = FxHashMap::default();
             for (&key, tree) in self.arrows.iter().filter(|(key, _)| rows.contains(&key.0)) {
                 let mut arrows = tree.view_apart(view, file)?;
@@ -90,12 +110,21 @@ impl Index {
         Ok(overview)
     }
 
-    /// When the find begins and ends.
-    pub fn find(&self, list: Searched, search: &mut Search) -> io::Result<Option<Range<Nanos>>> {
+    /// Several things may start at one instant. Gives how many of those match, and when the one at `position` among them ends.
+    pub fn ties(&self, list: Searched, start: Nanos, labels: &[Label], position: u64) -> io::Result<(u64, Nanos)> {
+        match (self.arrows.get(&(list.0, LEAVING)), list.1.map(|lane| &self.marks[&(list.0, lane)])) {
+            (_, Some(marks)) => marks.ties(start, labels, position, &self.file),
+            (Some(arrows), None) => arrows.ties(start, labels, position, &self.file),
+            (None, None) => Ok((0, start)),
+        }
+    }
+
+    /// When the find begins.
+    pub fn find(&self, list: Searched, search: &mut Search) -> io::Result<Option<Nanos>> {
         let file = &self.file;
         Ok(match (self.arrows.get(&(list.0, LEAVING)), list.1.map(|lane| &self.marks[&(list.0, lane)])) {
-            (_, Some(marks)) => marks.find(search, file)?.map(|mark| mark.start..mark.end),
-            (Some(arrows), None) => arrows.find(search, file)?.map(|arrow| arrow.start..arrow.end),
+            (_, Some(marks)) => marks.find(search, file)?.map(|mark| mark.start),
+            (Some(arrows), None) => arrows.find(search, file)?.map(|arrow| arrow.start),
             (None, None) => None,
         })
     }
@@ -141,6 +170,14 @@ impl Store for Index {
         for key in [(arrow.from, LEAVING), (arrow.to, ARRIVING)] {
             self.arrows.entry(key).or_default().push(arrow, &mut self.file, &[]);
         }
+    }
+
+    fn jump(&mut self, from: Location, jump: Jump) {
+        self.jumps.entry((from, 0)).or_default().push(jump, &mut self.file, &[]);
+    }
+
+    fn critical(&mut self, location: Location, mark: Mark) {
+        self.critical_path.entry((location, 0)).or_default().push(mark, &mut self.file, &[]);
     }
 
     fn detail(&mut self, text: impl FnOnce() -> String) -> u64 {

@@ -153,6 +153,19 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
         Ok(found)
     }
 
+    /// As [`super::Index::ties`].
+    pub fn ties(&self, start: Nanos, labels: &[Label], position: u64, file: &ValueFile) -> io::Result<(u64, Nanos)> {
+        let mut count = 0;
+        let mut end = start;
+        collect(&self.roots(), &View { time: start..=start, shift: None }, file, &mut |piece: T| {
+            if piece.start() == start && labels.binary_search(&piece.label()).is_ok() {
+                end = if count <= position { piece.end() } else { end };
+                count += 1;
+            }
+        })?;
+        Ok((count, end))
+    }
+
     /// Narrows the search to what would be a better find.
     pub fn find(&self, search: &mut Search, file: &ValueFile) -> io::Result<Option<T>> {
         let mut best = None;

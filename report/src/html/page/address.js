@@ -56,6 +56,7 @@ function readAddress() {
   if (length > 0) show(begin, length);
   else show(timeline.begin, wholeLength);
   scroller.scrollTop = Number(value("top"));
+  byId("jumped").hidden = true;
   theme = value("theme");
   applyTheme();
 }
@@ -66,6 +67,19 @@ export function updateAddress() {
   addressTimer ||= setTimeout(writeAddress, ADDRESS_PAUSE);
 }
 
+/** @param {MouseEvent} event */
+async function copyLink(event) {
+  event.preventDefault();
+  writeAddress();
+  const isCopied = await navigator.clipboard?.writeText(location.href).then(
+    () => true,
+    () => false,
+  );
+  byId("found").textContent = isCopied
+    ? "The link is copied."
+    : "The browser would not copy the link; it is in the address bar.";
+}
+
 export function connectAddress() {
   defaults = pageState();
   readAddress();
@@ -73,6 +87,7 @@ export function connectAddress() {
     writeAddress();
     history.pushState(null, "", fragment());
   };
+  byId("link").addEventListener("click", copyLink);
   addEventListener("popstate", readAddress);
   addEventListener("beforeunload", writeAddress);
   systemIsDark.addEventListener("change", applyTheme);

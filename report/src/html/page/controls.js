@@ -3,10 +3,14 @@
 import { timeline } from "./data.js";
 import { byId, hideTip, showTip } from "./dom.js";
 import { describe, markAt } from "./hover.js";
+import { followJump, jumpFrom } from "./jumps.js";
 import { focusOn, pan, plot, redraw, scroller, show, view, wholeLength, zoom } from "./view.js";
 
 const ZOOM_STEP = 1.6;
 const SCROLL_STEP = 60;
+/** A click moves by no more pixels than this, and no second one follows within so many milliseconds. */
+const CLICK_SLACK = 3;
+const DOUBLE_CLICK = 300;
 
 /** @type {{clientX: number, clientY: number} | null} Where the pointer rests on the timeline. */
 let pointer = null;
@@ -15,7 +19,7 @@ let pointer = null;
 export function updateTip() {
   if (!pointer) return;
   const { left, top } = plot.getBoundingClientRect();
-  showTip(pointer, describe({ offsetX: pointer.clientX - left, offsetY: pointer.clientY - top }));
+  showTip(pointer, describe({ offsetX: pointer.clientX - left, offsetY: pointer.clientY - top }, updateTip));
 }
 
 function showWholeRun() {
@@ -71,15 +75,27 @@ function pressKey(event) {
 
 export function connectControls() {
   let last = { x: 0, y: 0 };
+  let pressed = last;
+  let clickTimer = 0;
   plot.addEventListener("pointerdown", (event) => {
-    last = { x: event.clientX, y: event.clientY };
+    pressed = last = { x: event.clientX, y: event.clientY };
+    clearTimeout(clickTimer);
     if (event.button === 0) plot.setPointerCapture(event.pointerId);
   });
   plot.addEventListener("pointermove", (event) => {
     if (!plot.hasPointerCapture(event.pointerId)) return;
-    pan(last.x - event.clientX);
+    if (last.x !== event.clientX) pan(last.x - event.clientX);
     scroller.scrollTop += last.y - event.clientY;
     last = { x: event.clientX, y: event.clientY };
+  });
+  plot.addEventListener("click", (event) => {
+    const found = markAt(event);
+    if (!found || event.detail > 1 || Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > CLICK_SLACK)
+      return;
+    clickTimer = setTimeout(
+      () => jumpFrom(found.lane, found.mark).then((jump) => jump && followJump(jump)),
+      DOUBLE_CLICK,
+    );
   });
   plot.addEventListener("dblclick", (event) => {
     const found = markAt(event);

@@ -14,16 +14,18 @@
  * @property {number} end
  * @property {boolean} isServed
  * @property {Label[]} labels The first stands for all that a crowded slice does not name.
- * @property {[begin: number, end: number][][]} path For each row, its stretches of the critical path.
- * @property {number} [rowCount] These five tell what a file leaves out.
+ * @property {RowNames[]} names
+ * @property {number} [rowCount] These six tell what a file leaves out.
  * @property {string[]} [absentRows]
  * @property {number} [counterCount]
  * @property {boolean} [lacksLabels]
  * @property {boolean} [lacksDetails]
+ * @property {boolean} [lacksJumps]
  *
  * @typedef {Drawing & Outline} Timeline
  * @typedef {object} Label
  * @property {string} name
+ * @property {string | null} wholeName If the name is shortened.
  * @property {string} class
  * @property {string} callers Of a sampled function.
  * @property {number | null} color
@@ -31,7 +33,10 @@
  * @property {number} count These two are of the whole run, of which the page may hold less.
  * @property {number} busy
  *
- * @typedef {{name: string, process: string, lanes: PackedLane[], counters: Counter[]}} PackedRow
+ * @typedef {{name: string, process: string, members: [name: string, start: number][]}} RowNames
+ *   A row has members if several short-lived threads share it.
+ * @typedef {{lanes: PackedLane[], counters: Counter[], path: string, jumps: string}} PackedRow
+ *   `path` has its stretches of the critical path, as marks.
  * @typedef {{kind: "states" | "functions" | "spans" | "instants", marks: string}} PackedLane
  * @typedef {{name: string, unit: string, levels: [start: number, least: number, most: number, last: number][]}} Counter
  */
@@ -44,19 +49,25 @@
  * @property {[begin: number, end: number]} window What the verdict covers.
  * @property {{overview: string[], causes: Cause[], remarks: string[], trust: string}} verdict
  * @property {WaitMap | null} waiting
+ * @property {IdleCores | null} idleCores
  * @property {Bars | null} threads
  * @property {Bars | null} devices
- * @property {{count: number, frames: PackedFrame[]} | null} flame
+ * @property {Flame | null} flame
  * @property {Lines | null} lines
  * @property {Source[][] | null} sources For each function of `lines`, if the user asked for them.
  * @property {Matrix | null} messages
  * @property {Matrix | null} overlaps
  * @property {Table[]} tables
  *
- * @typedef {{late: string, waiter: string | null, begin: number, end: number}} Occurrence
+ * @typedef {{late: string, waiter: string | null, name: string | null, depth: number, begin: number, end: number}} Occurrence
+ *   `name` is that of the cause's function, and `depth` that of its call path.
  * @typedef {{heading: string, details: string, worst: Occurrence | null}} Cause
  * @typedef {{steps: [first: number, last: number] | null, begin: number, end: number}} WaitColumn
- * @typedef {{count: number, rows: {name: string, waits: number[]}[], columns: WaitColumn[]}} WaitMap
+ * @typedef {{name: string, waits: (number | null)[], isLate: boolean}} WaitRow
+ * @typedef {{count: number, rows: WaitRow[], columns: WaitColumn[], withinRanks: number}} WaitMap
+ * @typedef {{cores: number, stretches: [begin: number, end: number, idle: number][]}} IdleCores
+ * @typedef {{count: number, frames: PackedFrame[], elsewhere: number}} Flame
+ *   `elsewhere` is the waiting whose cause is on no thread's call path.
  * @typedef {{count: number, bars: {name: string, times: number[]}[]}} Bars
  * @typedef {[name: string, color: number | null, depth: number, total: number, self: number, samples: number,
  *   source: string | null, cost: number]} PackedFrame
@@ -76,6 +87,8 @@
  * `reach` is the latest end so far in its lane.
  * @typedef {{start: number, end: number, reach: number, label: number, count: number, busy: number, text: string}} Mark
  * @typedef {{from: number, to: number, start: number, end: number, label: number, text: string}} Arrow
+ * @typedef {{kind: "release" | "launch" | "command", start: number, end: number, to: number, time: number, path: string}} Jump
+ *   It leads from a stretch of its row to an instant on the row `to`, which is -1 if the page lacks it.
  */
 
 /** @param {string} id */
@@ -89,13 +102,13 @@ export const timeline = embedded("timeline-data");
 /**
  * Five numbers to a mark: the time since the last start, the length, the label, the count, and
  * then the text of a single one or the busy time of several.
- * @param {PackedLane} packed
+ * @param {string} packed
  * @param {string[]} texts
  * @returns {Mark[]}
  */
 export function unpack(packed, texts) {
   /** @type {number[]} */
-  const numbers = JSON.parse(`[${packed.marks}]`);
+  const numbers = JSON.parse(`[${packed}]`);
   const marks = [];
   for (let at = 0, start = 0, reach = 0; at < numbers.length; at += 5) {
     start += numbers[at];
@@ -114,6 +127,25 @@ export function unpack(packed, texts) {
     });
   }
   return marks;
+}
+
+/**
+ * Six numbers to a jump: the time since the last start, the length, the kind, the row, the time there from the start, and a text.
+ * @param {string} packed
+ * @param {string[]} texts
+ * @returns {Jump[]}
+ */
+export function unpackJumps(packed, texts) {
+  const kinds = /** @type {const} */ (["release", "launch", "command"]);
+  /** @type {number[]} */
+  const numbers = JSON.parse(`[${packed}]`);
+  const jumps = [];
+  for (let at = 0, start = 0; at < numbers.length; at += 6) {
+    const [gap, length, kind, to, ahead, text] = numbers.slice(at, at + 6);
+    start += gap;
+    jumps.push({ kind: kinds[kind], start, end: start + length, to, time: start + ahead, path: texts[text] });
+  }
+  return jumps;
 }
 
 /**

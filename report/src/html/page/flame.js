@@ -60,8 +60,8 @@ function neighbour(shown, frame, key) {
   ]).get(key);
 }
 
-/** @param {{count: number, frames: PackedFrame[]}} flame */
-export function addFlame({ count, frames: packed }) {
+/** @param {import("./data.js").Flame} flame */
+export function addFlame({ count, frames: packed, elsewhere }) {
   const frames = placeFrames(packed);
   const whole = { left: 0, total: frames.reduce((sum, frame) => sum + (frame.parent ? 0 : frame.total), 0) || 1 };
   const highestCost = frames.reduce((most, frame) => Math.max(most, frame.cost), 0);
@@ -121,6 +121,8 @@ export function addFlame({ count, frames: packed }) {
 
   const choice = highestCost > 0 ? [make("label", "key", byCost, " Colour by the waiting that it caused"), scale] : [];
   const caption = ["Time summed over all threads. Click a call to widen it, and again to go back. ", ...choice];
+  if (elsewhere > 0)
+    caption.push(` Another ${duration(elsewhere)} of waiting is unattributed, or has a cause that is not drawn here.`);
   const note = count > frames.length && `Summarised: the longest ${plain(frames.length)} of ${plain(count)} paths.`;
   addFigure({ id: "flame", title: "Flame graph", caption, note }, graph);
 }

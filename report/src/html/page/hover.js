@@ -3,7 +3,8 @@
 import { cssColor } from "./colors.js";
 import { cutEnds, firstIndex, marksBetween, timeline } from "./data.js";
 import { make, swatch } from "./dom.js";
-import { drawn, graphs, lanes, rows } from "./layout.js";
+import { describeJump, jumpFrom } from "./jumps.js";
+import { drawn, graphs, lanes, nameAt, rows } from "./layout.js";
 import { arrowLine, arrowsInSight } from "./paint.js";
 import { counted, duration, instant, plain } from "./units.js";
 import { timeAt, view, xOf } from "./view.js";
@@ -68,7 +69,7 @@ function describeSingle(lane, mark) {
   if (lane.kind === "functions") {
     when = [`about ${duration(mark.busy)}, by its sampled stacks`, label.callers && `called from ${label.callers}`];
   }
-  return [withSwatch(mark.label), ...when, rows[lane.row].name, label.source, mark.text];
+  return [withSwatch(mark.label), ...when, nameAt(rows[lane.row], mark.start), label.source, mark.text];
 }
 
 /**
@@ -117,16 +118,40 @@ function describeArrow(point) {
   const { from, to, start, end, label, text } = arrow;
   return [
     `${timeline.labels[label].name}${text && ` of ${text}`}`,
-    `${rows[from].name} → ${rows[to].name}`,
+    `${nameAt(rows[from], start)} → ${nameAt(rows[to], end)}`,
     `${duration(end - start)} from ${instant(start)}`,
   ];
 }
 
-/** @param {Point} point */
-export function describe(point) {
+/** The mark that was last pointed at, and what is said of where it leads. That may have to come from the server. */
+let pointed = { key: "", lines: /** @type {string[]} */ ([]) };
+
+/**
+ * @param {{lane: Lane, mark: Mark}} found
+ * @param {() => void} update It is called once the lines are known.
+ */
+function linesOfJump({ lane, mark }, update) {
+  const key = [lanes.indexOf(lane), mark.start, mark.end, mark.count].join();
+  if (key !== pointed.key) {
+    const asked = (pointed = { key, lines: /** @type {string[]} */ ([]) });
+    jumpFrom(lane, mark).then((jump) => {
+      asked.lines = jump ? describeJump(jump) : [];
+      if (jump && asked === pointed) update();
+    });
+  }
+  return pointed.lines;
+}
+
+/**
+ * @param {Point} point
+ * @param {() => void} update It is called when there is more to say.
+ */
+export function describe(point, update) {
   const found = markAt(point);
   const describeMark = found?.mark.count === 1 ? describeSingle : describeSlice;
   const lines = found ? describeMark(found.lane, found.mark) : describeLevel(point);
-  const arrow = describeArrow(point);
-  return lines.length > 0 && arrow.length > 0 ? [...lines, make("hr", ""), ...arrow] : [...lines, ...arrow];
+  const jump = found ? linesOfJump(found, update) : [];
+  // An arrow that merely passes over a command would be taken for its launch.
+  const more = jump.length > 0 || found?.lane.kind === "spans" ? jump : describeArrow(point);
+  return lines.length > 0 && more.length > 0 ? [...lines, make("hr", ""), ...more] : [...lines, ...more];
 }

@@ -1,13 +1,14 @@
 // The rows of the timeline: what they hold, and where each lane and counter lies from the top.
 
-import { timeline, unpack } from "./data.js";
+import { firstIndex, timeline, unpack, unpackJumps } from "./data.js";
 import { byId, make, styled, titled } from "./dom.js";
 
 /**
  * @typedef {{row: number, top: number, height: number}} Strip
  * @typedef {Strip & {kind: string, marks: import("./data.js").Mark[]}} Lane
  * @typedef {Strip & import("./data.js").Counter & {least: number, most: number}} Graph
- * @typedef {Strip & {name: string, process: string, lanes: Lane[], graphs: Graph[]}} Row Its strip is that of its lanes.
+ * @typedef {{lanes: Lane[], graphs: Graph[], path: import("./data.js").Mark[], jumps: import("./data.js").Jump[]}} RowContents
+ * @typedef {Strip & import("./data.js").RowNames & RowContents} Row Its strip is that of its lanes.
  */
 
 export const HEADING_HEIGHT = 22;
@@ -17,14 +18,15 @@ const ROW_PADDING = 3;
 const MANY_ROWS = 48;
 
 /** @type {Row[]} */
-export const rows = timeline.rows.map(({ name, process, lanes, counters }, row) => {
+export const rows = timeline.rows.map(({ lanes, counters }, row) => {
   const strip = { row, top: 0, height: 0 };
   const graphs = counters.map((counter) => {
     const least = counter.levels.reduce((least, level) => Math.min(least, level[1]), 0);
     const most = counter.levels.reduce((most, level) => Math.max(most, level[2]), 0);
     return { ...strip, ...counter, least, most };
   });
-  return { ...strip, name, process, graphs, lanes: lanes.map(({ kind }) => ({ ...strip, kind, marks: [] })) };
+  const empty = lanes.map(({ kind }) => ({ ...strip, kind, marks: [] }));
+  return { ...strip, ...timeline.names[row], graphs, lanes: empty, path: [], jumps: [] };
 });
 export const lanes = rows.flatMap((row) => row.lanes);
 export const graphs = rows.flatMap((row) => row.graphs);
@@ -44,8 +46,11 @@ export const drawn = { slice: 0, arrows: /** @type {import("./data.js").Arrow[]}
 export function fill({ slice, texts, rows: packed, arrows }, filled) {
   lanes.forEach((lane) => (lane.marks = []));
   graphs.forEach((graph) => (graph.levels = []));
+  rows.forEach((row) => (row.path = []));
   filled.forEach((row, at) => {
-    row.lanes.forEach((lane, index) => (lane.marks = unpack(packed[at].lanes[index], texts)));
+    row.path = unpack(packed[at].path, texts);
+    row.jumps = unpackJumps(packed[at].jumps, texts);
+    row.lanes.forEach((lane, index) => (lane.marks = unpack(packed[at].lanes[index].marks, texts)));
     row.graphs.forEach((graph, index) => (graph.levels = packed[at].counters[index].levels));
   });
   drawn.slice = slice;
@@ -109,7 +114,18 @@ export function layOut(first) {
  * The row of a location, or all those of a process.
  * @param {string | null} name
  */
-export const rowsNamed = (name) => rows.filter((row) => row.name === name || row.process === name);
+export function rowsNamed(name) {
+  const isMember = (/** @type {[string, number]} */ [member]) => member === name || member.startsWith(`${name} `);
+  return rows.filter((row) => row.name === name || row.process === name || row.members.some(isMember));
+}
+
+/**
+ * The name of the thread that has a row at some time.
+ * @param {Row} row
+ * @param {number} time
+ */
+export const nameAt = ({ name, members }, time) =>
+  members[firstIndex(members, ([, start]) => start > time) - 1]?.[0] ?? name;
 
 /**
  * The heights at which an arrow leaves and arrives.

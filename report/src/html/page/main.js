@@ -6,6 +6,7 @@ import { connectControls, updateTip } from "./controls.js";
 import { isCut, report, timeline } from "./data.js";
 import { byId, inputById } from "./dom.js";
 import { addFlame } from "./flame.js";
+import { addIdleCores } from "./idle.js";
 import { drawn, fill, graphs, layOut, rows, rowsNamed } from "./layout.js";
 import { addLines } from "./lines.js";
 import { addMatrix } from "./matrix.js";
@@ -21,7 +22,7 @@ import { addWaitMap } from "./waiting.js";
 /** With more than this, arrows would hide the states, so they start switched off. */
 const READABLE_ARROWS = 2000;
 
-const hasPath = timeline.path.some((stretches) => stretches.length > 0);
+const hasPath = report.tables.some(({ name }) => name === "critical_segments");
 /** @param {(label: import("./data.js").Label) => boolean} counts */
 const countInRun = (counts) => timeline.labels.filter(counts).reduce((sum, label) => sum + label.count, 0);
 const arrowCount = countInRun((label) => label.class === "arrow");
@@ -39,14 +40,14 @@ function addHeader() {
 }
 
 function tellWhatIsSummarised() {
-  const { slice, counterSlice, rowCount = 0, counterCount = 0, lacksDetails } = timeline;
+  const { slice, counterSlice, rowCount = 0, counterCount = 0, lacksDetails, lacksJumps } = timeline;
   const parts = [
     slice > 0 && `what is shorter than ${duration(slice)} is drawn as its share of each slice of that length`,
     rows.length < rowCount && `${rows.length} of ${plain(rowCount)} rows are shown, with those that stand out`,
     drawn.arrows.length < arrowCount && `${plain(drawn.arrows.length)} of ${plain(arrowCount)} arrows are kept`,
     graphs.length < counterCount && `${plain(graphs.length)} of ${plain(counterCount)} counters are shown`,
     counterSlice > 0 && `counters give their range in each ${duration(counterSlice)}`,
-    slice > 0 && hasPath && "short stretches of the critical path may be merged",
+    lacksJumps && "short waits and commands may lead nowhere",
     lacksDetails && "only the earliest arguments are kept",
   ].filter(Boolean);
   byId("summarised").hidden = parts.length === 0;
@@ -82,9 +83,10 @@ function addTimeline() {
 }
 
 function addPictures() {
-  const { waiting, devices, threads, flame, lines, sources, messages, overlaps } = report;
+  const { waiting, idleCores, devices, threads, flame, lines, sources, messages, overlaps } = report;
   if (devices) addDeviceTime(devices);
   if (waiting) addWaitMap(waiting);
+  if (idleCores) addIdleCores(idleCores);
   if (threads) addThreadTime(threads);
   if (flame) addFlame(flame);
   if (lines?.functions.length) addLines(lines, sources);
@@ -93,7 +95,11 @@ function addPictures() {
     addMatrix(about, messages, (from, to) => `From rank ${from} to rank ${to}`);
   }
   if (overlaps) {
-    const about = { id: "overlaps", title: "Command overlaps", text: "How long two commands ran at the same time." };
+    const about = {
+      id: "overlaps",
+      title: "Command overlaps",
+      text: "How long two commands ran at the same time on one device, summed over the devices.",
+    };
     addMatrix(about, overlaps, (a, b) => `${a} and ${b}`);
   }
 }

@@ -12,7 +12,7 @@ const LIGHTEST = "var(--least)";
 const HEAVIEST = "var(--most)";
 
 /**
- * The empty grid, and its cells by row and column.
+ * The empty grid, its cells by row and column, and the key to its numbers.
  * @param {string[]} names
  */
 function makeGrid(names) {
@@ -22,7 +22,7 @@ function makeGrid(names) {
   const side = isDense ? Math.max(7, Math.min(28, Math.floor(440 / names.length))) : 28;
   const stride = isNumbered ? 1 : Math.ceil(14 / side);
   const grid = styled(make("div", isDense ? "matrix dense" : "matrix"), {
-    gridTemplateColumns: `fit-content(55%) repeat(${names.length}, ${isDense ? `${side}px` : "minmax(56px, 110px)"})`,
+    gridTemplateColumns: `max-content repeat(${names.length}, ${isDense ? `${side}px` : "minmax(56px, 110px)"})`,
     gridTemplateRows: `22px repeat(${names.length}, ${side}px)`,
     lineHeight: `${side}px`,
   });
@@ -31,13 +31,11 @@ function makeGrid(names) {
   grid.append(make("div", ""), ...heads.map((head, index) => make("div", "top", index % headStride ? "" : head)));
   const boxes = names.map((name, row) => {
     const line = names.map(() => make("div", "cell cut"));
-    const label = isNumbered
-      ? make("div", "side cut", `${row + 1}. ${name}`)
-      : make("div", "side rank", row % stride ? "" : heads[row]);
-    grid.append(titled(label, name), ...line);
+    grid.append(titled(make("div", "rank", row % stride ? "" : heads[row]), name), ...line);
     return line;
   });
-  return { grid, boxes };
+  const key = isNumbered ? [make("ol", "names", ...names.map((name) => make("li", "", name)))] : [];
+  return { grid, boxes, key };
 }
 
 /**
@@ -46,7 +44,7 @@ function makeGrid(names) {
  * @param {(row: string, column: string) => string} pairName
  */
 export function addMatrix({ id, title, text }, { names, unit, cells, note }, pairName) {
-  const { grid, boxes } = makeGrid(names);
+  const { grid, boxes, key } = makeGrid(names);
   const heaviest = Math.max(1, ...cells.map((cell) => cell[2]));
   for (const [row, column, weight, value, detail] of cells) {
     const box = styled(boxes[row][column], { background: blend(LIGHTEST, HEAVIEST, weight / heaviest) });
@@ -55,5 +53,5 @@ export function addMatrix({ id, title, text }, { names, unit, cells, note }, pai
     withTip(box, () => [pairName(names[row], names[column]), `${value}, ${detail}`]);
   }
   const scale = colorScale([inUnit(unit, 0), LIGHTEST], [inUnit(unit, heaviest), HEAVIEST]);
-  addFigure({ id, title, caption: [`${text} `, scale], note }, grid);
+  addFigure({ id, title, caption: [`${text} `, scale], note }, grid, ...key);
 }

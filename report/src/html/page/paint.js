@@ -1,7 +1,7 @@
 // Draws the part of the timeline that is in sight.
 
 import { themeColor } from "./colors.js";
-import { firstIndex, report, timeline } from "./data.js";
+import { firstIndex, marksBetween, report, timeline } from "./data.js";
 import { byId, inputById, make, styled } from "./dom.js";
 import { HEADING_HEIGHT, arrowHeights, drawn, graphs, headings, lanes, rows } from "./layout.js";
 import { DIMMED, extent, paintCaptions, paintLane, pen } from "./marks.js";
@@ -78,16 +78,19 @@ function paintPath() {
   const color = themeColor("path");
   for (const row of rows.filter((row) => isInSight(row))) {
     let veiled = 0;
-    for (const [begin, end] of [...timeline.path[row.row], [Infinity, Infinity]]) {
-      if (end < view.begin) continue;
-      const [left, width] = begin > view.end ? [view.width, 0] : extent(begin, end);
+    const veil = (/** @type {number} */ until) => {
       Object.assign(pen, { globalAlpha: 0.6, fillStyle: card });
-      pen.fillRect(veiled, row.top, Math.max(0, left - veiled), row.height - 1);
-      Object.assign(pen, { globalAlpha: 1, fillStyle: color });
+      pen.fillRect(veiled, row.top, Math.max(0, until - veiled), row.height - 1);
+    };
+    for (const { start, end, busy } of marksBetween(row.path, view.begin, view.end)) {
+      const [left, width] = extent(start, end);
+      veil(left);
+      // Stretches that are too short to tell apart are as strong as their share of the time.
+      Object.assign(pen, { globalAlpha: Math.max(0.15, busy / (end - start || 1)), fillStyle: color });
       for (const top of [row.top, row.top + row.height - 4]) pen.fillRect(left, top, width, 3);
       veiled = left + width;
-      if (width === 0) break;
     }
+    veil(view.width);
   }
 }
 

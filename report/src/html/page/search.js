@@ -3,15 +3,16 @@
 import { cssColor } from "./colors.js";
 import { timeline } from "./data.js";
 import { byId, inputById, make, swatch, titled } from "./dom.js";
-import { drawn, graphs, lanes, nameElements, rows } from "./layout.js";
+import { drawn, graphs, lanes, nameAt, nameElements, rows } from "./layout.js";
 import { ask } from "./server.js";
 import { counted, instant, plain } from "./units.js";
 import { focusOn, redraw, reveal, scrollToAny, view } from "./view.js";
 
 /**
  * A match. One with no `start` is a whole row or counter. `lane` counts within the row, and past its lanes is an arrow.
- * @typedef {{strip: import("./layout.js").Strip, start?: number, end?: number, lane?: number, note?: string}} Hit
- * @typedef {(from: Hit | null, step: number) => Promise<Hit | undefined>} Finder Gives the next hit, or the one before.
+ * @typedef {{strip: import("./layout.js").Strip, start?: number, end?: number, lane?: number, tie?: number, note?: string, isArrow?: boolean}} Hit
+ * @typedef {(from: Hit | number | null, step: number) => Promise<Hit | undefined>} Finder
+ *   Gives the next hit, or the one before: from another, from a time, or from the very end.
  */
 
 const LEGEND_ENTRIES = 20;
@@ -27,6 +28,9 @@ let current = null;
  * @returns {Finder}
  */
 const finderOfList = (hits) => async (from, step) => {
+  if (typeof from === "number") {
+    return step > 0 ? hits.find(({ start = 0 }) => start >= from) : hits.findLast(({ start = 0 }) => start <= from);
+  }
   const index = from ? hits.indexOf(from) + step : step > 0 ? 0 : hits.length - 1;
   return hits[index];
 };
@@ -36,9 +40,15 @@ const finderOfList = (hits) => async (from, step) => {
  * @returns {Finder}
  */
 const finderOfServer = (labels) => async (from, step) => {
-  const find = { labels, from: from && [from.start, [from.strip.row, from.lane]], backwards: step < 0 };
-  const found = labels.length > 0 && (await ask({ find }));
-  return found ? { ...found, strip: rows[found.row].lanes[found.lane] ?? rows[found.row] } : undefined;
+  const pastAllRows = { row: rows.length, lane: 0, tie: 0 };
+  let place = null;
+  if (typeof from !== "number")
+    place = from && { start: from.start, row: from.strip.row, lane: from.lane, tie: from.tie };
+  else if (from > 0) place = { start: step > 0 ? from - 1 : from, ...pastAllRows };
+  const found = labels.length > 0 && (await ask({ find: { labels, from: place, backwards: step < 0 } }));
+  if (!found) return undefined;
+  const lane = rows[found.row].lanes[found.lane];
+  return { ...found, strip: lane ?? rows[found.row], isArrow: !lane };
 };
 
 /**
@@ -52,7 +62,10 @@ function hitsInPage(matches) {
       .map(({ start, end, count }) => ({ strip: lane, start, end, count })),
   );
   const arrows = drawn.arrows.filter((arrow) => matches[arrow.label]);
-  const hits = [...marks, ...arrows.map(({ from, start, end }) => ({ strip: rows[from], start, end, count: 1 }))];
+  const hits = [
+    ...marks,
+    ...arrows.map(({ from, start, end }) => ({ strip: rows[from], start, end, count: 1, isArrow: true })),
+  ];
   hits.sort((a, b) => a.start - b.start);
   return hits.map((hit, index) => {
     const merged = hit.count > 1 ? `, a summary of ${plain(hit.count)}` : "";
@@ -85,13 +98,15 @@ export function search(text, isExact) {
   /** @param {string} name */
   const fits = (name) => sought !== "" && (isExact ? name === text : name.toLowerCase().includes(sought));
   const matches = timeline.labels.map(
-    ({ name, callers }, index) => index > 0 && (fits(name) || (!isExact && fits(callers))),
+    ({ name, wholeName, callers }, index) =>
+      index > 0 && (fits(name) || (!isExact && (fits(wholeName ?? "") || fits(callers)))),
   );
   const labels = matches.flatMap((match, index) => (match ? [index] : []));
   const inRun = labels.reduce((sum, label) => sum + timeline.labels[label].count, 0);
   const hits = timeline.isServed ? [] : hitsInPage(matches);
   const inPage = timeline.isServed ? inRun : hits.reduce((sum, hit) => sum + hit.count, 0);
-  const strips = isExact ? [] : [...rows, ...graphs].filter((strip) => fits(strip.name));
+  const fittingRows = rows.filter(({ name, members }) => fits(name) || members.some(([member]) => fits(member)));
+  const strips = isExact ? [] : [...fittingRows, ...graphs.filter(({ name }) => fits(name))];
   const absentRows = isExact ? 0 : (timeline.absentRows ?? []).filter(fits).length;
 
   const named = strips.map((strip) => ({ strip, note: strip.name }));
@@ -102,7 +117,6 @@ export function search(text, isExact) {
   nameElements.forEach((element) => element.classList.remove("match"));
   strips.forEach((strip) => nameElements.get(strip)?.classList.add("match"));
   scrollToAny([...hits.map((hit) => hit.strip), ...strips]);
-  if (labels.some((label) => timeline.labels[label].class === "arrow")) inputById("show-arrows").checked = true;
   byId("found").textContent = sought && describeCount(inPage + strips.length, inRun - inPage + absentRows);
   byId("steps").hidden = inPage + strips.length === 0;
   redraw();
@@ -111,10 +125,13 @@ export function search(text, isExact) {
 /** @param {number} step */
 async function goToHit(step) {
   const asked = finders;
-  const first = current?.finder ?? finders[step > 0 ? 0 : 1];
-  /** @type {[Finder, Hit | null][]} */
+  // A reader who has moved away from the last match wants the next one from where they are now.
+  const { start = view.begin, end = start } = current?.hit ?? {};
+  const latest = end >= view.begin && start <= view.end ? current : null;
+  const first = latest?.finder ?? finders[0];
+  /** @type {[Finder, Hit | number | null][]} */
   const tries = [
-    [first, current?.hit ?? null],
+    [first, latest?.hit ?? (step > 0 ? Math.floor(view.begin) : Math.ceil(view.end))],
     [finders[1 - finders.indexOf(first)], null],
     [first, null],
   ];
@@ -124,7 +141,9 @@ async function goToHit(step) {
     if (!hit) continue;
     if (!current) view.remember();
     current = { finder, hit };
-    byId("found").textContent = hit.note ?? `at ${instant(hit.start ?? 0)}, on ${rows[hit.strip.row].name}`;
+    if (hit.isArrow) inputById("show-arrows").checked = true;
+    byId("found").textContent =
+      hit.note ?? `at ${instant(hit.start ?? 0)}, on ${nameAt(rows[hit.strip.row], hit.start ?? 0)}`;
     if (hit.start === undefined) reveal([hit.strip]);
     else focusOn([hit.strip], hit.start, hit.end ?? hit.start);
     return;

@@ -4,7 +4,7 @@ import { report, timeline } from "./data.js";
 import { byId, make, makeButton } from "./dom.js";
 import { layOut, rowsNamed } from "./layout.js";
 import { fromTo } from "./units.js";
-import { focusOn, redraw, scroller, view } from "./view.js";
+import { focusOn, redraw, scroller, scrollToAny, view } from "./view.js";
 
 /** The position of the cause whose rows are at the top, or -1. */
 export const chosen = { cause: -1 };
@@ -26,8 +26,8 @@ export function chooseCause(index) {
 
   const absent = names.filter((name) => name !== null && rowsNamed(name).length === 0);
   const sentences = [
-    `Cause ${index + 1} at its worst, ${fromTo(worst.begin, worst.end)}: ${worst.late} is late, and`,
-    worst.waiter === null ? "the others have yet to start." : `${worst.waiter} waits.`,
+    `Cause ${index + 1} at its worst, ${fromTo(worst.begin, worst.end)}: ${worst.late}`,
+    worst.waiter === null ? `runs ${worst.name ?? "it"}.` : `is late, and ${worst.waiter} waits.`,
     absent.length > 0 ? `This page leaves out ${absent.join(" and ")}.` : "",
     timeline.slice > (worst.end - worst.begin) / 4
       ? "This file is too coarse to show it well; tracemill view is exact."
@@ -51,6 +51,9 @@ function causeItem({ heading, details, worst }, index) {
     const moved = chooseCause(index);
     scroller.scrollTop = 0;
     focusOn(moved, worst.begin, worst.end);
+    // A deep stack may not fit, so the lane of the function itself comes first.
+    const stack = moved[0]?.lanes.filter(({ kind }) => kind === "states" || kind === "functions") ?? [];
+    scrollToAny(stack.slice(0, worst.depth).slice(-1));
   });
   return make("li", "", button);
 }

@@ -6,6 +6,8 @@ import { byId } from "./dom.js";
 /** @import { Strip } from "./layout.js" */
 
 const NARROWEST = 10;
+/** Zooming or panning that follows within so many milliseconds is part of one move, which Back undoes as a whole. */
+const MOVE_PAUSE = 1000;
 
 export const plot = /** @type {HTMLCanvasElement} */ (byId("plot"));
 export const scroller = byId("scroller");
@@ -68,17 +70,28 @@ export function show(begin, length) {
   redraw();
 }
 
+let lastMove = -Infinity;
+
+function noteMove() {
+  if (performance.now() - lastMove > MOVE_PAUSE) view.remember();
+  lastMove = performance.now();
+}
+
 /**
  * @param {number} factor Below 1 zooms in.
  * @param {number} x The point that stays where it is.
  */
 export function zoom(factor, x = view.width / 2) {
   const length = Math.max(NARROWEST, (view.end - view.begin) * factor);
+  noteMove();
   show(timeAt(x) - (x / view.width) * length, length);
 }
 
 /** @param {number} pixels */
-export const pan = (pixels) => show(timeAt(pixels), view.end - view.begin);
+export function pan(pixels) {
+  if (view.end - view.begin < wholeLength) noteMove();
+  show(timeAt(pixels), view.end - view.begin);
+}
 
 /**
  * Brings a stretch of some rows or lanes into sight, and outlines it.

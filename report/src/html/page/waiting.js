@@ -1,7 +1,7 @@
 // The map of waiting: a row for each rank or thread, and a column for each step.
 
 import { themeColor } from "./colors.js";
-import { hideTip, make, showTip, styled, titled } from "./dom.js";
+import { byId, hideTip, make, showTip, styled, titled } from "./dom.js";
 import { addFigure, colorScale } from "./figure.js";
 import { rowsNamed } from "./layout.js";
 import { duration, fromTo, plain } from "./units.js";
@@ -32,10 +32,10 @@ function columnName({ steps, begin, end }) {
 function paintCells({ rows, columns }, longest) {
   const canvas = Object.assign(make("canvas", ""), { width: columns.length, height: rows.length, tabIndex: 0 });
   const brush = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  brush.fillStyle = themeColor("wait");
+  const [waited, unknown] = ["wait", "overhead"].map(themeColor);
   rows.forEach(({ waits }, row) =>
     waits.forEach((wait, column) => {
-      brush.globalAlpha = wait / longest;
+      Object.assign(brush, { fillStyle: wait === null ? unknown : waited, globalAlpha: (wait ?? longest) / longest });
       brush.fillRect(column, row, 1, 1);
     }),
   );
@@ -44,10 +44,51 @@ function paintCells({ rows, columns }, longest) {
 }
 
 /**
+ * @param {string} name
+ * @param {{begin: number, end: number}} time
+ */
+function showRow(name, { begin, end }) {
+  const found = rowsNamed(name);
+  hideTip();
+  view.remember();
+  byId("jumped").textContent = `This file leaves out the row of ${name}; tracemill view has it.`;
+  byId("jumped").hidden = found.length > 0;
+  focusOn(found, begin, end);
+}
+
+/**
+ * As many names as there is room for. Those of the late rows come first, and lead to those rows.
+ * @param {WaitMap} map
+ * @param {number} rowHeight
+ */
+function placeNames({ rows, columns }, rowHeight) {
+  const stride = Math.ceil(NAME_HEIGHT / rowHeight);
+  const late = [...rows.keys()].filter((row) => rows[row].isLate);
+  /** @type {number[]} */
+  const named = [];
+  for (const row of [...late, ...rows.keys()]) {
+    if (named.every((other) => Math.abs(other - row) >= stride)) named.push(row);
+  }
+  named.sort((a, b) => a - b);
+  return named.map((row, at) => {
+    const { name, isLate } = rows[row];
+    const element = titled(make(isLate ? "button" : "div", isLate ? "cut late" : "cut", name));
+    if (isLate)
+      element.addEventListener("click", () =>
+        showRow(name, { begin: columns[0].begin, end: columns[columns.length - 1].end }),
+      );
+    const gap = at === 0 ? row * rowHeight : (row - named[at - 1]) * rowHeight - NAME_HEIGHT;
+    return styled(element, { marginTop: `${at === 0 ? gap + (rowHeight - NAME_HEIGHT) / 2 : gap}px` });
+  });
+}
+
+/**
  * @param {WaitMap} map
  * @param {HTMLCanvasElement} canvas
+ * @returns The outline of the cell that the keyboard has chosen.
  */
 function connectCells({ rows, columns }, canvas) {
+  const cursor = styled(make("div", "cursor"), { width: `${100 / columns.length}%`, height: `${100 / rows.length}%` });
   const cell = { row: 0, column: 0 };
   /** @type {(row: number, column: number) => void} */
   const choose = (row, column) => {
@@ -57,13 +98,15 @@ function connectCells({ rows, columns }, canvas) {
     const clientX = left + ((cell.column + 0.5) * width) / columns.length;
     const clientY = top + ((cell.row + 0.5) * height) / rows.length;
     const { name, waits } = rows[cell.row];
-    showTip({ clientX, clientY }, [name, `waited ${duration(waits[cell.column])}`, columnName(columns[cell.column])]);
+    const wait = waits[cell.column];
+    styled(cursor, { left: `${(100 * cell.column) / columns.length}%`, top: `${(100 * cell.row) / rows.length}%` });
+    showTip({ clientX, clientY }, [
+      name,
+      wait === null ? "no data" : `waited ${duration(wait)}`,
+      columnName(columns[cell.column]),
+    ]);
   };
-  const showInTimeline = () => {
-    hideTip();
-    view.remember();
-    focusOn(rowsNamed(rows[cell.row].name), columns[cell.column].begin, columns[cell.column].end);
-  };
+  const showInTimeline = () => showRow(rows[cell.row].name, columns[cell.column]);
   canvas.addEventListener("mousemove", ({ offsetX, offsetY }) => {
     choose((offsetY * rows.length) / canvas.clientHeight, (offsetX * columns.length) / canvas.clientWidth);
   });
@@ -77,20 +120,17 @@ function connectCells({ rows, columns }, canvas) {
   canvas.addEventListener("click", showInTimeline);
   canvas.addEventListener("mouseleave", hideTip);
   canvas.addEventListener("blur", hideTip);
+  return cursor;
 }
 
 /** @param {WaitMap} map */
 export function addWaitMap(map) {
-  const { count, rows, columns } = map;
-  const longest = Math.max(1, ...rows.map(({ waits }) => Math.max(...waits)));
+  const { count, rows, columns, withinRanks } = map;
+  const longest = Math.max(1, ...rows.map(({ waits }) => Math.max(...waits.map(Number))));
   const rowHeight = Math.max(2, Math.min(19, Math.floor(MAP_HEIGHT / rows.length)));
-  const stride = Math.ceil(NAME_HEIGHT / rowHeight);
-  const named = rows.filter((_, row) => row % stride === 0);
-  const names = named.map(({ name }) =>
-    titled(styled(make("div", "cut", name), { height: `${stride * rowHeight}px` })),
-  );
+  const names = placeNames(map, rowHeight);
   const canvas = styled(paintCells(map, longest), { height: `${rows.length * rowHeight}px` });
-  connectCells(map, canvas);
+  const cells = make("div", "cells", canvas, connectCells(map, canvas));
 
   const first = columns[0];
   const last = columns[columns.length - 1];
@@ -100,7 +140,11 @@ export function addWaitMap(map) {
       : [duration(first.begin), duration(last.end)];
   const axis = make("div", "ends quiet", ...ends.map((text) => make("span", "", text)));
   const caption = [
-    "A row that stays pale while the others wait is the late one. Click a cell to see it in the timeline. ",
+    "A row with no colour, while the others wait, is the late one. Click a cell to see it in the timeline. ",
+    rows.some(({ waits }) => waits.includes(null)) ? "Grey cells have no data. " : "",
+    withinRanks > 0
+      ? `This is waiting for other ranks; threads waited another ${duration(withinRanks)} within their own. `
+      : "",
     colorScale(["0", "var(--band)"], [duration(longest), "var(--wait)"]),
   ];
   const note =
@@ -109,6 +153,6 @@ export function addWaitMap(map) {
   const title = first.steps ? "Waiting in each step" : "Waiting over time";
   addFigure(
     { id: "waiting", title, caption, note },
-    make("div", "map", make("div", "", ...names), make("div", "", canvas, axis)),
+    make("div", "map", make("div", "", ...names), make("div", "", cells, axis)),
   );
 }

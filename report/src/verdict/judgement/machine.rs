@@ -4,6 +4,7 @@ use super::Judgement;
 use super::thresholds::*;
 use tracemill_analysis::explain::{Crowding, Hotspot, KernelTime, MemoryGrowth};
 use tracemill_model::WaitKind;
+use tracemill_sdk::Nanos;
 
 impl<'a> Judgement<'a> {
     pub fn is_much_in_kernel(&self) -> bool {
@@ -27,11 +28,24 @@ impl<'a> Judgement<'a> {
         self.costly_kernel_time().is_some_and(|kernel| Some(kernel.gain) > self.gain_of_balance())
     }
 
-    /// Memory that is kept takes one fault for each page.
-    pub fn reallocates(&self, kernel: &KernelTime) -> bool {
-        let faults = kernel.page_faults as f64;
-        let are_dear = faults * SLOWEST_PAGE_FAULT >= kernel.time as f64;
-        are_dear && kernel.peak_bytes > 0 && faults * SMALLEST_PAGE >= DOMINANT * kernel.peak_bytes as f64
+    /// If the program frees memory and allocates it again, what keeping it would gain. Each page would still take one fault.
+    pub fn gain_of_keeping_memory(&self, kernel: &KernelTime) -> Option<Nanos> {
+        let repeated = 1.0 - kernel.peak_bytes as f64 / SMALLEST_PAGE / kernel.page_faults.max(1) as f64;
+        let gain = repeated * kernel.gain_without_faults as f64;
+        let is_much = repeated >= REPEATED_FAULTS && gain >= NOTICEABLE * self.explanation.efficiency.length() as f64;
+        (kernel.frees_memory && kernel.peak_bytes > 0 && is_much).then_some(gain as Nanos)
+    }
+
+    /// Whether the kernel costs much for other things than memory.
+    pub fn has_other_kernel_time(&self, kernel: &KernelTime) -> bool {
+        kernel.gain.saturating_sub(kernel.gain_without_faults) as f64
+            >= NOTICEABLE * self.explanation.efficiency.length() as f64
+    }
+
+    /// Whether time in calls that may block was mostly spent on a core, as in many small reads.
+    pub fn is_busy_in_calls(&self, time: Nanos) -> bool {
+        let usage = &self.explanation.diagnosis.usage;
+        usage.cpu > 0 && usage.blocked < time / 2
     }
 
     pub fn main_parts<'h>(&self, parts: &'h [Hotspot], whole: u64) -> impl Iterator<Item = &'h Hotspot> {

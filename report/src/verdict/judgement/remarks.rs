@@ -181,9 +181,15 @@ impl<'a> Judgement<'a> {
 
     pub fn gain_of_sharing(&self, cause: &Cause) -> Option<Nanos> {
         let is_of_device = cause.culprits[0].0.thread.is_none();
-        cause
-            .even_gain
-            .filter(|_| self.can_share_work() && !is_of_device && !(cause.holds_others_up && self.holds_gil(cause)))
+        let gain = cause.even_gain.filter(|_| self.can_share_work() && !is_of_device)?;
+        if !cause.holds_others_up {
+            return Some(gain);
+        }
+        // Outside the lock, its thread must still run it, and the run lasts as long as the busiest thread works.
+        let length = self.explanation.efficiency.length();
+        let most_work = self.explanation.workers.first().map_or(0, |busiest| busiest.times.useful);
+        let gain = gain.min(length.saturating_sub(most_work));
+        (!self.holds_gil(cause) && gain as f64 >= SMALLEST_GAIN * length as f64).then_some(gain)
     }
 
     /// How much shorter the run would be with all its work shared evenly, if that is worth a sentence.

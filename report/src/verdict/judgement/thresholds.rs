@@ -43,9 +43,9 @@ pub const NOTICEABLE_CALLEE: f64 = 0.1;
 /// Time in the kernel is given a place and a gain if it rests on so many samples, and so many functions are named.
 pub const FEWEST_SAMPLES: f64 = 10.0;
 pub const MOST_PARTS: usize = 2;
-/// In bytes, and in nanoseconds. Where faults would have to be slower to explain the time in the kernel, they do not.
+/// In bytes. Memory is allocated again if this share of the page faults are more than the peak of memory needs.
 pub const SMALLEST_PAGE: f64 = 4096.0;
-pub const SLOWEST_PAGE_FAULT: f64 = 20_000.0;
+pub const REPEATED_FAULTS: f64 = 0.5;
 /// In bytes: less growth of memory, and less file I/O, are not worth a word.
 pub const LEAST_GROWTH: u64 = 32 << 20;
 pub const LEAST_FILE_BYTES: u64 = 1 << 20;

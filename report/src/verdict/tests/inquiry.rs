@@ -1,7 +1,7 @@
 //! From a cause to its fix: its callees, when it comes, and what the machine has to do with it.
 
 use super::{MS, says};
-use tracemill_sdk::{Class, Fact, Stack, StateSpec, Usage};
+use tracemill_sdk::{Class, Fact, Stack, StateSpec, Timeline, Usage};
 use tracemill_timeline::script::Script;
 
 /// Three ranks meet after each of 60 steps. All solve for 10 ms, and `extra` gives a rank's further milliseconds in a step.
@@ -46,22 +46,31 @@ fn a_function_that_one_rank_runs_alone_is_one_cause_with_its_callees() {
     says(&run, &[entry, "Its call of split is 50.0% of that, smooth 30.0% and number 20.0%."], &["2. "]);
 }
 
-/// One thread runs `fill` for 400 ms and then `solve` for 600 ms. The first is in the kernel for 300 ms.
-fn faulting(page_faults: u64) -> Script {
+/// One thread runs each of three functions for 400 ms, 400 ms and 200 ms. It is in the kernel for 300 ms of the first, which takes
+/// the faults, and for all of the last, which is a function of the C library.
+fn faulting(page_faults: u64, last: &'static str) -> Script {
     let mut run = Script::recorded_on(2);
+    let stack_of = move |timeline: &mut dyn Timeline, name: &str| {
+        let object = if name == last { "/lib/libc.so.6" } else { "program" };
+        let [main, function] = [StateSpec::new("main", Class::Work), StateSpec::new(name, Class::Work).object(object)];
+        let [main, function] = [main, function].map(|spec| timeline.state(&spec));
+        let caller = timeline.stack(Stack::EMPTY, main);
+        timeline.stack(caller, function)
+    };
     for sample in 0..250 {
-        run.sample(sample * 4 * MS, if sample < 100 { &["main", "fill"] } else { &["main", "solve"] });
+        run.at(sample * 4 * MS, move |timeline, at| {
+            let stack = stack_of(timeline, ["fill", "solve", last][sample as usize / 100]);
+            timeline.fact(at, Fact::Sample { stack });
+        });
     }
     run.at(1000 * MS, move |timeline, at| {
-        let mut stack = Stack::EMPTY;
-        for name in ["main", "fill"] {
-            let function = timeline.state(&StateSpec::new(name, Class::Work));
-            stack = timeline.stack(stack, function);
+        for (name, time, page_faults) in [("fill", 300 * MS, page_faults), (last, 200 * MS, 0)] {
+            let stack = stack_of(timeline, name);
+            timeline.fact(at, Fact::InKernel { stack, time, page_faults });
         }
-        timeline.fact(at, Fact::InKernel { stack, time: 300 * MS, page_faults });
-        timeline.fact(at, Fact::PeakMemory { bytes: 40 << 20 });
+        timeline.fact(at, Fact::PeakMemory { bytes: 40_960_000 });
         let mut usage = Usage::default();
-        (usage.cpu, usage.system, usage.page_faults) = (1000 * MS, 300 * MS, page_faults);
+        (usage.cpu, usage.system, usage.page_faults) = (1000 * MS, 500 * MS, page_faults);
         timeline.fact(at, Fact::Usage(usage));
     });
     run
@@ -69,9 +78,12 @@ fn faulting(page_faults: u64) -> Script {
 
 #[test]
 fn time_in_the_kernel_has_a_place_and_a_gain() {
-    let gain = "300 ms (30.0%) shorter";
-    says(&faulting(500_000), &["500000 page faults: 100.0% in fill", "frees memory and allocates it again", gain], &[]);
-    says(&faulting(10_000), &["That time is 100.0% in fill", gain], &["frees memory"]);
+    // A tenth of the faults would stay.
+    let kept = ["100000 page faults: 100.0% in fill", "frees memory and allocates it again", "450 ms (45.0%) shorter"];
+    says(&faulting(100_000, "munmap"), &kept, &[]);
+    let without = ["That time is 60.0% in fill", "500 ms (50.0%) shorter"];
+    says(&faulting(15_000, "munmap"), &without, &["frees memory"]);
+    says(&faulting(100_000, "msync"), &without, &["frees memory"]);
 }
 
 #[test]
@@ -85,7 +97,7 @@ fn memory_is_said_to_grow_only_if_it_does_so_to_the_end() {
         run.leave(1000 * MS);
         run
     };
-    says(&with_peaks(|tenth| 10 + 40 * tenth), &["keeps growing, as with a leak: by 400 MiB, to 410 MiB"], &[]);
+    says(&with_peaks(|tenth| 10 + 40 * tenth), &["keeps growing, by about 400 MiB to 410 MiB: a leak"], &[]);
     says(&with_peaks(|tenth| 10 + 100 * tenth.min(4)), &[], &["growing"]);
     says(&with_peaks(|tenth| 10 + tenth), &[], &["growing"]);
 }

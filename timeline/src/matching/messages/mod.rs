@@ -230,7 +230,12 @@ fn draw(context: &mut Context, sent: &Sent, mut to: At) {
         let from = from.location;
         context.stream.emit(to.time, to.location, || Kind::Receive { id, from, communicator, tag, bytes });
     } else {
-        arrows::draw_cut(context, None, from, to);
+        arrows::draw_cut(
+            context,
+            from,
+            to,
+            Kind::CutMessage { bytes, start: from.time, to: to.location, end: to.time },
+        );
         context.stream.emit(from.time, from.location, || Kind::UndrawnSend { to: receiver, bytes, matched: true });
         context.stream.emit(to.time, to.location, || Kind::UndrawnReceive { bytes });
     }
