@@ -101,7 +101,9 @@ impl Bench {
     }
 
     pub fn at_most(&mut self, what: &str, value: f64, target: f64) {
-        self.missed += u32::from(value > target);
-        println!("  {:6} {what}: {value:.3}, at most {target}", if value > target { "MISSED" } else { "ok" });
+        // A share of no runs at all is not a number, and meets no target.
+        let is_met = value <= target;
+        self.missed += u32::from(!is_met);
+        println!("  {:6} {what}: {value:.3}, at most {target}", if is_met { "ok" } else { "MISSED" });
     }
 }

@@ -35,7 +35,7 @@ pub fn scoreboard(bench: &mut Bench) {
         for _ in 0..ROUNDS {
             bench.output(&format!("SOURCES={SOURCES}; taskset -c 0,1 tracemill record --force -- {line} >said 2>&1"));
             let verdict = bench.output("tracemill explain trace.bin 2>said");
-            let first = verdict.split_once("\n1. ").and_then(|(_, rest)| rest.split([' ', ',']).next());
+            let first = verdict.split_once("\n1. ").and_then(|(_, rest)| rest.split([' ', ',', '\n']).next());
             if first == Some(function) && !verdict.contains("cannot tell") {
                 hits += 1;
             } else {

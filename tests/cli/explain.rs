@@ -114,8 +114,7 @@ fn filters_clip_and_hide_but_never_remove_a_culprit() {
     let tables = sandbox.tables("explain run --ranks 0", &[]);
     assert_eq!(digest(&tables, "waits", &["process", "wait_ns"]), ["0 80"]);
     let verdict = sandbox.tracemill("explain run --ranks 0", &[]).ok();
-    let first =
-        "1. io\n   Rank 2 alone spent 30 ns in it. That cost 60 ns of waiting (50.0% of all, summed over those who\n   waited), mostly in MPI_Barrier.";
+    let first = "1. io\n   Rank 2 alone spent 30 ns in it. That cost 60 ns of waiting (50.0% of all, summed over those who\n   waited), mostly in MPI_Barrier.";
     assert!(verdict.contains(first), "{verdict}");
 }
 

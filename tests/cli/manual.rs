@@ -5,7 +5,8 @@ use crate::view::Server;
 use std::path::{Path, PathBuf};
 
 fn pages() -> Vec<PathBuf> {
-    let in_folders = ["docs", "docs/guides", "docs/contributing"].into_iter().flat_map(|folder| entries(&repository(folder)));
+    let in_folders =
+        ["docs", "docs/guides", "docs/contributing"].into_iter().flat_map(|folder| entries(&repository(folder)));
     let all = in_folders.chain(["README.md", "CHANGELOG.md"].map(repository));
     all.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
@@ -51,7 +52,8 @@ fn commands_of(page: &str) -> Vec<(&str, Vec<&str>)> {
 
 /// A stored sample always gives the same. Of a new recording, only the first cause and the status are the same every time.
 fn check_output(command: &str, shown: &[&str], printed: &str) {
-    let is_of_stored_run = !command.contains(" -- ") && (command.contains("samples/") || command.contains("example.log"));
+    let is_of_stored_run =
+        !command.contains(" -- ") && (command.contains("samples/") || command.contains("example.log"));
     for line in shown.iter().filter(|&&line| line != "…") {
         let is_stable = is_of_stored_run || line.starts_with("1. ") || line.starts_with("status ");
         assert!(!is_stable || printed.lines().any(|real| real == *line), "{command} lacks `{line}`:\n{printed}");

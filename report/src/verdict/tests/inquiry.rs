@@ -46,6 +46,16 @@ fn a_function_that_one_rank_runs_alone_is_one_cause_with_its_callees() {
     says(&run, &[entry, "Its call of split is 50.0% of that, smooth 30.0% and number 20.0%."], &["2. "]);
 }
 
+#[test]
+fn a_function_that_is_all_of_its_threads_work_and_leads_to_one_callee_is_not_the_cause() {
+    let mut run = Script::default();
+    for (rank, role, callee, until) in [(0, "consume", "use", 20 * MS), (1, "produce", "make", 200 * MS)] {
+        run.rank(rank).enter(0, "main", Class::Work).enter(0, role, Class::Work).work(callee, 0..until).leave(until);
+        run.barrier(until..200 * MS).leave(200 * MS);
+    }
+    says(&run, &["1. make, called from main > produce"], &["2. "]);
+}
+
 /// One thread runs each of three functions for 400 ms, 400 ms and 200 ms. It is in the kernel for 300 ms of the first, which takes
 /// the faults, and for all of the last, which is a function of the C library.
 fn faulting(page_faults: u64, last: &'static str) -> Script {
