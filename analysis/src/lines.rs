@@ -90,13 +90,13 @@ impl Lines {
         (amount > 0).then(|| HottestLine { source, share: share(amount, whole) })
     }
 
-    /// Of samples. `own_time` is that of a path. Shares are of the sampled work, as a profiler's are, so waiting does not dilute them.
-    pub fn table_of_lines(&self, catalog: &Catalog, own_time: impl Fn(PathId) -> Nanos) -> Table {
-        let whole = self.0.keys().map(|&path| own_time(path)).fold(0, Nanos::saturating_add);
+    /// Of samples. `sampled_time` is what those of a path stand for. Shares are of the sampled work, as a profiler's are, so waiting does not dilute them.
+    pub fn table_of_lines(&self, catalog: &Catalog, sampled_time: impl Fn(PathId) -> Nanos) -> Table {
+        let whole = self.0.keys().map(|&path| sampled_time(path)).fold(0, Nanos::saturating_add);
         let mut sums = BTreeMap::<(String, String), Visits>::new();
         for &path in self.0.keys() {
             let function = function_with_line(catalog, path);
-            for (line, time, count) in self.shared_out(path, own_time(path)) {
+            for (line, time, count) in self.shared_out(path, sampled_time(path)) {
                 sums.entry((source(catalog, line), function.clone())).or_default().add(Visits { count, weight: time });
             }
         }

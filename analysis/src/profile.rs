@@ -16,6 +16,8 @@ struct Node {
     own: Nanos,
     total: Nanos,
     samples: u64,
+    /// The part of `own` that the samples stand for. In the rest its thread was blocked, or took no sample.
+    sampled: Nanos,
     in_kernel: Nanos,
     page_faults: u64,
 }
@@ -25,6 +27,7 @@ impl Node {
     fn add_own(&mut self, more: &Self) {
         self.own = self.own.saturating_add(more.own);
         self.samples += more.samples;
+        self.sampled = self.sampled.saturating_add(more.sampled);
         self.in_kernel = self.in_kernel.saturating_add(more.in_kernel);
         self.page_faults = self.page_faults.saturating_add(more.page_faults);
     }
@@ -74,6 +77,7 @@ impl Profile {
                 let node = slot(&mut self.nodes, path.index());
                 node.own = node.own.saturating_add(time);
                 node.samples += u64::from(samples);
+                node.sampled = node.sampled.saturating_add(if samples > 0 { time } else { 0 });
             }
             Piece::Pooled { .. } => {}
             Piece::PoolSample { pool, path } => *self.pool_samples.entry((pool, path)).or_default() += 1,
@@ -105,9 +109,8 @@ impl Merge for Profile {
         self.nodes.resize(catalog.paths.len(), Node::default());
         let pools = &self.stretches.pools;
         for (&(pool, path), &samples) in &self.pool_samples {
-            let node = &mut self.nodes[path.index()];
-            node.own = node.own.saturating_add((pools[pool as usize].weight() * samples as f64).round() as Nanos);
-            node.samples += samples;
+            let time = (pools[pool as usize].weight() * samples as f64).round() as Nanos;
+            self.nodes[path.index()].add_own(&Node { own: time, sampled: time, samples, ..Node::default() });
         }
         for pool in pools.iter().filter(|pool| pool.samples == 0) {
             let node = &mut self.nodes[pool.path_without_samples(catalog).index()];
@@ -189,7 +192,7 @@ impl Analysis for Profile {
         vec![
             functions(catalog, &nodes, &paths),
             profile(catalog, &nodes, &paths),
-            lines.table_of_lines(catalog, |path| nodes[path.index()].own),
+            lines.table_of_lines(catalog, |path| nodes[path.index()].sampled),
             call_sites.table_of_call_sites(catalog, nodes[0].total),
         ]
     }

@@ -1,7 +1,7 @@
 //! Small runs, beside the tables that they give.
 
 use crate::{ANALYSES, Options};
-use tracemill_sdk::{Class, Command, Fact, LocationKind, LockKind, Operation, StateSpec};
+use tracemill_sdk::{Class, Command, Fact, LocationKind, LockKind, Operation, Stack, StateSpec};
 use tracemill_timeline::script::{Played, Script};
 
 /// These columns of each row of a table, sorted.
@@ -122,6 +122,23 @@ fn samples_share_a_long_stretch_equally_and_those_in_a_wait_stand_for_nothing() 
     );
     assert!(rows(&run, "functions", &["function", "self_ns"]).contains(&"read 30000000".into()));
     assert_eq!(rows(&run, "calls", &["path"]), ["barrier"]);
+}
+
+#[test]
+fn a_line_gets_only_the_time_that_its_samples_stand_for() {
+    const MS: u64 = 1_000_000;
+    let mut run = Script::default();
+    run.enter(0, "main", Class::Work).at(10 * MS, |timeline, at| {
+        let [main, fetch] = ["main", "fetch"].map(|name| timeline.state(&StateSpec::new(name, Class::Work)));
+        let caller = timeline.stack(Stack::EMPTY, main);
+        let stack = timeline.stack(caller, fetch);
+        let file = timeline.name("fetch.c");
+        timeline.fact(at, Fact::AtLine { file, line: 7 });
+        timeline.fact(at, Fact::Sample { stack });
+        timeline.fact(at, Fact::Blocked { stack, time: 900 * MS });
+    });
+    run.leave(1000 * MS);
+    assert_eq!(rows(&run, "lines", &["source", "self_ns"]), ["fetch.c:7 100000000"]);
 }
 
 #[test]

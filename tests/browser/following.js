@@ -10,11 +10,11 @@ async function follow(visit, words) {
 }
 
 export const following = {
-  async release(visit, { wait, waiter, late }) {
+  async release(visit, { wait, call, waiter, late }) {
     const { page } = visit;
     await visit.open(`begin=${wait[0]}&end=${wait[1]}&top=0`);
     const before = await visit.window();
-    await visit.hoverUntil("MPI_Barrier", waiter);
+    await visit.hoverUntil(call, waiter);
     await page.waitForSelector(`#tip:has-text("The wait was ended by ${late}")`);
     await follow(visit, late);
     assert.ok(await visit.isInSight(late));

@@ -101,6 +101,13 @@ fn a_table_as_people_save_it_gives_the_same_statistics() {
 }
 
 #[test]
+fn our_own_csv_is_not_taken_for_a_table_of_commands() {
+    let sandbox = Sandbox::new();
+    sandbox.tracemill("convert -o own.csv", &[&repository("samples/mpi-collectives")]).ok();
+    sandbox.tracemill("convert own.csv --stats", &[]).fails(1, &["own.csv", "not a trace"]);
+}
+
+#[test]
 fn a_bad_row_is_reported_with_its_line() {
     let sandbox = Sandbox::new();
     sandbox.write("in.tsv", "\nq0\t1.000\t1.2E+03\tA\n");

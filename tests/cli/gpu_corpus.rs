@@ -163,6 +163,12 @@ fn rank_1_of_nanogpt_gets_206_of_269_ms_also_with_a_clock_moved_by_an_hour() {
     let on_rank_1 = tables.rows("critical_segments").iter().filter(|segment| segment["process"] == 1);
     let critical: u64 = on_rank_1.map(|segment| number(&segment["end_ns"]) - number(&segment["begin_ns"])).sum();
     assert!(critical > tables.sum("critical_path", "time_ns") * 9 / 10, "{critical}");
+    // The compiled graphs under the optimiser are its own, though the model's have the same name. The spec finds 57%.
+    let cause = &tables.rows("causes")[0];
+    assert_eq!(cause["path"], serde_json::json!(["Optimizer.step#NorMuon.step"]));
+    assert!((cause["share"].as_f64().unwrap() - 0.57).abs() < 0.03, "{cause}");
+    let cut = sandbox.tracemill("explain --begin 120ms --end 170ms", &[&case]).ok();
+    assert!(!cut.contains("\n1. ") && cut.contains("removing that alone"), "{cut}");
     // The threads that poll for events are no part of the work.
     assert!(
         tables.rows("thread_time").iter().all(|row| row["role"] != "helper" || number(&row["useful_ns"]) < 1_000_000)

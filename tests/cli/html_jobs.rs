@@ -238,7 +238,7 @@ fn browse_file_and_served(sandbox: &Sandbox, arguments: &str, scenario: &str, fa
 #[test]
 #[ignore = "needs the browsers and npm ci"]
 fn a_click_on_a_wait_goes_to_what_ended_it_and_back() {
-    let facts = json!({"wait": [12 * MS, 19 * MS], "waiter": "rank 0 thread 0", "late": "rank 37 thread 0"});
+    let facts = json!({"wait": [12 * MS, 19 * MS], "call": "MPI_Barrier", "waiter": "rank 0 thread 0", "late": "rank 37 thread 0"});
     browse_file_and_served(&late_rank(60), "run --clocks keep", "release", facts);
 }
 
@@ -248,6 +248,19 @@ fn a_click_on_a_kernel_goes_to_its_launch_and_back() {
     let run = corpus("chrome/public-nanogpt-8-ranks/rank1.json.gz");
     let facts = json!({"kernel": "FlashAttnBwdSm90", "call": "cudaLaunchKernel", "caller": "flash_attn_3::bwd"});
     browse_file_and_served(&Sandbox::new(), run.to_str().unwrap(), "launch", facts);
+}
+
+#[test]
+#[ignore = "needs the browsers, npm ci and ../shared"]
+fn a_click_on_a_waiting_kernel_goes_to_the_rank_that_came_last() {
+    let run = corpus("chrome/public-nanogpt-8-ranks");
+    let facts = json!({
+        "wait": [152 * MS, 155 * MS], "call": "ReduceScatter", "waiter": "rank 0 (python) queue 1",
+        "late": "rank 1 (python) queue 1 (stream 37)",
+    });
+    let sandbox = Sandbox::new();
+    report(&sandbox, &format!("{} --ranks 0,1", run.display()));
+    browse_in_both(&sandbox, "release", facts);
 }
 
 #[test]

@@ -27,7 +27,7 @@ impl Pages {
             tables.rows(table).iter().filter(|row| counts(row)).filter_map(|row| row[column].as_u64()).sum()
         };
         let sum = |table: &str, column: &str| sum_where(table, column, &|_| true);
-        let is_thread = |row: &Value| row["role"] != "queue" && !row["process"].is_null();
+        let is_thread = |row: &Value| !row["process"].is_null();
         let has_steps = tables.rows("steps").iter().any(|step| !step["wait_ns"].is_null());
         let of_threads = ["useful_ns", "overhead_ns", "wait_ns", "uncounted_ns", "untraced_ns"];
         let of_devices = ["compute_ns", "host_late_ns", "dependency_ns", "latency_ns", "unknown_ns"];

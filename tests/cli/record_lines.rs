@@ -38,6 +38,21 @@ fn check_lines(sandbox: &Sandbox) {
 }
 
 #[test]
+fn brief_processes_keep_their_commands_name_beside_one_that_stands_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("brief.sh", ":");
+    sandbox.write("long.sh", "count=0; while [ $count -lt 300000 ]; do count=$((count + 1)); done");
+    sandbox.write("all.sh", "for name in brief brief brief long; do sh $name.sh; done; exit 0");
+    record(&sandbox, "sh all.sh").ok();
+    let tables = all_tables(&sandbox);
+    let roots =
+        tables.rows("profile").iter().filter(|row| row["depth"] == 0).map(|row| row["path"][0].as_str().unwrap());
+    let mut roots = Vec::from_iter(roots);
+    roots.sort_unstable();
+    assert_eq!(roots, ["sh", "sh long.sh"]);
+}
+
+#[test]
 fn samples_and_calls_have_their_lines() {
     let sandbox = built_with("cc -O2 -g");
     record(&sandbox, "./program").ok();

@@ -182,7 +182,7 @@ fn slowest_process(folding: &Folding, times: Vec<(u32, PathId, f64)>) -> Option<
     let others = (processes - 1) as f64;
 
     let of_slowest = times.iter().filter(|&&(process, ..)| process == slowest).map(|&(_, path, time)| (path, time));
-    let cause_of = folding.causes(of_slowest, total, &[]);
+    let cause_of = folding.causes(of_slowest, total, super::causes::Unit::Function { is_whole: &[] });
     let mut by_function = BTreeMap::<PathId, (f64, f64)>::new();
     for &(process, path, time) in &times {
         if let Some(function) = cause_of[path.index()].filter(|cause| !is_placeholder(catalog, cause.index())) {

@@ -157,10 +157,12 @@ pub struct WaitMap {
     pub rows: Vec<(Who, Vec<Option<Nanos>>)>,
     /// The waiting that it leaves out, since it shows how ranks wait for each other.
     pub within_ranks: Nanos,
+    /// Nearly all of the run's waiting is that of idle cores, so its rows would point at the wrong threads.
+    pub is_minor: bool,
 }
 
 pub struct WaitColumn {
-    /// `None` in a run that has no steps.
+    /// `None` in a run that has no steps, and after the last step.
     pub steps: Option<RangeInclusive<u64>>,
     pub time: Range<Nanos>,
 }

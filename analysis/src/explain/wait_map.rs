@@ -16,6 +16,8 @@ use tracemill_sdk::{Location, Nanos, PerLocation};
 
 const COLUMNS: u64 = 128;
 const FEWEST_STEPS: u64 = 3;
+/// A map says little if the cores were idle for this many times as long as all of its waits.
+const MINOR: u64 = 20;
 
 type IdleStretches = Vec<(Range<Nanos>, Nanos)>;
 
@@ -204,9 +206,10 @@ impl Collector {
         stretches
     }
 
-    /// What follows the last meeting is one more step, if anyone waits in it.
+    /// What follows the last meeting is one more column, if anyone waits in it. It is no step of the program's.
     fn columns_of_steps(&mut self, grid: &mut Grid, window: &Range<Nanos>) -> Vec<WaitColumn> {
-        let mut last_step = self.steps - 1;
+        let step_count = self.steps;
+        let mut last_step = step_count - 1;
         let last_column = grid.column_of(last_step);
         if grid.rows.values().any(|cells| cells.len() > last_column + 1) {
             last_step += 1;
@@ -224,7 +227,7 @@ impl Collector {
             } else if !grid.has(*steps.start()) {
                 break;
             }
-            columns.push(WaitColumn { steps: Some(steps), time: latest.clone() });
+            columns.push(WaitColumn { steps: (*steps.start() < step_count).then_some(steps), time: latest.clone() });
         }
         columns
     }
@@ -259,7 +262,8 @@ impl Collector {
             (Who::new(catalog, location), cells.into_iter().map(Some).collect())
         }));
         rows.sort_by_key(|(who, _)| who.order());
-        Some(WaitMap { columns, rows, within_ranks })
+        let is_minor = findings.occupancy.as_ref().is_some_and(|occupancy| occupancy.idle() / MINOR > waits.total);
+        Some(WaitMap { columns, rows, within_ranks, is_minor })
     }
 }
 
@@ -286,5 +290,5 @@ fn of_training(catalog: &Catalog, devices: &DeviceFindings) -> Option<WaitMap> {
     let processes = (0..).map(Location).zip(&catalog.locations).take_while(|(_, info)| info.parent.is_none());
     let rows =
         processes.filter_map(|(location, info)| Some((Who::new(catalog, location), rows.remove(&info.process)?)));
-    (!columns.is_empty()).then(|| WaitMap { columns, rows: rows.collect(), within_ranks: 0 })
+    (!columns.is_empty()).then(|| WaitMap { columns, rows: rows.collect(), within_ranks: 0, is_minor: false })
 }

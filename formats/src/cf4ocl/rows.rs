@@ -1,5 +1,6 @@
 //! The rows of a table, as cf4ocl writes it or as a spreadsheet saves it again.
 
+use crate::shared::table_rows::COLUMNS;
 use crate::shared::text::decoding;
 use csv::{ByteRecord, Terminator};
 use std::borrow::Cow;
@@ -53,7 +54,14 @@ pub struct Rows<'a> {
 }
 
 pub fn recognize(head: &[u8]) -> bool {
-    dialect(head).is_some()
+    dialect(head).is_some_and(|dialect| !is_timeline(head, dialect))
+}
+
+/// Our own CSV has a start, an end and a name too, but its rows are the states of threads, and no commands.
+fn is_timeline(head: &[u8], dialect: Dialect) -> bool {
+    let mut rows = Rows::new(head, dialect);
+    let has_header = rows.reader.read_byte_record(&mut rows.record).unwrap_or(false);
+    has_header && rows.record.iter().eq(COLUMNS.iter().map(|(name, _)| name.as_bytes()))
 }
 
 /// The separator with which the most lines of a file's start look like commands.

@@ -84,20 +84,29 @@ impl<'a> Commands<'a> {
             let middle = (times.len() - 1) / 2;
             *times.select_nth_unstable(middle).1
         };
-        Self {
-            sole: first.filter(|_| busy.iter().skip(1).all(is_its_child)).map(|first| first.command.as_str()),
+        let mut commands = Self {
+            sole: None,
             medians: times.into_iter().map(|(command, times)| (command, median(times))).collect(),
             parents_of_their_like: parts.iter().map(|part| (part.parent, part.command.as_str())).collect(),
             run_length: end.saturating_sub(parts.first().map_or(0, |first| first.started)),
             cores: std::thread::available_parallelism().map_or(0, |cores| cores.get() as u64),
-        }
+        };
+        // One that stands out is named, so the others of its command must be too.
+        let sole = first.filter(|first| busy.iter().skip(1).all(is_its_child) && commands.file_of(first).is_empty());
+        commands.sole = sole.map(|first| first.command.as_str());
+        commands
     }
 
-    pub fn define(&self, opening: &mut Opening, part: &Part) {
+    /// What tells a process from the others of its command, if it takes far longer than they do.
+    fn file_of<'p>(&self, part: &'p Part) -> &'p str {
         let stands_out = part.cpu_time >= OUTLIER * self.medians[part.command.as_str()]
             && part.cpu_time as f64 >= OUTLIERS_SHARE * self.run_length as f64
             && !self.parents_of_their_like.contains(&(part.pid, part.command.as_str()));
-        let file = if stands_out && !part.is_forked && part.rank.is_none() { part.first_file.as_str() } else { "" };
+        if stands_out && !part.is_forked && part.rank.is_none() { part.first_file.as_str() } else { "" }
+    }
+
+    pub fn define(&self, opening: &mut Opening, part: &Part) {
+        let file = self.file_of(part);
         let is_sole = self.sole == Some(&part.command) && file.is_empty();
         let bits = [
             (process::FOLLOWS_EXEC, part.follows_exec),

@@ -6,7 +6,7 @@ use super::{Contents, Origin, flame, lines, matrices, shortened, shortened_to, t
 use crate::verdict::Verdict;
 use serde_json::{Value as Json, json};
 use std::cmp::Reverse;
-use tracemill_analysis::explain::{Explanation, Role, ThreadTime, Times};
+use tracemill_analysis::explain::{Explanation, ThreadTime, Times};
 use tracemill_model::Catalog;
 use tracemill_sdk::{Location, Table, Value};
 
@@ -87,12 +87,12 @@ fn idle_cores(explanation: &Explanation) -> Option<Json> {
 }
 
 fn thread_time(explanation: &Explanation, catalog: &Catalog, most: usize) -> Option<Json> {
-    let mut threads = Vec::from_iter(explanation.threads.iter().filter(|thread| thread.role != Role::Queue));
+    let mut threads = Vec::from_iter(&explanation.threads);
     let count = threads.len();
     if threads.len() > most {
         threads.drain(most / 2..threads.len() - most / 2);
     } else {
-        threads.sort_by_key(|thread| (thread.who.process, thread.who.thread.unwrap_or(0)));
+        threads.sort_by_key(|thread| (thread.who.process, thread.who.thread.is_none(), thread.who.location));
     }
     let window = &explanation.efficiency.window;
     let bars = Vec::from_iter(threads.iter().map(|ThreadTime { who, times, life, .. }| {

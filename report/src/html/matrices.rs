@@ -88,6 +88,6 @@ pub fn waiting(map: &WaitMap, catalog: &Catalog, late: &[Location]) -> Json {
     });
     json!({
         "count": map.rows.len(), "rows": Vec::from_iter(rows), "columns": Vec::from_iter(columns),
-        "withinRanks": map.within_ranks,
+        "withinRanks": map.within_ranks, "isMinor": map.is_minor,
     })
 }

@@ -155,7 +155,7 @@ fn accounts(judgement: &Judgement) -> String {
     let spent =
         format!("Over {}, {} spent {}.", time(run.length()), counted(run.workers, one, many), words::list(phrases));
     match run.total.hidden {
-        0 => spent,
+        hidden if time(run.total.wait - hidden) == time(run.total.wait) => spent,
         hidden => format!(
             "{spent} With {} that other work hid, the waiting is {} in all.",
             time(hidden),

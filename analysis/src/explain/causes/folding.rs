@@ -8,6 +8,23 @@ use tracemill_sdk::{Nature, State};
 /// From the leaves up, a path becomes a cause once what no deeper cause has taken reaches such a share of the whole.
 const THRESHOLDS: [f64; 3] = [0.15, 0.05, 0.01];
 
+/// What one cause is.
+#[derive(Clone, Copy)]
+pub enum Unit<'a> {
+    /// A function, whoever called it. Nothing beneath a path that `is_whole` becomes a cause by itself.
+    Function { is_whole: &'a [bool] },
+    /// One call path. In a profile of a GPU's host, the name of an operator or of a compiled graph stands for other work under
+    /// each caller.
+    Path,
+}
+
+impl Unit<'_> {
+    /// It is the same for the paths that are one cause.
+    fn key(self, catalog: &Catalog, path: PathId) -> (Option<State>, Option<PathId>) {
+        (catalog[path].state, matches!(self, Self::Path).then_some(path))
+    }
+}
+
 pub struct Folding<'a> {
     pub catalog: &'a Catalog,
     /// These two are by path. One that is merged is only named as part of a caller.
@@ -83,19 +100,13 @@ impl<'a> Folding<'a> {
         functions
     }
 
-    /// By path, the cause that takes its amount, if any. A function is one cause, whoever called it, and has the path under
-    /// which its amount is largest. Nothing beneath a path that `is_whole` becomes a cause by itself.
-    pub fn causes(
-        &self,
-        amounts: impl Iterator<Item = (PathId, f64)>,
-        whole: f64,
-        is_whole: &[bool],
-    ) -> Vec<Option<PathId>> {
+    /// By path, the cause that takes its amount, if any. A function has the path under which its amount is largest.
+    pub fn causes(&self, amounts: impl Iterator<Item = (PathId, f64)>, whole: f64, unit: Unit) -> Vec<Option<PathId>> {
         let catalog = self.catalog;
         let count = catalog.paths.len();
         let mut own = vec![0.0; count];
         amounts.for_each(|(path, amount)| own[path.index()] += amount);
-        let is_cause = self.choose(own.clone(), whole, &self.merged_within(is_whole));
+        let is_cause = self.choose(own.clone(), whole, unit);
 
         let mut causes = vec![None; count];
         let mut sums = vec![0.0; count];
@@ -105,14 +116,14 @@ impl<'a> Folding<'a> {
             causes[index] = is_cause[index].then_some(PathId(index as u32)).or(inherited);
             causes[index].into_iter().for_each(|cause| sums[cause.index()] += own[index]);
         }
-        let mut dearest = FxHashMap::<Option<State>, PathId>::default();
+        let mut dearest = FxHashMap::default();
         for path in (0..count as u32).map(PathId).filter(|path| is_cause[path.index()]) {
-            let other = dearest.entry(catalog[path].state).or_insert(path);
+            let other = dearest.entry(unit.key(catalog, path)).or_insert(path);
             if sums[path.index()] > sums[other.index()] {
                 *other = path;
             }
         }
-        causes.into_iter().map(|cause| Some(dearest[&catalog[cause?].state])).collect()
+        causes.into_iter().map(|cause| Some(dearest[&unit.key(catalog, cause?)])).collect()
     }
 
     /// However short a start is, it is no part of the function that has the imports.
@@ -130,12 +141,13 @@ impl<'a> Folding<'a> {
     }
 
     /// By path, whether it is a cause. `own` is the amount of each.
-    fn choose(&self, mut own: Vec<f64>, whole: f64, is_merged: &[bool]) -> Vec<bool> {
+    fn choose(&self, mut own: Vec<f64>, whole: f64, unit: Unit) -> Vec<bool> {
         let catalog = self.catalog;
+        let is_merged = &self.merged_within(if let Unit::Function { is_whole } = unit { is_whole } else { &[] });
         let parent = |index: usize| catalog.paths[index].parent.index();
-        let mut by_function = FxHashMap::<Option<State>, f64>::default();
+        let mut by_function = FxHashMap::<_, f64>::default();
         for (function, amount) in self.functions_among(is_merged).into_iter().zip(&own) {
-            function.into_iter().for_each(|path| *by_function.entry(catalog[path].state).or_default() += amount);
+            function.into_iter().for_each(|path| *by_function.entry(unit.key(catalog, path)).or_default() += amount);
         }
         let mut is_cause = vec![false; own.len()];
         let last = THRESHOLDS[THRESHOLDS.len() - 1];
@@ -147,7 +159,8 @@ impl<'a> Folding<'a> {
                 let may_be_cause = !is_merged[index] && (allows_vague || !self.is_vague(index));
                 // A placeholder is not named for its callees' sake.
                 let amount = if is_placeholder(catalog, index) { own[index] } else { left[index] };
-                let under_all_callers = by_function.get(&catalog.paths[index].state).copied().unwrap_or(0.0);
+                let under_all_callers =
+                    by_function.get(&unit.key(catalog, PathId(index as u32))).copied().unwrap_or(0.0);
                 let is_enough = amount.max(under_all_callers) >= threshold * whole || self.is_start(index);
                 is_cause[index] |= may_be_cause && amount > 0.0 && is_enough;
                 if !is_cause[index] && index > 0 {

@@ -23,7 +23,7 @@ mod twins;
 mod what_if;
 mod whole_excess;
 
-pub use folding::{Folding, is_placeholder};
+pub use folding::{Folding, Unit, is_placeholder};
 pub use steps::{Brevity, Counter, CounterId, Mark, Release, Steps};
 pub use what_if::WhatIf;
 

@@ -42,6 +42,7 @@ struct Candidate {
 
 #[derive(Default)]
 struct Thread {
+    began: Nanos,
     /// Where the step that is read ends.
     now: Nanos,
     /// The next wait that it ends, and when.
@@ -78,7 +79,7 @@ pub fn find(
         Search { catalog, holding, lateness, worst: vec![0; causes.len()], longest: vec![None; causes.len()], causes };
     let mut threads = PerLocation::<Thread>::default();
     for track in &findings.tracks {
-        threads.of(track.location).now = track.life.end;
+        *threads.of(track.location) = Thread { began: track.life.start, now: track.life.end, ..Thread::default() };
     }
     let mut slots = vec![None::<Wait>; steps.slot_count()];
     let cores = steps.cores;
@@ -220,7 +221,7 @@ impl Search<'_> {
                 time.min(end - start).min(wait.length),
                 location,
                 wait.waiter,
-                start.min(wait_start)..end,
+                start.min(wait_start).max(thread.began).min(end)..end,
             );
         }
     }

@@ -2,7 +2,7 @@
 
 use super::costs::{Costs, SIGNIFICANT};
 use super::excess::{Excess, Runs};
-use super::folding::{Folding, is_placeholder};
+use super::folding::{Folding, Unit, is_placeholder};
 use super::steps::Brevity;
 use super::surplus::peer_of;
 use super::what_if::{RankDelay, Removal};
@@ -158,17 +158,14 @@ fn sum_by_cause(
     gil: &Gil,
 ) -> BTreeMap<PathId, Sums> {
     let catalog = folding.catalog;
+    let is_whole = harmful.harm.is_none().then(|| whole_excess::paths(folding, &findings.items.all, runs, costs));
     // Ranks that feed devices are compared by their surplus, which is of single paths.
-    let is_whole = if harmful.harm.is_none() {
-        whole_excess::paths(folding, &findings.items.all, runs, costs)
-    } else {
-        Vec::new()
-    };
+    let unit = is_whole.as_deref().map_or(Unit::Path, |is_whole| Unit::Function { is_whole });
     let items = findings.items.all.iter().zip(&harmful.costs).enumerate();
     let items = items.filter_map(|(index, (item, &cost))| Some((index, item, cost?)));
     let amounts = items.clone().map(|(_, item, cost)| (item.path, cost as f64));
     let whole = amounts.clone().map(|(_, cost)| cost).sum::<f64>() + unattributed as f64;
-    let cause_of = folding.causes(amounts, whole, &is_whole);
+    let cause_of = folding.causes(amounts, whole, unit);
     let mut is_compared = findings.having(|role| findings.does_the_work(role) || harmful.harm.is_some());
     let mut has_real_part = PerLocation::default();
     for track in &findings.tracks {

@@ -13,7 +13,7 @@ const THREAD_PARTS = [
   ["work", "var(--work)"],
   ["overhead", "var(--overhead)"],
   ["wait", "var(--wait)"],
-  ["waiting for its own device or helper", "#f2b84b"],
+  ["idle, but not counted as waiting", "#f2b84b"],
   ["untraced", "#cc79a7"],
   ["ended", "var(--ended)"],
 ];
@@ -62,7 +62,7 @@ export function addThreadTime(threads) {
   const caption = [...key, `as shares of the verdict’s window, ${fromTo(...report.window)}`];
   const note =
     threads.count > threads.bars.length &&
-    `Summarised: the ${threads.bars.length} of ${plain(threads.count)} threads that worked most and least, the busiest first.`;
+    `Summarised: the ${threads.bars.length} of ${plain(threads.count)} threads and queues that worked most and least, the busiest first.`;
   addFigure({ id: "threads", title: "Time by thread", caption, note }, grid);
 }
 

@@ -3,7 +3,7 @@
 import { timeline } from "./data.js";
 import { byId, hideTip, showTip } from "./dom.js";
 import { describe, markAt } from "./hover.js";
-import { followJump, jumpFrom } from "./jumps.js";
+import { followJump, jumpsFrom } from "./jumps.js";
 import { focusOn, pan, plot, redraw, scroller, show, view, wholeLength, zoom } from "./view.js";
 
 const ZOOM_STEP = 1.6;
@@ -92,10 +92,10 @@ export function connectControls() {
     const found = markAt(event);
     if (!found || event.detail > 1 || Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > CLICK_SLACK)
       return;
-    clickTimer = setTimeout(
-      () => jumpFrom(found.lane, found.mark).then((jump) => jump && followJump(jump)),
-      DOUBLE_CLICK,
-    );
+    clickTimer = setTimeout(async () => {
+      const jump = (await jumpsFrom(found.lane, found.mark))(found.time);
+      if (jump) followJump(jump);
+    }, DOUBLE_CLICK);
   });
   plot.addEventListener("dblclick", (event) => {
     const found = markAt(event);

@@ -64,7 +64,7 @@
  * @typedef {{heading: string, details: string, worst: Occurrence | null}} Cause
  * @typedef {{steps: [first: number, last: number] | null, begin: number, end: number}} WaitColumn
  * @typedef {{name: string, waits: (number | null)[], isLate: boolean}} WaitRow
- * @typedef {{count: number, rows: WaitRow[], columns: WaitColumn[], withinRanks: number}} WaitMap
+ * @typedef {{count: number, rows: WaitRow[], columns: WaitColumn[], withinRanks: number, isMinor: boolean}} WaitMap
  * @typedef {{cores: number, stretches: [begin: number, end: number, idle: number][]}} IdleCores
  * @typedef {{count: number, frames: PackedFrame[], elsewhere: number}} Flame
  *   `elsewhere` is the waiting whose cause is on no thread's call path.

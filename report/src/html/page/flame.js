@@ -100,7 +100,7 @@ export function addFlame({ count, frames: packed, elsewhere }) {
       activate(frame)?.focus();
     });
     const total = `${duration(frame.total)} in all (${percent(frame.total / whole.total)})`;
-    const cost = frame.cost > 0 ? `made others wait for ${duration(frame.cost)}` : "";
+    const cost = frame.cost > 0 ? `with its callees, it made others wait for ${duration(frame.cost)}` : "";
     return withTip(box, () => [frame.name, total, cost, ...frame.facts]);
   };
   const draw = () => {
@@ -120,9 +120,13 @@ export function addFlame({ count, frames: packed, elsewhere }) {
   draw();
 
   const choice = highestCost > 0 ? [make("label", "key", byCost, " Colour by the waiting that it caused"), scale] : [];
-  const caption = ["Time summed over all threads. Click a call to widen it, and again to go back. ", ...choice];
-  if (elsewhere > 0)
-    caption.push(` Another ${duration(elsewhere)} of waiting is unattributed, or has a cause that is not drawn here.`);
+  const caption = [
+    "Time summed over all threads. Click a call to widen it, and again to go back. ",
+    elsewhere > 0
+      ? `${duration(elsewhere)} of the waiting is unattributed, or is for a device or a call that is not drawn here. `
+      : "",
+    ...choice,
+  ];
   const note = count > frames.length && `Summarised: the longest ${plain(frames.length)} of ${plain(count)} paths.`;
   addFigure({ id: "flame", title: "Flame graph", caption, note }, graph);
 }

@@ -3,7 +3,7 @@
 import { cssColor } from "./colors.js";
 import { cutEnds, firstIndex, marksBetween, timeline } from "./data.js";
 import { make, swatch } from "./dom.js";
-import { describeJump, jumpFrom } from "./jumps.js";
+import { describeJump, jumpsFrom } from "./jumps.js";
 import { drawn, graphs, lanes, nameAt, rows } from "./layout.js";
 import { arrowLine, arrowsInSight } from "./paint.js";
 import { counted, duration, instant, plain } from "./units.js";
@@ -39,7 +39,7 @@ export function markAt(point) {
   /** @param {Mark} mark */
   const rarity = (mark) => timeline.labels[mark.label].count;
   near.sort((a, b) => distance(a) - distance(b) || a.count - b.count || rarity(a) - rarity(b) || a.busy - b.busy);
-  return near.length > 0 ? { lane, mark: near[0] } : undefined;
+  return near.length > 0 ? { lane, mark: near[0], time: timeAt(point.offsetX) } : undefined;
 }
 
 /**
@@ -123,23 +123,28 @@ function describeArrow(point) {
   ];
 }
 
-/** The mark that was last pointed at, and what is said of where it leads. That may have to come from the server. */
-let pointed = { key: "", lines: /** @type {string[]} */ ([]) };
+/**
+ * The mark that was last pointed at, and where it leads. That may have to come from the server.
+ * @type {{key: string, jumpAt?: (time: number) => import("./data.js").Jump | undefined}}
+ */
+let pointed = { key: "" };
 
 /**
- * @param {{lane: Lane, mark: Mark}} found
+ * @param {{lane: Lane, mark: Mark, time: number}} found
  * @param {() => void} update It is called once the lines are known.
  */
-function linesOfJump({ lane, mark }, update) {
+function linesOfJump({ lane, mark, time }, update) {
   const key = [lanes.indexOf(lane), mark.start, mark.end, mark.count].join();
   if (key !== pointed.key) {
-    const asked = (pointed = { key, lines: /** @type {string[]} */ ([]) });
-    jumpFrom(lane, mark).then((jump) => {
-      asked.lines = jump ? describeJump(jump) : [];
-      if (jump && asked === pointed) update();
+    pointed = { key };
+    const asked = pointed;
+    jumpsFrom(lane, mark).then((jumpAt) => {
+      asked.jumpAt = jumpAt;
+      if (jumpAt(time) && asked === pointed) update();
     });
   }
-  return pointed.lines;
+  const jump = pointed.jumpAt?.(time);
+  return jump ? describeJump(jump) : [];
 }
 
 /**

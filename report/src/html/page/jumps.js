@@ -27,21 +27,23 @@ async function contentsOf(row, begin, end) {
 }
 
 /**
- * Where a click on a mark leads, if anywhere.
+ * Gives a function that says where a click on a mark leads, if anywhere, by the time under the pointer.
  * @param {Lane} lane
  * @param {Mark} mark
+ * @returns {Promise<(time: number) => Jump | undefined>}
  */
-export async function jumpFrom(lane, mark) {
+export async function jumpsFrom(lane, mark) {
   const markClass = timeline.labels[mark.label].class;
   const isCall = lane.kind === "states" && markClass !== "work";
-  if (mark.count > 1 || !(isCall || lane.kind === "spans")) return undefined;
+  if (mark.count > 1 || !(isCall || lane.kind === "spans")) return () => undefined;
   const { jumps } = await contentsOf(rows[lane.row], mark.start, mark.end);
-  if (!isCall) {
-    // The window may have cut the command's start off.
-    return jumps.findLast(({ kind, start, end }) => kind === "launch" && start <= mark.start && end >= mark.end);
-  }
   const inside = jumps.filter(({ start, end }) => start >= mark.start && end <= mark.end);
-  return inside.findLast(({ kind }) => kind === "release") ?? inside.find(({ kind }) => kind === "command");
+  const release = inside.findLast(({ kind }) => kind === "release");
+  if (isCall) return () => release ?? inside.find(({ kind }) => kind === "command");
+  // The window may have cut the command's start off.
+  const launch = jumps.findLast(({ kind, start, end }) => kind === "launch" && start <= mark.start && end >= mark.end);
+  // The kernel of a collective waits until the last rank comes, and only the rest of it leads to its launch.
+  return (time) => (release && time < release.time ? release : launch);
 }
 
 /** @param {Jump} jump */

@@ -69,6 +69,16 @@ function laneHeight(lanesInRow) {
 }
 
 /**
+ * A row's name without that of its process.
+ * @param {string} name
+ * @param {string} process
+ */
+export function withinProcess(name, process) {
+  if (name === process) return "whole process";
+  return name.startsWith(`${process} `) ? name.slice(process.length + 1) : name;
+}
+
+/**
  * Places the rows, and writes their names beside them.
  * @param {Row[]} first These go to the top, with room for their states' names.
  */
@@ -85,8 +95,9 @@ export function layOut(first) {
   order.forEach((row, at) => {
     const { name, process } = row;
     const isMoved = first.includes(row);
-    const follows = order[at - 1]?.process === process && !first.includes(order[at - 1]);
-    const isAlone = (isMoved || (!follows && order[at + 1]?.process !== process)) && name.startsWith(process);
+    const follows = order[at - 1]?.process === process && first.includes(order[at - 1]) === isMoved;
+    const isAlone =
+      [rows[row.row - 1], rows[row.row + 1]].every((other) => other?.process !== process) && name.startsWith(process);
     if (!follows && !isAlone) {
       headings.push(top);
       addName("process", process, HEADING_HEIGHT);
@@ -99,8 +110,7 @@ export function layOut(first) {
     }
     row.top = top;
     row.height = Math.max(HEADING_HEIGHT, bottom + ROW_PADDING - top);
-    const own =
-      name === process ? "whole process" : name.startsWith(`${process} `) ? name.slice(process.length + 1) : name;
+    const own = withinProcess(name, process);
     nameElements.set(row, addName(isAlone ? "first single" : "first", isAlone ? name : own, row.height, name));
     for (const graph of row.graphs) {
       Object.assign(graph, { top, height: GRAPH_HEIGHT });

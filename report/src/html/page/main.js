@@ -85,7 +85,7 @@ function addTimeline() {
 function addPictures() {
   const { waiting, idleCores, devices, threads, flame, lines, sources, messages, overlaps } = report;
   if (devices) addDeviceTime(devices);
-  if (waiting) addWaitMap(waiting);
+  if (waiting && !waiting.isMinor) addWaitMap(waiting);
   if (idleCores) addIdleCores(idleCores);
   if (threads) addThreadTime(threads);
   if (flame) addFlame(flame);

@@ -96,6 +96,12 @@ function paintBox(lane, mark, narrowest = 1) {
   const { before, after } = cutEnds(mark);
   if (before) paintCut(lane, xOf(mark.start), 1);
   if (after) paintCut(lane, xOf(mark.end), -1);
+  // The deepest frames of a stack share a lane, so a box may cover part of an earlier one, and of its name.
+  for (let at = captions.length - 1; captions[at]?.lane === lane; at--) {
+    const earlier = captions[at];
+    if (earlier.left < left + width) earlier.width = Math.min(earlier.width, left - earlier.left);
+    if (earlier.width < NARROWEST_CAPTION) captions.splice(at, 1);
+  }
   if (width >= NARROWEST_CAPTION && lane.height >= 12) captions.push({ lane, label: mark.label, color, left, width });
 }
 

@@ -27,7 +27,7 @@ export function chooseCause(index) {
   const absent = names.filter((name) => name !== null && rowsNamed(name).length === 0);
   const sentences = [
     `Cause ${index + 1} at its worst, ${fromTo(worst.begin, worst.end)}: ${worst.late}`,
-    worst.waiter === null ? `runs ${worst.name ?? "it"}.` : `is late, and ${worst.waiter} waits.`,
+    worst.waiter === null ? `runs ${worst.name ?? "it"} within that time.` : `is late, and ${worst.waiter} waits.`,
     absent.length > 0 ? `This page leaves out ${absent.join(" and ")}.` : "",
     timeline.slice > (worst.end - worst.begin) / 4
       ? "This file is too coarse to show it well; tracemill view is exact."

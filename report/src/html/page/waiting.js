@@ -3,7 +3,7 @@
 import { themeColor } from "./colors.js";
 import { byId, hideTip, make, showTip, styled, titled } from "./dom.js";
 import { addFigure, colorScale } from "./figure.js";
-import { rowsNamed } from "./layout.js";
+import { rowsNamed, withinProcess } from "./layout.js";
 import { duration, fromTo, plain } from "./units.js";
 import { focusOn, view } from "./view.js";
 
@@ -70,9 +70,13 @@ function placeNames({ rows, columns }, rowHeight) {
     if (named.every((other) => Math.abs(other - row) >= stride)) named.push(row);
   }
   named.sort((a, b) => a - b);
+  // The name that all rows share would crowd out what tells them apart.
+  const process = rowsNamed(rows[0].name)[0]?.process ?? "";
+  const isOneProcess = rows.every(({ name }) => name.startsWith(`${process} `));
   return named.map((row, at) => {
     const { name, isLate } = rows[row];
-    const element = titled(make(isLate ? "button" : "div", isLate ? "cut late" : "cut", name));
+    const text = isOneProcess ? withinProcess(name, process) : name;
+    const element = titled(make(isLate ? "button" : "div", isLate ? "cut late" : "cut", text), name);
     if (isLate)
       element.addEventListener("click", () =>
         showRow(name, { begin: columns[0].begin, end: columns[columns.length - 1].end }),
@@ -134,10 +138,9 @@ export function addWaitMap(map) {
 
   const first = columns[0];
   const last = columns[columns.length - 1];
-  const ends =
-    first.steps && last.steps
-      ? [`step ${first.steps[0]}`, `step ${last.steps[1]}`]
-      : [duration(first.begin), duration(last.end)];
+  const ends = first.steps
+    ? [`step ${first.steps[0]}`, last.steps ? `step ${last.steps[1]}` : "after the last step"]
+    : [duration(first.begin), duration(last.end)];
   const axis = make("div", "ends quiet", ...ends.map((text) => make("span", "", text)));
   const caption = [
     "A row with no colour, while the others wait, is the late one. Click a cell to see it in the timeline. ",

@@ -113,7 +113,8 @@ impl Judgement<'_> {
             Harm::LateToCollective if self.has_uncertain_clocks() => Some(Doubt::Clocks),
             Harm::LateToCollective if cause.is_communication || !cause.is_work => Some(Doubt::Overhead),
             Harm::LateToCollective if is_hosts_jitter => Some(Doubt::Jitter),
-            Harm::LateToCollective => (!cause.is_delay && !is_late_in_turn).then_some(Doubt::CommonToRanks),
+            Harm::LateToCollective if !cause.is_delay && !is_late_in_turn => Some(Doubt::CommonToRanks),
+            Harm::LateToCollective => self.gains_nothing(cause).then_some(Doubt::NoGain),
         }
     }
 

@@ -82,6 +82,10 @@ impl Judgement<'_> {
         cause.leaves_cores_idle && is_all_along && run.workers > 1 && as_busy >= run.workers
     }
 
+    pub(super) fn gains_nothing(&self, cause: &Cause) -> bool {
+        cause.gain.is_some_and(|gain| (gain as f64) < SMALLEST_GAIN * self.explanation.efficiency.length() as f64)
+    }
+
     pub(super) fn doubt(&self, cause: &Cause) -> Option<Doubt> {
         let is_small = (cause.cost as f64) < NOTICEABLE * self.costly_waiting as f64;
         let worst = cause.time_of_worst as f64;
@@ -97,10 +101,7 @@ impl Judgement<'_> {
             Some(Doubt::Jitter)
         } else if self.busy_runners(cause).is_some() {
             Some(Doubt::SharedEvenly)
-        } else if cause
-            .gain
-            .is_some_and(|gain| (gain as f64) < SMALLEST_GAIN * self.explanation.efficiency.length() as f64)
-        {
+        } else if self.gains_nothing(cause) {
             Some(Doubt::NoGain)
         } else {
             None
