@@ -154,7 +154,9 @@ fn long_calls_are_states_and_the_rest_of_the_time_is_accounted_for() {
     let tables = all_tables(&sandbox);
     let time = |path: &[&str]| number(tables.row("profile", json!({"path": path})), "total_ns");
     assert!(time(&["main", "nap", "usleep"]) >= 30 * MILLISECOND);
-    assert!(time(&["main", "load", "fgets"]) >= 20 * MILLISECOND);
+    // A slow `fgets` is a state itself, and the one whose `read` blocks is that read's caller. Each may have a row.
+    let in_fgets = tables.rows("profile").iter().filter(|row| row["path"] == json!(["main", "load", "fgets"]));
+    assert!(in_fgets.map(|row| number(row, "total_ns")).sum::<u64>() >= 20 * MILLISECOND);
     tables.row("states", json!({"state": "usleep", "class": "work", "count": 1}));
     // Of 20,000 short calls, only one in which the thread loses its core is long.
     assert!(sum(&tables, "states", ("state", "write"), "count") < 100);
