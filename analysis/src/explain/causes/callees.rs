@@ -7,7 +7,7 @@ use tracemill_model::{Catalog, Language, PathId};
 use tracemill_sdk::{CallPath, Nanos, State};
 
 const MOST_CALLEES: usize = 3;
-/// A callee that leaves this share of its cost to one of its own is known by that one.
+/// A callee that leaves this share of its cost to one of its own is known by that one, unless other callees run it too.
 const PASSES_ON: f64 = 0.97;
 
 /// The frames of a path beneath a cause, outermost first, and its cost.
@@ -52,13 +52,19 @@ pub fn largest(folding: &Folding, cause: PathId, cost_by_path: &BTreeMap<PathId,
     let branches = frames.iter().zip(cost_by_path.values()).map(|(frames, &cost)| Branch { frames, cost });
     let is_nameless = |path: PathId| catalog[path].state.is_some_and(|state| catalog[state].role.is_nameless);
     let mut callees = Vec::new();
-    for mut group in by_function(catalog, branches).into_iter().take(MOST_CALLEES) {
+    let mut groups = by_function(catalog, branches);
+    groups.truncate(MOST_CALLEES);
+    let runs = |group: &[Branch], function: PathId| {
+        group.iter().flat_map(|branch| branch.frames).any(|&frame| catalog[frame].state == catalog[function].state)
+    };
+    for mut group in groups.iter().cloned() {
         let least = PASSES_ON * cost_of(&group) as f64;
         loop {
             let beneath = group.iter().map(|branch| Branch { frames: &branch.frames[1..], ..*branch });
             let Some(next) = by_function(catalog, beneath).into_iter().next() else { break };
             let callee = next[0].frames[0];
-            if (cost_of(&next) as f64) < least || !folding.is_own_function(callee) || is_nameless(callee) {
+            let is_common = groups.iter().filter(|group| runs(group, callee)).count() > 1;
+            if (cost_of(&next) as f64) < least || is_common || !folding.is_own_function(callee) || is_nameless(callee) {
                 break;
             }
             group = next;

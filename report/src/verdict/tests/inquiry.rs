@@ -47,6 +47,21 @@ fn a_function_that_one_rank_runs_alone_is_one_cause_with_its_callees() {
 }
 
 #[test]
+fn callees_that_lead_to_one_helper_keep_their_own_names() {
+    let mut run = Script::default();
+    for rank in [0, 1] {
+        run.rank(rank).enter(0, "main", Class::Work).work("solve", 0..100 * MS);
+    }
+    run.rank(0).barrier(100 * MS..200 * MS).leave(200 * MS);
+    run.rank(1).enter(100 * MS, "remesh", Class::Work);
+    for (callee, begin, end) in [("split", 100 * MS, 150 * MS), ("smooth", 150 * MS, 180 * MS)] {
+        run.enter(begin, callee, Class::Work).work("sort", begin..end).leave(end);
+    }
+    run.work("number", 180 * MS..200 * MS).leave(200 * MS).barrier(200 * MS..200 * MS).leave(200 * MS);
+    says(&run, &["1. remesh", "Its call of split is 50.0% of that, smooth 30.0% and number 20.0%."], &["2. "]);
+}
+
+#[test]
 fn a_function_that_is_all_of_its_threads_work_and_leads_to_one_callee_is_not_the_cause() {
     let mut run = Script::default();
     for (rank, role, callee, until) in [(0, "consume", "use", 20 * MS), (1, "produce", "make", 200 * MS)] {
