@@ -166,6 +166,17 @@ fn names_are_true_or_else_offsets() {
 }
 
 #[test]
+fn a_library_between_the_segments_of_another_object_has_its_own_names() {
+    let sandbox = Sandbox::new();
+    // The program's code is at 4 MiB and its data at 6 MiB. The loader of glibc 2.28 has such a gap too.
+    compile(&sandbox, "cc -finstrument-functions -no-pie -Wl,-z,max-page-size=0x200000,-z,noseparate-code", HAZARDS);
+    let in_gap = "cc -shared -fPIC -finstrument-functions -Wl,-z,max-page-size=0x1000,-Ttext-segment=0x500000";
+    compile_as(&sandbox, in_gap, HAZARDS, "libsteps.so");
+    finish(record_command(&sandbox, "./program library_after_chdir").env("LD_LIBRARY_PATH", ".")).ok();
+    assert_eq!(count(&all_tables(&sandbox), "in_library"), 1);
+}
+
+#[test]
 fn a_cut_recording_keeps_all_its_names_however_many() {
     let sandbox = Sandbox::new();
     let functions: String = (0..500).map(|index| format!("void function_{index}(void) {{}}\n")).collect();

@@ -95,7 +95,7 @@ impl LateSymbol {
     fn bind_beside(&self, address: usize) -> usize {
         let bind = |loaded: &Loaded| {
             let target = self.symbol.definition_in(loaded).unwrap_or(0);
-            self.remember(loaded.object.extent(), Choice { target, is_imported: false });
+            self.remember(loaded.object.stretch_around(address), Choice { target, is_imported: false });
             target
         };
         let initial = loader::initial().find(|loaded| loaded.object.contains(address)).map(bind);
@@ -181,7 +181,7 @@ impl LateSymbol {
             Choice { target: self.symbol.definition_in(&definer)?, is_imported: user.as_ref().is_some_and(imports) };
         // Generated code is in no object.
         let page = caller & !0xfff;
-        self.remember(user.map_or(page..page + 0x1000, |user| user.object.extent()), choice);
+        self.remember(user.map_or(page..page + 0x1000, |user| user.object.stretch_around(caller)), choice);
         Some(choice)
     }
 

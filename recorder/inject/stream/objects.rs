@@ -130,7 +130,7 @@ fn define(stream: &Stream, address: usize) -> Option<Known> {
     let page = address & !0xfff;
     // SAFETY: the program is running the code at the address, or is using the lock there.
     let found = signals::uninterrupted(|| match unsafe { maps::holder_of(address, path.bytes()) } {
-        Some(Holder::Object { object, path }) => describe(object, path),
+        Some(Holder::Object { object, path }) => describe(object, path, address),
         Some(Holder::Mapping(extent)) => Found { extent, ..Found::default() },
         None => Found { extent: page..page + 0x1000, ..Found::default() },
     });
@@ -164,13 +164,13 @@ struct Found<'a> {
     fingerprint: u64,
 }
 
-fn describe<'a>(object: Object, path: &'a CStr) -> Found<'a> {
+fn describe<'a>(object: Object, path: &'a CStr, address: usize) -> Found<'a> {
     // glibc unloads the modules of `iconv` out of our sight.
     let is_converter = path.to_bytes().split(|&byte| byte == b'/').any(|folder| folder == b"gconv");
     let file = files::status(path).unwrap_or_default();
     super::interpreter::recognise(&object, path.to_bytes());
     Found {
-        extent: object.extent(),
+        extent: object.stretch_around(address),
         base: object.base,
         unwind_table: object.unwind_table().filter(|_| !is_converter).unwrap_or(0),
         path: path.to_bytes().strip_suffix(b" (deleted)").unwrap_or(path.to_bytes()),

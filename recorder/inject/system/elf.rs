@@ -143,6 +143,23 @@ impl<'a> Object<'a> {
         start..self.segments_of(PT_LOAD).next_back().map_or(0, |last| self.range_of(last).end)
     }
 
+    /// The segments around an address in it, as far as no page lies free between them. The kernel leaves such pages
+    /// unmapped in the program and in the loader, and other objects may come to lie there.
+    pub fn stretch_around(&self, address: usize) -> Range<usize> {
+        const SMALLEST_PAGE: usize = 0x1000;
+        let mut stretch: Range<usize> = 0..0;
+        for segment in self.segments_of(PT_LOAD).map(|segment| self.range_of(segment)) {
+            if !stretch.is_empty() && segment.start / SMALLEST_PAGE <= stretch.end.div_ceil(SMALLEST_PAGE) {
+                stretch.end = segment.end;
+            } else if stretch.contains(&address) {
+                break;
+            } else {
+                stretch = segment;
+            }
+        }
+        stretch
+    }
+
     /// The part of its last writable segment that comes from the file.
     pub fn initialised_data(&self) -> Option<Range<usize>> {
         let segment = self.segments_of(PT_LOAD).rfind(|segment| segment.flags & PF_W != 0)?;
