@@ -305,6 +305,8 @@ pub enum Link {
     Task,
     /// Nothing else will follow the set.
     Only,
+    /// It is the last to reach a barrier, and so does not wait there.
+    Barrier,
     OneOfMany,
 }
 

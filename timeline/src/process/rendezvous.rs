@@ -99,9 +99,10 @@ impl Rendezvous {
             }
         }
         let until = if has_tasks && !some_missing { Nanos::MAX } else { last };
+        let link = if kind == WaitKind::Barrier { Link::Barrier } else { Link::OneOfMany };
         for interval in intervals {
             if interval.from >= until {
-                waits::follow(context, interval.start(), set, Link::OneOfMany);
+                waits::follow(context, interval.start(), set, link);
             }
             waits::wait_within(context, &interval, 0, until, kind, Culprit::Set(set));
             if some_missing {

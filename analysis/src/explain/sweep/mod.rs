@@ -215,6 +215,9 @@ impl Sweep {
                     self.activity.note_dependency(link, is_in_window);
                 }
                 self.follow(location, set, link);
+                if link == Link::Barrier {
+                    self.make_member(location);
+                }
                 // Another tool lists the threads that MPI starts, and nothing of what they do.
                 let process = &catalog[catalog[location].process_location];
                 if link == Link::Creation && (process.is_recording || !process.is_rank) {

@@ -63,7 +63,7 @@ impl Sweep {
                 self.steps.charge(mark, waited);
                 self.steps.depend(location, mark);
             }
-            Link::Task | Link::Only | Link::OneOfMany => self.steps.depend(location, mark),
+            Link::Task | Link::Only | Link::Barrier | Link::OneOfMany => self.steps.depend(location, mark),
         }
     }
 

@@ -270,6 +270,21 @@ fn a_serial_run_lists_its_work_and_its_sleeps_by_their_length() {
 }
 
 #[test]
+fn a_thread_that_is_always_last_at_a_barrier_is_one_of_the_team() {
+    let barrier = Some(Fact::Barrier { object: 1 });
+    let mut run = Script::recorded_on(2);
+    run.fact(0, Fact::ThreadCreate { thread: 1 }).work("step", 0..400 * MS);
+    run.wait("barrier", 400 * MS..701 * MS, barrier, None);
+    run.thread(1).fact(0, Fact::ThreadBegin { thread: 1 }).at(0, |timeline, at| {
+        let sleep = timeline.state(&StateSpec::new("load", Class::Work).nature(Nature::Sleeps));
+        timeline.push(at, sleep);
+    });
+    run.leave(300 * MS).work("step", 300 * MS..700 * MS).wait("barrier", 700 * MS..701 * MS, barrier, None);
+    // The threads work for 400 and 700 ms, whose mean is 78.6% of the longer.
+    says(&run, &["load balance 78.6%", "2 threads spent", "1. load"], &["2. "]);
+}
+
+#[test]
 fn equal_causes_in_different_calls_are_counted_and_have_no_main_site() {
     let mut run = Script::default();
     for (step, name) in (0..).zip(["read", "pack", "sort", "scan", "save"]) {
