@@ -32,32 +32,35 @@ fn a_cause_is_said_to_grow_to_recur_or_to_move_only_if_it_does() {
     says(&steady, &["1. refine", "summed over those who waited"], &["grows", "every", "moves"]);
 }
 
-#[test]
-fn a_function_that_one_rank_runs_alone_is_one_cause_with_its_callees() {
+/// Two ranks solve for 100 ms. Rank 0 then waits 100 ms for rank 1, whose calls inside `remesh` are those of `callees`.
+fn remeshing(callees: impl FnOnce(&mut Script)) -> Script {
     let mut run = Script::default();
     for rank in [0, 1] {
         run.rank(rank).enter(0, "main", Class::Work).work("solve", 0..100 * MS);
     }
     run.rank(0).barrier(100 * MS..200 * MS).leave(200 * MS);
-    run.rank(1).enter(100 * MS, "remesh", Class::Work).work("split", 100 * MS..150 * MS);
-    run.work("smooth", 150 * MS..180 * MS).work("number", 180 * MS..200 * MS).leave(200 * MS);
-    run.barrier(200 * MS..200 * MS).leave(200 * MS);
+    callees(run.rank(1).enter(100 * MS, "remesh", Class::Work));
+    run.leave(200 * MS).barrier(200 * MS..200 * MS).leave(200 * MS);
+    run
+}
+
+#[test]
+fn a_function_that_one_rank_runs_alone_is_one_cause_with_its_callees() {
+    let run = remeshing(|run| {
+        run.work("split", 100 * MS..150 * MS).work("smooth", 150 * MS..180 * MS).work("number", 180 * MS..200 * MS);
+    });
     let entry = "1. remesh, called from main Rank 1 alone spent 100 ms in it. That cost 100 ms of waiting";
     says(&run, &[entry, "Its call of split is 50.0% of that, smooth 30.0% and number 20.0%."], &["2. "]);
 }
 
 #[test]
 fn callees_that_lead_to_one_helper_keep_their_own_names() {
-    let mut run = Script::default();
-    for rank in [0, 1] {
-        run.rank(rank).enter(0, "main", Class::Work).work("solve", 0..100 * MS);
-    }
-    run.rank(0).barrier(100 * MS..200 * MS).leave(200 * MS);
-    run.rank(1).enter(100 * MS, "remesh", Class::Work);
-    for (callee, begin, end) in [("split", 100 * MS, 150 * MS), ("smooth", 150 * MS, 180 * MS)] {
-        run.enter(begin, callee, Class::Work).work("sort", begin..end).leave(end);
-    }
-    run.work("number", 180 * MS..200 * MS).leave(200 * MS).barrier(200 * MS..200 * MS).leave(200 * MS);
+    let run = remeshing(|run| {
+        for (callee, begin, end) in [("split", 100 * MS, 150 * MS), ("smooth", 150 * MS, 180 * MS)] {
+            run.enter(begin, callee, Class::Work).work("sort", begin..end).leave(end);
+        }
+        run.work("number", 180 * MS..200 * MS);
+    });
     says(&run, &["1. remesh", "Its call of split is 50.0% of that, smooth 30.0% and number 20.0%."], &["2. "]);
 }
 

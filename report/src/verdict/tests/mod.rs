@@ -257,15 +257,21 @@ fn threads_that_never_meet_are_only_balanced_if_they_run_the_same_code() {
     says(&unlike, &["cannot tell", "--class"], &["is balanced"]);
 }
 
+/// Thread 1 begins at time 0, and sleeps in this function.
+fn begin_asleep(run: &mut Script, function: &'static str, until: u64) {
+    run.thread(1).fact(0, Fact::ThreadBegin { thread: 1 }).at(0, move |timeline, at| {
+        let sleep = timeline.state(&StateSpec::new(function, Class::Work).nature(Nature::Sleeps));
+        timeline.push(at, sleep);
+    });
+    run.leave(until);
+}
+
 #[test]
 fn a_serial_run_lists_its_work_and_its_sleeps_by_their_length() {
     let mut run = Script::recorded_on(2);
     run.fact(0, Fact::ThreadCreate { thread: 1 }).wait("join", 0..400 * MS, None, Some(Fact::ThreadJoin { thread: 1 }));
-    run.thread(1).fact(0, Fact::ThreadBegin { thread: 1 }).at(0, |timeline, at| {
-        let sleep = timeline.state(&StateSpec::new("nap", Class::Work).nature(Nature::Sleeps));
-        timeline.push(at, sleep);
-    });
-    run.leave(100 * MS).work("compress", 100 * MS..400 * MS).at(400 * MS, |timeline, at| timeline.end_location(at));
+    begin_asleep(&mut run, "nap", 100 * MS);
+    run.work("compress", 100 * MS..400 * MS).at(400 * MS, |timeline, at| timeline.end_location(at));
     says(&run, &["is serial", "1. compress", "2. nap"], &[]);
 }
 
@@ -275,11 +281,8 @@ fn a_thread_that_is_always_last_at_a_barrier_is_one_of_the_team() {
     let mut run = Script::recorded_on(2);
     run.fact(0, Fact::ThreadCreate { thread: 1 }).work("step", 0..400 * MS);
     run.wait("barrier", 400 * MS..701 * MS, barrier, None);
-    run.thread(1).fact(0, Fact::ThreadBegin { thread: 1 }).at(0, |timeline, at| {
-        let sleep = timeline.state(&StateSpec::new("load", Class::Work).nature(Nature::Sleeps));
-        timeline.push(at, sleep);
-    });
-    run.leave(300 * MS).work("step", 300 * MS..700 * MS).wait("barrier", 700 * MS..701 * MS, barrier, None);
+    begin_asleep(&mut run, "load", 300 * MS);
+    run.work("step", 300 * MS..700 * MS).wait("barrier", 700 * MS..701 * MS, barrier, None);
     // The threads work for 400 and 700 ms, whose mean is 78.6% of the longer.
     says(&run, &["load balance 78.6%", "2 threads spent", "1. load"], &["2. "]);
 }
