@@ -5,7 +5,7 @@ use std::path::Path;
 use tracemill_import::{Content, Profiles, READERS, ReadOptions, Reader};
 use tracemill_model::*;
 use tracemill_timeline::script::InMemory;
-use tracemill_timeline::{Builder, Consumer, Division, Log, Member, Pass, Settings, Stripe};
+use tracemill_timeline::{Builder, Consumer, Division, Member, Pass, Settings};
 
 /// `title` is that of the format's rows in the table of readers.
 pub fn parse(title: &str, path: &Path) -> Result<(), ReadError> {
@@ -50,16 +50,18 @@ fn play(importer: &dyn Importer) -> Result<(), ReadError> {
     let Some(&first) = locations.first() else { return Ok(()) };
     let clocks = &vec![Clock::default(); members.len()];
     let store = InMemory::default();
-    let pass = Pass {
+    let settings = Settings::default();
+    let mut consumer = Nobody;
+    let mut timeline = Builder::new(Pass {
+        division: Division { members: &members, shards: 1 },
+        shard: 0,
+        settings: &settings,
+        clocks,
         wants: Wants::NOTHING,
         topics: Topics::NONE,
-        consumer: &mut Nobody,
-        log: Log::new(Division { members: &members, shards: 1 }, 0, &store),
-        clocks,
-        stripe: Stripe::WHOLE,
-    };
-    let settings = Settings::default();
-    let mut timeline = Builder::new(&members, &settings, pass);
+        consumer: &mut consumer,
+        log: &store,
+    });
     timeline.play(first);
     let mut player = importer.start(&Vec::from_iter(locations.iter().copied().enumerate()), &mut timeline)?;
     for &location in &locations[..if importer.single_stream() { 1 } else { locations.len() }] {

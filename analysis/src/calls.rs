@@ -1,6 +1,6 @@
 //! Time in each call path.
 
-use crate::tally::{share, slot};
+use crate::tally::share;
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;

@@ -1,6 +1,5 @@
 //! Contention on each lock.
 
-use crate::tally::slot;
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;

@@ -1,6 +1,6 @@
 //! Point-to-point messages: by pair of ranks, by size, and their times at each end.
 
-use crate::tally::{Sums, Tally, slot};
+use crate::tally::{Sums, Tally};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tracemill_model::*;

@@ -3,7 +3,7 @@
 use crate::calls::depth_first;
 use crate::lines::Lines;
 use crate::stretches::{Piece, PoolId, Stretches};
-use crate::tally::{share, slot};
+use crate::tally::share;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

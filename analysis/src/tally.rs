@@ -97,12 +97,3 @@ pub fn place(catalog: &Catalog, location: Location) -> [Value; 2] {
     let info = &catalog[location];
     [info.process.into(), (info.kind == LocationKind::Thread).then_some(info.number).into()]
 }
-
-/// The entry of a dense id, made if need be.
-#[inline]
-pub fn slot<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
-    if index >= list.len() {
-        list.resize_with(index + 1, T::default);
-    }
-    &mut list[index]
-}

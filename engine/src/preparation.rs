@@ -40,8 +40,7 @@ pub fn prepare<'a>(run: &'a Run, asked: Option<(Job, &mut Sinks)>, options: &Opt
         Err(reason) => {
             tell_why_undivided(run, &reason);
             let Some(sinks) = sinks else { return Ok(None) };
-            job = job.without_parts();
-            job.tell(sinks);
+            job.drop_parts(sinks);
             scan(1, &job, &survey.corrections, (!needs_survey).then_some(sinks))?.map_err(|reason| anyhow!(reason))?
         }
     };

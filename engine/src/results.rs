@@ -39,13 +39,13 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
         needed.filter_map(|(position, analysis)| Some((position, analysis.create?(&options)))).unzip();
     let mut sinks = Sinks { filter: Filter::new(filters), writer, analyses, ..Sinks::default() };
 
-    let mut job = Job::for_sinks(&mut sinks, &positions, explains);
-    let _shared_folder = share_a_folder(run, &mut job)?;
     let mut new_explain = |survey: &Survey| {
         options.window = Some(window_to_explain(run, survey, filters));
         explains.then(|| Explain::new(&options))
     };
     sinks.explain = new_explain(&Survey::new(run));
+    let mut job = Job::for_sinks(&mut sinks, &positions);
+    let _shared_folder = share_a_folder(run, &mut job)?;
     let Prepared { scanned, survey, clocks } =
         prepare(run, Some((job, &mut sinks)), for_sums)?.context("rank 0 has no work")?;
     // The sinks of a run that had to be examined have no record yet, so its milestones can still narrow the window.

@@ -35,13 +35,13 @@ impl Place {
         }
     }
 
-    /// One of the same kind.
     #[inline]
-    pub fn moved_to(self, number: u64) -> Self {
-        match self {
-            Self::Byte(_) => Self::Byte(number),
-            Self::Line(_) => Self::Line(number),
-            other => other,
+    pub fn from_parts(kind: u8, number: u64) -> Self {
+        match kind {
+            0 => Self::WholeFile,
+            1 => Self::Byte(number),
+            2 => Self::Line(number),
+            _ => Self::End,
         }
     }
 

@@ -194,6 +194,8 @@ pub enum Kind {
     Finalizing,
     /// From now on the thread serves a language's runtime, as a compiler or a collector of garbage does.
     Serves,
+    /// The thread completes its first send or receive. Only for sinks that want waits.
+    Communicates,
     Stopwatch {
         running: bool,
     },

@@ -52,7 +52,7 @@ impl Wants {
 }
 
 /// Sets of kinds of record. Only those that some sink reads are stored, and an analysis is spared the batches that lack its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Topics(u16);
 
 impl Topics {

@@ -83,10 +83,6 @@ impl<K: MergeKey> MergeQueue<K> {
         self.first = turn;
     }
 
-    pub fn key_of(&self, stream: usize) -> Option<K> {
-        (!self.has_ended(stream)).then(|| K::key_and_stream(self.leaves()[stream]).0)
-    }
-
     pub(crate) fn has_ended(&self, stream: usize) -> bool {
         self.leaves()[stream] == K::ENDED
     }
@@ -129,7 +125,7 @@ mod tests {
                 queue.set(stream, keys[stream]);
                 let least = keys.iter().enumerate().filter_map(|(stream, &key)| Some((key?, stream))).min();
                 assert_eq!(queue.first(), least, "seed {seed}");
-                assert!((0..keys.len()).all(|stream| queue.key_of(stream) == keys[stream]), "seed {seed}");
+                assert!((0..keys.len()).all(|stream| queue.has_ended(stream) == keys[stream].is_none()), "seed {seed}");
             }
         }
     }

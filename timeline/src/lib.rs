@@ -31,9 +31,8 @@ pub mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use builder::{Builder, Outcome, Pass};
+pub use builder::{Builder, Declared, Outcome, Pass};
 pub use classes::ClassRule;
 pub use context::{Consumer, Milestones};
-pub use log::Log;
 pub use matching::clocks;
 pub use settings::{Division, Member, Settings, Stripe};

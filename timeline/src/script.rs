@@ -1,8 +1,8 @@
 //! Small runs for unit tests, written call by call.
 
-use crate::shards::{Declared, Interleaved, LogMatcher, Making, RunCatalog, unfinished_calls};
+use crate::shards::{LogMatcher, Making, RunCatalog, unfinished_calls};
 use crate::stored::{Address, Block, BlockStore, Input, Merged, Retiming, Streams};
-use crate::{Builder, Consumer, Division, Log, Member, Outcome, Pass, Settings};
+use crate::{Builder, Consumer, Division, Member, Outcome, Pass, Settings};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::io;
@@ -142,15 +142,18 @@ impl Script {
         let settings = Settings::default();
         let store = InMemory::default();
         let division = Division { members: &members, shards: 1 };
-        let pass = Pass {
+        let clocks = &vec![Clock::default(); members.len()];
+        let (consumer, log) = (&mut collected, &store);
+        let mut builder = Builder::new(Pass {
+            division,
+            shard: 0,
+            settings: &settings,
+            clocks,
             wants,
             topics: Topics::ALL,
-            consumer: &mut collected,
-            log: Log::new(division, 0, &store),
-            stripe: division.stripe_of_shard(0),
-            clocks: &vec![Clock::default(); members.len()],
-        };
-        let mut builder = Builder::new(&members, &settings, pass);
+            consumer,
+            log,
+        });
         builder.communicator("world", &ranks);
         let mut threads = BTreeMap::new();
         for (index, step) in steps.iter().enumerate() {
@@ -177,19 +180,21 @@ fn match_and_merge(
     outcome: Outcome,
     own: &[Record],
 ) -> Result<Played> {
-    let Outcome { catalog, mut summary, log, milestones, lives, files, open_calls, .. } = outcome;
-    let (run, ids) = RunCatalog::of(vec![Declared { catalog, lives, files }])?;
+    let Outcome { declared, events, anomalies, log, milestones, open_calls, .. } = outcome;
+    let end = declared.lives.iter().filter_map(|&[_, end]| end).max().unwrap_or(0);
+    let mut summary = Summary { events, anomalies, end, ..Summary::default() };
+    let (run, ids) = RunCatalog::of(vec![declared])?;
     let members = division.members;
     let clocks = vec![Clock::default(); members.len()];
     let retimings = vec![Retiming::between(Clock::default(), Clock::default()); members.len()];
-    let input = |stream| Input { stream, ids: &ids[0], retiming: &retimings[0] };
+    let input = |stream| Input { store, stream, ids: &ids[0], retiming: &retimings[0] };
 
     let settings = Settings::default();
     let mut matcher = LogMatcher::new(&run, members, &settings, &clocks, &retimings, wants, Making::Stored);
     let processes = Vec::from_iter(log.iter().map(|stream| Location(stream.address.source)));
-    let logs = Merged::new(store, log.iter().map(input));
+    let logs = Merged::new(log.iter().map(input));
     let mut matched = Collected::default();
-    let mut collect = |records: &mut Vec<Record>| matched.consume(&run.catalog, &[], records);
+    let mut collect = |records: &mut [Record]| matched.consume(&run.catalog, &[], &mut records.to_vec());
     let found = matcher.run(division.stripe_of_share(0), logs, &processes, None, &mut collect)?;
     summary.anomalies.absorb(found.anomalies);
     summary.unfinished_calls = unfinished_calls(open_calls, found.absences, members, &milestones);
@@ -201,14 +206,10 @@ fn match_and_merge(
         streams.finish()
     };
     let [own, matched] = [&stored(own)?, &stored(&matched.0)?];
-    let mut all = Interleaved::new(
-        Merged::new(store, own.iter().map(input)),
-        Merged::new(store, matched.iter().map(input)),
-        true,
-    );
+    let mut all = Merged::new(own.iter().chain(matched).map(input));
     let mut records = Vec::new();
     let mut batch = Vec::new();
-    while all.fill(&mut batch)? {
+    while all.take_records(&mut batch)? {
         records.append(&mut batch);
     }
     Ok(Played { catalog: run.catalog, records, summary })

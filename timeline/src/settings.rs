@@ -57,6 +57,15 @@ impl Division<'_> {
         process * self.shards / self.members.len()
     }
 
+    /// That of the process with this number in tables, if the run has it.
+    #[inline]
+    pub fn shard_of_number(&self, number: u32) -> Option<usize> {
+        // With all ranks there, a number is a position.
+        let is_position = self.members.get(number as usize).is_some_and(|member| member.number == number);
+        let search = || self.members.binary_search_by_key(&number, |member| member.number).ok();
+        is_position.then_some(number as usize).or_else(search).map(|process| self.shard_of(process))
+    }
+
     /// Shards and the shares of the matching both give out ids.
     pub fn stripe_of_shard(&self, shard: usize) -> Stripe {
         Stripe { index: shard, count: 2 * self.shards }

@@ -2,7 +2,7 @@
 
 use super::Groups;
 use crate::Options;
-use crate::tally::{Tally, share, slot};
+use crate::tally::{Tally, share};
 use tracemill_model::*;
 use tracemill_sdk::*;
 

@@ -6,7 +6,6 @@ mod overlaps;
 mod time;
 
 use crate::Options;
-use crate::tally::slot;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tracemill_model::*;

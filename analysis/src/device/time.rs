@@ -1,7 +1,7 @@
 //! How long the run, each device and each queue had a command running.
 
 use crate::Options;
-use crate::tally::{share, slot};
+use crate::tally::share;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use tracemill_model::*;

@@ -2,8 +2,7 @@
 
 use super::memory::Peaks;
 use crate::cpu::ThreadUsage;
-use crate::tally::slot;
-use tracemill_model::{Culprit, Kind, Link, WaitKind};
+use tracemill_model::{Culprit, Kind, Link, WaitKind, slot};
 use tracemill_sdk::{Nanos, PerLocation};
 
 /// Within the window.

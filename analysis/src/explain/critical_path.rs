@@ -6,7 +6,7 @@ use super::history::{Change, History};
 use super::result::{CriticalTime, Segment, Who};
 use super::sets::SetId;
 use super::{Findings, Role, Trail, rank_of};
-use crate::tally::{share, slot};
+use crate::tally::share;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;

@@ -4,11 +4,10 @@ use super::causes::Found;
 use super::idle_cores::Occupancy;
 use super::result::{Efficiency, IdleCores, ThreadTime, Times, Who};
 use super::{Findings, Role, Track};
-use crate::tally::slot;
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::ops::Range;
-use tracemill_model::{Catalog, PathId, WaitKind, Workers};
+use tracemill_model::{Catalog, PathId, WaitKind, Workers, slot};
 use tracemill_sdk::{CallPath, LocationKind, Nanos};
 
 fn time_of(catalog: &Catalog, track: &Track) -> ThreadTime {

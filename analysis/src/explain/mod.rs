@@ -146,7 +146,8 @@ fn rank_of(catalog: &Catalog, location: Location) -> (u32, LocationKind, u32) {
 impl Explain {
     pub const WANTS: Wants = Wants::WAITS;
     /// The waits say all that matters of how a message or a collective ended.
-    pub const TOPICS: Topics = Topics::ALL.without(Topics::RECEIVES).without(Topics::ENDED_COLLECTIVES);
+    pub const TOPICS: Topics = Topics::ALL
+        .without(Topics::RECEIVES.and(Topics::ENDED_SENDS).and(Topics::ENDED_RECEIVES).and(Topics::ENDED_COLLECTIVES));
 
     pub fn new(options: &Options) -> Self {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);

@@ -8,10 +8,9 @@
 use super::devices::DeviceFindings;
 use super::result::{WaitColumn, WaitMap, Who};
 use super::{Findings, Role};
-use crate::tally::slot;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use tracemill_model::{Catalog, Culprit, CulpritSet, Kind, Record, WaitKind};
+use tracemill_model::{Catalog, Culprit, CulpritSet, Kind, Record, WaitKind, slot};
 use tracemill_sdk::{Location, Nanos, PerLocation};
 
 const COLUMNS: u64 = 128;

@@ -4,6 +4,7 @@ use super::prefetch::Prefetch;
 use super::unclaimed::Unclaimed;
 use crate::modules::ModuleSet;
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use tracemill_model::*;
 use tracemill_modules::Handler;
@@ -21,29 +22,8 @@ pub struct Cursor<'a> {
     batch: EventBatch,
     position: usize,
     last_time: Nanos,
-    threads: Threads,
-}
-
-/// By the reader's thread number.
-#[derive(Default)]
-struct Threads {
-    all: Vec<Option<Location>>,
-    /// Stands for the list while that has one entry, which saves a cache miss among thousands of ranks.
-    only: Option<Location>,
-}
-
-impl Threads {
-    #[inline(always)]
-    fn get(&self, number: u32) -> Option<Location> {
-        if self.only.is_some() && number == 0 { self.only } else { *self.all.get(number as usize)? }
-    }
-
-    #[cold]
-    fn set(&mut self, number: u32, thread: Location) -> Location {
-        self.all.resize(self.all.len().max(number as usize + 1), None);
-        self.only = Some(thread).filter(|_| self.all.len() == 1);
-        *self.all[number as usize].insert(thread)
-    }
+    /// By the reader's number for them.
+    threads: Vec<Option<Location>>,
 }
 
 #[inline(always)]
@@ -63,12 +43,13 @@ impl<'a> Cursor<'a> {
             batch: EventBatch::default(),
             position: 0,
             last_time: member.info.first_time,
-            threads: Threads::default(),
+            threads: Vec::new(),
         }
     }
 }
 
 /// What is known of a pass's coded events at its end.
+#[derive(Serialize, Deserialize)]
 pub struct Dispatched {
     pub unclaimed: Unclaimed,
     /// A module that turned out to need all processes of the run at once.
@@ -159,9 +140,10 @@ impl<'a> Dispatcher<'a> {
         cursor.position += count;
         for raw in &rest[..count] {
             timeline.tick(raw.time, Place::Byte(raw.offset));
-            let thread = match threads.get(raw.thread) {
-                Some(thread) if !timeline.has_ended(thread) => thread,
-                _ => threads.set(raw.thread, self.start_thread(process, container, batch, raw, timeline)),
+            let thread = match threads.get(raw.thread as usize) {
+                Some(&Some(thread)) if !timeline.has_ended(thread) => thread,
+                _ => *slot(threads, raw.thread as usize)
+                    .insert(self.start_thread(process, container, batch, raw, timeline)),
             };
             let module = codes.find(raw.code);
             match module {

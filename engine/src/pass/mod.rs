@@ -7,7 +7,8 @@ mod sinks;
 mod turns;
 mod unclaimed;
 
+pub use dispatch::Dispatched;
 pub use hand_over::feed;
 pub use sinks::{Sinks, clear};
-pub use turns::{Importers, Processes, play};
+pub use turns::play;
 pub use unclaimed::Unclaimed;

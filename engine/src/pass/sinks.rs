@@ -17,32 +17,11 @@ pub struct Sinks<'a> {
     pub analyses: Vec<Box<dyn Analysis>>,
     /// It alone sees the run ahead of the filter.
     pub explain: Option<Explain>,
-    /// The analyses that merge, and a writer of parts, get the shards' results instead of records.
+    /// The analyses that merge get the shards' results instead of records.
     pub takes_sums: bool,
-    pub takes_parts: bool,
 }
 
 impl Sinks<'_> {
-    pub fn wants(&self) -> Wants {
-        let of_writer = self.writer.as_ref().map_or(Wants::NOTHING, |writer| writer.sink.wants());
-        let of_writer = Wants { entries: self.writer.is_some() || self.filter.is_some(), ..of_writer };
-        let of_explain = if self.explain.is_some() { Explain::WANTS } else { Wants::NOTHING };
-        self.analyses.iter().fold(of_writer.and(of_explain), |wants, analysis| wants.and(analysis.wants()))
-    }
-
-    /// What the sinks need of the records of the whole run. If it `is_divided`, some get the shards' results instead.
-    pub fn topics(&mut self, is_divided: bool) -> Topics {
-        let writer = self.writer.as_ref().filter(|writer| !(is_divided && writer.parts.is_some()));
-        let mut topics = writer.map_or(Topics::NONE, |writer| writer.sink.topics());
-        for analysis in &mut self.analyses {
-            if !(is_divided && analysis.as_partial().is_some()) {
-                topics = topics.and(analysis.topics());
-            }
-        }
-        let of_explain = if self.explain.is_some() { Explain::TOPICS } else { Topics::NONE };
-        if self.filter.is_some() { Topics::ALL } else { topics.and(of_explain) }
-    }
-
     /// The result of each analysis that merges.
     pub fn save(&mut self, catalog: &Catalog) -> io::Result<Vec<Vec<u8>>> {
         self.analyses.iter_mut().filter_map(|analysis| analysis.as_partial()).map(|sum| sum.save(catalog)).collect()
@@ -77,7 +56,7 @@ impl Sinks<'_> {
                     analysis.add(catalog, records);
                 }
             }
-            let writer = self.writer.as_mut().filter(|writer| !(self.takes_parts && writer.parts.is_some()));
+            let writer = self.writer.as_mut().filter(|writer| writer.parts.is_none());
             writer.map_or(Ok(()), |writer| writer.sink.write(catalog, records))
         };
         let shown = match &mut self.filter {

@@ -2,54 +2,12 @@
 
 use super::dispatch::{Cursor, Dispatched, Dispatcher};
 use crate::modules::ModuleSet;
-use crate::run::{Run, Source};
+use crate::run::Source;
 use anyhow::Result;
 use tracemill_model::Importer;
 use tracemill_sdk::{Location, Nanos};
 use tracemill_spill::MergeQueue;
-use tracemill_timeline::{Builder, Member, Outcome, Pass, Settings};
-
-/// Each costs a thread and a few megabytes.
-const MOST_PREFETCHED_FILES: usize = 8;
-
-/// The processes of one pass: those of a whole run, or of a shard.
-pub struct Processes<'a> {
-    pub members: &'a [Member],
-    pub sources: &'a [Source],
-    pub importers: Importers<'a>,
-    pub modules: &'a ModuleSet,
-    pub settings: &'a Settings,
-    /// Each coded file is read on a thread of its own.
-    pub prefetches: bool,
-}
-
-impl<'a> Processes<'a> {
-    pub fn of_whole(run: &'a Run) -> Self {
-        Self {
-            members: &run.members,
-            sources: &run.sources,
-            importers: Importers::Whole(&run.inputs.described),
-            modules: &run.modules,
-            settings: &run.options.timeline,
-            prefetches: run.options.threads() > 1 && run.inputs.coded.len() <= MOST_PREFETCHED_FILES,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Importers<'a> {
-    Whole(&'a [Box<dyn Importer>]),
-    Divided(&'a [&'a (dyn Importer + Sync)]),
-}
-
-impl<'a> Importers<'a> {
-    fn all(self) -> Vec<&'a dyn Importer> {
-        match self {
-            Self::Whole(importers) => importers.iter().map(|importer| &**importer).collect(),
-            Self::Divided(importers) => importers.iter().map(|&importer| importer as &dyn Importer).collect(),
-        }
-    }
-}
+use tracemill_timeline::{Builder, Outcome, Pass};
 
 enum Turn<'a> {
     Coded(Cursor<'a>),
@@ -60,13 +18,19 @@ enum Turn<'a> {
     },
 }
 
-pub fn play<'a>(processes: Processes<'a>, pass: Pass<'a>) -> Result<(Outcome, Dispatched)> {
-    let Processes { members, sources, importers, modules, settings, prefetches } = processes;
-    let clocks = pass.clocks;
+/// `sources` are those of the whole run. If it `prefetches`, each coded file is read on a thread of its own.
+pub fn play(
+    pass: Pass,
+    sources: &[Source],
+    importers: &[&dyn Importer],
+    modules: &ModuleSet,
+    prefetches: bool,
+) -> Result<(Outcome, Dispatched)> {
+    let own = pass.division.range(pass.shard);
+    let (members, sources, clocks) = (&pass.division.members[own.clone()], &sources[own.clone()], &pass.clocks[own]);
     // The processes of a run that can be divided have nothing to do with each other until they are matched.
-    let is_one_by_one = matches!(importers, Importers::Divided(_));
-    let importers = importers.all();
-    let mut timeline = Builder::new(members, settings, pass);
+    let is_one_by_one = pass.division.shards > 1;
+    let mut timeline = Builder::new(pass);
     timeline.play(Location(0));
     let mut dispatcher = Dispatcher::new(modules, prefetches, &mut timeline);
 

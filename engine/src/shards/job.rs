@@ -1,14 +1,14 @@
 //! What the shards are to make of a run. In an MPI job, rank 0 decides it and tells the others.
 
-use crate::output::PartFormat;
+use crate::output::{NamedWriter, PartFormat};
 use crate::pass::Sinks;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use tracemill_analysis::explain::Explain;
 use tracemill_analysis::{ANALYSES, Options};
-use tracemill_model::{Analysis, Topics, Wants};
+use tracemill_model::{Topics, Wants};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Job {
     pub wants: Wants,
     /// The positions in the table of analyses of those that each shard and each share runs for itself.
@@ -23,38 +23,44 @@ pub struct Job {
 }
 
 impl Job {
-    /// `analyses` has the position in the table of each of the sinks'.
-    pub fn for_sinks(sinks: &mut Sinks, analyses: &[usize], will_explain: bool) -> Self {
+    /// Takes over what the shards can do for the sinks. `analyses` has the position in the table of each of theirs.
+    pub fn for_sinks(sinks: &mut Sinks, analyses: &[usize]) -> Self {
+        let mut job = Self::default();
         // A filter keeps count over the whole run, so all that comes after it is done in one place.
-        let is_divided = sinks.filter.is_none();
-        let mut sums = Vec::new();
+        sinks.takes_sums = sinks.filter.is_none();
+        if let Some(NamedWriter { sink, name, folder, parts }) = &mut sinks.writer {
+            parts.take_if(|_| !sinks.takes_sums);
+            (job.output_name, job.folder, job.part_format) = (name.clone(), folder.clone(), parts.clone());
+            job.add(
+                Wants { entries: true, ..sink.wants() },
+                if parts.is_some() { Topics::NONE } else { sink.topics() },
+            );
+        }
         for (analysis, &position) in sinks.analyses.iter_mut().zip(analyses) {
-            sums.extend(analysis.as_partial().filter(|_| is_divided).map(|_| position));
+            let is_sum = sinks.takes_sums && analysis.as_partial().is_some();
+            job.sums.extend(is_sum.then_some(position));
+            job.add(analysis.wants(), if is_sum { Topics::NONE } else { analysis.topics() });
         }
-        Self {
-            wants: sinks.wants().and(if will_explain { Explain::WANTS } else { Wants::NOTHING }),
-            sums,
-            part_format: sinks.writer.as_ref().and_then(|writer| writer.parts.clone()).filter(|_| is_divided),
-            output_name: sinks.writer.as_ref().map(|writer| writer.name.clone()).unwrap_or_default(),
-            ordered: sinks.topics(is_divided).and(if will_explain { Explain::TOPICS } else { Topics::NONE }),
-            folder: sinks.writer.as_ref().and_then(|writer| writer.folder.clone()),
+        sinks.explain.iter().for_each(|_| job.add(Explain::WANTS, Explain::TOPICS));
+        sinks.filter.iter().for_each(|_| job.add(Wants { entries: true, ..Wants::NOTHING }, Topics::ALL));
+        job
+    }
+
+    fn add(&mut self, wants: Wants, ordered: Topics) {
+        (self.wants, self.ordered) = (self.wants.and(wants), self.ordered.and(ordered));
+    }
+
+    /// For a run of one shard, whose part would only have to be copied.
+    pub fn drop_parts(&mut self, sinks: &mut Sinks) {
+        if let Some(writer) = sinks.writer.as_mut().filter(|writer| writer.parts.is_some()) {
+            (writer.parts, self.part_format, self.ordered) = (None, None, Topics::ALL);
         }
     }
 
-    /// One part would only have to be copied.
-    pub fn without_parts(self) -> Self {
-        let ordered = if self.part_format.is_some() { Topics::ALL } else { self.ordered };
-        Self { part_format: None, ordered, ..self }
-    }
-
-    /// Tells the sinks which of them get the shards' results instead of records.
-    pub fn tell(&self, sinks: &mut Sinks) {
-        sinks.takes_sums = !self.sums.is_empty();
-        sinks.takes_parts = self.part_format.is_some();
-    }
-
-    pub fn new_sums(&self, options: &Options) -> Vec<Box<dyn Analysis>> {
-        self.sums.iter().filter_map(|&position| ANALYSES.get(position)?.create).map(|create| create(options)).collect()
+    /// Those that read any of these topics.
+    pub fn new_sums(&self, options: &Options, topics: Topics) -> Sinks<'static> {
+        let sums = self.sums.iter().filter_map(|&position| Some(ANALYSES.get(position)?.create?(options)));
+        Sinks { analyses: sums.filter(|sum| sum.topics().meet(topics)).collect(), ..Sinks::default() }
     }
 
     /// Whether any record that matching makes must be stored.

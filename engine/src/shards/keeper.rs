@@ -1,7 +1,10 @@
 //! What becomes of a shard's records as they are made: they are summed, and those that other sinks need are kept.
 
+use super::Job;
+use super::store::Store;
 use crate::pass::{self, Sinks};
 use anyhow::Result;
+use tracemill_analysis::Options;
 use tracemill_model::{Catalog, Record, Topics};
 use tracemill_sdk::{Location, Nanos};
 use tracemill_timeline::Consumer;
@@ -14,10 +17,10 @@ pub const OWN_PART: u32 = 1;
 pub struct Keeper<'a, 'b> {
     pub sums: Sinks<'static>,
     /// The records that are needed in one order for the whole run.
-    pub ordered: Topics,
-    pub has_part: bool,
+    ordered: Topics,
+    has_part: bool,
     /// Each process may yet be shifted in time, and so has a stream of its own.
-    pub keeps_processes_apart: bool,
+    keeps_processes_apart: bool,
     pub streams: Streams<'a>,
     /// The run's own, if this is its only shard and its clocks are final. They get the records at once, until matching
     /// has something to add. In many runs it never has.
@@ -26,7 +29,21 @@ pub struct Keeper<'a, 'b> {
     pub passed_on: Nanos,
 }
 
-impl Keeper<'_, '_> {
+impl<'a, 'b> Keeper<'a, 'b> {
+    pub fn new(job: &Job, options: &Options, shards: usize, to: &'a Store, sinks: Option<&'a mut Sinks<'b>>) -> Self {
+        // The end of a receive tells the place of its message among the records of one time.
+        let ends = if job.ordered.meet(Topics::RECEIVES) { Topics::ENDED_RECEIVES } else { Topics::NONE };
+        let (sums, streams) = (job.new_sums(options, Topics::ALL), Streams::new(to));
+        let (ordered, has_part) = (job.ordered.and(ends), job.part_format.is_some());
+        Self { sums, ordered, has_part, keeps_processes_apart: shards > 1, streams, sinks, passed_on: 0 }
+    }
+
+    /// All that it needs.
+    pub fn topics(&self) -> Topics {
+        let kept = if self.has_part { Topics::ALL } else { self.ordered };
+        self.sums.analyses.iter().fold(kept, |topics, sum| topics.and(sum.topics()))
+    }
+
     #[inline(never)]
     fn store(&mut self, catalog: &Catalog, records: &[Record], reader: u32, topics: Topics) {
         for record in records.iter().filter(|record| topics.meet(Topics::of_one(record))) {
@@ -38,11 +55,8 @@ impl Keeper<'_, '_> {
 
 impl Consumer for Keeper<'_, '_> {
     fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
-        let present = if self.ordered.meet(Topics::STATES) && self.sums.analyses.is_empty() {
-            Topics::ALL
-        } else {
-            Topics::of(records)
-        };
+        let needs_all = self.ordered.meet(Topics::STATES) && self.sums.analyses.is_empty();
+        let present = if needs_all { Topics::ALL } else { Topics::of(records) };
         match &mut self.sinks {
             _ if !self.ordered.meet(present) => {}
             Some(sinks) if !catalog.awaits_matches => {

@@ -1,8 +1,8 @@
 //! Matches the logs: for what they say of the clocks, and for their sums and records.
 
+use super::keeper::{OWN_PART, WHOLE_RUN};
 use super::store::Store;
 use super::{Job, Scanned};
-use crate::pass::Sinks;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracemill_model::{Clock, Kind, Record, Topics, Wants};
@@ -19,8 +19,8 @@ pub struct Share {
     pub matched: Matched,
     /// The saved result of each of the job's sums that reads messages.
     pub sums: Vec<Vec<u8>>,
-    /// The reader of each is a shard, or after the last of those the whole run.
-    pub records: Vec<StoredStream>,
+    /// The reader of each is the whole run, or else the part of a shard, counted from [`OWN_PART`].
+    pub records: Box<[StoredStream]>,
 }
 
 pub struct Matches {
@@ -115,16 +115,16 @@ impl Scanned<'_> {
         let (log_store, logs) = self.logs.as_ref().context("the logs are gone")?;
         let processes = Vec::from_iter(logs[share].iter().map(|&(process, _)| process));
         let inputs = logs[share].iter().map(|(process, stream)| Input {
+            store: log_store,
             stream,
             ids: &self.ids[self.division.shard_of(process.index())],
             retiming: &retimings[process.index()],
         });
-        let mut sums = Sinks { analyses: self.job.new_sums(&self.options), ..Sinks::default() };
-        sums.analyses.retain(|analysis| analysis.topics().meet(Topics::MESSAGES));
+        let mut sums = self.job.new_sums(&self.options, Topics::MESSAGES);
         let mut streams = Streams::new(store);
         let mut runs = SortedRuns::default();
         let passed_on = self.shards[share].passed_on;
-        let mut take = |records: &mut Vec<Record>| {
+        let mut take = |records: &mut [Record]| {
             sums.analyses.iter_mut().for_each(|analysis| analysis.add(&self.catalog.catalog, records));
             // A call that is only said to be a collective long after its start may have begun before what the sinks have.
             if passed_on > 0 {
@@ -133,7 +133,7 @@ impl Scanned<'_> {
             if self.job.stores_matches() { self.store(records, &mut runs, &mut streams) } else { Ok(()) }
         };
         let stripe = self.division.stripe_of_share(share);
-        let matched = matcher.run(stripe, Merged::new(log_store, inputs), &processes, evidence, &mut take)?;
+        let matched = matcher.run(stripe, Merged::new(inputs), &processes, evidence, &mut take)?;
         Ok(Share { matched, sums: sums.save(&self.catalog.catalog)?, records: streams.finish()? })
     }
 
@@ -143,13 +143,12 @@ impl Scanned<'_> {
         let needs_departures =
             part_format.as_ref().map(|format| format.writer()).transpose()?.map(|writer| writer.needs_departures);
         let topics = if part_format.is_some() { Topics::ALL } else { *ordered };
-        let whole_run = self.division.shards as u32;
         runs.add(records.iter().filter(|record| topics.meet(Topics::of_one(record))), |source, record| {
             if let Some(needs_departures) = needs_departures {
                 self.store_for_parts(source, record, needs_departures, streams);
             }
             if part_format.is_none() || ordered.meet(Topics::of_one(record)) {
-                streams.add_record(Address { source, reader: whole_run }, record);
+                streams.add_record(Address { source, reader: WHOLE_RUN }, record);
             }
         });
         Ok(streams.check()?)
@@ -164,6 +163,7 @@ impl Scanned<'_> {
             self.store_for_parts(source, &departure, false, streams);
         }
         let process = self.catalog.catalog[record.location].process_location;
-        streams.add_record(Address { source, reader: self.division.shard_of(process.index()) as u32 }, record);
+        let reader = OWN_PART + self.division.shard_of(process.index()) as u32;
+        streams.add_record(Address { source, reader }, record);
     }
 }

@@ -8,13 +8,12 @@ use crate::output::NamedWriter;
 use crate::pass::{self, Sinks, Unclaimed};
 use crate::run::Run;
 use anyhow::{Context, Result};
-use std::ops::Range;
 use std::path::PathBuf;
 use tracemill_formats::OutputPart;
 use tracemill_model::*;
 use tracemill_sdk::Table;
 use tracemill_timeline::Consumer;
-use tracemill_timeline::shards::{Interleaved, OpenCall, RunCatalog, unfinished_calls};
+use tracemill_timeline::shards::{OpenCall, RunCatalog, unfinished_calls};
 use tracemill_timeline::stored::{Input, Merged, Retiming, StoredStream};
 
 /// What a conversion leaves.
@@ -54,26 +53,22 @@ impl<'a> Stored<'a> {
 
     /// Plays the records of one shard or of the whole run: by time, and then by process.
     fn play(&self, shard: Option<usize>, consumer: &mut dyn Consumer) -> Result<()> {
-        let Scanned { division, shards, ids, .. } = self.scanned;
-        let (range, reader): (Range<usize>, _) =
-            shard.map_or((0..shards.len(), WHOLE_RUN), |one| (one..one + 1, OWN_PART));
-        let mut own = Vec::new();
+        let Scanned { division, shards, ids, records, .. } = self.scanned;
+        let (range, reader) = shard.map_or((0..shards.len(), WHOLE_RUN), |one| (one..one + 1, OWN_PART));
+        let mut inputs = Vec::new();
         for shard in range {
-            let retimings = &self.retimings[division.range(shard)];
             for stream in shards[shard].records.iter().filter(|stream| stream.address.reader == reader) {
-                own.push(Input { stream, ids: &ids[shard], retiming: &retimings[stream.address.source as usize] });
+                let retiming = &self.retimings[division.range(shard)][stream.address.source as usize];
+                inputs.push(Input { store: records, stream, ids: &ids[shard], retiming });
             }
         }
         let retiming = &Retiming::between(Clock::default(), Clock::default());
-        let matched = self.matched[shard.unwrap_or(shards.len())].iter();
-        let matched = matched.map(|stream| Input { stream, ids: &self.unchanged, retiming });
-        let mut records = Interleaved::new(
-            Merged::new(&self.scanned.records, own.into_iter()),
-            Merged::new(&self.matches.store, matched),
-            shard.is_some() || self.scanned.job.ordered.meet(Topics::RECEIVES),
-        );
+        for stream in &self.matched[reader as usize + shard.unwrap_or(0)] {
+            inputs.push(Input { store: &self.matches.store, stream, ids: &self.unchanged, retiming });
+        }
+        let mut records = Merged::new(inputs.into_iter());
         let mut batch = Vec::new();
-        while records.fill(&mut batch)? {
+        while records.take_records(&mut batch)? {
             consumer.consume(&self.scanned.catalog.catalog, &[], &mut batch)?;
         }
         Ok(())
@@ -113,7 +108,6 @@ pub fn merge(run: &Run, mut scanned: Scanned, clocks: &[Clock], sinks: &mut Sink
     let stored = Stored::new(&scanned, &matches, clocks);
     let parts = Folder::new(scanned.job.folder.clone());
     let of_parts = stored.write_parts(run, &parts)?;
-    scanned.job.tell(sinks);
     if scanned.job.ordered != Topics::NONE {
         let has_spare_thread = scanned.job.ordered.meet(Topics::STATES) && run.options.threads() > 1;
         let play = || pass::feed(sinks, has_spare_thread, |consumer| stored.play(None, consumer));
@@ -126,11 +120,11 @@ pub fn merge(run: &Run, mut scanned: Scanned, clocks: &[Clock], sinks: &mut Sink
     let mut open_calls = Vec::new();
     let RunCatalog { catalog, lives, .. } = scanned.catalog;
     for (shard, ids) in scanned.shards.into_iter().zip(&scanned.ids) {
-        summary.events += shard.events;
-        summary.anomalies.absorb(shard.anomalies);
-        unclaimed.merge(shard.unclaimed);
+        summary.events += shard.outcome.events;
+        summary.anomalies.absorb(shard.outcome.anomalies);
+        unclaimed.merge(shard.dispatched.unclaimed);
         sinks.merge_saved(Topics::ALL, &shard.sums, ids)?;
-        for OpenCall { call, awaits_finalize } in shard.open_calls {
+        for OpenCall { call, awaits_finalize } in shard.outcome.open_calls {
             let location = ids[call.location];
             let since = retimings[catalog[location].process_location.index()].apply(call.since);
             let call = UnfinishedCall { location, path: ids[call.path], since, ..call };

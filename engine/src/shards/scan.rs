@@ -4,34 +4,32 @@ use super::Job;
 use super::keeper::Keeper;
 use super::matching::Matches;
 use super::store::{Folder, Store};
-use crate::pass::{self, Importers, Processes, Sinks, Unclaimed};
+use crate::pass::{self, Dispatched, Sinks};
 use crate::run::Run;
 use crate::team::Team;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use std::mem::take;
 use std::sync::Arc;
 use tracemill_analysis::Options;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos, Table};
-use tracemill_timeline::shards::{Declared, OpenCall, RunCatalog};
-use tracemill_timeline::stored::{Address, Retiming, StoredStream, Streams};
-use tracemill_timeline::{Consumer, Division, Log, Milestones, Pass};
+use tracemill_timeline::shards::RunCatalog;
+use tracemill_timeline::stored::{Address, Retiming, StoredStream};
+use tracemill_timeline::{Division, Milestones, Outcome, Pass};
+
+/// Each costs a thread and a few megabytes.
+const MOST_PREFETCHED_FILES: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub struct Shard {
-    pub events: u64,
-    pub anomalies: Anomalies,
-    pub unclaimed: Unclaimed,
-    pub open_calls: Vec<OpenCall>,
+    pub outcome: Outcome,
+    pub dispatched: Dispatched,
     /// The saved result of each of the job's sums.
     pub sums: Vec<Vec<u8>>,
-    pub records: Vec<StoredStream>,
+    pub records: Box<[StoredStream]>,
     /// The time of the last record that went to the sinks instead.
     pub passed_on: Nanos,
-    log: Vec<StoredStream>,
-    milestones: Vec<Milestones>,
-    tables: Vec<Table>,
-    indivisible_for: Option<String>,
 }
 
 /// The log of each process in a share that has one.
@@ -92,22 +90,45 @@ pub fn scan<'a>(
 ) -> Result<Result<Scanned<'a>, String>> {
     let division = Division { members: &run.members, shards };
     let team = if shards == 1 { Team::ALONE } else { run.options.team() };
-    let stores = [Store::new("records", folder, team), Store::new("log", folder, team)];
-    let scanner = Scanner { division, job: &job, options, clocks: &clocks, stores: &stores };
-    let activity = if sinks.is_some() { "converting" } else { "reading" };
-    let scans = run.with_progress(activity, &run.inputs.pool, || scanner.scan_all(run, team, sinks))?;
-    let (declared, mut scans): (Vec<_>, Vec<_>) = scans.into_iter().unzip();
+    let [records, log] = ["records", "log"].map(|name| Store::new(name, folder, team));
+    let Run { members, sources, modules, inputs, .. } = run;
+    let (settings, wants) = (&run.options.timeline, job.wants);
+    let has_spare_thread = shards == 1 && run.options.threads() > 1;
+    let prefetches = (has_spare_thread && inputs.coded.len() <= MOST_PREFETCHED_FILES)
+        || team.threads >= 2 * members.len().div_ceil(team.size());
+    let scan_one = |shard, importers: Vec<&dyn Importer>, sinks: Option<&mut Sinks>| {
+        let mut keeper = Keeper::new(&job, options, shards, &records, sinks);
+        let topics = keeper.topics();
+        let (mut outcome, dispatched) = pass::feed(&mut keeper, has_spare_thread, |consumer| {
+            let pass = Pass { division, shard, settings, clocks: &clocks, wants, topics, consumer, log: &log };
+            pass::play(pass, sources, &importers, modules, prefetches)
+        })?;
+        // If no writer has seen a location yet, each can be announced under its last name.
+        for info in outcome.declared.catalog.locations.iter_mut().filter(|_| keeper.sinks.is_none()) {
+            (info.announced_name, info.announced_label) = (info.name.clone(), info.label.clone());
+        }
+        let sums = keeper.sums.save(&outcome.declared.catalog)?;
+        Ok(Shard { outcome, dispatched, sums, records: keeper.streams.finish()?, passed_on: keeper.passed_on })
+    };
+    inputs.pool.expect_open_together(if shards == 1 { 1.0 } else { team.threads as f64 / members.len() as f64 });
+    let mut scans = run.with_progress(if sinks.is_some() { "converting" } else { "reading" }, &inputs.pool, || {
+        if shards == 1 {
+            return Ok(vec![scan_one(0, inputs.described.iter().map(|importer| &**importer).collect(), sinks)?]);
+        }
+        let divisible = Vec::from_iter(inputs.described.iter().filter_map(|importer| importer.as_divisible()));
+        team.map(shards, |shard| scan_one(shard, divisible.iter().map(|&importer| importer as _).collect(), None))
+    })?;
 
-    let mut milestones = Vec::new();
-    let mut tables = Vec::new();
+    let (mut declared, mut milestones, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     let mut logs = Vec::from_iter((0..shards).map(|_| Vec::new()));
-    for (index, shard) in scans.iter_mut().enumerate() {
-        if let Some(module) = shard.indivisible_for.as_ref().filter(|_| shards > 1) {
+    for (index, Shard { outcome, dispatched, .. }) in scans.iter_mut().enumerate() {
+        if let Some(module) = dispatched.indivisible_for.as_ref().filter(|_| shards > 1) {
             return Ok(Err(format!("module {module} names what it found across all processes")));
         }
-        milestones.append(&mut shard.milestones);
-        tables.append(&mut shard.tables);
-        for stream in std::mem::take(&mut shard.log) {
+        declared.push(take(&mut outcome.declared));
+        milestones.append(&mut outcome.milestones);
+        tables.append(&mut outcome.tables);
+        for stream in take(&mut outcome.log) {
             let Address { source: process, reader } = stream.address;
             logs[reader as usize].push((Location(division.range(index).start as u32 + process), stream));
         }
@@ -115,99 +136,21 @@ pub fn scan<'a>(
     let tables = if shards == 1 { Some(tables) } else { tracemill_modules::combine_tables(tables.into_iter()) };
     let Some(tables) = tables else { return Ok(Err("a module's table has no column `process`".into())) };
     let (catalog, ids) = RunCatalog::of(declared)?;
-    let [records, log_store] = stores;
+    let (options, folder, shards, logs, matches) = (options.clone(), folder.clone(), scans, Some((log, logs)), None);
     Ok(Ok(Scanned {
         division,
         team,
         job,
-        options: options.clone(),
+        options,
         clocks,
-        folder: folder.clone(),
+        folder,
         catalog,
-        shards: scans,
+        shards,
         ids,
         records,
-        logs: Some((log_store, logs)),
-        matches: None,
+        logs,
+        matches,
         tables,
         milestones,
     }))
-}
-
-struct Scanner<'a> {
-    division: Division<'a>,
-    job: &'a Job,
-    options: &'a Options,
-    clocks: &'a [Clock],
-    stores: &'a [Store; 2],
-}
-
-impl Scanner<'_> {
-    fn scan_all(&self, run: &Run, team: Team, sinks: Option<&mut Sinks>) -> Result<Vec<(Declared, Shard)>> {
-        if self.division.shards == 1 {
-            run.inputs.pool.expect_open_together(1.0);
-            return Ok(vec![self.scan_one(0, Processes::of_whole(run), run.options.threads() > 1, sinks)?]);
-        }
-        let Run { members, sources, modules, inputs, options, .. } = run;
-        inputs.pool.expect_open_together(team.threads as f64 / members.len() as f64);
-        let importers = Vec::from_iter(inputs.described.iter().filter_map(|importer| importer.as_divisible()));
-        let prefetches = team.threads >= 2 * members.len().div_ceil(team.size());
-        let settings = &options.timeline;
-        team.map(self.division.shards, |shard| {
-            let range = self.division.range(shard);
-            let (members, sources, importers) =
-                (&members[range.clone()], &sources[range], Importers::Divided(&importers));
-            self.scan_one(shard, Processes { members, sources, importers, modules, settings, prefetches }, false, None)
-        })
-    }
-
-    fn scan_one(
-        &self,
-        shard: usize,
-        processes: Processes,
-        has_spare_thread: bool,
-        sinks: Option<&mut Sinks>,
-    ) -> Result<(Declared, Shard)> {
-        let [records, log] = self.stores;
-        // The end of a receive tells the place of its message among the records of one time.
-        let has_messages = self.job.ordered.meet(Topics::RECEIVES);
-        let mut keeper = Keeper {
-            sums: Sinks { analyses: self.job.new_sums(self.options), ..Sinks::default() },
-            ordered: self.job.ordered.and(if has_messages { Topics::ENDED_RECEIVES } else { Topics::NONE }),
-            has_part: self.job.part_format.is_some(),
-            keeps_processes_apart: self.division.shards > 1,
-            streams: Streams::new(records),
-            sinks,
-            passed_on: 0,
-        };
-        let topics = if keeper.has_part { Topics::ALL } else { keeper.ordered.and(keeper.sums.topics(false)) };
-        let play = |consumer: &mut dyn Consumer| {
-            let log = Log::new(self.division, shard, log);
-            let clocks = &self.clocks[self.division.range(shard)];
-            let stripe = self.division.stripe_of_shard(shard);
-            pass::play(processes, Pass { wants: self.job.wants, topics, consumer, log, clocks, stripe })
-        };
-        let (mut outcome, dispatched) = pass::feed(&mut keeper, has_spare_thread, play)?;
-        if keeper.sinks.is_none() {
-            // No writer has seen a location yet, so each can be announced under its last name.
-            for info in &mut outcome.catalog.locations {
-                info.announced_name = info.name.clone();
-                info.announced_label = info.label.clone();
-            }
-        }
-        let shard = Shard {
-            events: outcome.summary.events,
-            anomalies: outcome.summary.anomalies,
-            unclaimed: dispatched.unclaimed,
-            open_calls: outcome.open_calls,
-            sums: keeper.sums.save(&outcome.catalog)?,
-            records: keeper.streams.finish()?,
-            passed_on: keeper.passed_on,
-            log: outcome.log,
-            milestones: outcome.milestones,
-            tables: outcome.tables,
-            indivisible_for: dispatched.indivisible_for,
-        };
-        Ok((Declared { catalog: outcome.catalog, lives: outcome.lives, files: outcome.files }, shard))
-    }
 }

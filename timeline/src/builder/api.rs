@@ -50,7 +50,7 @@ impl Builder<'_> {
 
     #[cold]
     fn checkpoint(&mut self) {
-        self.context.diagnostics.check_spill(self.sync.log.check().err());
+        self.context.diagnostics.check_spill(self.sync.log.streams.check().err());
         let settled = self.context.stream.settled();
         self.sync.queues.work_out_before(&mut self.context, settled);
         if let Err(error) = self.context.stream.checkpoint(&mut self.context.declared) {

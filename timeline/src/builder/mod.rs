@@ -3,44 +3,55 @@
 mod api;
 mod facts;
 
-use crate::context::{Consumer, Context, Milestones, Stream};
+use crate::context::{Consumer, Context, Diagnostics, Milestones, Stream};
 use crate::log::Log;
 use crate::process::communication::OpenCall;
 use crate::process::{Spans, lifetime, stacks, timing};
-use crate::settings::{Member, Settings, Stripe};
-use crate::stored::StoredStream;
+use crate::settings::{Division, Settings};
+use crate::stored::{BlockStore, StoredStream, Streams};
 use anyhow::Result;
 use facts::Synchronisation;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use tracemill_model::{Catalog, Clock, CodedProcess, Summary, Topics, Wants};
+use tracemill_model::{Anomalies, Catalog, Clock, CodedProcess, Topics, Wants};
 use tracemill_sdk::{At, Location, LocationKind, Nanos, Table};
 
-/// What one pass is to produce.
+/// One pass over the processes of a shard, and what it is to produce.
 pub struct Pass<'a> {
+    pub division: Division<'a>,
+    pub shard: usize,
+    pub settings: &'a Settings,
+    /// For each process of the run, from its own clock to the timeline's.
+    pub clocks: &'a [Clock],
     pub wants: Wants,
     pub topics: Topics,
     pub consumer: &'a mut dyn Consumer,
     /// Takes what there is to match.
-    pub log: Log<'a>,
-    /// One per process, from its own clock to the timeline's.
-    pub clocks: &'a [Clock],
-    pub stripe: Stripe,
+    pub log: &'a dyn BlockStore,
 }
 
 /// What is left when a pass ends.
+#[derive(Serialize, Deserialize)]
 pub struct Outcome {
-    pub catalog: Catalog,
-    pub summary: Summary,
+    pub declared: Declared,
+    pub events: u64,
+    pub anomalies: Anomalies,
     pub tables: Vec<Table>,
-    pub log: Vec<StoredStream>,
+    pub log: Box<[StoredStream]>,
     /// By process, on its own clock.
     pub milestones: Vec<Milestones>,
+    /// The calls in which threads were waiting when their traces ended.
+    pub open_calls: Vec<OpenCall>,
+}
+
+/// What one pass declared, under ids of its own.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Declared {
+    pub catalog: Catalog,
     /// When each location began and ended.
     pub lives: Vec<[Option<Nanos>; 2]>,
     /// The files that positions refer to.
     pub files: Vec<Arc<str>>,
-    /// The calls in which threads were waiting when their traces ended.
-    pub open_calls: Vec<OpenCall>,
 }
 
 pub struct Builder<'a> {
@@ -59,14 +70,16 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(members: &'a [Member], settings: &'a Settings, pass: Pass<'a>) -> Self {
+    pub fn new(pass: Pass<'a>) -> Self {
+        let Pass { division, shard, settings, .. } = pass;
+        let (members, clocks) = (&division.members[division.range(shard)], &pass.clocks[division.range(shard)]);
         let stream = Stream::new(Some(pass.consumer), members.len());
-        let mut context = Context::new(members, settings, pass.clocks, pass.wants, stream, pass.stripe);
+        let mut context = Context::new(members, settings, clocks, pass.wants, stream, division.stripe_of_shard(shard));
         context.topics = pass.topics;
         lifetime::add_processes(&mut context);
         Self {
             context,
-            sync: Synchronisation::new(pass.log),
+            sync: Synchronisation::new(Log { division, shard, streams: Streams::new(pass.log) }),
             spans: Spans::default(),
             settings,
             tables: Vec::new(),
@@ -150,21 +163,12 @@ impl<'a> Builder<'a> {
         sync.queues.finish(&mut context);
         context.diagnostics.at_end();
         let milestones = context.locations.recorded_milestones();
-        let mut summary = Summary { events, ..Summary::default() };
-        let log = sync.log.finish()?;
+        let log = sync.log.streams.finish()?;
         context.diagnostics.check()?;
-        summary.end = context.stream.finish(&mut context.declared)?;
-        summary.anomalies = context.diagnostics.anomalies;
-        Ok(Outcome {
-            catalog: context.declared.catalog,
-            summary,
-            tables,
-            log,
-            milestones,
-            lives: context.locations.lives(),
-            files: context.diagnostics.files,
-            open_calls: sync.open_calls,
-        })
+        context.stream.finish(&mut context.declared)?;
+        let Diagnostics { anomalies, files, .. } = context.diagnostics;
+        let declared = Declared { catalog: context.declared.catalog, lives: context.locations.lives(), files };
+        Ok(Outcome { declared, events, anomalies, tables, log, milestones, open_calls: sync.open_calls })
     }
 
     /// Ends a location and all below it, children first.

@@ -36,6 +36,8 @@ pub struct Track {
     pub quiet: Option<Quiet>,
     /// It has been a worker in an outermost region.
     pub is_pool_worker: bool,
+    /// It has completed a send or a receive.
+    pub has_communicated: bool,
     pub children: Vec<Location>,
     /// How many locations are above it.
     pub depth: usize,

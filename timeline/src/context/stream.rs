@@ -48,7 +48,6 @@ pub struct Stream<'a> {
     emissions: u64,
     now: Nanos,
     released: Nanos,
-    last_end: Nanos,
     settled: Nanos,
     next_to_settle: Option<Nanos>,
     checkpoints: u64,
@@ -72,7 +71,6 @@ impl<'a> Stream<'a> {
             module_holds: Holds::default(),
             now: 0,
             released: 0,
-            last_end: 0,
             settled: 0,
             next_to_settle: None,
             checkpoints: 0,
@@ -132,7 +130,6 @@ impl<'a> Stream<'a> {
 
     pub fn emit_end(&mut self, time: Nanos, location: Location) {
         self.emissions += 1;
-        self.last_end = self.last_end.max(time);
         self.ends.push(Reverse((time, self.emissions, location)));
     }
 
@@ -182,21 +179,19 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    /// Hands on all that is left, and returns the time of the last record.
-    pub fn finish(&mut self, declared: &mut Declarations) -> Result<Nanos> {
-        let end = self.now.max(self.last_end);
+    /// Hands on all that is left.
+    pub fn finish(&mut self, declared: &mut Declarations) -> Result<()> {
         self.advance(Nanos::MAX);
         self.hand_on(Nanos::MAX, declared)?;
         while let Some(Reverse((time, _, location))) = self.ends.pop() {
             self.batch.push(Record { time, location, kind: Kind::End });
         }
-        self.send(declared)?;
-        Ok(end)
+        self.send(declared)
     }
 
     /// Hands on all that is left, and starts again from time 0, as if nothing had come before.
     pub fn restart(&mut self, declared: &mut Declarations) -> Result<()> {
-        self.last_end = self.finish(declared)?;
+        self.finish(declared)?;
         self.batch.clear();
         (self.now, self.released, self.settled, self.next_to_settle) = (0, 0, 0, None);
         (self.events_until_due, self.release_at) = (EVENTS_IN_BATCH, 0);

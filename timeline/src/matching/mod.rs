@@ -89,13 +89,16 @@ impl<'a> Matcher<'a> {
         self.messages.give_up_next(context)
     }
 
-    pub fn finish(mut self, context: &mut Context) -> Conclusion {
+    pub fn finish(&mut self, context: &mut Context) -> Conclusion {
         self.arrows.finish(context);
         self.commands.finish(context);
         context.diagnostics.check_spill(self.collectives.take_error());
         self.absences.append(&mut self.collectives.absences);
         self.messages.finish(context);
-        Conclusion { absences: self.absences, depends_on_clocks: self.constraints.depends_on_clocks }
+        Conclusion {
+            absences: std::mem::take(&mut self.absences),
+            depends_on_clocks: self.constraints.depends_on_clocks,
+        }
     }
 
     fn note_stuck(&mut self, process: Location, thread: Location, on: Awaiting) {

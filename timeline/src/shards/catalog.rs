@@ -1,21 +1,12 @@
 //! The catalog of a whole run: all that its shards declared, in the order of the shards.
 
+use crate::Declared;
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use std::hash::Hash;
 use std::sync::Arc;
 use tracemill_model::*;
 use tracemill_sdk::*;
-
-/// What the scan of one shard declared, under ids of its own.
-#[derive(Serialize, Deserialize)]
-pub struct Declared {
-    pub catalog: Catalog,
-    /// When each location began and ended, by the clocks of the scan.
-    pub lives: Vec<[Option<Nanos>; 2]>,
-    pub files: Vec<Arc<str>>,
-}
 
 type StateKey = ((Arc<str>, Class), Arc<str>, u32, Arc<str>);
 

@@ -5,7 +5,7 @@ use crate::context::{Context, Ids, Stream, Track};
 use crate::matching::clocks::Evidence;
 use crate::matching::{Absence, CONTRADICTIONS, Conclusion, Matcher};
 use crate::settings::{Member, Settings, Stripe};
-use crate::stored::{Logged, Merged, Retiming};
+use crate::stored::{Merged, Retiming};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracemill_model::{Anomalies, Clock, Record, Topics, Wants};
@@ -82,54 +82,49 @@ impl<'a> LogMatcher<'a> {
     pub fn run(
         &mut self,
         stripe: Stripe,
-        mut logs: Merged<Logged>,
+        mut logs: Merged,
         processes: &[Location],
         mut evidence: Option<&mut Evidence>,
-        take: &mut dyn FnMut(&mut Vec<Record>) -> Result<()>,
+        take: &mut dyn FnMut(&mut [Record]) -> Result<()>,
     ) -> Result<Matched> {
         let (context, making) = (&mut self.context, self.making);
         make_records(context, making != Making::Nothing);
         context.ids = Ids::new(stripe);
         let mut matcher = Matcher::new(evidence.as_deref_mut(), 2 * self.ends.len() / stripe.count);
-        let mut pass_on = |context: &mut Context, least: usize| {
-            context.diagnostics.check()?;
-            let records = context.stream.gathered();
-            // Matching makes no record that owns memory, so none needs to be dropped.
-            if records.len() >= least { take(records).map(|()| std::mem::forget(records.drain(..))) } else { Ok(()) }
+        let mut pass_on = |context: &mut Context, matcher: &Matcher, least: usize| {
+            if context.diagnostics.has_failed() || context.stream.gathered().len() >= least {
+                context.diagnostics.check()?;
+                take(context.stream.gathered())?;
+                // Matching makes no record that owns memory, so none needs to be dropped.
+                std::mem::forget(context.stream.gathered().drain(..));
+                if making == Making::Stored && matcher.refutes_clocks() {
+                    make_records(context, false);
+                }
+            }
+            anyhow::Ok(())
         };
-        let takes_long_turns = processes.len() > LOGS_THAT_FIT_THE_CACHE;
+        let longest_turn = if processes.len() > LOGS_THAT_FIT_THE_CACHE { LONG_TURN } else { 1 };
         let mut ends = &self.ends[..];
-        let mut left_of_turn = 0;
-        let mut out_of_order = None;
-        while let Some(turn @ (now, log)) = out_of_order.or(logs.first()) {
+        while let Some((now, log)) = logs.first() {
             let process = processes[log];
             while let [end @ (time, ended), later @ ..] = ends
                 && *time <= now
                 && *end < (now, process)
                 && *ended != process
-                && out_of_order.is_none()
             {
                 end_process(context, &mut matcher, *end);
                 ends = later;
             }
-            logs.take_entry(
-                turn,
+            logs.take_entries(
+                log,
+                longest_turn,
                 #[inline(always)]
-                |position, entry| {
+                |entry, position| {
                     context.diagnostics.go_to(position);
                     matcher.take(context, process, entry);
                 },
             )?;
-            if takes_long_turns {
-                left_of_turn = if out_of_order.is_some() { left_of_turn } else { LONG_TURN } - 1;
-                out_of_order = if left_of_turn > 0 { logs.turn_out_of_order(log)? } else { None };
-            }
-            if context.diagnostics.has_failed() || context.stream.gathered().len() >= RECORDS_IN_BATCH {
-                pass_on(context, RECORDS_IN_BATCH)?;
-                if making == Making::Stored && matcher.refutes_clocks() {
-                    make_records(context, false);
-                }
-            }
+            pass_on(context, &matcher, RECORDS_IN_BATCH)?;
         }
         // Most shares have little to do with most processes, and going through all would cost more than their logs.
         while let [end, later @ ..] = ends
@@ -137,16 +132,16 @@ impl<'a> LogMatcher<'a> {
         {
             end_process(context, &mut matcher, *end);
             ends = later;
-            pass_on(context, RECORDS_IN_BATCH)?;
+            pass_on(context, &matcher, RECORDS_IN_BATCH)?;
         }
         let ended = &self.ends[..self.ends.len() - ends.len()];
         context.diagnostics.at_end();
         while matcher.give_up_next(context) {
-            pass_on(context, RECORDS_IN_BATCH)?;
+            pass_on(context, &matcher, RECORDS_IN_BATCH)?;
         }
         let Conclusion { absences, depends_on_clocks } = matcher.finish(context);
+        pass_on(context, &matcher, 1)?;
         evidence.into_iter().for_each(Evidence::end_runs);
-        pass_on(context, 1)?;
         ended.iter().for_each(|&(_, process)| context.locations[process].end = None);
         Ok(Matched { anomalies: std::mem::take(&mut context.diagnostics.anomalies), absences, depends_on_clocks })
     }

@@ -1,13 +1,11 @@
 //! What makes one run of shards that were each played alone, with ids of their own.
 
 mod catalog;
-mod interleave;
 mod log_matcher;
 mod sorted_runs;
 
 pub use crate::matching::{Absence, unfinished_calls};
 pub use crate::process::communication::OpenCall;
-pub use catalog::{Declared, RunCatalog};
-pub use interleave::Interleaved;
+pub use catalog::RunCatalog;
 pub use log_matcher::{LogMatcher, Making, Matched};
 pub use sorted_runs::SortedRuns;

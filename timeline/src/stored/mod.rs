@@ -4,12 +4,8 @@
 //! items ─► Streams ─► blocks of a store ─► Merged ─► the items of all streams, with the run's ids and corrected times
 //! ```
 //!
-//! A program makes the same calls again and again, so most of an item is as in an earlier one: that is its *form*. A stream
-//! spells out each form once, and a reader gives it the run's ids once.
-//!
-//! ```text
-//! item   time since the one before | number of its form | the form itself, if it is new | its times and other numbers
-//! ```
+//! An item is the time since the one before, the number of its variant, its fields, and then its location or its place in the
+//! input. Arguments have no limit to their length, so they go ahead of their record, in items of their own.
 
 mod coding;
 mod layouts;
@@ -18,9 +14,9 @@ mod reading;
 mod retiming;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod writing;
 
-pub use layouts::Logged;
 pub use reading::{Input, Merged};
 pub use retiming::Retiming;
 pub use writing::Streams;
@@ -30,8 +26,8 @@ use std::io;
 use tracemill_sdk::Nanos;
 use tracemill_spill::Extent;
 
-/// Stands for the number of a form that follows. When the numbers run out, both sides start again from 0.
-const NEW_FORM: u8 = u8::MAX;
+/// Stands in the place of a variant, before the length and the bytes of a piece of some arguments.
+const ARGUMENTS: u8 = u8::MAX;
 
 /// Some bytes of a stream.
 #[derive(Serialize, Deserialize)]
@@ -48,7 +44,7 @@ pub trait BlockStore: Sync {
     fn read(&self, block: &Block, skip: usize, most: usize, out: &mut Vec<u8>) -> io::Result<usize>;
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Address {
     /// A process, by its position in its shard, or one of the sorted runs of a share.
     pub source: u32,
@@ -56,7 +52,7 @@ pub struct Address {
     pub reader: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct StoredStream {
     pub address: Address,
     first_time: Nanos,

@@ -1,32 +1,34 @@
-//! Numbers to bytes and back, within a window that holds any item's.
+//! Numbers to bytes and back, within a window that holds any item.
 
-/// An item's numbers take fewer bytes than one byte can count, so no position needs a check. The rest is for a last word.
+use super::Retiming;
+use tracemill_model::Renumbering;
+use tracemill_sdk::Nanos;
+
+/// An item takes fewer bytes than one byte can count, so no position needs a check. The rest is for a last word.
 pub const WINDOW: usize = 256 + 8;
 /// How [`Writer::number`] writes 0.
 const ZERO: u8 = 1;
 const LARGE: u8 = u8::MAX;
 
-/// Makes a small number of a small difference of either sign.
-#[inline(always)]
-pub fn folded(difference: u64) -> u64 {
-    difference << 1 ^ (difference as i64 >> 63) as u64
-}
-
-#[inline(always)]
-pub fn unfolded(number: u64) -> u64 {
-    number >> 1 ^ (number & 1).wrapping_neg()
+/// What the next item of a stream is written as a difference from.
+#[derive(Clone, Copy, Default)]
+pub struct Latest {
+    pub time: Nanos,
+    pub id: u64,
+    pub set: u64,
+    pub place: u64,
 }
 
 pub struct Writer<'a> {
     pub bytes: &'a mut [u8; WINDOW],
     pub length: u8,
+    pub latest: &'a mut Latest,
 }
 
 impl Writer<'_> {
     #[inline(always)]
     pub fn byte(&mut self, byte: u8) {
-        self.bytes[usize::from(self.length)] = byte;
-        self.length = self.length.wrapping_add(1);
+        self.word(byte.into(), 1);
     }
 
     #[inline(always)]
@@ -53,7 +55,7 @@ impl Writer<'_> {
     #[inline(always)]
     pub fn small(&mut self, number: u64) {
         if number < LARGE.into() {
-            self.byte(number as u8);
+            self.word(number, 1);
         } else {
             self.byte(LARGE);
             self.number(number);
@@ -64,19 +66,24 @@ impl Writer<'_> {
 pub struct Reader<'a> {
     pub bytes: &'a [u8; WINDOW],
     pub position: u8,
+    pub latest: &'a mut Latest,
+    pub ids: &'a Renumbering,
+    pub retiming: &'a Retiming,
+    /// That of the item, as corrected.
+    pub time: Nanos,
 }
 
 impl Reader<'_> {
     #[inline(always)]
     pub fn byte(&mut self) -> u8 {
-        let byte = self.bytes[usize::from(self.position)];
-        self.position = self.position.wrapping_add(1);
-        byte
+        self.word(1) as u8
     }
 
     #[inline(always)]
-    fn word(&self) -> u64 {
-        self.bytes[usize::from(self.position)..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word))
+    pub fn word(&mut self, length: u32) -> u64 {
+        let word = self.bytes[usize::from(self.position)..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+        self.position = self.position.wrapping_add(length as u8);
+        word
     }
 
     /// `None` for 0, for which most callers have a shorter way.
@@ -84,21 +91,13 @@ impl Reader<'_> {
     pub fn number(&mut self) -> Option<u64> {
         /// By the number of bytes after the first.
         const MASKS: [u64; 8] = [0xff, !0 >> 48, !0 >> 40, !0 >> 32, !0 >> 24, !0 >> 16, !0 >> 8, !0];
-        let word = self.word();
+        let word = self.word(1);
         match word as u8 {
-            ZERO => {
-                self.byte();
-                None
-            }
-            0 => {
-                self.byte();
-                let number = self.word();
-                self.position = self.position.wrapping_add(8);
-                Some(number)
-            }
+            ZERO => None,
+            0 => Some(self.word(8)),
             first => {
                 let more_bytes = first.trailing_zeros();
-                self.position = self.position.wrapping_add(more_bytes as u8 + 1);
+                self.word(more_bytes);
                 Some((word & MASKS[more_bytes as usize]) >> 1 >> more_bytes)
             }
         }

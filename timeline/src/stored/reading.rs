@@ -1,242 +1,199 @@
 //! Reads many streams as one, by time, and the lower stream first on a tie.
 
-use super::coding::{Coding, Latest, Reader, Usual, Varying};
-use super::layouts::{Logged, Variants};
-use super::numbers::{self, WINDOW};
-use super::{Block, BlockStore, NEW_FORM, Retiming, StoredStream};
+use super::coding::{Coding, Usual};
+use super::layouts::{EntryTag, KindTag};
+use super::numbers::{Latest, Reader, WINDOW};
+use super::{ARGUMENTS, Block, BlockStore, Retiming, StoredStream, ties};
 use crate::context::SourcePosition;
 use crate::process::communication::Entry;
-use serde::de::DeserializeOwned;
 use std::io;
 use tracemill_model::{Kind, Record, Renumbering};
-use tracemill_sdk::{Location, Nanos};
+use tracemill_sdk::{Arg, Nanos};
+use tracemill_spill::MergeQueue;
 use tracemill_spill::budget::STREAMS_READ_BYTES;
-use tracemill_spill::{MergeQueue, failure};
+
+const RECORDS_IN_BATCH: usize = 4096;
+/// Only damage puts more at one time. Receives beyond these come after their calls.
+const MOST_TIES: usize = 1 << 18;
 
 /// A stream, and what becomes of its ids and times.
-#[derive(Clone, Copy)]
 pub struct Input<'a> {
+    pub store: &'a dyn BlockStore,
     pub stream: &'a StoredStream,
     pub ids: &'a Renumbering,
     pub retiming: &'a Retiming,
 }
 
-/// It only has a buffer and forms between its first item and its last, so many can wait their turn.
-struct Cursor<'a, F> {
-    ids: &'a Renumbering,
-    retiming: &'a Retiming,
+/// It only has a buffer between its first item and its last, so many can wait their turn.
+struct Cursor<'a> {
+    input: Input<'a>,
     latest: Latest,
-    forms: Vec<F>,
+    /// That of the next item, as corrected. `position` stands after it.
+    time: Nanos,
     buffer: Vec<u8>,
-    /// It stands after the time of the next item.
     position: usize,
-    /// Where the stream's bytes end in the buffer. After the last of them comes a window of zeros.
+    /// Where the stream ends, once that is in the buffer. A window of zeros follows.
     end: usize,
-    /// Those that are not yet read to their end, and how much of the first has been.
+    /// The blocks that are not yet read to their end, and how much of the first has been.
     blocks: &'a [Block],
     read: usize,
 }
 
-impl<F: DeserializeOwned> Cursor<'_, F>
-where
-    Usual: Coding<F>,
-{
-    /// Reads on until there are so many bytes and a window more, or the stream ends.
+impl Cursor<'_> {
     #[cold]
-    fn fill(&mut self, store: &dyn BlockStore, least: usize) -> io::Result<()> {
-        self.buffer.truncate(self.end);
-        self.buffer.drain(..std::mem::take(&mut self.position).min(self.end));
+    fn fill(&mut self, size: usize) -> io::Result<()> {
+        self.buffer.drain(..std::mem::take(&mut self.position));
         while let [block, later @ ..] = self.blocks
-            && let missing @ 1.. = (least + WINDOW).saturating_sub(self.buffer.len())
+            && let missing @ 1.. = size - self.buffer.len()
         {
-            let length = store.read(block, self.read, missing, &mut self.buffer)?;
+            let length = self.input.store.read(block, self.read, missing, &mut self.buffer)?;
             (self.blocks, self.read) = if length < missing { (later, 0) } else { (self.blocks, self.read + length) };
         }
-        self.end = self.buffer.len();
-        if self.end < least + WINDOW {
+        if self.buffer.len() < size {
+            self.end = self.buffer.len();
             self.buffer.reserve_exact(WINDOW);
             self.buffer.resize(self.end + WINDOW, 0);
         }
         Ok(())
     }
-
-    /// Reads until a whole window lies ahead that begins with the number of a known form.
-    #[cold]
-    fn prepare(&mut self, store: &dyn BlockStore, buffer_size: usize) -> io::Result<()> {
-        if self.buffer.len() < self.position + WINDOW {
-            self.fill(store, buffer_size)?;
-        }
-        while self.buffer[self.position] == NEW_FORM {
-            match postcard::take_from_bytes(&self.buffer[self.position + 1..self.end.max(self.position + 1)]) {
-                Ok((mut form, rest)) => {
-                    Usual::renumber(&mut form, self.ids);
-                    if self.forms.len() == usize::from(NEW_FORM) {
-                        self.forms.clear();
-                    }
-                    // The form's last byte gives way to its number, and the item then reads as any other.
-                    self.position = self.end - rest.len() - 1;
-                    self.buffer[self.position] = self.forms.len() as u8;
-                    // Most logs of a wide run have one form.
-                    self.forms.reserve_exact(usize::from(self.forms.is_empty()));
-                    self.forms.push(form);
-                    return self.prepare(store, buffer_size);
-                }
-                Err(_) if !self.blocks.is_empty() => self.fill(store, 2 * self.buffer.len())?,
-                Err(_) => return Err(damaged()),
-            }
-        }
-        self.forms.get(usize::from(self.buffer[self.position])).map(drop).ok_or_else(damaged)
-    }
 }
 
-#[cold]
-fn damaged() -> io::Error {
-    failure(None, "it has changed since it was written")
-}
-
-/// `F` is the type of the forms.
-pub struct Merged<'a, F> {
-    store: &'a dyn BlockStore,
-    cursors: Vec<Cursor<'a, F>>,
+pub struct Merged<'a> {
+    cursors: Vec<Cursor<'a>>,
     turns: MergeQueue,
     buffer_size: usize,
 }
 
-impl<'a, F: DeserializeOwned> Merged<'a, F>
-where
-    Usual: Coding<F>,
-{
-    pub fn new(store: &'a dyn BlockStore, inputs: impl Iterator<Item = Input<'a>>) -> Self {
-        let cursor = |Input { stream, ids, retiming }| Cursor {
-            ids,
-            retiming,
-            latest: Latest::at(stream.first_time),
-            forms: Vec::new(),
+impl<'a> Merged<'a> {
+    pub fn new(inputs: impl Iterator<Item = Input<'a>>) -> Self {
+        let cursors = Vec::from_iter(inputs.map(|input| Cursor {
+            latest: Latest { time: input.stream.first_time, ..Latest::default() },
+            time: input.retiming.apply(input.stream.first_time),
             buffer: Vec::new(),
             position: 0,
-            end: 0,
-            blocks: &stream.blocks,
+            end: usize::MAX,
+            blocks: &input.stream.blocks,
             // The time before the first item is always 0, and takes one byte.
             read: 1,
-        };
-        let cursors = Vec::from_iter(inputs.map(cursor));
+            input,
+        }));
         let mut turns = MergeQueue::new(cursors.len());
-        for (index, cursor) in cursors.iter().enumerate() {
-            turns.set(index, Some(cursor.retiming.apply(cursor.latest.time)));
-        }
-        let buffer_size = (STREAMS_READ_BYTES / cursors.len().max(1)).clamp(1 << 10, 32 << 10);
-        Self { store, cursors, turns, buffer_size }
+        cursors.iter().enumerate().for_each(|(index, cursor)| turns.set(index, Some(cursor.time)));
+        Self { buffer_size: (STREAMS_READ_BYTES / cursors.len().max(1)).clamp(1 << 10, 32 << 10), cursors, turns }
     }
 
-    /// The time of the next item, and its stream.
+    /// The time of the next turn, and its stream.
     #[inline(always)]
     pub fn first(&self) -> Option<(Nanos, usize)> {
         self.turns.first()
     }
 
-    /// Reads a stream's items of one time, for as long as `take` says to go on.
+    /// Reads a stream's next item, and more for as long as `goes_on` says so. That is told whether the next one has the same
+    /// time, and its variant.
     #[inline(always)]
     fn take_turn(
         &mut self,
-        (time, index): (Nanos, usize),
-        mut take: impl FnMut(&F, &mut Reader) -> bool,
+        index: usize,
+        mut take: impl FnMut(&mut Reader),
+        mut goes_on: impl FnMut(bool, u8) -> bool,
     ) -> io::Result<()> {
         let cursor = &mut self.cursors[index];
         loop {
-            let window = cursor.buffer.get(cursor.position..).and_then(<[u8]>::first_chunk::<WINDOW>);
-            let Some((bytes, form)) = window.and_then(|bytes| Some((bytes, cursor.forms.get(usize::from(bytes[0]))?)))
-            else {
-                cursor.prepare(self.store, self.buffer_size)?;
+            let Some(bytes) = cursor.buffer.get(cursor.position..).and_then(<[u8]>::first_chunk) else {
+                cursor.fill(self.buffer_size)?;
                 continue;
             };
-            let numbers = numbers::Reader { bytes, position: 1 };
-            let mut from =
-                Reader { numbers, latest: &mut cursor.latest, ids: cursor.ids, retiming: cursor.retiming, time };
-            let goes_on = take(form, &mut from);
-            // An item and the next time are shorter than a window, so the buffer only ends with an item where the stream does.
-            let step = from.numbers.number();
-            cursor.position += usize::from(from.numbers.position);
+            let Input { ids, retiming, .. } = cursor.input;
+            let mut from = Reader { bytes, position: 0, latest: &mut cursor.latest, ids, retiming, time: cursor.time };
+            take(&mut from);
+            let step = from.number();
+            cursor.position += usize::from(from.position);
             if cursor.position > cursor.end {
-                self.end_stream(index);
+                cursor.buffer = Vec::new();
+                self.turns.set(index, None);
                 return Ok(());
-            } else if let Some(step) = step {
+            }
+            let next_variant = from.byte();
+            if let Some(step) = step {
                 cursor.latest.time = cursor.latest.time.wrapping_add(step);
-                self.turns.set(index, Some(cursor.retiming.apply(cursor.latest.time)));
-                return Ok(());
-            } else if !goes_on {
+                cursor.time = retiming.apply(cursor.latest.time);
+            }
+            if !goes_on(step.is_none(), next_variant) {
+                self.turns.set(index, Some(cursor.time));
                 return Ok(());
             }
         }
     }
 
-    #[cold]
-    fn end_stream(&mut self, index: usize) {
-        (self.cursors[index].buffer, self.cursors[index].forms) = Default::default();
-        self.turns.set(index, None);
-    }
-}
-
-impl Merged<'_, Kind> {
-    /// Adds records to `out` up to and including a time. It stops sooner once there are `most`, and after one of that time
-    /// which is an `End` or the end of a receive. Says whether it stopped at such a one.
-    #[inline(never)]
-    pub fn take_records(&mut self, until: Nanos, most: usize, out: &mut Vec<Record>) -> io::Result<bool> {
-        let mut is_at_mark = false;
-        while let Some(first @ (time, _)) = self.first().filter(|&(time, _)| time <= until) {
+    /// Puts the next records into an empty batch, and says whether there were any.
+    pub fn take_records(&mut self, batch: &mut Vec<Record>) -> io::Result<bool> {
+        let mut arguments = Vec::new();
+        while let Some((time, index)) = self.first()
+            && (batch.len() < RECORDS_IN_BATCH
+                || !arguments.is_empty()
+                || (batch.len() < MOST_TIES && batch[batch.len() - 1].time == time))
+        {
+            let mut room = MOST_TIES;
             self.take_turn(
-                first,
+                index,
                 #[inline(always)]
-                |form, from| {
-                    let set_kind = Record::append(out, time, Varying::get(&Location(0), from));
-                    form.get_with(
-                        from,
-                        #[inline(always)]
-                        |kind| {
-                            is_at_mark =
-                                matches!(kind, Kind::End | Kind::RequestDone { send: false, .. }) && time == until;
-                            set_kind(kind);
-                        },
-                    );
-                    !is_at_mark && out.len() < most
-                },
+                |from| read_record(from, &mut arguments, batch),
+                |is_tie, _| is_tie && take_one(&mut room),
             )?;
-            if is_at_mark || out.len() >= most {
-                break;
-            }
         }
-        Ok(is_at_mark)
+        ties::put_in_order(batch);
+        Ok(!batch.is_empty())
     }
-}
 
-impl Merged<'_, Logged> {
-    /// Hands the next entry of a stream to `take`.
+    /// Hands a stream's next entry to `take`. Collectives match the same in any order, so up to `most` go in one turn.
     #[inline(always)]
-    pub(crate) fn take_entry(
+    pub(crate) fn take_entries(
         &mut self,
-        turn: (Nanos, usize),
-        mut take: impl FnMut(SourcePosition, Entry),
+        index: usize,
+        mut most: usize,
+        mut take: impl FnMut(Entry, SourcePosition),
     ) -> io::Result<()> {
         self.take_turn(
-            turn,
+            index,
             #[inline(always)]
-            |form, from| {
-                let position = Usual::get(&form.position, from);
-                form.entry.get_with(
+            |from| {
+                EntryTag::read(
                     from,
                     #[inline(always)]
-                    |entry| take(position, entry),
-                );
-                false
+                    |entry, from| take(entry, Usual::get(from)),
+                )
             },
+            |_, next| take_one(&mut most) && next == EntryTag::Collective as u8,
         )
     }
+}
 
-    /// A stream's next turn, if that entry matches the same when it comes before earlier ones of other streams.
-    pub(crate) fn turn_out_of_order(&mut self, index: usize) -> io::Result<Option<(Nanos, usize)>> {
-        let Some(time) = self.turns.key_of(index) else { return Ok(None) };
-        let cursor = &mut self.cursors[index];
-        cursor.prepare(self.store, self.buffer_size)?;
-        let next = &cursor.forms[usize::from(cursor.buffer[cursor.position])].entry;
-        Ok(matches!(next, Entry::Collective(_) | Entry::Neighbour { .. }).then_some((time, index)))
+/// Says whether any is left then.
+fn take_one(count: &mut usize) -> bool {
+    *count -= 1;
+    *count > 0
+}
+
+/// `arguments` gathers the pieces that come before a record.
+#[inline(always)]
+fn read_record(from: &mut Reader, arguments: &mut Vec<u8>, out: &mut Vec<Record>) {
+    if let [ARGUMENTS, length, ref rest @ ..] = *from.bytes {
+        arguments.extend_from_slice(&rest[..length.into()]);
+        from.position = 2 + length;
+        return;
+    }
+    KindTag::read(
+        from,
+        #[inline(always)]
+        |kind, from| Record::append(out, from.time, Usual::get(from))(kind),
+    );
+    if !arguments.is_empty()
+        && let Some(Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. }) =
+            out.last_mut().map(|record| &mut record.kind)
+    {
+        let mut list: Vec<Arg> = postcard::from_bytes(arguments).expect("a stream has the bytes that were written");
+        list.iter_mut().for_each(|(name, _)| *name = from.ids[*name]);
+        *args = Some(Box::new(list));
+        arguments.clear();
     }
 }

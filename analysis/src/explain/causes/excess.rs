@@ -14,11 +14,10 @@
 use super::Pools;
 use super::steps::{Brevity, Release, Step, Steps};
 use crate::explain::items::{ItemId, Items, UNATTRIBUTED};
-use crate::tally::slot;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::io;
-use tracemill_model::PathId;
+use tracemill_model::{PathId, slot};
 use tracemill_sdk::{Location, Nanos, PerLocation};
 
 /// The waits of one site that a stretch came before: how many more as a releaser's than as a waiter's, and their time.

@@ -5,9 +5,8 @@
 use crate::explain::items::{ItemId, Items};
 use crate::explain::journal::{Entry, Journal};
 use crate::stretches::{Piece, PoolId, Stretches};
-use crate::tally::slot;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracemill_model::{CulpritSet, Link, PathId};
+use tracemill_model::{CulpritSet, Link, PathId, slot};
 use tracemill_sdk::{Location, Nanos};
 
 /// Nothing says when a set is followed for the last time, so the slots that were marked longest ago are used again.

@@ -17,11 +17,10 @@ use super::threads::{Thread, TimeClass};
 use crate::explain::accounts::{AccountId, NOBODY};
 use crate::explain::causes::Brevity;
 use crate::explain::idle_cores::{Idleness, Occupancy};
-use crate::tally::slot;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use tracemill_model::{Catalog, CulpritSet, WaitKind};
+use tracemill_model::{Catalog, CulpritSet, WaitKind, slot};
 use tracemill_sdk::{Location, Nanos};
 
 /// The idleness of any further cores belongs to no thread, which bounds the memory for it.

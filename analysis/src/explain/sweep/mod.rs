@@ -257,7 +257,7 @@ impl Sweep {
                 }
                 let thread = &mut self.threads[location.index()];
                 thread.is_in_team |= matches!(kind, Kind::Fork { .. });
-                thread.drives |= matches!(kind, Kind::RequestDone { .. } | Kind::CollectiveBegin { .. });
+                thread.drives |= matches!(kind, Kind::Communicates | Kind::CollectiveBegin { .. });
                 if thread.is_in_team || thread.drives {
                     self.make_member(location);
                 }

@@ -4,9 +4,9 @@
 
 use super::forest::{Moved, TreeId};
 use crate::explain::sets::SetId;
-use crate::tally::slot;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
+use tracemill_model::slot;
 
 /// Where the blame that a bundle carries comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@
 //! side alone, and a chain of any length grows and shrinks at a constant cost.
 
 use crate::explain::sets::{SetId, Waiters};
-use crate::tally::slot;
+use tracemill_model::slot;
 
 pub type TreeId = u32;
 

@@ -17,12 +17,12 @@ mod junctions;
 pub use flows::Flows;
 
 use super::sets::{Set, SetId, Sets, Waiters};
-use crate::tally::slot;
 use bundles::{Bundles, Source};
 use forest::Forest;
 use indexmap::{IndexMap, IndexSet};
 use junctions::Junctions;
 use rustc_hash::FxBuildHasher;
+use tracemill_model::slot;
 use tracemill_sdk::Nanos;
 
 /// How one waiting thread is in the graph.

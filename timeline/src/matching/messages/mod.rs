@@ -209,7 +209,7 @@ impl Messages {
     }
 
     /// Follows the last [`Self::give_up_next`].
-    pub fn finish(mut self, context: &mut Context) {
+    pub fn finish(&mut self, context: &mut Context) {
         self.probes.finish(context);
         let error = self.sends.take_error().or(self.receives.take_error()).or(self.queues.take_error());
         context.diagnostics.check_spill(error);

@@ -43,6 +43,9 @@ fn channel_into(context: &mut Context, location: Location, envelope: Envelope) -
 
 #[inline(always)]
 fn emit_done(context: &mut Context, at: At, send: bool, posted: Nanos) {
+    if context.wants.waits && !std::mem::replace(&mut context.locations[at.location].has_communicated, true) {
+        context.stream.emit(at.time, at.location, || Kind::Communicates);
+    }
     if !context.topics.meet(if send { Topics::ENDED_SENDS } else { Topics::ENDED_RECEIVES }) {
         return;
     }
