@@ -106,10 +106,20 @@ impl Stretches {
     }
 
     /// Ends a stretch of work in `frame`, which `next` follows.
-    #[inline]
+    #[inline(always)]
     pub fn close(&mut self, location: Location, frame: PathId, next: PathId, time: Nanos, mut out: impl FnMut(Piece)) {
         let open = self.open.of(location);
         open.age = open.age.saturating_add(time);
+        if open.is_sampled || open.young_in.is_some() {
+            self.divide(location, frame, next, time, out);
+        } else {
+            out(Piece::Timed { path: frame, time, samples: 0, visits: 0 });
+        }
+    }
+
+    #[inline(never)]
+    fn divide(&mut self, location: Location, frame: PathId, next: PathId, time: Nanos, mut out: impl FnMut(Piece)) {
+        let open = self.open.of(location);
         let young_in = open.young_in.filter(|_| open.age < LONG);
         let young_in = young_in.filter(|&process| self.open.of(process).is_sampled);
         let open = self.open.of(location);

@@ -13,7 +13,7 @@ mod threading;
 
 pub use declarative::rules::{MOST_SOURCE_BYTES, Mistake};
 pub use declarative::{tpl, xml};
-pub use factory::{Handler, ModuleFactory};
+pub use factory::{Events, Handler, ModuleFactory};
 pub use tables::combine_tables;
 
 use factory::BuiltIn;

@@ -33,7 +33,7 @@ impl<'a> Event<'a> {
     }
 
     /// The first `N` parameters as words, or `None` if the event is shorter.
-    #[inline]
+    #[inline(always)]
     pub fn words<const N: usize>(&self) -> Option<[u64; N]> {
         let mut params = self.params();
         let mut words = [0; N];

@@ -1,108 +1,97 @@
-//! Finds whose turn it is among sorted streams: the least key, and the lower stream on a tie.
+//! Finds whose turn it is among sorted streams: the earliest time, and the lower stream on a tie.
 //!
 //! Unlike a heap it has no branch that depends on the times, which no processor could predict.
 
-use std::hint::select_unpredictable;
 use tracemill_sdk::Nanos;
 
-/// What streams are sorted by.
-pub trait MergeKey: Copy {
-    /// A key and a stream's number in one value, which is ordered by the key first.
-    type Turn: Copy + Eq;
-    /// The turn of a stream that has ended, which comes after all others. Its stream is `usize::MAX`.
-    const ENDED: Self::Turn;
+/// A stream's number in the low bits, and above those its time since the queue's `origin`.
+type Turn = u64;
+/// The turn of a stream that has ended, which comes after all others.
+const ENDED: Turn = Turn::MAX;
 
-    fn turn(self, stream: usize) -> Self::Turn;
-    fn key_and_stream(turn: Self::Turn) -> (Self, usize);
-    fn earlier(one: Self::Turn, other: Self::Turn) -> Self::Turn;
-}
-
-impl MergeKey for Nanos {
-    /// A pair, since the compiler reads a number of 128 bits in one piece, and must wait if it was just written in two.
-    type Turn = (Nanos, u64);
-    const ENDED: Self::Turn = (Nanos::MAX, u64::MAX);
-
-    #[inline(always)]
-    fn turn(self, stream: usize) -> Self::Turn {
-        (self, stream as u64)
-    }
-
-    #[inline(always)]
-    fn key_and_stream((key, stream): Self::Turn) -> (Self, usize) {
-        (key, stream.try_into().unwrap_or(usize::MAX))
-    }
-
-    #[inline(always)]
-    fn earlier(one: Self::Turn, other: Self::Turn) -> Self::Turn {
-        let whole = |(key, stream): Self::Turn| u128::from(key) << 64 | u128::from(stream);
-        let is_first = whole(one) < whole(other);
-        (select_unpredictable(is_first, one.0, other.0), select_unpredictable(is_first, one.1, other.1))
-    }
-}
-
-pub struct MergeQueue<K: MergeKey = Nanos> {
+pub struct MergeQueue {
+    /// By stream. Their number is a power of two.
+    times: Vec<Nanos>,
     /// A tournament tree, whose second half has a leaf for each stream. Every other node holds the earlier of its children.
     /// With one stream, the root is its leaf.
-    nodes: Vec<K::Turn>,
+    nodes: Vec<Turn>,
     /// A copy of the root, which is read far more often than it changes.
-    first: K::Turn,
+    first: Turn,
+    stream_bits: u32,
+    /// A turn has room for so many nanoseconds from the origin on, which is more than a day for 65,536 streams. It is 0
+    /// before the first time. It is 0 again once a time has not fitted, and from then on the times are looked up.
+    span: Nanos,
+    origin: Nanos,
+    has_begun: bool,
 }
 
-impl<K: MergeKey> Default for MergeQueue<K> {
+impl Default for MergeQueue {
     fn default() -> Self {
         Self::new(0)
     }
 }
 
-impl<K: MergeKey> MergeQueue<K> {
+impl MergeQueue {
     /// Every stream counts as ended until it is [set](Self::set).
     pub fn new(streams: usize) -> Self {
-        Self { nodes: vec![K::ENDED; 2 * streams.next_power_of_two()], first: K::ENDED }
+        let leaves = streams.next_power_of_two();
+        let (times, nodes) = (vec![0; leaves], vec![ENDED; 2 * leaves]);
+        Self { times, nodes, first: ENDED, stream_bits: leaves.ilog2(), span: 0, origin: 0, has_begun: false }
     }
 
-    /// The key and the stream that come first.
+    /// The time and the stream that come first.
     #[inline(always)]
-    pub fn first(&self) -> Option<(K, usize)> {
-        Some(K::key_and_stream(self.first)).filter(|&(_, stream)| stream != usize::MAX)
+    pub fn first(&self) -> Option<(Nanos, usize)> {
+        let stream = self.first as usize & self.times.len().checked_sub(1)?;
+        (self.first != ENDED).then(|| (self.times[stream], stream))
     }
 
-    /// Sets the key of a stream's next item; `None` once it has ended.
+    /// Sets the time of a stream's next item; `None` once it has ended.
     #[inline(always)]
-    pub fn set(&mut self, stream: usize, key: Option<K>) {
-        let mut turn = key.map_or(K::ENDED, |key| key.turn(stream));
-        let nodes = &mut self.nodes[..];
-        let mut node = nodes.len() / 2 + stream;
-        // The mask changes nothing, and spares the loop its checks.
-        let Some(mask) = nodes.len().checked_sub(1) else { return };
-        while node > 1 {
-            nodes[node & mask] = turn;
-            turn = K::earlier(nodes[(node ^ 1) & mask], turn);
-            node /= 2;
+    pub fn set(&mut self, stream: usize, time: Option<Nanos>) {
+        match time.map(|time| (time, time.wrapping_sub(self.origin))) {
+            Some((time, since_origin)) if since_origin < self.span => {
+                self.times[stream] = time;
+                self.first =
+                    climb(&mut self.nodes, stream, since_origin << self.stream_bits | stream as u64, Turn::min);
+            }
+            None if self.span > 0 => self.first = climb(&mut self.nodes, stream, ENDED, Turn::min),
+            _ => self.set_in_general(stream, time),
         }
+    }
+
+    #[inline(never)]
+    fn set_in_general(&mut self, stream: usize, time: Option<Nanos>) {
+        if let Some(time) = time {
+            if !std::mem::replace(&mut self.has_begun, true) {
+                let span = Turn::MAX >> self.stream_bits;
+                self.origin = time.saturating_sub(span / 4);
+                self.span = span.min(Nanos::MAX - self.origin);
+                return self.set(stream, Some(time));
+            }
+            (self.times[stream], self.span) = (time, 0);
+        }
+        let place = |&turn: &Turn| {
+            let stream = turn as usize % self.times.len();
+            (turn == ENDED, self.times[stream], stream)
+        };
+        let turn = time.map_or(ENDED, |_| stream as Turn);
+        self.first = climb(&mut self.nodes, stream, turn, |one, other| std::cmp::min_by_key(one, other, place));
+    }
+}
+
+/// Puts a turn into a stream's leaf, and returns the new root.
+#[inline(always)]
+fn climb(nodes: &mut [Turn], stream: usize, mut turn: Turn, earlier: impl Fn(Turn, Turn) -> Turn) -> Turn {
+    let mut node = nodes.len() / 2 + stream;
+    // The mask changes nothing, and spares the loop its checks.
+    let Some(mask) = nodes.len().checked_sub(1) else { return turn };
+    while node > 1 {
         nodes[node & mask] = turn;
-        self.first = turn;
+        turn = earlier(nodes[(node ^ 1) & mask], turn);
+        node /= 2;
     }
-
-    pub(crate) fn has_ended(&self, stream: usize) -> bool {
-        self.leaves()[stream] == K::ENDED
-    }
-
-    /// Makes room for this many streams in all.
-    pub(crate) fn grow_to(&mut self, streams: usize) {
-        if streams <= self.leaves().len() {
-            return;
-        }
-        let mut larger = Self::new(streams);
-        for &turn in self.leaves().iter().filter(|&&turn| turn != K::ENDED) {
-            let (key, stream) = K::key_and_stream(turn);
-            larger.set(stream, Some(key));
-        }
-        *self = larger;
-    }
-
-    fn leaves(&self) -> &[K::Turn] {
-        &self.nodes[self.nodes.len() / 2..]
-    }
+    turn
 }
 
 #[cfg(test)]
@@ -110,22 +99,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_first_is_the_least_while_the_queue_grows_from_nothing() {
-        for seed in 0..50 {
+    fn the_first_is_the_least_however_far_apart_the_times_are() {
+        for seed in 0..300 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let mut queue = MergeQueue::<Nanos>::default();
-            let mut keys = Vec::new();
+            let mut times = vec![None; random.usize(1..20)];
+            let mut queue = MergeQueue::new(times.len());
+            let usual = [0, 1 << 61, Nanos::MAX - 4][random.usize(..3)];
             for _ in 0..200 {
-                if keys.is_empty() || random.u8(..10) == 0 {
-                    keys.push(None);
-                    queue.grow_to(keys.len());
-                }
-                let stream = random.usize(..keys.len());
-                keys[stream] = [None, Some(Nanos::MAX), Some(random.u64(..5))][random.usize(..3)];
-                queue.set(stream, keys[stream]);
-                let least = keys.iter().enumerate().filter_map(|(stream, &key)| Some((key?, stream))).min();
+                let stream = random.usize(..times.len());
+                times[stream] = match random.u8(..) {
+                    0 => Some(Nanos::MAX),
+                    1 => Some(random.u64(..) >> random.u32(..64)),
+                    2..64 => None,
+                    _ => Some(usual + random.u64(..5)),
+                };
+                queue.set(stream, times[stream]);
+                let least = times.iter().enumerate().filter_map(|(stream, &time)| Some((time?, stream))).min();
                 assert_eq!(queue.first(), least, "seed {seed}");
-                assert!((0..keys.len()).all(|stream| queue.has_ended(stream) == keys[stream].is_none()), "seed {seed}");
             }
         }
     }

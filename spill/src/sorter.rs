@@ -2,7 +2,6 @@
 
 use crate::budget::{RUN_BUFFER_BYTES, SORTER_BYTES};
 use crate::merge::Keyed;
-use crate::merge_queue::MergeKey;
 use crate::value_file::Run;
 use crate::{BlockFile, Extent, Merge, ValueFile};
 use std::io;
@@ -23,26 +22,6 @@ impl<T: Sortable> Keyed<SortKey> for T {
     #[inline]
     fn merge_key(&self) -> SortKey {
         self.key()
-    }
-}
-
-impl MergeKey for SortKey {
-    type Turn = (SortKey, usize);
-    const ENDED: Self::Turn = ((i64::MAX, i64::MAX, u64::MAX), usize::MAX);
-
-    #[inline]
-    fn turn(self, stream: usize) -> Self::Turn {
-        (self, stream)
-    }
-
-    #[inline]
-    fn key_and_stream(turn: Self::Turn) -> (Self, usize) {
-        turn
-    }
-
-    #[inline]
-    fn earlier(one: Self::Turn, other: Self::Turn) -> Self::Turn {
-        one.min(other)
     }
 }
 

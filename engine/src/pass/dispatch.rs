@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use tracemill_model::*;
-use tracemill_modules::Handler;
+use tracemill_modules::{Events, Handler};
 use tracemill_sdk::*;
 use tracemill_timeline::{Builder, Member};
 
@@ -24,11 +24,6 @@ pub struct Cursor<'a> {
     last_time: Nanos,
     /// By the reader's number for them.
     threads: Vec<Option<Location>>,
-}
-
-#[inline(always)]
-fn event<'a>(batch: &'a EventBatch, raw: &RawEvent, process: Location, thread: Location) -> Event<'a> {
-    Event::new(At { location: thread, time: raw.time }, process, raw.code, raw.tid, batch.payload(raw))
 }
 
 impl<'a> Cursor<'a> {
@@ -59,8 +54,6 @@ pub struct Dispatched {
 pub struct Dispatcher<'a> {
     set: &'a ModuleSet,
     modules: Vec<Box<dyn Handler>>,
-    /// The built-in ones come first.
-    first_of_users: usize,
     unclaimed: Unclaimed,
     /// Each file is read on a thread of its own.
     prefetches: bool,
@@ -74,8 +67,7 @@ impl<'a> Dispatcher<'a> {
             timeline.blame_module(entry);
             module
         });
-        let first_of_users = set.entries.partition_point(|entry| !entry.is_users);
-        Self { set, modules: modules.collect(), first_of_users, unclaimed: Unclaimed::default(), prefetches }
+        Self { set, modules: modules.collect(), unclaimed: Unclaimed::default(), prefetches }
     }
 
     /// Calls each module that reads this container, or every module.
@@ -132,50 +124,52 @@ impl<'a> Dispatcher<'a> {
     fn play_batch(&mut self, cursor: &mut Cursor, until: Nanos, timeline: &mut Builder) -> Option<Nanos> {
         let Cursor { ref batch, ref mut threads, process, container, .. } = *cursor;
         let codes = self.set.codes(container);
-        let rest = &batch.events[cursor.position..];
-        let count = match rest.last() {
-            Some(last) if last.time > until => rest.iter().take_while(|raw| raw.time <= until).count(),
-            _ => rest.len(),
-        };
-        cursor.position += count;
-        for raw in &rest[..count] {
-            timeline.tick(raw.time, Place::Byte(raw.offset));
-            let thread = match threads.get(raw.thread as usize) {
-                Some(&Some(thread)) if !timeline.has_ended(thread) => thread,
-                _ => *slot(threads, raw.thread as usize)
-                    .insert(self.start_thread(process, container, batch, raw, timeline)),
-            };
-            let module = codes.find(raw.code);
-            match module {
-                Some(module) => {
-                    timeline.hear_module(module >= self.first_of_users);
-                    self.modules[module].on_event(&event(batch, raw, process, thread), timeline)
+        let mut rest = &batch.events[cursor.position..];
+        let mut events = Events { all: &[], batch, process, threads };
+        while let Some(first) = rest.first().filter(|first| first.time <= until) {
+            let module = codes.find(first.code);
+            let more = rest[1..].iter().take_while(|raw| raw.time <= until && codes.find(raw.code) == module).count();
+            (events.all, rest) = rest.split_at(1 + more);
+            while let Some(raw) = events.all.first() {
+                timeline.tick(raw.time, Place::Byte(raw.offset));
+                if events.thread(raw).is_none_or(|thread| timeline.has_ended(thread)) {
+                    self.start_thread(&mut events, container, module, timeline);
                 }
-                None => self.unclaimed.count(raw, cursor.source.as_ref()),
-            }
-            if timeline.has_failed() {
-                module.into_iter().for_each(|module| timeline.blame_module(&self.set.entries[module]));
-                return Some(raw.time);
+                let mut played = 1;
+                match module {
+                    Some(module) => {
+                        timeline.hear_module(self.set.entries[module].is_users);
+                        played = self.modules[module].on_events(&events, timeline);
+                    }
+                    None => self.unclaimed.count(raw, cursor.source.as_ref()),
+                }
+                if timeline.has_failed() {
+                    module.into_iter().for_each(|module| timeline.blame_module(&self.set.entries[module]));
+                    return Some(raw.time);
+                }
+                events.all = &events.all[played..];
             }
         }
-        rest.get(count).map(|next| next.time)
+        cursor.position = batch.events.len() - rest.len();
+        rest.first().map(|next| next.time)
     }
 
+    /// That of the first event, which this module claims.
     #[cold]
     fn start_thread(
         &mut self,
-        process: Location,
+        events: &mut Events,
         container: Container,
-        batch: &EventBatch,
-        raw: &RawEvent,
+        module: Option<usize>,
         timeline: &mut Builder,
-    ) -> Location {
-        let claimant = self.set.codes(container).find(raw.code).map(|module| &self.set.entries[module].description);
+    ) {
+        let raw = &events.all[0];
+        let claimant = module.map(|module| &self.set.entries[module].description);
         let passive = claimant.is_some_and(|module| module.passive.iter().any(|codes| codes.contains(&raw.code)));
-        let thread = timeline.add_thread(process, if passive { 0 } else { raw.tid }, raw.time);
-        let event = event(batch, raw, process, thread);
+        let thread = timeline.add_thread(events.process, if passive { 0 } else { raw.tid }, raw.time);
+        *slot(events.threads, raw.thread as usize) = Some(thread);
+        let event = events.event(raw, thread);
         self.each(Some(container), timeline, |module, _, timeline| module.on_thread_start(&event, timeline));
-        thread
     }
 
     pub fn finish(mut self, timeline: &mut Builder) -> Dispatched {

@@ -99,6 +99,7 @@ impl Timeline for Builder<'_> {
         }
     }
 
+    #[inline(always)]
     fn push(&mut self, at: At, state: State) {
         self.on_stack(
             at,
@@ -126,6 +127,7 @@ impl Timeline for Builder<'_> {
         );
     }
 
+    #[inline(always)]
     fn leave(&mut self, at: At, state: State) {
         self.on_stack(
             at,
@@ -193,6 +195,7 @@ impl Timeline for Builder<'_> {
         }
     }
 
+    #[inline(always)]
     fn fact(&mut self, at: At, fact: Fact) {
         let fact = &fact;
         if matches!(fact, Fact::Command(_) | Fact::Fork { .. } | Fact::Dependency { .. }) {

@@ -299,9 +299,10 @@ impl<'a> Synchronisation<'a> {
 }
 
 impl FrameListener for Synchronisation<'_> {
+    #[inline(never)]
     fn frame_ends(&mut self, context: &mut Context, at: At) {
         self.set_role(context, at, SyncRole::None);
-        if !context.wants.waits && context.locations.top_mut(at.location).is_some_and(|top| top.open_wait == 0) {
+        if !context.wants.waits {
             return;
         }
         waits::end_open_wait(context, at);

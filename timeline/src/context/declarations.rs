@@ -42,6 +42,8 @@ pub struct Declarations<'a> {
     counters: FxHashMap<(Name, Name), Counter>,
     communicators: FxHashMap<(Name, Arc<[u32]>), Communicator>,
     paths: FxHashMap<(PathId, State), PathId>,
+    /// By state: the parent with which it was last looked for, and their path.
+    latest_paths: Vec<Option<(PathId, PathId)>>,
     /// The few states that call paths show as another.
     pub in_paths: FxHashMap<State, State>,
 }
@@ -63,6 +65,7 @@ impl<'a> Declarations<'a> {
             counters: FxHashMap::default(),
             communicators: FxHashMap::default(),
             paths: FxHashMap::default(),
+            latest_paths: Vec::new(),
             in_paths: FxHashMap::default(),
         }
     }
@@ -146,8 +149,17 @@ impl<'a> Declarations<'a> {
     }
 
     /// The path of a state under a parent. It is the parent, or an ancestor, if the state is folded.
+    #[inline(always)]
     pub fn path(&mut self, parent: PathId, state: State, diagnostics: &mut Diagnostics) -> PathId {
+        match self.latest_paths.get(state.index()) {
+            Some(&Some((latest_parent, path))) if latest_parent == parent => path,
+            _ => self.find_path(parent, state, diagnostics),
+        }
+    }
+
+    fn find_path(&mut self, parent: PathId, state: State, diagnostics: &mut Diagnostics) -> PathId {
         if let Some(&path) = self.paths.get(&(parent, state)) {
+            *slot(&mut self.latest_paths, state.index()) = Some((parent, path));
             return path;
         }
         if let Some(&shown) = self.in_paths.get(&state) {

@@ -19,6 +19,7 @@ pub struct Track {
     /// The time of its latest record, and of its latest change of stack.
     pub latest: Nanos,
     pub stack_time: Nanos,
+    pub last_mpi_call_end: Option<Nanos>,
     pub stack: Vec<Frame>,
     /// How often each state is in the frames that are too deep to search.
     pub deep_states: FxHashMap<State, u32>,
@@ -179,7 +180,11 @@ impl<'a> Locations<'a> {
     }
 
     /// Each process's, on its own clock.
-    pub fn recorded_milestones(&self) -> Vec<Milestones> {
+    pub fn recorded_milestones(&mut self) -> Vec<Milestones> {
+        for track in &self.tracks {
+            let last = &mut self.milestones[track.process().index()].last_call_end;
+            *last = track.last_mpi_call_end.max(*last);
+        }
         let recorded = self.milestones.iter().zip(self.clocks).map(|(own, clock)| {
             let [initialized, finalizing, last_call_end] =
                 [own.initialized, own.finalizing, own.last_call_end].map(|time| Some(clock.invert(time?)));

@@ -1,6 +1,7 @@
 //! The stack of states of each location.
 
 use crate::context::{Context, Frame};
+use rustc_hash::FxHashMap;
 use tracemill_model::{Anomaly, Args, Kind, PathId, limits};
 use tracemill_sdk::{At, State};
 
@@ -102,9 +103,16 @@ fn find_paths(context: &mut Context, at: At) -> [PathId; 2] {
 #[inline(always)]
 fn leave_top(context: &mut Context, listener: &mut impl FrameListener, at: At) {
     let At { location, time } = at;
-    let stack = &context.locations[location].stack;
-    if stack.last().is_some_and(|top| top.synchronises() || top.traits.mpi || stack.len() > SEARCHED_FRAMES) {
-        announce_leave(context, listener, at);
+    let track = &mut context.locations[location];
+    let Some(top) = track.stack.last() else { return };
+    if top.traits.mpi {
+        track.last_mpi_call_end = Some(time);
+    }
+    if track.stack.len() > SEARCHED_FRAMES {
+        uncount_deep_frame(&mut track.deep_states, top.state);
+    }
+    if top.synchronises() {
+        listener.frame_ends(context, at);
     }
     let stack = &mut context.locations[location].stack;
     let Some(Frame { state, path, start, inner, recursive, folded_from, .. }) = stack.pop() else { return };
@@ -114,21 +122,9 @@ fn leave_top(context: &mut Context, listener: &mut impl FrameListener, at: At) {
     context.stream.emit(time, location, || Kind::Leave { state, path, start, inner, recursive, folded_from });
 }
 
-/// Tells all that keeps track of the top frame that it ends.
-#[inline(never)]
-fn announce_leave(context: &mut Context, listener: &mut impl FrameListener, at: At) {
-    let track = &mut context.locations[at.location];
-    let Some(top) = track.stack.last() else { return };
-    let is_mpi = top.traits.mpi;
-    if track.stack.len() > SEARCHED_FRAMES {
-        track.deep_states.entry(top.state).and_modify(|count| *count -= 1);
-    }
-    if top.synchronises() {
-        listener.frame_ends(context, at);
-    }
-    if is_mpi {
-        context.locations.milestones_of(at.location).last_call_end = Some(at.time);
-    }
+#[cold]
+fn uncount_deep_frame(deep_states: &mut FxHashMap<State, u32>, state: State) {
+    deep_states.entry(state).and_modify(|count| *count -= 1);
 }
 
 /// Leaves the top frame unless it is a background, and says whether it did.

@@ -103,7 +103,8 @@ impl<'a> LogMatcher<'a> {
             }
             anyhow::Ok(())
         };
-        let longest_turn = if processes.len() > LOGS_THAT_FIT_THE_CACHE { LONG_TURN } else { 1 };
+        let takes_long_turns = processes.len() > LOGS_THAT_FIT_THE_CACHE;
+        let mut entries = 0;
         let mut ends = &self.ends[..];
         while let Some((now, log)) = logs.first() {
             let process = processes[log];
@@ -115,9 +116,10 @@ impl<'a> LogMatcher<'a> {
                 end_process(context, &mut matcher, *end);
                 ends = later;
             }
-            logs.take_entries(
+            entries += 1;
+            logs.take_entry(
                 log,
-                longest_turn,
+                takes_long_turns && entries % LONG_TURN != 0,
                 #[inline(always)]
                 |entry, position| {
                     context.diagnostics.go_to(position);

@@ -4,8 +4,8 @@ use super::Retiming;
 use tracemill_model::Renumbering;
 use tracemill_sdk::Nanos;
 
-/// An item takes fewer bytes than one byte can count, so no position needs a check. The rest is for a last word.
-pub const WINDOW: usize = 256 + 8;
+/// No item is longer. The compiler can tell, and so checks few positions.
+pub const WINDOW: usize = 256;
 /// How [`Writer::number`] writes 0.
 const ZERO: u8 = 1;
 const LARGE: u8 = u8::MAX;
@@ -21,7 +21,7 @@ pub struct Latest {
 
 pub struct Writer<'a> {
     pub bytes: &'a mut [u8; WINDOW],
-    pub length: u8,
+    pub length: usize,
     pub latest: &'a mut Latest,
 }
 
@@ -33,8 +33,8 @@ impl Writer<'_> {
 
     #[inline(always)]
     fn word(&mut self, word: u64, length: u32) {
-        self.bytes[usize::from(self.length)..][..8].copy_from_slice(&word.to_le_bytes());
-        self.length = self.length.wrapping_add(length as u8);
+        self.bytes[self.length..][..8].copy_from_slice(&word.to_le_bytes());
+        self.length += length as usize;
     }
 
     /// Its lowest set bit tells how many bytes it takes, so no branch depends on that. Times vary too much to predict it.
@@ -65,7 +65,7 @@ impl Writer<'_> {
 
 pub struct Reader<'a> {
     pub bytes: &'a [u8; WINDOW],
-    pub position: u8,
+    pub position: usize,
     pub latest: &'a mut Latest,
     pub ids: &'a Renumbering,
     pub retiming: &'a Retiming,
@@ -76,14 +76,8 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     #[inline(always)]
     pub fn byte(&mut self) -> u8 {
-        self.word(1) as u8
-    }
-
-    #[inline(always)]
-    pub fn word(&mut self, length: u32) -> u64 {
-        let word = self.bytes[usize::from(self.position)..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
-        self.position = self.position.wrapping_add(length as u8);
-        word
+        self.position += 1;
+        self.bytes[self.position - 1]
     }
 
     /// `None` for 0, for which most callers have a shorter way.
@@ -91,16 +85,19 @@ impl Reader<'_> {
     pub fn number(&mut self) -> Option<u64> {
         /// By the number of bytes after the first.
         const MASKS: [u64; 8] = [0xff, !0 >> 48, !0 >> 40, !0 >> 32, !0 >> 24, !0 >> 16, !0 >> 8, !0];
-        let word = self.word(1);
-        match word as u8 {
-            ZERO => None,
-            0 => Some(self.word(8)),
-            first => {
-                let more_bytes = first.trailing_zeros();
-                self.word(more_bytes);
-                Some((word & MASKS[more_bytes as usize]) >> 1 >> more_bytes)
-            }
+        let first = self.byte();
+        if first == ZERO {
+            return None;
         }
+        let word_at =
+            |position: usize| self.bytes[position..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+        let more_bytes = first.trailing_zeros() as usize;
+        let number = match MASKS.get(more_bytes) {
+            Some(mask) => (word_at(self.position - 1) & mask) >> 1 >> more_bytes,
+            None => word_at(self.position),
+        };
+        self.position += more_bytes;
+        Some(number)
     }
 
     #[inline(always)]

@@ -8,11 +8,12 @@ use crate::context::SourcePosition;
 use crate::process::communication::Entry;
 use std::io;
 use tracemill_model::{Kind, Record, Renumbering};
-use tracemill_sdk::{Arg, Nanos};
+use tracemill_sdk::{Arg, Location, Nanos};
 use tracemill_spill::MergeQueue;
 use tracemill_spill::budget::STREAMS_READ_BYTES;
 
-const RECORDS_IN_BATCH: usize = 4096;
+/// Each batch may have to wake another thread, which costs as much as a thousand records.
+const RECORDS_IN_BATCH: usize = 1 << 14;
 /// Only damage puts more at one time. Receives beyond these come after their calls.
 const MOST_TIES: usize = 1 << 18;
 
@@ -88,41 +89,38 @@ impl<'a> Merged<'a> {
         self.turns.first()
     }
 
-    /// Reads a stream's next item, and more for as long as `goes_on` says so. That is told whether the next one has the same
-    /// time, and its variant.
+    /// Lets `take` read a stream's next item. The stream keeps its turn if `goes_on` says so, which is told whether the item
+    /// after that has the same time, and its variant.
     #[inline(always)]
-    fn take_turn(
+    fn take_item(
         &mut self,
         index: usize,
-        mut take: impl FnMut(&mut Reader),
-        mut goes_on: impl FnMut(bool, u8) -> bool,
+        take: impl FnOnce(&mut Reader),
+        goes_on: impl FnOnce(bool, u8) -> bool,
     ) -> io::Result<()> {
         let cursor = &mut self.cursors[index];
-        loop {
-            let Some(bytes) = cursor.buffer.get(cursor.position..).and_then(<[u8]>::first_chunk) else {
-                cursor.fill(self.buffer_size)?;
-                continue;
-            };
-            let Input { ids, retiming, .. } = cursor.input;
-            let mut from = Reader { bytes, position: 0, latest: &mut cursor.latest, ids, retiming, time: cursor.time };
-            take(&mut from);
-            let step = from.number();
-            cursor.position += usize::from(from.position);
-            if cursor.position > cursor.end {
-                cursor.buffer = Vec::new();
-                self.turns.set(index, None);
-                return Ok(());
-            }
-            let next_variant = from.byte();
-            if let Some(step) = step {
-                cursor.latest.time = cursor.latest.time.wrapping_add(step);
-                cursor.time = retiming.apply(cursor.latest.time);
-            }
-            if !goes_on(step.is_none(), next_variant) {
-                self.turns.set(index, Some(cursor.time));
-                return Ok(());
-            }
+        if cursor.buffer.len() < cursor.position + WINDOW {
+            cursor.fill(self.buffer_size)?;
         }
+        let bytes = cursor.buffer[cursor.position..].first_chunk().expect("a filled buffer holds a window");
+        let Input { ids, retiming, .. } = cursor.input;
+        let mut from = Reader { bytes, position: 0, latest: &mut cursor.latest, ids, retiming, time: cursor.time };
+        take(&mut from);
+        let step = from.number();
+        cursor.position += from.position;
+        let next_variant = from.byte();
+        if cursor.position > cursor.end {
+            cursor.buffer = Vec::new();
+            self.turns.set(index, None);
+            return Ok(());
+        } else if let Some(step) = step {
+            cursor.latest.time = cursor.latest.time.wrapping_add(step);
+            cursor.time = retiming.apply(cursor.latest.time);
+        }
+        if !goes_on(step.is_none(), next_variant) {
+            self.turns.set(index, Some(cursor.time));
+        }
+        Ok(())
     }
 
     /// Puts the next records into an empty batch, and says whether there were any.
@@ -133,27 +131,27 @@ impl<'a> Merged<'a> {
                 || !arguments.is_empty()
                 || (batch.len() < MOST_TIES && batch[batch.len() - 1].time == time))
         {
-            let mut room = MOST_TIES;
-            self.take_turn(
+            self.take_item(
                 index,
                 #[inline(always)]
                 |from| read_record(from, &mut arguments, batch),
-                |is_tie, _| is_tie && take_one(&mut room),
+                |is_tie, _| is_tie,
             )?;
         }
         ties::put_in_order(batch);
         Ok(!batch.is_empty())
     }
 
-    /// Hands a stream's next entry to `take`. Collectives match the same in any order, so up to `most` go in one turn.
+    /// Hands a stream's next entry to `take`. Collectives match the same in any order, so the stream keeps its turn for one
+    /// if it `may_run_ahead`.
     #[inline(always)]
-    pub(crate) fn take_entries(
+    pub(crate) fn take_entry(
         &mut self,
         index: usize,
-        mut most: usize,
-        mut take: impl FnMut(Entry, SourcePosition),
+        may_run_ahead: bool,
+        take: impl FnOnce(Entry, SourcePosition),
     ) -> io::Result<()> {
-        self.take_turn(
+        self.take_item(
             index,
             #[inline(always)]
             |from| {
@@ -163,15 +161,9 @@ impl<'a> Merged<'a> {
                     |entry, from| take(entry, Usual::get(from)),
                 )
             },
-            |_, next| take_one(&mut most) && next == EntryTag::Collective as u8,
+            |_, next| may_run_ahead && next == EntryTag::Collective as u8,
         )
     }
-}
-
-/// Says whether any is left then.
-fn take_one(count: &mut usize) -> bool {
-    *count -= 1;
-    *count > 0
 }
 
 /// `arguments` gathers the pieces that come before a record.
@@ -179,17 +171,19 @@ fn take_one(count: &mut usize) -> bool {
 fn read_record(from: &mut Reader, arguments: &mut Vec<u8>, out: &mut Vec<Record>) {
     if let [ARGUMENTS, length, ref rest @ ..] = *from.bytes {
         arguments.extend_from_slice(&rest[..length.into()]);
-        from.position = 2 + length;
+        from.position = 2 + usize::from(length);
         return;
     }
+    let put = Record::append(out, from.time, Location(0));
     KindTag::read(
         from,
         #[inline(always)]
-        |kind, from| Record::append(out, from.time, Usual::get(from))(kind),
+        |kind, _| put(kind),
     );
+    let Some(Record { location, kind, .. }) = out.last_mut() else { return };
+    *location = Usual::get(from);
     if !arguments.is_empty()
-        && let Some(Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. }) =
-            out.last_mut().map(|record| &mut record.kind)
+        && let Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } = kind
     {
         let mut list: Vec<Arg> = postcard::from_bytes(arguments).expect("a stream has the bytes that were written");
         list.iter_mut().for_each(|(name, _)| *name = from.ids[*name]);

@@ -52,7 +52,7 @@ impl<'a> Streams<'a> {
         let (mut out, length) = self.begin_item(address, time);
         Usual::put(what, &mut out);
         Usual::put(place, &mut out);
-        *length += usize::from(out.length);
+        *length += out.length;
     }
 
     #[inline(never)]
@@ -62,8 +62,8 @@ impl<'a> Streams<'a> {
             let (mut out, length) = self.begin_item(address, time);
             out.byte(ARGUMENTS);
             out.byte(piece.len() as u8);
-            out.bytes[out.length.into()..][..piece.len()].copy_from_slice(piece);
-            *length += usize::from(out.length) + piece.len();
+            out.bytes[out.length..][..piece.len()].copy_from_slice(piece);
+            *length += out.length + piece.len();
         }
     }
 

@@ -37,6 +37,7 @@ impl Counts {
         self.merge(Count { site, waits, waited: waits.wrapping_mul(each as i64) });
     }
 
+    #[inline(always)]
     fn merge(&mut self, more: Count) {
         match self.0.binary_search_by_key(&more.site, |count| count.site) {
             Ok(index) => {
@@ -225,15 +226,19 @@ impl Excesses {
         let is_new_stretch = std::mem::replace(&mut runs.last_stretch, thread.stretch) != thread.stretch;
         let position = if item == UNATTRIBUTED { 0 } else { items.all[item as usize].path.index() + 1 };
         let at_sites = slot(&mut self.by_path, position);
+        let mut index = 0;
         for &Count { site, waits, waited } in thread.counts.0.iter().filter(|count| count.waits != 0) {
             let count = waits as f64;
             if item == UNATTRIBUTED && waits > 0 {
                 *self.most_unattributed.entry(site).or_default() += (count * time).min(waited.unsigned_abs() as f64);
             }
-            let index = at_sites.binary_search_by_key(&site, |&(site, _)| site).unwrap_or_else(|index| {
+            // Both lists are sorted by site, so each search goes on from the one before.
+            while at_sites.get(index).is_some_and(|&(other, _)| other < site) {
+                index += 1;
+            }
+            if at_sites.get(index).is_none_or(|&(other, _)| other != site) {
                 at_sites.insert(index, (site, Excess::default()));
-                index
-            });
+            }
             let (_, excess) = &mut at_sites[index];
             excess.time += count * time;
             if !self.sites_of_crews.is_empty() && self.sites_of_crews.contains(&site) {

@@ -43,18 +43,28 @@ pub fn gains(
     findings: &Findings,
     steps: &mut Steps,
     pools: &Pools,
-    mut scenarios: impl Iterator<Item = Scenario>,
+    scenarios: impl Iterator<Item = Scenario>,
 ) -> io::Result<Vec<f64>> {
     let mut gains = Vec::new();
-    loop {
-        let batch = Vec::from_iter(scenarios.by_ref().take(LANES - 1));
-        if batch.is_empty() {
-            return Ok(gains);
+    let mut batch = Vec::new();
+    let mut positions = Vec::new();
+    let mut scenarios = scenarios.peekable();
+    while let Some(scenario) = scenarios.next() {
+        // One that changes nothing gains nothing, and takes no lane.
+        if scenario.iter().any(|&factor| factor != 1.0) {
+            batch.push(scenario);
+            positions.push(gains.len());
         }
+        gains.push(0.0);
         // The last lane is the run as it was.
-        let ends = replay(catalog, findings, steps, pools, &batch)?;
-        gains.extend(ends[..batch.len()].iter().map(|end| ends[LANES - 1] - end));
+        if batch.len() == LANES - 1 || (scenarios.peek().is_none() && !batch.is_empty()) {
+            let ends = replay(catalog, findings, steps, pools, &std::mem::take(&mut batch))?;
+            for (position, end) in positions.drain(..).zip(ends) {
+                gains[position] = ends[LANES - 1] - end;
+            }
+        }
     }
+    Ok(gains)
 }
 
 fn replay(

@@ -255,7 +255,7 @@ impl Steps {
         self.journal.push(step.encode(location));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, location: Location, item: ItemId, time: Nanos) {
         if time > 0 {
             self.push(location, Step::Run { item, time, samples: 0, visits: 0 });
@@ -271,7 +271,7 @@ impl Steps {
     }
 
     /// A stretch of work in a frame, of which `serial` was serial.
-    #[inline]
+    #[inline(always)]
     pub fn work(&mut self, items: &mut Items, frame: ItemId, next: PathId, time: Nanos, serial: Nanos) {
         let location = items.get(frame).location;
         let frame_path = items.get(frame).path;
@@ -282,31 +282,38 @@ impl Steps {
             _ => serial as f64 / time as f64,
         };
         let mut group = 0;
-        self.stretches.close(location, frame_path, next, time, |piece| {
-            let step = match piece {
-                Piece::Timed { path, time, samples, visits } => {
-                    let item = if path == frame_path { frame } else { items.id(location, path) };
-                    items.get(item).serial += time as f64 * serial_share;
-                    Step::Run { item, time, samples, visits }
-                }
-                Piece::Pooled { pool, time } => {
-                    *slot(&mut self.serial_in_pools, pool as usize) += time as f64 * serial_share;
-                    // Two lengths to each doubling.
-                    let length = time.max(1).pow(2).ilog2();
-                    group = *self.group_ids.entry((pool, length)).or_insert_with(|| {
-                        self.groups.push(pool);
-                        self.groups.len() as GroupId - 1
-                    });
-                    Step::RunPooled { group, time }
-                }
-                Piece::PoolSample { pool, path } => {
-                    let item = items.id(location, path);
-                    *self.group_samples.entry((group, item)).or_default() += 1;
-                    Step::Sample { item, pool }
-                }
-            };
-            self.journal.push(step.encode(location));
-        });
+        self.stretches.close(
+            location,
+            frame_path,
+            next,
+            time,
+            #[inline(always)]
+            |piece| {
+                let step = match piece {
+                    Piece::Timed { path, time, samples, visits } => {
+                        let item = if path == frame_path { frame } else { items.id(location, path) };
+                        items.get(item).serial += time as f64 * serial_share;
+                        Step::Run { item, time, samples, visits }
+                    }
+                    Piece::Pooled { pool, time } => {
+                        *slot(&mut self.serial_in_pools, pool as usize) += time as f64 * serial_share;
+                        // Two lengths to each doubling.
+                        let length = time.max(1).pow(2).ilog2();
+                        group = *self.group_ids.entry((pool, length)).or_insert_with(|| {
+                            self.groups.push(pool);
+                            self.groups.len() as GroupId - 1
+                        });
+                        Step::RunPooled { group, time }
+                    }
+                    Piece::PoolSample { pool, path } => {
+                        let item = items.id(location, path);
+                        *self.group_samples.entry((group, item)).or_default() += 1;
+                        Step::Sample { item, pool }
+                    }
+                };
+                self.journal.push(step.encode(location));
+            },
+        );
     }
 
     pub fn mark(&mut self, location: Location, set: CulpritSet, time: Nanos, is_lasting: bool) {

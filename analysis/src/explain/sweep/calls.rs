@@ -42,7 +42,7 @@ struct CallSite {
 
 #[derive(Default)]
 pub struct CountedCalls {
-    threads: Vec<Location>,
+    followed_threads: usize,
     ids: FxHashMap<(Location, PathId, Option<SourceLine>), CounterId>,
     sites: Vec<CallSite>,
 }
@@ -56,9 +56,6 @@ impl CountedCalls {
         line: Option<SourceLine>,
         now: Nanos,
     ) -> Option<CounterId> {
-        if !self.threads.contains(&thread) {
-            (self.threads.len() < FOLLOWED_THREADS).then(|| self.threads.push(thread))?;
-        }
         if let Some(&known) = self.ids.get(&(thread, path, line)) {
             return Some(known);
         }
@@ -90,10 +87,14 @@ impl Sweep {
         line: Option<SourceLine>,
         may_be_meeting: bool,
     ) {
-        let counter =
-            if may_be_meeting { self.counted_calls.counter_for(location, path, line, self.now) } else { None };
+        let thread = &mut self.threads[location.index()];
+        if may_be_meeting && !thread.is_followed && self.counted_calls.followed_threads < FOLLOWED_THREADS {
+            self.counted_calls.followed_threads += 1;
+            thread.is_followed = true;
+        }
+        let is_counted = may_be_meeting && thread.is_followed;
+        let counter = if is_counted { self.counted_calls.counter_for(location, path, line, self.now) } else { None };
         if line.is_some() || counter.is_some() {
-            let thread = &mut self.threads[location.index()];
             thread.call = Some(OpenCall { depth: thread.stack.len(), since: self.now, path, line, counter });
         }
     }

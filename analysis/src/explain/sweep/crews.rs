@@ -77,7 +77,7 @@ impl Sweep {
     /// Makes a track part of a crew, if its process's workers are such.
     #[inline]
     pub(super) fn enlist(&mut self, catalog: &Catalog, track: Location) {
-        let workers = catalog.workers_at(track);
+        let workers = if self.has_crews { catalog.workers_at(track) } else { Workers::Threads };
         if workers != Workers::Threads && self.threads[track.index()].place.is_none() {
             self.add_to_crew(catalog, track, workers);
         }

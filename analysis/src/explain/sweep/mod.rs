@@ -77,6 +77,7 @@ pub struct Sweep {
     counted_calls: calls::CountedCalls,
     starts: super::runtimes::Starts,
     late_starts: Vec<pools::LateStart>,
+    has_crews: bool,
     crews: Vec<Crew>,
     /// By the location of a device or a process, the position of its crew.
     crew_at: FxHashMap<Location, usize>,
@@ -125,9 +126,9 @@ impl Sweep {
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         if self.threads.is_empty() {
             self.cores.learn_machine(catalog);
-            let has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
-            self.blames_all |= has_crews;
-            self.graph.direct = has_crews.then(WaitGraph::default);
+            self.has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
+            self.blames_all |= self.has_crews;
+            self.graph.direct = self.has_crews.then(WaitGraph::default);
         }
         self.process_of.extend(catalog.locations[self.threads.len()..].iter().map(|info| info.process_location));
         self.threads.resize_with(catalog.locations.len(), Thread::default);
@@ -138,13 +139,12 @@ impl Sweep {
 
     #[inline(always)]
     fn add_one(&mut self, catalog: &Catalog, record: &Record) {
-        let time = record.time.max(self.window.start).min(self.window.end);
-        if time > self.now || self.unused_sets.len() > MOST_UNFREED_SETS {
-            self.advance(time.max(self.now));
+        if record.time > self.now || self.unused_sets.len() > MOST_UNFREED_SETS {
+            self.advance(record.time.min(self.window.end).max(self.now));
         }
         let location = record.location;
-        let is_in_window = time == record.time;
-        if self.threads[location.index()].is_stalled {
+        let is_in_window = record.time == self.now;
+        if self.rests.has_stalls && self.threads[location.index()].is_stalled {
             self.end_stall_at(catalog, record);
         }
         match record.kind {
@@ -266,7 +266,7 @@ impl Sweep {
                 }
             }
         }
-        if self.threads[location.index()].has_spun {
+        if self.rests.has_stalls && self.threads[location.index()].has_spun {
             self.resume_spin(location);
         }
         if let Some(map) = &mut self.wait_map {
@@ -316,7 +316,11 @@ impl Sweep {
         self.threads[location.index()].active_until = active_until;
     }
 
+    #[inline]
     fn advance(&mut self, time: Nanos) {
+        if time == self.now && self.unused_sets.len() <= MOST_UNFREED_SETS {
+            return;
+        }
         while let Some(thread) = self.overdue.pop() {
             self.charge_blame(thread);
         }
@@ -356,7 +360,7 @@ impl Sweep {
         self.threads[location.index()].stretch = Stretch { frame, has_left: false };
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, location: Location, [path, full_path]: [PathId; 2], class: TimeClass) -> ItemId {
         let account = self.accounts.id(location, path);
         let item = if full_path == path { self.item_of(account) } else { self.items.id(location, full_path) };
@@ -409,38 +413,42 @@ impl Sweep {
     }
 
     fn charge_elapsed(&mut self, location: Location, next: PathId) {
-        let thread = &self.threads[location.index()];
-        let set = thread.waiting.map(|waiting| waiting.set);
-        self.remember(Change::Location { location: location.0, account: thread.account(), set });
-        self.trace(location, next, None);
-        self.charge_time(location);
-        self.charge_blame(location.0);
-    }
-
-    #[inline]
-    fn charge_time(&mut self, location: Location) {
         let thread = &mut self.threads[location.index()];
+        if let Some(history) = self.history.as_mut().filter(|_| self.now > self.window.start) {
+            let set = thread.waiting.map(|waiting| waiting.set);
+            history.record(self.now, Change::Location { location: location.0, account: thread.account(), set });
+        }
         let mut elapsed = self.now - std::mem::replace(&mut thread.since, self.now);
-        let Some(class) = thread.time_class() else { return };
-        let account = self.accounts.get(thread.account());
-        if let Some(waiting) = &mut thread.waiting {
-            let blocked = self.sets.at(waiting.set, self.now).blocked;
-            let waited = blocked - std::mem::replace(&mut waiting.blocked, blocked);
-            let start = self.now - elapsed;
-            account.add_wait(waiting.kind, waited, waiting.counts);
-            if let Some(map) = self.wait_map.as_mut().filter(|_| waiting.counts) {
-                map.add(location, waiting.kind, start..start + waited);
+        if let Some((class, &top)) = thread.time_class().zip(thread.stack.last()) {
+            let account = self.accounts.get(top.account);
+            if let Some(waiting) = &mut thread.waiting {
+                let blocked = self.sets.at(waiting.set, self.now).blocked;
+                let waited = blocked - std::mem::replace(&mut waiting.blocked, blocked);
+                let start = self.now - elapsed;
+                account.add_wait(waiting.kind, waited, waiting.counts);
+                if let Some(map) = self.wait_map.as_mut().filter(|_| waiting.counts) {
+                    map.add(location, waiting.kind, start..start + waited);
+                }
+                if thread.place.is_some() && waiting.counts && waiting.kind.is_communication() {
+                    self.devices.add_wait(
+                        self.process_of[location.index()],
+                        location,
+                        waiting.kind,
+                        start..start + waited,
+                    );
+                }
+                elapsed -= waited;
             }
-            if thread.place.is_some() && waiting.counts && waiting.kind.is_communication() {
-                self.devices.add_wait(self.process_of[location.index()], location, waiting.kind, start..start + waited);
+            match class {
+                TimeClass::Useful => account.useful += elapsed,
+                TimeClass::Overhead => account.overhead += elapsed,
+                TimeClass::Untraced => account.untraced += elapsed,
+                TimeClass::Resting(kind) => account.add_wait(kind, elapsed, false),
             }
-            elapsed -= waited;
+            if thread.traced_at < self.now {
+                self.write_steps(location, top, next, None, 0);
+            }
         }
-        match class {
-            TimeClass::Useful => account.useful += elapsed,
-            TimeClass::Overhead => account.overhead += elapsed,
-            TimeClass::Untraced => account.untraced += elapsed,
-            TimeClass::Resting(kind) => account.add_wait(kind, elapsed, false),
-        }
+        self.charge_blame(location.0);
     }
 }

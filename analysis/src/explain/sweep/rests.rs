@@ -30,6 +30,8 @@ pub struct Stop {
 
 #[derive(Default)]
 pub struct Rests {
+    /// Some thread has stalled or spun. Until then, no record has to be looked at for that.
+    pub has_stalls: bool,
     /// By path, whether it has a state of the class `wait`.
     has_wait: Vec<bool>,
     /// The paths that end in such a state, by their caller and its name.
@@ -108,6 +110,7 @@ impl Sweep {
     }
 
     pub(super) fn begin_stall(&mut self, location: Location, path: PathId, kind: WaitKind) {
+        self.rests.has_stalls = true;
         let thread = &self.threads[location.index()];
         let seems_to_work = matches!(thread.time_class(), Some(TimeClass::Useful | TimeClass::Untraced));
         if seems_to_work && thread.may_be_busy && thread.waiting.is_none() {
@@ -196,6 +199,7 @@ impl Sweep {
     }
 
     /// A sleep stands on its thread's path under its own name. Time that is blocked for an unknown reason is unattributed.
+    #[inline(never)]
     pub(super) fn trace_rest(&mut self, location: Location, top: Frame, kind: WaitKind, time: Nanos, depth: u32) {
         let serves = self.threads[location.index()].serves;
         let polls =

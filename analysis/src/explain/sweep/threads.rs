@@ -137,6 +137,8 @@ pub struct Thread {
     pub is_stalled: bool,
     pub has_spun: bool,
     pub stretch: Stretch,
+    /// Its calls are counted.
+    pub is_followed: bool,
     pub call: Option<OpenCall>,
 }
 

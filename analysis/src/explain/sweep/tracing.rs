@@ -132,14 +132,29 @@ impl Sweep {
     #[inline(always)]
     fn trace_within(&mut self, location: Location, next: PathId, ending: Option<Culprit>, depth: u32) -> bool {
         let thread = &self.threads[location.index()];
-        let Some(&top) = thread.stack.last() else { return false };
-        if thread.traced_at < self.now {
-            self.write_steps(location, top, next, ending, depth);
+        let is_alive = !thread.stack.is_empty();
+        if is_alive && thread.traced_at < self.now {
+            self.catch_up(location, next, ending, depth);
         }
-        true
+        is_alive
     }
 
-    fn write_steps(&mut self, location: Location, top: Frame, next: PathId, ending: Option<Culprit>, depth: u32) {
+    #[inline(never)]
+    fn catch_up(&mut self, location: Location, next: PathId, ending: Option<Culprit>, depth: u32) {
+        if let Some(&top) = self.threads[location.index()].stack.last() {
+            self.write_steps(location, top, next, ending, depth);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn write_steps(
+        &mut self,
+        location: Location,
+        top: Frame,
+        next: PathId,
+        ending: Option<Culprit>,
+        depth: u32,
+    ) {
         let thread = &mut self.threads[location.index()];
         let elapsed = self.now - std::mem::replace(&mut thread.traced_at, self.now);
         let serial_time = self.groups.serial_time(Location(thread.group), self.now);

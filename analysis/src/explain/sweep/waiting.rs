@@ -71,6 +71,9 @@ impl Sweep {
             _ => {}
         }
         let waits = &mut self.threads[location.index()].waits;
+        if waits.is_empty() {
+            return waits.extend(std::iter::once_with(|| (wait, None)));
+        }
         let position = waits.partition_point(|other| other.0.depth < wait.depth);
         let Some((first, multiple)) = waits.get_mut(position).filter(|other| other.0.depth == wait.depth) else {
             return waits.insert(position, (wait, None));

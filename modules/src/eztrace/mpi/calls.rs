@@ -104,11 +104,13 @@ impl Calls {
         self.states[call as usize]
     }
 
+    #[inline(always)]
     pub fn enter(&mut self, timeline: &mut dyn Timeline, at: At, call: Call) {
         self.count(call);
         timeline.push(at, self.state(call));
     }
 
+    #[inline(always)]
     pub fn leave(&self, timeline: &mut dyn Timeline, at: At, call: Call) {
         timeline.leave(at, self.state(call));
     }

@@ -79,6 +79,7 @@ impl Mpi {
         Some(())
     }
 
+    #[inline(always)]
     fn collective(&mut self, code: u64, event: &Event, timeline: &mut dyn Timeline) -> Option<()> {
         let at = event.at;
         let ends = code >= MPI_BCAST_END;
@@ -183,6 +184,7 @@ impl Module for Mpi {
         }
     }
 
+    #[inline(always)]
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
         let is_follow_up = matches!(event.code, MPI_COMMUNICATOR_MEMBER | MPI_FOLLOW_UP);
         let whole = if is_follow_up || self.threads.of(event.at.location).expected.is_some() {

@@ -19,12 +19,15 @@ fn call_of_request(code: u64) -> Call {
 }
 
 impl Mpi {
-    pub(super) fn send(&mut self, timeline: &mut dyn Timeline, event: &Event, bytes: u64, address: Address) {
-        if let Some(envelope) = self.communicators.envelope(timeline, event.process, address, false) {
-            timeline.fact(event.at, Fact::Send { request: None, envelope, bytes: length(bytes), stamped_late: false });
-        }
+    /// Says whether there is a message.
+    #[inline(always)]
+    pub(super) fn send(&mut self, timeline: &mut dyn Timeline, event: &Event, bytes: u64, address: Address) -> bool {
+        let Some(envelope) = self.communicators.envelope(timeline, event.process, address, false) else { return false };
+        timeline.fact(event.at, Fact::Send { request: None, envelope, bytes: length(bytes), stamped_late: false });
+        true
     }
 
+    #[inline(always)]
     fn post_receive(&mut self, timeline: &mut dyn Timeline, event: &Event, address: Address) {
         if let Some(envelope) = self.communicators.envelope(timeline, event.process, address, true) {
             timeline.fact(event.at, Fact::Post { request: None, envelope: Some(envelope) });
@@ -43,16 +46,10 @@ impl Mpi {
             MPI_SENDRECV_REPLACE_BEGIN | MPI_SENDRECV_REPLACE_END => Call::SendrecvReplace,
             _ => Call::Recv,
         };
-        if matches!(
-            code,
-            MPI_SEND_END
-                | MPI_BSEND_END
-                | MPI_SSEND_END
-                | MPI_RSEND_END
-                | MPI_SENDRECV_END
-                | MPI_SENDRECV_REPLACE_END
-                | MPI_RECV_END
-        ) {
+        if matches!(code, MPI_SEND_END | MPI_BSEND_END | MPI_SSEND_END | MPI_RSEND_END) {
+            self.calls.leave(timeline, at, call);
+            return Some(());
+        } else if matches!(code, MPI_SENDRECV_END | MPI_SENDRECV_REPLACE_END | MPI_RECV_END) {
             timeline.fact(at, Fact::Complete { request: None, received: None });
             self.calls.leave(timeline, at, call);
             if matches!(code, MPI_SENDRECV_END | MPI_SENDRECV_REPLACE_END) {
@@ -64,7 +61,10 @@ impl Mpi {
         let [bytes, peer, tag, handle] = event.words()?;
         if code <= MPI_RSEND_END {
             self.calls.add_bytes(call, length(bytes));
-            self.send(timeline, event, bytes, Address { peer, tag, handle });
+            if !self.send(timeline, event, bytes, Address { peer, tag, handle }) {
+                // The call is then known to wait for nobody.
+                timeline.fact(at, Fact::Complete { request: None, received: None });
+            }
         } else {
             self.post_receive(timeline, event, Address { peer, tag, handle });
         }

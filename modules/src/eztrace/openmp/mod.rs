@@ -126,6 +126,7 @@ impl Module for OpenMp {
         Self { states, regions: Regions::new(&states), held: HeldLocks::default(), tasks: PerLocation::default() }
     }
 
+    #[inline(always)]
     fn event(&mut self, event: &Event, timeline: &mut dyn Timeline) -> Outcome {
         let at = event.at;
         let (lock, kind) = CRITICAL;

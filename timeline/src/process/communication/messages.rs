@@ -110,7 +110,8 @@ impl OwnMessages {
         let is_open = context.wants.waits && (blocks || request.is_some());
         let sent = Sent { ordinal, at, entered, channel, bytes, stamped_late, is_open };
         out.take(context, process, Entry::Send(sent));
-        blocks.then_some(SyncRole::BlockingSend { ordinal, to })
+        let is_end_wanted = is_open || context.topics.meet(Topics::ENDED_SENDS);
+        (blocks && is_end_wanted).then_some(SyncRole::BlockingSend { ordinal, to })
     }
 
     /// A send that was posted at this time is complete.
