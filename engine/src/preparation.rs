@@ -21,11 +21,12 @@ pub fn prepare<'a>(run: &'a Run, asked: Option<(Job, &mut Sinks)>, options: &Opt
     let team = run.options.team();
     let (job, sinks) = asked.unzip();
     let mut job = team.broadcast(job)?.context("rank 0 of this job runs another command")?;
+    job.options = options.clone();
     let folder = &Arc::new(Folder::new(team.cluster.and(job.folder.clone())));
     let mut survey = Survey::new(run);
     let needs_survey = survey.is_needed(run, sinks.as_ref().is_some_and(|sinks| sinks.explain.is_some()));
     let scan = |shards: usize, job: &Job, corrections: &[Clock], sinks: Option<&mut Sinks>| {
-        shards::scan(run, shards, job.clone(), options, run.shifted_to_origin(corrections), folder, sinks)
+        shards::scan(run, shards, job.clone(), run.shifted_to_origin(corrections), folder, sinks)
     };
     let mut shards = 1;
     let divided = match shards::divide(run) {

@@ -7,7 +7,7 @@ use crate::pass::Sinks;
 use crate::preparation::{Prepared, prepare};
 use crate::run::{Run, processes};
 use crate::scratch::Scratch;
-use crate::shards::{self, Conversion, Job};
+use crate::shards::{Conversion, Job};
 use crate::survey::Survey;
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
@@ -52,8 +52,8 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     if !survey.milestones.is_empty() {
         sinks.explain = new_explain(&survey);
     }
-    let Conversion { catalog, mut summary, tables: mut of_modules, _parts } =
-        shards::merge(run, scanned, &clocks, &mut sinks)?;
+    let Conversion { catalog, mut summary, tables: mut of_modules, parts: _parts } =
+        scanned.merge(run, &clocks, &mut sinks)?;
     let found_later = std::mem::replace(&mut summary.anomalies, run.inputs.damage.clone());
     summary.anomalies.absorb(found_later);
     let processes = || run.members.iter().map(|member| &member.info);
@@ -63,7 +63,7 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     summary.read_bytes = processes().filter_map(|process| process.identity.read_bytes).fold(0, u64::saturating_add);
     summary.written_bytes =
         processes().filter_map(|process| process.identity.written_bytes).fold(0, u64::saturating_add);
-    sinks.drain(&catalog)?;
+    sinks.take(&catalog, &[], None)?;
     let duration = summary.end;
     warn_of_unused_class_rules(run, &catalog);
     let mut clocks = survey.report(&run.members, &mut summary.anomalies, run.observer);
@@ -76,10 +76,11 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
     }
 
     let mut tables = Vec::new();
-    for analysis in sinks.analyses {
+    for analysis in sinks.analyses.drain(..) {
         tables.extend(analysis.tables(&catalog, &mut summary));
     }
-    let mut explanation = sinks.explain.map(|explain| explain.finish(&catalog, &mut summary, duration)).transpose()?;
+    let mut explanation =
+        sinks.explain.take().map(|explain| explain.finish(&catalog, &mut summary, duration)).transpose()?;
     if let Some(explanation) = &mut explanation {
         explanation.apply(filters);
         tracemill_analysis::add_roles(&mut tables, &explanation.threads);
@@ -89,9 +90,7 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
         by_process.for_each(|table| sinks.filter.iter().for_each(|filter| filter.hide_rows(table)));
         tables.extend(own);
     }
-    if let Some(NamedWriter { sink, name, .. }) = sinks.writer {
-        sink.finish(&catalog, &mut summary).with_context(|| format!("cannot write {name}"))?;
-    }
+    sinks.finish_writer(&catalog, &mut summary)?;
     tables.insert(tables.len().min(1), anomalies_table(&summary.anomalies));
     tables.push(clocks);
     tables.extend(processes);
@@ -109,8 +108,8 @@ pub fn analyze(run: &Run, writer: Option<NamedWriter>, selection: &Selection, op
 
 /// What the other ranks of an MPI job do while rank 0 is in [`analyze`].
 pub fn assist(run: &Run, options: &Options) -> Result<()> {
-    let Some(Prepared { scanned, clocks, .. }) = prepare(run, None, options)? else { return Ok(()) };
-    shards::write_parts(run, scanned, &clocks)
+    let Some(Prepared { mut scanned, clocks, .. }) = prepare(run, None, options)? else { return Ok(()) };
+    scanned.write_parts(run, &clocks, &scanned.folder.clone()).map(drop)
 }
 
 /// The ranks of an MPI job share the folder beside the output or, with no output, one in the current folder.

@@ -80,7 +80,7 @@ impl Survey {
 
     pub fn examine(&mut self, run: &Run, scanned: &mut Scanned) -> Result<()> {
         let members = &run.members;
-        self.milestones.clone_from(&scanned.milestones);
+        self.milestones = scanned.milestones();
         let mut evidence = Evidence::new(members);
         if !repairs_clocks(run) || !evidence.has_several_clocks() {
             return Ok(());

@@ -101,6 +101,6 @@ pub fn on_threads<S, Task: Sync, T: Send>(
     done.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-fn joined<T>(thread: thread::ScopedJoinHandle<T>) -> T {
+pub fn joined<T>(thread: thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

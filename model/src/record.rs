@@ -73,6 +73,8 @@ pub enum Kind {
         recursive: bool,
         folded_from: PathId,
     },
+    /// Stands for a `Leave` where no sink reads [more of that](crate::Topics::LEFT_STATES) than its time and place.
+    Pop,
     SpanBegin {
         id: Span,
         state: State,

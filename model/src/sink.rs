@@ -75,7 +75,9 @@ impl Topics {
     pub const LOCKS: Self = Self(128);
     pub const REGIONS: Self = Self(256);
     /// States, spans, samples, arrows, waits, and whatever else has no topic of its own.
-    pub const STATES: Self = Self(512);
+    pub const STATES: Self = Self(512).and(Self::LEFT_STATES);
+    /// The fields of a `Leave`. A sink that does without this part of [`Self::STATES`] must take a `Pop` too.
+    pub const LEFT_STATES: Self = Self(4096);
     /// What a picture of the run shows.
     pub const DRAWN: Self = Self::LIVES.and(Self::MESSAGES).and(Self::COUNTERS).and(Self::STATES);
 

@@ -1,6 +1,6 @@
 //! Small runs for unit tests, written call by call.
 
-use crate::shards::{LogMatcher, Making, RunCatalog, unfinished_calls};
+use crate::shards::{LogMatcher, RunCatalog, unfinished_calls};
 use crate::stored::{Address, Block, BlockStore, Input, Merged, Retiming, Streams};
 use crate::{Builder, Consumer, Division, Member, Outcome, Pass, Settings};
 use anyhow::Result;
@@ -190,7 +190,7 @@ fn match_and_merge(
     let input = |stream| Input { store, stream, ids: &ids[0], retiming: &retimings[0] };
 
     let settings = Settings::default();
-    let mut matcher = LogMatcher::new(&run, members, &settings, &clocks, &retimings, wants, Making::Stored);
+    let mut matcher = LogMatcher::new(&run, members, &settings, &clocks, &retimings, wants, Topics::ALL);
     let processes = Vec::from_iter(log.iter().map(|stream| Location(stream.address.source)));
     let logs = Merged::new(log.iter().map(input));
     let mut matched = Collected::default();

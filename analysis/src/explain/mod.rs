@@ -145,9 +145,11 @@ fn rank_of(catalog: &Catalog, location: Location) -> (u32, LocationKind, u32) {
 
 impl Explain {
     pub const WANTS: Wants = Wants::WAITS;
-    /// The waits say all that matters of how a message or a collective ended.
+    /// The waits say all that matters of how a message or a collective ended, and the sweep keeps its own stacks.
     pub const TOPICS: Topics = Topics::ALL
-        .without(Topics::RECEIVES.and(Topics::ENDED_SENDS).and(Topics::ENDED_RECEIVES).and(Topics::ENDED_COLLECTIVES));
+        .without(Topics::RECEIVES)
+        .without(Topics::ENDED_SENDS.and(Topics::ENDED_RECEIVES).and(Topics::ENDED_COLLECTIVES))
+        .without(Topics::LEFT_STATES);
 
     pub fn new(options: &Options) -> Self {
         let window = options.window.clone().unwrap_or(0..Nanos::MAX);

@@ -1,5 +1,6 @@
 //! Hands the records of a pass to another thread, with what its catalog gains on the way.
 
+use crate::team::joined;
 use anyhow::{Result, anyhow};
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use tracemill_model::{Catalog, LocationInfo, Record};
@@ -24,34 +25,30 @@ pub fn feed<T>(
     std::thread::scope(|scope| {
         let worker = scope.spawn(move || {
             let mut catalog = Catalog::default();
-            for mut batch in receive {
-                batch.update.add_to(&mut catalog);
-                consumer.consume(&catalog, &[], &mut batch.records)?;
-                batch.records.shrink_to(KEPT_CAPACITY);
+            for batch in receive {
+                let mut records = batch.update(&mut catalog);
+                consumer.consume(&catalog, &[], &mut records)?;
+                records.shrink_to(KEPT_CAPACITY);
                 // The pass may be over, and need no more vectors.
-                let _ = give_back.send(batch.records);
+                let _ = give_back.send(records);
             }
             anyhow::Ok(())
         });
         let outcome = pass(&mut BatchSender { send, emptied, sent: [0; 7] });
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        joined(worker)?;
         outcome
     })
 }
 
+/// With the records comes what the catalog has gained since the last batch.
 struct Batch {
-    update: CatalogUpdate,
     records: Vec<Record>,
-}
-
-/// What the catalog has gained since the last batch.
-struct CatalogUpdate {
     added: Catalog,
     revised: Vec<(Location, LocationInfo)>,
 }
 
-impl CatalogUpdate {
-    fn add_to(self, catalog: &mut Catalog) {
+impl Batch {
+    fn update(self, catalog: &mut Catalog) -> Vec<Record> {
         let Catalog { locations, states, counters, names, communicators, locks, paths, has_boxes, awaits_matches } =
             self.added;
         catalog.locations.extend(locations);
@@ -61,11 +58,9 @@ impl CatalogUpdate {
         catalog.communicators.extend(communicators);
         catalog.locks.extend(locks);
         catalog.paths.extend(paths);
-        catalog.has_boxes = has_boxes;
-        catalog.awaits_matches = awaits_matches;
-        for (location, info) in self.revised {
-            catalog.locations[location.index()] = info;
-        }
+        (catalog.has_boxes, catalog.awaits_matches) = (has_boxes, awaits_matches);
+        self.revised.into_iter().for_each(|(location, info)| catalog.locations[location.index()] = info);
+        self.records
     }
 }
 
@@ -96,8 +91,6 @@ impl Consumer for BatchSender {
             awaits_matches: catalog.awaits_matches,
         };
         let records = std::mem::replace(records, self.emptied.try_recv().unwrap_or_default());
-        self.send
-            .send(Batch { update: CatalogUpdate { added, revised }, records })
-            .map_err(|_| anyhow!("the writer stopped"))
+        self.send.send(Batch { records, added, revised }).map_err(|_| anyhow!("the writer stopped"))
     }
 }

@@ -34,17 +34,13 @@ impl Sinks<'_> {
         sums.try_for_each(|(sum, saved)| sum.merge_saved(saved, ids))
     }
 
-    /// `present` has the topics of the records, if the caller knows them.
+    pub fn finish_writer(&mut self, catalog: &Catalog, summary: &mut Summary) -> Result<()> {
+        let Some(NamedWriter { sink, name, .. }) = self.writer.take() else { return Ok(()) };
+        sink.finish(catalog, summary).with_context(|| format!("cannot write {name}"))
+    }
+
+    /// `present` has the topics of the records, if the caller knows them. No records mean the end, and empty the filter.
     pub fn take(&mut self, catalog: &Catalog, records: &[Record], present: Option<Topics>) -> Result<()> {
-        if records.is_empty() { Ok(()) } else { self.pass_on(catalog, records, present) }
-    }
-
-    /// Empties the filter, after the last records.
-    pub fn drain(&mut self, catalog: &Catalog) -> Result<()> {
-        self.pass_on(catalog, &[], None)
-    }
-
-    fn pass_on(&mut self, catalog: &Catalog, records: &[Record], present: Option<Topics>) -> Result<()> {
         if let Some(explain) = &mut self.explain {
             explain.add(catalog, records);
         }

@@ -20,6 +20,9 @@ pub struct Job {
     pub ordered: Topics,
     /// For parts. In an MPI job also for all else that passes between ranks.
     pub folder: Option<PathBuf>,
+    /// For the sums. Each rank has them from its own command line.
+    #[serde(skip)]
+    pub options: Options,
 }
 
 impl Job {
@@ -58,13 +61,18 @@ impl Job {
     }
 
     /// Those that read any of these topics.
-    pub fn new_sums(&self, options: &Options, topics: Topics) -> Sinks<'static> {
-        let sums = self.sums.iter().filter_map(|&position| Some(ANALYSES.get(position)?.create?(options)));
+    pub fn new_sums(&self, topics: Topics) -> Sinks<'static> {
+        let sums = self.sums.iter().filter_map(|&position| Some(ANALYSES.get(position)?.create?(&self.options)));
         Sinks { analyses: sums.filter(|sum| sum.topics().meet(topics)).collect(), ..Sinks::default() }
     }
 
-    /// Whether any record that matching makes must be stored.
+    /// Those of a shard's records that are stored.
+    pub fn kept(&self) -> Topics {
+        if self.part_format.is_some() { Topics::ALL } else { self.ordered }
+    }
+
+    /// Whether any record that matching makes is among those.
     pub fn stores_matches(&self) -> bool {
-        self.part_format.is_some() || self.ordered.meet(Topics::MESSAGES.and(Topics::STATES))
+        self.kept().meet(Topics::MESSAGES.and(Topics::STATES))
     }
 }

@@ -1,10 +1,8 @@
 //! What becomes of a shard's records as they are made: they are summed, and those that other sinks need are kept.
 
 use super::Job;
-use super::store::Store;
 use crate::pass::{self, Sinks};
 use anyhow::Result;
-use tracemill_analysis::Options;
 use tracemill_model::{Catalog, Record, Topics};
 use tracemill_sdk::{Location, Nanos};
 use tracemill_timeline::Consumer;
@@ -15,12 +13,10 @@ pub const WHOLE_RUN: u32 = 0;
 pub const OWN_PART: u32 = 1;
 
 pub struct Keeper<'a, 'b> {
+    pub job: &'a Job,
     pub sums: Sinks<'static>,
-    /// The records that are needed in one order for the whole run.
-    ordered: Topics,
-    has_part: bool,
     /// Each process may yet be shifted in time, and so has a stream of its own.
-    keeps_processes_apart: bool,
+    pub keeps_processes_apart: bool,
     pub streams: Streams<'a>,
     /// The run's own, if this is its only shard and its clocks are final. They get the records at once, until matching
     /// has something to add. In many runs it never has.
@@ -29,19 +25,19 @@ pub struct Keeper<'a, 'b> {
     pub passed_on: Nanos,
 }
 
-impl<'a, 'b> Keeper<'a, 'b> {
-    pub fn new(job: &Job, options: &Options, shards: usize, to: &'a Store, sinks: Option<&'a mut Sinks<'b>>) -> Self {
-        // The end of a receive tells the place of its message among the records of one time.
-        let ends = if job.ordered.meet(Topics::RECEIVES) { Topics::ENDED_RECEIVES } else { Topics::NONE };
-        let (sums, streams) = (job.new_sums(options, Topics::ALL), Streams::new(to));
-        let (ordered, has_part) = (job.ordered.and(ends), job.part_format.is_some());
-        Self { sums, ordered, has_part, keeps_processes_apart: shards > 1, streams, sinks, passed_on: 0 }
+impl Keeper<'_, '_> {
+    /// The end of a receive tells the place of its message among the records of one time.
+    fn ordered(&self) -> Topics {
+        self.job.ordered.and(if self.job.ordered.meet(Topics::RECEIVES) {
+            Topics::ENDED_RECEIVES
+        } else {
+            Topics::NONE
+        })
     }
 
     /// All that it needs.
     pub fn topics(&self) -> Topics {
-        let kept = if self.has_part { Topics::ALL } else { self.ordered };
-        self.sums.analyses.iter().fold(kept, |topics, sum| topics.and(sum.topics()))
+        self.sums.analyses.iter().fold(self.job.kept().and(self.ordered()), |topics, sum| topics.and(sum.topics()))
     }
 
     #[inline(never)]
@@ -55,17 +51,18 @@ impl<'a, 'b> Keeper<'a, 'b> {
 
 impl Consumer for Keeper<'_, '_> {
     fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
-        let needs_all = self.ordered.meet(Topics::STATES) && self.sums.analyses.is_empty();
+        let ordered = self.ordered();
+        let needs_all = ordered.meet(Topics::STATES) && self.sums.analyses.is_empty();
         let present = if needs_all { Topics::ALL } else { Topics::of(records) };
         match &mut self.sinks {
-            _ if !self.ordered.meet(present) => {}
+            _ if records.is_empty() || !ordered.meet(present) => {}
             Some(sinks) if !catalog.awaits_matches => {
                 sinks.take(catalog, records, None)?;
                 self.passed_on = records.last().map_or(self.passed_on, |last| last.time);
             }
-            _ => self.store(catalog, records, WHOLE_RUN, self.ordered),
+            _ => self.store(catalog, records, WHOLE_RUN, ordered),
         }
-        if self.has_part {
+        if self.job.part_format.is_some() {
             self.store(catalog, records, OWN_PART, Topics::ALL);
         }
         self.streams.check()?;

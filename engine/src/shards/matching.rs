@@ -1,14 +1,15 @@
 //! Matches the logs: for what they say of the clocks, and for their sums and records.
 
+use super::Scanned;
 use super::keeper::{OWN_PART, WHOLE_RUN};
 use super::store::Store;
-use super::{Job, Scanned};
+use crate::output::PartFormat;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tracemill_model::{Clock, Kind, Record, Topics, Wants};
+use tracemill_model::{Clock, Kind, Record, Renumbering, Topics, Wants};
 use tracemill_timeline::Settings;
 use tracemill_timeline::clocks::Evidence;
-use tracemill_timeline::shards::{LogMatcher, Making, Matched, SortedRuns};
+use tracemill_timeline::shards::{LogMatcher, Matched, SortedRuns};
 use tracemill_timeline::stored::{Address, Input, Merged, Retiming, StoredStream, Streams};
 
 /// A share's evidence may be about every process. The shares that wait to be merged are about this many in all.
@@ -20,7 +21,7 @@ pub struct Share {
     /// The saved result of each of the job's sums that reads messages.
     pub sums: Vec<Vec<u8>>,
     /// The reader of each is the whole run, or else the part of a shard, counted from [`OWN_PART`].
-    pub records: Box<[StoredStream]>,
+    records: Box<[StoredStream]>,
 }
 
 pub struct Matches {
@@ -28,6 +29,9 @@ pub struct Matches {
     clocks: Vec<Clock>,
     pub store: Store,
     pub shares: Vec<Share>,
+    /// The records of all shares, by reader. They have the run's ids.
+    pub records: Vec<Vec<StoredStream>>,
+    pub ids: Renumbering,
 }
 
 impl Scanned<'_> {
@@ -74,34 +78,33 @@ impl Scanned<'_> {
     ) -> Result<Matches> {
         let store = Store::new("matched", &self.folder, self.team);
         let retimings = &self.retimings(clocks);
-        let making = match (self.job.stores_matches(), self.job.sums.is_empty()) {
-            (true, _) if has_results => Making::Stored,
-            (false, false) => Making::Sums,
-            _ => Making::Nothing,
-        };
         let Self { catalog, division, job, .. } = self;
-        // The evidence on clocks needs no arrows and no waits.
-        let wants = if has_results { job.wants } else { Wants::NOTHING };
-        let new_matcher = || LogMatcher::new(catalog, division.members, settings, clocks, retimings, wants, making);
+        let topics = job.kept().and(if job.sums.is_empty() { Topics::NONE } else { Topics::MESSAGES });
+        // The evidence on clocks needs no records.
+        let (wants, topics) = if has_results { (job.wants, topics) } else { (Wants::NOTHING, Topics::NONE) };
+        let new_matcher = || LogMatcher::new(catalog, division.members, settings, clocks, retimings, wants, topics);
         let count = self.division.shards;
         let together = match evidence {
             Some(_) => self.team.most_threads()?.max(PROCESSES_IN_UNMERGED_EVIDENCE / clocks.len()),
             None => count,
         };
-        let mut shares = Vec::new();
+        let (mut shares, mut records) = (Vec::new(), Vec::from_iter((0..=count).map(|_| Vec::new())));
         for first in (0..count).step_by(together) {
             let match_one = |matcher: &mut LogMatcher, index| {
                 let mut own = evidence.as_deref().map(Evidence::share);
                 Ok((self.match_share(matcher, first + index, retimings, own.as_mut(), &store)?, own))
             };
-            for (share, own) in self.team.map_with(together.min(count - first), new_matcher, match_one)? {
+            for (mut share, own) in self.team.map_with(together.min(count - first), new_matcher, match_one)? {
                 if let (Some(evidence), Some(own)) = (&mut evidence, own) {
                     evidence.merge(own);
+                }
+                for stream in std::mem::take(&mut share.records) {
+                    records[stream.address.reader as usize].push(stream);
                 }
                 shares.push(share);
             }
         }
-        Ok(Matches { clocks: clocks.to_vec(), store, shares })
+        Ok(Matches { clocks: clocks.to_vec(), store, shares, records, ids: Renumbering::unchanged(&catalog.catalog) })
     }
 
     fn match_share(
@@ -120,7 +123,7 @@ impl Scanned<'_> {
             ids: &self.ids[self.division.shard_of(process.index())],
             retiming: &retimings[process.index()],
         });
-        let mut sums = self.job.new_sums(&self.options, Topics::MESSAGES);
+        let mut sums = self.job.new_sums(Topics::MESSAGES);
         let mut streams = Streams::new(store);
         let mut runs = SortedRuns::default();
         let passed_on = self.shards[share].passed_on;
@@ -139,15 +142,13 @@ impl Scanned<'_> {
 
     /// Adds each record to a stream of each reader that needs it.
     fn store(&self, records: &[Record], runs: &mut SortedRuns, streams: &mut Streams) -> Result<()> {
-        let Job { part_format, ordered, .. } = &self.job;
-        let needs_departures =
-            part_format.as_ref().map(|format| format.writer()).transpose()?.map(|writer| writer.needs_departures);
-        let topics = if part_format.is_some() { Topics::ALL } else { *ordered };
-        runs.add(records.iter().filter(|record| topics.meet(Topics::of_one(record))), |source, record| {
-            if let Some(needs_departures) = needs_departures {
-                self.store_for_parts(source, record, needs_departures, streams);
+        let (kept, ordered) = (self.job.kept(), self.job.ordered);
+        let part_writer = self.job.part_format.as_ref().map(PartFormat::writer).transpose()?;
+        runs.add(records.iter().filter(|record| kept.meet(Topics::of_one(record))), |source, record| {
+            if let Some(writer) = &part_writer {
+                self.store_for_part(source, record, writer.needs_departures, streams);
             }
-            if part_format.is_none() || ordered.meet(Topics::of_one(record)) {
+            if part_writer.is_none() || ordered.meet(Topics::of_one(record)) {
                 streams.add_record(Address { source, reader: WHOLE_RUN }, record);
             }
         });
@@ -155,12 +156,10 @@ impl Scanned<'_> {
     }
 
     #[inline(never)]
-    fn store_for_parts(&self, source: u32, record: &Record, needs_departures: bool, streams: &mut Streams) {
-        if let Kind::Send { id, to, .. } = record.kind
-            && needs_departures
-        {
-            let departure = Record { time: record.time, location: to, kind: Kind::Departure { id } };
-            self.store_for_parts(source, &departure, false, streams);
+    fn store_for_part(&self, source: u32, record: &Record, needs_departures: bool, streams: &mut Streams) {
+        if let (Kind::Send { id, to, .. }, true) = (&record.kind, needs_departures) {
+            let departure = Record { time: record.time, location: *to, kind: Kind::Departure { id: *id } };
+            self.store_for_part(source, &departure, false, streams);
         }
         let process = self.catalog.catalog[record.location].process_location;
         let reader = OWN_PART + self.division.shard_of(process.index()) as u32;

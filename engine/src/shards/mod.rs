@@ -20,7 +20,7 @@ mod scan;
 mod store;
 
 pub use job::Job;
-pub use merge::{Conversion, merge, write_parts};
+pub use merge::Conversion;
 pub use scan::{Scanned, needs_final_clocks, scan};
 pub use store::Folder;
 

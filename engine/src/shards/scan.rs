@@ -11,11 +11,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::mem::take;
 use std::sync::Arc;
-use tracemill_analysis::Options;
 use tracemill_model::*;
 use tracemill_sdk::{Location, Nanos, Table};
 use tracemill_timeline::shards::RunCatalog;
-use tracemill_timeline::stored::{Address, Retiming, StoredStream};
+use tracemill_timeline::stored::{Address, Retiming, StoredStream, Streams};
 use tracemill_timeline::{Division, Milestones, Outcome, Pass};
 
 /// Each costs a thread and a few megabytes.
@@ -39,11 +38,10 @@ pub struct Scanned<'a> {
     pub(super) division: Division<'a>,
     pub(super) team: Team<'a>,
     pub(super) job: Job,
-    pub(super) options: Options,
     /// Those by which it was played.
     clocks: Vec<Clock>,
     /// For all that is stored between steps.
-    pub(super) folder: Arc<Folder>,
+    pub folder: Arc<Folder>,
     pub(super) catalog: RunCatalog,
     /// These two are by shard.
     pub(super) shards: Vec<Shard>,
@@ -55,11 +53,14 @@ pub struct Scanned<'a> {
     pub(super) matches: Option<Matches>,
     /// The modules' own.
     pub(super) tables: Vec<Table>,
-    /// By process.
-    pub milestones: Vec<Milestones>,
 }
 
 impl Scanned<'_> {
+    /// By process.
+    pub fn milestones(&self) -> Vec<Milestones> {
+        self.shards.iter().flat_map(|shard| shard.outcome.milestones.clone()).collect()
+    }
+
     pub(super) fn retimings(&self, clocks: &[Clock]) -> Vec<Retiming> {
         self.clocks.iter().zip(clocks).map(|(&old, &new)| Retiming::between(old, new)).collect()
     }
@@ -83,7 +84,6 @@ pub fn scan<'a>(
     run: &'a Run,
     shards: usize,
     job: Job,
-    options: &Options,
     clocks: Vec<Clock>,
     folder: &Arc<Folder>,
     sinks: Option<&mut Sinks>,
@@ -97,7 +97,8 @@ pub fn scan<'a>(
     let prefetches = (has_spare_thread && inputs.coded.len() <= MOST_PREFETCHED_FILES)
         || team.threads >= 2 * members.len().div_ceil(team.size());
     let scan_one = |shard, importers: Vec<&dyn Importer>, sinks: Option<&mut Sinks>| {
-        let mut keeper = Keeper::new(&job, options, shards, &records, sinks);
+        let (sums, streams) = (job.new_sums(Topics::ALL), Streams::new(&records));
+        let mut keeper = Keeper { job: &job, sums, keeps_processes_apart: shards > 1, streams, sinks, passed_on: 0 };
         let topics = keeper.topics();
         let (mut outcome, dispatched) = pass::feed(&mut keeper, has_spare_thread, |consumer| {
             let pass = Pass { division, shard, settings, clocks: &clocks, wants, topics, consumer, log: &log };
@@ -119,14 +120,13 @@ pub fn scan<'a>(
         team.map(shards, |shard| scan_one(shard, divisible.iter().map(|&importer| importer as _).collect(), None))
     })?;
 
-    let (mut declared, mut milestones, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut declared, mut tables) = (Vec::new(), Vec::new());
     let mut logs = Vec::from_iter((0..shards).map(|_| Vec::new()));
     for (index, Shard { outcome, dispatched, .. }) in scans.iter_mut().enumerate() {
         if let Some(module) = dispatched.indivisible_for.as_ref().filter(|_| shards > 1) {
             return Ok(Err(format!("module {module} names what it found across all processes")));
         }
         declared.push(take(&mut outcome.declared));
-        milestones.append(&mut outcome.milestones);
         tables.append(&mut outcome.tables);
         for stream in take(&mut outcome.log) {
             let Address { source: process, reader } = stream.address;
@@ -136,21 +136,6 @@ pub fn scan<'a>(
     let tables = if shards == 1 { Some(tables) } else { tracemill_modules::combine_tables(tables.into_iter()) };
     let Some(tables) = tables else { return Ok(Err("a module's table has no column `process`".into())) };
     let (catalog, ids) = RunCatalog::of(declared)?;
-    let (options, folder, shards, logs, matches) = (options.clone(), folder.clone(), scans, Some((log, logs)), None);
-    Ok(Ok(Scanned {
-        division,
-        team,
-        job,
-        options,
-        clocks,
-        folder,
-        catalog,
-        shards,
-        ids,
-        records,
-        logs,
-        matches,
-        tables,
-        milestones,
-    }))
+    let (folder, shards, logs, matches) = (folder.clone(), scans, Some((log, logs)), None);
+    Ok(Ok(Scanned { division, team, job, clocks, folder, catalog, shards, ids, records, logs, matches, tables }))
 }

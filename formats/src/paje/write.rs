@@ -29,6 +29,7 @@ pub fn writer(out: Box<dyn Write + Send>) -> Box<dyn Sink> {
         clock: Milliseconds::default(),
         lanes: Lanes::default(),
         containers: PerLocation::default(),
+        stacks: PerLocation::default(),
     })
 }
 
@@ -47,6 +48,8 @@ struct Writer {
     lanes: Lanes,
     /// By lane.
     containers: PerLocation<Vec<Container>>,
+    /// The one of those that most lines are about, where it is found at once.
+    stacks: PerLocation<Option<Container>>,
 }
 
 impl Writer {
@@ -88,9 +91,18 @@ impl Writer {
         self.containers.of(location)[last]
     }
 
+    /// That of a location's stack of states.
     #[inline(always)]
-    fn push(&mut self, catalog: &Catalog, record: &Record, lane: usize, state: Drawn, args: &Args) {
-        let container = self.container(catalog, record, lane);
+    fn stack(&mut self, catalog: &Catalog, record: &Record) -> Container {
+        self.stacks.of(record.location).unwrap_or_else(|| {
+            let lane = self.lanes.of_stack(record.location);
+            let container = self.container(catalog, record, lane);
+            *self.stacks.of(record.location).insert(container)
+        })
+    }
+
+    #[inline(always)]
+    fn push(&mut self, catalog: &Catalog, record: &Record, container: Container, state: Drawn, args: &Args) {
         let value = self.file.state_value(catalog, container.of_type, state);
         let event = if args.is_some() { PUSH_WITH_ARGUMENTS } else { PUSH };
         with_reserved::<80>(
@@ -108,8 +120,7 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn pop(&mut self, catalog: &Catalog, record: &Record, lane: usize) {
-        let container = self.container(catalog, record, lane);
+    fn pop(&mut self, record: &Record, container: Container) {
         with_reserved::<64>(
             &mut self.file.text,
             #[inline(always)]
@@ -148,18 +159,23 @@ impl Writer {
         let Record { time, location, .. } = *record;
         match &record.kind {
             Kind::Enter { state, args, .. } => {
-                let lane = self.lanes.of_stack(location);
-                self.push(catalog, record, lane, (*state, false), args);
+                let container = self.stack(catalog, record);
+                self.push(catalog, record, container, (*state, false), args);
             }
-            Kind::Leave { .. } | Kind::SpanEnd { .. } => {
-                let lane = self.lanes.leave(record);
-                self.pop(catalog, record, lane);
+            Kind::Leave { .. } | Kind::Pop => {
+                let container = self.stack(catalog, record);
+                self.pop(record, container);
             }
             Kind::SpanBegin { id, state, args } => {
                 let lane = self.lanes.begin(catalog, location, *id);
-                self.push(catalog, record, lane, (*state, true), args);
+                let container = self.container(catalog, record, lane);
+                self.push(catalog, record, container, (*state, true), args);
             }
-
+            Kind::SpanEnd { .. } => {
+                let lane = self.lanes.leave(record);
+                let container = self.container(catalog, record, lane);
+                self.pop(record, container);
+            }
             Kind::Instant { name, args } => {
                 let container = self.container(catalog, record, 0);
                 let event_type = self.file.event_type(container.of_type);
@@ -205,7 +221,7 @@ impl Writer {
 
 impl Sink for Writer {
     fn topics(&self) -> Topics {
-        Topics::DRAWN
+        Topics::DRAWN.without(Topics::LEFT_STATES)
     }
 
     fn write(&mut self, catalog: &Catalog, records: &[Record]) -> io::Result<()> {

@@ -18,6 +18,10 @@ impl<'a> Constraints<'a> {
         Self { evidence, depends_on_clocks: false }
     }
 
+    pub fn finish(&mut self) {
+        self.evidence.iter_mut().for_each(|evidence| evidence.end_runs());
+    }
+
     pub fn are_wanted(&self) -> bool {
         self.evidence.is_some()
     }

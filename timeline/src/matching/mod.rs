@@ -32,12 +32,11 @@ use commands::CommandCollectives;
 use constraints::Constraints;
 use keyed_arrows::KeyedArrows;
 use messages::{Messages, Ordinal};
-use tracemill_model::Anomaly;
+use serde::{Deserialize, Serialize};
+use std::mem::take;
+use tracemill_model::Anomalies;
 use tracemill_sdk::Location;
 use wakes::Wakes;
-
-/// What matching counts where a constraint on the clocks is broken.
-pub const CONTRADICTIONS: [Anomaly; 2] = [messages::BACKWARD_MESSAGE, instance::LEFT_EARLY];
 
 /// Takes the entries of all processes that have something to do with each other, about in order of time.
 pub struct Matcher<'a> {
@@ -50,10 +49,22 @@ pub struct Matcher<'a> {
     absences: Vec<Absence>,
 }
 
-pub struct Conclusion {
+/// What a matching leaves beside its records and its evidence.
+#[derive(Serialize, Deserialize)]
+pub struct Matched {
+    pub anomalies: Anomalies,
     pub absences: Vec<Absence>,
     /// As in [`Constraints`].
     pub depends_on_clocks: bool,
+}
+
+impl Matched {
+    /// For when other clocks have been found that satisfy all its evidence.
+    pub fn forget_contradictions(&mut self) {
+        [messages::BACKWARD_MESSAGE, instance::LEFT_EARLY]
+            .iter()
+            .for_each(|anomaly| self.anomalies.forget(anomaly.kind));
+    }
 }
 
 impl<'a> Matcher<'a> {
@@ -89,16 +100,15 @@ impl<'a> Matcher<'a> {
         self.messages.give_up_next(context)
     }
 
-    pub fn finish(&mut self, context: &mut Context) -> Conclusion {
+    pub fn finish(&mut self, context: &mut Context) -> Matched {
         self.arrows.finish(context);
         self.commands.finish(context);
         context.diagnostics.check_spill(self.collectives.take_error());
         self.absences.append(&mut self.collectives.absences);
         self.messages.finish(context);
-        Conclusion {
-            absences: std::mem::take(&mut self.absences),
-            depends_on_clocks: self.constraints.depends_on_clocks,
-        }
+        self.constraints.finish();
+        let (anomalies, absences) = (take(&mut context.diagnostics.anomalies), take(&mut self.absences));
+        Matched { anomalies, absences, depends_on_clocks: self.constraints.depends_on_clocks }
     }
 
     fn note_stuck(&mut self, process: Location, thread: Location, on: Awaiting) {

@@ -2,7 +2,7 @@
 
 use crate::context::{Context, Frame};
 use rustc_hash::FxHashMap;
-use tracemill_model::{Anomaly, Args, Kind, PathId, limits};
+use tracemill_model::{Anomaly, Args, Kind, PathId, Topics, limits};
 use tracemill_sdk::{At, State};
 
 const EXIT_WITHOUT_ENTRY: Anomaly = Anomaly {
@@ -119,7 +119,11 @@ fn leave_top(context: &mut Context, listener: &mut impl FrameListener, at: At) {
     if let Some(outer) = stack.last_mut() {
         outer.inner += time - start;
     }
-    context.stream.emit(time, location, || Kind::Leave { state, path, start, inner, recursive, folded_from });
+    if context.topics.meet(Topics::LEFT_STATES) {
+        context.stream.emit(time, location, || Kind::Leave { state, path, start, inner, recursive, folded_from });
+    } else {
+        context.stream.emit(time, location, || Kind::Pop);
+    }
 }
 
 #[cold]

@@ -3,12 +3,11 @@
 use super::RunCatalog;
 use crate::context::{Context, Ids, Stream, Track};
 use crate::matching::clocks::Evidence;
-use crate::matching::{Absence, CONTRADICTIONS, Conclusion, Matcher};
+use crate::matching::{Matched, Matcher};
 use crate::settings::{Member, Settings, Stripe};
 use crate::stored::{Merged, Retiming};
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use tracemill_model::{Anomalies, Clock, Record, Topics, Wants};
+use tracemill_model::{Clock, Record, Topics, Wants};
 use tracemill_sdk::{Location, Nanos};
 
 /// They stay in the second cache.
@@ -22,32 +21,7 @@ pub struct LogMatcher<'a> {
     context: Context<'a>,
     /// The end of each process, earliest first.
     ends: Vec<(Nanos, Location)>,
-    making: Making,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Matched {
-    pub anomalies: Anomalies,
-    pub absences: Vec<Absence>,
-    /// Other clocks could change more than its times, even if they satisfy all the evidence.
-    pub depends_on_clocks: bool,
-}
-
-/// What a matching makes beside its evidence.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Making {
-    Nothing,
-    /// Records for sums, which can do without the right clocks.
-    Sums,
-    /// Records to be stored. If the evidence refutes the clocks they are useless, and some are left out.
-    Stored,
-}
-
-impl Matched {
-    /// For when other clocks have been found that satisfy all its evidence.
-    pub fn forget_contradictions(&mut self) {
-        CONTRADICTIONS.iter().for_each(|anomaly| self.anomalies.forget(anomaly.kind));
-    }
+    topics: Topics,
 }
 
 impl<'a> LogMatcher<'a> {
@@ -59,7 +33,7 @@ impl<'a> LogMatcher<'a> {
         clocks: &'a [Clock],
         retimings: &[Retiming],
         wants: Wants,
-        making: Making,
+        topics: Topics,
     ) -> Self {
         let mut context = Context::new(members, settings, clocks, wants, Stream::new(None, 0), Stripe::WHOLE);
         context.declared.catalog.communicators = run.catalog.communicators.clone();
@@ -75,7 +49,7 @@ impl<'a> LogMatcher<'a> {
             context.locations.add(track);
         }
         ends.sort_unstable();
-        Self { context, ends, making }
+        Self { context, ends, topics }
     }
 
     /// `processes` has the process of each log. `take` gets batches of records that are in no order.
@@ -84,21 +58,22 @@ impl<'a> LogMatcher<'a> {
         stripe: Stripe,
         mut logs: Merged,
         processes: &[Location],
-        mut evidence: Option<&mut Evidence>,
+        evidence: Option<&mut Evidence>,
         take: &mut dyn FnMut(&mut [Record]) -> Result<()>,
     ) -> Result<Matched> {
-        let (context, making) = (&mut self.context, self.making);
-        make_records(context, making != Making::Nothing);
+        let context = &mut self.context;
+        (context.topics, context.stream.keeps_records) = (self.topics, self.topics != Topics::NONE);
         context.ids = Ids::new(stripe);
-        let mut matcher = Matcher::new(evidence.as_deref_mut(), 2 * self.ends.len() / stripe.count);
+        let mut matcher = Matcher::new(evidence, 2 * self.ends.len() / stripe.count);
         let mut pass_on = |context: &mut Context, matcher: &Matcher, least: usize| {
             if context.diagnostics.has_failed() || context.stream.gathered().len() >= least {
                 context.diagnostics.check()?;
                 take(context.stream.gathered())?;
                 // Matching makes no record that owns memory, so none needs to be dropped.
                 std::mem::forget(context.stream.gathered().drain(..));
-                if making == Making::Stored && matcher.refutes_clocks() {
-                    make_records(context, false);
+                // Sums of messages can do without the right clocks, but a timeline cannot.
+                if context.topics.meet(Topics::STATES) && matcher.refutes_clocks() {
+                    (context.topics, context.stream.keeps_records) = (Topics::NONE, false);
                 }
             }
             anyhow::Ok(())
@@ -141,11 +116,9 @@ impl<'a> LogMatcher<'a> {
         while matcher.give_up_next(context) {
             pass_on(context, &matcher, RECORDS_IN_BATCH)?;
         }
-        let Conclusion { absences, depends_on_clocks } = matcher.finish(context);
-        pass_on(context, &matcher, 1)?;
-        evidence.into_iter().for_each(Evidence::end_runs);
+        let matched = matcher.finish(context);
         ended.iter().for_each(|&(_, process)| context.locations[process].end = None);
-        Ok(Matched { anomalies: std::mem::take(&mut context.diagnostics.anomalies), absences, depends_on_clocks })
+        pass_on(context, &matcher, 1).map(|()| matched)
     }
 }
 
@@ -153,9 +126,4 @@ fn end_process(context: &mut Context, matcher: &mut Matcher, (time, process): (N
     context.locations[process].end = Some(time);
     context.diagnostics.at_end();
     matcher.end_process(context, process);
-}
-
-fn make_records(context: &mut Context, makes: bool) {
-    context.stream.keeps_records = makes;
-    context.topics = if makes { Topics::ALL } else { Topics::NONE };
 }

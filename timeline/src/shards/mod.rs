@@ -4,8 +4,8 @@ mod catalog;
 mod log_matcher;
 mod sorted_runs;
 
-pub use crate::matching::{Absence, unfinished_calls};
+pub use crate::matching::{Absence, Matched, unfinished_calls};
 pub use crate::process::communication::OpenCall;
 pub use catalog::RunCatalog;
-pub use log_matcher::{LogMatcher, Making, Matched};
+pub use log_matcher::LogMatcher;
 pub use sorted_runs::SortedRuns;

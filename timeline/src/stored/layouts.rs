@@ -74,6 +74,7 @@ variants! {
     End,
     Enter { state, path, full_path, line, args: Dropped },
     Leave { state, path, start: Time, inner, recursive, folded_from },
+    Pop,
     SpanBegin { id, state, args: Dropped },
     SpanEnd { id, state, start: Time },
     Instant { name, args: Dropped },

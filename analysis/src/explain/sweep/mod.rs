@@ -173,7 +173,7 @@ impl Sweep {
                     sweep.begin_call(location, full_path, line, is_in_window && info.class == Class::Wait);
                 });
             }
-            Kind::Leave { .. } => {
+            Kind::Leave { .. } | Kind::Pop => {
                 self.change(location, PathId::ROOT, |sweep| {
                     let thread = &mut sweep.threads[location.index()];
                     thread.stretch = Stretch { frame: thread.stack.pop().map_or(0, |left| left.item), has_left: true };

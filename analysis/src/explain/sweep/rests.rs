@@ -130,9 +130,8 @@ impl Sweep {
         let ends = match record.kind {
             Kind::StackSample { path, .. } => !(spins && self.is_waiting_sample(catalog, location, path)),
             Kind::StallEnd => !spins,
-            Kind::Enter { .. } | Kind::Leave { .. } | Kind::End | Kind::WaitBegin { .. } | Kind::StallBegin { .. } => {
-                true
-            }
+            Kind::Enter { .. } | Kind::Leave { .. } | Kind::Pop | Kind::End => true,
+            Kind::WaitBegin { .. } | Kind::StallBegin { .. } => true,
             Kind::Precede { .. } | Kind::Follow { .. } | Kind::Fork { .. } => true,
             _ => false,
         };

@@ -228,7 +228,9 @@ fn draw(context: &mut Context, sent: &Sent, mut to: At) {
         let tag = tag.unwrap_or(0);
         context.stream.emit(from.time, from.location, || Kind::Send { id, to: to.location, communicator, tag, bytes });
         let from = from.location;
-        context.stream.emit(to.time, to.location, || Kind::Receive { id, from, communicator, tag, bytes });
+        if context.topics.meet(Topics::RECEIVES) {
+            context.stream.emit(to.time, to.location, || Kind::Receive { id, from, communicator, tag, bytes });
+        }
     } else {
         arrows::draw_cut(
             context,
