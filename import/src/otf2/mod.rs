@@ -79,10 +79,9 @@ impl<'a> Thread<'a> {
         time: Nanos,
         timeline: &mut dyn ImportTimeline,
     ) -> Option<(u8, State, Nanos)> {
-        let id = self.next.id;
+        let id @ (ENTER | LEAVE) = self.next.id else { return None };
         let state = declared.recent_regions.get(self.next.fields[0])?.plain_state()?;
-        if !(matches!(id, ENTER | LEAVE)
-            && self.next.attributes.is_empty()
+        if !(self.next.attributes.is_empty()
             && self.queue.is_none()
             && self.open.reclassed.is_empty()
             && self.events.next_if_region(&mut self.next))
@@ -260,7 +259,7 @@ impl<'a> Pass<'a> {
 
 impl Pass<'_> {
     /// Plays the next event of a thread, whatever it is. Returns the time of the one after.
-    #[inline(never)]
+    #[inline(always)]
     fn play_any(
         &mut self,
         (process, index): (usize, usize),
@@ -303,11 +302,14 @@ impl Player for Pass<'_> {
         timeline: &mut dyn ImportTimeline,
     ) -> Result<Option<Nanos>, ReadError> {
         let mut merge = &mut self.merges[process];
+        let mut file = None;
         while let Some((time, index)) = merge.turns.first() {
             let Some(thread) = merge.threads[index].as_mut().filter(|_| time <= until) else {
                 return Ok(Some(time));
             };
-            timeline.reading(thread.file);
+            if file.replace(thread.file) != Some(thread.file) {
+                timeline.reading(thread.file);
+            }
             if !timeline.tick(time, Place::Byte(thread.next.offset)) {
                 return Ok(Some(time));
             }

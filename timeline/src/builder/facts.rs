@@ -238,13 +238,24 @@ impl<'a> Synchronisation<'a> {
     /// Gives the top frame a new role, which ends its old one. With no frame, the new one ends at once.
     #[inline(always)]
     fn set_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
-        let ended = context.locations.top_mut(at.location).map_or(role, |top| std::mem::replace(&mut top.role, role));
-        if !matches!(ended, SyncRole::None) {
-            self.end_role(context, at, ended);
+        if context.locations.top_mut(at.location).is_some_and(|top| !matches!(top.role, SyncRole::None)) {
+            self.end_role_of_top(context, at);
+        }
+        match context.locations.top_mut(at.location) {
+            Some(top) => top.role = role,
+            None => self.end_role(context, at, role),
         }
     }
 
     #[inline(never)]
+    fn end_role_of_top(&mut self, context: &mut Context, at: At) {
+        if let Some(top) = context.locations.top_mut(at.location) {
+            let role = std::mem::replace(&mut top.role, SyncRole::None);
+            self.end_role(context, at, role);
+        }
+    }
+
+    #[inline(always)]
     fn end_role(&mut self, context: &mut Context, at: At, role: SyncRole) {
         match role {
             SyncRole::None => {}
@@ -266,6 +277,18 @@ impl<'a> Synchronisation<'a> {
                 waits::end_open_wait(context, at.when(fork.unwrap_or(at.time)));
             }
         }
+    }
+
+    #[inline(never)]
+    fn end_waits_of_top(context: &mut Context, at: At) {
+        waits::end_open_wait(context, at);
+        if context.locations.top_mut(at.location).is_some_and(|top| !top.explained)
+            && let Some(interval) = waits::interval(context, at)
+        {
+            waits::close_interval(context, interval, at.time, WaitKind::Unknown, Culprit::Unknown);
+        }
+        let hold = context.locations.top_mut(at.location).and_then(|top| top.hold.take());
+        context.stream.holds.release(hold);
     }
 
     /// Called before the stack of a location that ends is closed.
@@ -299,19 +322,11 @@ impl<'a> Synchronisation<'a> {
 }
 
 impl FrameListener for Synchronisation<'_> {
-    #[inline(never)]
+    #[inline(always)]
     fn frame_ends(&mut self, context: &mut Context, at: At) {
-        self.set_role(context, at, SyncRole::None);
-        if !context.wants.waits {
-            return;
+        self.end_role_of_top(context, at);
+        if context.wants.waits {
+            Self::end_waits_of_top(context, at);
         }
-        waits::end_open_wait(context, at);
-        if context.locations.top_mut(at.location).is_some_and(|top| !top.explained)
-            && let Some(interval) = waits::interval(context, at)
-        {
-            waits::close_interval(context, interval, at.time, WaitKind::Unknown, Culprit::Unknown);
-        }
-        let hold = context.locations.top_mut(at.location).and_then(|top| top.hold.take());
-        context.stream.holds.release(hold);
     }
 }

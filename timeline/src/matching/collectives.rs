@@ -3,13 +3,14 @@
 use super::instance::{Instance, Neighbours};
 use super::{Absence, Constraints};
 use crate::context::Context;
-use crate::process::communication::{Call, Contribution};
-use crate::process::rendezvous::Part;
+use crate::process::communication::Contribution;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use tracemill_model::*;
 use tracemill_sdk::*;
 use tracemill_spill::{Numbered, SpillMap, budget};
+
+const SPARE_INSTANCES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct InstanceId {
@@ -43,8 +44,8 @@ pub struct Collectives {
     pairs: usize,
     stuck: FxHashMap<InstanceId, Vec<Location>>,
     pub absences: Vec<Absence>,
-    /// An emptied list, for the next instance.
-    spare: (Vec<Part>, Vec<(Call, u32)>),
+    /// A few that are resolved, whose emptied lists serve the next.
+    spare: Vec<Instance>,
 }
 
 impl Collectives {
@@ -77,13 +78,16 @@ impl Collectives {
         let instance = match self.open.get(id) {
             Some(instance) => instance,
             None => {
-                let (parts, calls) = std::mem::take(&mut self.spare);
+                let (parts, calls) = self.spare.pop().map(|spare| (spare.parts, spare.calls)).unwrap_or_default();
                 self.open.insert(id, Instance { parts, calls, expected, arrow })
             }
         };
         instance.parts.push(part);
         instance.calls.push((call, rank));
-        self.expect_one_less(context, constraints, id);
+        instance.expected -= 1;
+        if instance.expected == 0 {
+            self.resolve(context, constraints, id);
+        }
     }
 
     /// `first` brings the first part, and so counts even if it has just ended.
@@ -119,7 +123,12 @@ impl Collectives {
             let Some(group) = self.groups.get_mut(&communicator) else { continue };
             group.live -= 1;
             for index in group.reached[rank as usize]..group.begun {
-                self.expect_one_less(context, constraints, InstanceId { communicator, index });
+                let id = InstanceId { communicator, index };
+                let Some(instance) = self.open.get(id) else { continue };
+                instance.expected -= 1;
+                if instance.expected == 0 {
+                    self.resolve(context, constraints, id);
+                }
             }
         }
         context.diagnostics.check_spill(self.open.take_error());
@@ -131,15 +140,6 @@ impl Collectives {
 
     pub fn has_open(&self) -> bool {
         self.open.count() > 0
-    }
-
-    #[inline(always)]
-    fn expect_one_less(&mut self, context: &mut Context, constraints: &mut Constraints, id: InstanceId) {
-        let Some(instance) = self.open.get(id) else { return };
-        instance.expected -= 1;
-        if instance.expected == 0 {
-            self.resolve(context, constraints, id);
-        }
     }
 
     #[inline(never)]
@@ -158,7 +158,9 @@ impl Collectives {
         }
         instance.parts.clear();
         instance.calls.clear();
-        self.spare = (instance.parts, instance.calls);
+        if self.spare.len() < SPARE_INSTANCES {
+            self.spare.push(instance);
+        }
     }
 
     /// Called before the thread's own part comes.

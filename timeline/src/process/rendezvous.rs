@@ -40,6 +40,7 @@ impl Part {
         }
     }
 
+    #[inline(always)]
     pub fn leave(&mut self, context: &mut Context, at: At) {
         self.left = at.time;
         self.interval = waits::interval(context, at);

@@ -54,7 +54,7 @@ fn enter_in_general(context: &mut Context, at: At, state: State, args: Args) {
     if stack.len() > SEARCHED_FRAMES && !count_deep_frame(context, at, state) {
         return;
     }
-    let [path, full_path] = if context.wants.paths { find_paths(context, at) } else { [PathId::ROOT; 2] };
+    let (path, full_path) = if context.wants.paths { find_paths(context, at) } else { (PathId::ROOT, PathId::ROOT) };
     if context.wants.entries {
         let line = context.locations[at.location].line.take();
         context.stream.emit(at.time, at.location, || Kind::Enter { state, path, full_path, line, args });
@@ -77,26 +77,25 @@ fn count_deep_frame(context: &mut Context, at: At, state: State) -> bool {
 }
 
 /// Gives the new top frame its path and its full path, and a hold if it may turn out to be a wait.
-fn find_paths(context: &mut Context, at: At) -> [PathId; 2] {
+fn find_paths(context: &mut Context, at: At) -> (PathId, PathId) {
     let track = &mut context.locations[at.location];
-    let Some((top, below)) = track.stack.split_last_mut() else { return [PathId::ROOT; 2] };
+    let Some((top, below)) = track.stack.split_last_mut() else { return (PathId::ROOT, PathId::ROOT) };
     let [parent, full_parent] = match track.teams.last() {
         Some(team) if team.stack_depth == below.len() => [team.fork_path, team.full_fork_path],
         _ => below.last().map_or([PathId::ROOT; 2], |frame| [frame.path, frame.full_path]),
     };
     let mut entering = |parent| context.declared.path(parent, top.state, &mut context.diagnostics);
-    top.path = entering(parent);
+    let path = entering(parent);
     let full_parent = track.called_from.take().unwrap_or(full_parent);
-    top.full_path = if full_parent == parent { top.path } else { entering(full_parent) };
-    if context.declared.catalog[top.state].role.is_step {
-        top.full_path = full_parent;
-    }
+    let entered = if full_parent == parent { path } else { entering(full_parent) };
+    let full_path = if context.declared.catalog[top.state].role.is_step { full_parent } else { entered };
     // A path comes after its parent.
-    if top.path <= parent {
+    if path <= parent {
         top.folded_from = parent;
     }
     top.hold = (top.traits.waits && context.wants.waits).then(|| context.stream.holds.take(at.time));
-    [top.path, top.full_path]
+    (top.path, top.full_path) = (path, full_path);
+    (path, full_path)
 }
 
 /// Leaves the top frame, whatever it is.

@@ -12,8 +12,7 @@ use tracemill_sdk::{Location, Nanos};
 
 /// They stay in the second cache.
 const RECORDS_IN_BATCH: usize = 1 << 12;
-/// Among more logs than this, each gives several collectives in one turn. All of those are then open at once.
-const LOGS_THAT_FIT_THE_CACHE: usize = 2048;
+/// A log may give so many collectives in one turn, which spares the cache among thousands. All of them are then open at once.
 const LONG_TURN: usize = 4;
 
 /// It knows every location of the run, so a thread keeps one for all its shares.
@@ -78,9 +77,7 @@ impl<'a> LogMatcher<'a> {
             }
             anyhow::Ok(())
         };
-        let takes_long_turns = processes.len() > LOGS_THAT_FIT_THE_CACHE;
-        let mut entries = 0;
-        let mut ends = &self.ends[..];
+        let (mut ends, mut entries) = (&self.ends[..], 0);
         while let Some((now, log)) = logs.first() {
             let process = processes[log];
             while let [end @ (time, ended), later @ ..] = ends
@@ -94,7 +91,7 @@ impl<'a> LogMatcher<'a> {
             entries += 1;
             logs.take_entry(
                 log,
-                takes_long_turns && entries % LONG_TURN != 0,
+                entries % LONG_TURN != 0,
                 #[inline(always)]
                 |entry, position| {
                     context.diagnostics.go_to(position);

@@ -8,6 +8,7 @@ use tracemill_model::InputFile;
 
 /// The leading fields of an event: `b` is a byte and `n` a number. A capital is a reference to a
 /// String, Metric, Comm, Parameter, conteXt, File or Handle.
+#[inline(always)]
 fn layout(id: u8) -> &'static [u8] {
     match id {
         SEND | RECV => b"nCnn",
@@ -93,13 +94,15 @@ impl<'a> Events<'a> {
         if self.next_if_region(event) { Ok(()) } else { self.next_of_any_kind(event) }
     }
 
-    /// Reads the next event if it is a plain enter or leave with a time of its own.
+    /// Reads the next event if it is a plain enter or leave.
     #[inline(always)]
     pub fn next_if_region(&mut self, event: &mut Event) -> bool {
-        let Some((ticks, id, region, offset)) = self.records.timed_region() else {
+        let Some((ticks, id, region, offset)) = self.records.region_event() else {
             return false;
         };
-        self.ticks = self.local.global_time(ticks);
+        if let Some(ticks) = ticks {
+            self.ticks = self.local.global_time(ticks);
+        }
         event.id = id;
         event.ticks = self.ticks;
         event.offset = offset;
@@ -121,7 +124,15 @@ impl<'a> Events<'a> {
                     break;
                 }
                 _ => {
-                    event.id = read_fields(id, fields, self.local, event).ok_or(Stop::Invalid(offset))?;
+                    // The commonest get copies of their own, in which the layout is known.
+                    let read = match id {
+                        SEND => read_fields(SEND, fields, self.local, event),
+                        RECV => read_fields(RECV, fields, self.local, event),
+                        COLLECTIVE_BEGIN => read_fields(COLLECTIVE_BEGIN, fields, self.local, event),
+                        COLLECTIVE_END => read_fields(COLLECTIVE_END, fields, self.local, event),
+                        _ => read_fields(id, fields, self.local, event),
+                    };
+                    event.id = read.ok_or(Stop::Invalid(offset))?;
                     event.ticks = self.ticks;
                     event.offset = offset;
                     break;
@@ -160,6 +171,7 @@ fn read_attributes(mut fields: Fields, local: &Local, event: &mut Event) -> Opti
 }
 
 /// Returns the id, which for the events of OTF2 1 is that of their successors.
+#[inline(always)]
 fn read_fields(id: u8, mut fields: Fields, local: &Local, event: &mut Event) -> Option<u8> {
     for (field, kind) in event.fields.iter_mut().zip(layout(id)) {
         *field = match kind {

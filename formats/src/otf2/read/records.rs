@@ -119,39 +119,35 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// Takes what most of a trace is, if it comes next: a timestamp, then an enter or a leave.
+    /// Takes what most of a trace is, if it comes next: an enter or a leave, after a timestamp or not.
     /// Returns the time, the id, the region and the event's offset.
-    #[inline]
-    pub fn timed_region(&mut self) -> Option<(u64, u8, u64, u64)> {
-        let &[event::TIMESTAMP, ref time @ .., id @ (event::ENTER | event::LEAVE), size @ 0..=4, a, b, c, d] =
-            self.buffer.get(self.used..)?.first_chunk::<15>()?
-        else {
-            return None;
+    #[inline(always)]
+    pub fn region_event(&mut self) -> Option<(Option<u64>, u8, u64, u64)> {
+        let (time, start, event) = match *self.buffer.get(self.used..)?.first_chunk::<15>()? {
+            [event::TIMESTAMP, time @ .., id, size, a, b, c, d] => {
+                (Some(u64::from_le_bytes(time)), 9, [id, size, a, b, c, d])
+            }
+            [id, size, a, b, c, d, ..] => (None, 0, [id, size, a, b, c, d]),
         };
-        let offset = self.position + 9;
-        let length = 11 + usize::from(size);
+        let [id @ (event::ENTER | event::LEAVE), size @ 0..=4, region @ ..] = event else { return None };
         if self.big_endian || self.position + 15 > self.chunk_end {
             return None;
         }
-        self.position += length as u64;
-        self.used += length;
-        Some((
-            u64::from_le_bytes(*time),
-            id,
-            u64::from(u32::from_le_bytes([a, b, c, d])) & ((1 << (8 * size)) - 1),
-            offset,
-        ))
+        let offset = self.position + u64::from(start);
+        self.position += u64::from(start + 2 + size);
+        self.used += usize::from(start + 2 + size);
+        Some((time, id, u64::from(u32::from_le_bytes(region)) & ((1 << (8 * size)) - 1), offset))
     }
 
     /// The next record. Some of those in event files have no length.
     #[inline(always)]
     pub fn next(&mut self, of_events: bool) -> Result<Option<Record<'_>>, Stop> {
-        while self.position >= self.chunk_end || self.window(1)?.first() == Some(&END_OF_CHUNK) {
+        while self.position >= self.chunk_end || self.window(10)?.first() == Some(&END_OF_CHUNK) {
             self.next_chunk()?;
         }
         let offset = self.position;
         let big_endian = self.big_endian;
-        let (id, start, length) = match *self.window(10)? {
+        let (id, start, length) = match self.buffer[self.used..] {
             [END_OF_FILE, ..] => return Ok(None),
             [event::TIMESTAMP, ..] if of_events => (event::TIMESTAMP, 1, 8),
             [id, size, ..] if of_events && event::is_bare(id) => {

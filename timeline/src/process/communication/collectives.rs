@@ -20,7 +20,10 @@ pub struct OwnCollectives {
     /// By communicator.
     used: Vec<bool>,
     arrow_names: [Option<Name>; Operation::ALL.len()],
-    participants: FxHashMap<(Communicator, Location), Participant>,
+    participants: Vec<Participant>,
+    positions: FxHashMap<(Communicator, Location), usize>,
+    /// The entry of `positions` that was used last.
+    latest: Option<((Communicator, Location), usize)>,
     open: Slab<Contribution>,
     /// Those that do not block, by process and request.
     requests: BTreeMap<(Location, u64), usize>,
@@ -83,10 +86,14 @@ impl OwnCollectives {
 
     #[inline(always)]
     fn participant(&mut self, context: &Context, communicator: Communicator, of: Location) -> Option<&mut Participant> {
-        if self.used.get(communicator.index()) != Some(&true) {
-            self.add_participants(context, communicator);
+        let key = (communicator, context.locations.process_of(of));
+        if self.latest.is_none_or(|(latest, _)| latest != key) {
+            if self.used.get(communicator.index()) != Some(&true) {
+                self.add_participants(context, communicator);
+            }
+            self.latest = Some((key, *self.positions.get(&key)?));
         }
-        self.participants.get_mut(&(communicator, context.locations.process_of(of)))
+        self.participants.get_mut(self.latest?.1)
     }
 
     #[cold]
@@ -95,7 +102,8 @@ impl OwnCollectives {
         self.used[communicator.index()] = true;
         for (&number, rank) in context.declared.catalog[communicator].processes.iter().zip(0..) {
             if let Some(process) = context.locations.process_numbered(number) {
-                self.participants.insert((communicator, process), Participant { rank, entered: 0 });
+                self.positions.insert((communicator, process), self.participants.len());
+                self.participants.push(Participant { rank, entered: 0 });
             }
         }
     }
@@ -143,21 +151,17 @@ impl OwnCollectives {
 
     #[inline(always)]
     fn end(&mut self, context: &mut Context, out: &mut impl EntrySink, at: At, kept: usize) {
-        self.open[kept].part.leave(context, at);
-        self.hand_over(context, out, kept);
+        let mut contribution = self.open.remove(kept);
+        contribution.part.leave(context, at);
+        out.take(context, context.locations.process_of(contribution.part.location), Entry::Collective(contribution));
     }
 
     /// Ends a part whose completion is never seen, and so says nothing of waits or clocks.
     fn abandon(&mut self, context: &mut Context, out: &mut impl EntrySink, time: Nanos, kept: usize) {
-        self.open[kept].part.left = time;
         self.mark_unfinished(kept);
-        self.hand_over(context, out, kept);
-    }
-
-    fn hand_over(&mut self, context: &mut Context, out: &mut impl EntrySink, kept: usize) {
-        let contribution = &self.open[kept];
-        out.take(context, context.locations.process_of(contribution.part.location), Entry::Collective(*contribution));
-        self.open.remove(kept);
+        let mut contribution = self.open.remove(kept);
+        contribution.part.left = time;
+        out.take(context, context.locations.process_of(contribution.part.location), Entry::Collective(contribution));
     }
 
     /// A call that only ends with its trace says nothing of the clocks either.
