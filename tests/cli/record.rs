@@ -90,7 +90,8 @@ fn threads_and_children_end_up_in_one_file() {
 #[test]
 fn instrumented_signal_handlers_damage_nothing() {
     let sandbox = endings();
-    record(&sandbox, "./program alarms").ok();
+    // A fast machine makes enough calls to have them counted, and the handler must meet ones that are being recorded.
+    record_with(&sandbox, "--no-budget", "./program alarms").ok();
     let tables = all_tables(&sandbox);
     let lost = tables.anomalies().iter().map(|(kind, _)| assert_eq!(*kind, "events_in_signal_handler")).count();
     assert!(lost > 0 || sum(&tables, "states", ("state", "on_alarm"), "count") >= 100);

@@ -10,8 +10,6 @@ use tracemill_model::*;
 use tracemill_sdk::*;
 use tracemill_spill::{Numbered, SpillMap, budget};
 
-const SPARE_INSTANCES: usize = 4;
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct InstanceId {
     pub communicator: Communicator,
@@ -44,8 +42,8 @@ pub struct Collectives {
     pairs: usize,
     stuck: FxHashMap<InstanceId, Vec<Location>>,
     pub absences: Vec<Absence>,
-    /// A few that are resolved, whose emptied lists serve the next.
-    spare: Vec<Instance>,
+    /// The latest to be resolved, whose emptied lists serve the next.
+    spare: Option<Instance>,
 }
 
 impl Collectives {
@@ -78,7 +76,7 @@ impl Collectives {
         let instance = match self.open.get(id) {
             Some(instance) => instance,
             None => {
-                let (parts, calls) = self.spare.pop().map(|spare| (spare.parts, spare.calls)).unwrap_or_default();
+                let (parts, calls) = self.spare.take().map(|spare| (spare.parts, spare.calls)).unwrap_or_default();
                 self.open.insert(id, Instance { parts, calls, expected, arrow })
             }
         };
@@ -158,9 +156,7 @@ impl Collectives {
         }
         instance.parts.clear();
         instance.calls.clear();
-        if self.spare.len() < SPARE_INSTANCES {
-            self.spare.push(instance);
-        }
+        self.spare = Some(instance);
     }
 
     /// Called before the thread's own part comes.

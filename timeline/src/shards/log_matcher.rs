@@ -12,8 +12,6 @@ use tracemill_sdk::{Location, Nanos};
 
 /// They stay in the second cache.
 const RECORDS_IN_BATCH: usize = 1 << 12;
-/// A log may give so many collectives in one turn, which spares the cache among thousands. All of them are then open at once.
-const LONG_TURN: usize = 4;
 
 /// It knows every location of the run, so a thread keeps one for all its shares.
 pub struct LogMatcher<'a> {
@@ -77,7 +75,7 @@ impl<'a> LogMatcher<'a> {
             }
             anyhow::Ok(())
         };
-        let (mut ends, mut entries) = (&self.ends[..], 0);
+        let mut ends = &self.ends[..];
         while let Some((now, log)) = logs.first() {
             let process = processes[log];
             while let [end @ (time, ended), later @ ..] = ends
@@ -88,10 +86,8 @@ impl<'a> LogMatcher<'a> {
                 end_process(context, &mut matcher, *end);
                 ends = later;
             }
-            entries += 1;
             logs.take_entry(
                 log,
-                entries % LONG_TURN != 0,
                 #[inline(always)]
                 |entry, position| {
                     context.diagnostics.go_to(position);

@@ -89,15 +89,9 @@ impl<'a> Merged<'a> {
         self.turns.first()
     }
 
-    /// Lets `take` read a stream's next item. The stream keeps its turn if `goes_on` says so, which is told whether the item
-    /// after that has the same time, and its variant.
+    /// Lets `take` read a stream's next item.
     #[inline(always)]
-    fn take_item(
-        &mut self,
-        index: usize,
-        take: impl FnOnce(&mut Reader),
-        goes_on: impl FnOnce(bool, u8) -> bool,
-    ) -> io::Result<()> {
+    fn take_item(&mut self, index: usize, take: impl FnOnce(&mut Reader)) -> io::Result<()> {
         let cursor = &mut self.cursors[index];
         if cursor.buffer.len() < cursor.position + WINDOW {
             cursor.fill(self.buffer_size)?;
@@ -108,16 +102,12 @@ impl<'a> Merged<'a> {
         take(&mut from);
         let step = from.number();
         cursor.position += from.position;
-        let next_variant = from.byte();
         if cursor.position > cursor.end {
             cursor.buffer = Vec::new();
             self.turns.set(index, None);
-            return Ok(());
         } else if let Some(step) = step {
             cursor.latest.time = cursor.latest.time.wrapping_add(step);
             cursor.time = retiming.apply(cursor.latest.time);
-        }
-        if !goes_on(step.is_none(), next_variant) {
             self.turns.set(index, Some(cursor.time));
         }
         Ok(())
@@ -135,22 +125,14 @@ impl<'a> Merged<'a> {
                 index,
                 #[inline(always)]
                 |from| read_record(from, &mut arguments, batch),
-                |is_tie, _| is_tie,
             )?;
         }
         ties::put_in_order(batch);
         Ok(!batch.is_empty())
     }
 
-    /// Hands a stream's next entry to `take`. Collectives match the same in any order, so the stream keeps its turn for one
-    /// if it `may_run_ahead`.
     #[inline(always)]
-    pub(crate) fn take_entry(
-        &mut self,
-        index: usize,
-        may_run_ahead: bool,
-        take: impl FnOnce(Entry, SourcePosition),
-    ) -> io::Result<()> {
+    pub(crate) fn take_entry(&mut self, index: usize, take: impl FnOnce(Entry, SourcePosition)) -> io::Result<()> {
         self.take_item(
             index,
             #[inline(always)]
@@ -161,7 +143,6 @@ impl<'a> Merged<'a> {
                     |entry, from| take(entry, Usual::get(from)),
                 )
             },
-            |_, next| may_run_ahead && next == EntryTag::Collective as u8,
         )
     }
 }

@@ -111,7 +111,7 @@ impl OwnMessages {
         let sent = Sent { ordinal, at, entered, channel, bytes, stamped_late, is_open };
         out.take(context, process, Entry::Send(sent));
         let is_end_wanted = is_open || context.topics.meet(Topics::ENDED_SENDS);
-        (blocks && is_end_wanted).then_some(SyncRole::BlockingSend { ordinal, to })
+        blocks.then_some(if is_end_wanted { SyncRole::BlockingSend { ordinal, to } } else { SyncRole::None })
     }
 
     /// A send that was posted at this time is complete.
