@@ -182,10 +182,13 @@ impl Reader {
     }
 
     pub fn of(file: &InputFile) -> Result<Option<&'static Self>, ReadError> {
-        let candidates = Self::find_in_head(file, |head| {
-            Some(Vec::from_iter(READERS.iter().filter(|reader| (reader.recognize)(head)))).filter(|all| !all.is_empty())
+        let found = Self::find_in_head(file, |head| {
+            // Only the readers up to the one that takes the file are asked, since a run may have many thousands.
+            let mut candidates = READERS.iter().filter(|reader| (reader.recognize)(head)).peekable();
+            candidates.peek()?;
+            Some(candidates.find(|reader| (reader.confirm)(file)))
         })?;
-        Ok(candidates.into_iter().flatten().find(|reader| (reader.confirm)(file)))
+        Ok(found.flatten())
     }
 
     /// `FxT, LiTL or OTF2`.

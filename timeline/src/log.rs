@@ -23,7 +23,7 @@ impl EntrySink for Log<'_> {
             Route::Receiver(number) => self.division.shard_of_number(number).unwrap_or(self.shard),
         };
         let address = Address { source: process.0, reader: share as u32 };
-        self.streams.add(address, context.stream.now(), &entry, &context.diagnostics.position());
+        self.streams.add(address, context.stream.now(), &context.diagnostics.position(), &entry);
         entry.release_holds(context);
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::team::joined;
 use anyhow::{Result, anyhow};
+use std::mem::MaybeUninit;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use tracemill_model::{Catalog, LocationInfo, Record};
 use tracemill_sdk::Location;
@@ -90,7 +91,10 @@ impl Consumer for BatchSender {
             has_boxes: catalog.has_boxes,
             awaits_matches: catalog.awaits_matches,
         };
-        let records = std::mem::replace(records, self.emptied.try_recv().unwrap_or_default());
+        let mut emptied = self.emptied.try_recv().unwrap_or_default();
+        // It is still in the other core's cache. If that is far, one sweep fetches it much sooner than record after record.
+        emptied.spare_capacity_mut().iter_mut().take(records.len()).for_each(|room| *room = MaybeUninit::zeroed());
+        let records = std::mem::replace(records, emptied);
         self.send.send(Batch { records, added, revised }).map_err(|_| anyhow!("the writer stopped"))
     }
 }

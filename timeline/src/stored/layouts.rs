@@ -37,11 +37,11 @@ macro_rules! variants {
         impl $tags {
             /// Each variant gets its own copy of `take`, which therefore need not ask again which it is.
             #[inline(always)]
-            pub fn read<R>(from: &mut Reader, take: impl FnOnce($type, &mut Reader) -> R) -> R {
+            pub fn read<R>(from: &mut Reader, take: impl FnOnce($type) -> R) -> R {
                 match from.byte() {
                     $(tag if tag == Self::$variant as u8 => {
                         $(let $inner = Usual::get(from);)?
-                        take($type::$variant $(($inner))? $({ $($field: <Way<$($how)?>>::get(from)),* })?, from)
+                        take($type::$variant $(($inner))? $({ $($field: <Way<$($how)?>>::get(from)),* })?)
                     })*
                     _ => unreachable!("a stream has only the tags that were written"),
                 }
@@ -62,7 +62,7 @@ macro_rules! variants {
 
             #[inline(always)]
             fn get(from: &mut Reader) -> $type {
-                $tags::read(from, |value, _| value)
+                $tags::read(from, |value| value)
             }
         }
     };

@@ -4,8 +4,8 @@
 //! items ─► Streams ─► blocks of a store ─► Merged ─► the items of all streams, with the run's ids and corrected times
 //! ```
 //!
-//! An item is the time since the one before, the number of its variant, its fields, and then its location or its place in the
-//! input. Arguments have no limit to their length, so they go ahead of their record, in items of their own.
+//! An item is the time since the one before, its location or its place in the input, the number of its variant, and its fields.
+//! Arguments have no limit to their length, so they go ahead of their record, in items of their own.
 
 mod coding;
 mod layouts;

@@ -4,8 +4,9 @@ use super::Retiming;
 use tracemill_model::Renumbering;
 use tracemill_sdk::Nanos;
 
-/// No item is longer. The compiler can tell, and so checks few positions.
-pub const WINDOW: usize = 256;
+/// No item is as long. A position is taken modulo this, which changes nothing and spares it a check.
+const LONGEST: usize = 256;
+pub const WINDOW: usize = LONGEST + size_of::<u64>();
 /// How [`Writer::number`] writes 0.
 const ZERO: u8 = 1;
 const LARGE: u8 = u8::MAX;
@@ -33,7 +34,7 @@ impl Writer<'_> {
 
     #[inline(always)]
     fn word(&mut self, word: u64, length: u32) {
-        self.bytes[self.length..][..8].copy_from_slice(&word.to_le_bytes());
+        self.bytes[self.length % LONGEST..][..8].copy_from_slice(&word.to_le_bytes());
         self.length += length as usize;
     }
 
@@ -77,7 +78,17 @@ impl Reader<'_> {
     #[inline(always)]
     pub fn byte(&mut self) -> u8 {
         self.position += 1;
-        self.bytes[self.position - 1]
+        self.bytes[(self.position - 1) % LONGEST]
+    }
+
+    /// If this mark comes next, the bytes after it and their length.
+    #[inline(always)]
+    pub fn piece_after(&mut self, mark: u8) -> Option<&[u8]> {
+        (self.bytes[self.position % LONGEST] == mark).then(|| {
+            let [_, length] = [self.byte(), self.byte()].map(usize::from);
+            self.position += length;
+            &self.bytes[self.position - length..self.position]
+        })
     }
 
     /// `None` for 0, for which most callers have a shorter way.
@@ -89,8 +100,9 @@ impl Reader<'_> {
         if first == ZERO {
             return None;
         }
-        let word_at =
-            |position: usize| self.bytes[position..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+        let word_at = |position: usize| {
+            self.bytes[position % LONGEST..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word))
+        };
         let more_bytes = first.trailing_zeros() as usize;
         let number = match MASKS.get(more_bytes) {
             Some(mask) => (word_at(self.position - 1) & mask) >> 1 >> more_bytes,

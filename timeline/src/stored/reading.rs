@@ -8,7 +8,7 @@ use crate::context::SourcePosition;
 use crate::process::communication::Entry;
 use std::io;
 use tracemill_model::{Kind, Record, Renumbering};
-use tracemill_sdk::{Arg, Location, Nanos};
+use tracemill_sdk::{Arg, Nanos};
 use tracemill_spill::MergeQueue;
 use tracemill_spill::budget::STREAMS_READ_BYTES;
 
@@ -89,14 +89,13 @@ impl<'a> Merged<'a> {
         self.turns.first()
     }
 
-    /// Lets `take` read a stream's next item.
+    /// Lets `take` read a stream's next item, unless the turn goes to filling its buffer.
     #[inline(always)]
     fn take_item(&mut self, index: usize, take: impl FnOnce(&mut Reader)) -> io::Result<()> {
         let cursor = &mut self.cursors[index];
-        if cursor.buffer.len() < cursor.position + WINDOW {
-            cursor.fill(self.buffer_size)?;
-        }
-        let bytes = cursor.buffer[cursor.position..].first_chunk().expect("a filled buffer holds a window");
+        let Some(bytes) = cursor.buffer.get(cursor.position..).and_then(<[u8]>::first_chunk) else {
+            return cursor.fill(self.buffer_size);
+        };
         let Input { ids, retiming, .. } = cursor.input;
         let mut from = Reader { bytes, position: 0, latest: &mut cursor.latest, ids, retiming, time: cursor.time };
         take(&mut from);
@@ -137,10 +136,11 @@ impl<'a> Merged<'a> {
             index,
             #[inline(always)]
             |from| {
+                let position = Usual::get(from);
                 EntryTag::read(
                     from,
                     #[inline(always)]
-                    |entry, from| take(entry, Usual::get(from)),
+                    |entry| take(entry, position),
                 )
             },
         )
@@ -150,25 +150,20 @@ impl<'a> Merged<'a> {
 /// `arguments` gathers the pieces that come before a record.
 #[inline(always)]
 fn read_record(from: &mut Reader, arguments: &mut Vec<u8>, out: &mut Vec<Record>) {
-    if let [ARGUMENTS, length, ref rest @ ..] = *from.bytes {
-        arguments.extend_from_slice(&rest[..length.into()]);
-        from.position = 2 + usize::from(length);
-        return;
+    let (location, ids) = (Usual::get(from), from.ids);
+    if let Some(piece) = from.piece_after(ARGUMENTS) {
+        return arguments.extend_from_slice(piece);
     }
-    let put = Record::append(out, from.time, Location(0));
-    KindTag::read(
-        from,
-        #[inline(always)]
-        |kind, _| put(kind),
-    );
-    let Some(Record { location, kind, .. }) = out.last_mut() else { return };
-    *location = Usual::get(from);
-    if !arguments.is_empty()
-        && let Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. } = kind
-    {
+    let put = Record::append(out, from.time, location);
+    KindTag::read(from, put);
+    if !arguments.is_empty() {
         let mut list: Vec<Arg> = postcard::from_bytes(arguments).expect("a stream has the bytes that were written");
-        list.iter_mut().for_each(|(name, _)| *name = from.ids[*name]);
-        *args = Some(Box::new(list));
+        list.iter_mut().for_each(|(name, _)| *name = ids[*name]);
+        if let Some(Kind::Enter { args, .. } | Kind::SpanBegin { args, .. } | Kind::Instant { args, .. }) =
+            out.last_mut().map(|record| &mut record.kind)
+        {
+            *args = Some(Box::new(list));
+        }
         arguments.clear();
     }
 }

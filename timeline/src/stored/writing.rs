@@ -38,28 +38,29 @@ impl<'a> Streams<'a> {
     #[inline(always)]
     pub fn add_record(&mut self, address: Address, record: &Record) {
         if let Some(arguments) = record.arguments() {
-            self.add_arguments(address, record.time, arguments);
+            self.add_arguments(address, record, arguments);
         }
-        self.add(address, record.time, &record.kind, &record.location);
+        self.add(address, record.time, &record.location, &record.kind);
     }
 
     /// `what` is a kind of record, with its location, or an entry, with its position.
     #[inline(always)]
-    pub(crate) fn add<What, Where>(&mut self, address: Address, time: Nanos, what: &What, place: &Where)
+    pub(crate) fn add<What, Where>(&mut self, address: Address, time: Nanos, place: &Where, what: &What)
     where
         Usual: Coding<What> + Coding<Where>,
     {
         let (mut out, length) = self.begin_item(address, time);
-        Usual::put(what, &mut out);
         Usual::put(place, &mut out);
+        Usual::put(what, &mut out);
         *length += out.length;
     }
 
     #[inline(never)]
-    fn add_arguments(&mut self, address: Address, time: Nanos, arguments: &[Arg]) {
+    fn add_arguments(&mut self, address: Address, record: &Record, arguments: &[Arg]) {
         let bytes = postcard::to_stdvec(arguments).expect("names and values need nothing but memory");
         for piece in bytes.chunks(PIECE_OF_ARGUMENTS) {
-            let (mut out, length) = self.begin_item(address, time);
+            let (mut out, length) = self.begin_item(address, record.time);
+            Usual::put(&record.location, &mut out);
             out.byte(ARGUMENTS);
             out.byte(piece.len() as u8);
             out.bytes[out.length..][..piece.len()].copy_from_slice(piece);
