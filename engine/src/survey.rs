@@ -91,7 +91,7 @@ impl Survey {
             evidence.begin_pass(&clocks);
             let uses_recorded_clocks = round == 0 && !self.trusts_wall_clock;
             let may_be_final = Clock::all_agree(&tried, &self.corrections);
-            scanned.try_clocks(&run.options.timeline, &clocks, may_be_final, &mut evidence)?;
+            scanned.try_clocks(&clocks, may_be_final, &mut evidence)?;
             let is_refuted =
                 if uses_recorded_clocks { evidence.refutes_recorded_clocks } else { evidence.refutes_this_pass };
             let by_process = evidence.estimates(members);

@@ -1,7 +1,7 @@
 //! How the engine makes modules, whatever they are written in.
 
 use std::marker::PhantomData;
-use tracemill_model::{EventBatch, ImportTimeline, Place, RawEvent};
+use tracemill_model::{CodedProcess, EventBatch, ImportTimeline, Place, RawEvent};
 use tracemill_sdk::{At, Description, Event, Location, Module, Probe, Process, Timeline};
 use tracemill_timeline::Builder;
 
@@ -50,6 +50,7 @@ pub trait Handler {
 pub struct Events<'a> {
     pub all: &'a [RawEvent],
     pub batch: &'a EventBatch,
+    pub source: &'a dyn CodedProcess,
     pub process: Location,
     /// By the reader's number for them.
     pub threads: &'a mut Vec<Option<Location>>,

@@ -9,38 +9,25 @@ use std::sync::Arc;
 use tracemill_model::*;
 use tracemill_modules::{Events, Handler};
 use tracemill_sdk::*;
-use tracemill_timeline::{Builder, Member};
+use tracemill_timeline::Builder;
 
 /// How far a pass has got in one process.
 pub struct Cursor<'a> {
-    source: &'a Arc<dyn CodedProcess>,
-    container: Container,
-    dialects: &'a [u64],
-    member: &'a Member,
-    process: Location,
-    reader: Option<Box<dyn EventReader>>,
+    pub source: &'a Arc<dyn CodedProcess>,
+    pub dialects: &'a [u64],
+    pub info: &'a ProcessInfo,
+    pub process: Location,
+    /// From its first turn until its last.
+    pub reading: Option<Reading>,
+}
+
+pub struct Reading {
+    reader: Box<dyn EventReader>,
     batch: EventBatch,
     position: usize,
     last_time: Nanos,
     /// By the reader's number for them.
     threads: Vec<Option<Location>>,
-}
-
-impl<'a> Cursor<'a> {
-    pub fn new(source: &'a Arc<dyn CodedProcess>, dialects: &'a [u64], member: &'a Member, index: usize) -> Self {
-        Self {
-            source,
-            container: source.container(),
-            dialects,
-            member,
-            process: Location(index as u32),
-            reader: None,
-            batch: EventBatch::default(),
-            position: 0,
-            last_time: member.info.first_time,
-            threads: Vec::new(),
-        }
-    }
 }
 
 /// What is known of a pass's coded events at its end.
@@ -88,44 +75,48 @@ impl<'a> Dispatcher<'a> {
 
     /// Plays the events of a process up to a time of its own clock. Returns the time of its next event.
     pub fn play(&mut self, cursor: &mut Cursor, until: Nanos, timeline: &mut Builder) -> Result<Option<Nanos>> {
-        let container = cursor.container;
-        let process = cursor.process;
-        if cursor.reader.is_none() {
-            timeline.set_symbols(cursor.source);
+        let Cursor { source, dialects, info, process, .. } = *cursor;
+        let reading = cursor.reading.get_or_insert_with(|| {
+            timeline.set_symbols(source);
             timeline.begin_process(process);
-            self.each(Some(container), timeline, |module, index, timeline| {
-                let info = &cursor.member.info;
-                module.on_process_start(
-                    &Process::new(process, info.first_time, container, info.rank, cursor.dialects[index]),
-                    timeline,
-                );
+            self.each(Some(source.container()), timeline, |module, index, timeline| {
+                let start = Process::new(process, info.first_time, source.container(), info.rank, dialects[index]);
+                module.on_process_start(&start, timeline);
             });
-        }
-        loop {
-            if let Some(next) = self.play_batch(cursor, until, timeline) {
-                return Ok(Some(next));
+            let reader = if self.prefetches { Box::new(Prefetch::start(source.read())) } else { source.read() };
+            Reading {
+                reader,
+                batch: EventBatch::default(),
+                position: 0,
+                last_time: info.first_time,
+                threads: Vec::new(),
             }
-            cursor.last_time = cursor.batch.events.last().map_or(cursor.last_time, |last| last.time);
-            cursor.position = 0;
-            let open =
-                || if self.prefetches { Box::new(Prefetch::start(cursor.source.read())) } else { cursor.source.read() };
-            cursor.reader.get_or_insert_with(open).next_batch(&mut cursor.batch, timeline.anomalies())?;
-            if cursor.batch.events.is_empty() {
-                (cursor.reader, cursor.batch, cursor.threads) = Default::default();
-                let at = At { location: process, time: cursor.last_time };
-                self.each(Some(container), timeline, |module, _, timeline| module.on_process_end(at, timeline));
+        });
+        loop {
+            let Reading { reader, batch, position, last_time, threads } = reading;
+            let events = Events { all: &batch.events[*position..], batch, source: source.as_ref(), process, threads };
+            *position += self.play_until(until, events, timeline);
+            if let Some(next) = batch.events.get(*position) {
+                return Ok(Some(next.time));
+            }
+            (*last_time, *position) = (batch.events.last().map_or(*last_time, |last| last.time), 0);
+            reader.next_batch(batch, timeline.anomalies())?;
+            if batch.events.is_empty() {
+                let at = At { location: process, time: *last_time };
+                cursor.reading = None;
+                self.each(Some(source.container()), timeline, |module, _, timeline| {
+                    module.on_process_end(at, timeline)
+                });
                 return Ok(None);
             }
         }
     }
 
-    /// Returns the time of the event at which it stopped, unless it played the whole batch.
+    /// Says how many events it has played without a failure.
     #[inline(never)]
-    fn play_batch(&mut self, cursor: &mut Cursor, until: Nanos, timeline: &mut Builder) -> Option<Nanos> {
-        let Cursor { ref batch, ref mut threads, process, container, .. } = *cursor;
-        let codes = self.set.codes(container);
-        let mut rest = &batch.events[cursor.position..];
-        let mut events = Events { all: &[], batch, process, threads };
+    fn play_until(&mut self, until: Nanos, mut events: Events, timeline: &mut Builder) -> usize {
+        let (codes, count) = (self.set.codes(events.source.container()), events.all.len());
+        let mut rest = events.all;
         while let Some(first) = rest.first().filter(|first| first.time <= until) {
             let module = codes.find(first.code);
             let more = rest[1..].iter().take_while(|raw| raw.time <= until && codes.find(raw.code) == module).count();
@@ -133,42 +124,34 @@ impl<'a> Dispatcher<'a> {
             while let Some(raw) = events.all.first() {
                 timeline.tick(raw.time, Place::Byte(raw.offset));
                 if events.thread(raw).is_none_or(|thread| timeline.has_ended(thread)) {
-                    self.start_thread(&mut events, container, module, timeline);
+                    self.start_thread(&mut events, module, timeline);
                 }
                 let mut played = 1;
-                match module {
-                    Some(module) => {
-                        timeline.hear_module(self.set.entries[module].is_users);
-                        played = self.modules[module].on_events(&events, timeline);
-                    }
-                    None => self.unclaimed.count(raw, cursor.source.as_ref()),
+                if let Some(module) = module {
+                    timeline.hear_module(self.set.entries[module].is_users);
+                    played = self.modules[module].on_events(&events, timeline);
+                } else {
+                    self.unclaimed.count(raw, events.source);
                 }
                 if timeline.has_failed() {
                     module.into_iter().for_each(|module| timeline.blame_module(&self.set.entries[module]));
-                    return Some(raw.time);
+                    return count - rest.len() - events.all.len();
                 }
                 events.all = &events.all[played..];
             }
         }
-        cursor.position = batch.events.len() - rest.len();
-        rest.first().map(|next| next.time)
+        count - rest.len()
     }
 
     /// That of the first event, which this module claims.
     #[cold]
-    fn start_thread(
-        &mut self,
-        events: &mut Events,
-        container: Container,
-        module: Option<usize>,
-        timeline: &mut Builder,
-    ) {
+    fn start_thread(&mut self, events: &mut Events, module: Option<usize>, timeline: &mut Builder) {
         let raw = &events.all[0];
         let claimant = module.map(|module| &self.set.entries[module].description);
         let passive = claimant.is_some_and(|module| module.passive.iter().any(|codes| codes.contains(&raw.code)));
         let thread = timeline.add_thread(events.process, if passive { 0 } else { raw.tid }, raw.time);
         *slot(events.threads, raw.thread as usize) = Some(thread);
-        let event = events.event(raw, thread);
+        let (event, container) = (events.event(raw, thread), events.source.container());
         self.each(Some(container), timeline, |module, _, timeline| module.on_thread_start(&event, timeline));
     }
 

@@ -45,9 +45,12 @@ pub fn play(
     let mut queue = MergeQueue::new(members.len());
     let mut due = Vec::new();
     for (index, (source, member)) in sources.iter().zip(members).enumerate() {
-        let mut first = Some(member.info.first_time);
+        let (info, location) = (&member.info, Location(index as u32));
+        let mut first = Some(info.first_time);
         turns.push(match *source {
-            Source::Coded { ref process, ref dialects } => Turn::Coded(Cursor::new(process, dialects, member, index)),
+            Source::Coded { process: ref source, ref dialects } => {
+                Turn::Coded(Cursor { source, dialects, info, process: location, reading: None })
+            }
             Source::Described { importer, process } => {
                 if importers[importer].single_stream() {
                     let firsts = described[importer].iter().map(|(_, other)| members[other.index()].info.first_time);

@@ -46,6 +46,10 @@ impl Job {
         }
         sinks.explain.iter().for_each(|_| job.add(Explain::WANTS, Explain::TOPICS));
         sinks.filter.iter().for_each(|_| job.add(Wants { entries: true, ..Wants::NOTHING }, Topics::ALL));
+        if job.ordered.meet(Topics::RECEIVES) {
+            // The end of a receive tells the place of its message among the records of one time.
+            job.add(Wants::NOTHING, Topics::ENDED_RECEIVES);
+        }
         job
     }
 

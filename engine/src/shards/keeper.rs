@@ -26,18 +26,9 @@ pub struct Keeper<'a, 'b> {
 }
 
 impl Keeper<'_, '_> {
-    /// The end of a receive tells the place of its message among the records of one time.
-    fn ordered(&self) -> Topics {
-        self.job.ordered.and(if self.job.ordered.meet(Topics::RECEIVES) {
-            Topics::ENDED_RECEIVES
-        } else {
-            Topics::NONE
-        })
-    }
-
     /// All that it needs.
     pub fn topics(&self) -> Topics {
-        self.sums.analyses.iter().fold(self.job.kept().and(self.ordered()), |topics, sum| topics.and(sum.topics()))
+        self.sums.analyses.iter().fold(self.job.kept(), |topics, sum| topics.and(sum.topics()))
     }
 
     #[inline(never)]
@@ -51,7 +42,7 @@ impl Keeper<'_, '_> {
 
 impl Consumer for Keeper<'_, '_> {
     fn consume(&mut self, catalog: &Catalog, _: &[Location], records: &mut Vec<Record>) -> Result<()> {
-        let ordered = self.ordered();
+        let ordered = self.job.ordered;
         let needs_all = ordered.meet(Topics::STATES) && self.sums.analyses.is_empty();
         let present = if needs_all { Topics::ALL } else { Topics::of(records) };
         match &mut self.sinks {

@@ -7,7 +7,6 @@ use crate::output::PartFormat;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracemill_model::{Clock, Kind, Record, Renumbering, Topics, Wants};
-use tracemill_timeline::Settings;
 use tracemill_timeline::clocks::Evidence;
 use tracemill_timeline::shards::{LogMatcher, Matched, SortedRuns};
 use tracemill_timeline::stored::{Address, Input, Merged, Retiming, StoredStream, Streams};
@@ -36,16 +35,10 @@ pub struct Matches {
 
 impl Scanned<'_> {
     /// Sums seldom depend on the clocks, and so are always made too. Clocks that `may_be_final` also get their records.
-    pub fn try_clocks(
-        &mut self,
-        settings: &Settings,
-        clocks: &[Clock],
-        may_be_final: bool,
-        evidence: &mut Evidence,
-    ) -> Result<()> {
+    pub fn try_clocks(&mut self, clocks: &[Clock], may_be_final: bool, evidence: &mut Evidence) -> Result<()> {
         self.matches = None;
         let has_results = may_be_final || !self.job.stores_matches();
-        let matches = self.match_all(settings, clocks, Some(evidence), has_results)?;
+        let matches = self.match_all(clocks, Some(evidence), has_results)?;
         let is_whole = has_results && !(self.job.stores_matches() && evidence.refutes_this_pass);
         self.matches = is_whole.then_some(matches);
         Ok(())
@@ -56,29 +49,21 @@ impl Scanned<'_> {
         let Some(matches) = self.matches.as_mut().filter(|_| !self.job.stores_matches()) else { return };
         if matches.shares.iter().all(|share| !share.matched.depends_on_clocks) {
             matches.clocks = clocks.to_vec();
-            for share in &mut matches.shares {
-                share.matched.forget_contradictions();
-            }
+            matches.shares.iter_mut().for_each(|share| share.matched.forget_contradictions());
         }
     }
 
-    pub(super) fn finish_matching(&mut self, settings: &Settings, clocks: &[Clock]) -> Result<Matches> {
+    pub(super) fn finish_matching(&mut self, clocks: &[Clock]) -> Result<Matches> {
         let tried = self.matches.take().filter(|tried| Clock::all_agree(&tried.clocks, clocks));
-        let matches = tried.map_or_else(|| self.match_all(settings, clocks, None, true), Ok)?;
+        let matches = tried.map_or_else(|| self.match_all(clocks, None, true), Ok)?;
         self.logs = None;
         Ok(matches)
     }
 
-    fn match_all(
-        &self,
-        settings: &Settings,
-        clocks: &[Clock],
-        mut evidence: Option<&mut Evidence>,
-        has_results: bool,
-    ) -> Result<Matches> {
+    fn match_all(&self, clocks: &[Clock], mut evidence: Option<&mut Evidence>, has_results: bool) -> Result<Matches> {
         let store = Store::new("matched", &self.folder, self.team);
         let retimings = &self.retimings(clocks);
-        let Self { catalog, division, job, .. } = self;
+        let Self { catalog, division, job, settings, .. } = self;
         let topics = job.kept().and(if job.sums.is_empty() { Topics::NONE } else { Topics::MESSAGES });
         // The evidence on clocks needs no records.
         let (wants, topics) = if has_results { (job.wants, topics) } else { (Wants::NOTHING, Topics::NONE) };
@@ -95,9 +80,7 @@ impl Scanned<'_> {
                 Ok((self.match_share(matcher, first + index, retimings, own.as_mut(), &store)?, own))
             };
             for (mut share, own) in self.team.map_with(together.min(count - first), new_matcher, match_one)? {
-                if let (Some(evidence), Some(own)) = (&mut evidence, own) {
-                    evidence.merge(own);
-                }
+                evidence.iter_mut().zip(own).for_each(|(evidence, own)| evidence.merge(own));
                 for stream in std::mem::take(&mut share.records) {
                     records[stream.address.reader as usize].push(stream);
                 }

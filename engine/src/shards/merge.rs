@@ -60,7 +60,7 @@ impl Scanned<'_> {
 
     /// The last work that all ranks share. With the matches comes what the writer of each part had to change.
     pub fn write_parts(&mut self, run: &Run, clocks: &[Clock], parts: &Folder) -> Result<(Matches, Vec<Anomalies>)> {
-        let matches = self.finish_matching(&run.options.timeline, clocks)?;
+        let matches = self.finish_matching(clocks)?;
         let Some(format) = &self.job.part_format else { return Ok((matches, Vec::new())) };
         let (pool, retimings, name) = (&run.inputs.pool, self.retimings(clocks), &self.job.output_name);
         let write_one = |index| {
@@ -73,7 +73,7 @@ impl Scanned<'_> {
             sinks.finish_writer(&self.catalog.catalog, &mut summary).map(|()| summary.anomalies)
         };
         let changes =
-            run.with_progress("writing", self.records.pool(), || self.team.map(self.shards.len(), write_one))?;
+            run.with_progress("writing", &self.records.pool, || self.team.map(self.shards.len(), write_one))?;
         Ok((matches, changes))
     }
 
@@ -85,10 +85,11 @@ impl Scanned<'_> {
             let has_spare_thread = self.job.ordered.meet(Topics::STATES) && run.options.threads() > 1;
             let play =
                 || pass::feed(sinks, has_spare_thread, |consumer| self.play(&matches, &retimings, None, consumer));
-            run.with_progress("converting", self.records.pool(), play)?;
+            run.with_progress("converting", &self.records.pool, play)?;
         }
 
         let (mut summary, mut unclaimed, mut open_calls) = (Summary::default(), Unclaimed::default(), Vec::new());
+        let tables = std::mem::take(&mut self.shards[0].outcome.tables);
         let RunCatalog { catalog, lives, .. } = self.catalog;
         for (shard, ids) in self.shards.into_iter().zip(&self.ids) {
             summary.events += shard.outcome.events;
@@ -118,6 +119,6 @@ impl Scanned<'_> {
             sinks.merge_saved(Topics::MESSAGES, &share.sums, &matches.ids)?;
         }
         summary.unfinished_calls = unfinished_calls(open_calls, absences, &run.members, &milestones);
-        Ok(Conversion { catalog, summary, tables: self.tables, parts })
+        Ok(Conversion { catalog, summary, tables, parts })
     }
 }

@@ -12,16 +12,17 @@ use serde::{Deserialize, Serialize};
 use std::mem::take;
 use std::sync::Arc;
 use tracemill_model::*;
-use tracemill_sdk::{Location, Nanos, Table};
+use tracemill_sdk::{Location, Nanos};
 use tracemill_timeline::shards::RunCatalog;
 use tracemill_timeline::stored::{Address, Retiming, StoredStream, Streams};
-use tracemill_timeline::{Division, Milestones, Outcome, Pass};
+use tracemill_timeline::{Division, Milestones, Outcome, Pass, Settings};
 
 /// Each costs a thread and a few megabytes.
 const MOST_PREFETCHED_FILES: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub struct Shard {
+    /// That of the first shard gets the tables of all.
     pub outcome: Outcome,
     pub dispatched: Dispatched,
     /// The saved result of each of the job's sums.
@@ -38,6 +39,7 @@ pub struct Scanned<'a> {
     pub(super) division: Division<'a>,
     pub(super) team: Team<'a>,
     pub(super) job: Job,
+    pub(super) settings: &'a Settings,
     /// Those by which it was played.
     clocks: Vec<Clock>,
     /// For all that is stored between steps.
@@ -51,8 +53,6 @@ pub struct Scanned<'a> {
     pub(super) logs: Option<(Store, Vec<LogsOfShare>)>,
     /// The result of the last clocks that were tried.
     pub(super) matches: Option<Matches>,
-    /// The modules' own.
-    pub(super) tables: Vec<Table>,
 }
 
 impl Scanned<'_> {
@@ -135,7 +135,8 @@ pub fn scan<'a>(
     }
     let tables = if shards == 1 { Some(tables) } else { tracemill_modules::combine_tables(tables.into_iter()) };
     let Some(tables) = tables else { return Ok(Err("a module's table has no column `process`".into())) };
+    scans[0].outcome.tables = tables;
     let (catalog, ids) = RunCatalog::of(declared)?;
     let (folder, shards, logs, matches) = (folder.clone(), scans, Some((log, logs)), None);
-    Ok(Ok(Scanned { division, team, job, clocks, folder, catalog, shards, ids, records, logs, matches, tables }))
+    Ok(Ok(Scanned { division, team, job, settings, clocks, folder, catalog, shards, ids, records, logs, matches }))
 }

@@ -31,11 +31,6 @@ impl Folder {
         let own = self.own.get_or_init(|| Scratch::new_in(&std::env::temp_dir())).as_ref();
         own.map(Scratch::path).map_err(|error| failure(None, error))
     }
-
-    /// The folder that the user knows, in which the given one was made.
-    fn shared(&self) -> Option<&Path> {
-        self.given.as_deref().and_then(Path::parent)
-    }
 }
 
 /// All is written in one step, and read in later ones.
@@ -45,7 +40,8 @@ pub struct Store {
     rank: usize,
     /// All that was put so far. Blocks stay in memory until this passes the budget.
     inline_bytes: AtomicUsize,
-    pool: FilePool,
+    /// It knows how much has been read back.
+    pub pool: FilePool,
     /// By rank. A rank writes its own, and reads them all.
     files: Vec<OnceLock<Box<BlockFile>>>,
 }
@@ -63,16 +59,13 @@ impl Store {
         }
     }
 
-    /// It knows how much has been read back.
-    pub fn pool(&self) -> &FilePool {
-        &self.pool
-    }
-
     fn file(&self, rank: usize) -> io::Result<&BlockFile> {
         if let Some(file) = self.files[rank].get() {
             return Ok(file);
         }
-        let file = BlockFile::named(self.path(rank)?, self.folder.shared().map(Path::to_owned), self.pool.clone());
+        // The user knows the folder in which the given one was made.
+        let shared = self.folder.given.as_deref().and_then(Path::parent).map(Path::to_owned);
+        let file = BlockFile::named(self.path(rank)?, shared, self.pool.clone());
         Ok(self.files[rank].get_or_init(|| Box::new(file)))
     }
 

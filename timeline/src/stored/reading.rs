@@ -14,8 +14,8 @@ use tracemill_spill::budget::STREAMS_READ_BYTES;
 
 /// Each batch may have to wake another thread, which costs as much as a thousand records.
 const RECORDS_IN_BATCH: usize = 1 << 14;
-/// Only damage puts more at one time. Receives beyond these come after their calls.
-const MOST_TIES: usize = 1 << 18;
+/// A batch ends between two times, unless it has this many. Receives beyond those come after their calls.
+const MOST_TIES: usize = 1 << 19;
 
 /// A stream, and what becomes of its ids and times.
 pub struct Input<'a> {
@@ -63,6 +63,8 @@ pub struct Merged<'a> {
     cursors: Vec<Cursor<'a>>,
     turns: MergeQueue,
     buffer_size: usize,
+    /// The ends of locations that wait for the rest of their time.
+    ends: Vec<Record>,
 }
 
 impl<'a> Merged<'a> {
@@ -80,7 +82,8 @@ impl<'a> Merged<'a> {
         }));
         let mut turns = MergeQueue::new(cursors.len());
         cursors.iter().enumerate().for_each(|(index, cursor)| turns.set(index, Some(cursor.time)));
-        Self { buffer_size: (STREAMS_READ_BYTES / cursors.len().max(1)).clamp(1 << 10, 32 << 10), cursors, turns }
+        let buffer_size = (STREAMS_READ_BYTES / cursors.len().max(1)).clamp(1 << 10, 32 << 10);
+        Self { cursors, turns, buffer_size, ends: Vec::new() }
     }
 
     /// The time of the next turn, and its stream.
@@ -126,8 +129,12 @@ impl<'a> Merged<'a> {
                 |from| read_record(from, &mut arguments, batch),
             )?;
         }
+        batch.splice(..0, self.ends.drain(..));
         ties::put_in_order(batch);
-        Ok(!batch.is_empty())
+        let is_early_end =
+            |last: &&Record| last.kind == Kind::End && self.first().is_some_and(|(next, _)| next == last.time);
+        self.ends = batch.split_off(batch.len() - batch.iter().rev().take_while(is_early_end).count());
+        if batch.is_empty() && !self.ends.is_empty() { self.take_records(batch) } else { Ok(!batch.is_empty()) }
     }
 
     #[inline(always)]

@@ -79,6 +79,21 @@ fn at_one_time_a_message_follows_the_end_of_its_receive_and_a_location_ends_last
 }
 
 #[test]
+fn a_location_ends_last_however_many_records_share_its_time() {
+    let store = InMemory::default();
+    let mut writer = Streams::new(&store);
+    let record = |location, kind| Record { time: 7, location: Location(location), kind };
+    writer.add_record(Address { source: 0, reader: 0 }, &record(0, Kind::End));
+    (0..600_000).for_each(|_| writer.add_record(Address { source: 1, reader: 0 }, &record(0, Kind::Serves)));
+    writer.add_record(Address { source: 2, reader: 0 }, &record(1, Kind::End));
+    let stored = writer.finish().unwrap();
+    let ids = &Renumbering { locations: vec![Location(0), Location(1)], ..Renumbering::default() };
+    let retiming = &Retiming::between(Clock::default(), Clock::default());
+    let read = read_all(Merged::new(stored.iter().map(|stream| Input { store: &store, stream, ids, retiming })));
+    assert_eq!(read[600_000..], [record(0, Kind::End), record(1, Kind::End)]);
+}
+
+#[test]
 fn records_come_back_with_the_runs_ids_and_times() {
     let reversed = |id: u32| IDS - 1 - id;
     let ids = Renumbering {

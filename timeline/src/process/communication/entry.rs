@@ -23,7 +23,7 @@ pub struct Channel {
     pub tag: Option<i32>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub enum Entry {
     Send(Sent),
     /// Its call has returned, or its request is gone.
@@ -104,7 +104,7 @@ pub struct Call {
 }
 
 /// A member's whole part in a collective.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Contribution {
     /// How many came before it on its communicator.
     pub index: u32,
@@ -116,7 +116,7 @@ pub struct Contribution {
 }
 
 /// The part of a command, or of a host's collective, in a collective that its source has numbered.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct CommandPart {
     pub collective: CollectivePart,
     pub coupling: Coupling,
@@ -126,7 +126,7 @@ pub struct CommandPart {
 }
 
 /// One end of an arrow that is matched by a key.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Tip {
     pub at: At,
     pub name: Name,
@@ -135,21 +135,21 @@ pub struct Tip {
 }
 
 /// These two are as the facts about shared signals.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Wake {
     pub at: At,
     pub object: u64,
     pub until: Nanos,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Woken {
     pub object: u64,
     pub by_latest: bool,
     pub interval: Option<WaitInterval>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub enum Awaiting {
     Send { ordinal: u64, to: u32 },
     Receive { ordinal: u64 },
