@@ -112,7 +112,7 @@ pub fn widest(bench: &mut Bench) {
     }
 }
 
-/// It needs 70 GB in `TMPDIR`.
+/// It needs 75 GB in `TMPDIR`.
 pub fn longest(bench: &mut Bench) {
     generate(bench, "short", 4, 10_000_000 / 4 / EVENTS_IN_STEP);
     generate(bench, "long", 4, 1_000_000_000 / 4 / EVENTS_IN_STEP);
