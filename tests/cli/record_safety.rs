@@ -281,6 +281,13 @@ fn record_and_the_program_stop_and_go_on_together() {
         send(&sandbox, "CONT", target);
         eventually(|| !is_stopped(record) && !is_stopped(counter.program));
     }
+    // The program stops again before record has seen the signal that let both go on.
+    let go_on_and_stop = format!("kill -s CONT -- -{record}; kill -s STOP {}", counter.program);
+    for _ in 0..50 {
+        finish(sandbox.command("bash").args(["-c", &go_on_and_stop])).ok();
+        eventually(|| is_stopped(record) && is_stopped(counter.program));
+    }
+    send(&sandbox, "CONT", -record);
     counter.end();
 }
 

@@ -60,8 +60,10 @@ impl SignalProbe {
             self.latest = Some((signal, sender, Instant::now()));
             return true;
         }
+        // When we asked about the signal with which the probe woke us, its answer was about another's.
+        let senders = [sender, self.pid];
         let is_repeat = |(last, from, at): (_, _, Instant)| {
-            (last, from) == (signal, sender) && asked.duration_since(at) < MERGING_TIME
+            last == signal && senders.contains(&from) && asked.duration_since(at) < MERGING_TIME
         };
         signal < libc::SIGRTMIN() && self.latest.take().is_some_and(is_repeat)
     }

@@ -18,6 +18,15 @@ pub fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     }
 }
 
+pub fn is_pending(signal: c_int) -> bool {
+    // SAFETY: the set is filled before it is read.
+    unsafe {
+        let mut pending = zeroed();
+        libc::sigpending(&mut pending);
+        libc::sigismember(&pending, signal) == 1
+    }
+}
+
 /// Takes a blocked signal that is pending or comes in less than a second, and says whether it did.
 pub fn take_within(signal: c_int, patience: Duration) -> bool {
     let patience = libc::timespec { tv_sec: 0, tv_nsec: patience.subsec_nanos().into() };

@@ -11,7 +11,7 @@ use std::time::Duration;
 use libc::{SIG_BLOCK, SIG_DFL, SIG_IGN, SIG_SETMASK, SIG_UNBLOCK, SIGCHLD, c_int, pid_t, sigset_t};
 
 use super::signal_probe::SignalProbe;
-use super::signal_set::{signal_set, take_within};
+use super::signal_set::{is_pending, signal_set, take_within};
 
 /// Whether we were started with SIGPIPE ignored. Rust's runtime changes that before `main`.
 static PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
@@ -73,13 +73,23 @@ impl Signals {
         let mut probe = SignalProbe::start(1 + command.get_args().len())?;
         before_start();
         let program = command.spawn()?.id() as pid_t;
+        let mut stopped_by = None;
         loop {
             let mut status = 0;
             // SAFETY: the process is our child.
-            match unsafe { libc::waitpid(program, &mut status, libc::WNOHANG | libc::WUNTRACED) } {
+            match unsafe { libc::waitpid(program, &mut status, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED) } {
                 -1 => return Err(io::Error::last_os_error()),
-                0 => self.pass_next_on(program, &mut probe),
-                _ if libc::WIFSTOPPED(status) => stop_with(program, libc::WSTOPSIG(status), &mut probe),
+                0 => match stopped_by {
+                    // A pending SIGCONT may be older than the stop, or newer. Once it is dealt with, the program shows which.
+                    Some(signal) if !is_pending(libc::SIGCONT) => {
+                        stop_with(program, signal, &mut probe);
+                        // The kernel may discard our stop, which is then not tried again.
+                        stopped_by = stopped_by.filter(|_| is_pending(libc::SIGCONT));
+                    }
+                    _ => self.pass_next_on(program, &mut probe),
+                },
+                _ if libc::WIFSTOPPED(status) => stopped_by = Some(libc::WSTOPSIG(status)),
+                _ if libc::WIFCONTINUED(status) => stopped_by = None,
                 _ => return Ok(ExitStatus::from_raw(status)),
             }
         }
@@ -116,14 +126,9 @@ impl Drop for Signals {
 
 /// Stops as the program has, so that a shell sees its job stop.
 fn stop_with(program: pid_t, signal: c_int, probe: &mut SignalProbe) {
+    probe.wake_us_with(program);
     // SAFETY: the sets are valid, and these calls only stop this process until it is continued.
     unsafe {
-        let mut pending = zeroed();
-        libc::sigpending(&mut pending);
-        if libc::sigismember(&pending, libc::SIGCONT) == 1 {
-            return;
-        }
-        probe.wake_us_with(program);
         let mut mask = zeroed();
         // Sent while it is blocked, it counts as one with any that is pending already.
         libc::kill(libc::getpid(), signal);
