@@ -34,6 +34,18 @@ fn the_stacks_of_a_recording_lie_under_a_modules_states() {
     assert!(number(what_if, "duration_ns") - number(what_if, "predicted_ns") > 0.4 * produced, "{what_if}");
 }
 
+#[test]
+fn a_writers_samples_lie_under_a_modules_states_whichever_tables_are_asked_for() {
+    let sandbox = Sandbox::new();
+    recording::compile(&sandbox, "cc -O1 -g -pthread -DCOMPUTES", "tests/programs/annotated_pool.c");
+    recording::record(&sandbox, "./program").ok();
+    let module = repository("modules/examples/pool.xml");
+    sandbox.tracemill("convert trace.bin -o alone.pftrace -m", &[&module]).ok();
+    sandbox.tracemill("convert trace.bin -o beside.pftrace --stats=functions -m", &[&module]).ok();
+    let [alone, beside] = ["alone.pftrace", "beside.pftrace"].map(|name| std::fs::read(sandbox.path(name)).unwrap());
+    assert!(alone == beside);
+}
+
 fn module(actions: &str) -> String {
     format!(
         "<module name=\"m\" format=\"1\">\n<state id=\"w\" class=\"wait\"/>\n<event code=\"0x900\" params=\"n:i64 s:string\">\n{actions}</event></module>"

@@ -2,6 +2,7 @@
 #include "tracemill.h"
 #include <pthread.h>
 #include <semaphore.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { JOBS = 8, STARVES = 0x201, TAKES_JOB, ENDS_JOB, PRODUCES, HANDS_OVER };
@@ -30,7 +31,12 @@ int main(void) {
     pthread_create(&consumer, NULL, consume, NULL);
     for (int job = 0; job < JOBS; job++) {
         note(PRODUCES);
+#ifdef COMPUTES
+        for (const clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;) {
+        }
+#else
         usleep(60000);
+#endif
         note(HANDS_OVER);
         sem_post(&jobs);
     }

@@ -63,7 +63,10 @@ impl Sealed for Builder<'_> {}
 
 impl Timeline for Builder<'_> {
     fn state(&mut self, spec: &StateSpec) -> State {
-        self.context.declared.state(spec, &mut self.context.diagnostics)
+        let Context { declared, diagnostics, wants, .. } = &mut self.context;
+        // A sampled stack is put under the user's states, which are found by their paths.
+        wants.paths |= wants.samples && declared.hears_user_module;
+        declared.state(spec, diagnostics)
     }
 
     fn counter(&mut self, name: &str, unit: &str) -> Counter {
