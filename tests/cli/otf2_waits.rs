@@ -87,6 +87,20 @@ fn late_to_collective(name: &str, operation: Option<u8>, samples: u64) -> Tables
 }
 
 #[test]
+fn a_collective_in_a_call_that_returns_at_once_says_nothing_of_the_clocks() {
+    let mut archive = Archive::new(SECOND, 2, 1);
+    let compute = function(&mut archive, "compute");
+    let call = archive.region("MPI_Ibarrier", role::FILE_IO, paradigm::MPI);
+    for (events, entry) in archive.events.iter_mut().zip([1000, 100]) {
+        events.call(0, entry, compute).enter(entry, call).event(entry, event::COLLECTIVE_BEGIN, &[]);
+        events.event(entry + 1, event::COLLECTIVE_END, &collective(BARRIER)).leave(entry + 1, call);
+    }
+    let tables = tables(archive);
+    assert_eq!(tables.anomalies(), []);
+    assert_eq!(tables.rows("run")[0]["duration_ns"], 1001);
+}
+
+#[test]
 fn every_collective_waits_for_its_last_member() {
     for (name, operation, samples) in [
         ("MPI_Comm_split", Some(CREATE_HANDLE), 0),

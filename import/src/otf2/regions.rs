@@ -21,6 +21,7 @@ pub struct Region {
     pub is_named_barrier: bool,
     /// It is no wait, unless the records inside a call show that it is.
     pub may_wait: bool,
+    returns_at_once: bool,
     is_span: bool,
 }
 
@@ -146,11 +147,13 @@ impl Step<'_, '_> {
             spec.class = Class::Runtime;
         }
         let is_settled = spec.class == Class::Wait || spec.background || self.archive.recorder == Recorder::Tracemill;
+        let returns_at_once = roles::never_waits(spec.name);
         let region = Region {
             state: self.timeline.state(&spec),
             role,
             is_named_barrier: spec.name.to_ascii_lowercase().contains("barrier"),
-            may_wait: role == Role::Plain && !is_settled && !roles::never_waits(spec.name),
+            may_wait: role == Role::Plain && !is_settled && !returns_at_once,
+            returns_at_once,
             is_span,
         };
         *self.declared.regions.entry(id).or_insert(region)
@@ -193,7 +196,12 @@ impl Step<'_, '_> {
         match first_record {
             event::RECV => self.post_blocking_receive(first_fields),
             event::COLLECTIVE_BEGIN => {
-                self.begin_collective(1);
+                // In a call such as `MPI_Ibarrier`, these records do not say where the collective is waited for.
+                if region.returns_at_once {
+                    self.instant("collective request", []);
+                } else {
+                    self.begin_collective(1);
+                }
                 self.thread.open.collective_reported = true;
             }
             _ if region.role == Role::Collective => self.collective_without_records(),
