@@ -8,6 +8,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use tracemill_model::Stored;
+use tracemill_model::slot;
 
 /// Items are sorted by the first number, and ties by the others in turn.
 pub type SortKey = (i64, i64, u64);
@@ -51,10 +52,7 @@ impl<T> Default for Sorter<T> {
 impl<T: Sortable> Sorter<T> {
     pub fn push(&mut self, stream: usize, item: T) -> io::Result<()> {
         self.unsorted_bytes += size_of::<T>() + item.heap_bytes();
-        if self.unsorted.len() <= stream {
-            self.unsorted.resize_with(stream + 1, Vec::new);
-        }
-        self.unsorted[stream].push(item);
+        slot(&mut self.unsorted, stream).push(item);
         if self.unsorted_bytes < self.budget { Ok(()) } else { self.write_runs() }
     }
 

@@ -44,8 +44,12 @@ impl Job {
             job.sums.extend(is_sum.then_some(position));
             job.add(analysis.wants(), if is_sum { Topics::NONE } else { analysis.topics() });
         }
-        sinks.explain.iter().for_each(|_| job.add(Explain::WANTS, Explain::TOPICS));
-        sinks.filter.iter().for_each(|_| job.add(Wants { entries: true, ..Wants::NOTHING }, Topics::ALL));
+        if sinks.explain.is_some() {
+            job.add(Explain::WANTS, Explain::TOPICS);
+        }
+        if sinks.filter.is_some() {
+            job.add(Wants { entries: true, ..Wants::NOTHING }, Topics::ALL);
+        }
         if job.ordered.meet(Topics::RECEIVES) {
             // The end of a receive tells the place of its message among the records of one time.
             job.add(Wants::NOTHING, Topics::ENDED_RECEIVES);

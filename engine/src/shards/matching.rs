@@ -80,7 +80,9 @@ impl Scanned<'_> {
                 Ok((self.match_share(matcher, first + index, retimings, own.as_mut(), &store)?, own))
             };
             for (mut share, own) in self.team.map_with(together.min(count - first), new_matcher, match_one)? {
-                evidence.iter_mut().zip(own).for_each(|(evidence, own)| evidence.merge(own));
+                if let (Some(evidence), Some(own)) = (&mut evidence, own) {
+                    evidence.merge(own);
+                }
                 for stream in std::mem::take(&mut share.records) {
                     records[stream.address.reader as usize].push(stream);
                 }

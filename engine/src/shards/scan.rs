@@ -104,9 +104,11 @@ pub fn scan<'a>(
             let pass = Pass { division, shard, settings, clocks: &clocks, wants, topics, consumer, log: &log };
             pass::play(pass, sources, &importers, modules, prefetches)
         })?;
-        // If no writer has seen a location yet, each can be announced under its last name.
-        for info in outcome.declared.catalog.locations.iter_mut().filter(|_| keeper.sinks.is_none()) {
-            (info.announced_name, info.announced_label) = (info.name.clone(), info.label.clone());
+        if keeper.sinks.is_none() {
+            // No writer has seen a location yet, so each can be announced under its last name.
+            for info in &mut outcome.declared.catalog.locations {
+                (info.announced_name, info.announced_label) = (info.name.clone(), info.label.clone());
+            }
         }
         let sums = keeper.sums.save(&outcome.declared.catalog)?;
         Ok(Shard { outcome, dispatched, sums, records: keeper.streams.finish()?, passed_on: keeper.passed_on })

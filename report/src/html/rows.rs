@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ops::Range;
 use tracemill_analysis::explain::Explanation;
 use tracemill_formats::shared::units::counted;
-use tracemill_model::Catalog;
+use tracemill_model::{Catalog, slot};
 use tracemill_sdk::{Location, LocationKind, Nanos, PerLocation};
 
 /// What lives for less than this part of the run is short-lived, and is folded if it has so many of its kind.
@@ -79,9 +79,8 @@ fn fold(catalog: &Catalog, kin: &Kin, mut members: Vec<Member>) -> Vec<Row> {
     for member in members {
         let is_free = free_from.peek().is_some_and(|&Reverse((end, _))| end < member.life.start);
         let track = if is_free && let Some(Reverse((_, track))) = free_from.pop() { track } else { tracks.len() };
-        tracks.resize_with(tracks.len().max(track + 1), Vec::new);
         free_from.push(Reverse((member.life.end, track)));
-        tracks[track].push(member);
+        slot(&mut tracks, track).push(member);
     }
     let row = |members: Vec<Member>| {
         let count = counted(members.len() as u64, "thread", "threads");

@@ -77,7 +77,8 @@ impl Sweep {
     /// Makes a track part of a crew, if its process's workers are such.
     #[inline]
     pub(super) fn enlist(&mut self, catalog: &Catalog, track: Location) {
-        let workers = if self.has_crews { catalog.workers_at(track) } else { Workers::Threads };
+        // Only a run with crews has a graph of direct blame, so the others are spared the lookup.
+        let workers = if self.graph.direct.is_some() { catalog.workers_at(track) } else { Workers::Threads };
         if workers != Workers::Threads && self.threads[track.index()].place.is_none() {
             self.add_to_crew(catalog, track, workers);
         }

@@ -77,7 +77,6 @@ pub struct Sweep {
     counted_calls: calls::CountedCalls,
     starts: super::runtimes::Starts,
     late_starts: Vec<pools::LateStart>,
-    has_crews: bool,
     crews: Vec<Crew>,
     /// By the location of a device or a process, the position of its crew.
     crew_at: FxHashMap<Location, usize>,
@@ -126,9 +125,9 @@ impl Sweep {
     pub fn add(&mut self, catalog: &Catalog, records: &[Record]) {
         if self.threads.is_empty() {
             self.cores.learn_machine(catalog);
-            self.has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
-            self.blames_all |= self.has_crews;
-            self.graph.direct = self.has_crews.then(WaitGraph::default);
+            let has_crews = catalog.locations.iter().any(|info| info.workers != Workers::Threads);
+            self.blames_all |= has_crews;
+            self.graph.direct = has_crews.then(WaitGraph::default);
         }
         self.process_of.extend(catalog.locations[self.threads.len()..].iter().map(|info| info.process_location));
         self.threads.resize_with(catalog.locations.len(), Thread::default);

@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::records::Records;
 use crate::otf2::codes::definition;
 use rustc_hash::FxHashMap;
-use tracemill_model::{Anomalies, InputFile, ReadError};
+use tracemill_model::{Anomalies, InputFile, ReadError, slot};
 
 enum Mapping {
     Dense(Vec<u64>),
@@ -37,8 +37,7 @@ impl Local {
                         (0..count).map(|_| fields.numbers::<2>().map(<(u64, u64)>::from)).collect::<Option<_>>()?,
                     ),
                 };
-                self.mappings.resize_with(self.mappings.len().max(kind + 1), || None);
-                self.mappings[kind] = Some(mapping);
+                *slot(&mut self.mappings, kind) = Some(mapping);
             }
             definition::CLOCK_OFFSET => {
                 let time = fields.fixed(8).filter(|&time| self.offsets.last().is_none_or(|last| last.0 < time))?;

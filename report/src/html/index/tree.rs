@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::ops::{Range, RangeInclusive};
+use tracemill_model::slot;
 use tracemill_sdk::Nanos;
 use tracemill_spill::{Extent, ValueFile};
 
@@ -114,8 +115,7 @@ impl<T: Piece + Serialize + DeserializeOwned> Tree<T> {
         let mut node = Node::leaf(&mut self.pieces[..length], file, counts);
         self.pieces.drain(..length);
         for height in 0.. {
-            self.roots.resize_with(self.roots.len().max(height + 1), Vec::new);
-            let roots = &mut self.roots[height];
+            let roots = slot(&mut self.roots, height);
             roots.push(node);
             if roots.len() <= MOST_CHILDREN {
                 break;

@@ -6,7 +6,7 @@ use crate::process::rendezvous::Part;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::BTreeMap;
-use tracemill_model::{Anomaly, Kind, Topics, limits};
+use tracemill_model::{Anomaly, Kind, Topics, limits, slot};
 use tracemill_sdk::*;
 
 struct Participant {
@@ -98,8 +98,7 @@ impl OwnCollectives {
 
     #[cold]
     fn add_participants(&mut self, context: &Context, communicator: Communicator) {
-        self.used.resize(self.used.len().max(communicator.index() + 1), false);
-        self.used[communicator.index()] = true;
+        *slot(&mut self.used, communicator.index()) = true;
         for (&number, rank) in context.declared.catalog[communicator].processes.iter().zip(0..) {
             if let Some(process) = context.locations.process_numbered(number) {
                 self.positions.insert((communicator, process), self.participants.len());
